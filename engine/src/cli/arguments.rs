@@ -1,0 +1,142 @@
+//! The command line.
+
+use crate::source::Locator;
+use clap::{ArgAction, Args, Parser, Subcommand};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// Runs SPARQL rules against every endpoint of a DCAT catalog, and writes an index of what each
+/// knowledge graph holds.
+#[derive(Parser)]
+#[command(name = "quadrat", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit status: 0 the job was done (a dead endpoint is a finding), 1 it was not, \
+    2 the arguments, config or rules are wrong."
+)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Log each endpoint's verdict; twice, each query and retry
+    #[arg(short, long, action = ArgAction::Count, global = true, help_heading = "Messages")]
+    pub verbose: u8,
+    /// Show no progress and no warnings
+    #[arg(long, global = true, conflicts_with = "verbose", help_heading = "Messages")]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Index the endpoints of a catalog
+    #[command(after_help = "Examples:
+  quadrat run                                      the demo catalog, with no network
+  quadrat run --endpoint http://localhost:8890/sparql --endpoint data.ttl.gz
+  quadrat run --catalog catalog.ttl --rules index --rules my-rules/ -o output/mine.trig
+  quadrat run --root ../IndeGx -c ../IndeGx/config/default.json")]
+    Run(Box<Run>),
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// A JSON config [default: config/default.json under the root, if it is there]
+    #[arg(short, long, value_name = "CONFIG")]
+    pub config: Option<String>,
+    /// Where to write the TriG; X.summary.json and X.run/ go beside it [default: output/index.trig]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<String>,
+    /// Also write the index to an Oxigraph store, X.run/store
+    #[arg(long)]
+    pub keep_store: bool,
+    /// Exit with 1 unless every endpoint is complete
+    #[arg(long)]
+    pub strict: bool,
+    /// Go on with an interrupted run: ask only what has no answer yet
+    #[arg(long, conflicts_with = "replay")]
+    pub resume: bool,
+    /// Run the rules on the answers of the last run, with no network
+    #[arg(long)]
+    pub replay: bool,
+
+    /// A DCAT catalog in any RDF syntax, by path or URL
+    #[arg(long, value_name = "FILE", conflicts_with = "endpoint", help_heading = "What to index")]
+    pub catalog: Option<String>,
+    /// An endpoint's URL, an RDF file or a store, in place of a catalog; may be repeated
+    #[arg(long, value_name = "SOURCE", help_heading = "What to index")]
+    pub endpoint: Vec<String>,
+
+    /// A rule set that ships, or a rule folder; may be repeated [default: index]
+    #[arg(long, value_name = "NAME|DIR", help_heading = "Rules")]
+    pub rules: Vec<String>,
+    /// The manifest that runs once, first
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub pre: Option<String>,
+    /// The manifest that runs for each endpoint
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub manifest: Option<String>,
+    /// The manifest that runs once, on the whole index
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub post: Option<String>,
+    #[command(flatten, next_help_heading = "Rules")]
+    pub places: Places,
+
+    /// Time for one request, its body included [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
+    pub timeout: Option<f64>,
+    /// Requests in flight on one host [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub per_host: Option<NonZeroUsize>,
+    /// Requests a second to one host [default: 25]
+    #[arg(long, value_name = "PER_SECOND", value_parser = positive, help_heading = "Limits")]
+    pub rate: Option<f64>,
+    /// Time for one endpoint in all, after which it is partial [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
+    pub endpoint_budget: Option<f64>,
+}
+
+/// Where the files are that configs and rules name.
+#[derive(Args)]
+pub(super) struct Places {
+    /// Where /rules, /input, /output, /config and /catalog are [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+    /// Read the URLs that start with a prefix from a folder; may be repeated
+    #[arg(long, value_name = "URL_PREFIX=DIR", value_parser = mapping)]
+    pub map: Vec<(String, PathBuf)>,
+}
+
+impl Places {
+    /// With `more` mappings, over which those of the flags win.
+    pub fn locator(&self, more: Vec<(String, PathBuf)>) -> Result<Locator, super::Exit> {
+        let root = self.root.clone().unwrap_or_default();
+        match self
+            .root
+            .iter()
+            .chain(self.map.iter().map(|(_, folder)| folder))
+            .find(|folder| !folder.is_dir())
+        {
+            Some(folder) => {
+                Err(super::Exit::Wrong(format!("{} is not a folder", folder.display())))
+            }
+            None => Ok(Locator::new(root, [self.map.clone(), more].concat())),
+        }
+    }
+}
+
+/// The range in which a time in seconds or a rate is of any use.
+pub(super) fn in_range(number: f64) -> Result<f64, String> {
+    (1e-4..=1e8)
+        .contains(&number)
+        .then_some(number)
+        .ok_or_else(|| "expected a number above 0, and at most 100000000".into())
+}
+
+fn positive(text: &str) -> Result<f64, String> {
+    in_range(text.parse().unwrap_or(f64::NAN))
+}
+
+fn mapping(text: &str) -> Result<(String, PathBuf), String> {
+    let pair = text
+        .rsplit_once('=')
+        .filter(|(prefix, folder)| Locator::is_iri(prefix) && !folder.is_empty());
+    pair.map(|(prefix, folder)| (prefix.into(), folder.into()))
+        .ok_or_else(|| "expected URL_PREFIX=DIR".into())
+}

@@ -1,0 +1,177 @@
+//! The JSON config. It has IndeGx's keys and ours, and every one is optional.
+
+use crate::http::HostSettings;
+use crate::store::read_text;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A number above 0.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub(super) struct Positive(pub f64);
+
+impl TryFrom<f64> for Positive {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        super::arguments::in_range(number).map(Self)
+    }
+}
+
+impl Positive {
+    pub fn seconds(self) -> Duration {
+        Duration::from_secs_f64(self.0)
+    }
+
+    pub fn mebibytes(self) -> usize {
+        (self.0 * f64::from(1 << 20)) as usize
+    }
+}
+
+/// `docs/config.md` describes each key.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Config {
+    #[serde(skip)]
+    pub file: PathBuf,
+
+    pub catalog: Option<String>,
+    pub pre: Option<String>,
+    pub manifest: Option<String>,
+    pub post: Option<String>,
+    pub output_file: Option<String>,
+    pub log_file: Option<String>,
+    #[serde(rename = "manifestJSON")]
+    pub manifest_json: Option<String>,
+    #[serde(rename = "postManifestJSON")]
+    pub post_manifest_json: Option<String>,
+    pub query_log: Option<bool>,
+    pub resilience: bool,
+    pub catalog_bin_size: i64,
+    pub default_query_timeout: Option<Positive>,
+    pub nb_fetch_retries: Option<u32>,
+    pub milliseconds_between_retries: Option<u32>,
+    #[serde(rename = "maxConccurentQueries")]
+    pub max_concurrent_queries: Option<NonZeroUsize>,
+    #[serde(rename = "delayMillisecondsTimeForConccurentQuery")]
+    pub delay_milliseconds: Option<u32>,
+
+    pub endpoints: Vec<String>,
+    pub rules: Vec<String>,
+    pub map: BTreeMap<String, PathBuf>,
+    pub keep_store: bool,
+    pub contact: Option<String>,
+    pub per_host: Option<NonZeroUsize>,
+    pub rate: Option<Positive>,
+    pub retries: Option<u8>,
+    pub endpoint_budget: Option<Positive>,
+    pub batch_size: Option<NonZeroUsize>,
+    pub max_rows: Option<NonZeroUsize>,
+    pub max_answer_size: Option<Positive>,
+    pub max_dump_size: Option<u32>,
+    pub local_timeout: Option<Positive>,
+    pub local_max_rows: Option<NonZeroUsize>,
+    pub local_max_memory: Option<Positive>,
+    pub hosts: BTreeMap<String, HostSettings>,
+}
+
+impl Config {
+    /// The config in `file`, and warnings about it.
+    pub fn read(file: &Path) -> Result<(Self, Vec<String>), String> {
+        let name = file.display();
+        let text = File::open(file)
+            .and_then(read_text)
+            .map_err(|error| format!("cannot read the config {name}: {error}"))?;
+        let mut keys: Map<String, Value> = serde_json::from_str(&text)
+            .map_err(|error| format!("{name} is not a JSON object: {error}"))?;
+        let mut warnings = known_keys::<Self>(&mut keys, "");
+        if let Some(Value::Object(hosts)) = keys.get_mut("hosts") {
+            for (host, settings) in hosts {
+                if let Value::Object(settings) = settings {
+                    warnings
+                        .extend(known_keys::<HostSettings>(settings, &format!("hosts.{host}.")));
+                }
+            }
+        }
+        let mut config: Self =
+            serde_path_to_error::deserialize(Value::Object(keys)).map_err(|error| {
+                let plain = ["u8", "u32", "i64", "a nonzero usize"].iter().fold(
+                    error.inner().to_string(),
+                    |text, name| {
+                        text.replace(
+                            &format!("expected {name}"),
+                            if name.contains("nonzero") {
+                                "expected a whole number above 0"
+                            } else {
+                                "expected a whole number"
+                            },
+                        )
+                    },
+                );
+                format!(
+                    "{name}: the key `{}` is wrong: {}",
+                    error.path(),
+                    plain.replace("expected f64", "expected a number")
+                )
+            })?;
+        config.file = file.into();
+        config.check().map_err(|fault| format!("{name}: {fault}"))?;
+        Ok((config, warnings.into_iter().map(|warning| format!("{name}: {warning}")).collect()))
+    }
+
+    fn check(&mut self) -> Result<(), String> {
+        if self
+            .contact
+            .as_ref()
+            .is_some_and(|contact| !contact.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+        {
+            return Err("the key `contact` is wrong: it goes into a header, so it has to be one line of ASCII".into());
+        }
+        if self.catalog.is_some() && !self.endpoints.is_empty() {
+            return Err("the keys `catalog` and `endpoints` exclude each other".into());
+        }
+        self.hosts = std::mem::take(&mut self.hosts)
+            .into_iter()
+            .map(|(host, settings)| (host.to_ascii_lowercase(), settings))
+            .collect();
+        match self.hosts.keys().find(|host| host.contains(['/', ' ', '@'])) {
+            Some(host) => Err(format!(
+                "the key `hosts.{host}` is wrong: expected a host's name, `name:port` or `*.domain`"
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Leaves in `keys` those that `T` has, under their right spelling, and says what became of the
+/// others. `null` and `""` mean that a key is not set.
+fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str) -> Vec<String> {
+    let Ok(Value::Object(known)) = serde_json::to_value(T::default()) else {
+        return Vec::new();
+    };
+    let mut warnings = Vec::new();
+    for (key, value) in std::mem::take(keys) {
+        let likeness = |other: &&String| {
+            strsim::normalized_damerau_levenshtein(&key.to_lowercase(), &other.to_lowercase())
+        };
+        let Some(nearest) = known.keys().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
+            continue;
+        };
+        if !nearest.eq_ignore_ascii_case(&key) {
+            warnings.extend((key != "$schema").then(|| format!("the key `{path}{key}` is unknown and ignored; the nearest known one is `{nearest}`")));
+            continue;
+        }
+        warnings.extend(
+            (*nearest != key).then(|| format!("the key `{path}{key}` is read as `{nearest}`")),
+        );
+        if !value.is_null() && value != "" {
+            keys.insert(nearest.clone(), value);
+        }
+    }
+    warnings
+}

@@ -1,0 +1,61 @@
+//! The `quadrat` program: arguments, config, progress and exit codes.
+
+mod arguments;
+mod config;
+mod diagnostics;
+mod run;
+mod terminal;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Enough for the deepest query and the longest chain of rules that are accepted.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Why a command ends without success.
+#[derive(Debug)]
+enum Exit {
+    /// The job was not done. Status 1.
+    Failed(String),
+    /// The arguments, the config or the rules are wrong. Status 2.
+    Wrong(String),
+}
+
+/// Runs the command that the process's arguments give.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build();
+    let outcome = runtime.map_err(|error| Exit::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        let outcome = runtime.block_on(async {
+            // As a task of its own, the command gets a large stack and cannot hold up Ctrl-C.
+            let command = tokio::spawn(execute(arguments));
+            tokio::select! {
+                done = command => done.unwrap_or_else(|_| Err(Exit::Failed("quadrat met a fault of its own".into()))),
+                Ok(()) = tokio::signal::ctrl_c() => {
+                    Err(Exit::Failed("interrupted; the earlier output is untouched, and `run --resume` goes on from here".into()))
+                }
+            }
+        });
+        // Tasks that are still at work end with the process.
+        std::mem::forget(runtime);
+        outcome
+    });
+    let (status, message) = match outcome {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Exit::Failed(message)) => (1, message),
+        Err(Exit::Wrong(message)) => (2, message),
+    };
+    terminal::error(&message);
+    ExitCode::from(status)
+}
+
+async fn execute(arguments: Arguments) -> Result<(), Exit> {
+    terminal::start_logging(arguments.verbose, arguments.quiet);
+    match arguments.command {
+        Command::Run(run) => run::run(*run).await,
+    }
+}

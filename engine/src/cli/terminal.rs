@@ -1,0 +1,205 @@
+//! What the user sees: logs and progress on standard error, results on standard output.
+
+use super::Exit;
+use crate::index::{EndpointSummary, Progress, Summary, Verdict};
+use crate::manifest::Phase;
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use itertools::Itertools;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::writer::OptionalWriter;
+use tracing_subscriber::prelude::*;
+
+/// Endpoints that the table shows. The summary file has all.
+const MAX_ROWS: usize = 20;
+
+static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+static LOG_FILE: OnceLock<File> = OnceLock::new();
+
+/// Standard error, with the progress bar out of the way.
+struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        BAR.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn start_logging(verbose: u8, quiet: bool) {
+    let level = match verbose {
+        _ if quiet => LevelFilter::OFF,
+        0 => LevelFilter::WARN,
+        1 => LevelFilter::INFO,
+        _ => LevelFilter::DEBUG,
+    };
+    if !quiet {
+        BAR.set_draw_target(ProgressDrawTarget::stderr());
+    }
+    let ours = |level| Targets::new().with_target("quadrat", level);
+    let layer = || {
+        tracing_subscriber::fmt::layer()
+            .with_ansi(false)
+            .with_target(false)
+            .log_internal_errors(false)
+    };
+    // An error that ends the program is printed plainly, and only the file gets it as a log line.
+    let below_error =
+        tracing_subscriber::filter::filter_fn(|event| *event.level() != tracing::Level::ERROR);
+    let screen = layer()
+        .without_time()
+        .with_writer(|| Stderr)
+        .with_filter(ours(level))
+        .with_filter(below_error);
+    let file = layer()
+        .with_writer(|| OptionalWriter::from(LOG_FILE.get()))
+        .with_filter(ours(level.max(LevelFilter::INFO)));
+    tracing_subscriber::registry().with(screen.boxed().and_then(file.boxed())).init();
+}
+
+/// From now on, logs are appended to `path` too.
+pub(super) fn log_to(path: &Path) -> Result<(), Exit> {
+    let file = (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| File::options().create(true).append(true).open(path))
+        .map_err(|error| {
+            Exit::Failed(format!("cannot write the log {}: {error}", path.display()))
+        })?;
+    let _ = LOG_FILE.set(file);
+    Ok(())
+}
+
+pub(super) fn to_stderr(text: &str) {
+    let _ = Stderr.write_all(format!("{text}\n").as_bytes());
+}
+
+/// A reader that has gone, as `head` does, is no error.
+pub(super) fn to_stdout(text: &str) {
+    BAR.finish_and_clear();
+    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+}
+
+pub(super) fn error(message: &str) {
+    BAR.finish_and_clear();
+    tracing::error!("{message}");
+    to_stderr(&format!("error: {message}"));
+}
+
+/// Shows a run's progress.
+pub(super) struct Bar;
+
+impl Progress for Bar {
+    fn phase(&self, phase: Phase, endpoints: usize) {
+        let template = match phase {
+            Phase::Main => "{spinner} {elapsed:>4} {bar:30} {pos}/{len} endpoints {wide_msg}",
+            _ => "{spinner} {elapsed:>4} {wide_msg}",
+        };
+        BAR.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+        BAR.set_length(endpoints as u64);
+        BAR.set_message(format!("{} rules", phase.name()));
+        if !BAR.is_hidden() {
+            BAR.enable_steady_tick(Duration::from_millis(200));
+        }
+        tracing::info!("running the {} rules", phase.name());
+    }
+
+    fn endpoint(&self, endpoint: &EndpointSummary) {
+        BAR.inc(1);
+        BAR.set_message(format!("{}: {}", endpoint.verdict, endpoint.url));
+        tracing::info!(
+            "{}: {}, {} requests, {} s",
+            endpoint.url,
+            endpoint.verdict,
+            endpoint.requests,
+            endpoint.seconds
+        );
+        for problem in &endpoint.problems {
+            tracing::info!(
+                "{}: {} ({}): {}",
+                endpoint.url,
+                problem.rule,
+                problem.kind,
+                problem.message
+            );
+        }
+    }
+}
+
+/// A table with no lines, whose `numbers` columns are set to the right.
+pub(super) fn table(
+    header: &[&str],
+    numbers: &[usize],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (i, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if numbers.contains(&i) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// The start of a message, which may hold a server's words, on one line.
+fn shortened(text: &str, length: usize) -> String {
+    let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let start: String = characters.by_ref().take(length).collect();
+    if characters.next().is_some() { start + "…" } else { start }
+}
+
+pub(super) fn show_summary(summary: &Summary, output: &Path) {
+    let worst_first = summary.endpoints.iter().sorted_by_key(|endpoint| match endpoint.verdict {
+        Verdict::Partial => 0,
+        Verdict::Unreachable => 1,
+        Verdict::Complete => 2,
+    });
+    let rows = worst_first.take(MAX_ROWS).map(|endpoint| {
+        let mut why = endpoint
+            .problems
+            .first()
+            .map(|problem| shortened(&problem.message, 70))
+            .unwrap_or_default();
+        if endpoint.problems.len() > 1 {
+            why += &format!(" (+{} more)", endpoint.problems.len() - 1);
+        }
+        if !endpoint.dump.is_empty() {
+            why = format!("indexed from its dump; {why}");
+        }
+        vec![
+            endpoint.url.clone(),
+            endpoint.verdict.to_string(),
+            endpoint.requests.to_string(),
+            format!("{:.1}", endpoint.seconds),
+            why,
+        ]
+    });
+    let mut text = table(&["Endpoint", "Verdict", "Requests", "Seconds", "Problem"], &[2, 3], rows);
+    if summary.endpoints.len() > MAX_ROWS {
+        text += &format!("\n… and {} more", summary.endpoints.len() - MAX_ROWS);
+    }
+    let counts =
+        summary.endpoints.iter().map(|endpoint| endpoint.verdict).sorted().dedup_with_count();
+    let mut totals = counts.map(|(count, verdict)| format!("{count} {verdict}")).join(", ");
+    totals += &format!("; {} quads in {:.1} s", summary.quads, summary.seconds);
+    if !summary.problems.is_empty() {
+        totals +=
+            &format!("; {} problem(s) with rules, files or third parties", summary.problems.len());
+    }
+    tracing::info!("{totals}");
+    let details = output.with_extension("summary.json");
+    to_stdout(&format!(
+        "{text}\n\n{totals}\nIndex:   {}\nSummary: {}",
+        output.display(),
+        details.display()
+    ));
+}

@@ -1,0 +1,243 @@
+//! One `SERVICE` at one source: its values go in batches, and a batch that is too heavy is halved.
+
+use super::Context;
+use crate::http::{Failure, Kind};
+use crate::source::{Select, Selected, Source};
+use crate::sparql::{Binding, ServiceBody};
+use crate::store::terms::{fingerprint, is_well_formed, text_of};
+use crate::store::{Row, Rows};
+use futures::future::join_all;
+use itertools::Itertools;
+use oxigraph::model::{Term, Variable};
+use std::collections::{HashSet, VecDeque};
+
+/// The values in one batch take about this much text at most.
+const BATCH_BYTES: usize = 48 << 10;
+/// Batches that are sent together once one has succeeded.
+const ROUND: usize = 8;
+
+pub(super) struct Call<'a> {
+    pub url: &'a str,
+    pub source: &'a Source,
+    pub body: &'a ServiceBody,
+    /// The columns wanted.
+    pub variables: &'a [Variable],
+    pub limit: Option<usize>,
+    pub context: &'a Context,
+}
+
+impl Call<'_> {
+    /// The rows of the body that fit one of `values`, and perhaps others.
+    pub async fn run(&self, values: &Rows) -> Result<Selected, Failure> {
+        let Rows { variables: columns, rows: values } = self.sendable(values)?;
+        let mut selected = if columns.is_empty() {
+            self.ask(&[], &[], self.limit).await?
+        } else {
+            self.with_values(&columns, &values).await?
+        };
+        if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
+            let sent = values.iter().flatten().flatten().join(" ");
+            let scope = fingerprint(&[
+                self.url,
+                &self.select(&[], &[], self.limit).text(self.limit),
+                &sent,
+            ]);
+            Rows::scope_blank_nodes(&mut selected.rows, scope);
+        }
+        Ok(selected)
+    }
+
+    /// The part of `values` that can stand in a query.
+    fn sendable(&self, values: &Rows) -> Result<Rows, Failure> {
+        let mut columns = Vec::new();
+        for (i, variable) in values.variables.iter().enumerate() {
+            let cells = || values.rows.iter().map(|row| row[i].as_ref());
+            let is_awkward = |term: &Term| {
+                !is_well_formed(term) || term.is_blank_node() && self.source.is_local()
+            };
+            let is_optional = self.body.can_do_without(std::slice::from_ref(variable));
+            if cells().all(|cell| cell.is_some_and(|term| !is_awkward(term))) {
+                columns.push(variable.clone());
+            } else if is_optional || cells().all(|cell| cell.is_none()) {
+                // The join with the answer does the work that the values would have done.
+            } else if cells().any(|cell| cell.is_none()) {
+                let message = format!(
+                    "the input {variable} of a `SERVICE` is bound in some rows and not in others"
+                );
+                return Err(Failure::new(Kind::BrokenRule, message));
+            } else {
+                let message =
+                    format!("a value of the input {variable} cannot be written in a query");
+                return Err(Failure::new(Kind::BadTerm, message));
+            }
+        }
+        // No server knows our blank nodes, so nothing there can match one.
+        let rows =
+            values.clone().select(&columns).into_iter().filter(|row| !Rows::has_blank_node(row));
+        let mut rows = rows.unique().collect_vec();
+        rows.sort_by_cached_key(|row| row.iter().flatten().join(" "));
+        Ok(Rows { variables: columns, rows })
+    }
+
+    fn select(&self, columns: &[Variable], values: &[Row], limit: Option<usize>) -> Select {
+        let bind = |text: &str| Binding(&self.context.endpoint).text(text);
+        let is_whole = columns.is_empty();
+        let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
+        Select {
+            prologue: bind(&self.body.prologue),
+            body: self.body.text(columns, values, bind),
+            variables: self.variables.to_vec(),
+            distinct: self.body.needed.is_some() && !needs_no_column,
+            volatile: self.body.volatile.clone(),
+            at_most: self.body.at_most.filter(|_| is_whole),
+            unlimited_body: self.body.unlimited.as_deref().filter(|_| is_whole).map(bind),
+            has_a_row: self.body.has_a_row && is_whole,
+            limit: if needs_no_column { Some(1) } else { limit },
+            page_size: self.context.page_size,
+            timeout: self.context.timeout,
+        }
+    }
+
+    async fn ask(
+        &self,
+        columns: &[Variable],
+        values: &[Row],
+        limit: Option<usize>,
+    ) -> Result<Selected, Failure> {
+        self.source.select(&self.select(columns, values, limit)).await
+    }
+
+    async fn with_values(&self, columns: &[Variable], values: &[Row]) -> Result<Selected, Failure> {
+        let longest = values
+            .iter()
+            .map(|row| row.iter().flatten().map(|term| text_of(term).len() + 8).sum::<usize>())
+            .max();
+        let is_single = self.body.needs_single_values(columns);
+        let size = if is_single {
+            1
+        } else {
+            self.context.batch_size.min(BATCH_BYTES / longest.unwrap_or(1)).max(1)
+        };
+        let is_optional = self.body.can_do_without(columns);
+        let is_unmarked = !columns.iter().any(|column| self.body.inputs().contains(column));
+        if is_optional && is_unmarked && values.len() > size && self.body.aggregates() {
+            match self.ask(&[], &[], self.limit).await {
+                Err(failure) if failure.is_too_heavy() => {}
+                outcome => return outcome,
+            }
+        }
+        let (mut batches, limited) = match self.in_batches(columns, values, size).await {
+            // A server for SPARQL 1.0 does not know `VALUES`.
+            Err(failure) if failure.kind == Kind::Unsupported && is_optional => {
+                return self.ask(&[], &[], self.limit).await;
+            }
+            outcome => outcome?,
+        };
+        let with_blank_nodes =
+            batches.iter().filter(|rows| rows.iter().any(Rows::has_blank_node)).count();
+        let mut rows;
+        if with_blank_nodes < 2 || self.source.is_local() {
+            rows = batches.concat();
+        } else if is_single {
+            // These are separate calls, as if the rule had made each one itself.
+            (0..).zip(&mut batches).for_each(|(scope, rows)| Rows::scope_blank_nodes(rows, scope));
+            rows = batches.concat();
+        } else {
+            rows = batches.into_iter().flatten().collect();
+            self.settle_blank_nodes(columns, &mut rows, size).await?;
+        }
+        Ok(Selected { rows, limited })
+    }
+
+    /// The rows of each batch, and whether the limit stopped them.
+    async fn in_batches(
+        &self,
+        columns: &[Variable],
+        values: &[Row],
+        mut size: usize,
+    ) -> Result<(Vec<Vec<Row>>, bool), Failure> {
+        let mut pending = VecDeque::from_iter((!values.is_empty()).then_some(values));
+        let mut batches: Vec<Vec<Row>> = Vec::new();
+        let (mut together, mut count) = (1, 0);
+        while !pending.is_empty() {
+            let mut round = Vec::new();
+            while round.len() < together
+                && let Some(next) = pending.pop_front()
+            {
+                let (batch, rest) = next.split_at(size.min(next.len()));
+                round.push(batch);
+                if !rest.is_empty() {
+                    pending.push_front(rest);
+                }
+            }
+            let limit = self.limit.map(|limit| limit - count);
+            let answers = join_all(round.iter().map(|batch| self.ask(columns, batch, limit))).await;
+            together = if limit.is_some() { 1 } else { ROUND };
+            for (batch, answer) in round.into_iter().zip(answers) {
+                match answer {
+                    Ok(Selected { rows, limited }) => {
+                        count += rows.len();
+                        batches.push(rows);
+                        if limited {
+                            return Ok((batches, true));
+                        }
+                    }
+                    // Long lists of values are refused in many ways, as bad syntax too.
+                    Err(failure)
+                        if batch.len() > 1 && failure.is_too_heavy()
+                            || batch.len() > 20 && failure.kind == Kind::Unsupported =>
+                    {
+                        (size, together) = (size.min(batch.len().div_ceil(2)), 1);
+                        pending.push_front(batch);
+                    }
+                    Err(failure) => return Err(failure),
+                }
+            }
+            let max_rows = self.context.sources.settings.max_rows;
+            if count > max_rows {
+                return Err(crate::source::too_many_rows(max_rows));
+            }
+        }
+        Ok((batches, false))
+    }
+
+    /// A label names a blank node within one answer only. So the values that brought blank nodes
+    /// are sent again in one batch; or, if they are too many, some of them are, to see whether
+    /// the server keeps its labels.
+    async fn settle_blank_nodes(
+        &self,
+        columns: &[Variable],
+        rows: &mut Vec<Row>,
+        size: usize,
+    ) -> Result<(), Failure> {
+        let positions =
+            columns.iter().filter_map(|c| self.variables.iter().position(|v| v == c)).collect_vec();
+        let values_of = |row: &Row| positions.iter().map(|&i| row[i].clone()).collect::<Row>();
+        let values = rows
+            .iter()
+            .filter(|row| Rows::has_blank_node(row))
+            .map(values_of)
+            .unique()
+            .collect_vec();
+        if values.len() > size.max(2) {
+            let sample = values
+                .iter()
+                .rev()
+                .step_by(values.len().div_ceil(size.max(2)))
+                .cloned()
+                .collect_vec();
+            let known: HashSet<_> = rows.iter().collect();
+            let again = self.ask(columns, &sample, self.limit).await;
+            if again.is_ok_and(|again| again.rows.iter().all(|row| known.contains(row))) {
+                return Ok(());
+            }
+        }
+        let again = self.ask(columns, &values, self.limit).await.map_err(|failure| {
+            let message = format!("the server's blank nodes cannot be matched between batches, and one batch is too much: {failure}");
+            Failure::new(Kind::BlankNodes, message)
+        })?;
+        rows.retain(|row| !Rows::has_blank_node(row));
+        rows.extend(again.rows.into_iter().filter(Rows::has_blank_node));
+        Ok(())
+    }
+}

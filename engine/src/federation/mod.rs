@@ -1,0 +1,257 @@
+//! Executes a query or an update that has `SERVICE` parts.
+//!
+//! The part of a query that feeds a `SERVICE` is evaluated, the remote rows are fetched, and a
+//! table of them takes the `SERVICE`'s place. What is left at the end is a local query. So no
+//! thread ever waits on the network.
+
+mod call;
+mod corese;
+mod load;
+mod resolve;
+mod template;
+
+pub use corese::is_corese_function;
+pub use load::Loaded;
+
+use crate::http::{Failure, Kind};
+use crate::source::{Source, Sources};
+use crate::sparql::{Binding, Form, Operation, Statement, Where};
+use crate::store::{Budget, DEFAULT_GRAPH, EvaluationError, Function, Store, algebra, compute};
+use oxigraph::model::NamedNode;
+use oxsdatatypes::DateTime;
+use resolve::{Halt, Resolver};
+use spargebra::algebra::GraphTarget;
+use std::sync::Arc;
+use std::time::Duration;
+use template::Template;
+
+/// What `$rawEndpointUrl` is before and after the main phase. A `SERVICE` to it reads the index.
+pub const INDEX_ENDPOINT: &str = "http://corese:8080/sparql";
+
+/// All that a statement is executed with.
+#[derive(Clone)]
+pub struct Context {
+    pub sources: Arc<Sources>,
+    pub loaded: Arc<Loaded>,
+    /// The value of `$rawEndpointUrl`.
+    pub endpoint: NamedNode,
+    /// The endpoint that is being indexed, and its source.
+    pub own: Option<(NamedNode, Arc<Source>)>,
+    pub now: DateTime,
+    pub budget: Budget,
+    /// For each request, in place of the usual.
+    pub timeout: Option<Duration>,
+    /// Rows to ask for in one request.
+    pub page_size: Option<usize>,
+    /// Sets of values to send in one request, at first.
+    pub batch_size: usize,
+    /// Functions besides the standard ones and Corese's.
+    pub functions: Vec<(NamedNode, Function)>,
+    /// Sets the blank nodes that this execution makes apart from those of any other.
+    pub scope: u128,
+}
+
+impl Context {
+    pub const BATCH_SIZE: usize = 500;
+
+    /// A context in which `$rawEndpointUrl` is the index itself.
+    pub fn new(sources: Arc<Sources>, now: DateTime, budget: Budget) -> Self {
+        Self {
+            sources,
+            loaded: Arc::default(),
+            endpoint: NamedNode::new_unchecked(INDEX_ENDPOINT),
+            own: None,
+            now,
+            budget,
+            timeout: None,
+            page_size: None,
+            batch_size: Self::BATCH_SIZE,
+            functions: Vec::new(),
+            scope: 0,
+        }
+    }
+}
+
+/// Whose fault something is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Party {
+    /// The endpoint that is being indexed.
+    Own,
+    /// Another service or a document, by its IRI.
+    Third(String),
+    /// The rule itself.
+    Rule,
+}
+
+/// Something that went wrong.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub party: Party,
+    pub failure: Failure,
+}
+
+impl Fault {
+    fn of_rule(kind: Kind, message: impl Into<String>) -> Self {
+        Self { party: Party::Rule, failure: Failure::new(kind, message) }
+    }
+}
+
+impl From<EvaluationError> for Fault {
+    fn from(error: EvaluationError) -> Self {
+        let key = match error {
+            EvaluationError::Query(message) => return Self::of_rule(Kind::BrokenRule, message),
+            EvaluationError::Time(_) => "localTimeout",
+            EvaluationError::Rows(_) => "localMaxRows",
+            EvaluationError::Memory(_) => "localMaxMemory",
+        };
+        Self::of_rule(
+            Kind::Runaway,
+            format!("local evaluation {error} (`{key}`), and wrote nothing"),
+        )
+    }
+}
+
+/// What came of executing a statement.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// It was an `ASK`, and the answer is no.
+    pub is_false: bool,
+    /// The faults that stopped it, or one of its operations.
+    pub faults: Vec<Fault>,
+    /// Those that it went on after: a `SILENT` service, a row that could not be written.
+    pub notices: Vec<Fault>,
+}
+
+/// Runs `statement` as an action. An operation that meets a fault writes nothing, and the next
+/// one is still run.
+pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Context) -> Outcome {
+    let mut outcome = Outcome::default();
+    let Form::Update { operations, .. } = Binding(&context.endpoint).form(&statement.form) else {
+        outcome
+            .faults
+            .push(Fault::of_rule(Kind::BrokenRule, "an action must be an update or a CONSTRUCT"));
+        return outcome;
+    };
+    for (number, operation) in (0..).zip(operations) {
+        match operation {
+            Operation::Modify { delete, insert, solutions } => {
+                let template = Template::new(&delete, &insert, context.scope ^ number << 64);
+                if let Err(fault) =
+                    modify(statement, *solutions, template, store, context, &mut outcome).await
+                {
+                    outcome.faults.push(fault);
+                }
+            }
+            Operation::Load { source, destination, silent } => {
+                let (quads, fault) = load::load(source.as_str(), destination, context).await;
+                compute(|| Arc::make_mut(store).insert(quads)).await;
+                outcome.faults.extend(fault.filter(|_| !silent));
+            }
+            Operation::Clear(target) => clear(Arc::make_mut(store), target),
+        }
+    }
+    outcome
+}
+
+async fn modify(
+    statement: &Statement,
+    solutions: Where,
+    mut template: Template,
+    store: &mut Arc<Store>,
+    context: &Context,
+    outcome: &mut Outcome,
+) -> Result<(), Fault> {
+    let mut resolver = Resolver::new(statement, context, Some(store.clone()), solutions.dataset);
+    let resolved = resolver.resolve_all(solutions.pattern, None).await;
+    outcome.notices.append(&mut resolver.notices);
+    let pattern = resolved.map_err(Halt::into_fault)?;
+    let is_own = resolver.asked_own;
+    let (evaluation, variables) = (resolver.evaluation, template.variables.clone());
+    let lost = compute(|| {
+        evaluation.for_each(pattern, &variables, |row| template.instantiate(row))?;
+        drop(evaluation);
+        Ok::<_, Fault>(template.apply(Arc::make_mut(store)))
+    });
+    outcome.notices.extend(
+        lost.await?
+            .map(|failure| Fault { party: if is_own { Party::Own } else { Party::Rule }, failure }),
+    );
+    Ok(())
+}
+
+fn clear(store: &mut Store, target: GraphTarget) {
+    let graphs: Vec<_> = match target {
+        GraphTarget::NamedNode(name) => store.id(&name.into()).into_iter().collect(),
+        GraphTarget::DefaultGraph => vec![DEFAULT_GRAPH],
+        GraphTarget::NamedGraphs => {
+            store.graphs().filter(|&graph| graph != DEFAULT_GRAPH).collect()
+        }
+        GraphTarget::AllGraphs => store.graphs().collect(),
+    };
+    for graph in graphs {
+        store.remove_matching([None, None, None, Some(graph)]);
+    }
+}
+
+/// Runs `statement` as a test. Only an `ASK` can be false; any other query need only not fail.
+pub async fn test(statement: &Statement, store: &mut Arc<Store>, context: &Context) -> Outcome {
+    match query(statement, Some(store.clone()), context).await {
+        Some(outcome) => outcome,
+        None => update(statement, store, context).await,
+    }
+}
+
+/// The outcome of a test that does not depend on the index, or `None`.
+pub async fn foresee(statement: &Statement, context: &Context) -> Option<Outcome> {
+    query(statement, None, context).await
+}
+
+/// `None` for an update, and for a query that needs a store when none is given.
+async fn query(
+    statement: &Statement,
+    store: Option<Arc<Store>>,
+    context: &Context,
+) -> Option<Outcome> {
+    let (solutions, is_ask) = match Binding(&context.endpoint).form(&statement.form) {
+        Form::Ask(solutions) => (solutions, true),
+        Form::Select(solutions) => (solutions, false),
+        Form::Update { mut operations, is_construct } => match operations.pop() {
+            Some(Operation::Modify { solutions, .. }) if is_construct => (*solutions, false),
+            _ => return None,
+        },
+    };
+    let mut resolver = Resolver::new(statement, context, store, solutions.dataset);
+    let evaluate = async {
+        let pattern = if is_ask {
+            resolver.resolve_all(algebra::limit(solutions.pattern, 1), None).await?
+        } else {
+            // The rows do not matter, but a second `SERVICE` needs some from the first.
+            let enough = if statement.services.len() == 1 { 1 } else { 100 };
+            algebra::limit(resolver.resolve_all(solutions.pattern, Some(enough)).await?, 1)
+        };
+        resolver.rows(pattern, &[]).await
+    };
+    let mut outcome = Outcome::default();
+    match evaluate.await {
+        Ok(rows) => outcome.is_false = is_ask && rows.rows.is_empty(),
+        Err(Halt::NeedsStore) => return None,
+        Err(Halt::Fault(fault)) => outcome.faults.push(fault),
+    }
+    outcome.notices = resolver.notices;
+    Some(outcome)
+}
+
+/// Sends the requests of an action that do not depend on the index, so that their answers are in
+/// the journal when its turn comes.
+pub async fn prefetch(statement: &Statement, context: &Context) {
+    let Form::Update { operations, .. } = Binding(&context.endpoint).form(&statement.form) else {
+        return;
+    };
+    let fetches = operations.into_iter().map(async |operation| {
+        if let Operation::Modify { solutions, .. } = operation {
+            let mut resolver = Resolver::new(statement, context, None, solutions.dataset);
+            let _ = resolver.resolve_all(solutions.pattern, None).await;
+        }
+    });
+    futures::future::join_all(fetches.collect::<Vec<_>>()).await;
+}

@@ -1,0 +1,402 @@
+//! Sends a request through its host's gate, follows redirects, and retries what may pass.
+
+use super::body::{Room, timed_out};
+use super::host::Host;
+use super::settings::{Access, entry_for};
+use super::transport::Transport;
+use super::{Failure, Kind, Settings, SettingsError, guard, host_name};
+use percent_encoding::percent_decode_str;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use url::Url;
+
+const MAX_REDIRECTS: usize = 5;
+const MAX_THROTTLED: u32 = 5;
+/// A server whose faults have been seen to pass gets this many times the retries.
+const FLAKY_PATIENCE: u32 = 4;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+
+/// What to send.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub url: Url,
+    /// A parameter for the URL, which is added again if a redirect loses it.
+    pub parameter: Option<(&'static str, String)>,
+    /// A media type and a body to POST. Without them the request is a GET.
+    pub body: Option<(&'static str, String)>,
+    pub accept: &'static str,
+    /// In place of the settings' own.
+    pub timeout: Option<Duration>,
+    pub max_bytes: Option<usize>,
+    pub retries: Retries,
+}
+
+/// How to retry.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retries {
+    /// If set, this many retries follow any passing fault, and a failure to connect too.
+    pub times: Option<u32>,
+    /// If set, the wait before each, which otherwise starts short and doubles.
+    pub delay: Option<Duration>,
+}
+
+impl Request {
+    pub fn get(url: Url, accept: &'static str) -> Self {
+        Self {
+            url,
+            parameter: None,
+            body: None,
+            accept,
+            timeout: None,
+            max_bytes: None,
+            retries: Retries::default(),
+        }
+    }
+}
+
+/// What came back, with any status but a redirect's.
+#[derive(Debug)]
+pub struct Response {
+    /// Where it came from.
+    pub url: Url,
+    /// Whether every redirect on the way said that the move is for good.
+    pub moved_for_good: bool,
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Why `body` is not the whole body.
+    pub broken: Option<Failure>,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        Some(self.headers.get(name)?.to_str().ok()?.trim())
+    }
+
+    fn retry_after(&self) -> Option<Duration> {
+        let value = self.header(RETRY_AFTER.as_str())?;
+        if let Ok(seconds) = value.parse::<f64>() {
+            return Duration::try_from_secs_f64(seconds.min(1e9)).ok();
+        }
+        // The server's own clock is the one that its date is meant by.
+        let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
+        let wait = (httpdate::parse_http_date(value).ok()?)
+            .duration_since(now.unwrap_or_else(SystemTime::now));
+        Some(wait.unwrap_or_default())
+    }
+
+    /// The failure that an error status stands for when nothing more is known.
+    pub fn status_failure(&self, detail: &str) -> Failure {
+        let kind = match self.status {
+            429 => Kind::Throttled,
+            503 if self.retry_after().is_some() => Kind::Throttled,
+            408 | 504 | 524 => Kind::Timeout,
+            413 | 414 | 431 => Kind::TooLarge,
+            _ => Kind::HttpStatus,
+        };
+        let reason = reqwest::StatusCode::from_u16(self.status).ok();
+        let reason = reason.and_then(|status| status.canonical_reason()).unwrap_or("unknown");
+        let colon = if detail.is_empty() { "" } else { ": " };
+        let message = format!("HTTP status {} ({reason}){colon}{detail}", self.status);
+        Failure::new(kind, message).with_status(self.status)
+    }
+}
+
+/// On whose behalf requests are sent: it counts them and can space them.
+#[derive(Debug, Default)]
+pub struct Caller {
+    requests: AtomicU64,
+    /// A retry has succeeded, so this server's faults are known to pass.
+    is_flaky: AtomicBool,
+    spacing: Option<Duration>,
+    last_sent: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Caller {
+    pub fn new(spacing: Option<Duration>) -> Self {
+        Self { spacing, ..Self::default() }
+    }
+
+    /// Requests sent so far, with retries and redirects.
+    pub fn requests(&self) -> u64 {
+        self.requests.load(Ordering::Relaxed)
+    }
+}
+
+/// The client that all requests share.
+pub struct Client {
+    settings: Settings,
+    transport: Transport,
+    access: BTreeMap<String, Access>,
+    all: Semaphore,
+    room: Room,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    hosts: HashMap<String, Arc<Host>>,
+    /// The hosts that the user named.
+    named: HashSet<String>,
+    /// Logins that came in URLs, by URL without them.
+    logins: HashMap<Url, Arc<Access>>,
+}
+
+impl Client {
+    pub fn new(settings: Settings) -> Result<Self, SettingsError> {
+        let access = (settings.hosts.iter())
+            .map(|(host, own)| Ok((host.clone(), Access::new(host, own)?)))
+            .collect::<Result<_, _>>()?;
+        let transport = Transport::new(&settings);
+        // Half of the sockets are left for connections that are idle or still closing.
+        let slots = settings.total.unwrap_or(usize::MAX).min(transport.sockets / 2);
+        Ok(Self {
+            all: Semaphore::new(slots),
+            transport,
+            access,
+            settings,
+            room: Room::default(),
+            known: Mutex::default(),
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// How many requests `url`'s host takes at once.
+    pub fn in_flight(&self, url: &Url) -> usize {
+        self.settings.limits(url).in_flight
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes that the user named `url`'s host, which may therefore be a private one.
+    pub fn trust(&self, url: &Url) {
+        self.known().named.insert(host_name(url));
+    }
+
+    /// Takes the login out of `url`, so that the URL can be shown, and keeps it for requests.
+    pub fn take_login(&self, url: &mut Url) -> bool {
+        if url.username().is_empty() && url.password().is_none() {
+            return false;
+        }
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+        let mut login = Access::default();
+        login.log_in(&decoded(url.username()), &decoded(url.password().unwrap_or_default()));
+        let _ = (url.set_username(""), url.set_password(None));
+        self.known().logins.insert(url.clone(), Arc::new(login));
+        true
+    }
+
+    /// Sends `request` until `judge` accepts a response or finds a fault that will not pass.
+    pub async fn send<T>(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        judge: impl Fn(&Response) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (mut retried, mut throttled) = (0, 0);
+        loop {
+            let failure = match self.follow(request, caller, &judge, throttled).await {
+                Ok(value) => {
+                    caller.is_flaky.fetch_or(retried > 0, Ordering::Relaxed);
+                    return Ok(value);
+                }
+                Err(failure) => failure,
+            };
+            tracing::debug!("{}: {failure}", request.url);
+            if failure.kind == Kind::Throttled
+                && failure.status.is_some()
+                && throttled < MAX_THROTTLED
+            {
+                throttled += 1;
+                continue;
+            }
+            let allowed = if failure.may_pass() {
+                let patience =
+                    if caller.is_flaky.load(Ordering::Relaxed) { FLAKY_PATIENCE } else { 1 };
+                request.retries.times.unwrap_or(self.settings.retries * patience)
+            } else if failure.is_unreached() {
+                request.retries.times.unwrap_or(self.settings.retries.min(1))
+            } else {
+                0
+            };
+            if retried >= allowed {
+                return Err(failure);
+            }
+            let backoff =
+                (FIRST_BACKOFF * (1 << retried.min(4))).mul_f64(1.0 + fastrand::f64() / 4.0);
+            sleep(request.retries.delay.unwrap_or(backoff)).await;
+            retried += 1;
+        }
+    }
+
+    /// One try. The query survives each redirect but 303, which says where the answer is.
+    async fn follow<T>(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        judge: &impl Fn(&Response) -> Result<T, Failure>,
+        throttled: u32,
+    ) -> Result<T, Failure> {
+        let mut hop = request.clone();
+        let mut moved_for_good = true;
+        for _ in 0..=MAX_REDIRECTS {
+            if let Some((name, value)) = &hop.parameter
+                && !hop.url.query_pairs().any(|(key, old)| key == *name && old == *value)
+            {
+                let others = hop.url.query_pairs().filter(|(key, _)| key != name);
+                if hop.url.query_pairs().any(|(key, _)| key == *name) {
+                    let others: Vec<_> =
+                        others.map(|(k, v)| (k.into_owned(), v.into_owned())).collect();
+                    hop.url.query_pairs_mut().clear().extend_pairs(others);
+                }
+                hop.url.query_pairs_mut().append_pair(name, value);
+            }
+            let outcome = self.exchange(&hop, &request.url, caller, throttled, |mut response| {
+                response.moved_for_good = moved_for_good;
+                let location = response.header(LOCATION.as_str());
+                match (response.status, location.and_then(|to| response.url.join(to).ok())) {
+                    (301 | 302 | 303 | 307 | 308, Some(to)) => {
+                        (Ok(Err((response.status, to))), response)
+                    }
+                    _ => (judge(&response).map(Ok), response),
+                }
+            });
+            let (status, mut to) = match outcome.await? {
+                Ok(value) => return Ok(value),
+                Err(redirect) => redirect,
+            };
+            let _ = (to.set_username(""), to.set_password(None));
+            hop.url = to;
+            moved_for_good &= matches!(status, 301 | 308);
+            if status == 303 {
+                (hop.parameter, hop.body) = (None, None);
+            }
+        }
+        let message = format!("more than {MAX_REDIRECTS} redirects");
+        Err(Failure::new(Kind::HttpStatus, message).with_status(310))
+    }
+
+    /// One request and its response, which `read` sees while the host's slot is still held.
+    async fn exchange<T>(
+        &self,
+        hop: &Request,
+        first_url: &Url,
+        caller: &Caller,
+        throttled: u32,
+        read: impl FnOnce(Response) -> (Result<T, Failure>, Response),
+    ) -> Result<T, Failure> {
+        let (name, url) = (host_name(&hop.url), &hop.url);
+        let (outgoing, secrets) = self.prepare(hop, first_url).await?;
+        let port = url.port_or_known_default().unwrap_or_default();
+        let host = (self.known().hosts.entry(name.clone()))
+            .or_insert_with(|| Arc::new(Host::new(name.clone(), self.settings.limits(url))))
+            .clone();
+        let pass = match caller.spacing {
+            None => host.enter(port, &self.all).await?,
+            Some(spacing) => {
+                let mut last_sent = caller.last_sent.lock().await;
+                if let Some(last) = *last_sent {
+                    sleep_until(last + spacing).await;
+                }
+                let pass = host.enter(port, &self.all).await?;
+                *last_sent = Some(pass.sent_at);
+                pass
+            }
+        };
+        caller.requests.fetch_add(1, Ordering::Relaxed);
+
+        let timeout = hop.timeout.unwrap_or(self.settings.timeout);
+        let deadline = pass.sent_at + timeout;
+        let head = match timeout_at(deadline, outgoing.send()).await {
+            Ok(head) => head.map_err(|error| Failure::from_network(&error, &name)),
+            Err(_) => Err(timed_out(timeout)),
+        };
+        host.note(port, head.as_ref().err());
+        let mut head = head?;
+        let max_bytes = match head.status().is_success() {
+            true => hop.max_bytes.unwrap_or(self.settings.max_answer_bytes),
+            false => 128 << 10,
+        };
+        let mut body = self.room.read(&mut head, max_bytes, deadline, timeout).await;
+        let (result, response) = read(Response {
+            url: url.clone(),
+            moved_for_good: true,
+            status: head.status().as_u16(),
+            headers: std::mem::take(head.headers_mut()),
+            body: std::mem::take(&mut body.bytes),
+            broken: body.broken.take(),
+        });
+        result.map_err(|mut failure| {
+            if failure.kind == Kind::Throttled {
+                host.throttle(pass.sent_at, response.retry_after(), throttled);
+            } else if response.status == 403
+                && let Some(ban) = host.forbid(failure.message.contains("banned"))
+            {
+                return ban;
+            }
+            for secret in secrets {
+                failure.message = failure.message.replace(&secret, "***");
+            }
+            failure
+        })
+    }
+
+    /// Checks the address and builds the request. Gives the secrets that went into it too.
+    async fn prepare(
+        &self,
+        hop: &Request,
+        first_url: &Url,
+    ) -> Result<(reqwest::RequestBuilder, Vec<String>), Failure> {
+        let url = &hop.url;
+        if !matches!(url.scheme(), "http" | "https") {
+            let message = format!("a {}: address cannot be fetched here", url.scheme());
+            return Err(Failure::new(Kind::Blocked, message));
+        }
+        let (named, hosts_named, login) = {
+            let known = self.known();
+            let named = known.named.contains(&host_name(url));
+            (named, known.named.len(), known.logins.get(first_url).cloned())
+        };
+        let own = entry_for(&self.access, url);
+        let guarded = !named && own.is_none();
+        if guarded {
+            guard::check(url).await?;
+        }
+        let nothing = Access::default();
+        let (key, access) = own.unwrap_or(("", &nothing));
+        let keep_alive =
+            hosts_named.saturating_mul(self.settings.per_host) <= self.transport.sockets / 2;
+        let pool = self.transport.pool(url, (key, access), guarded, keep_alive)?;
+        let mut outgoing = match &hop.body {
+            Some((media_type, body)) => {
+                (pool.post(url.clone()).header(CONTENT_TYPE, *media_type)).body(body.clone())
+            }
+            None => pool.get(url.clone()),
+        };
+        outgoing = outgoing.header(ACCEPT, hop.accept);
+        let mut secrets = Vec::new();
+        if may_carry_credentials(first_url, url) {
+            for access in [Some(access), login.as_deref()].into_iter().flatten() {
+                outgoing = outgoing.headers(access.headers.clone());
+                secrets.extend(access.secrets.iter().cloned());
+            }
+        }
+        Ok((outgoing, secrets))
+    }
+}
+
+/// Credentials stay with the host and port they were first sent to, or move up to HTTPS there.
+fn may_carry_credentials(first: &Url, now: &Url) -> bool {
+    first.origin() == now.origin()
+        || (first.host() == now.host() && first.scheme() == "http" && now.scheme() == "https")
+}

@@ -1,0 +1,281 @@
+//! Runs one phase's rules for one endpoint, one by one in list order.
+
+use super::scout::Scout;
+use super::trace::{self, Trace, Traces};
+use super::{Problem, functions};
+use crate::federation::{self, Context, Fault, Outcome, Party};
+use crate::http::{Failure, Kind};
+use crate::manifest::vocabulary::QD;
+use crate::manifest::{Action, AssetId, Plan, Role, Test};
+use crate::store::Store;
+use crate::store::terms::fingerprint;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use itertools::Itertools;
+use std::sync::Arc;
+
+/// What a test's query came to. The greatest of a test's decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Decision {
+    /// It is false, the endpoint does not support it, or a third party does not answer.
+    Failed,
+    /// There is no whole answer, so neither list runs.
+    Unknown,
+    Passed,
+}
+
+impl Decision {
+    pub fn of(outcome: &Outcome) -> Self {
+        match outcome.faults.first() {
+            None if outcome.is_false => Self::Failed,
+            None => Self::Passed,
+            Some(Fault { party: Party::Third(_), failure })
+                if failure.kind != Kind::NotRecorded =>
+            {
+                Self::Failed
+            }
+            Some(Fault { party: Party::Own, failure }) if failure.kind == Kind::Unsupported => {
+                Self::Failed
+            }
+            Some(_) => Self::Unknown,
+        }
+    }
+}
+
+pub(super) fn context_for(action: &Action, context: &Context) -> Context {
+    Context {
+        endpoint: action.endpoint.as_ref().unwrap_or(&context.endpoint).clone(),
+        timeout: action.timeout,
+        page_size: action.page_size,
+        batch_size: action.batch_size.unwrap_or(context.batch_size),
+        ..context.clone()
+    }
+}
+
+/// Where traces go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tracing {
+    Off,
+    /// Into a list, for the output.
+    Apart,
+    /// Into the store at once, because a rule reads them.
+    InStore,
+}
+
+/// A problem of the run as a whole, and what makes it the same as another.
+pub(super) type Shared = (String, Problem);
+
+pub(super) struct Walk {
+    plan: Arc<Plan>,
+    context: Context,
+    tracing: Tracing,
+    scout: Option<Scout>,
+    done: Vec<bool>,
+    actions_run: usize,
+    pub store: Arc<Store>,
+    /// The endpoint's own.
+    pub problems: Vec<Problem>,
+    pub shared: Vec<Shared>,
+    pub traces: Traces,
+    /// The files that stand in for the endpoint.
+    pub dump: Vec<String>,
+}
+
+impl Walk {
+    pub fn new(plan: Arc<Plan>, context: Context, store: Arc<Store>, tracing: Tracing) -> Self {
+        let is_remote = context.own.as_ref().is_some_and(|(_, source)| !source.is_local());
+        Self {
+            scout: is_remote.then(|| Scout::new(plan.clone(), context.clone())),
+            done: vec![false; plan.assets.len()],
+            actions_run: 0,
+            traces: Traces {
+                plan: plan.clone(),
+                endpoint: context.endpoint.clone(),
+                list: Vec::new(),
+            },
+            plan,
+            context,
+            tracing,
+            store,
+            problems: Vec::new(),
+            shared: Vec::new(),
+            dump: Vec::new(),
+        }
+    }
+
+    /// Runs `assets`, which belong to `entry`.
+    pub fn run<'a>(
+        &'a mut self,
+        assets: &'a [AssetId],
+        entry: Option<AssetId>,
+    ) -> BoxFuture<'a, ()> {
+        async move {
+            if let Some(scout) = &mut self.scout {
+                scout.explore(assets);
+            }
+            for &id in assets {
+                if !std::mem::replace(&mut self.done[id], true) {
+                    self.asset(id, entry).await;
+                }
+            }
+        }
+        .boxed()
+    }
+
+    async fn asset(&mut self, id: AssetId, entry: Option<AssetId>) {
+        let plan = self.plan.clone();
+        let asset = &plan.assets[id];
+        self.run(&asset.required, entry).await;
+        match &asset.role {
+            Role::Manifest { entries, includes, .. } => {
+                self.run(entries, None).await;
+                self.run(includes, None).await;
+            }
+            Role::Entry { test, on_success, on_failure } => {
+                let decision = match test {
+                    Some(test) => self.test(id, test).await,
+                    None => Decision::Passed,
+                };
+                match decision {
+                    Decision::Passed => self.run(on_success, Some(id)).await,
+                    Decision::Failed => self.run(on_failure, Some(id)).await,
+                    Decision::Unknown => {}
+                }
+            }
+            Role::Action(action) => self.action(id, action, entry.unwrap_or(id)).await,
+            Role::Broken => {}
+        }
+    }
+
+    async fn test(&mut self, id: AssetId, test: &Test) -> Decision {
+        let (mut decision, mut faults) = (Decision::Failed, Vec::new());
+        for number in 0..test.queries.len() {
+            let outcome = self.execute((id, number), id, self.context.clone()).await;
+            decision = decision.max(Decision::of(&outcome));
+            if decision == Decision::Passed {
+                break;
+            }
+            faults.extend(outcome.faults);
+        }
+        let is_finding =
+            |fault: &Fault| fault.failure.kind == Kind::Unsupported && fault.party != Party::Rule;
+        if decision != Decision::Passed {
+            faults
+                .into_iter()
+                .filter(|fault| !is_finding(fault))
+                .for_each(|fault| self.report(id, fault));
+        }
+        if test.is_check && decision == Decision::Failed {
+            let title = self.plan.assets[id].title.as_deref().unwrap_or("figures agree");
+            let failure = Failure::new(Kind::Inconsistent, format!("this check failed: {title}"));
+            self.report(id, Fault { party: Party::Own, failure });
+        }
+        decision
+    }
+
+    async fn action(&mut self, id: AssetId, action: &Action, entry: AssetId) {
+        self.actions_run += 1;
+        let mut faults = Vec::new();
+        for number in 0..action.updates.len() {
+            faults.extend(
+                self.execute((id, number), entry, context_for(action, &self.context)).await.faults,
+            );
+        }
+        if faults.iter().any(|fault| fault.party == Party::Own)
+            && !action.fallback.is_empty()
+            && !self.is_given_up()
+        {
+            let (actions, problems) = (self.actions_run, self.problems.len());
+            self.run(&action.fallback, Some(entry)).await;
+            if self.actions_run > actions && self.problems.len() == problems && !self.is_given_up()
+            {
+                faults.retain(|fault| fault.party != Party::Own);
+            }
+        }
+        faults.into_iter().for_each(|fault| self.report(id, fault));
+    }
+
+    async fn execute(
+        &mut self,
+        (id, number): (AssetId, usize),
+        entry: AssetId,
+        mut context: Context,
+    ) -> Outcome {
+        let plan = self.plan.clone();
+        let (asset, started) = (&plan.assets[id], trace::now());
+        let statement = &asset.queries()[number].statement;
+        if let Some(scout) = &self.scout {
+            scout.leave(id);
+        }
+        context.scope ^=
+            fingerprint(&[context.endpoint.as_str(), &asset.iri, &format!("{id} {number}")]);
+        if statement.text.contains(QD) {
+            let source = context.own.as_ref().map(|(_, source)| &**source);
+            context.functions = functions::current(source, &self.problems, &self.dump).await;
+        }
+        let mut outcome = match asset.role {
+            Role::Action(_) => {
+                federation::update(statement, &mut self.store, &context).boxed().await
+            }
+            _ => federation::test(statement, &mut self.store, &context).boxed().await,
+        };
+        for notice in std::mem::take(&mut outcome.notices) {
+            if notice.failure.kind != Kind::Unsupported {
+                self.report(id, notice);
+            }
+        }
+        if self.tracing != Tracing::Off {
+            let faults = outcome.faults.iter().map(|fault| &fault.failure).join("; ");
+            let info = if outcome.is_false {
+                Some("false".into())
+            } else {
+                (!faults.is_empty()).then_some(faults)
+            };
+            self.traces.list.push(Trace {
+                entry,
+                query: (id, number),
+                started,
+                ended: trace::now(),
+                info,
+            });
+        }
+        if self.tracing == Tracing::InStore {
+            Arc::make_mut(&mut self.store).insert(self.traces.quads());
+            self.traces.list.clear();
+        }
+        outcome
+    }
+
+    fn is_given_up(&self) -> bool {
+        self.context.own.as_ref().is_some_and(|(_, source)| source.is_given_up())
+    }
+
+    fn report(&mut self, id: AssetId, Fault { party, mut failure }: Fault) {
+        let rule = &self.plan.assets[id].iri;
+        let is_own = match &party {
+            Party::Own => true,
+            // What this endpoint's data made too much of is missing for this endpoint alone.
+            Party::Rule => matches!(failure.kind, Kind::Runaway | Kind::BadTerm),
+            Party::Third(_) => false,
+        };
+        if is_own && self.context.own.is_some() {
+            // Once it is given up, every rule fails for the one reason.
+            let is_repeat = |known: &Problem| {
+                known.message == failure.message && (self.is_given_up() || known.rule == *rule)
+            };
+            if !self.problems.iter().any(is_repeat) {
+                self.problems.push(Problem::new(rule, failure));
+            }
+            return;
+        }
+        let key = match party {
+            Party::Third(iri) if failure.kind == Kind::File => iri,
+            Party::Third(iri) => {
+                failure.message = format!("{iri}: {failure}");
+                iri
+            }
+            _ => format!("{rule} {}", failure.kind),
+        };
+        self.shared.push((key, Problem::new(rule, failure)));
+    }
+}

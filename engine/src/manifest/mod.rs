@@ -1,0 +1,122 @@
+//! Rule folders to a checked plan, with the positions of all faults.
+
+mod build;
+mod diagnostic;
+mod files;
+mod json;
+mod rule_set;
+pub mod vocabulary;
+
+pub use diagnostic::{Diagnostic, Severity, SourceFile};
+pub use rule_set::{Phase, RuleSet};
+
+use crate::source::Sources;
+use crate::sparql::Statement;
+use diagnostic::Origin;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The number of an asset in its [`Plan`].
+pub type AssetId = usize;
+
+/// The rules of one phase.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub roots: Vec<AssetId>,
+    pub assets: Vec<Asset>,
+    /// What is wrong or odd. A [`Severity::Fatal`] one means that the plan must not run.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The files that were read.
+    pub files: Vec<Arc<SourceFile>>,
+}
+
+/// A manifest, an entry or an action. It runs at most once for each endpoint and phase.
+#[derive(Debug)]
+pub struct Asset {
+    /// For a blank node, its parent's IRI with a fragment.
+    pub iri: String,
+    pub title: Option<String>,
+    /// Assets that run first, whatever comes of them.
+    pub required: Vec<AssetId>,
+    pub role: Role,
+}
+
+#[derive(Debug)]
+pub enum Role {
+    Manifest {
+        entries: Vec<AssetId>,
+        includes: Vec<AssetId>,
+        /// It can run on the dataset's dump when the endpoint is dead or too slow.
+        accepts_dump: bool,
+    },
+    Entry {
+        /// Without one, the entry passes.
+        test: Option<Test>,
+        on_success: Vec<AssetId>,
+        on_failure: Vec<AssetId>,
+    },
+    Action(Action),
+    /// It could not be read, and a diagnostic says why.
+    Broken,
+}
+
+#[derive(Debug)]
+pub struct Test {
+    /// One that passes is enough.
+    pub queries: Vec<Query>,
+    /// If it fails, figures disagree and the endpoint is partial.
+    pub is_check: bool,
+    pub descriptions: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Action {
+    pub updates: Vec<Query>,
+    /// In place of the endpoint, for `$rawEndpointUrl`.
+    pub endpoint: Option<oxigraph::model::NamedNode>,
+    pub timeout: Option<Duration>,
+    pub page_size: Option<usize>,
+    pub batch_size: Option<usize>,
+    /// Assets that run if the action gets no whole answer from the endpoint.
+    pub fallback: Vec<AssetId>,
+}
+
+/// A statement, and where it is written.
+#[derive(Debug)]
+pub struct Query {
+    pub statement: Statement,
+    origin: Origin,
+}
+
+impl Asset {
+    pub fn queries(&self) -> &[Query] {
+        match &self.role {
+            Role::Entry { test: Some(test), .. } => &test.queries,
+            Role::Action(action) => &action.updates,
+            _ => &[],
+        }
+    }
+
+    /// The assets that it may lead to, in the order in which they would run.
+    pub fn next(&self) -> Vec<AssetId> {
+        let lists: &[&[AssetId]] = match &self.role {
+            Role::Manifest { entries, includes, .. } => &[entries, includes],
+            Role::Entry { on_success, on_failure, .. } => &[on_success, on_failure],
+            Role::Action(action) => &[&action.fallback],
+            Role::Broken => &[],
+        };
+        [&self.required[..], &lists.concat()].concat()
+    }
+}
+
+impl Plan {
+    /// Reads the manifests `roots`, and all that they lead to. Every query is parsed.
+    pub async fn load(roots: &[String], phase: Phase, sources: &Sources) -> Self {
+        let files = files::Files::read(roots, sources).await;
+        tokio::task::block_in_place(|| build::build(&files, roots, phase))
+    }
+
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.assets.iter().flat_map(Asset::queries).map(|query| &query.statement)
+    }
+}

@@ -1,0 +1,88 @@
+//! Finds the root manifests of a rule folder.
+
+use crate::source::Locator;
+use itertools::Itertools;
+use std::path::Path;
+
+/// When rules run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Once, first.
+    Pre,
+    /// Once for each endpoint.
+    Main,
+    /// Once, on the whole index.
+    Post,
+}
+
+impl Phase {
+    pub const ALL: [Self; 3] = [Self::Pre, Self::Main, Self::Post];
+
+    pub fn name(self) -> &'static str {
+        ["pre", "main", "post"][self as usize]
+    }
+
+    /// Where a folder has its root manifest for this phase. IndeGx's sets use all of these.
+    fn file_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Pre => &["_pre_manifest.ttl", "pre/_manifest.ttl"],
+            Self::Main => {
+                &["_manifest.ttl", "manifest.ttl", "_rootManifest.ttl", "main/_manifest.ttl"]
+            }
+            Self::Post => &["_post_manifest.ttl", "_postRootManifest.ttl", "post/_manifest.ttl"],
+        }
+    }
+}
+
+/// The IRIs of the root manifests of each phase.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuleSet([Vec<String>; 3]);
+
+impl RuleSet {
+    pub fn roots(&self, phase: Phase) -> &[String] {
+        &self.0[phase as usize]
+    }
+
+    pub fn add_root(&mut self, phase: Phase, iri: String) {
+        if !self.roots(phase).contains(&iri) {
+            self.0[phase as usize].push(iri);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
+    /// Adds the rules of a folder: a path, a `file:` IRI, or a name under the root's `rules/`
+    /// or among those that ship. A file is taken for a main manifest.
+    pub fn add(&mut self, name: &str, locator: &Locator) -> Result<(), String> {
+        let given =
+            if Locator::is_iri(name) { name.into() } else { Locator::iri_of_path(Path::new(name)) };
+        let named = Locator::iri_of_path(&Path::new("/rules").join(name));
+        for folder in [&given, &named] {
+            let root = |phase: Phase| {
+                let mut iris = phase
+                    .file_names()
+                    .iter()
+                    .map(|file| format!("{}/{file}", folder.trim_end_matches('/')));
+                Some((phase, iris.find(|iri| locator.has_file(iri))?))
+            };
+            let roots = Phase::ALL.into_iter().filter_map(root).collect_vec();
+            if !roots.is_empty() {
+                roots.into_iter().for_each(|(phase, iri)| self.add_root(phase, iri));
+                return Ok(());
+            }
+        }
+        if locator.has_file(&given) {
+            self.add_root(Phase::Main, given);
+            return Ok(());
+        }
+        Err(match Path::new(name).is_dir() {
+            true => format!("the folder {name} has no _manifest.ttl"),
+            false => format!(
+                "there is no rule folder {name}; those that ship are: {}",
+                Locator::shipped_rules().join(", ")
+            ),
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! Fetches RDF documents, from disk or the web.
+
+use super::journal::{Note, Record};
+use super::{Place, Sources};
+use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::store::terms::fingerprint;
+use crate::store::{self, Document, ReadError, Recovery};
+use oxigraph::io::RdfFormat;
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
+    application/rdf+xml;q=0.9, application/ld+json;q=0.8, */*;q=0.1";
+/// What a document that a server pointed to may unpack to.
+const MAX_POINTED_BYTES: u64 = 32 << 20;
+
+/// Who chose an address, which decides where it may lead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NamedBy {
+    /// It stands in a flag, a config, a rule or a catalog on disk.
+    User,
+    /// It came from a server or from data.
+    Server,
+}
+
+/// How to fetch a document.
+#[derive(Clone, Copy)]
+pub struct Fetch<'a> {
+    pub named_by: NamedBy,
+    pub caller: Option<&'a Caller>,
+    pub timeout: Option<Duration>,
+    /// What it may unpack to, in place of the usual limit.
+    pub max_bytes: Option<u64>,
+}
+
+impl Fetch<'_> {
+    pub fn by(named_by: NamedBy) -> Self {
+        Self { named_by, caller: None, timeout: None, max_bytes: None }
+    }
+}
+
+/// A document that has been found but not parsed.
+pub struct Content {
+    iri: String,
+    data: Data,
+    syntax: Option<RdfFormat>,
+    max_bytes: u64,
+}
+
+enum Data {
+    File(PathBuf),
+    Bytes(Cow<'static, [u8]>),
+}
+
+impl Content {
+    /// Its address, without any login.
+    pub fn iri(&self) -> &str {
+        &self.iri
+    }
+
+    /// Whether it came from the web.
+    pub fn is_fetched(&self) -> bool {
+        matches!(self.data, Data::Bytes(Cow::Owned(_)))
+    }
+
+    /// What to call it in messages: its path if it has one.
+    pub fn name(&self) -> String {
+        let Data::File(path) = &self.data else {
+            return self.iri.clone();
+        };
+        let here = std::env::current_dir().unwrap_or_default();
+        path.strip_prefix(here).unwrap_or(path).display().to_string()
+    }
+
+    fn failure(&self, error: impl Into<ReadError>) -> Failure {
+        let error = error.into();
+        let (kind, status) = match &error {
+            ReadError::WebPage => (Kind::Html, None),
+            ReadError::TooLarge(_) => (Kind::TooLarge, None),
+            ReadError::Io(io) => {
+                (Kind::File, (io.kind() == io::ErrorKind::NotFound).then_some(404))
+            }
+        };
+        Failure { kind, message: format!("cannot read {}: {error}", self.name()), status }
+    }
+
+    fn reader(&self) -> Result<Box<dyn Read + '_>, Failure> {
+        Ok(match &self.data {
+            Data::File(path) => Box::new(File::open(path).map_err(|e| self.failure(e))?),
+            Data::Bytes(bytes) => Box::new(&**bytes),
+        })
+    }
+
+    /// The document as text, for one that is not compressed.
+    pub fn text(&self) -> Result<String, Failure> {
+        store::read_text(self.reader()?).map_err(|error| self.failure(error))
+    }
+
+    pub fn parse(&self, recovery: Recovery) -> Result<Document, Failure> {
+        if let Data::File(folder) = &self.data
+            && folder.is_dir()
+        {
+            if !folder.join("CURRENT").exists() {
+                return Err(self.failure(io::Error::other("it is a folder, but not a store")));
+            }
+            let quads = store::disk::read(folder).map_err(|error| self.failure(error))?;
+            return Ok(Document { quads, faults: Vec::new() });
+        }
+        self.parse_from(self.reader()?, recovery)
+    }
+
+    /// Parses `input` in the document's place.
+    pub fn parse_from(&self, input: impl Read, recovery: Recovery) -> Result<Document, Failure> {
+        store::read_rdf(input, self.syntax, &self.iri, recovery, self.max_bytes)
+            .map_err(|error| self.failure(error))
+    }
+}
+
+impl Failure {
+    /// Whether a document is simply not there, which is a finding and not a fault.
+    pub fn is_absence(&self) -> bool {
+        self.kind == Kind::Html || matches!(self.status, Some(400..=406 | 410))
+    }
+}
+
+impl Sources {
+    /// Finds the document at `iri`, and downloads it if it is on the web.
+    pub async fn content(&self, iri: &str, fetch: Fetch<'_>) -> Result<Content, Failure> {
+        let Fetch { named_by, timeout, .. } = fetch;
+        let iri = iri.split('#').next().unwrap_or(iri);
+        let mut content = Content {
+            iri: iri.into(),
+            data: Data::Bytes(Cow::Borrowed(&[])),
+            syntax: store::syntax_of_name(iri.split('?').next().unwrap_or(iri)),
+            max_bytes: fetch.max_bytes.unwrap_or(u64::MAX),
+        };
+        match self.locator.place(iri, named_by)? {
+            Place::File(path) => content.data = Data::File(path),
+            Place::Embedded(bytes) => content.data = Data::Bytes(bytes.into()),
+            Place::Web(mut url) => {
+                if self.client.take_login(&mut url) {
+                    content.iri = url.to_string();
+                }
+                let mut request = Request { timeout, ..Request::get(url, ACCEPT) };
+                let mut usual = MAX_POINTED_BYTES;
+                if named_by == NamedBy::User {
+                    self.client.trust(&request.url);
+                    (request.retries, usual) =
+                        (self.settings.file_retries, self.settings.max_file_bytes);
+                }
+                content.max_bytes = fetch.max_bytes.unwrap_or(usual);
+                request.max_bytes =
+                    Some(self.client.settings().max_answer_bytes.min(content.max_bytes as usize));
+                let record =
+                    self.download(&request, fetch.caller.unwrap_or(&Caller::default())).await?;
+                let announced = (record.note.media_type.as_deref())
+                    .filter(|media_type| !media_type.starts_with("text/plain"))
+                    .and_then(RdfFormat::from_media_type);
+                content.syntax = content.syntax.or(announced);
+                content.data = Data::Bytes(record.body.into());
+            }
+        }
+        Ok(content)
+    }
+
+    async fn download(&self, request: &Request, caller: &Caller) -> Result<Record, Failure> {
+        let judge = |response: &Response| match (response.status, &response.broken) {
+            (200 | 203, Some(broken)) => Err(broken.clone()),
+            (200 | 203, None) => Ok(Record {
+                note: Note {
+                    media_type: response.header("content-type").map(String::from),
+                    ..Note::default()
+                },
+                body: response.body.clone(),
+            }),
+            _ => Err(response.status_failure("")),
+        };
+        let key = fingerprint(&["GET", request.url.as_str()]);
+        let fetch = self.client.send(request, caller, judge);
+        self.journal.once(key, fetch, Failure::is_absence).await
+    }
+}

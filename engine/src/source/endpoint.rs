@@ -1,0 +1,374 @@
+//! One SPARQL endpoint: how to reach it, whether it is still alive, and single answers from it.
+
+use super::journal::{Note, Record};
+use super::results::{self, Results};
+use super::{Facts, Sources, refusal};
+use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::store::Rows;
+use crate::store::terms::fingerprint;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::{Instant, timeout_at};
+use url::{Url, form_urlencoded};
+
+const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
+/// Queries that cost a server nothing. The second is for those that refuse the first.
+const TRIVIAL: [&str; 2] = ["ASK {}", "SELECT * WHERE { ?s ?p ?o } LIMIT 1"];
+/// A query whose URL would be longer than this is sent by POST, if the endpoint takes that.
+const MAX_URL: usize = 2000;
+/// After this many failed queries in a row, a trivial one checks that the endpoint is alive.
+const STRIKES: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Method {
+    Get,
+    Form,
+    Direct,
+}
+
+/// What the first trivial query showed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Route {
+    /// After any permanent redirects.
+    url: Url,
+    method: Method,
+    trivial: String,
+    server: Option<String>,
+}
+
+/// One response's rows, which a row cap may have cut.
+pub(super) struct Answer {
+    pub rows: Rows,
+    /// The server said that it may have more.
+    pub maybe_more: bool,
+}
+
+pub(super) struct Endpoint {
+    pub sources: Arc<Sources>,
+    pub url: Url,
+    pub caller: Caller,
+    deadline: Option<(Instant, Duration)>,
+    route: OnceCell<Result<Route, Failure>>,
+    /// The method for long queries, once one has been sent.
+    long_method: OnceCell<Method>,
+    /// Queries wait here and not at the host's gate, where they could no longer be called off.
+    slots: Semaphore,
+    strikes: tokio::sync::Mutex<u32>,
+    given_up: OnceLock<Failure>,
+    learnt: Mutex<Learnt>,
+}
+
+#[derive(Default)]
+struct Learnt {
+    most_rows: usize,
+    row_cap: Option<usize>,
+    /// By query, so that an answer that is read twice counts once.
+    odd_terms: HashMap<u128, usize>,
+}
+
+fn request(url: &Url, method: Method, query: &str, timeout: Option<Duration>) -> Request {
+    let mut request = Request::get(url.clone(), ACCEPT);
+    request.timeout = timeout;
+    match method {
+        Method::Get => request.parameter = Some(("query", query.into())),
+        Method::Form => {
+            let form = form_urlencoded::Serializer::new(String::new())
+                .append_pair("query", query)
+                .finish();
+            request.body = Some(("application/x-www-form-urlencoded", form));
+        }
+        Method::Direct => request.body = Some(("application/sparql-query", query.into())),
+    }
+    request
+}
+
+/// Whether the same query may fare better by another method.
+fn may_be_the_method(failure: &Failure) -> bool {
+    matches!(failure.kind, Kind::Unsupported | Kind::Html | Kind::Malformed | Kind::Cut)
+        || failure.kind == Kind::HttpStatus && matches!(failure.status, Some(403..=502))
+}
+
+impl Endpoint {
+    pub fn new(sources: Arc<Sources>, url: Url, caller: Caller, budget: Option<Duration>) -> Self {
+        Self {
+            slots: Semaphore::new(sources.client.in_flight(&url).min(1 << 16)),
+            learnt: Mutex::new(Learnt {
+                most_rows: sources.journal.most_rows(url.as_str()),
+                ..Learnt::default()
+            }),
+            deadline: budget.map(|budget| (Instant::now() + budget, budget)),
+            sources,
+            url,
+            caller,
+            route: OnceCell::new(),
+            long_method: OnceCell::new(),
+            strikes: tokio::sync::Mutex::new(0),
+            given_up: OnceLock::new(),
+        }
+    }
+
+    fn learnt(&self) -> MutexGuard<'_, Learnt> {
+        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The most rows that it has given in one answer. A row cap cannot be lower.
+    pub fn most_rows(&self) -> usize {
+        self.learnt().most_rows
+    }
+
+    pub fn note_row_cap(&self, rows: usize) {
+        self.learnt().row_cap = Some(rows);
+    }
+
+    pub fn facts(&self) -> Facts {
+        let learnt = self.learnt();
+        Facts {
+            requests: self.caller.requests(),
+            odd_terms: learnt.odd_terms.values().sum(),
+            row_cap: learnt.row_cap,
+        }
+    }
+
+    pub fn is_given_up(&self) -> bool {
+        self.given_up.get().is_some() || matches!(self.route.get(), Some(Err(_)))
+    }
+
+    pub async fn server(&self) -> Result<Option<String>, Failure> {
+        Ok(self.route(None).await?.server.clone())
+    }
+
+    /// The endpoint's answer to `query`, from the journal if it is there.
+    pub async fn ask(&self, query: &str, timeout: Option<Duration>) -> Result<Answer, Failure> {
+        let route = self.route(timeout).await?;
+        let key = fingerprint(&[self.url.as_str(), query]);
+        let mut fresh = None;
+        let fetch = async {
+            let (record, results) = self.within_budget(self.fetch(route, query, timeout)).await?;
+            fresh = Some(results);
+            Ok(record)
+        };
+        let is_finding =
+            |f: &Failure| f.kind == Kind::Unsupported || refusal::sort_limit(f).is_some();
+        let record = self.sources.journal.once(key, fetch, is_finding).await?;
+        let results = match fresh {
+            Some(results) => results,
+            None => sized(&record.body, || results::read(&record.body))
+                .map_err(|_| Failure::new(Kind::Malformed, "the recorded answer cannot be read"))?,
+        };
+        let mut learnt = self.learnt();
+        learnt.most_rows = learnt.most_rows.max(results.rows.rows.len());
+        if results.odd_terms > 0 {
+            learnt.odd_terms.insert(key, results.odd_terms);
+        }
+        Ok(Answer { rows: results.rows, maybe_more: record.note.maybe_more })
+    }
+
+    async fn within_budget<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let Some((deadline, budget)) = self.deadline else {
+            return work.await;
+        };
+        if Instant::now() < deadline
+            && let Ok(outcome) = timeout_at(deadline, work).await
+        {
+            return outcome;
+        }
+        let message =
+            format!("the endpoint's time budget of {budget:?} (`endpointBudget`) is used up");
+        Err(self.given_up.get_or_init(|| Failure::new(Kind::Budget, message)).clone())
+    }
+
+    async fn route(&self, timeout: Option<Duration>) -> Result<&Route, Failure> {
+        let find = async || {
+            let fetch = async {
+                let route = self.within_budget(self.discover(timeout)).await?;
+                Ok(Record {
+                    note: Note::default(),
+                    body: serde_json::to_vec(&route).unwrap_or_default(),
+                })
+            };
+            let key = fingerprint(&[self.url.as_str()]);
+            let record = self.sources.journal.once(key, fetch, |_| false).await?;
+            serde_json::from_slice(&record.body)
+                .map_err(|e| Failure::new(Kind::Malformed, e.to_string()))
+        };
+        self.route.get_or_init(find).await.as_ref().map_err(Failure::clone)
+    }
+
+    /// Finds a method that works. A dead endpoint costs at most a dozen requests.
+    async fn discover(&self, timeout: Option<Duration>) -> Result<Route, Failure> {
+        let mut most_telling: Option<Failure> = None;
+        let mut cost = 0;
+        for trivial in TRIVIAL {
+            for method in [Method::Get, Method::Form, Method::Direct] {
+                let before = self.caller.requests();
+                let failure = match self.try_route(&self.url, method, trivial, timeout).await {
+                    Ok(route) => return Ok(route),
+                    Err(failure) => failure,
+                };
+                cost = cost.max(self.caller.requests() - before);
+                let go_on =
+                    may_be_the_method(&failure) && self.caller.requests() + cost.max(5) <= 12;
+                let failure = match most_telling.take() {
+                    Some(first) if first.status != Some(405) => first,
+                    _ => failure,
+                };
+                if !go_on {
+                    return Err(failure);
+                }
+                most_telling = Some(failure);
+            }
+            if most_telling.as_ref().is_some_and(|f| f.kind != Kind::Unsupported && !f.may_pass()) {
+                break;
+            }
+        }
+        Err(most_telling.expect("every try has failed"))
+    }
+
+    async fn try_route(
+        &self,
+        url: &Url,
+        method: Method,
+        trivial: &str,
+        timeout: Option<Duration>,
+    ) -> Result<Route, Failure> {
+        let mut request = request(url, method, trivial, timeout);
+        request.max_bytes = Some(1 << 20);
+        let judge = |response: &Response| {
+            refusal::judge(response, trivial)?;
+            let mut moved = response.url.clone();
+            let own = response.url.query_pairs().filter(|(key, _)| key != "query");
+            moved.query_pairs_mut().clear().extend_pairs(own);
+            if moved.query() == Some("") {
+                moved.set_query(None);
+            }
+            // Each request goes to another host through the old one, which decides on credentials.
+            let is_same_host = moved.host() == url.host();
+            Ok(Route {
+                url: if response.moved_for_good && is_same_host { moved } else { url.clone() },
+                method,
+                trivial: trivial.into(),
+                server: response.header("server").map(String::from),
+            })
+        };
+        self.sources.client.send(&request, &self.caller, judge).await
+    }
+
+    async fn fetch(
+        &self,
+        route: &Route,
+        query: &str,
+        timeout: Option<Duration>,
+    ) -> Result<(Record, Results), Failure> {
+        let _slot = self.slots.acquire().await;
+        self.check_alive(route).await?;
+        let length = route.url.as_str().len()
+            + form_urlencoded::byte_serialize(query.as_bytes()).map(str::len).sum::<usize>();
+        let outcome = if route.method == Method::Get && length > MAX_URL {
+            self.send_long(route, query, timeout).await
+        } else {
+            match self.send(route, route.method, query, timeout).await {
+                Err(failure) if failure.status == Some(414) && route.method == Method::Get => {
+                    self.send_long(route, query, timeout).await
+                }
+                outcome => outcome,
+            }
+        };
+        let is_strike = outcome.as_ref().is_err_and(|failure| match failure.kind {
+            Kind::Unsupported | Kind::Incomplete => false,
+            Kind::TooLarge => failure.status.is_none(),
+            _ => true,
+        });
+        let mut strikes = self.strikes.lock().await;
+        *strikes = if is_strike { *strikes + 1 } else { 0 };
+        outcome
+    }
+
+    async fn check_alive(&self, route: &Route) -> Result<(), Failure> {
+        let mut strikes = self.strikes.lock().await;
+        if *strikes >= STRIKES && self.given_up.get().is_none() {
+            match self.try_route(&route.url, route.method, &route.trivial, None).await {
+                Ok(_) => *strikes = 0,
+                Err(mut failure) => {
+                    failure.message = format!("the endpoint stopped answering: {failure}");
+                    // It says nothing about the queries that now fail without being sent.
+                    if failure.kind == Kind::Unsupported {
+                        failure.kind = Kind::HttpStatus;
+                    }
+                    let _ = self.given_up.set(failure);
+                }
+            }
+        }
+        self.given_up.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Sends a query that is too long for a URL. The first such one finds out how.
+    async fn send_long(
+        &self,
+        route: &Route,
+        query: &str,
+        timeout: Option<Duration>,
+    ) -> Result<(Record, Results), Failure> {
+        let mut first = None;
+        let learn = async || {
+            let outcome = self.send(route, Method::Form, query, timeout).await;
+            let method = match &outcome {
+                Err(failure) if failure.status == Some(405) => Method::Get,
+                Err(failure) if may_be_the_method(failure) => self.method_for_post(route).await,
+                _ => Method::Form,
+            };
+            first = (method == Method::Form).then_some(outcome);
+            method
+        };
+        let method = *self.long_method.get_or_init(learn).await;
+        match first {
+            Some(outcome) => outcome,
+            None => self.send(route, method, query, timeout).await,
+        }
+    }
+
+    async fn method_for_post(&self, route: &Route) -> Method {
+        for method in [Method::Form, Method::Direct] {
+            if self.try_route(&route.url, method, &route.trivial, None).await.is_ok() {
+                return method;
+            }
+        }
+        Method::Get
+    }
+
+    async fn send(
+        &self,
+        route: &Route,
+        method: Method,
+        query: &str,
+        timeout: Option<Duration>,
+    ) -> Result<(Record, Results), Failure> {
+        tracing::debug!("{}: {query}", self.url);
+        let judge = |response: &Response| {
+            let results = sized(&response.body, || refusal::judge(response, query))?;
+            let rows = results.rows.rows.len();
+            let announced_cap = response.header("x-sparql-maxrows").and_then(|n| n.parse().ok());
+            let note = Note {
+                media_type: None,
+                rows: Some((self.url.to_string(), rows)),
+                maybe_more: announced_cap.is_some_and(|cap: usize| rows >= cap)
+                    || results.announced_rows.is_some_and(|total| total > rows),
+            };
+            let body = response.body.clone();
+            Ok((Record { note, body }, results))
+        };
+        let request = request(&route.url, method, query, timeout);
+        self.sources.client.send(&request, &self.caller, judge).await
+    }
+}
+
+/// Runs `parse`, and lets other tasks move to another thread meanwhile if `body` is large.
+fn sized<T>(body: &[u8], parse: impl FnOnce() -> T) -> T {
+    if body.len() > 1 << 20 { tokio::task::block_in_place(parse) } else { parse() }
+}

@@ -1,0 +1,158 @@
+//! Gets every row of a query from an endpoint that may cut its answers without saying so.
+//!
+//! An answer is whole if the endpoint has given a longer one, or if a `COUNT` agrees with it.
+//! Otherwise the rows are fetched in pages, which count as whole only when they are as many as
+//! the `COUNT` says and none came twice. Nothing rests on the server keeping its order.
+
+mod pages;
+mod strategies;
+
+use super::endpoint::{Answer, Endpoint};
+use super::{Select, Selected};
+use crate::http::{Failure, Kind};
+use crate::store::{Row, Rows};
+use itertools::Itertools;
+use oxigraph::model::{Term, Variable};
+use strategies::Pager;
+
+/// The sizes of the cheap answers that are asked for to show that a row cap lies higher.
+const PROBES: [usize; 2] = [1_000, 10_000];
+/// The page sizes tried for an answer that is too large to take at once.
+const SMALLER: [usize; 3] = [20_000, 1_000, 50];
+const COUNT: &str = "quadrat_rows";
+
+pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selected, Failure> {
+    let mut asked = [select.limit, select.page_size].into_iter().flatten().min();
+    let first = loop {
+        match endpoint.ask(&select.text(asked), select.timeout).await {
+            Err(failure) if failure.kind == Kind::TooLarge && failure.status.is_none() => {
+                let smaller =
+                    SMALLER.into_iter().find(|&size| asked.is_none_or(|asked| size < asked));
+                asked = Some(smaller.ok_or(failure)?);
+            }
+            other => break other?,
+        }
+    };
+    let Answer { rows, maybe_more } = first;
+    let first = rows.select(&select.variables);
+    let n = first.len();
+    if n == 0 && select.has_a_row {
+        let message =
+            "an aggregate came back with no row, which is how some servers report a time-out";
+        return Err(Failure::new(Kind::Incomplete, message));
+    }
+    let is_enough = [select.limit, select.at_most].into_iter().flatten().any(|enough| n >= enough);
+    let is_full_page = asked == Some(n);
+    if is_enough
+        || n == 0 && !maybe_more
+        || !is_full_page && !maybe_more && cap_is_above(endpoint, n).await
+    {
+        return Ok(Selected::new(first, select.limit));
+    }
+    let rows = page(endpoint, select, first).await?;
+    if rows.len() > n && !is_full_page {
+        endpoint.note_row_cap(n);
+    }
+    Ok(Selected::new(rows, select.limit))
+}
+
+async fn cap_is_above(endpoint: &Endpoint, rows: usize) -> bool {
+    if endpoint.most_rows() <= rows
+        && let Some(size) = PROBES.into_iter().find(|&size| size > rows)
+    {
+        // If it fails, the `COUNT` that follows decides.
+        let _ = endpoint.ask(&format!("SELECT ?s WHERE {{ ?s ?p ?o }} LIMIT {size}"), None).await;
+    }
+    endpoint.most_rows() > rows
+}
+
+/// All the rows of `select`, of which `first` may be only some.
+async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<Vec<Row>, Failure> {
+    let mut pager = Pager {
+        endpoint,
+        select,
+        group: select.group(),
+        columns: select.variables.clone(),
+        size: first.len().max(1),
+        limit: select.limit,
+    };
+    if let Some(body) = &select.unlimited_body {
+        // Which rows a `LIMIT` without an order keeps may change from page to page.
+        let unlimited = Select { body: body.clone(), ..select.clone() };
+        let total = pager.count().await?;
+        if total == Some(first.len()) {
+            return Ok(first);
+        }
+        if total.is_none() || total == select.at_most {
+            pager.group = unlimited.group();
+            pager.limit = [select.limit, select.at_most].into_iter().flatten().min();
+        }
+    }
+    let total = if pager.limit.is_some() { None } else { pager.count().await? };
+    let max_rows = endpoint.sources.settings.max_rows;
+    let Some(total) = total.filter(|&total| total >= first.len()) else {
+        let mut rows = pager.collect(None).await?;
+        rows.truncate(pager.limit.unwrap_or(usize::MAX));
+        return Ok(rows);
+    };
+    if total == first.len() {
+        return Ok(first);
+    } else if total > max_rows {
+        return Err(super::too_many_rows(max_rows));
+    } else if pager.columns.is_empty() {
+        return Ok(vec![Row::new(); total]);
+    }
+    if first.iter().all_unique() {
+        match pager.collect(Some(total)).await {
+            Err(failure) if pages::is_unstable(&failure) => {}
+            outcome => return outcome,
+        }
+    }
+    with_counts(pager, total).await
+}
+
+/// Pages over the distinct rows, each with the number of its copies. A row that really occurs
+/// twice could not otherwise be told from one that two pages repeat.
+async fn with_counts(mut pager: Pager<'_>, total: usize) -> Result<Vec<Row>, Failure> {
+    let columns = pager.columns.iter().join(" ");
+    pager.group = format!(
+        "{{ SELECT {columns} (COUNT(*) AS ?quadrat_copies) WHERE {} GROUP BY {columns} }}",
+        pager.group
+    );
+    pager.columns.push(Variable::new_unchecked("quadrat_copies"));
+    let distinct = pager.count().await?;
+    let mut rows = Vec::new();
+    for mut row in pager.collect(distinct).await? {
+        let copies =
+            number(row.pop().flatten().as_ref()).filter(|&copies| copies <= total - rows.len());
+        rows.extend(std::iter::repeat_n(row, copies.ok_or_else(pages::unstable)?));
+    }
+    if rows.len() == total { Ok(rows) } else { Err(pages::unstable()) }
+}
+
+/// A count, in any numeric datatype.
+fn number(term: Option<&Term>) -> Option<usize> {
+    let Term::Literal(literal) = term? else {
+        return None;
+    };
+    literal.value().trim().trim_end_matches(".0").parse().ok()
+}
+
+impl Pager<'_> {
+    async fn ask(&self, query: &str) -> Result<Rows, Failure> {
+        let query = format!("{}{query}", self.select.prologue);
+        Ok(self.endpoint.ask(&query, self.select.timeout).await?.rows)
+    }
+
+    /// The number of rows, if the server can count them.
+    async fn count(&self) -> Result<Option<usize>, Failure> {
+        match self.ask(&format!("SELECT (COUNT(*) AS ?{COUNT}) WHERE {{ {} }}", self.group)).await {
+            Ok(rows) => Ok(match &rows.select(&[Variable::new_unchecked(COUNT)])[..] {
+                [row] => number(row[0].as_ref()),
+                _ => None,
+            }),
+            Err(failure) if failure.kind == Kind::Unsupported || failure.is_too_heavy() => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The ways to walk through a result, from the cheapest to the one that asks least of a server.
+
+use super::pages::{Pages, is_unstable, unstable};
+use crate::http::{Failure, Kind};
+use crate::source::endpoint::Endpoint;
+use crate::source::{Select, refusal, too_many_rows};
+use crate::store::terms::text_of;
+use crate::store::{Row, Rows};
+use futures::future::join_all;
+use itertools::Itertools;
+use oxigraph::model::{Literal, Variable};
+
+/// Pages that are asked for together. The host's own limits still hold.
+const ROUND: usize = 8;
+/// Without a count, this many equal pages in a row mean that `OFFSET` is ignored.
+const MAX_EQUAL_PAGES: usize = 20;
+const KEY: &str = "quadrat_key";
+
+#[derive(Clone)]
+pub(super) struct Pager<'a> {
+    pub endpoint: &'a Endpoint,
+    pub select: &'a Select,
+    /// The group whose rows are wanted, with its braces.
+    pub group: String,
+    pub columns: Vec<Variable>,
+    pub size: usize,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Offset {
+    /// `ORDER BY`, `LIMIT` and `OFFSET` on the query itself.
+    Plain,
+    /// `ORDER BY` in a subquery, which Virtuoso's sort limit does not count.
+    OverSubquery,
+}
+
+impl Pager<'_> {
+    fn keys(&self) -> Vec<usize> {
+        self.columns.iter().positions(|v| !self.select.volatile.contains(v)).collect()
+    }
+
+    fn key_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.keys().into_iter().map(|key| &self.columns[key])
+    }
+
+    fn projection(&self) -> String {
+        if self.columns.is_empty() { "*".into() } else { self.columns.iter().join(" ") }
+    }
+
+    /// All rows. `total` is their number, if it is known.
+    pub async fn collect(&self, total: Option<usize>) -> Result<Vec<Row>, Failure> {
+        if self.keys().is_empty() {
+            let message =
+                "the server cuts its answers, and these rows have nothing stable to be paged by";
+            return Err(Failure::new(Kind::Incomplete, message));
+        }
+        let mut outcome = self.by_offset(Offset::Plain, total).await;
+        let sort_limit = outcome.as_ref().err().and_then(refusal::sort_limit);
+        if sort_limit.is_some() {
+            outcome = self.by_offset(Offset::OverSubquery, total).await;
+        }
+        let may_go_by_key = |failure: &Failure| {
+            is_unstable(failure)
+                || failure.kind == Kind::Unsupported
+                || refusal::sort_limit(failure).is_some()
+        };
+        if outcome.as_ref().is_err_and(may_go_by_key) {
+            outcome = self.by_key(total, self.size.min(sort_limit.unwrap_or(usize::MAX))).await;
+        }
+        let pages = outcome.map_err(|failure| match failure.kind {
+            // The rule's own query was understood, so this must not pass for a finding about it.
+            Kind::Unsupported => Failure::new(
+                Kind::Incomplete,
+                format!("the server may have cut its answer, and refuses to page it: {failure}"),
+            ),
+            _ => failure,
+        })?;
+        self.settle_blank_nodes(pages).await
+    }
+
+    async fn page_at(&self, style: Offset, offset: usize) -> Result<Vec<Row>, Failure> {
+        let (columns, order) = (self.projection(), self.key_variables().join(" "));
+        let sorted = format!("SELECT {columns} WHERE {{ {} }} ORDER BY {order}", self.group);
+        let slice = format!("LIMIT {} OFFSET {offset}", self.size);
+        let query = match style {
+            Offset::Plain => format!("{sorted} {slice}"),
+            Offset::OverSubquery => format!("SELECT {columns} WHERE {{ {{ {sorted} }} }} {slice}"),
+        };
+        Ok(self.ask(&query).await?.select(&self.columns))
+    }
+
+    async fn by_offset(&self, style: Offset, total: Option<usize>) -> Result<Pages, Failure> {
+        let mut pages = Pages::new(self.keys());
+        let Some(total) = total else {
+            return self.until_short_page(style, pages).await;
+        };
+        // The last page goes first, alone: if the server will refuse one, it is that one.
+        let offsets = (0..total).step_by(self.size).collect_vec();
+        let (earlier, last) = offsets.split_at(offsets.len().saturating_sub(1));
+        for round in std::iter::once(last).chain(earlier.chunks(ROUND)) {
+            let fetched = join_all(round.iter().map(|&offset| self.page_at(style, offset))).await;
+            for (offset, page) in round.iter().zip(fetched) {
+                let page = page?;
+                if page.len() != self.size.min(total - offset) {
+                    return Err(unstable());
+                }
+                pages.add(page, false)?;
+            }
+        }
+        pages.rows.rotate_left(total - last.first().unwrap_or(&total));
+        Ok(pages)
+    }
+
+    async fn until_short_page(&self, style: Offset, mut pages: Pages) -> Result<Pages, Failure> {
+        let mut equal_pages = 0;
+        while self.wants_more(&pages)? {
+            let page = self.page_at(style, pages.rows.len()).await?;
+            let length = page.len();
+            equal_pages = if pages.rows.ends_with(&page) { equal_pages + 1 } else { 0 };
+            if length > self.size
+                || equal_pages == MAX_EQUAL_PAGES
+                || length < self.size && pages.rows.is_empty()
+            {
+                return Err(unstable());
+            }
+            pages.add(page, true)?;
+            if length < self.size {
+                break;
+            }
+        }
+        Ok(pages)
+    }
+
+    fn wants_more(&self, pages: &Pages) -> Result<bool, Failure> {
+        let max_rows = self.endpoint.sources.settings.max_rows;
+        if pages.rows.len() > max_rows {
+            return Err(too_many_rows(max_rows));
+        }
+        Ok(self.limit.is_none_or(|limit| pages.rows.len() < limit))
+    }
+
+    /// Pages by a hash of each row, which needs no `OFFSET`, and no order but that of hex digits.
+    async fn by_key(&self, total: Option<usize>, size: usize) -> Result<Pages, Failure> {
+        let parts =
+            (self.key_variables().map(|v| format!("COALESCE(STR({v}), \"\")"))).join(", \" \", ");
+        let keyed = |test: &str, key: &str| {
+            let key = Literal::new_simple_literal(key);
+            format!(
+                "{{ {} BIND(MD5(CONCAT({parts})) AS ?{KEY}) FILTER(?{KEY} {test} {key}) }}",
+                self.group
+            )
+        };
+        let columns = [&self.columns[..], &[Variable::new_unchecked(KEY)]].concat();
+        let mut pages = Pages::new(self.keys());
+        let (mut test, mut from) = (">=", String::new());
+        while self.wants_more(&pages)? {
+            let (projection, group) = (columns.iter().join(" "), keyed(test, &from));
+            let query = format!("SELECT {projection} WHERE {group} ORDER BY ?{KEY} LIMIT {size}");
+            let mut page = self.ask(&query).await?.select(&columns);
+            let keys = (page.iter_mut())
+                .map(|row| Some(text_of(&row.pop()??).into_owned()))
+                .collect::<Option<Vec<_>>>()
+                .filter(|keys| {
+                    keys.is_sorted()
+                        && keys
+                            .first()
+                            .is_none_or(|first| *first > from || test == ">=" && *first == from)
+                })
+                .ok_or_else(unstable)?;
+            let is_last = page.len() < size || total == Some(pages.rows.len() + page.len());
+            let Some(last) = keys.last().filter(|_| !is_last) else {
+                pages.add(page, false)?;
+                break;
+            };
+            // The rows with the last key may go on, so they are left for the next page.
+            page.truncate(keys.partition_point(|key| key < last));
+            (test, from) = (if page.is_empty() { ">" } else { ">=" }, last.clone());
+            if page.is_empty() {
+                let one_key = Pager { group: keyed("=", last), ..self.clone() };
+                let same_key =
+                    one_key.by_offset(Offset::OverSubquery, one_key.count().await?).await?;
+                pages.with_blank_nodes += same_key.with_blank_nodes;
+                pages.repeats_blank_nodes |= same_key.repeats_blank_nodes;
+                page = same_key.rows;
+            }
+            pages.add(page, false)?;
+        }
+        if total.is_some_and(|total| total != pages.rows.len()) {
+            return Err(unstable());
+        }
+        Ok(pages)
+    }
+
+    /// A label names a blank node within one answer only. So the rows that have blank nodes are
+    /// asked for again, together and in reverse. If they fit, that answer is used. If not, it
+    /// shows whether the server keeps its labels from one answer to the next.
+    async fn settle_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, Failure> {
+        if pages.with_blank_nodes < 2 {
+            return Ok(pages.rows);
+        }
+        let has_blank = |&column: &usize| {
+            pages.rows.iter().any(|row| row[column].as_ref().is_some_and(|t| t.is_blank_node()))
+        };
+        let blank = (0..self.columns.len()).filter(has_blank);
+        let test = blank.map(|column| format!("isBlank({})", self.columns[column])).join(" || ");
+        let reverse = self.key_variables().map(|v| format!("DESC({v})")).join(" ");
+        let query = format!(
+            "SELECT {} WHERE {{ {} FILTER({test}) }} ORDER BY {reverse}",
+            self.projection(),
+            self.group
+        );
+        let again = match self.ask(&query).await {
+            Ok(rows) => rows.select(&self.columns),
+            Err(failure) if failure.kind == Kind::Unsupported => Vec::new(),
+            Err(failure) => return Err(failure),
+        };
+        let count = pages.rows.iter().filter(|row| Rows::has_blank_node(row)).count();
+        if again.len() == count || self.limit.is_some() && again.len() > count {
+            pages.rows.retain(|row| !Rows::has_blank_node(row));
+            pages.rows.extend(again);
+        } else if again.is_empty() || !again.iter().all(|row| pages.contains(row)) {
+            let message = "the rows with blank nodes do not fit into one answer, \
+                and the server's labels for them change from one answer to the next";
+            return Err(Failure::new(Kind::BlankNodes, message));
+        } else if pages.repeats_blank_nodes {
+            return Err(unstable());
+        }
+        Ok(pages.rows)
+    }
+}

@@ -1,0 +1,151 @@
+//! Tells what a SPARQL server's response really is. Status 200 proves nothing, and servers
+//! report the same trouble under different statuses, so the body decides.
+
+use super::results::{self, Results, Unreadable};
+use crate::http::{Failure, Kind, Response};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Phrases in servers' errors, in lower case. The first kind that has a match wins.
+const PHRASES: [(Kind, &[&str]); 3] = [
+    (
+        Kind::Timeout,
+        &[
+            "s1tat",
+            "s1t00",
+            "timed out",
+            "timeoutexception",
+            "query timeout",
+            "due to timeout",
+            "took too long",
+            "was cancelled",
+            "querycancelledexception",
+            "queryinterruptedexception",
+        ],
+    ),
+    (
+        Kind::TooLarge,
+        &[
+            "sr353",
+            "estimated execution time",
+            "d1ctx",
+            "out of memory",
+            "outofmemory",
+            "tried to allocate",
+            "memory limit",
+            "memory pool",
+            "too many arguments",
+            "lines of code",
+            "max row length",
+        ],
+    ),
+    (
+        Kind::Unsupported,
+        &[
+            "virtuoso 37000",
+            "virtuoso 42000",
+            "malformedquery",
+            "syntax error",
+            "parse error",
+            "not supported",
+            "unsupported",
+            "not implemented",
+        ],
+    ),
+];
+
+/// What servers append to a result when they fail after they have begun to send it.
+const AFTER_THE_ROWS: [&str; 3] =
+    ["SPARQL-QUERY: queryStr=", "!!!!>>#", "Query cancelled due to timeout"];
+
+/// The results in `response`, if they are a whole answer to `query` as far as it shows.
+pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure> {
+    let status = response.status;
+    if response.header("x-sql-state") == Some("S1TAT") && status < 300
+        || response.header("x-sparql-anytime").is_some() && status < 300
+        || status == 206
+    {
+        let message =
+            "the server ran out of time and sent an incomplete answer (an anytime query, S1TAT)";
+        return Err(Failure::new(Kind::Incomplete, message).with_status(status));
+    }
+    if !(200..300).contains(&status) {
+        return Err(refusal(response, query));
+    }
+    let unreadable = match &response.broken {
+        Some(failure) if failure.kind != Kind::Cut => return Err(failure.clone()),
+        Some(_) => Unreadable::Cut,
+        None => match results::read(&response.body) {
+            Ok(results) => return Ok(results),
+            Err(unreadable) => unreadable,
+        },
+    };
+    let tail = &response.body[response.body.len().saturating_sub(64 << 10)..];
+    let tail = without_echo(tail, query);
+    let appended = AFTER_THE_ROWS.iter().find_map(|mark| Some(&tail[tail.find(mark)?..]));
+    Err(match (appended, unreadable) {
+        (Some(error), _) => Failure::new(
+            kind_of(error).filter(|&kind| kind != Kind::Unsupported).unwrap_or(Kind::Incomplete),
+            format!("the server failed after it had begun to answer: {}", excerpt(error)),
+        )
+        .with_status(status),
+        (_, Unreadable::Cut) => (response.broken.clone())
+            .unwrap_or_else(|| Failure::new(Kind::Cut, "the answer broke off before its end")),
+        (_, Unreadable::WebPage) => {
+            Failure::new(Kind::Html, "it answers with an HTML page, not with SPARQL results")
+        }
+        (_, Unreadable::Broken(why)) => {
+            Failure::new(Kind::Malformed, format!("the results are broken: {}", excerpt(&why)))
+        }
+        (_, Unreadable::NotResults) => Failure::new(
+            kind_of(&tail).unwrap_or(Kind::Malformed),
+            format!("the answer is not SPARQL results: {}", excerpt(&tail)),
+        ),
+    })
+}
+
+fn refusal(response: &Response, query: &str) -> Failure {
+    let text = without_echo(&response.body, query);
+    let is_page = results::is_web_page(&response.body);
+    let mut failure = response.status_failure(&excerpt(if is_page { "" } else { &text }));
+    let said = (response.header("x-sql-state") == Some("S1TAT")).then_some(Kind::Timeout);
+    failure.kind = match (response.status, said.or_else(|| kind_of(&text))) {
+        (400 | 422, Some(Kind::Unsupported) | None) | (501, _) => Kind::Unsupported,
+        (400 | 422 | 500, Some(kind)) => kind,
+        // QLever gives 429 for a time-out, and GraphDB and Fuseki 503. Waiting helps in neither.
+        (429 | 503, Some(Kind::Timeout)) if response.header("retry-after").is_none() => {
+            Kind::Timeout
+        }
+        _ => failure.kind,
+    };
+    failure
+}
+
+fn kind_of(error: &str) -> Option<Kind> {
+    let error = error.to_ascii_lowercase();
+    let found =
+        PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| error.contains(phrase)));
+    found.map(|(kind, _)| *kind)
+}
+
+/// `body` as text, less the copy of the query that errors often hold, whose words would mislead.
+fn without_echo(body: &[u8], query: &str) -> String {
+    let in_json = serde_json::to_string(query).unwrap_or_default();
+    String::from_utf8_lossy(body).replace(query, "").replace(&in_json, "")
+}
+
+/// The start of a server's message, on one line and safe for a terminal.
+fn excerpt(text: &str) -> String {
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line = words.take(60).collect::<Vec<_>>().join(" ");
+    line.chars().take(300).collect()
+}
+
+/// The most rows that the server sorts, if `failure` is its refusal to sort more.
+pub(super) fn sort_limit(failure: &Failure) -> Option<usize> {
+    static LIMIT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"SR353(?:.*Only (\d+))?").expect("a valid pattern"));
+    let named = LIMIT.captures(&failure.message)?.get(1);
+    Some(named.and_then(|limit| limit.as_str().parse().ok()).unwrap_or(10_000))
+}

@@ -1,0 +1,128 @@
+//! Results in XML.
+
+use super::{RawTerm, Table, Unreadable, is_web_page};
+use quick_xml::Reader;
+use quick_xml::errors::{Error, IllFormedError};
+use quick_xml::events::{BytesStart, Event};
+
+/// The term of the binding that is open.
+struct Open {
+    kind: Vec<u8>,
+    /// `None` once a part of it could not be read.
+    value: Option<Vec<u8>>,
+    language: Option<Vec<u8>>,
+    datatype: Option<Vec<u8>>,
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> Option<Vec<u8>> {
+    let attribute = element.try_get_attribute(name).ok()??;
+    let unescaped = attribute.unescape_value().map(|text| text.as_bytes().to_vec());
+    Some(unescaped.unwrap_or_else(|_| attribute.value.to_vec()))
+}
+
+pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
+    let mut reader = Reader::from_reader(body);
+    reader.config_mut().expand_empty_elements = true;
+    let not_results =
+        || if is_web_page(body) { Unreadable::WebPage } else { Unreadable::NotResults };
+    let broken = |what: &str| Err(Unreadable::Broken(what.into()));
+    // The local names of the open elements.
+    let mut path: Vec<Vec<u8>> = Vec::new();
+    let (mut name, mut open, mut found) = (Vec::new(), None::<Open>, false);
+    loop {
+        let event = match reader.read_event() {
+            Ok(Event::Eof)
+            | Err(Error::Syntax(_) | Error::IllFormed(IllFormedError::MissingEndTag(_)))
+                if !is_web_page(body) || !path.is_empty() =>
+            {
+                return Err(Unreadable::Cut);
+            }
+            Ok(Event::Eof) | Err(_) if path.is_empty() => return Err(not_results()),
+            Err(error) => return broken(&error.to_string()),
+            Ok(event) => event,
+        };
+        match event {
+            Event::Start(element) => {
+                let local = element.local_name().as_ref().to_vec();
+                match (path.len(), &local[..], &mut open) {
+                    (0, b"sparql", _) => {}
+                    (0, ..) => return Err(not_results()),
+                    (_, _, Some(open)) => open.value = None,
+                    (1, b"results", _) => found = true,
+                    (1, b"boolean", _) | (4, ..) => {
+                        open = Some(Open {
+                            kind: local.clone(),
+                            value: Some(Vec::new()),
+                            language: attribute(&element, "xml:lang"),
+                            datatype: attribute(&element, "datatype"),
+                        });
+                    }
+                    (1, b"head", _) | (2, b"result" | b"variable" | b"link", _) => {}
+                    (3, b"binding", _) => name = attribute(&element, "name").unwrap_or_default(),
+                    (_, b"error", _) => return broken("the server reports an error"),
+                    _ if path.get(1).is_some_and(|part| part == b"results") => {
+                        return broken("an unknown element stands among the rows");
+                    }
+                    _ => {}
+                }
+                if path.len() == 32 {
+                    return broken("elements are nested too deep");
+                }
+                path.push(local);
+            }
+            Event::Text(text) => match &mut open {
+                Some(open) => open.append(text.unescape().ok().as_deref().map(str::as_bytes)),
+                None if text.trim_ascii().is_empty() || path.len() > 1 && path[1] != b"results" => {
+                }
+                None => return broken("text stands among the rows"),
+            },
+            Event::CData(text) => open.iter_mut().for_each(|open| open.append(Some(&text))),
+            Event::End(_) => {
+                let local = path.pop().unwrap_or_default();
+                match (path.len(), &local[..]) {
+                    (0, _) => break,
+                    (1, b"boolean") => {
+                        let value = open.take().and_then(|open| open.value).unwrap_or_default();
+                        table.set_boolean(value.trim_ascii() == b"true");
+                        found = true;
+                    }
+                    (2, b"result") => table.end_row(),
+                    (4, _) => open.take().into_iter().for_each(|open| open.bind(&name, table)),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+    loop {
+        match reader.read_event() {
+            Ok(Event::Eof) if found => return Ok(()),
+            Ok(Event::Eof) => return Err(Unreadable::NotResults),
+            Ok(Event::Comment(_)) => {}
+            Ok(Event::Text(text)) if text.trim_ascii().is_empty() => {}
+            _ => return broken("something follows the results"),
+        }
+    }
+}
+
+impl Open {
+    fn append(&mut self, text: Option<&[u8]>) {
+        match (&mut self.value, text) {
+            (Some(value), Some(text)) => value.extend(text),
+            _ => self.value = None,
+        }
+    }
+
+    fn bind(self, name: &[u8], table: &mut Table) {
+        let value = self.value.as_deref();
+        let raw = RawTerm {
+            kind: &self.kind,
+            value: if self.kind == b"literal" { value } else { value.map(<[u8]>::trim_ascii) },
+            language: self.language.as_deref(),
+            datatype: self.datatype.as_deref(),
+        };
+        if self.kind != b"unbound" {
+            table.bind(name, &raw);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A question for a source, and its answer.
+
+use crate::store::Row;
+use itertools::Itertools;
+use oxigraph::model::Variable;
+use std::time::Duration;
+
+/// A `SELECT` over a group pattern, which is kept as text so that it is sent as it was written.
+#[derive(Clone, Debug, Default)]
+pub struct Select {
+    /// `BASE` and `PREFIX` lines.
+    pub prologue: String,
+    /// What stands between the group's braces.
+    pub body: String,
+    /// The columns wanted.
+    pub variables: Vec<Variable>,
+    /// Ask for the distinct values of `variables` alone, in place of `*`.
+    pub distinct: bool,
+    /// The columns that may differ from one request to the next, like a `SAMPLE` or a `RAND()`.
+    pub volatile: Vec<Variable>,
+    /// The body cannot have more rows than this.
+    pub at_most: Option<usize>,
+    /// The body without the `LIMIT` that sets `at_most`, if any rows of that will do as well.
+    pub unlimited_body: Option<String>,
+    /// The body is sure to have a row, like an aggregate without `GROUP BY`.
+    pub has_a_row: bool,
+    /// This many rows are enough.
+    pub limit: Option<usize>,
+    /// Rows to ask for in one request.
+    pub page_size: Option<usize>,
+    /// For each request, in place of the usual.
+    pub timeout: Option<Duration>,
+}
+
+/// The rows of a [`Select`], in the order of its `variables`.
+#[derive(Debug, Default)]
+pub struct Selected {
+    pub rows: Vec<Row>,
+    /// The limit was reached, so there may be more.
+    pub limited: bool,
+}
+
+impl Selected {
+    pub(super) fn new(mut rows: Vec<Row>, limit: Option<usize>) -> Self {
+        let limited = limit.is_some_and(|limit| rows.len() >= limit);
+        rows.truncate(limit.unwrap_or(usize::MAX));
+        Self { rows, limited }
+    }
+}
+
+impl Select {
+    fn projection(&self) -> String {
+        match self.distinct {
+            true => format!("DISTINCT {}", self.variables.iter().join(" ")),
+            false => "*".into(),
+        }
+    }
+
+    /// The query, with a `LIMIT` if one is given.
+    pub fn text(&self, limit: Option<usize>) -> String {
+        let limit = limit.map(|n| format!(" LIMIT {n}")).unwrap_or_default();
+        let (prologue, body) = (&self.prologue, &self.body);
+        format!("{prologue}SELECT {} WHERE {{{body}}}{limit}", self.projection())
+    }
+
+    /// A group, with its braces, that has the same rows.
+    pub(super) fn group(&self) -> String {
+        match self.distinct {
+            true => format!("{{ SELECT {} WHERE {{{}}} }}", self.projection(), self.body),
+            false => format!("{{{}}}", self.body),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Macros, with which one query can be written once for several kinds of endpoint:
+//! `$name(?a, ?b) { text }`.
+
+use super::SyntaxError;
+use super::lexer::{Kind, Tokens, edited};
+use itertools::Itertools;
+
+/// Macros may use macros, this deep.
+const MAX_DEPTH: usize = 16;
+
+/// A named piece of SPARQL.
+#[derive(Clone, Debug)]
+pub struct Macro {
+    name: String,
+    parameters: Vec<String>,
+    text: String,
+}
+
+impl Macro {
+    pub fn parse(definition: &str) -> Result<Self, SyntaxError> {
+        let tokens = Tokens::new(definition);
+        let open = tokens.end(1) + 1;
+        if !(tokens.text(0).starts_with('$')
+            && tokens.is(1, "(")
+            && tokens.is(open, "{")
+            && tokens.end(open) + 1 == tokens.len())
+        {
+            return Err(SyntaxError::new("a macro is written `$name(?a, ?b) { text }`", 0));
+        }
+        let text = &definition[tokens.spanning(open, tokens.end(open) - 1)][1..];
+        Ok(Self {
+            name: tokens.text(0).into(),
+            parameters: (2..open).filter_map(|i| tokens.variable(i)).map(String::from).collect(),
+            text: text.trim().into(),
+        })
+    }
+
+    /// Its text for one use. Its own variables get `suffix`, so that two uses do not share them.
+    fn text(&self, arguments: &[&str], suffix: usize) -> String {
+        let tokens = Tokens::new(&self.text);
+        let variables = (0..tokens.len()).filter(|&i| tokens.text(i).starts_with('?'));
+        let edits = variables.filter_map(|i| {
+            let name = tokens.variable(i)?;
+            let argument = self.parameters.iter().position(|parameter| parameter == name);
+            Some((
+                tokens.span(i),
+                argument.map_or_else(|| format!("?{name}_{suffix}"), |at| arguments[at].into()),
+            ))
+        });
+        edited(&self.text, edits.collect())
+    }
+}
+
+/// `text` with each use of one of `macros` replaced. Of two with one name, the later counts.
+pub fn expand(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
+    let (mut text, mut uses) = (text.to_owned(), 0);
+    for depth in 0..MAX_DEPTH {
+        let tokens = Tokens::new(&text);
+        let mut edits = Vec::new();
+        for i in
+            (0..tokens.len()).filter(|&i| tokens.kind(i) == Kind::Variable && tokens.is(i + 1, "("))
+        {
+            let Some(used) = macros.iter().rfind(|known| known.name == tokens.text(i)) else {
+                continue;
+            };
+            let parts = tokens.level(i + 2).collect_vec();
+            let arguments = (parts.split(|&part| tokens.is(part, ",")))
+                .filter_map(|part| {
+                    Some(&text[tokens.spanning(*part.first()?, tokens.end(*part.last()?))])
+                })
+                .collect_vec();
+            if arguments.len() != used.parameters.len() {
+                let message = format!("{} takes {} argument(s)", used.name, used.parameters.len());
+                return Err(SyntaxError::new(
+                    message,
+                    if depth == 0 { tokens.span(i).start } else { 0 },
+                ));
+            }
+            uses += 1;
+            edits.push((tokens.spanning(i, tokens.end(i + 1)), used.text(&arguments, uses)));
+        }
+        if edits.is_empty() || text.len() > super::parse::MAX_BYTES {
+            return Ok(text);
+        }
+        text = edited(&text, edits);
+    }
+    Err(SyntaxError::new("a macro uses itself", 0))
+}

@@ -1,0 +1,112 @@
+//! A rule's SPARQL, parsed once for all endpoints.
+//!
+//! The local part becomes algebra. Each `SERVICE` body stays text, so that it can be sent as its
+//! author wrote it, and a numbered stand-in takes its place in the algebra.
+
+mod bind;
+mod functions;
+mod lexer;
+mod lower;
+mod macros;
+mod parse;
+mod repair;
+mod service;
+
+pub use bind::Binding;
+pub use lexer::string_literals;
+pub use macros::{Macro, expand};
+pub use parse::{Options, SyntaxError};
+pub use service::ServiceBody;
+
+use oxigraph::model::{GraphName, NamedNode};
+use oxiri::Iri;
+use spargebra::algebra::{Expression, GraphPattern, GraphTarget, QueryDataset};
+use spargebra::term::TermPattern;
+
+/// A query or an update.
+#[derive(Debug)]
+pub struct Statement {
+    /// As written.
+    pub text: String,
+    pub form: Form,
+    /// In the order of the text. A nested `SERVICE` is a part of the body that holds it.
+    pub services: Vec<ServiceBody>,
+    /// The `BASE` that the text declares.
+    pub base_iri: Option<Iri<String>>,
+    /// What had to be mended, since only Corese accepts it.
+    pub repairs: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    Ask(Where),
+    /// `SELECT` or `DESCRIBE`.
+    Select(Where),
+    /// An update, or a `CONSTRUCT` as the insertion of its triples.
+    Update {
+        operations: Vec<Operation>,
+        is_construct: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Where {
+    pub pattern: GraphPattern,
+    pub dataset: Option<QueryDataset>,
+}
+
+/// Subject, predicate, object and graph. Only the graph can be `None`: the default graph.
+pub type TemplateQuad = [Option<TermPattern>; 4];
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// Any kind of `INSERT` or `DELETE`.
+    Modify {
+        delete: Vec<TemplateQuad>,
+        insert: Vec<TemplateQuad>,
+        solutions: Box<Where>,
+    },
+    Load {
+        source: NamedNode,
+        destination: GraphName,
+        silent: bool,
+    },
+    /// `CLEAR` or `DROP`.
+    Clear(GraphTarget),
+}
+
+impl Form {
+    /// Every `WHERE` part.
+    pub fn patterns(&self) -> Vec<&GraphPattern> {
+        match self {
+            Self::Ask(solutions) | Self::Select(solutions) => vec![&solutions.pattern],
+            Self::Update { operations, .. } => (operations.iter())
+                .filter_map(|operation| match operation {
+                    Operation::Modify { solutions, .. } => Some(&solutions.pattern),
+                    _ => None,
+                })
+                .collect(),
+        }
+    }
+}
+
+impl Statement {
+    /// The body for which `pattern`, a `SERVICE`, stands in.
+    pub fn service(&self, pattern: &GraphPattern) -> Option<&ServiceBody> {
+        self.services.get(service_number(pattern)?)
+    }
+}
+
+fn service_number(pattern: &GraphPattern) -> Option<usize> {
+    if let GraphPattern::Service { inner, .. } = pattern
+        && let GraphPattern::Filter { expr: Expression::Literal(number), .. } = &**inner
+    {
+        return number.value().parse().ok();
+    }
+    None
+}
+
+/// Whether `pattern` is a `SERVICE` of a statement that has not been called yet.
+pub fn is_service(pattern: &GraphPattern) -> bool {
+    service_number(pattern).is_some()
+}

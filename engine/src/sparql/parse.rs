@@ -1,0 +1,284 @@
+//! From a rule's text to a [`Statement`].
+
+use super::bind::{PLACEHOLDER, with_placeholders};
+use super::functions::Definitions;
+use super::lexer::{Kind, Tokens, edited};
+use super::lower::{of_query, of_update};
+use super::repair::repair;
+use super::{Form, Operation, ServiceBody, Statement};
+use crate::store::algebra::Node;
+use itertools::Itertools;
+use spargebra::algebra::GraphPattern;
+use spargebra::term::TermPattern;
+use spargebra::{SparqlParser, SparqlSyntaxError};
+use std::collections::HashSet;
+
+pub(super) const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
+const KGI: &str = "http://ns.inria.fr/kg/index#";
+
+/// How a text is to be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// What relative IRIs outside `SERVICE` are resolved against.
+    pub base: Option<&'a str>,
+    /// A `CONSTRUCT` with no `SERVICE` of its own is asked of the endpoint.
+    pub wrap_construct: bool,
+    /// The rule asks for pagination, which replaces the `LIMIT` of the outermost subqueries.
+    pub paged: bool,
+}
+
+/// Why a text is not SPARQL.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SyntaxError {
+    pub message: String,
+    pub remedy: Option<String>,
+    /// In bytes from the start of the text.
+    pub offset: usize,
+}
+
+impl SyntaxError {
+    pub(super) fn new(message: impl Into<String>, offset: usize) -> Self {
+        Self { message: message.into(), remedy: None, offset }
+    }
+
+    /// Words the parser's error, which is `error at LINE:COLUMN: expected ...`.
+    fn of_parser(error: &SparqlSyntaxError, tokens: &Tokens<'_>) -> Self {
+        let said = error.to_string();
+        let position = said.strip_prefix("error at ").and_then(|rest| {
+            let (line, column) = rest.split(':').map(|n| n.parse::<usize>().ok()).next_tuple()?;
+            let start: usize =
+                tokens.text.split_inclusive('\n').take(line? - 1).map(str::len).sum();
+            Some(
+                start
+                    + tokens.text[start..]
+                        .chars()
+                        .take(column? - 1)
+                        .map(char::len_utf8)
+                        .sum::<usize>(),
+            )
+        });
+        let Some(offset) = position else {
+            return Self::new(said, 0);
+        };
+        // The parser's checks beyond the grammar are listed among what it expected.
+        let checks = [
+            "BIND is overriding",
+            "The SELECT",
+            "SELECT * is not",
+            "Duplicated variable",
+            "Unexpected aggregate",
+            "IRI parsing failed",
+            "The VALUES",
+            "Variables are not",
+            "Blank nodes are not",
+        ];
+        let check = checks.iter().find_map(|start| said[said.find(start)?..].split(", ").next());
+        let at = (0..tokens.len()).find(|&i| tokens.span(i).end >= offset).unwrap_or(tokens.len());
+        let next = if tokens.span(at).end == offset && check.is_none() { at + 1 } else { at };
+        match (check, tokens.text(next)) {
+            (Some(check), _) => Self::new(check, tokens.span(at).start),
+            (None, "") => Self::new("the query ends too soon", offset),
+            (None, text) => {
+                let text: String = text.chars().take(40).collect();
+                Self::new(
+                    format!("syntax error at or just before `{text}`"),
+                    tokens.span(next).start,
+                )
+            }
+        }
+    }
+}
+
+/// The `BASE` and `PREFIX` lines that the tokens `from..to` need.
+pub(super) fn prologue(tokens: &Tokens<'_>, from: usize, to: usize) -> String {
+    let used: HashSet<_> = (from..to).filter_map(|i| prefix(tokens, i)).collect();
+    let mut lines = String::new();
+    if used.contains("kgi") && !declarations(tokens, from).contains(&"kgi") {
+        lines = format!("PREFIX kgi: <{KGI}>\n");
+    }
+    for i in 0..from {
+        if tokens.is(i, "BASE") {
+            lines += &format!("BASE {}\n", tokens.text(i + 1));
+        } else if tokens.is(i, "PREFIX")
+            && prefix(tokens, i + 1).is_some_and(|name| used.contains(name))
+        {
+            lines += &format!("PREFIX {} {}\n", tokens.text(i + 1), tokens.text(i + 2));
+        }
+    }
+    lines
+}
+
+fn prefix<'a>(tokens: &Tokens<'a>, i: usize) -> Option<&'a str> {
+    let (prefix, _) = (tokens.kind(i) == Kind::Name).then(|| tokens.text(i).split_once(':'))??;
+    (prefix != "_").then_some(prefix)
+}
+
+fn declarations<'a>(tokens: &Tokens<'a>, before: usize) -> Vec<&'a str> {
+    (0..before).filter(|&i| tokens.is(i, "PREFIX")).filter_map(|i| prefix(tokens, i + 1)).collect()
+}
+
+/// Parses `text`; if that fails, `text` mended. The error is that of `text` itself.
+pub(super) fn leniently<T>(
+    text: &str,
+    repairs: &mut Vec<&'static str>,
+    parse: impl Fn(&str) -> Result<T, SparqlSyntaxError>,
+) -> Result<T, SparqlSyntaxError> {
+    parse(text).or_else(|error| {
+        let (mended, made) = repair(text);
+        let parsed = (!made.is_empty()).then(|| parse(&mended).ok()).flatten().ok_or(error)?;
+        repairs.extend(made);
+        Ok(parsed)
+    })
+}
+
+impl Statement {
+    pub fn parse(text: &str, options: Options<'_>) -> Result<Self, SyntaxError> {
+        if text.len() > MAX_BYTES {
+            return Err(SyntaxError::new("the query is longer than 1 MiB", 0));
+        }
+        let prepared = with_placeholders(text);
+        let tokens = Tokens::new(&prepared);
+        if tokens.depth > MAX_DEPTH {
+            return Err(SyntaxError::new(format!("brackets nest more than {MAX_DEPTH} deep"), 0));
+        }
+        let mut repairs = Vec::new();
+        check_prefixes(&tokens, &mut repairs)?;
+        let (definitions, end) = Definitions::parse(&tokens)?;
+        let tokens = if end < prepared.len() { Tokens::new(&prepared[..end]) } else { tokens };
+
+        let mut parser = SparqlParser::new().with_prefix("kgi", KGI).expect("a valid IRI");
+        if let Some(base) = options.base {
+            parser = parser.clone().with_base_iri(base).unwrap_or(parser);
+        }
+        let is_query = tokens
+            .level(0)
+            .find(|&i| tokens.kind(i) == Kind::Word && !tokens.is_any(i, &["PREFIX", "BASE"]));
+        let is_query =
+            is_query.is_some_and(|i| tokens.is_any(i, &["SELECT", "ASK", "CONSTRUCT", "DESCRIBE"]));
+        let parse = |text: &str| match is_query {
+            true => parser.clone().parse_query(text).map(of_query),
+            false => parser.clone().parse_update(text).map(of_update),
+        };
+        // Errors are placed by the text as it was written, not by what was made of it.
+        let placed = |error: SparqlSyntaxError| match parse(tokens.text) {
+            Err(original) => SyntaxError::of_parser(&original, &tokens),
+            Ok(_) if error.to_string().contains("IRI parsing failed") => SyntaxError::new(
+                "a relative IRI stands in a `SERVICE`, and the query has no `BASE`",
+                0,
+            ),
+            Ok(_) => SyntaxError::new(error.to_string(), 0),
+        };
+
+        let wrapped = options.wrap_construct.then(|| wrap_construct(&tokens)).flatten();
+        let wrapped = wrapped.as_deref().map(Tokens::new);
+        let whole = wrapped.as_ref().unwrap_or(&tokens);
+        let (local, mut services) =
+            cut_services(whole, options.paged, &mut repairs).map_err(placed)?;
+        let (mut form, base_iri) = leniently(&local, &mut repairs, parse).map_err(placed)?;
+        definitions.inline(&mut form, &services)?;
+        if counts_rows(&form) {
+            services.iter_mut().for_each(ServiceBody::keep_all_rows);
+        }
+        Ok(Self {
+            text: text.into(),
+            form,
+            services,
+            base_iri: base_iri.filter(|_| (0..tokens.len()).any(|i| tokens.is(i, "BASE"))),
+            repairs: repairs.into_iter().unique().collect(),
+        })
+    }
+}
+
+fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {
+    let declared = declarations(tokens, tokens.len());
+    for i in 0..tokens.len() {
+        match prefix(tokens, i).filter(|name| !declared.contains(name)) {
+            Some("kgi") => {
+                repairs.push("the prefix `kgi:` is not declared, and is taken for IndeGx's")
+            }
+            Some(name) => {
+                return Err(SyntaxError {
+                    remedy: Some(format!(
+                        "add `PREFIX {name}: <...>` to the query; the file's `@prefix` lines do not reach into it"
+                    )),
+                    ..SyntaxError::new(
+                        format!("the prefix `{name}:` is not declared"),
+                        tokens.span(i).start,
+                    )
+                });
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// The text with its `WHERE` inside a `SERVICE`, if it is a `CONSTRUCT` that has none.
+fn wrap_construct(tokens: &Tokens<'_>) -> Option<String> {
+    let keyword = tokens.level(0).find(|&i| tokens.is(i, "CONSTRUCT"))?;
+    let is_short = !tokens.is(keyword + 1, "{");
+    let group = tokens.level(keyword).filter(|&i| tokens.is(i, "{")).nth(usize::from(!is_short))?;
+    if tokens.level(group + 1).any(|i| tokens.is(i, "SERVICE")) {
+        return None;
+    }
+    let span = tokens.spanning(group, tokens.end(group));
+    let body = &tokens.text[span.clone()];
+    let mut edits = vec![(span, format!("{{ SERVICE {PLACEHOLDER} {body} }}"))];
+    if is_short {
+        edits.push((tokens.span(keyword), format!("CONSTRUCT {body}")));
+    }
+    Some(edited(tokens.text, edits))
+}
+
+/// The text with a stand-in for each `SERVICE` body, and the bodies.
+fn cut_services(
+    tokens: &Tokens<'_>,
+    paged: bool,
+    repairs: &mut Vec<&'static str>,
+) -> Result<(String, Vec<ServiceBody>), SparqlSyntaxError> {
+    let (mut edits, mut services) = (Vec::new(), Vec::new());
+    let mut i = 0;
+    while i < tokens.len() {
+        let name = i + 1 + usize::from(tokens.is(i + 1, "SILENT"));
+        let (open, close) = (name + 1, tokens.end(name + 1));
+        if !(tokens.is(i, "SERVICE") && tokens.is(open, "{")) {
+            i += 1;
+            continue;
+        }
+        let outside =
+            (0..open).chain(close..tokens.len()).filter_map(|i| tokens.variable(i)).collect();
+        let is_paged = paged && tokens.is(name, PLACEHOLDER);
+        let text = &tokens.text[tokens.inside(open)];
+        let body =
+            ServiceBody::new(prologue(tokens, open, close), text, &outside, is_paged, repairs)?;
+        let stand_in =
+            format!("VALUES ({}) {{}} FILTER({})", body.variables.iter().join(" "), services.len());
+        edits.push((tokens.inside(open), stand_in));
+        services.push(body);
+        i = close + 1;
+    }
+    Ok((edited(tokens.text, edits), services))
+}
+
+/// Whether the result depends on how often a solution occurs.
+fn counts_rows(form: &Form) -> bool {
+    let Form::Update { operations, .. } = form else {
+        return true;
+    };
+    operations.iter().any(|operation| {
+        let Operation::Modify { insert, solutions, .. } = operation else {
+            return false;
+        };
+        let pattern = Node::Pattern(&solutions.pattern);
+        insert.iter().flatten().any(|term| matches!(term, Some(TermPattern::BlankNode(_))))
+            || pattern.is_volatile()
+            || pattern.any(&mut |node| {
+                matches!(
+                    node,
+                    Node::Pattern(GraphPattern::Group { .. } | GraphPattern::Slice { .. })
+                )
+            })
+    })
+}

@@ -1,0 +1,253 @@
+//! Walking and questioning spargebra's algebra.
+
+use oxigraph::model::{NamedNode, Variable};
+use spargebra::algebra::{
+    AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
+};
+use spargebra::term::NamedNodePattern;
+
+/// Writes the functions that list a node's parts, once for shared and once for unique borrows.
+macro_rules! parts {
+    ($children:ident, $expressions:ident, $operands:ident, $iter:ident $(, $mut:tt)?) => {
+        /// The patterns directly under `pattern`, not counting those of `EXISTS`.
+        /// A `SERVICE` has none: its body is another server's business.
+        pub fn $children(pattern: &$($mut)? GraphPattern) -> Vec<&$($mut)? GraphPattern> {
+            use GraphPattern::*;
+            match pattern {
+                Bgp { .. } | Path { .. } | Values { .. } | Service { .. } => Vec::new(),
+                Join { left, right }
+                | LeftJoin { left, right, .. }
+                | Lateral { left, right }
+                | Union { left, right }
+                | Minus { left, right } => vec![left, right],
+                Filter { inner, .. }
+                | Graph { inner, .. }
+                | Extend { inner, .. }
+                | OrderBy { inner, .. }
+                | Project { inner, .. }
+                | Distinct { inner }
+                | Reduced { inner }
+                | Slice { inner, .. }
+                | Group { inner, .. } => vec![inner],
+            }
+        }
+
+        /// The expressions of `pattern` itself.
+        pub fn $expressions(pattern: &$($mut)? GraphPattern) -> Vec<&$($mut)? Expression> {
+            match pattern {
+                GraphPattern::LeftJoin { expression, .. } => expression.$iter().collect(),
+                GraphPattern::Filter { expr, .. } => vec![expr],
+                GraphPattern::Extend { expression, .. } => vec![expression],
+                GraphPattern::OrderBy { expression, .. } => (expression.$iter())
+                    .map(|(OrderExpression::Asc(e) | OrderExpression::Desc(e))| e)
+                    .collect(),
+                GraphPattern::Group { aggregates, .. } => (aggregates.$iter())
+                    .filter_map(|(_, aggregate)| match aggregate {
+                        AggregateExpression::FunctionCall { expr, .. } => Some(expr),
+                        AggregateExpression::CountSolutions { .. } => None,
+                    })
+                    .collect(),
+                _ => Vec::new(),
+            }
+        }
+
+        /// The expressions directly under `expression`.
+        pub fn $operands(expression: &$($mut)? Expression) -> Vec<&$($mut)? Expression> {
+            use Expression::*;
+            match expression {
+                NamedNode(_) | Literal(_) | Variable(_) | Bound(_) | Exists(_) => Vec::new(),
+                Or(a, b) | And(a, b) | Equal(a, b) | SameTerm(a, b) | Greater(a, b)
+                | GreaterOrEqual(a, b) | Less(a, b) | LessOrEqual(a, b) | Add(a, b)
+                | Subtract(a, b) | Multiply(a, b) | Divide(a, b) => vec![a, b],
+                UnaryPlus(a) | UnaryMinus(a) | Not(a) => vec![a],
+                If(a, b, c) => vec![a, b, c],
+                In(a, list) => std::iter::once(&$($mut)? **a).chain(list).collect(),
+                Coalesce(list) | FunctionCall(_, list) => list.$iter().collect(),
+            }
+        }
+    };
+}
+parts!(children, expressions, operands, iter);
+parts!(children_mut, expressions_mut, operands_mut, iter_mut, mut);
+
+/// A node of a query.
+#[derive(Clone, Copy)]
+pub enum Node<'a> {
+    Pattern(&'a GraphPattern),
+    Expression(&'a Expression),
+}
+
+impl<'a> Node<'a> {
+    /// Whether this node or one under it, `EXISTS` included, passes `test`.
+    pub fn any(self, test: &mut impl FnMut(Node<'a>) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Pattern(pattern) => {
+                    (children(pattern).into_iter()).any(|p| Self::Pattern(p).any(test))
+                        || (expressions(pattern).into_iter()).any(|e| Self::Expression(e).any(test))
+                }
+                Self::Expression(Expression::Exists(pattern)) => Self::Pattern(pattern).any(test),
+                Self::Expression(expression) => {
+                    (operands(expression).into_iter()).any(|e| Self::Expression(e).any(test))
+                }
+            }
+    }
+
+    /// Visits this node and all under it.
+    pub fn each(self, mut visit: impl FnMut(Node<'a>)) {
+        self.any(&mut |node| {
+            visit(node);
+            false
+        });
+    }
+
+    /// Whether two evaluations may differ.
+    pub fn is_volatile(self) -> bool {
+        use Function::{BNode, Rand, StrUuid, Uuid};
+        self.any(&mut |node| {
+            matches!(
+                node,
+                Node::Expression(Expression::FunctionCall(Rand | Uuid | StrUuid | BNode, _))
+            )
+        })
+    }
+
+    /// Every variable that is mentioned, in scope or not, with repeats.
+    pub fn mentions(self) -> Vec<&'a Variable> {
+        let mut found = Vec::new();
+        self.each(|node| match node {
+            Node::Expression(Expression::Variable(v) | Expression::Bound(v)) => found.push(v),
+            Node::Pattern(GraphPattern::Extend { variable, .. }) => found.push(variable),
+            Node::Pattern(
+                GraphPattern::Project { variables, .. } | GraphPattern::Group { variables, .. },
+            ) => found.extend(variables),
+            Node::Pattern(pattern) => {
+                if let GraphPattern::Graph { name, .. } | GraphPattern::Service { name, .. } =
+                    pattern
+                    && let NamedNodePattern::Variable(v) = name
+                {
+                    found.push(v);
+                }
+                if children(pattern).is_empty() {
+                    pattern.on_in_scope_variable(|v| found.push(v));
+                }
+            }
+            Node::Expression(_) => {}
+        });
+        found
+    }
+}
+
+/// Changes a query in place, from the leaves up, `EXISTS` included.
+pub trait Rewrite {
+    fn pattern(&mut self, _: &mut GraphPattern) {}
+    fn expression(&mut self, _: &mut Expression) {}
+
+    fn rewrite(&mut self, pattern: &mut GraphPattern) {
+        for child in children_mut(pattern) {
+            self.rewrite(child);
+        }
+        for expression in expressions_mut(pattern) {
+            self.rewrite_expression(expression);
+        }
+        self.pattern(pattern);
+    }
+
+    fn rewrite_expression(&mut self, expression: &mut Expression) {
+        if let Expression::Exists(pattern) = expression {
+            self.rewrite(pattern);
+        }
+        for operand in operands_mut(expression) {
+            self.rewrite_expression(operand);
+        }
+        self.expression(expression);
+    }
+}
+
+/// The variables that a solution of `pattern` may bind, each once.
+pub fn in_scope(pattern: &GraphPattern) -> Vec<Variable> {
+    let mut found = Vec::new();
+    pattern.on_in_scope_variable(|v| {
+        if !found.contains(v) {
+            found.push(v.clone());
+        }
+    });
+    found
+}
+
+/// The variables that every solution of `pattern` binds.
+pub fn certain(pattern: &GraphPattern) -> Vec<Variable> {
+    use GraphPattern::*;
+    let within = |pattern, allowed: &[Variable]| {
+        let mut found = certain(pattern);
+        found.retain(|v| allowed.contains(v));
+        found
+    };
+    match pattern {
+        Bgp { .. } | Path { .. } => in_scope(pattern),
+        Join { left, right } | Lateral { left, right } => [certain(left), certain(right)].concat(),
+        Union { left, right } => within(left, &certain(right)),
+        LeftJoin { left, .. } | Minus { left, .. } => certain(left),
+        Graph { name, inner } => {
+            let mut found = certain(inner);
+            if let NamedNodePattern::Variable(name) = name {
+                found.push(name.clone());
+            }
+            found
+        }
+        Values { variables, bindings } => (variables.iter().enumerate())
+            .filter(|(i, _)| bindings.iter().all(|row| row[*i].is_some()))
+            .map(|(_, v)| v.clone())
+            .collect(),
+        Project { inner, variables } | Group { inner, variables, .. } => within(inner, variables),
+        Service { silent: true, .. } => Vec::new(),
+        Filter { inner, .. }
+        | Extend { inner, .. }
+        | OrderBy { inner, .. }
+        | Distinct { inner }
+        | Reduced { inner }
+        | Slice { inner, .. }
+        | Service { inner, .. } => certain(inner),
+    }
+}
+
+/// The operands of a chain of `&&`.
+pub fn conjuncts(expression: &Expression) -> Vec<&Expression> {
+    match expression {
+        Expression::And(a, b) => [conjuncts(a), conjuncts(b)].concat(),
+        other => vec![other],
+    }
+}
+
+/// Whether `pattern` is `{}`, which has one solution that binds nothing.
+pub fn is_unit(pattern: &GraphPattern) -> bool {
+    matches!(pattern, GraphPattern::Bgp { patterns } if patterns.is_empty())
+}
+
+pub fn join(left: GraphPattern, right: GraphPattern) -> GraphPattern {
+    match (is_unit(&left), is_unit(&right)) {
+        (true, _) => right,
+        (_, true) => left,
+        _ => GraphPattern::Join { left: Box::new(left), right: Box::new(right) },
+    }
+}
+
+pub fn filter(inner: GraphPattern, expr: Expression) -> GraphPattern {
+    GraphPattern::Filter { expr, inner: Box::new(inner) }
+}
+
+pub fn project(inner: GraphPattern, variables: Vec<Variable>) -> GraphPattern {
+    GraphPattern::Project { inner: Box::new(inner), variables }
+}
+
+pub fn distinct(inner: GraphPattern, variables: Vec<Variable>) -> GraphPattern {
+    GraphPattern::Distinct { inner: Box::new(project(inner, variables)) }
+}
+
+pub fn limit(inner: GraphPattern, length: usize) -> GraphPattern {
+    GraphPattern::Slice { inner: Box::new(inner), start: 0, length: Some(length) }
+}
+
+pub fn call(function: &str, arguments: Vec<Expression>) -> Expression {
+    Expression::FunctionCall(Function::Custom(NamedNode::new_unchecked(function)), arguments)
+}

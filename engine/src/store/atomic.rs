@@ -1,0 +1,60 @@
+//! Files that are replaced whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+/// A file's next content, complete on disk beside it. Dropping the draft deletes it.
+#[derive(Debug)]
+pub struct Draft {
+    temporary: PathBuf,
+    target: PathBuf,
+}
+
+impl Draft {
+    /// Writes what `fill` gives, making the folder if need be. `target` is not touched.
+    pub fn write(
+        target: &Path,
+        fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        // Through a symbolic link, it is the file behind it that has to change.
+        let target = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
+        if target.exists() && !target.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if let Some(folder) = target.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        // A fixed name, so that the next attempt cleans up after one that was killed.
+        let name = target.file_name().unwrap_or_default().to_string_lossy();
+        let temporary = target.with_file_name(format!(".{name}.part"));
+        let draft = Self { temporary, target };
+        let mut file = BufWriter::with_capacity(1 << 16, File::create(&draft.temporary)?);
+        if let Ok(old) = fs::metadata(&draft.target) {
+            file.get_ref().set_permissions(old.permissions())?;
+        }
+        fill(&mut file)?;
+        file.flush()?;
+        file.get_ref().sync_all()?;
+        Ok(draft)
+    }
+
+    /// Puts the draft in the target's place.
+    pub fn publish(self) -> io::Result<()> {
+        fs::rename(&self.temporary, &self.target)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.temporary);
+    }
+}
+
+/// Replaces `target` by what `fill` writes. After a failure or a crash the old file is whole.
+pub fn write_atomically(
+    target: &Path,
+    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> io::Result<()> {
+    Draft::write(target, fill)?.publish()
+}

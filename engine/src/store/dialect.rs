@@ -1,0 +1,117 @@
+//! Corese's ways with expressions, which existing rules rely on.
+
+use super::algebra::{Rewrite, call};
+use super::terms::{mend_iri, text_of};
+use oxigraph::model::vocab::xsd;
+use oxigraph::model::{Literal, NamedNode, Term};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{
+    AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
+};
+
+/// How a query over a store is read. In both, no `GRAPH` means the union of all graphs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// SPARQL 1.1, for a file that stands in for an endpoint.
+    Standard,
+    /// For rules over the index: string functions take any term, `IRI()` takes what is nearly an
+    /// IRI, `GRAPH ?g` visits the default graph, and an unknown function gives no value.
+    Corese,
+}
+
+const AS_STRING: &str = "urn:quadrat:dialect:string";
+const STR: &str = "urn:quadrat:dialect:str";
+const IRI: &str = "urn:quadrat:dialect:iri";
+
+/// Adds the functions that [`Corese`] puts into queries.
+pub(super) fn with_functions(evaluator: QueryEvaluator) -> QueryEvaluator {
+    let name = NamedNode::new_unchecked;
+    let plain = |term: &Term| Term::from(Literal::new_simple_literal(text_of(term)));
+    evaluator
+        .with_custom_function(name(STR), move |terms| terms.first().map(plain))
+        .with_custom_function(name(AS_STRING), move |terms| match terms.first()? {
+            Term::Literal(literal) if literal.language().is_some() => Some(literal.clone().into()),
+            other => Some(plain(other)),
+        })
+        .with_custom_function(name(IRI), |terms| mend_iri(&text_of(terms.first()?)).map(Term::from))
+}
+
+/// Rewrites a query so that a standard evaluator gives Corese's results.
+pub(super) struct Corese<'a> {
+    pub is_known: &'a dyn Fn(&NamedNode) -> bool,
+}
+
+/// Whether `expression` gives a string, with no language if `plain`, whenever it gives anything.
+fn is_string(expression: &Expression, plain: bool) -> bool {
+    use Function::*;
+    match expression {
+        Expression::Literal(literal) => literal.datatype() == xsd::STRING,
+        Expression::FunctionCall(function, arguments) => match function {
+            Str | Lang | EncodeForUri | Md5 | Sha1 | Sha256 | Sha384 | Sha512 | StrUuid => true,
+            Custom(name) => name.as_str() == STR,
+            Concat => !plain || arguments.iter().any(|a| is_string(a, true)),
+            Replace | SubStr | UCase | LCase | StrBefore | StrAfter => {
+                !plain || is_string(&arguments[0], true)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
+fn coerce(expression: &mut Expression, plain: bool) {
+    if !is_string(expression, plain) {
+        let operand = std::mem::replace(expression, Expression::Coalesce(Vec::new()));
+        *expression = call(if plain { STR } else { AS_STRING }, vec![operand]);
+    }
+}
+
+impl Rewrite for Corese<'_> {
+    fn pattern(&mut self, pattern: &mut GraphPattern) {
+        if let GraphPattern::Group { aggregates, .. } = pattern {
+            for (_, aggregate) in aggregates {
+                if let AggregateExpression::FunctionCall {
+                    name: AggregateFunction::GroupConcat { .. },
+                    expr,
+                    ..
+                } = aggregate
+                {
+                    coerce(expr, false);
+                }
+            }
+        }
+    }
+
+    fn expression(&mut self, expression: &mut Expression) {
+        use Function::*;
+        let Expression::FunctionCall(function, arguments) = expression else {
+            return;
+        };
+        match function {
+            Str if !matches!(arguments[0], Expression::NamedNode(_)) => {
+                *function = Custom(NamedNode::new_unchecked(STR));
+            }
+            Concat | StrLen | UCase | LCase | EncodeForUri => {
+                arguments.iter_mut().for_each(|a| coerce(a, false));
+            }
+            SubStr => coerce(&mut arguments[0], false),
+            Contains | StrStarts | StrEnds | StrBefore | StrAfter | Regex | Replace => {
+                coerce(&mut arguments[0], false);
+                arguments[1..].iter_mut().for_each(|a| coerce(a, true));
+            }
+            Md5 | Sha1 | Sha256 | Sha384 | Sha512 | StrLang | StrDt => {
+                coerce(&mut arguments[0], true);
+            }
+            Iri => {
+                let mended = call(IRI, arguments.clone());
+                *expression = Expression::Coalesce(vec![expression.clone(), mended]);
+            }
+            Custom(name) if !name.as_str().starts_with(XSD) && !(self.is_known)(name) => {
+                *expression = Expression::Coalesce(Vec::new());
+            }
+            _ => {}
+        }
+    }
+}
+
+const XSD: &str = "http://www.w3.org/2001/XMLSchema#";

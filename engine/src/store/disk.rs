@@ -1,0 +1,67 @@
+//! Oxigraph's stores on disk. They need a build with RocksDB.
+
+pub use implementation::{read, save};
+
+/// Whether this build can open stores on disk.
+pub const AVAILABLE: bool = cfg!(feature = "rocksdb");
+/// What to tell a user whose build cannot.
+pub const UNAVAILABLE: &str = "this build of quadrat cannot open a store on disk; \
+    build it with `--features rocksdb-pkg-config` or `--features rocksdb`";
+
+#[cfg(feature = "rocksdb")]
+mod implementation {
+    use crate::store::{DEFAULT_GRAPH, Quads, Store};
+    use oxigraph::model::{GraphName, NamedNode, NamedOrBlankNode, Quad};
+    use std::io;
+    use std::path::Path;
+
+    /// Every quad of the store in `folder`.
+    pub fn read(folder: &Path) -> io::Result<Quads> {
+        let store = oxigraph::store::Store::open_read_only(folder)?;
+        Ok(store.iter().collect::<Result<_, _>>()?)
+    }
+
+    /// Makes a store in the empty `folder` from the quads of `stores`.
+    pub fn save(folder: &Path, stores: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+        let disk = oxigraph::store::Store::open(folder)?;
+        let mut loader = disk.bulk_loader();
+        let mut batch = Vec::new();
+        for store in stores {
+            let store = store.as_ref();
+            let term = |id| store.term(id).clone();
+            let node = |id| NamedOrBlankNode::try_from(term(id)).map_err(io::Error::other);
+            for graph in store.graphs() {
+                let name = match graph {
+                    DEFAULT_GRAPH => GraphName::DefaultGraph,
+                    named => node(named)?.into(),
+                };
+                for [s, p, o, _] in store.scan([None, None, None, Some(graph)]) {
+                    let predicate = NamedNode::try_from(term(p)).map_err(io::Error::other)?;
+                    batch.push(Quad::new(node(s)?, predicate, term(o), name.clone()));
+                    if batch.len() == 500_000 {
+                        loader.load_quads(batch.drain(..))?;
+                    }
+                }
+            }
+        }
+        loader.load_quads(batch)?;
+        Ok(loader.commit()?)
+    }
+}
+
+#[cfg(not(feature = "rocksdb"))]
+mod implementation {
+    use crate::store::{Quads, Store};
+    use std::io;
+    use std::path::Path;
+
+    /// Fails: this build has no RocksDB.
+    pub fn read(_: &Path) -> io::Result<Quads> {
+        Err(io::Error::other(super::UNAVAILABLE))
+    }
+
+    /// Fails: this build has no RocksDB.
+    pub fn save(_: &Path, _: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+        Err(io::Error::other(super::UNAVAILABLE))
+    }
+}

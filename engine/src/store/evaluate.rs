@@ -1,0 +1,221 @@
+//! Evaluates a graph pattern over a store with Oxigraph's evaluator, within a budget.
+
+use super::algebra::{self, Rewrite};
+use super::view::View;
+use super::{Dialect, Rows, Store, dialect, joins};
+use oxigraph::model::{Literal, NamedNode, Term, Variable};
+use oxiri::Iri;
+use oxsdatatypes::DateTime;
+use spareval::{DefaultServiceHandler, QueryEvaluator, QueryResults, QuerySolutionIter};
+use spargebra::Query;
+use spargebra::algebra::{Expression, GraphPattern, QueryDataset};
+use spargebra::term::GroundTerm;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use tokio::sync::Semaphore;
+
+const TABLE: &str = "urn:quadrat:table:";
+
+/// What one evaluation may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub time: Duration,
+    /// Solutions that it may give.
+    pub rows: usize,
+    /// Memory that it may hold. Needs [`MeteredAllocator`](super::MeteredAllocator).
+    pub bytes: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { time: Duration::from_secs(30), rows: 5_000_000, bytes: 768 << 20 }
+    }
+}
+
+/// Why an evaluation gave no result.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EvaluationError {
+    #[error("stopped at its budget of {0:?}")]
+    Time(Duration),
+    #[error("stopped at its budget of {0} rows")]
+    Rows(usize),
+    #[error("stopped at its budget of {} MiB", .0 >> 20)]
+    Memory(usize),
+    #[error("{0}")]
+    Query(String),
+}
+
+/// A function that queries can call by its IRI.
+pub type Function = Arc<dyn Fn(&[Term]) -> Option<Term> + Send + Sync>;
+
+/// All that a pattern is evaluated against.
+#[derive(Clone)]
+pub struct Evaluation {
+    pub store: Arc<Store>,
+    pub dialect: Dialect,
+    pub budget: Budget,
+    /// What `NOW()` gives, if not the present.
+    pub now: Option<DateTime>,
+    pub dataset: Option<QueryDataset>,
+    pub base_iri: Option<Iri<String>>,
+    pub functions: Vec<(NamedNode, Function)>,
+    tables: Tables,
+}
+
+impl Evaluation {
+    pub fn new(store: Arc<Store>, dialect: Dialect, budget: Budget) -> Self {
+        Self {
+            store,
+            dialect,
+            budget,
+            now: None,
+            dataset: None,
+            base_iri: None,
+            functions: Vec::new(),
+            tables: Tables::default(),
+        }
+    }
+
+    /// A pattern whose solutions are `rows`. Unlike `VALUES`, it can hold blank nodes, and it
+    /// is not copied while the query is planned.
+    pub fn table(&mut self, rows: Rows) -> GraphPattern {
+        // The planner learns from these sample rows which columns are always bound.
+        let width = rows.variables.len();
+        let iri = Some(GroundTerm::from(NamedNode::new_unchecked(TABLE)));
+        let literal = |column: usize| {
+            let always = rows.rows.iter().all(|row| row[column].is_some());
+            always.then(|| Literal::from(0).into())
+        };
+        let samples = vec![
+            vec![iri; width],
+            vec![Some(Literal::from(0).into()); width],
+            (0..width).map(literal).collect(),
+        ];
+        let pattern = GraphPattern::Service {
+            name: NamedNode::new_unchecked(format!("{TABLE}{}", self.tables.0.len())).into(),
+            inner: Box::new(GraphPattern::Values {
+                variables: rows.variables.clone(),
+                bindings: samples,
+            }),
+            silent: false,
+        };
+        self.tables.0.push(Arc::new(rows));
+        pattern
+    }
+
+    /// Whether `pattern` was made by [`table`](Self::table).
+    pub fn is_table(pattern: &GraphPattern) -> bool {
+        matches!(pattern, GraphPattern::Service { name: spargebra::term::NamedNodePattern::NamedNode(name), .. }
+            if name.as_str().starts_with(TABLE))
+    }
+
+    /// The solutions of `pattern`, in the columns `variables`.
+    pub fn rows(
+        &self,
+        pattern: GraphPattern,
+        variables: &[Variable],
+    ) -> Result<Rows, EvaluationError> {
+        let mut rows = Rows::new(variables.to_vec());
+        self.for_each(pattern, variables, |row| rows.rows.push(row.to_vec()))?;
+        Ok(rows)
+    }
+
+    /// Hands each solution of `pattern` to `take`, whose time and memory count too.
+    pub fn for_each(
+        &self,
+        pattern: GraphPattern,
+        variables: &[Variable],
+        mut take: impl FnMut(&[Option<Term>]),
+    ) -> Result<(), EvaluationError> {
+        let query = Query::Select {
+            dataset: None,
+            pattern: algebra::project(self.prepare(pattern), variables.to_vec()),
+            base_iri: self.base_iri.clone(),
+        };
+        let evaluator = self.evaluator();
+        let failed =
+            |error: spareval::QueryEvaluationError| EvaluationError::Query(error.to_string());
+        let evaluate = || {
+            let view = View::new(&self.store, self.dialect, self.dataset.as_ref(), self.budget);
+            let results = evaluator.prepare(&query).execute(&view).map_err(failed)?;
+            if let QueryResults::Solutions(solutions) = results {
+                for (count, solution) in solutions.enumerate() {
+                    if count >= self.budget.rows {
+                        return Err(EvaluationError::Rows(self.budget.rows));
+                    }
+                    take(solution.map_err(failed)?.values());
+                }
+            }
+            Ok(())
+        };
+        catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|stop| {
+            Err(stop.downcast().map_or_else(
+                |_| EvaluationError::Query("the evaluator failed on this query".into()),
+                |error| *error,
+            ))
+        })
+    }
+
+    fn prepare(&self, mut pattern: GraphPattern) -> GraphPattern {
+        if let Some(now) = self.now {
+            FixedNow(now.into()).rewrite(&mut pattern);
+        }
+        if self.dialect == Dialect::Corese {
+            let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
+            dialect::Corese { is_known }.rewrite(&mut pattern);
+        }
+        joins::plan(pattern, &self.store)
+    }
+
+    fn evaluator(&self) -> QueryEvaluator {
+        let evaluator = dialect::with_functions(QueryEvaluator::new())
+            .with_default_service_handler(self.tables.clone());
+        (self.functions.iter().cloned()).fold(evaluator, |evaluator, (name, function)| {
+            evaluator.with_custom_function(name, move |terms| function(terms))
+        })
+    }
+}
+
+/// Runs `work`, which keeps a core busy, without stalling the network's tasks. No more such work
+/// runs at once than there are cores, which also bounds the memory that it holds.
+pub async fn compute<T>(work: impl FnOnce() -> T) -> T {
+    static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
+        Semaphore::new(std::thread::available_parallelism().map_or(2, |n| n.get().max(2)))
+    });
+    let _core = CORES.acquire().await;
+    tokio::task::block_in_place(work)
+}
+
+struct FixedNow(Literal);
+
+impl Rewrite for FixedNow {
+    fn expression(&mut self, expression: &mut Expression) {
+        if let Expression::FunctionCall(spargebra::algebra::Function::Now, _) = expression {
+            *expression = self.0.clone().into();
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Tables(Vec<Arc<Rows>>);
+
+impl DefaultServiceHandler for Tables {
+    type Error = EvaluationError;
+
+    fn handle(
+        &self,
+        name: &NamedNode,
+        _: &GraphPattern,
+        _: Option<&Iri<String>>,
+    ) -> Result<QuerySolutionIter<'static>, EvaluationError> {
+        let table = (name.as_str().strip_prefix(TABLE))
+            .and_then(|number| self.0.get(number.parse::<usize>().ok()?))
+            .ok_or_else(|| EvaluationError::Query(format!("SERVICE {name} is not supported here")))?
+            .clone();
+        Ok(QuerySolutionIter::from_tuples(
+            table.variables.clone().into(),
+            (0..table.rows.len()).map(move |i| Ok(table.rows[i].clone())),
+        ))
+    }
+}

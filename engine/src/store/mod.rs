@@ -1,0 +1,26 @@
+//! Quads in memory, queries over them, and RDF files in and out.
+
+pub mod algebra;
+mod atomic;
+mod dialect;
+pub mod disk;
+mod evaluate;
+mod joins;
+mod layers;
+mod meter;
+mod quads;
+mod read;
+mod rows;
+pub mod terms;
+mod trig;
+mod view;
+
+pub use atomic::{Draft, write_atomically};
+pub use dialect::Dialect;
+pub use evaluate::{Budget, Evaluation, EvaluationError, Function, compute};
+pub use layers::Store;
+pub use meter::MeteredAllocator;
+pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
+pub use read::{Document, ReadError, Recovery, SyntaxFault, read_rdf, read_text, syntax_of_name};
+pub use rows::{Row, Rows};
+pub use trig::TrigWriter;

@@ -1,0 +1,109 @@
+//! A plain list of quads that carries its own dictionary.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use oxigraph::model::{GraphName, NamedNodeRef, Quad, Term};
+
+/// The number of a term in a dictionary.
+pub type Id = u32;
+/// Subject, predicate, object and graph.
+pub type IdQuad = [Id; 4];
+pub(super) type Dictionary = IndexSet<Term, RandomState>;
+
+/// The default graph's number in every dictionary.
+pub const DEFAULT_GRAPH: Id = 0;
+/// The name under which rules written for Corese see the default graph.
+pub(super) const DEFAULT_GRAPH_NAME: NamedNodeRef<'_> =
+    NamedNodeRef::new_unchecked("http://ns.inria.fr/corese/kgram/default");
+
+/// Quads on their way into or out of a [`Store`](super::Store): a parsed file, an update's
+/// output, a finished workspace. Terms keep their spelling.
+#[derive(Clone, Debug)]
+pub struct Quads {
+    pub(super) terms: Dictionary,
+    pub(super) list: Vec<IdQuad>,
+}
+
+impl Default for Quads {
+    fn default() -> Self {
+        Self { terms: std::iter::once(DEFAULT_GRAPH_NAME.into()).collect(), list: Vec::new() }
+    }
+}
+
+impl Quads {
+    /// The number of `term`, which is added if it is new.
+    pub fn intern(&mut self, term: impl Into<Term>) -> Id {
+        self.terms.insert_full(term.into()).0 as Id
+    }
+
+    /// Like [`intern`](Self::intern), but copies `term` only if it is new.
+    pub fn intern_ref(&mut self, term: &Term) -> Id {
+        match self.terms.get_index_of(term) {
+            Some(id) => id as Id,
+            None => self.intern(term.clone()),
+        }
+    }
+
+    pub fn intern_graph(&mut self, graph: GraphName) -> Id {
+        match graph {
+            GraphName::NamedNode(name) => self.intern(name),
+            GraphName::BlankNode(name) => self.intern(name),
+            GraphName::DefaultGraph => DEFAULT_GRAPH,
+        }
+    }
+
+    pub fn term(&self, id: Id) -> &Term {
+        &self.terms[id as usize]
+    }
+
+    pub fn push_ids(&mut self, quad: IdQuad) {
+        self.list.push(quad);
+    }
+
+    pub fn push(&mut self, quad: Quad) {
+        let ids = [
+            self.intern(quad.subject),
+            self.intern(quad.predicate),
+            self.intern(quad.object),
+            self.intern_graph(quad.graph_name),
+        ];
+        self.list.push(ids);
+    }
+
+    /// Every quad's subject, predicate and object, in the order they were added.
+    pub fn triples(&self) -> impl Iterator<Item = [&Term; 3]> {
+        self.list.iter().map(|&[s, p, o, _]| [s, p, o].map(|id| self.term(id)))
+    }
+
+    /// Moves the quads of the default graph, or with `all` every quad, to `graph`.
+    pub fn move_to(&mut self, graph: GraphName, all: bool) {
+        let graph = self.intern_graph(graph);
+        for quad in &mut self.list {
+            if all || quad[3] == DEFAULT_GRAPH {
+                quad[3] = graph;
+            }
+        }
+    }
+
+    /// Drops repeated quads.
+    pub fn dedup(&mut self) {
+        self.list.sort_unstable();
+        self.list.dedup();
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+}
+
+impl FromIterator<Quad> for Quads {
+    fn from_iter<I: IntoIterator<Item = Quad>>(quads: I) -> Self {
+        let mut all = Self::default();
+        quads.into_iter().for_each(|quad| all.push(quad));
+        all
+    }
+}

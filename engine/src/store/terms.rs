@@ -1,0 +1,87 @@
+//! Checking, mending and naming single RDF terms.
+
+use md5::{Digest, Md5};
+use oxigraph::model::{BlankNode, NamedNode, Term};
+use oxilangtag::LanguageTag;
+use oxiri::Iri;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::Sha256;
+
+/// A number that stands for `parts`, the same in every run.
+pub fn fingerprint(parts: &[&str]) -> u128 {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    }
+    (hash.finalize().iter().take(16)).fold(0, |number, &byte| number << 8 | u128::from(byte))
+}
+
+/// The blank node called `label` within `scope`.
+pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
+    let label = u128::from_le_bytes(Md5::digest(label).into());
+    BlankNode::new_from_unique_id(scope ^ label)
+}
+
+/// Whether `term` can be written to an RDF file, or into a query, and read back.
+pub fn is_well_formed(term: &Term) -> bool {
+    match term {
+        Term::NamedNode(node) => Iri::parse(node.as_str()).is_ok(),
+        Term::BlankNode(_) => true,
+        Term::Literal(literal) => match literal.language() {
+            Some(tag) => LanguageTag::parse(tag).is_ok(),
+            None => {
+                literal.datatype() != oxigraph::model::vocab::rdf::LANG_STRING
+                    && Iri::parse(literal.datatype().as_str()).is_ok()
+            }
+        },
+    }
+}
+
+/// `text` as an IRI, with the characters that an IRI cannot hold percent-encoded.
+/// `None` if it is relative, or wrong in a way that encoding does not mend.
+pub fn mend_iri(text: &str) -> Option<NamedNode> {
+    if let Ok(iri) = NamedNode::new(text) {
+        return Some(iri);
+    }
+    let mut mended = String::with_capacity(text.len() + 8);
+    let mut in_fragment = false;
+    for (at, c) in text.char_indices() {
+        let allowed = match c {
+            '#' => !std::mem::replace(&mut in_fragment, true),
+            '%' => (text.as_bytes().get(at + 1..at + 3))
+                .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)),
+            _ if c.is_ascii() => c.is_ascii_alphanumeric() || "-._~:/?@!$&'()*+,;=".contains(c),
+            _ => c.is_alphanumeric(),
+        };
+        if allowed {
+            mended.push(c);
+        } else {
+            mended.extend(utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
+        }
+    }
+    NamedNode::new(mended).ok()
+}
+
+/// What `STR` gives for `term`; for a blank node, its label as Turtle writes it.
+pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
+    match term {
+        Term::NamedNode(node) => node.as_str().into(),
+        Term::BlankNode(node) => node.to_string().into(),
+        Term::Literal(literal) => literal.value().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mends_what_encoding_can_mend() {
+        let mended = |text| mend_iri(text).map(NamedNode::into_string);
+        assert_eq!(mended("http://a/b c").unwrap(), "http://a/b%20c");
+        assert_eq!(mended("http://a/{x}#1#2").unwrap(), "http://a/%7Bx%7D#1%232");
+        assert_eq!(mended("http://a/5%/%20é ").unwrap(), "http://a/5%25/%20é%20");
+        assert_eq!(mended("relative"), None);
+    }
+}
