@@ -16,4 +16,6 @@ pub mod manifest;
 
 pub mod index;
 
+pub mod authoring;
+
 pub mod cli;

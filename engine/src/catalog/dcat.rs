@@ -1,7 +1,7 @@
 //! Finds endpoints and dumps in DCAT, VoID and service descriptions.
 
 use crate::store::terms::text_of;
-use crate::store::{Quads, syntax_of_name};
+use crate::store::{Quads, is_rdf_name};
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxigraph::model::Term;
@@ -119,8 +119,8 @@ impl<'a> Graph<'a> {
         let is_rdf = |distribution: &&Term| {
             let description = self.properties.get(distribution).into_iter().flatten();
             description.map(|(_, value)| text_of(value).to_ascii_lowercase()).any(|text| {
-                syntax_of_name(&text).is_some()
-                    || ["turtle", "n-triples", "n-quads", "trig", "rdf+xml", "ld+json", ".rdf"]
+                is_rdf_name(&text)
+                    || ["turtle", "n-triples", "n-quads", "trig", "rdf+xml", "ld+json"]
                         .iter()
                         .any(|name| text.contains(name))
             })

@@ -3,7 +3,7 @@
 mod dcat;
 
 use crate::http::{Failure, Kind};
-use crate::source::{Fetch, Locator, NamedBy, Sources};
+use crate::source::{Locator, NamedBy, Sources};
 use crate::store::{Recovery, compute};
 use indexmap::IndexMap;
 use oxigraph::model::NamedNode;
@@ -14,6 +14,8 @@ use url::Url;
 pub struct Entry {
     /// Its IRI in the index, which is its address as the catalog has it.
     pub iri: NamedNode,
+    /// Where it is read, which is its IRI unless a file stands in for it.
+    pub address: String,
     pub named_by: NamedBy,
     /// The addresses of the dataset's dump, which may be in several files.
     pub dumps: Vec<String>,
@@ -32,7 +34,7 @@ pub struct Catalog {
 impl Catalog {
     /// Reads a DCAT catalog in any RDF syntax. A bad statement or address costs its entry alone.
     pub async fn read(iri: &str, sources: &Sources) -> Result<Self, Failure> {
-        let content = sources.content(iri, Fetch::by(NamedBy::User)).await?;
+        let content = sources.input(iri).await?;
         let document = compute(|| content.parse(Recovery::Skip)).await?;
         let name = content.name();
         let named_by = if content.is_fetched() { NamedBy::Server } else { NamedBy::User };
@@ -84,8 +86,12 @@ impl Catalog {
         if named_by == NamedBy::User {
             sources.client.trust(&url);
         }
-        let entry =
-            self.entries.entry(iri.clone()).or_insert(Entry { iri, named_by, dumps: Vec::new() });
+        let entry = self.entries.entry(iri.clone()).or_insert(Entry {
+            iri,
+            address,
+            named_by,
+            dumps: Vec::new(),
+        });
         if entry.dumps.is_empty() {
             entry.dumps = dumps;
         }

@@ -33,6 +33,55 @@ pub(super) enum Command {
   quadrat run --catalog catalog.ttl --rules index --rules my-rules/ -o output/mine.trig
   quadrat run --root ../IndeGx -c ../IndeGx/config/default.json")]
     Run(Box<Run>),
+    /// Write, check and test rules
+    #[command(subcommand)]
+    Rules(Rules),
+}
+
+#[derive(Subcommand)]
+pub(super) enum Rules {
+    /// Show the rule sets that ship
+    List,
+    /// Make a rule folder with one rule and its test
+    New {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Find mistakes without running anything; exits with 2 if there is an error
+    Check {
+        /// A rule folder, a folder of them, or a manifest
+        #[arg(value_name = "DIR|FILE")]
+        rules: String,
+        #[command(flatten)]
+        places: Places,
+    },
+    /// Show the order of the rules, and the queries that they would send
+    Explain {
+        /// A rule folder, a manifest, or a set that ships
+        #[arg(value_name = "DIR|FILE")]
+        rules: String,
+        /// Draw the rules as a Mermaid flowchart
+        #[arg(long)]
+        mermaid: bool,
+        /// What to show for $rawEndpointUrl; nothing is sent to it
+        #[arg(long, value_name = "URL", default_value = "http://example.org/sparql")]
+        endpoint: String,
+        #[command(flatten)]
+        places: Places,
+    },
+    /// Run the rules on each fixture in DIR/tests, and compare with what is expected
+    Test {
+        #[arg(value_name = "DIR")]
+        rules: String,
+        /// Write the results as the expected ones
+        #[arg(long)]
+        bless: bool,
+        /// Apply OWL 2 RL inference before the post rules
+        #[arg(long)]
+        inference: bool,
+        #[command(flatten)]
+        places: Places,
+    },
 }
 
 #[derive(Args)]
@@ -75,6 +124,12 @@ pub(super) struct Run {
     /// The manifest that runs once, on the whole index
     #[arg(long, value_name = "FILE", help_heading = "Rules")]
     pub post: Option<String>,
+    /// Try one rule, with what it requires, and print what it wrote; no file is written
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["resume", "replay"], help_heading = "Rules")]
+    pub only: Option<String>,
+    /// Apply OWL 2 RL inference to the index before the post rules
+    #[arg(long, help_heading = "Rules")]
+    pub inference: bool,
     #[command(flatten, next_help_heading = "Rules")]
     pub places: Places,
 
@@ -93,7 +148,7 @@ pub(super) struct Run {
 }
 
 /// Where the files are that configs and rules name.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Places {
     /// Where /rules, /input, /output, /config and /catalog are [default: the current directory]
     #[arg(long, value_name = "DIR")]

@@ -1,6 +1,7 @@
 //! The JSON config. It has IndeGx's keys and ours, and every one is optional.
 
 use crate::http::HostSettings;
+use crate::manifest::vocabulary::nearest;
 use crate::store::read_text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -64,6 +65,7 @@ pub(super) struct Config {
     pub endpoints: Vec<String>,
     pub rules: Vec<String>,
     pub map: BTreeMap<String, PathBuf>,
+    pub inference: bool,
     pub keep_store: bool,
     pub contact: Option<String>,
     pub per_host: Option<NonZeroUsize>,
@@ -156,21 +158,16 @@ fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str)
     };
     let mut warnings = Vec::new();
     for (key, value) in std::mem::take(keys) {
-        let likeness = |other: &&String| {
-            strsim::normalized_damerau_levenshtein(&key.to_lowercase(), &other.to_lowercase())
-        };
-        let Some(nearest) = known.keys().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
-            continue;
-        };
+        let Some(nearest) = nearest(&key, known.keys().map(String::as_str)) else { continue };
         if !nearest.eq_ignore_ascii_case(&key) {
             warnings.extend((key != "$schema").then(|| format!("the key `{path}{key}` is unknown and ignored; the nearest known one is `{nearest}`")));
             continue;
         }
         warnings.extend(
-            (*nearest != key).then(|| format!("the key `{path}{key}` is read as `{nearest}`")),
+            (nearest != key).then(|| format!("the key `{path}{key}` is read as `{nearest}`")),
         );
         if !value.is_null() && value != "" {
-            keys.insert(nearest.clone(), value);
+            keys.insert(nearest.into(), value);
         }
     }
     warnings

@@ -3,6 +3,7 @@
 mod arguments;
 mod config;
 mod diagnostics;
+mod rules;
 mod run;
 mod terminal;
 
@@ -57,5 +58,6 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
     terminal::start_logging(arguments.verbose, arguments.quiet);
     match arguments.command {
         Command::Run(run) => run::run(*run).await,
+        Command::Rules(command) => rules::run(command).await,
     }
 }

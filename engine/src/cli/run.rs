@@ -3,9 +3,8 @@
 use super::arguments::Run;
 use super::config::{Config, Positive};
 use super::{Exit, diagnostics, terminal};
-use crate::federation::Context;
 use crate::http::{self, Retries};
-use crate::index::{self, Endpoints, Job, RunError, Verdict};
+use crate::index::{self, Endpoints, Job, Options, RunError, Verdict};
 use crate::manifest::{Phase, RuleSet};
 use crate::source::{JournalMode, Locator, NamedBy, Place, SourceSettings};
 use crate::store::Budget;
@@ -26,20 +25,36 @@ pub(super) async fn run(flags: Run) -> Result<(), Exit> {
         terminal::log_to(&output_path(file, &job.locator))?;
     }
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let summary = index::run(&job, Arc::new(terminal::Bar)).await.map_err(|error| match error {
+    let exit = |error| match error {
         RunError::Rules(ref fatal) => {
             fatal.iter().for_each(diagnostics::show);
             Exit::Wrong(error.to_string())
         }
-        RunError::Setup(message) if message.starts_with("hosts.") => {
-            Exit::Wrong(format!("{}: {message}", config.file.display()))
-        }
+        RunError::Hosts(error) => Exit::Wrong(format!("{}: {error}", config.file.display())),
         RunError::Setup(message) => Exit::Wrong(message),
         other => Exit::Failed(other.to_string()),
-    })?;
+    };
+    if let Some(rule) = &flags.only {
+        let (written, endpoints) = index::run_only(&job, rule).await.map_err(exit)?;
+        for (endpoint, problem) in
+            endpoints.iter().flat_map(|e| e.problems.iter().map(move |p| (e, p)))
+        {
+            tracing::warn!("{}: {}: {}", endpoint.url, problem.rule, problem.message);
+        }
+        terminal::to_stdout(&if written.is_empty() {
+            "# The rule wrote nothing.".into()
+        } else {
+            written.to_trig()
+        });
+        return strictly(&flags, &endpoints);
+    }
+    let summary = index::run(&job, Arc::new(terminal::Bar)).await.map_err(exit)?;
     terminal::show_summary(&summary, &job.output);
-    match summary.endpoints.iter().filter(|endpoint| endpoint.verdict != Verdict::Complete).count()
-    {
+    strictly(&flags, &summary.endpoints)
+}
+
+fn strictly(flags: &Run, endpoints: &[index::EndpointSummary]) -> Result<(), Exit> {
+    match endpoints.iter().filter(|endpoint| endpoint.verdict != Verdict::Complete).count() {
         count @ 1.. if flags.strict => {
             Err(Exit::Failed(format!("--strict: {count} endpoint(s) not complete")))
         }
@@ -216,8 +231,11 @@ fn job(flags: &Run, config: &Config) -> Result<Job, Exit> {
             rows: config.local_max_rows.map_or(usual.rows, NonZeroUsize::get),
             bytes: config.local_max_memory.map_or(usual.bytes, Positive::mebibytes),
         },
-        batch_size: config.batch_size.map_or(Context::BATCH_SIZE, NonZeroUsize::get),
-        keeps_traces: config.query_log.unwrap_or(true),
+        batch_size: config.batch_size.map(NonZeroUsize::get),
+        options: Options {
+            keeps_traces: config.query_log.unwrap_or(true),
+            infers: flags.inference || config.inference,
+        },
         keeps_store: flags.keep_store || config.keep_store,
         bin_size: usize::try_from(config.catalog_bin_size).ok().filter(|&size| size > 0),
         resilience: config.resilience,

@@ -11,6 +11,8 @@ use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use std::collections::{HashSet, VecDeque};
 
+/// Sets of values in one batch, unless the rule or the config says otherwise.
+const BATCH_SIZE: usize = 500;
 /// The values in one batch take about this much text at most.
 const BATCH_BYTES: usize = 48 << 10;
 /// Batches that are sent together once one has succeeded.
@@ -116,11 +118,17 @@ impl Call<'_> {
         let size = if is_single {
             1
         } else {
-            self.context.batch_size.min(BATCH_BYTES / longest.unwrap_or(1)).max(1)
+            self.context
+                .batch_size
+                .unwrap_or(BATCH_SIZE)
+                .min(BATCH_BYTES / longest.unwrap_or(1))
+                .max(1)
         };
         let is_optional = self.body.can_do_without(columns);
-        let is_unmarked = !columns.iter().any(|column| self.body.inputs().contains(column));
-        if is_optional && is_unmarked && values.len() > size && self.body.aggregates() {
+        // One request for a whole summary costs a server less than many for its parts.
+        let is_marked = columns.iter().any(|column| self.body.inputs().contains(column));
+        let is_many = values.len() > size * if is_marked { 2 } else { 1 };
+        if is_optional && is_many && self.context.batch_size.is_none() && self.body.summarises() {
             match self.ask(&[], &[], self.limit).await {
                 Err(failure) if failure.is_too_heavy() => {}
                 outcome => return outcome,

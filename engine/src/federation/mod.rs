@@ -43,8 +43,8 @@ pub struct Context {
     pub timeout: Option<Duration>,
     /// Rows to ask for in one request.
     pub page_size: Option<usize>,
-    /// Sets of values to send in one request, at first.
-    pub batch_size: usize,
+    /// Sets of values to send in one request, at first, in place of the usual number.
+    pub batch_size: Option<usize>,
     /// Functions besides the standard ones and Corese's.
     pub functions: Vec<(NamedNode, Function)>,
     /// Sets the blank nodes that this execution makes apart from those of any other.
@@ -52,8 +52,6 @@ pub struct Context {
 }
 
 impl Context {
-    pub const BATCH_SIZE: usize = 500;
-
     /// A context in which `$rawEndpointUrl` is the index itself.
     pub fn new(sources: Arc<Sources>, now: DateTime, budget: Budget) -> Self {
         Self {
@@ -65,7 +63,7 @@ impl Context {
             budget,
             timeout: None,
             page_size: None,
-            batch_size: Self::BATCH_SIZE,
+            batch_size: None,
             functions: Vec::new(),
             scope: 0,
         }

@@ -39,7 +39,7 @@ pub struct Request {
 /// How to retry.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Retries {
-    /// If set, this many retries follow any passing fault, and a failure to connect too.
+    /// If set, this many retries follow any passing fault, and a refused connection too.
     pub times: Option<u32>,
     /// If set, the wait before each, which otherwise starts short and doubles.
     pub delay: Option<Duration>,
@@ -225,7 +225,8 @@ impl Client {
                     if caller.is_flaky.load(Ordering::Relaxed) { FLAKY_PATIENCE } else { 1 };
                 request.retries.times.unwrap_or(self.settings.retries * patience)
             } else if failure.is_unreached() {
-                request.retries.times.unwrap_or(self.settings.retries.min(1))
+                let asked = request.retries.times.filter(|_| failure.kind == Kind::Refused);
+                asked.unwrap_or(self.settings.retries.min(1))
             } else {
                 0
             };
@@ -234,7 +235,14 @@ impl Client {
             }
             let backoff =
                 (FIRST_BACKOFF * (1 << retried.min(4))).mul_f64(1.0 + fastrand::f64() / 4.0);
-            sleep(request.retries.delay.unwrap_or(backoff)).await;
+            sleep(
+                request
+                    .retries
+                    .delay
+                    .filter(|_| !matches!(failure.kind, Kind::Dns | Kind::Tls))
+                    .unwrap_or(backoff),
+            )
+            .await;
             retried += 1;
         }
     }

@@ -3,7 +3,7 @@
 use super::summary::seconds_since;
 use super::trace::{LOGS, Traces};
 use super::walk::{Shared, Tracing, Walk};
-use super::{EndpointSummary, Problem, Verdict, functions};
+use super::{EndpointSummary, Problem, Verdict, functions, inference};
 use crate::catalog::Entry;
 use crate::federation::Context;
 use crate::http::{Failure, Kind};
@@ -15,6 +15,9 @@ use indexmap::IndexMap;
 use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::Semaphore;
+
+/// A post rule gets its budget once more for each time that the index has this many endpoints.
+const ENDPOINTS_PER_BUDGET: usize = 50;
 
 /// Hears how a run is getting on.
 pub trait Progress: Send + Sync {
@@ -51,6 +54,13 @@ impl Index {
         self.problems.values()
     }
 
+    /// Further writes go to a new layer. Gives what lies under it.
+    pub fn new_layer(&mut self) -> Arc<Store> {
+        let base = self.store.clone();
+        self.store = Arc::new(Store::over(base.clone()));
+        base
+    }
+
     fn note(&mut self, shared: Vec<Shared>) {
         for (key, problem) in shared {
             self.problems.entry(key).or_insert_with(|| {
@@ -61,11 +71,20 @@ impl Index {
     }
 }
 
+/// What an [`Indexer`] does besides running the rules.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub keeps_traces: bool,
+    /// Apply OWL 2 RL inference before the post rules.
+    pub infers: bool,
+}
+
 /// Runs plans.
 pub struct Indexer {
     plans: [Arc<Plan>; 3],
     context: Context,
     tracing: Tracing,
+    infers: bool,
     progress: Arc<dyn Progress>,
     /// Files are held in memory while they are indexed, so only a few are open at once.
     files: Semaphore,
@@ -85,28 +104,42 @@ impl Indexer {
     pub fn new(
         plans: [Arc<Plan>; 3],
         context: Context,
-        keeps_traces: bool,
+        options: Options,
         progress: Arc<dyn Progress>,
     ) -> Arc<Self> {
         let names_logs = |text: &str| text.contains(":Logs") || text.contains("#Logs");
-        let tracing =
-            match plans.iter().flat_map(|plan| plan.statements()).any(|s| names_logs(&s.text)) {
-                _ if !keeps_traces => Tracing::Off,
-                true => Tracing::InStore,
-                false => Tracing::Apart,
-            };
+        let tracing = match plans
+            .iter()
+            .flat_map(|plan| plan.queries())
+            .any(|(_, q)| names_logs(&q.statement.text))
+        {
+            _ if !options.keeps_traces => Tracing::Off,
+            true => Tracing::InStore,
+            false => Tracing::Apart,
+        };
         let files = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Arc::new(Self { plans, context, tracing, progress, files })
+        Arc::new(Self { plans, context, tracing, infers: options.infers, progress, files })
     }
 
     /// Runs the pre or the post rules on the whole index.
     pub async fn run_once(&self, phase: Phase, index: &mut Index) {
+        if phase == Phase::Post && self.infers {
+            compute(|| {
+                let inferred = inference::infer(&index.store);
+                Arc::make_mut(&mut index.store).insert(inferred);
+            })
+            .await;
+        }
         let plan = &self.plans[phase as usize];
         if plan.roots.is_empty() {
             return;
         }
         self.progress.phase(phase, 0);
-        let context = Context { scope: fingerprint(&[phase.name()]), ..self.context.clone() };
+        let context = Context {
+            scope: fingerprint(&[phase.name()]),
+            budget: self.context.budget.times(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),
+            ..self.context.clone()
+        };
         let mut walk =
             Walk::new(plan.clone(), context, std::mem::take(&mut index.store), self.tracing);
         walk.run(&plan.roots, None).await;
@@ -152,7 +185,7 @@ impl Indexer {
 
     async fn endpoint(self: Arc<Self>, entry: Entry, base: Arc<Store>) -> Finished {
         let plan = &self.plans[Phase::Main as usize];
-        let source = Arc::new(self.context.sources.open(entry.iri.as_str(), entry.named_by));
+        let source = Arc::new(self.context.sources.open(&entry.address, entry.named_by));
         let _file = if source.is_local() { Some(self.files.acquire().await) } else { None };
         let started = Instant::now();
         let mut walk = self.walk(&entry, &source, Store::over(base.clone()).into());

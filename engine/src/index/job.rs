@@ -3,15 +3,16 @@
 use super::output::json_draft;
 use super::state::RunFolder;
 use super::summary::seconds_since;
-use super::{Index, Indexer, Problem, Progress, Summary};
+use super::{EndpointSummary, Index, Indexer, Options, Problem, Progress, Summary};
 use crate::catalog::{Catalog, Entry};
 use crate::federation::Context;
 use crate::http::{self, Client, Failure, Kind};
 use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
-use crate::source::{JournalMode, Locator, SourceSettings, Sources};
+use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
 use crate::store::{Budget, Store, disk};
 use itertools::Itertools;
 use md5::{Digest, Md5};
+use oxsdatatypes::DateTime;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,8 +39,8 @@ pub struct Job {
     pub sources: SourceSettings,
     /// For each local evaluation.
     pub budget: Budget,
-    pub batch_size: usize,
-    pub keeps_traces: bool,
+    pub batch_size: Option<usize>,
+    pub options: Options,
     /// Also write the index to an Oxigraph store, `X.run/store`.
     pub keeps_store: bool,
     /// Index this many endpoints at a time, with a snapshot after each lot.
@@ -56,6 +57,8 @@ pub enum RunError {
     /// The settings are wrong.
     #[error("{0}")]
     Setup(String),
+    #[error(transparent)]
+    Hosts(#[from] http::SettingsError),
     #[error("the rules cannot run")]
     Rules(Vec<Diagnostic>),
     #[error("cannot fetch the catalog: {0}")]
@@ -90,8 +93,7 @@ pub async fn run(job: &Job, progress: Arc<dyn Progress>) -> Result<Summary, RunE
             job.output.display()
         )));
     }
-    let client =
-        Client::new(job.http.clone()).map_err(|error| RunError::Setup(error.to_string()))?;
+    let client = Client::new(job.http.clone())?;
     let folder = RunFolder::open(&job.output, job.mode)?;
     let sources = Sources::new(client, folder.journal()?, job.locator.clone(), job.sources.clone());
 
@@ -104,9 +106,8 @@ pub async fn run(job: &Job, progress: Arc<dyn Progress>) -> Result<Summary, RunE
             json_draft(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
         }
     }
-    let mut context = Context::new(sources.clone(), started, job.budget);
-    context.batch_size = job.batch_size;
-    let indexer = Indexer::new(plans, context, job.keeps_traces, progress.clone());
+    let context = job.context(&sources, started);
+    let indexer = Indexer::new(plans, context, job.options, progress.clone());
     let journal_error =
         |error: &str| RunError::Write(folder.path.join("journal"), io::Error::other(error));
     tokio::select! {
@@ -129,6 +130,60 @@ pub async fn run(job: &Job, progress: Arc<dyn Progress>) -> Result<Summary, RunE
     })
 }
 
+impl Job {
+    fn context(&self, sources: &Arc<Sources>, started: DateTime) -> Context {
+        Context {
+            batch_size: self.batch_size,
+            ..Context::new(sources.clone(), started, self.budget)
+        }
+    }
+}
+
+/// Runs the one `rule` of `job`, after the phases before its own, and writes no file.
+/// Gives what the rule and those that it requires wrote.
+pub async fn run_only(job: &Job, rule: &str) -> Result<(Store, Vec<EndpointSummary>), RunError> {
+    let journal = Journal::temporary(JournalMode::Fresh)
+        .map_err(io::Error::other)
+        .map_err(RunError::writing(&std::env::temp_dir()))?;
+    let sources = Sources::new(
+        Client::new(job.http.clone())?,
+        journal,
+        job.locator.clone(),
+        job.sources.clone(),
+    );
+    let mut index = Index::default();
+    let mut plans = read_rules(job, &sources, &mut index).await?;
+    let entries = read_endpoints(job, &sources, &mut index).await?;
+
+    let found = Phase::ALL.map(|phase| (phase, plans[phase as usize].find(rule)));
+    let names = found
+        .iter()
+        .flat_map(|(phase, ids)| ids.iter().map(|&id| &plans[*phase as usize].assets[id].iri))
+        .unique()
+        .collect_vec();
+    let Some((own, ids)) =
+        found.iter().find(|(_, ids)| !ids.is_empty()).filter(|_| names.len() == 1)
+    else {
+        return Err(RunError::Setup(match names.is_empty() {
+            true => format!("no rule is called {rule}; `quadrat rules explain` lists them"),
+            false => format!("several rules are called {rule}: {}", names.iter().join(", ")),
+        }));
+    };
+    Arc::get_mut(&mut plans[*own as usize]).expect("nothing else has the plan yet").narrow(ids);
+
+    let options = Options { keeps_traces: false, ..job.options };
+    let indexer =
+        Indexer::new(plans, job.context(&sources, super::trace::now()), options, Arc::new(()));
+    for phase in Phase::ALL.into_iter().take(*own as usize + 1) {
+        let base = index.new_layer();
+        match phase {
+            Phase::Main => indexer.run_main(&entries, &base, &mut index).await,
+            _ => indexer.run_once(phase, &mut index).await,
+        }
+    }
+    Ok((index.store.changes().0.into(), index.endpoints))
+}
+
 async fn phases(
     job: &Job,
     indexer: &Arc<Indexer>,
@@ -142,8 +197,7 @@ async fn phases(
         index.snapshot(&snapshots.join("pre/indeg.trig"))?;
     }
     progress.phase(Phase::Main, entries.len());
-    let base = index.store.clone();
-    index.store = Arc::new(Store::over(base.clone()));
+    let base = index.new_layer();
     for bin in entries.chunks(job.bin_size.unwrap_or(usize::MAX)) {
         indexer.run_main(bin, &base, index).await;
         if job.bin_size.is_some() {
@@ -167,10 +221,7 @@ async fn read_rules(
     sources: &Sources,
     index: &mut Index,
 ) -> Result<[Arc<Plan>; 3], RunError> {
-    let mut plans: [Arc<Plan>; 3] = Default::default();
-    for (phase, plan) in Phase::ALL.into_iter().zip(&mut plans) {
-        *plan = Arc::new(Plan::load(job.rules.roots(phase), phase, sources).await);
-    }
+    let plans = job.rules.load(sources).await;
     let diagnostics = plans.iter().flat_map(|plan| &plan.diagnostics).unique_by(|d| d.to_string());
     let (fatal, others): (Vec<_>, Vec<_>) =
         diagnostics.cloned().partition(|d| d.severity == Severity::Fatal);

@@ -2,6 +2,7 @@
 
 mod functions;
 mod indexer;
+mod inference;
 mod job;
 mod output;
 mod scout;
@@ -10,6 +11,7 @@ mod summary;
 mod trace;
 mod walk;
 
-pub use indexer::{Index, Indexer, Progress};
-pub use job::{Endpoints, Job, RunError, run};
+pub use functions::NAMES as FUNCTIONS;
+pub use indexer::{Index, Indexer, Options, Progress};
+pub use job::{Endpoints, Job, RunError, run, run_only};
 pub use summary::{EndpointSummary, Problem, Summary, Verdict};

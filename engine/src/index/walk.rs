@@ -47,7 +47,7 @@ pub(super) fn context_for(action: &Action, context: &Context) -> Context {
         endpoint: action.endpoint.as_ref().unwrap_or(&context.endpoint).clone(),
         timeout: action.timeout,
         page_size: action.page_size,
-        batch_size: action.batch_size.unwrap_or(context.batch_size),
+        batch_size: action.batch_size.or(context.batch_size),
         ..context.clone()
     }
 }
@@ -211,7 +211,10 @@ impl Walk {
             fingerprint(&[context.endpoint.as_str(), &asset.iri, &format!("{id} {number}")]);
         if statement.text.contains(QD) {
             let source = context.own.as_ref().map(|(_, source)| &**source);
-            context.functions = functions::current(source, &self.problems, &self.dump).await;
+            // Those that the context already has come last, and so they win.
+            context
+                .functions
+                .splice(..0, functions::current(source, &self.problems, &self.dump).await);
         }
         let mut outcome = match asset.role {
             Role::Action(_) => {

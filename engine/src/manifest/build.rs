@@ -4,7 +4,7 @@ use super::diagnostic::{Origin, SourceFile};
 use super::files::{Files, Reading, Value, file_of};
 use super::vocabulary::*;
 use super::{Action, Asset, AssetId, Diagnostic, Phase, Plan, Query, Role, Severity, Test};
-use crate::sparql::{Form, Macro, Options, Statement, expand};
+use crate::sparql::{Form, Macro, Options};
 use crate::store::terms::text_of;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -93,7 +93,9 @@ impl<'a> Builder<'a> {
     }
 
     fn is_manifest(&self, term: &Term) -> bool {
-        self.files.is_a(term, MANIFEST) || self.has(term, &[ENTRIES, INCLUDE])
+        // What has an entry's properties is one, whatever its type says.
+        self.has(term, &[ENTRIES, INCLUDE])
+            || self.files.is_a(term, MANIFEST) && !self.has(term, &[ON_SUCCESS, ON_FAILURE])
     }
 
     /// `term` itself; or, if that is a file that calls its one manifest otherwise, that manifest.
@@ -168,9 +170,9 @@ impl<'a> Builder<'a> {
             return id;
         }
         self.path.push((term, id));
+        let required = self.list(term, REQUIRED_ASSETS, Listed::FollowUp);
         let outer = (self.macros.len(), self.definer);
         self.define(term, id);
-        let required = self.list(term, REQUIRED_ASSETS, Listed::FollowUp);
         let (role, fault) = self.role(term, &iri, listed);
         self.path.pop();
         self.macros.truncate(outer.0);
@@ -217,7 +219,8 @@ impl<'a> Builder<'a> {
             return (role, None);
         }
         let reading = term.is_named_node().then(|| files.readings.get(file_of(iri))).flatten();
-        let is_entry = listed == Listed::Entry || files.is_a(term, MANIFEST_ENTRY);
+        let is_entry = listed == Listed::Entry
+            || [MANIFEST_ENTRY, MANIFEST].iter().any(|class| files.is_a(term, class));
         let is_check = files.is_a(term, CHECK);
         let has_test = is_check || files.is_a(term, TEST_QUERY);
         let missing = match reading {
@@ -332,7 +335,7 @@ impl<'a> Builder<'a> {
                 );
                 self.report(
                     query
-                        .locate(error, 0)
+                        .locate_text(error, "")
                         .remedy("write `INSERT { ... } WHERE { ... }`, or make it a test"),
                 );
                 return None;
@@ -366,49 +369,7 @@ impl<'a> Builder<'a> {
     }
 
     fn query(&mut self, value: &Value, iri: &str, options: Options<'_>) -> Option<Query> {
-        let Term::Literal(text) = &value.term else {
-            let error = Diagnostic::new(
-                Severity::Error,
-                iri,
-                format!("{} is not a query, which has to be a string", value.term),
-            );
-            self.report(error.at(&value.file, value.file.mention(&text_of(&value.term))));
-            return None;
-        };
-        let origin = Origin::new(value);
-        let base = Some(value.file.iri.as_str());
-        let expanded = if self.macros.is_empty() {
-            Ok(text.value().into())
-        } else {
-            expand(text.value(), &self.macros)
-        };
-        let parsed = expanded.and_then(|expanded| {
-            Statement::parse(&expanded, Options { base, ..options }).map_err(|mut error| {
-                error.offset = origin.unexpanded(&expanded, error.offset);
-                error
-            })
-        });
-        match parsed {
-            Ok(statement) => Some(Query { statement, origin }),
-            Err(error) => {
-                let mut diagnostic = Diagnostic::new(Severity::Error, iri, error.message);
-                diagnostic.remedy = error
-                    .remedy
-                    .or(Some("mend the SPARQL; until then this query is skipped".into()));
-                self.report(diagnostic.at(&value.file, origin.offset(error.offset)));
-                None
-            }
-        }
-    }
-}
-
-impl Query {
-    /// Places `diagnostic` at `offset` in the query's text.
-    pub(super) fn locate(&self, diagnostic: Diagnostic, offset: usize) -> Diagnostic {
-        diagnostic.at(
-            &self.origin.file,
-            self.origin.offset(self.origin.unexpanded(&self.statement.text, offset)),
-        )
+        Query::parse(value, iri, options, &self.macros).map_err(|error| self.report(*error)).ok()
     }
 }
 

@@ -40,16 +40,16 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(super) fn new(severity: Severity, rule: &str, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, rule: &str, message: impl Into<String>) -> Self {
         Self { severity, rule: rule.into(), message: message.into(), remedy: None, place: None }
     }
 
-    pub(super) fn at(mut self, file: &Arc<SourceFile>, offset: usize) -> Self {
+    pub fn at(mut self, file: &Arc<SourceFile>, offset: usize) -> Self {
         self.place = Some((file.clone(), offset));
         self
     }
 
-    pub(super) fn remedy(mut self, remedy: impl Into<String>) -> Self {
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
         self.remedy = Some(remedy.into());
         self
     }
@@ -119,6 +119,17 @@ impl Origin {
         let line = expanded.get(offset..).and_then(|rest| rest.lines().next()).unwrap_or_default();
         let word = line.split_whitespace().next().unwrap_or_default();
         self.query.find(line).or_else(|| self.query.find(word)).unwrap_or_default()
+    }
+
+    /// Where the query first has `text`, in any letter case, not counting its `PREFIX` lines.
+    pub fn find(&self, text: &str) -> usize {
+        let query = self.query.to_ascii_lowercase();
+        let after_prefixes = query
+            .rfind("prefix ")
+            .and_then(|at| Some(at + query[at..].find('>')? + 1))
+            .unwrap_or_default();
+        let start = query.len() - query[after_prefixes..].trim_start().len();
+        start + query[start..].find(&text.to_ascii_lowercase()).unwrap_or_default()
     }
 
     /// The offset in the file of the character that the query has at `offset`.

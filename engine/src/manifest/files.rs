@@ -6,7 +6,7 @@ use super::vocabulary::{
 };
 use super::{Diagnostic, Severity};
 use crate::http::Failure;
-use crate::source::{Fetch, Locator, NamedBy, Sources};
+use crate::source::{Locator, Sources};
 use crate::store::{Document, Recovery};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
@@ -54,11 +54,7 @@ impl Files {
         let mut files = Self::default();
         let mut wanted: IndexSet<String> = roots.iter().map(|root| file_of(root).into()).collect();
         while !wanted.is_empty() && files.readings.len() < MAX_FILES {
-            let readings =
-                stream::iter(wanted.clone()).map(|iri| read_one(iri, sources)).buffered(16);
-            for (iri, reading) in wanted.iter().zip(readings.collect::<Vec<_>>().await) {
-                files.add(iri, reading);
-            }
+            files.add_all(Vec::from_iter(wanted.clone()), sources).await;
             let subjects = wanted.iter().filter_map(|iri| files.subjects.get(iri)).flatten();
             let members = subjects
                 .flat_map(|subject| LISTS.map(|list| files.members(subject, list)))
@@ -74,6 +70,20 @@ impl Files {
                 .collect();
         }
         files
+    }
+
+    /// The files `iris` alone, without those that they lead to.
+    pub async fn read_only(iris: &[String], sources: &Sources) -> Self {
+        let mut files = Self::default();
+        files.add_all(iris.to_vec(), sources).await;
+        files
+    }
+
+    async fn add_all(&mut self, iris: Vec<String>, sources: &Sources) {
+        let readings = stream::iter(iris.clone()).map(|iri| read_one(iri, sources)).buffered(16);
+        for (iri, reading) in iris.iter().zip(readings.collect::<Vec<_>>().await) {
+            self.add(iri, reading);
+        }
     }
 
     fn add(&mut self, iri: &str, read: Result<(SourceFile, Document, bool), Failure>) {
@@ -153,7 +163,7 @@ impl Files {
 
 /// The file, its triples, and whether it lacked its last dot.
 async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Document, bool), Failure> {
-    let content = sources.content(&iri, Fetch::by(NamedBy::User)).await?;
+    let content = sources.input(&iri).await?;
     let text = content.text()?;
     let mut document = content.parse_from(text.as_bytes(), Recovery::Stop)?;
     let mut lacks_dot = false;

@@ -4,15 +4,17 @@ mod build;
 mod diagnostic;
 mod files;
 mod json;
+mod only;
+mod query;
 mod rule_set;
+mod survey;
 pub mod vocabulary;
 
 pub use diagnostic::{Diagnostic, Severity, SourceFile};
+pub use query::Query;
 pub use rule_set::{Phase, RuleSet};
 
 use crate::source::Sources;
-use crate::sparql::Statement;
-use diagnostic::Origin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -81,13 +83,6 @@ pub struct Action {
     pub fallback: Vec<AssetId>,
 }
 
-/// A statement, and where it is written.
-#[derive(Debug)]
-pub struct Query {
-    pub statement: Statement,
-    origin: Origin,
-}
-
 impl Asset {
     pub fn queries(&self) -> &[Query] {
         match &self.role {
@@ -116,7 +111,7 @@ impl Plan {
         tokio::task::block_in_place(|| build::build(&files, roots, phase))
     }
 
-    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
-        self.assets.iter().flat_map(Asset::queries).map(|query| &query.statement)
+    pub fn queries(&self) -> impl Iterator<Item = (&Asset, &Query)> {
+        self.assets.iter().flat_map(|asset| asset.queries().iter().map(move |query| (asset, query)))
     }
 }

@@ -1,8 +1,10 @@
 //! Finds the root manifests of a rule folder.
 
-use crate::source::Locator;
+use super::Plan;
+use crate::source::{Locator, Sources};
 use itertools::Itertools;
 use std::path::Path;
+use std::sync::Arc;
 
 /// When rules run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +51,22 @@ impl RuleSet {
         }
     }
 
+    /// The plans of the three phases.
+    pub async fn load(&self, sources: &Sources) -> [Arc<Plan>; 3] {
+        let mut plans: [Arc<Plan>; 3] = Default::default();
+        for (phase, plan) in Phase::ALL.into_iter().zip(&mut plans) {
+            *plan = Arc::new(Plan::load(self.roots(phase), phase, sources).await);
+        }
+        plans
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(Vec::is_empty)
     }
 
     /// Adds the rules of a folder: a path, a `file:` IRI, or a name under the root's `rules/`
-    /// or among those that ship. A file is taken for a main manifest.
+    /// or among those that ship. A file is the manifest of the phase that its name says, or of
+    /// the main one.
     pub fn add(&mut self, name: &str, locator: &Locator) -> Result<(), String> {
         let given =
             if Locator::is_iri(name) { name.into() } else { Locator::iri_of_path(Path::new(name)) };
@@ -74,7 +86,10 @@ impl RuleSet {
             }
         }
         if locator.has_file(&given) {
-            self.add_root(Phase::Main, given);
+            let phase = [Phase::Pre, Phase::Post]
+                .into_iter()
+                .find(|phase| given.ends_with(phase.file_names()[0]));
+            self.add_root(phase.unwrap_or(Phase::Main), given);
             return Ok(());
         }
         Err(match Path::new(name).is_dir() {

@@ -1,15 +1,16 @@
 //! Fetches RDF documents, from disk or the web.
 
 use super::journal::{Note, Record};
-use super::{Place, Sources};
-use crate::http::{Caller, Failure, Kind, Request, Response};
+use super::{Locator, Place, Sources};
+use crate::http::{Caller, Failure, Kind, Request, Response, Retries};
 use crate::store::terms::fingerprint;
-use crate::store::{self, Document, ReadError, Recovery};
+use crate::store::{self, Document, ReadError, Recovery, SyntaxFault};
+use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
@@ -32,13 +33,14 @@ pub struct Fetch<'a> {
     pub named_by: NamedBy,
     pub caller: Option<&'a Caller>,
     pub timeout: Option<Duration>,
+    pub retries: Retries,
     /// What it may unpack to, in place of the usual limit.
     pub max_bytes: Option<u64>,
 }
 
 impl Fetch<'_> {
     pub fn by(named_by: NamedBy) -> Self {
-        Self { named_by, caller: None, timeout: None, max_bytes: None }
+        Self { named_by, caller: None, timeout: None, retries: Retries::default(), max_bytes: None }
     }
 }
 
@@ -72,7 +74,7 @@ impl Content {
             return self.iri.clone();
         };
         let here = std::env::current_dir().unwrap_or_default();
-        path.strip_prefix(here).unwrap_or(path).display().to_string()
+        path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path).display().to_string()
     }
 
     fn failure(&self, error: impl Into<ReadError>) -> Failure {
@@ -104,12 +106,47 @@ impl Content {
             && folder.is_dir()
         {
             if !folder.join("CURRENT").exists() {
-                return Err(self.failure(io::Error::other("it is a folder, but not a store")));
+                return self.parse_folder(folder, recovery);
             }
             let quads = store::disk::read(folder).map_err(|error| self.failure(error))?;
             return Ok(Document { quads, faults: Vec::new() });
         }
         self.parse_from(self.reader()?, recovery)
+    }
+
+    /// The RDF files in `folder` as one document.
+    fn parse_folder(&self, folder: &Path, recovery: Recovery) -> Result<Document, Failure> {
+        let entries = folder
+            .read_dir()
+            .and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect());
+        let paths: Vec<PathBuf> = entries.map_err(|error| self.failure(error))?;
+        let (mut all, mut files) = (Document::default(), 0);
+        for path in paths
+            .into_iter()
+            .sorted()
+            .filter(|path| path.is_file() && store::is_rdf_name(&path.to_string_lossy()))
+        {
+            let iri = Locator::iri_of_path(&path);
+            let file = Self {
+                syntax: store::syntax_of_name(&iri),
+                iri,
+                data: Data::File(path),
+                max_bytes: self.max_bytes,
+            };
+            let document = file.parse(recovery)?;
+            all.quads.extend(document.quads.into_quads());
+            all.faults.extend(document.faults.into_iter().map(|fault| SyntaxFault {
+                message: format!("{} (in {})", fault.message, file.name()),
+                ..fault
+            }));
+            files += 1;
+        }
+        if files == 0 {
+            return Err(
+                self.failure(io::Error::other("the folder is not a store, and has no RDF file"))
+            );
+        }
+        Ok(all)
     }
 
     /// Parses `input` in the document's place.
@@ -129,7 +166,7 @@ impl Failure {
 impl Sources {
     /// Finds the document at `iri`, and downloads it if it is on the web.
     pub async fn content(&self, iri: &str, fetch: Fetch<'_>) -> Result<Content, Failure> {
-        let Fetch { named_by, timeout, .. } = fetch;
+        let Fetch { named_by, timeout, retries, .. } = fetch;
         let iri = iri.split('#').next().unwrap_or(iri);
         let mut content = Content {
             iri: iri.into(),
@@ -144,12 +181,11 @@ impl Sources {
                 if self.client.take_login(&mut url) {
                     content.iri = url.to_string();
                 }
-                let mut request = Request { timeout, ..Request::get(url, ACCEPT) };
+                let mut request = Request { timeout, retries, ..Request::get(url, ACCEPT) };
                 let mut usual = MAX_POINTED_BYTES;
                 if named_by == NamedBy::User {
                     self.client.trust(&request.url);
-                    (request.retries, usual) =
-                        (self.settings.file_retries, self.settings.max_file_bytes);
+                    usual = self.settings.max_file_bytes;
                 }
                 content.max_bytes = fetch.max_bytes.unwrap_or(usual);
                 request.max_bytes =
@@ -164,6 +200,12 @@ impl Sources {
             }
         }
         Ok(content)
+    }
+
+    /// A manifest or a catalog, without which a run cannot start.
+    pub async fn input(&self, iri: &str) -> Result<Content, Failure> {
+        self.content(iri, Fetch { retries: self.settings.file_retries, ..Fetch::by(NamedBy::User) })
+            .await
     }
 
     async fn download(&self, request: &Request, caller: &Caller) -> Result<Record, Failure> {

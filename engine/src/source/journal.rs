@@ -106,9 +106,9 @@ impl Journal {
         Self::in_file(options.open(path)?, mode)
     }
 
-    /// A journal that lasts only as long as this value.
-    pub fn temporary() -> Result<Self, JournalError> {
-        Self::in_file(tempfile::tempfile()?, JournalMode::Fresh)
+    /// A journal that lasts only as long as this value. As a replay, it allows no request.
+    pub fn temporary(mode: JournalMode) -> Result<Self, JournalError> {
+        Ok(Self { mode, ..Self::in_file(tempfile::tempfile()?, JournalMode::Fresh)? })
     }
 
     fn in_file(mut file: File, mode: JournalMode) -> Result<Self, JournalError> {

@@ -33,7 +33,7 @@ pub struct SourceSettings {
     pub budget: Duration,
     /// Rows in one result, over all its pages.
     pub max_rows: usize,
-    /// For the manifests, catalogs and other files that the user names.
+    /// For manifests and catalogs on the web.
     pub file_retries: Retries,
     /// The size of a downloaded file, unpacked.
     pub max_file_bytes: u64,
@@ -86,7 +86,7 @@ impl Sources {
     ) -> Source {
         let caller = Caller::new(self.settings.spacing);
         let url = Url::parse(iri).ok().filter(|url| {
-            matches!(url.scheme(), "http" | "https") && store::syntax_of_name(url.path()).is_none()
+            matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())
         });
         Source(match url {
             Some(url) => {

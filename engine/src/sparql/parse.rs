@@ -162,7 +162,7 @@ impl Statement {
             false => parser.clone().parse_update(text).map(of_update),
         };
         // Errors are placed by the text as it was written, not by what was made of it.
-        let placed = |error: SparqlSyntaxError| match parse(tokens.text) {
+        let placed = |error: SparqlSyntaxError| match parse(&without_markers(&tokens)) {
             Err(original) => SyntaxError::of_parser(&original, &tokens),
             Ok(_) if error.to_string().contains("IRI parsing failed") => SyntaxError::new(
                 "a relative IRI stands in a `SERVICE`, and the query has no `BASE`",
@@ -189,6 +189,15 @@ impl Statement {
             repairs: repairs.into_iter().unique().collect(),
         })
     }
+}
+
+/// The text with spaces for each `VALUES ?v { UNDEF }`, which is never what is wrong with it.
+fn without_markers(tokens: &Tokens<'_>) -> String {
+    let markers = (0..tokens.len()).filter_map(|i| Some(tokens.spanning(i, tokens.marker(i)?.1)));
+    let blank = |span: std::ops::Range<usize>| {
+        (span.clone(), tokens.text[span].replace(|c| c != '\n', " "))
+    };
+    edited(tokens.text, markers.map(blank).collect())
 }
 
 fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {
@@ -251,8 +260,9 @@ fn cut_services(
             (0..open).chain(close..tokens.len()).filter_map(|i| tokens.variable(i)).collect();
         let is_paged = paged && tokens.is(name, PLACEHOLDER);
         let text = &tokens.text[tokens.inside(open)];
-        let body =
+        let mut body =
             ServiceBody::new(prologue(tokens, open, close), text, &outside, is_paged, repairs)?;
+        body.target = tokens.text(name).into();
         let stand_in =
             format!("VALUES ({}) {{}} FILTER({})", body.variables.iter().join(" "), services.len());
         edits.push((tokens.inside(open), stand_in));

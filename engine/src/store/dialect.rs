@@ -39,6 +39,8 @@ pub(super) fn with_functions(evaluator: QueryEvaluator) -> QueryEvaluator {
 /// Rewrites a query so that a standard evaluator gives Corese's results.
 pub(super) struct Corese<'a> {
     pub is_known: &'a dyn Fn(&NamedNode) -> bool,
+    /// The query has a `BASE`, against which `IRI()` resolves.
+    pub has_base: bool,
 }
 
 /// Whether `expression` gives a string, with no language if `plain`, whenever it gives anything.
@@ -46,6 +48,7 @@ fn is_string(expression: &Expression, plain: bool) -> bool {
     use Function::*;
     match expression {
         Expression::Literal(literal) => literal.datatype() == xsd::STRING,
+        Expression::Coalesce(choices) => choices.iter().all(|choice| is_string(choice, plain)),
         Expression::FunctionCall(function, arguments) => match function {
             Str | Lang | EncodeForUri | Md5 | Sha1 | Sha256 | Sha384 | Sha512 | StrUuid => true,
             Custom(name) => name.as_str() == STR,
@@ -57,6 +60,26 @@ fn is_string(expression: &Expression, plain: bool) -> bool {
         },
         _ => false,
     }
+}
+
+/// Whether `call` gives a string function what is plainly not a string, as only Corese allows.
+pub fn coerces_argument(call: &Expression) -> bool {
+    use Function::*;
+    let is_other = |argument: &Expression| match argument {
+        Expression::NamedNode(_) => true,
+        Expression::Literal(literal) => {
+            literal.datatype() != xsd::STRING && literal.language().is_none()
+        }
+        Expression::FunctionCall(function, _) => matches!(
+            function,
+            Year | Month | Day | Hours | Minutes | Seconds | Now | Iri | StrLen | Datatype | Rand
+        ),
+        _ => false,
+    };
+    matches!(call, Expression::FunctionCall(
+        Concat | StrLen | UCase | LCase | EncodeForUri | Contains | StrStarts | StrEnds | StrBefore | StrAfter | Regex | Replace | Md5 | Sha1 | Sha256,
+        arguments,
+    ) if arguments.iter().any(is_other))
 }
 
 fn coerce(expression: &mut Expression, plain: bool) {
@@ -89,7 +112,13 @@ impl Rewrite for Corese<'_> {
         };
         match function {
             Str if !matches!(arguments[0], Expression::NamedNode(_)) => {
-                *function = Custom(NamedNode::new_unchecked(STR));
+                // Only a blank node needs the function of our own, which is slower.
+                let own = call(STR, arguments.clone());
+                if let Expression::Variable(_) = arguments[0] {
+                    *expression = Expression::Coalesce(vec![expression.clone(), own]);
+                } else {
+                    *expression = own;
+                }
             }
             Concat | StrLen | UCase | LCase | EncodeForUri => {
                 arguments.iter_mut().for_each(|a| coerce(a, false));
@@ -102,10 +131,7 @@ impl Rewrite for Corese<'_> {
             Md5 | Sha1 | Sha256 | Sha384 | Sha512 | StrLang | StrDt => {
                 coerce(&mut arguments[0], true);
             }
-            Iri => {
-                let mended = call(IRI, arguments.clone());
-                *expression = Expression::Coalesce(vec![expression.clone(), mended]);
-            }
+            Iri if !self.has_base => *function = Custom(NamedNode::new_unchecked(IRI)),
             Custom(name) if !name.as_str().starts_with(XSD) && !(self.is_known)(name) => {
                 *expression = Expression::Coalesce(Vec::new());
             }

@@ -10,8 +10,7 @@ pub const UNAVAILABLE: &str = "this build of quadrat cannot open a store on disk
 
 #[cfg(feature = "rocksdb")]
 mod implementation {
-    use crate::store::{DEFAULT_GRAPH, Quads, Store};
-    use oxigraph::model::{GraphName, NamedNode, NamedOrBlankNode, Quad};
+    use crate::store::{Quads, Store};
     use std::io;
     use std::path::Path;
 
@@ -25,26 +24,7 @@ mod implementation {
     pub fn save(folder: &Path, stores: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
         let disk = oxigraph::store::Store::open(folder)?;
         let mut loader = disk.bulk_loader();
-        let mut batch = Vec::new();
-        for store in stores {
-            let store = store.as_ref();
-            let term = |id| store.term(id).clone();
-            let node = |id| NamedOrBlankNode::try_from(term(id)).map_err(io::Error::other);
-            for graph in store.graphs() {
-                let name = match graph {
-                    DEFAULT_GRAPH => GraphName::DefaultGraph,
-                    named => node(named)?.into(),
-                };
-                for [s, p, o, _] in store.scan([None, None, None, Some(graph)]) {
-                    let predicate = NamedNode::try_from(term(p)).map_err(io::Error::other)?;
-                    batch.push(Quad::new(node(s)?, predicate, term(o), name.clone()));
-                    if batch.len() == 500_000 {
-                        loader.load_quads(batch.drain(..))?;
-                    }
-                }
-            }
-        }
-        loader.load_quads(batch)?;
+        loader.load_quads(stores.flat_map(|store| store.as_ref().quads().into_quads()))?;
         Ok(loader.commit()?)
     }
 }

@@ -15,6 +15,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use tokio::sync::Semaphore;
 
+/// An evaluation gets its budget once more for each time that a table has this many rows.
+const ROWS_PER_BUDGET: usize = 250_000;
 const TABLE: &str = "urn:quadrat:table:";
 
 /// What one evaluation may use.
@@ -29,7 +31,18 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { time: Duration::from_secs(30), rows: 5_000_000, bytes: 768 << 20 }
+        Self { time: Duration::from_secs(10), rows: 5_000_000, bytes: 768 << 20 }
+    }
+}
+
+impl Budget {
+    /// The budget for a job that is `factor` times the usual size. Memory stays as it is.
+    pub fn times(self, factor: usize) -> Self {
+        Self {
+            time: self.time.saturating_mul(factor.try_into().unwrap_or(u32::MAX)),
+            rows: self.rows.saturating_mul(factor),
+            ..self
+        }
     }
 }
 
@@ -134,15 +147,17 @@ impl Evaluation {
             base_iri: self.base_iri.clone(),
         };
         let evaluator = self.evaluator();
+        let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
+        let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
         let failed =
             |error: spareval::QueryEvaluationError| EvaluationError::Query(error.to_string());
         let evaluate = || {
-            let view = View::new(&self.store, self.dialect, self.dataset.as_ref(), self.budget);
+            let view = View::new(&self.store, self.dialect, self.dataset.as_ref(), budget);
             let results = evaluator.prepare(&query).execute(&view).map_err(failed)?;
             if let QueryResults::Solutions(solutions) = results {
                 for (count, solution) in solutions.enumerate() {
-                    if count >= self.budget.rows {
-                        return Err(EvaluationError::Rows(self.budget.rows));
+                    if count >= budget.rows {
+                        return Err(EvaluationError::Rows(budget.rows));
                     }
                     take(solution.map_err(failed)?.values());
                 }
@@ -163,7 +178,7 @@ impl Evaluation {
         }
         if self.dialect == Dialect::Corese {
             let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
-            dialect::Corese { is_known }.rewrite(&mut pattern);
+            dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
         }
         joins::plan(pattern, &self.store)
     }

@@ -2,12 +2,13 @@
 //!
 //! Oxigraph's own planner has no statistics, and it takes a variable from `BIND` for unbound, so
 //! `BIND(... AS ?g) GRAPH ?g { ... }` would read every graph. Here joins become chains of
-//! look-ups, cheapest first. Its planner then places the filters and picks the hash keys.
+//! look-ups, cheapest first, with each filter as early as it can stand.
+//! Its planner then picks the hash keys.
 
 use super::Store;
 use super::algebra::{
-    self, Node, Rewrite, certain, children, children_mut, expressions, expressions_mut, in_scope,
-    is_unit, operands_mut,
+    self, Node, Rewrite, certain, children, children_mut, conjuncts, expressions, expressions_mut,
+    in_scope, is_unit, operands_mut,
 };
 use super::quads::Id;
 use oxigraph::model::{Literal, Term, Variable};
@@ -171,7 +172,19 @@ impl Planner<'_> {
     /// `bound` may have values when `pattern` is evaluated.
     fn plan(&mut self, pattern: &mut GraphPattern, bound: &[Variable]) {
         if let GraphPattern::Join { .. } = pattern {
-            *pattern = self.order(std::mem::take(pattern), bound);
+            *pattern = self.order(std::mem::take(pattern), bound, &mut Vec::new());
+            return;
+        }
+        if let GraphPattern::Filter { expr, inner } = pattern
+            && let GraphPattern::Join { .. } = **inner
+        {
+            let mut filters = conjuncts(expr).into_iter().cloned().collect();
+            let seen = [bound, &in_scope(inner)].concat();
+            let chain = self.order(std::mem::take(inner), bound, &mut filters);
+            *pattern = filters.into_iter().fold(chain, |chain, mut filter| {
+                each_exists(&mut filter, &mut |exists| self.plan(exists, &seen));
+                algebra::filter(chain, filter)
+            });
             return;
         }
         let with = |pattern: &GraphPattern| [bound, &in_scope(pattern)].concat();
@@ -200,7 +213,13 @@ impl Planner<'_> {
         }
     }
 
-    fn order(&mut self, join: GraphPattern, outer: &[Variable]) -> GraphPattern {
+    /// Each of `filters` that can be is taken out, and applied as soon as its variables are bound.
+    fn order(
+        &mut self,
+        join: GraphPattern,
+        outer: &[Variable],
+        filters: &mut Vec<Expression>,
+    ) -> GraphPattern {
         let mut patterns = Vec::new();
         flatten(join, &mut patterns);
         let scopes: Vec<_> = patterns.iter().map(in_scope).collect();
@@ -237,6 +256,16 @@ impl Planner<'_> {
                 }
             }
             bound.extend(part.variables);
+            let is_ready = |filter: &mut Expression| {
+                let (node, settled) = (Node::Expression(filter), certain(&chain));
+                let is_to_come =
+                    |v: &&Variable| parts.iter().any(|part| part.variables.contains(v));
+                !node.is_volatile()
+                    && !node.any(&mut |node| matches!(node, Node::Pattern(_)))
+                    && node.mentions().into_iter().filter(is_to_come).all(|v| settled.contains(v))
+            };
+            let ready: Vec<_> = filters.extract_if(.., is_ready).collect();
+            chain = ready.into_iter().fold(chain, algebra::filter);
         }
         chain
     }

@@ -244,9 +244,9 @@ impl Store {
         std::iter::successors(from(0), move |&graph| from(graph + 1))
     }
 
-    /// Copies out the quads of one graph.
-    pub fn graph(&self, graph: Id) -> Quads {
-        self.copy(self.scan([None, None, None, Some(graph)]))
+    /// A copy of all its quads.
+    pub fn quads(&self) -> Quads {
+        self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO)))
     }
 
     /// What this store added to its base, and what it removed.

@@ -16,11 +16,13 @@ mod trig;
 mod view;
 
 pub use atomic::{Draft, write_atomically};
-pub use dialect::Dialect;
+pub use dialect::{Dialect, coerces_argument};
 pub use evaluate::{Budget, Evaluation, EvaluationError, Function, compute};
 pub use layers::Store;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
-pub use read::{Document, ReadError, Recovery, SyntaxFault, read_rdf, read_text, syntax_of_name};
+pub use read::{
+    Document, ReadError, Recovery, SyntaxFault, is_rdf_name, read_rdf, read_text, syntax_of_name,
+};
 pub use rows::{Row, Rows};
 pub use trig::TrigWriter;

@@ -2,7 +2,7 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use oxigraph::model::{GraphName, NamedNodeRef, Quad, Term};
+use oxigraph::model::{GraphName, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
 
 /// The number of a term in a dictionary.
 pub type Id = u32;
@@ -75,6 +75,16 @@ impl Quads {
         self.list.iter().map(|&[s, p, o, _]| [s, p, o].map(|id| self.term(id)))
     }
 
+    /// The quads, in the order they were added.
+    pub fn into_quads(mut self) -> impl Iterator<Item = Quad> {
+        std::mem::take(&mut self.list).into_iter().filter_map(move |[s, p, o, g]| {
+            let node = |id| NamedOrBlankNode::try_from(self.term(id).clone()).ok();
+            let graph = if g == DEFAULT_GRAPH { GraphName::DefaultGraph } else { node(g)?.into() };
+            let predicate = NamedNode::try_from(self.term(p).clone()).ok()?;
+            Some(Quad::new(node(s)?, predicate, self.term(o).clone(), graph))
+        })
+    }
+
     /// Moves the quads of the default graph, or with `all` every quad, to `graph`.
     pub fn move_to(&mut self, graph: GraphName, all: bool) {
         let graph = self.intern_graph(graph);
@@ -100,10 +110,16 @@ impl Quads {
     }
 }
 
+impl Extend<Quad> for Quads {
+    fn extend<I: IntoIterator<Item = Quad>>(&mut self, quads: I) {
+        quads.into_iter().for_each(|quad| self.push(quad));
+    }
+}
+
 impl FromIterator<Quad> for Quads {
     fn from_iter<I: IntoIterator<Item = Quad>>(quads: I) -> Self {
         let mut all = Self::default();
-        quads.into_iter().for_each(|quad| all.push(quad));
+        all.extend(quads);
         all
     }
 }

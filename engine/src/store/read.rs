@@ -76,14 +76,24 @@ impl Document {
     }
 }
 
-/// The syntax that a file name or a URL's path stands for, if it is clear.
+/// The extension of a file name or a URL's path, not counting that of its compression.
+fn extension(name: &str) -> Option<String> {
+    let name = name.rsplit('/').next()?.to_ascii_lowercase();
+    let mut parts = name.split_once('.')?.1.rsplit('.');
+    parts.find(|part| !["gz", "bz2", "xz", "zst"].contains(part)).map(String::from)
+}
+
+/// The syntax that a name stands for, if it is clear.
 pub fn syntax_of_name(name: &str) -> Option<RdfFormat> {
-    let name = name.to_ascii_lowercase();
-    let packing = ["gz", "bz2", "xz", "zst"];
-    match name.rsplit('.').find(|part| !packing.contains(part))? {
-        "txt" | "xml" | "rdf" | "json" => None,
-        extension => RdfFormat::from_extension(extension),
-    }
+    let is_clear =
+        |extension: &String| !["txt", "xml", "rdf", "json"].contains(&extension.as_str());
+    RdfFormat::from_extension(&extension(name).filter(is_clear)?)
+}
+
+/// Whether a name is that of an RDF file.
+pub fn is_rdf_name(name: &str) -> bool {
+    syntax_of_name(name).is_some()
+        || matches!(extension(name).as_deref(), Some("rdf" | "owl" | "rdfs"))
 }
 
 fn syntax_of_content(start: &[u8]) -> Result<RdfFormat, ReadError> {

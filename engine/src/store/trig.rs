@@ -102,6 +102,15 @@ impl<W: Write> TrigWriter<W> {
     }
 }
 
+impl Store {
+    pub fn to_trig(&self) -> String {
+        let mut bytes = Vec::new();
+        // Writing to memory cannot fail.
+        let _ = TrigWriter::new(&mut bytes).write(self);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
 /// Where a term occurs.
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -160,7 +169,7 @@ impl<'a> Layout<'a> {
 
     fn name(&self, id: Id) -> String {
         match self.store.term(id) {
-                        Term::NamedNode(node) => iri(node.as_str()),
+            Term::NamedNode(node) => iri(node.as_str()),
             Term::Literal(value) => literal(value),
             Term::BlankNode(_) => (self.labels.get(&id)).map_or("[]".into(), |n| format!("_:b{n}")),
         }

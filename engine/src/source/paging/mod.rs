@@ -19,6 +19,8 @@ use strategies::Pager;
 const PROBES: [usize; 2] = [1_000, 10_000];
 /// The page sizes tried for an answer that is too large to take at once.
 const SMALLER: [usize; 3] = [20_000, 1_000, 50];
+/// A rule's page size is raised where it would take more pages than this.
+const MANY_PAGES: usize = 500;
 const COUNT: &str = "quadrat_rows";
 
 pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selected, Failure> {
@@ -89,7 +91,6 @@ async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<V
         }
     }
     let total = if pager.limit.is_some() { None } else { pager.count().await? };
-    let max_rows = endpoint.sources.settings.max_rows;
     let Some(total) = total.filter(|&total| total >= first.len()) else {
         let mut rows = pager.collect(None).await?;
         rows.truncate(pager.limit.unwrap_or(usize::MAX));
@@ -97,10 +98,14 @@ async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<V
     };
     if total == first.len() {
         return Ok(first);
-    } else if total > max_rows {
-        return Err(super::too_many_rows(max_rows));
     } else if pager.columns.is_empty() {
         return Ok(vec![Row::new(); total]);
+    }
+    if total / pager.size > MANY_PAGES {
+        // The server sorts all rows for each page, so larger pages are kinder than so many.
+        let wanted = (total / MANY_PAGES).min(PROBES[1] - 1);
+        cap_is_above(endpoint, wanted).await;
+        pager.size = pager.size.max(wanted.min(endpoint.most_rows()));
     }
     if first.iter().all_unique() {
         match pager.collect(Some(total)).await {
@@ -144,15 +149,28 @@ impl Pager<'_> {
         Ok(self.endpoint.ask(&query, self.select.timeout).await?.rows)
     }
 
-    /// The number of rows, if the server can count them.
+    /// The number of rows, if the server supports counting. It need not count past `maxRows`.
     async fn count(&self) -> Result<Option<usize>, Failure> {
-        match self.ask(&format!("SELECT (COUNT(*) AS ?{COUNT}) WHERE {{ {} }}", self.group)).await {
-            Ok(rows) => Ok(match &rows.select(&[Variable::new_unchecked(COUNT)])[..] {
-                [row] => number(row[0].as_ref()),
-                _ => None,
-            }),
-            Err(failure) if failure.kind == Kind::Unsupported || failure.is_too_heavy() => Ok(None),
-            Err(failure) => Err(failure),
+        let max_rows = self.endpoint.sources.settings.max_rows;
+        // Virtuoso would hold a `LIMIT` over any `ORDER BY` against its sort limit.
+        let rows =
+            match self.columns.is_empty() || self.group.to_ascii_uppercase().contains("ORDER") {
+                true => self.group.clone(),
+                false => format!("{{ SELECT * WHERE {} LIMIT {} }}", self.group, max_rows + 1),
+            };
+        let count =
+            match self.ask(&format!("SELECT (COUNT(*) AS ?{COUNT}) WHERE {{ {rows} }}")).await {
+                Ok(rows) => match &rows.select(&[Variable::new_unchecked(COUNT)])[..] {
+                    [row] => number(row[0].as_ref()),
+                    _ => None,
+                },
+                Err(failure) if failure.kind == Kind::Unsupported => None,
+                // Sorting the rows for their pages would be heavier still.
+                Err(failure) => return Err(failure),
+            };
+        match count {
+            Some(count) if count > max_rows => Err(super::too_many_rows(max_rows)),
+            _ => Ok(count),
         }
     }
 }

@@ -18,6 +18,8 @@ use std::collections::HashSet;
 /// `$rawEndpointUrl`.
 #[derive(Debug)]
 pub struct ServiceBody {
+    /// What follows the keyword: an IRI, a prefixed name or a variable.
+    pub target: String,
     /// The `BASE` and `PREFIX` lines that it needs.
     pub prologue: String,
     text: String,
@@ -88,7 +90,7 @@ impl ServiceBody {
                 .any(&mut |n| matches!(n, Node::Pattern(GraphPattern::OrderBy { .. })))
         };
         Ok(Self {
-            certain: certain(&pattern),
+            target: String::new(), certain: certain(&pattern),
             needed: (needed.len() < variables.len()).then_some(needed),
             volatile: volatile(&pattern),
             unlimited: matches!(&pattern, GraphPattern::Slice { inner, start: 0, .. } if is_unordered(inner))
@@ -130,10 +132,14 @@ impl ServiceBody {
             && !self.needs_single_values(columns)
     }
 
-    /// Whether it groups rows, which a server does anew for each batch of values.
-    pub fn aggregates(&self) -> bool {
-        Node::Pattern(&self.pattern)
-            .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Group { .. })))
+    /// Whether it groups rows or drops repeated ones, so that its answer is smaller than the data.
+    pub fn summarises(&self) -> bool {
+        Node::Pattern(&self.pattern).any(&mut |node| {
+            matches!(
+                node,
+                Node::Pattern(GraphPattern::Group { .. } | GraphPattern::Distinct { .. })
+            )
+        })
     }
 
     /// The text, for these values of `columns`. With no columns, it is as it was written.

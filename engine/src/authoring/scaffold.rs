@@ -1,0 +1,16 @@
+//! A new rule folder that checks, tests and runs as it is.
+
+use include_dir::{Dir, include_dir};
+use std::io;
+use std::path::Path;
+
+static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/engine/src/authoring/template");
+
+/// Makes the rule folder `folder`, which must be new or empty.
+pub fn scaffold(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    if folder.read_dir()?.next().is_some() {
+        return Err(io::Error::new(io::ErrorKind::AlreadyExists, "it is not empty"));
+    }
+    TEMPLATE.extract(folder)
+}
