@@ -1,10 +1,11 @@
 //! Lists of endpoints.
 
 mod dcat;
+mod salvage;
 
 use crate::http::{Failure, Kind};
 use crate::source::{Locator, NamedBy, Sources};
-use crate::store::{Recovery, compute};
+use crate::store::compute;
 use indexmap::IndexMap;
 use oxigraph::model::NamedNode;
 use url::Url;
@@ -35,12 +36,13 @@ impl Catalog {
     /// Reads a DCAT catalog in any RDF syntax. A bad statement or address costs its entry alone.
     pub async fn read(iri: &str, sources: &Sources) -> Result<Self, Failure> {
         let content = sources.input(iri).await?;
-        let document = compute(|| content.parse(Recovery::Skip)).await?;
+        let document = compute(|| salvage::read(&content)).await?;
         let name = content.name();
         let named_by = if content.is_fetched() { NamedBy::Server } else { NamedBy::User };
         let mut catalog = Self { iri: content.iri().into(), ..Self::default() };
         let (listings, other_services) = dcat::listings(&document.quads);
-        for listing in listings {
+        for listing in listings.into_iter().filter(|listing| listing.address != salvage::UNREADABLE)
+        {
             if let Err(why) = catalog.add(&listing.address, listing.dumps, named_by, sources) {
                 catalog.warnings.push(format!("{name}: {why}, and is left out"));
             }
@@ -54,7 +56,7 @@ impl Catalog {
             document
                 .faults
                 .iter()
-                .map(|fault| format!("{name}, {fault}; the statement is left out")),
+                .map(|fault| format!("{name}, {fault}; what is wrong there is left out")),
         );
         match document.faults.first() {
             Some(fault) if catalog.is_empty() => {

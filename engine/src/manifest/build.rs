@@ -247,7 +247,9 @@ impl<'a> Builder<'a> {
                     ),
                 );
             }
-            Some(Reading::Part(_)) if !has_test && !files.is_a(term, DUMMY_TEST) => {
+            Some(Reading::Part(_))
+                if !self.has(term, &[QUERY]) && !files.is_a(term, DUMMY_TEST) =>
+            {
                 return (Role::Broken, None);
             }
             _ => None,

@@ -73,12 +73,6 @@ impl fmt::Display for Diagnostic {
 }
 
 impl SourceFile {
-    /// The offset of a line and column, counted from 1.
-    pub(super) fn offset(&self, (line, column): (usize, usize)) -> usize {
-        let start: usize = self.text.split_inclusive('\n').take(line - 1).map(str::len).sum();
-        start + self.text[start..].chars().take(column - 1).map(char::len_utf8).sum::<usize>()
-    }
-
     /// Where `iri` seems to be mentioned: the longest end of it that the text holds.
     pub(super) fn mention(&self, iri: &str) -> usize {
         let starts = iri.match_indices(['/', '#', ':']).flat_map(|(at, _)| [at, at + 1]);

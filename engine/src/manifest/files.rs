@@ -7,7 +7,7 @@ use super::vocabulary::{
 use super::{Diagnostic, Severity};
 use crate::http::Failure;
 use crate::source::{Locator, Sources};
-use crate::store::{Document, Recovery};
+use crate::store::{Document, Recovery, offset_of};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -104,7 +104,8 @@ impl Files {
         }
         let reading = document.faults.first().map_or(Reading::Whole, |fault| {
             let error = Diagnostic::new(Severity::Error, iri, &fault.message);
-            let error = error.at(&file, fault.position.map_or(0, |position| file.offset(position)));
+            let error = error
+                .at(&file, fault.position.map_or(0, |position| offset_of(&file.text, position)));
             Reading::Part(error.remedy("mend the syntax; nothing after this point is read"))
         });
         self.readings.insert(iri.into(), reading);

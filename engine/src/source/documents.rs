@@ -218,6 +218,10 @@ impl Sources {
                 },
                 body: response.body.clone(),
             }),
+            // Virtuoso answers so for a `/.well-known/void` that was never set up.
+            (500, _) if request.url.path() == "/.well-known/void" => {
+                Err(response.status_failure("").with_status(404))
+            }
             _ => Err(response.status_failure("")),
         };
         let key = fingerprint(&["GET", request.url.as_str()]);

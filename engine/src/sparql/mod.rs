@@ -4,6 +4,7 @@
 //! author wrote it, and a numbered stand-in takes its place in the algebra.
 
 mod bind;
+mod error;
 mod functions;
 mod lexer;
 mod lower;
@@ -13,9 +14,10 @@ mod repair;
 mod service;
 
 pub use bind::Binding;
+pub use error::SyntaxError;
 pub use lexer::string_literals;
 pub use macros::{Macro, expand};
-pub use parse::{Options, SyntaxError};
+pub use parse::Options;
 pub use service::ServiceBody;
 
 use oxigraph::model::{GraphName, NamedNode};

@@ -5,7 +5,7 @@ use super::functions::Definitions;
 use super::lexer::{Kind, Tokens, edited};
 use super::lower::{of_query, of_update};
 use super::repair::repair;
-use super::{Form, Operation, ServiceBody, Statement};
+use super::{Form, Operation, ServiceBody, Statement, SyntaxError};
 use crate::store::algebra::Node;
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
@@ -26,69 +26,6 @@ pub struct Options<'a> {
     pub wrap_construct: bool,
     /// The rule asks for pagination, which replaces the `LIMIT` of the outermost subqueries.
     pub paged: bool,
-}
-
-/// Why a text is not SPARQL.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct SyntaxError {
-    pub message: String,
-    pub remedy: Option<String>,
-    /// In bytes from the start of the text.
-    pub offset: usize,
-}
-
-impl SyntaxError {
-    pub(super) fn new(message: impl Into<String>, offset: usize) -> Self {
-        Self { message: message.into(), remedy: None, offset }
-    }
-
-    /// Words the parser's error, which is `error at LINE:COLUMN: expected ...`.
-    fn of_parser(error: &SparqlSyntaxError, tokens: &Tokens<'_>) -> Self {
-        let said = error.to_string();
-        let position = said.strip_prefix("error at ").and_then(|rest| {
-            let (line, column) = rest.split(':').map(|n| n.parse::<usize>().ok()).next_tuple()?;
-            let start: usize =
-                tokens.text.split_inclusive('\n').take(line? - 1).map(str::len).sum();
-            Some(
-                start
-                    + tokens.text[start..]
-                        .chars()
-                        .take(column? - 1)
-                        .map(char::len_utf8)
-                        .sum::<usize>(),
-            )
-        });
-        let Some(offset) = position else {
-            return Self::new(said, 0);
-        };
-        // The parser's checks beyond the grammar are listed among what it expected.
-        let checks = [
-            "BIND is overriding",
-            "The SELECT",
-            "SELECT * is not",
-            "Duplicated variable",
-            "Unexpected aggregate",
-            "IRI parsing failed",
-            "The VALUES",
-            "Variables are not",
-            "Blank nodes are not",
-        ];
-        let check = checks.iter().find_map(|start| said[said.find(start)?..].split(", ").next());
-        let at = (0..tokens.len()).find(|&i| tokens.span(i).end >= offset).unwrap_or(tokens.len());
-        let next = if tokens.span(at).end == offset && check.is_none() { at + 1 } else { at };
-        match (check, tokens.text(next)) {
-            (Some(check), _) => Self::new(check, tokens.span(at).start),
-            (None, "") => Self::new("the query ends too soon", offset),
-            (None, text) => {
-                let text: String = text.chars().take(40).collect();
-                Self::new(
-                    format!("syntax error at or just before `{text}`"),
-                    tokens.span(next).start,
-                )
-            }
-        }
-    }
 }
 
 /// The `BASE` and `PREFIX` lines that the tokens `from..to` need.
@@ -162,13 +99,11 @@ impl Statement {
             false => parser.clone().parse_update(text).map(of_update),
         };
         // Errors are placed by the text as it was written, not by what was made of it.
-        let placed = |error: SparqlSyntaxError| match parse(&without_markers(&tokens)) {
-            Err(original) => SyntaxError::of_parser(&original, &tokens),
-            Ok(_) if error.to_string().contains("IRI parsing failed") => SyntaxError::new(
-                "a relative IRI stands in a `SERVICE`, and the query has no `BASE`",
-                0,
-            ),
-            Ok(_) => SyntaxError::new(error.to_string(), 0),
+        let placed = |error: SparqlSyntaxError| {
+            SyntaxError::find(&tokens, |text| parse(text).err()).unwrap_or_else(|| {
+                SyntaxError::new(format!("a `SERVICE` body cannot be read on its own: {error}"), 0)
+                    .remedy("a relative IRI in it needs a `BASE` in the query")
+            })
         };
 
         let wrapped = options.wrap_construct.then(|| wrap_construct(&tokens)).flatten();
@@ -189,15 +124,6 @@ impl Statement {
             repairs: repairs.into_iter().unique().collect(),
         })
     }
-}
-
-/// The text with spaces for each `VALUES ?v { UNDEF }`, which is never what is wrong with it.
-fn without_markers(tokens: &Tokens<'_>) -> String {
-    let markers = (0..tokens.len()).filter_map(|i| Some(tokens.spanning(i, tokens.marker(i)?.1)));
-    let blank = |span: std::ops::Range<usize>| {
-        (span.clone(), tokens.text[span].replace(|c| c != '\n', " "))
-    };
-    edited(tokens.text, markers.map(blank).collect())
 }
 
 fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {

@@ -38,6 +38,12 @@ impl std::fmt::Display for SyntaxFault {
     }
 }
 
+/// The offset in `text` of a line and a column, counted from 1.
+pub fn offset_of(text: &str, (line, column): (usize, usize)) -> usize {
+    let start: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
+    start + text[start..].chars().take(column - 1).map(char::len_utf8).sum::<usize>()
+}
+
 /// A file that could not be read, as opposed to one with syntax errors.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

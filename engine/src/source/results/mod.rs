@@ -71,6 +71,7 @@ impl Table {
     const MAX_COLUMNS: usize = 256;
 
     fn set_boolean(&mut self, value: bool) {
+        self.results.rows.variables.clear();
         self.results.rows.rows = if value { vec![Row::new()] } else { Vec::new() };
     }
 
@@ -103,12 +104,12 @@ impl Table {
 
     fn finish(mut self) -> Results {
         let Rows { variables, rows } = &mut self.results.rows;
+        rows.iter_mut().for_each(|row| row.resize(variables.len(), None));
         // Virtuoso may give an `ASK` as a table, in which 1 is true.
         if matches!(&variables[..], [only] if only.as_str().eq_ignore_ascii_case("__ask_retval")) {
             let is_true =
                 |term: &Term| matches!(term, Term::Literal(l) if matches!(l.value(), "1" | "true"));
             let value = rows.iter().flatten().flatten().any(is_true);
-            variables.clear();
             self.set_boolean(value);
         }
         self.results

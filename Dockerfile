@@ -1,0 +1,25 @@
+ARG BUILD_IMAGE=docker.io/library/rust:1-bookworm
+ARG RUN_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock ./
+COPY engine engine
+# What is built into the program. Users' own rules and data are mounted, and cause no new build.
+COPY catalog/demo catalog/demo
+COPY input/demo input/demo
+COPY input/vocabularies input/vocabularies
+COPY rules/features rules/features
+COPY rules/index rules/index
+COPY rules/quality rules/quality
+COPY rules/summary rules/summary
+COPY rules/vocabulary-usage rules/vocabulary-usage
+RUN cargo install --locked --path . --root /installed
+
+FROM ${RUN_IMAGE}
+COPY --from=build /installed/bin/quadrat /usr/local/bin/quadrat
+# The folders lie at /, where IndeGx's container has them.
+RUN mkdir -m 1777 /output
+WORKDIR /
+ENTRYPOINT ["quadrat"]
+CMD ["run"]

@@ -1,0 +1,52 @@
+//! Reads a catalog that has syntax errors, losing as little as can be.
+//!
+//! A parser that skips to the next statement loses the rest of this one, and a catalog may be a
+//! single statement. So the bad word is replaced, or the missing dot put in, and it is read again.
+
+use crate::http::Failure;
+use crate::source::Content;
+use crate::store::{Document, Recovery, offset_of};
+
+/// What stands for a word that could not be read.
+pub(super) const UNREADABLE: &str = "urn:quadrat:unreadable";
+/// Reading again stops when this much has been read in all.
+const MAX_BYTES: usize = 256 << 20;
+
+pub(super) fn read(content: &Content) -> Result<Document, Failure> {
+    let document = content.parse(Recovery::Stop)?;
+    let (Some(mut fault), Ok(mut text)) = (document.faults.first().cloned(), content.text()) else {
+        return if document.faults.is_empty() {
+            Ok(document)
+        } else {
+            content.parse(Recovery::Skip)
+        };
+    };
+    let mut mended = Vec::new();
+    while let Some(position) = fault.position.filter(|_| mended.len() * text.len() < MAX_BYTES) {
+        let at = offset_of(&text, position);
+        let start = text[..at].trim_end_matches(|c: char| !c.is_whitespace()).len();
+        let word = text[start..].split(char::is_whitespace).next().unwrap_or_default();
+        let end = start + word.trim_end_matches([',', ';', '.', ']']).len();
+        let attempt = |(insert, rest): (String, usize)| {
+            let changed = format!("{}{insert}{}", &text[..start], &text[rest..]);
+            let next = content.parse_from(changed.as_bytes(), Recovery::Stop).ok()?.faults.pop();
+            let past = start + insert.len() + (end - rest);
+            let is_further = next
+                .as_ref()
+                .is_none_or(|next| next.position.is_some_and(|p| offset_of(&changed, p) > past));
+            is_further.then_some((changed, next))
+        };
+        let Some((changed, next)) =
+            [(format!("<{UNREADABLE}>"), end), (". ".into(), start)].into_iter().find_map(attempt)
+        else {
+            break;
+        };
+        mended.push(fault);
+        text = changed;
+        let Some(next) = next else { break };
+        fault = next;
+    }
+    let mut document = content.parse_from(text.as_bytes(), Recovery::Skip)?;
+    document.faults.splice(..0, mended);
+    Ok(document)
+}

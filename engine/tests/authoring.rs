@@ -1,0 +1,176 @@
+//! The tools for writing rules, the sets that ship, and the tutorial.
+
+use crate::support::{Project, action};
+use std::path::Path;
+
+const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+#[test]
+fn a_new_folder_checks_tests_and_runs() {
+    let project = Project::new();
+    project.quadrat("rules new mine").succeeded();
+    project.quadrat("rules new mine").ended(2, &["already there"]);
+    project.quadrat("rules check mine").ended(0, &["all well"]);
+    project.quadrat("rules test mine").ended(0, &["1 passed, 0 failed"]);
+    assert!(project.quadrat("run --rules mine --strict").succeeded().trig.contains("labels> 42"));
+
+    project.turtle("mine/tests/trees.ttl", ":a rdfs:label 'one' .");
+    project
+        .quadrat("rules test mine")
+        .ended(1, &["FAILED  trees", "labels> 3 .\n+", "labels> 1 ."]);
+    project.quadrat("rules test mine --bless").succeeded();
+    project.quadrat("rules test mine").succeeded();
+}
+
+#[test]
+fn expected_graphs_are_compared_up_to_blank_nodes() {
+    let project = Project::with_actions(&["INSERT DATA { _:a :p _:b . _:b :p _:a ; :q [ :r 1 ] }"]);
+    project
+        .write("rules/r/tests/t.ttl", "")
+        .turtle("rules/r/tests/t.expected.trig", "_:z :r 1 . _:y :q _:z ; :p _:x . _:x :p _:y .");
+    project.quadrat("rules test rules/r").succeeded();
+    project
+        .turtle("rules/r/tests/t.expected.trig", "_:z :r 1 . _:y :q _:z ; :p _:y . _:x :p _:y .");
+    project.quadrat("rules test rules/r").ended(1, &["FAILED"]);
+}
+
+#[test]
+fn check_gives_the_line_and_column_of_each_error() {
+    let project = Project::new();
+    project.turtle(
+        "r/_manifest.ttl",
+        r#"
+<> a mf:Manifest ; mf:entries ( <gone.ttl> <broken.ttl>
+  [ mf:action '''
+    INSERT { ?s :p ?o } WHERE { ?s :q "\\"" ; ; ?o } ''' ]
+  [ mf:action '''
+    INSERT { ?s ex:p 1 } WHERE { ?s ?p ?o } ''' ]
+  [ mf:action '''
+    INSERT { ?s :p 1 } WHERE { ?s ?p ?o BIND(1 AS ?o) } ''' ]
+  [ mf:action '''
+    LOAD <file:///input/none.ttl> ''' ] ) ."#,
+    );
+    project.turtle("r/broken.ttl", "\n<> a kgi:TestQuery ;\n  kgi:query ] .");
+    project.quadrat("rules check r").ended(
+        2,
+        &[
+            "r/_manifest.ttl:2:33: error",
+            "r/_manifest.ttl:4:52: error",
+            "WHERE { ?s :q",
+            "r/_manifest.ttl:6:17: error",
+            "add `PREFIX ex:",
+            "r/_manifest.ttl:8:51: error",
+            "already bound",
+            "r/_manifest.ttl:10:11: error",
+            "r/broken.ttl:3:13: error",
+            "6 error(s), 0 warning(s)",
+        ],
+    );
+}
+
+#[test]
+fn check_warns_of_what_runs_but_not_as_meant() {
+    let project = Project::with_entries(&[
+        "[ kgi:onSucess ( ) ]".into(),
+        action("INSERT { ?s :a ?nmae } WHERE { ?s :late ?name }"),
+        action("INSERT { :s :late ?v, ?w } WHERE { BIND(CONCAT(YEAR(NOW())) AS ?v) BIND(qd:rowcap() AS ?w) }"),
+    ].concat().replace("[ kgi:onS", "[ a mf:ManifestEntry ; kgi:onS"));
+    project.turtle("rules/r/orphan.ttl", ":a :b :c .");
+    project.quadrat("rules check rules/r").ended(
+        0,
+        &[
+            "did you mean kgi:onSuccess?",
+            "?nmae, which is never bound",
+            "is ?name",
+            "reads <http://example.org/late>",
+            "Corese's dialect",
+            "the nearest is qd:rowCap",
+            "orphan.ttl:1:1: warning",
+            "0 error(s), 6 warning(s)",
+        ],
+    );
+}
+
+#[test]
+fn explain_shows_the_order_and_the_queries() {
+    let project = Project::new();
+    project.quadrat("rules new mine").succeeded();
+    project.quadrat("rules explain mine").ended(
+        0,
+        &[
+            "[test] _manifest.ttl#has-labels",
+            "on failure:",
+            "| SELECT * WHERE { ?s rdfs:label ?label }",
+        ],
+    );
+    project
+        .quadrat("rules explain mine --mermaid")
+        .ended(0, &["flowchart LR", "main1 -->|on success| main2"]);
+}
+
+#[test]
+fn only_runs_one_rule_with_what_it_requires() {
+    let project = Project::new();
+    let run = project
+        .turtle("d.ttl", ":a a :C ; :p 'x'@en .")
+        .quadrat("run --endpoint d.ttl --only pairs.ttl");
+    run.ended(0, &["void:entities 1", "void:propertyPartition"]);
+    assert!(!run.stdout.contains("language") && !project.path("output").exists());
+    project.quadrat("run --only nonesuch").ended(2, &["no rule is called"]);
+    project.quadrat("run --only counts").ended(2, &["several rules"]);
+}
+
+#[test]
+fn every_shipped_set_is_listed_clean_tested_and_built_in() {
+    let project = Project::new();
+    let listed = project.quadrat("rules list").succeeded().stdout;
+    for name in quadrat::source::Locator::shipped_rules() {
+        let folder = Path::new(REPOSITORY).join("rules").join(name);
+        assert!(listed.contains(name) && folder.join("README.md").exists(), "{name}");
+        project.finish(project.command("rules check").arg(&folder)).ended(0, &["all well"]);
+        project.finish(project.command("rules test").arg(&folder)).succeeded();
+        let run = project.quadrat(&format!("run --strict --rules {name}")).succeeded();
+        assert!(
+            run.problems().is_empty() && run.summary["quads"].as_u64() > Some(0),
+            "{name}: {}",
+            run.summary
+        );
+    }
+}
+
+/// Runs the tutorial's `sh` blocks, and looks for each `text` block in what the last one printed.
+#[test]
+fn the_tutorial_works_as_written() {
+    let (project, tutorial) = (
+        Project::new(),
+        std::fs::read_to_string(Path::new(REPOSITORY).join("docs/tutorial.md")).unwrap(),
+    );
+    let program = Path::new(env!("CARGO_BIN_EXE_quadrat")).parent().unwrap();
+    let (mut printed, mut blocks) = (String::new(), 0);
+    for (language, text) in
+        tutorial.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+    {
+        if language == "sh" {
+            let mut shell = std::process::Command::new("sh");
+            shell
+                .args(["-c", &format!("PATH=\"$0:$PATH\"\n{text}")])
+                .arg(program)
+                .current_dir(project.path(""));
+            let run = project.finish(&mut shell);
+            assert_eq!(
+                run.status != 0,
+                text.contains("# fails"),
+                "{text}{}{}",
+                run.stdout,
+                run.stderr
+            );
+            printed = run.stdout;
+        } else {
+            text.lines().for_each(|line| {
+                assert!(printed.contains(line.trim()), "`{line}` is not in:\n{printed}")
+            });
+        }
+        blocks += 1;
+    }
+    assert!(blocks > 8);
+}

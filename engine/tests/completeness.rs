@@ -1,0 +1,237 @@
+//! An answer is whole, or the endpoint is partial and nothing is written.
+
+use crate::support::{Data, Project, Reply, Request, Run, Server, data};
+use itertools::Itertools;
+use oxigraph::sparql::results::QueryResultsFormat::{Json, Xml};
+use regex::Regex;
+use serde_json::json;
+
+const ROWS: usize = 95;
+const COPY: &str =
+    "INSERT { [] :subject ?s ; :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }";
+
+fn copy(trig: &str, handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) -> Run {
+    Project::with_actions(&[COPY]).run(&Server::with(trig, handler).url)
+}
+
+#[track_caller]
+fn assert_whole(handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) {
+    let run = copy(&data::numbers(ROWS), handler);
+    assert_eq!(run.verdict(), "complete", "{}", run.summary);
+    assert_eq!(run.out(), (0..ROWS).map(|n| n.to_string()).sorted().collect_vec());
+}
+
+/// `change` spoils the answers to the rule's own query.
+#[track_caller]
+fn assert_flagged(kind: &str, change: impl Fn(Reply) -> Reply + Send + Sync + 'static) {
+    let run = copy(&data::numbers(ROWS), move |request, data| match request.query.contains(":p") {
+        true => change(data.answer(request)),
+        false => data.answer(request),
+    });
+    assert_eq!((run.verdict(), run.out().len()), (format!("partial {kind}"), 0), "{}", run.summary);
+}
+
+fn without(pattern: &str, request: &Request) -> String {
+    Regex::new(pattern).unwrap().replace_all(&request.query, "").into()
+}
+
+fn sort_refusal(request: &Request, limit: usize) -> Option<Reply> {
+    let slice = Regex::new(r"ORDER BY[^{}]*LIMIT (\d+)(?: OFFSET (\d+))?")
+        .unwrap()
+        .captures(&request.query)?;
+    let rows: usize =
+        slice.iter().skip(1).flatten().map(|n| n.as_str().parse::<usize>().unwrap()).sum();
+    (rows > limit).then(|| Reply::new(500, format!("Virtuoso 22023 Error SR353: Sorted TOP clause specifies more then {rows} rows to sort. Only {limit} are allowed.")))
+}
+
+#[test]
+fn any_row_cap_is_paged_past() {
+    for cap in [1, 7, 19, 94, 95, 96] {
+        assert_whole(move |request, data| {
+            data.answer_as(&request.query, request.serial, Json).capped(cap)
+        });
+    }
+    assert_whole(|request, data| data.answer(request).capped(10).header("X-SPARQL-MaxRows", 10));
+}
+
+#[test]
+fn a_total_in_the_answer_reveals_a_cut() {
+    assert_whole(|request, data| match request.query.ends_with("?s :p ?o }") {
+        true => data
+            .answer(request)
+            .capped(10)
+            .replace("]}}", "]},\"meta\":{\"result-size-total\":95}}"),
+        false => data.answer(request),
+    });
+}
+
+#[test]
+fn sort_limits_and_useless_offsets_are_got_round() {
+    assert_whole(|request, data| {
+        sort_refusal(request, 20).unwrap_or_else(|| data.answer(request).capped(10))
+    });
+    // The order of a subquery is lost, and the sort limit is below the cap.
+    assert_whole(|request, data| {
+        sort_refusal(request, 6).unwrap_or_else(|| {
+            data.answer_as(&without(r"ORDER BY \?o \?s", request), request.serial, Json).capped(10)
+        })
+    });
+    assert_whole(|request, data| {
+        data.answer_as(&without(r"OFFSET \d+", request), 0, Json).capped(10)
+    });
+    assert_whole(|request, data| {
+        if request.query.contains("OFFSET") {
+            Reply::new(400, "no OFFSET")
+        } else {
+            data.answer(request).capped(10)
+        }
+    });
+    assert_whole(|request, data| {
+        if request.query.contains("COUNT") {
+            Reply::new(400, "SPARQL 1.0")
+        } else {
+            data.answer(request).capped(10)
+        }
+    });
+}
+
+#[test]
+fn a_server_that_cannot_be_paged_is_partial() {
+    let run = copy(&data::numbers(ROWS), |request, data| {
+        data.answer_as(&without(r"ORDER BY( \?\w+)+|OFFSET \d+", request), request.serial, Json)
+            .capped(10)
+    });
+    assert_eq!((run.verdict(), run.out().len()), ("partial incomplete".into(), 0));
+}
+
+#[test]
+fn rows_that_really_repeat_keep_their_number() {
+    let trig = (0..ROWS).map(|n| format!(":s{n} :p {} .", n % 31)).join("");
+    let server = Server::with(&trig, |request, data| {
+        data.answer_as(&request.query, request.serial, Json).capped(10)
+    });
+    let run = Project::with_actions(&[
+        "INSERT { [] :out ?o } WHERE { SERVICE $rawEndpointUrl { SELECT ?o { ?s :p ?o } } }",
+    ])
+    .run(&server.url);
+    assert_eq!(run.out(), (0..ROWS).map(|n| (n % 31).to_string()).sorted().collect_vec());
+}
+
+#[test]
+fn a_limit_or_a_sample_in_the_body_survives_a_changing_order() {
+    let server = Server::with(
+        &(data::numbers(ROWS) + &data::numbers(ROWS).replace(":p ", ":p -1")),
+        |request, data| data.answer_as(&request.query, request.serial, Json).capped(10),
+    );
+    for (select, rows) in [
+        ("SELECT * { ?s :p ?o } LIMIT 35", 35),
+        ("SELECT ?s (SAMPLE(?n) AS ?o) { ?s :p ?n } GROUP BY ?s", ROWS),
+    ] {
+        let run = Project::with_actions(&[&format!(
+            "INSERT {{ ?s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {select} }} }}"
+        )])
+        .run(&server.url);
+        assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", rows), "{select}");
+    }
+}
+
+#[test]
+fn blank_nodes_keep_their_identity_or_the_result_says_so() {
+    let trig = |nodes: usize| {
+        (0..nodes * 3).map(|n| format!("_:b{} :p {} .", n % nodes, n * 3)).join("")
+            + &data::numbers(40)
+    };
+    let nodes = |run: &Run| {
+        run.select("(COUNT(DISTINCT ?s) AS ?n) { [] :subject ?s FILTER(isBlank(?s)) }").concat()
+    };
+    assert_eq!(nodes(&copy(&trig(12), |request, data| data.answer(request).capped(10))), "12");
+    assert_eq!(
+        nodes(&copy(&trig(3), |request, data| data.answer(request).capped(10).relabelled())),
+        "3"
+    );
+    let run = copy(&trig(12), |request, data| data.answer(request).capped(10).relabelled());
+    assert_eq!((run.verdict(), run.out().len()), ("partial blank-nodes".into(), 0));
+}
+
+#[test]
+fn answers_that_only_look_whole_are_refused() {
+    let append = |text: &'static str| {
+        move |reply: Reply| Reply {
+            body: [&reply.body[..reply.body.len() / 2], text.as_bytes()].concat(),
+            ..reply
+        }
+    };
+    assert_flagged("incomplete", |reply| reply.header("X-SQL-State", "S1TAT"));
+    assert_flagged("incomplete", |reply| Reply { status: 206, ..reply });
+    assert_flagged(
+        "timeout",
+        append("SPARQL-QUERY: queryStr=SELECT\njava.util.concurrent.TimeoutException"),
+    );
+    assert_flagged(
+        "timeout",
+        append("\n##  Query cancelled due to timeout during execution   ##\n"),
+    );
+    assert_flagged("incomplete", |reply| {
+        reply.replace("]}}", "]}}\n!!!!>># An error has occurred while exporting")
+    });
+    assert_flagged("malformed", |reply| reply.replace("]}}", "]}} and then it broke"));
+    assert_flagged("cut", append(""));
+}
+
+#[test]
+fn a_count_with_no_row_is_a_failure_and_not_zero() {
+    let server = Server::with(":a :p 1 .", |request, data| data.answer(request).capped(0));
+    let update = "INSERT { :s :out ?total } WHERE { OPTIONAL { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } } BIND(COALESCE(?n, 0) AS ?total) }";
+    let run = Project::with_actions(&[update]).run(&server.url);
+    assert_eq!((run.verdict(), run.out().len()), ("partial incomplete".into(), 0));
+}
+
+#[test]
+fn xml_and_wrong_media_types_are_read() {
+    assert_whole(|request, data| {
+        Reply::new(200, data.answer_as(&request.query, 0, Xml).body)
+            .header("Content-Type", "text/plain")
+    });
+}
+
+#[test]
+fn an_odd_term_costs_its_row_and_is_counted() {
+    let server = Server::with(&data::numbers(5), |request, data| {
+        data.answer(request).replace("org/s3", "org/s 3")
+    });
+    let count = "INSERT { :s :count ?n } WHERE { SELECT (COUNT(?s) AS ?n) { SERVICE $rawEndpointUrl { ?s :p ?o } } }";
+    let run = Project::with_actions(&[COPY, count]).run(&server.url);
+    assert_eq!((run.verdict(), run.out().join(" ")), ("partial bad-term".into(), "0 1 2 4".into()));
+    assert_eq!(run.select("?n { :s :count ?n }"), ["5"]);
+    assert!(run.summary["endpoints"][0]["oddTerms"].as_u64() >= Some(1));
+}
+
+#[test]
+fn a_heavy_batch_is_halved() {
+    let server = Server::with(&data::numbers(40), |request, data| {
+        match request.query.matches("org/s").count() {
+            0..=5 => data.answer(request),
+            _ => Reply::new(
+                500,
+                "Virtuoso 42000 Error The estimated execution time 900 (sec) exceeds the limit of 400 (sec).",
+            ),
+        }
+    });
+    let fill = format!("INSERT DATA {{ {} }}", data::numbers(40));
+    let run = Project::with_actions(&[
+        &fill,
+        "INSERT { ?s :out ?o } WHERE { ?s :p [] SERVICE $rawEndpointUrl { ?s :p ?o } }",
+    ])
+    .run(&server.url);
+    assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 40));
+    assert_eq!(server.queries("VALUES").len(), 3 + 8);
+}
+
+#[test]
+fn a_large_answer_is_paged_and_too_many_rows_are_refused() {
+    let server = Server::new(&data::numbers(300));
+    let project = Project::with_actions(&[COPY]);
+    assert_eq!(project.config(json!({ "maxAnswerSize": 0.02 })).run(&server.url).out().len(), 300);
+    let run = project.config(json!({ "maxAnswerSize": 0.02, "maxRows": 200 })).run(&server.url);
+    assert_eq!((run.verdict(), run.out().len()), ("partial too-large".into(), 0));
+}

@@ -1,0 +1,226 @@
+//! Each kind of failure, and what it costs.
+
+use crate::support::{Data, Delivery, Project, Reply, Request, Server};
+use serde_json::json;
+use std::io::Write;
+use std::sync::Arc;
+
+const DATA: &str = ":a :p 1 .";
+
+/// `count` actions, each with a query of its own.
+pub fn many_rules(count: usize) -> Project {
+    let updates: Vec<_> = (0..count)
+        .map(|i| format!("INSERT {{ :s{i} :out ?n }} WHERE {{ SERVICE $rawEndpointUrl {{ SELECT (COUNT(*) AS ?n) {{ ?rule{i} :p ?o }} }} }}"))
+        .collect();
+    Project::with_actions(&updates.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_dead_endpoint_costs_at_most_a_dozen_requests() {
+    let rows = r#"{"head":{"vars":["s"]},"results":{"bindings":["#;
+    let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    bomb.write_all(&vec![b' '; 8 << 20]).unwrap();
+    for (kind, reply) in [
+        ("html", Reply::new(200, "<!DOCTYPE html><html><body>Welcome</body></html>")),
+        ("malformed", Reply::new(200, "{\"hello\": 1}")),
+        ("http-status", Reply::new(404, "")),
+        ("http-status", Reply::new(401, "log in")),
+        ("http-status", Reply::new(503, "down")),
+        ("http-status", Reply::new(302, "").header("Location", "/sparql")),
+        ("unsupported", Reply::new(400, "no")),
+        ("throttled", Reply::new(429, "").header("Retry-After", 86400)),
+        ("cut", Reply::new(200, rows).delivered(Delivery::Cut)),
+        ("timeout", Reply::new(200, "").delivered(Delivery::Never)),
+        ("timeout", Reply::new(200, rows).delivered(Delivery::Drip)),
+        ("too-large", Reply::new(200, rows.repeat(999)).delivered(Delivery::Endless)),
+        ("too-large", Reply::new(200, bomb.finish().unwrap()).header("Content-Encoding", "gzip")),
+    ] {
+        let server = Server::with("", move |_, _| reply.clone());
+        let run = many_rules(30).run(&format!("{} --timeout 1", server.url));
+        assert_eq!((run.verdict(), run.out().len()), (format!("unreachable {kind}"), 0));
+        assert_eq!(run.summary["endpoints"][0]["problems"].as_array().unwrap().len(), 1);
+        assert_eq!(run.summary["endpoints"][0]["requests"], server.requests().len());
+        assert!(server.requests().len() <= 12, "{kind}: {}", server.requests().len());
+    }
+    let run = many_rules(30).run("http://127.0.0.1:1/sparql");
+    assert_eq!(
+        (run.verdict().as_str(), &run.summary["endpoints"][0]["requests"]),
+        ("unreachable refused", &json!(2))
+    );
+}
+
+#[test]
+fn a_name_that_cannot_be_resolved_is_a_dns_failure() {
+    // A label this long is refused before any name server is asked.
+    assert_eq!(
+        many_rules(1).run(&format!("http://{}.invalid/sparql", "a".repeat(70))).verdict(),
+        "unreachable dns"
+    );
+}
+
+#[test]
+fn an_endpoint_that_dies_is_given_up() {
+    let server = Server::with(DATA, |request, data| {
+        if request.serial > 5 {
+            Reply::new(200, "").delivered(Delivery::Never)
+        } else {
+            data.answer(request)
+        }
+    });
+    let run = many_rules(40).run(&format!("{} --timeout 0.5", server.url));
+    assert_eq!((run.verdict().as_str(), run.out().len()), ("partial timeout", 4));
+    assert!(server.requests().len() <= 5 + 12);
+}
+
+#[test]
+fn passing_faults_are_retried() {
+    let server = Server::with(DATA, |request, data| match request.serial % 5 {
+        1 => Reply::new(503, "try again"),
+        3 => data.answer(request).delivered(Delivery::Cut),
+        _ => data.answer(request),
+    });
+    let run = many_rules(12).run(&server.url);
+    assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 12));
+}
+
+#[test]
+fn a_query_that_timed_out_or_was_refused_is_never_sent_again() {
+    for (kind, reply) in [
+        ("timeout", Reply::new(200, "").delivered(Delivery::Never)),
+        (
+            "timeout",
+            Reply::new(429, r#"{"exception": "Operation timed out. Last operation: Sort"}"#),
+        ),
+        ("timeout", Reply::new(503, "Query evaluation took too long")),
+        ("timeout", Reply::new(408, "")),
+        (
+            "timeout",
+            Reply::new(500, "Virtuoso S1TAT Error Query did not complete due to ANYTIME timeout"),
+        ),
+        (
+            "too-large",
+            Reply::new(
+                500,
+                "Virtuoso 42000 Error The estimated execution time 0 (sec) exceeds the limit",
+            ),
+        ),
+        ("too-large", Reply::new(500, "Tried to allocate 4 GB, but only 1 GB were available")),
+        ("unsupported", Reply::new(500, "Virtuoso 37000 Error SP031: SPARQL compiler")),
+    ] {
+        let server = Server::with(DATA, move |request, data| {
+            if request.query.contains("?slow") { reply.clone() } else { data.answer(request) }
+        });
+        let update = "INSERT { :s :out ?slow } WHERE { SERVICE $rawEndpointUrl { ?s :p ?slow } }";
+        let run = Project::with_actions(&[update, &format!("{update} # twice")])
+            .run(&format!("{} --timeout 0.7", server.url));
+        assert_eq!((run.verdict(), server.queries("?slow").len()), (format!("partial {kind}"), 1));
+    }
+}
+
+#[test]
+fn the_words_of_an_echoed_query_do_not_decide_the_kind() {
+    let server = Server::with(DATA, |request, data| match request.query.contains("timed out") {
+        true => Reply::new(400, format!("cannot parse: {}", request.query)),
+        false => data.answer(request),
+    });
+    let run = Project::with_actions(&[
+        "INSERT { :s :out ?s } WHERE { SERVICE $rawEndpointUrl { ?s :p \"timed out\" } }",
+    ])
+    .run(&server.url);
+    assert_eq!(run.verdict(), "partial unsupported");
+}
+
+#[test]
+fn the_method_that_works_is_learnt_once() {
+    fn form(request: &Request) -> &str {
+        request.headers.get("content-type").map_or("get", |media_type| &media_type[12..])
+    }
+    let padding = "#".repeat(900);
+    for (accepted, status) in
+        [("get", 405), ("get", 400), ("x-www-form-urlencoded", 405), ("sparql-query", 415)]
+    {
+        let server = Server::with(DATA, move |request, data| {
+            if form(request) == accepted { data.answer(request) } else { Reply::new(status, "") }
+        });
+        let updates: Vec<_> = (0..8)
+            .map(|i| format!("INSERT {{ :s{i} :out ?n }} WHERE {{ SERVICE $rawEndpointUrl {{ ?rule{i} :p ?n {}\n }} }}", &padding[..i % 2 * 900]))
+            .collect();
+        let run = Project::with_actions(&updates.iter().map(String::as_str).collect::<Vec<_>>())
+            .run(&server.url);
+        assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 8), "{accepted}");
+        assert!(server.requests().iter().filter(|request| form(request) != accepted).count() <= 3);
+        assert!(server.requests().iter().all(|request| !request.headers["accept"].contains('*')));
+    }
+}
+
+#[test]
+fn redirects_keep_the_query() {
+    for (status, posts_only) in [(301, false), (301, true), (302, true), (307, false), (308, true)]
+    {
+        let server = Server::with(DATA, move |request: &Request, data: &Data| {
+            match request.target.starts_with("/new") {
+                false => Reply::new(status, "").header("Location", "/new"),
+                true if posts_only && request.method == "GET" => Reply::new(405, ""),
+                true => data.answer(request),
+            }
+        });
+        let run = many_rules(5).run(&server.url);
+        assert_eq!((run.out().len(), &run.summary["endpoints"][0]["url"]), (5, &json!(server.url)));
+        let redirected = server
+            .requests()
+            .iter()
+            .filter(|request| request.target.starts_with("/sparql"))
+            .count();
+        assert_eq!(redirected <= 2, matches!(status, 301 | 308));
+    }
+    let last = std::sync::Mutex::new(Reply::new(404, ""));
+    let server = Server::with(DATA, move |request, data| match request.target.as_str() {
+        "/result" => last.lock().unwrap().clone(),
+        _ => {
+            *last.lock().unwrap() = data.answer(request);
+            Reply::new(303, "").header("Location", "/result")
+        }
+    });
+    assert_eq!(many_rules(1).run(&server.url).out(), ["1"]);
+}
+
+#[test]
+fn tls_faults_have_their_kind_and_a_host_can_have_its_own_roots() {
+    let signed = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key =
+        rustls::pki_types::PrivateKeyDer::try_from(signed.signing_key.serialize_der()).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![signed.cert.der().clone()], key)
+        .unwrap();
+    let server =
+        Server::at("127.0.0.1", Some(Arc::new(tls)), DATA, |request, data| data.answer(request));
+    let project = many_rules(1);
+    assert_eq!(project.run(&server.url).verdict(), "unreachable tls");
+    project.write("ca.pem", signed.cert.pem());
+    for host in [json!({ "caBundle": "ca.pem" }), json!({ "insecure": true })] {
+        assert_eq!(
+            project.config(json!({ "hosts": { "127.0.0.1": host } })).run(&server.url).verdict(),
+            "complete"
+        );
+    }
+}
+
+#[test]
+fn an_endpoint_s_budget_ends_it_as_partial() {
+    let server = Server::with(DATA, |request, data| {
+        match request.query.contains("?rule0") || !request.query.contains("?rule") {
+            true => data.answer(request),
+            false => Reply::new(200, "").delivered(Delivery::Never),
+        }
+    });
+    let run = many_rules(20).quadrat(&format!(
+        "run --rules r --endpoint {} --endpoint-budget 1.5 --strict",
+        server.url
+    ));
+    run.ended(1, &["--strict"]);
+    assert_eq!((run.verdict().as_str(), run.out().len()), ("partial budget", 1));
+}

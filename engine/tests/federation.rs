@@ -1,0 +1,183 @@
+//! What is sent for a `SERVICE`, and what is made of the answer.
+
+use crate::support::{Project, Reply, Server, data};
+use serde_json::json;
+
+const LOCAL: &str = "INSERT DATA { :s1 a :Wanted . :s2 a :Wanted . :s3 a :Wanted . :none a :Wanted . [] a :Wanted }";
+
+#[test]
+fn a_body_goes_out_as_written() {
+    let server = Server::new(":a :p 1 .");
+    let body = "\n  [] :p ?o  # a } comment\n  FILTER(?o != \"}\")\n";
+    let run = Project::with_actions(&[&format!(
+        "INSERT {{ :s :out ?o }} WHERE {{ service $rawEndpointUrl {{{body}}} }}"
+    )])
+    .run(&server.url);
+    assert_eq!(run.out(), ["1"]);
+    assert_eq!(
+        server.queries("?o  #")[0],
+        format!("PREFIX : <http://example.org/>\nSELECT * WHERE {{{body}}}")
+    );
+}
+
+#[test]
+fn bindings_go_in_batches() {
+    let server = Server::new(&data::numbers(50));
+    let project = Project::with_actions(&[
+        LOCAL,
+        "INSERT { ?s :out ?o } WHERE { ?s a :Wanted SERVICE $rawEndpointUrl { ?s :p ?o } }",
+    ]);
+    assert_eq!(project.config(json!({ "batchSize": 3 })).run(&server.url).out(), ["1", "2", "3"]);
+    let sizes: Vec<_> = server
+        .queries("VALUES")
+        .iter()
+        .map(|query| query.matches("<http://example.org/").count() - 1)
+        .collect();
+    assert_eq!(sizes, [3, 1]);
+}
+
+#[test]
+fn a_guard_or_a_filter_that_matches_nothing_sends_nothing() {
+    let server = Server::new(&data::numbers(5));
+    Project::with_actions(&[
+        LOCAL,
+        "INSERT { :s :out ?o } WHERE { :no :such :triple SERVICE $rawEndpointUrl { ?s :p ?o } }",
+        "INSERT { :s :out ?o } WHERE { ?s a :Wanted SERVICE $rawEndpointUrl { ?s :p ?o } FILTER(?s = :other) }",
+    ]).run(&server.url);
+    assert!(server.queries(":p").is_empty());
+}
+
+#[test]
+fn inputs_reach_filters_binds_and_subqueries() {
+    let server = Server::new(&data::numbers(50));
+    for (body, expected) in [
+        (
+            "VALUES ?s { UNDEF } FILTER EXISTS { ?s :p ?any } BIND(STRAFTER(STR(?s), \"org/\") AS ?o)",
+            ["s1", "s2", "s3"].as_slice(),
+        ),
+        (
+            "VALUES ?s { UNDEF } { SELECT DISTINCT ?s { FILTER EXISTS { ?s :p 2 } } } BIND(?s AS ?o)",
+            &[":s2"],
+        ),
+        (
+            "VALUES ?s { UNDEF } { SELECT ?s (SUM(?n) AS ?o) { ?s :p ?n } GROUP BY ?s }",
+            &["1", "2", "3"],
+        ),
+        ("SELECT (COUNT(?n) AS ?o) { VALUES ?s { UNDEF } ?s :p ?n }", &["0", "1", "1", "1"]),
+        (
+            "{ VALUES ?s { UNDEF } ?s :p 1 BIND(\"a\" AS ?o) } UNION { VALUES (?s) { (UNDEF) } . ?s :p 3 BIND(\"b\" AS ?o) }",
+            &["a", "b"],
+        ),
+    ] {
+        let update = format!(
+            "INSERT {{ ?s :out ?o }} WHERE {{ ?s a :Wanted SERVICE $rawEndpointUrl {{ {body} }} }}"
+        );
+        assert_eq!(
+            Project::with_actions(&[LOCAL, &update]).run(&server.url).out(),
+            expected,
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn a_variable_names_several_services() {
+    let (one, two) = (Server::new(":a :p 1 ."), Server::new(":a :p 2 ."));
+    let project = Project::with_actions(&[
+        &format!("INSERT DATA {{ :list :has <{}>, \"{}?method=get&key=1\" }}", one.url, two.url),
+        "INSERT { :s :out ?o } WHERE { SERVICE ?e { :a :p ?o } :list :has ?e }",
+    ]);
+    assert_eq!(project.run(&one.url).out(), ["1", "2"]);
+    assert!(
+        two.requests().iter().all(|request| request.target.starts_with("/sparql?key=1&query="))
+    );
+}
+
+#[test]
+fn a_nested_service_is_the_endpoint_s_business() {
+    let server = Server::with("", |request, data| {
+        data.answer_as(
+            &request.query.replace("SERVICE :inner { ?s ?p ?o }", "BIND('nested' AS ?o)"),
+            0,
+            oxigraph::sparql::results::QueryResultsFormat::Json,
+        )
+    });
+    let project = Project::with_actions(&[
+        "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { SERVICE :inner { ?s ?p ?o } } }",
+    ]);
+    assert_eq!(project.run(&server.url).out(), ["nested"]);
+}
+
+#[test]
+fn a_failure_writes_nothing_unless_it_is_silent() {
+    let server = Server::with("", |request, data| {
+        if request.query.contains(":p") { Reply::new(400, "no") } else { data.answer(request) }
+    });
+    let count = |silent| {
+        format!(
+            "INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ SERVICE {silent} $rawEndpointUrl {{ ?s :p ?o }} }} }}"
+        )
+    };
+    let run =
+        Project::with_actions(&[&format!("{} ; INSERT DATA {{ :s :out 'next' }}", count(""))])
+            .run(&server.url);
+    assert_eq!((run.out(), run.verdict()), (vec!["next".into()], "partial unsupported".into()));
+    let run = Project::with_actions(&[&count("SILENT")]).run(&server.url);
+    assert_eq!((run.out(), run.verdict()), (vec!["1".into()], "complete".into()));
+}
+
+#[test]
+fn pages_are_fetched_once_for_the_whole_template() {
+    let server = Server::new(&data::numbers(25));
+    let project = Project::with_entries("[ kgi:recommendedPagination 10 ; mf:action '''
+        INSERT { ?s :out ?o GRAPH ?s { ?s :p ?o } } WHERE { SERVICE $rawEndpointUrl { { SELECT * { ?s :p ?o } LIMIT 3 } } }''' ]");
+    let run = project.run(&server.url);
+    assert_eq!((run.out().len(), run.select("* { GRAPH ?s { ?s :p ?o } }").len()), (25, 25));
+    assert_eq!(server.queries("LIMIT 10 OFFSET").len(), 3);
+}
+
+#[test]
+fn an_ask_or_a_limit_fetches_only_what_it_needs() {
+    let server = Server::new(&data::numbers(1200));
+    let test = |filter: &str, name: &str| {
+        format!(
+            "[ a kgi:TestQuery ; kgi:query '''ASK {{ SERVICE $rawEndpointUrl {{ ?{name} :p ?o }} {filter} }}''' ; kgi:onSuccess ( [ mf:action '''INSERT DATA {{ :s :out \"{name}\" }}''' ] ) ]"
+        )
+    };
+    let few = "[ mf:action '''INSERT { ?few :few ?o } WHERE { SELECT * { SERVICE $rawEndpointUrl { ?few :p ?o } } LIMIT 5 }''' ]";
+    let entries = [
+        test("", "any"),
+        test("FILTER(?o = 0)", "first"),
+        test("FILTER(?o = 1199)", "last"),
+        test("FILTER(?o < 0)", "no"),
+        few.into(),
+    ];
+    let run = Project::with_entries(&entries.concat()).run(&server.url);
+    assert_eq!(
+        (run.out(), run.select("* { ?s :few ?o }").len()),
+        (vec!["any".into(), "first".into(), "last".into()], 5)
+    );
+    assert!(matches!(&server.queries("?any")[..], [only] if only.ends_with("LIMIT 1")));
+    assert!(matches!(&server.queries("?few")[..], [only] if only.ends_with("LIMIT 5")));
+}
+
+#[test]
+fn only_the_columns_that_are_used_are_fetched() {
+    let server = Server::new(&data::numbers(50));
+    let run = Project::with_actions(&[
+        "INSERT { :s :out ?p } WHERE { SERVICE $rawEndpointUrl { ?x ?p ?y } }",
+    ])
+    .run(&server.url);
+    assert_eq!(run.out(), [":p"]);
+    assert_eq!(server.queries("?x")[0], "SELECT DISTINCT ?p WHERE { ?x ?p ?y }");
+}
+
+#[test]
+fn blank_nodes_of_different_servers_differ() {
+    let server = || Server::with("[] :p 1 .", |request, data| data.answer(request).relabelled());
+    let (one, two) = (server(), server());
+    let project = Project::with_actions(&[
+        "INSERT { ?s :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
+    ]);
+    assert_eq!(project.run(&format!("{} --endpoint {}", one.url, two.url)).out(), ["1", "1"]);
+}

@@ -1,0 +1,139 @@
+//! The rule set `index` gives exact figures, however the server behaves.
+
+use crate::support::data::{assert_exact, assert_none_wrong, dataset};
+use crate::support::{Project, Reply, Run, Server};
+use itertools::Itertools;
+use oxigraph::sparql::results::QueryResultsFormat::Json;
+use serde_json::json;
+
+pub fn index(endpoint: &str) -> Run {
+    Project::new().quadrat(&format!("run --rate 2000 --endpoint {endpoint}")).succeeded()
+}
+
+/// The lines of `turtle` in the default graph and two named ones, which overlap.
+pub fn in_graphs(turtle: &str) -> String {
+    let part = |keep: fn(usize) -> bool| {
+        turtle.lines().enumerate().filter(|(i, _)| keep(*i)).map(|(_, line)| line).join("\n")
+    };
+    format!(
+        "{}\n:g {{ {} }}\n:h {{ {} }}",
+        part(|i| i % 3 == 0),
+        part(|i| i % 2 == 0),
+        part(|i| i % 4 != 0)
+    )
+}
+
+#[test]
+fn it_is_exact_for_each_layout_of_graphs() {
+    let turtle = dataset(60, 1);
+    for trig in [String::new(), turtle.clone(), format!(":g {{ {turtle} }}"), in_graphs(&turtle)] {
+        assert_exact(&index(&Server::new(&trig).url), &trig);
+        let project = Project::new();
+        assert_exact(
+            &project.turtle("data.trig", &trig).quadrat("run --endpoint data.trig"),
+            &trig,
+        );
+    }
+    let system = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a :QuadMap }";
+    assert_exact(&index(&Server::new(&format!("{turtle} {system}")).url), &turtle);
+    let no_graphs = Server::with(&turtle, |request, data| {
+        if request.query.contains("GRAPH") {
+            Reply::new(400, "triples only")
+        } else {
+            data.answer(request)
+        }
+    });
+    assert_exact(&index(&no_graphs.url), &turtle);
+}
+
+#[test]
+fn a_class_that_is_a_blank_node_is_counted() {
+    let run = index(&Server::new(":a a :C, [] .").url);
+    assert_eq!(run.verdict(), "complete");
+    assert_eq!(run.select("?n { GRAPH ?g { [] void:classes ?n } }"), ["2"]);
+}
+
+#[test]
+fn a_capped_and_shuffling_server_gives_the_same_index() {
+    let turtle = dataset(80, 2);
+    let is_odd = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let odd = is_odd.clone();
+    let server = Server::with(&turtle, move |request, data| {
+        match odd.load(std::sync::atomic::Ordering::SeqCst) {
+            true => data.answer_as(&request.query, request.serial, Json).capped(25),
+            false => data.answer(request),
+        }
+    });
+    let plain = index(&server.url);
+    is_odd.store(true, std::sync::atomic::Ordering::SeqCst);
+    let capped = index(&server.url);
+    assert_exact(&capped, &turtle);
+    assert_eq!(capped.content().replace("        qd:rowCap 25 ;\n", ""), plain.content());
+}
+
+#[test]
+fn it_splits_what_the_server_cannot_answer_at_once() {
+    let trig = in_graphs(&dataset(60, 3));
+    let whole = index(&Server::new(&trig).url);
+    let server = Server::with(&trig, |request, data| {
+        let is_heavy = ["COUNT", "MIN"].iter().any(|word| request.query.contains(word))
+            && !["VALUES", "quadrat_rows", "DISTINCT ?c)"]
+                .iter()
+                .any(|word| request.query.contains(word));
+        if is_heavy { Reply::new(504, "") } else { data.answer(request) }
+    });
+    let split = index(&server.url);
+    assert_exact(&split, &trig);
+    let details =
+        "?p ?o { GRAPH ?g { [] ?p ?o FILTER(isLiteral(?o) && STRENDS(STR(?g), 'computed')) } }";
+    assert_eq!(split.select(details), whole.select(details));
+}
+
+#[test]
+fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
+    let turtle = dataset(60, 4);
+    for marker in ["GROUP BY ?p\n", "GROUP BY ?c\n", "GROUP BY ?c ?p\n"] {
+        let server = Server::with(&turtle, move |request, data| {
+            data.answer(request).capped(if request.query.contains(marker) { 0 } else { usize::MAX })
+        });
+        let run = index(&server.url);
+        assert_eq!(run.verdict(), "partial inconsistent", "{marker}");
+        assert!(assert_none_wrong(&run, &turtle) > 0);
+    }
+}
+
+#[test]
+fn a_dump_stands_in_for_a_dead_endpoint_and_says_so() {
+    let (turtle, project) = (dataset(30, 5), Project::new());
+    project.turtle("dump.ttl", &turtle);
+    project.turtle("c.ttl", "[] void:sparqlEndpoint <http://127.0.0.1:1/sparql> ; dcat:distribution [ dcat:downloadURL <dump.ttl> ] .");
+    let run = project.quadrat("run --catalog c.ttl");
+    run.ended(0, &["unreachable", "indexed from its dump"]);
+    assert_eq!(assert_none_wrong(&run, &turtle), 0);
+    assert!(run.select("?dump { GRAPH ?g { [] qd:dump ?dump } }")[0].ends_with("/dump.ttl"));
+    let run = project
+        .config(json!({ "maxDumpSize": 1 }))
+        .turtle("dump.ttl", &turtle.repeat(400))
+        .quadrat("run --catalog c.ttl");
+    assert_eq!(
+        (run.verdict().as_str(), run.content().contains("void:triples")),
+        ("unreachable refused too-large", false)
+    );
+}
+
+#[test]
+fn the_host_s_own_documents_are_asserted() {
+    let server = Server::with("", |request, data| match request.target.as_str() {
+        "/.well-known/void" => {
+            Reply::new(200, "<urn:d> <http://purl.org/dc/terms/title> 'Well known' .")
+        }
+        "/sparql" => Reply::new(
+            200,
+            "[] a <http://www.w3.org/ns/sparql-service-description#Service> ; <http://purl.org/dc/terms/title> 'Service' .",
+        ),
+        _ => data.answer(request),
+    });
+    let titles = index(&server.url)
+        .select("?t { GRAPH ?g { [] dcterms:title ?t } FILTER(STRENDS(STR(?g), 'asserted')) }");
+    assert_eq!(titles, ["Service", "Well known"]);
+}

@@ -1,0 +1,304 @@
+//! Manifests, entries, tests and actions.
+
+use crate::support::{Project, Reply, Server, action};
+
+/// An action that appends `step` to a text, so that the order shows.
+fn step(step: &str) -> String {
+    action(&format!(
+        "DELETE {{ :s :out ?old }} INSERT {{ :s :out ?new }} WHERE {{ OPTIONAL {{ :s :out ?old }} BIND(CONCAT(COALESCE(?old, \"\"), \"{step}\") AS ?new) }}"
+    ))
+}
+
+fn branch(test: &str, name: &str) -> String {
+    format!(
+        "[ a mf:ManifestEntry, kgi:TestQuery ; kgi:query {test} ; kgi:onSuccess ( {} ) ; kgi:onFailure ( {} ) ]",
+        step(&format!("{name}+")),
+        step(&format!("{name}-"))
+    )
+}
+
+#[test]
+fn assets_run_once_in_list_order_with_required_ones_first() {
+    let project = Project::new();
+    let entry = |name: &str| {
+        format!("<{name}.ttl> a mf:ManifestEntry ; kgi:onSuccess ( {} ) .", step(name))
+    };
+    let manifest = "<> a mf:Manifest ; mf:include ( <sub/_manifest.ttl> ) ; mf:entries ( <a.ttl> <b.ttl> <a.ttl> <c.ttl> ) .
+        <b.ttl> kgi:requiredAssets ( <c.ttl> <d.ttl> ) .";
+    project.turtle(
+        "rules/r/_manifest.ttl",
+        &[manifest.into(), entry("a"), entry("b"), entry("c")].concat(),
+    );
+    for name in ["a", "b", "c"] {
+        project.turtle(&format!("rules/r/{name}.ttl"), "<> a kgi:DummyTest .");
+    }
+    project.turtle("rules/r/d.ttl", &entry("d"));
+    project.turtle(
+        "rules/r/sub/_manifest.ttl",
+        &format!(
+            "<> a mf:Manifest ; mf:entries ( <../a.ttl> <#e> ) . <#e> kgi:onSuccess ( {} ) .",
+            step("e")
+        ),
+    );
+    let run = project.run_locally();
+    assert_eq!(run.out(), ["acdbe"]);
+    assert!(run.problems().is_empty());
+}
+
+#[test]
+fn tests_of_every_form_choose_a_list() {
+    let server = Server::new(":a :p 1 .");
+    let tests = [
+        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :p 1 } }'''", "a"),
+        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :p 2 } }'''", "b"),
+        branch("'''SELECT * { SERVICE $rawEndpointUrl { ?s :nothing ?o } }'''", "c"),
+        branch("'''CONSTRUCT { ?s :out ?o } { SERVICE $rawEndpointUrl { ?s :p ?o } }'''", "d"),
+        branch("'''DESCRIBE :a'''", "e"),
+        branch("'''INSERT DATA { :a :seen true }'''", "f"),
+        branch("'''ASK { :a :seen true }'''", "g"),
+        branch("'''ASK { :a :p 1 }''', '''ASK {}'''", "h"),
+        branch("'''SELECT * { SERVICE $rawEndpointUrl { ?s ?p ?o FILTER(:unknown(?s)) } }'''", "i"),
+    ];
+    let run = Project::with_entries(&tests.concat()).run(&server.url);
+    assert_eq!(run.out(), ["a+b-c+d+e+f+g+h+i-"]);
+    assert_eq!(run.verdict(), "complete");
+}
+
+#[test]
+fn a_test_with_no_whole_answer_runs_neither_list() {
+    let server = Server::with("", |request, data| {
+        if request.query.contains(":heavy") { Reply::new(504, "") } else { data.answer(request) }
+    });
+    let dead = "'''ASK { SERVICE <http://127.0.0.1:1/sparql> { ?s ?p ?o } }'''";
+    let tests = [
+        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :heavy ?o } }'''", "own"),
+        branch(dead, "third"),
+        branch(dead, "again"),
+    ];
+    let run = Project::with_entries(&tests.concat()).run(&server.url);
+    assert_eq!(run.out(), ["third-again-"]);
+    assert_eq!(run.verdict(), "partial timeout");
+    assert_eq!(run.problems(), ["refused"]);
+}
+
+#[test]
+fn a_cycle_is_printed_and_nothing_is_sent() {
+    let (server, project) = (Server::new(""), Project::new());
+    project.turtle("rules/r/_manifest.ttl", "<> a mf:Manifest ; mf:entries ( <#a> ) .
+        <#a> a mf:ManifestEntry ; kgi:requiredAssets ( <#b> ) . <#b> a mf:ManifestEntry ; kgi:requiredAssets ( <#a> ) .");
+    let file = "file:///rules/r/_manifest.ttl";
+    project
+        .quadrat(&format!("run --rules r --endpoint {}", server.url))
+        .ended(2, &[&format!("{file}#a -> {file}#b -> {file}#a")]);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn one_broken_rule_costs_only_itself() {
+    let project = Project::new();
+    let broken =
+        [action("INSERT {"), action("SELECT * {}"), branch("'''ASK { ?s }'''", "x")].concat();
+    // The file lacks its last dot, and an entry and an include lack their files.
+    project.turtle("rules/r/_manifest.ttl", &format!(
+        "<lost.ttl> kgi:onSuccess ( {} <untyped.ttl> {} ) . <mistyped.ttl> a mf:Manifest ; kgi:onSuccess ( {} ) .
+        <> a mf:Manifest ; mf:include ( <gone.ttl> ) ; mf:entries ( {broken} <lost.ttl> <half.ttl> <mistyped.ttl> )",
+        step("a"), step("b"), step("c"),
+    ));
+    project.turtle("rules/r/untyped.ttl", &format!("<> kgi:onSuccess ( {} ) .", step("never")));
+    project.turtle(
+        "rules/r/half.ttl",
+        &format!("<> kgi:onSuccess ( {} ) . oops <> a kgi:TestQuery .", step("never")),
+    );
+    project.turtle("rules/r/mistyped.ttl", "<> a kgi:DummyTest .");
+    let run = project.run_locally();
+    assert_eq!(run.out(), ["abc"]);
+    assert_eq!(run.verdict(), "complete");
+    assert_eq!(
+        run.problems(),
+        ["broken-rule", "broken-rule", "broken-rule", "broken-rule", "file", "file"]
+    );
+}
+
+#[test]
+fn an_unreadable_root_ends_the_run() {
+    let project = Project::new();
+    project.quadrat("run --manifest none.ttl").ended(2, &["none.ttl"]);
+    project
+        .turtle("bad.ttl", "<> a mf:Manifest ;\n mf:entries ( ] .")
+        .quadrat("run --manifest bad.ttl")
+        .ended(2, &["bad.ttl:2:15"]);
+    project
+        .turtle("data.ttl", ":a :b :c .")
+        .quadrat("run --manifest data.ttl")
+        .ended(2, &["no manifest"]);
+    assert!(!project.path("output/index.trig").exists());
+}
+
+#[test]
+fn phases_share_the_index_and_endpoints_do_not_see_each_other() {
+    let (one, two) = (Server::new(":a :p 1 ."), Server::new(":a :p 2 ."));
+    let project = Project::with_actions(&[
+        "INSERT { $rawEndpointUrl :has ?o } WHERE { :pre :wants ?p SERVICE $rawEndpointUrl { ?s ?p ?o } }",
+        "INSERT { $rawEndpointUrl :out ?n } WHERE { SELECT (COUNT(*) AS ?n) { ?e :has ?o } }",
+        "DELETE DATA { :pre :wants :p }",
+    ]);
+    let manifest = |update| format!("<> a mf:Manifest ; mf:entries ( {} ) .", action(update));
+    project.turtle("rules/r/_pre_manifest.ttl", &manifest("INSERT DATA { :pre :wants :p }"));
+    project.turtle("rules/r/_post_manifest.ttl", &manifest(
+        "INSERT { :post :out ?n, $rawEndpointUrl } WHERE { SERVICE $rawEndpointUrl { SELECT (SUM(?o) AS ?n) { ?e :has ?o } } }",
+    ));
+    let run = project.run(&format!("{} --endpoint {}", one.url, two.url));
+    assert_eq!(run.out(), ["1", "1", "3", "http://corese:8080/sparql"]);
+    assert!(run.select("* { :pre ?p ?o }").is_empty());
+}
+
+#[test]
+fn an_action_can_name_its_endpoint_and_a_construct_is_asked_of_the_endpoint() {
+    let (own, other) =
+        (Server::new(":a :p 'own' . :b :out 'short' ."), Server::new(":a :p 'other' ."));
+    let project = Project::with_entries(&format!(
+        "[ kgi:endpoint <{}> ; mf:action '''INSERT {{ :s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p ?o }} }}''' ] {} {} {}",
+        other.url,
+        action("CONSTRUCT { :s :out ?o } WHERE { ?s :p ?o }"),
+        action("CONSTRUCT WHERE { :b :out ?o }"),
+        action("INSERT DATA { :s :out \"at $rawEndpointUrl\" }"),
+    ));
+    assert_eq!(
+        project.run(&own.url).out(),
+        [&format!("at <{}>", own.url), "other", "own", "short"]
+    );
+}
+
+#[test]
+fn a_rule_s_timeout_holds_for_its_requests() {
+    let server = Server::with(":a :p 1 .", |request, data| {
+        std::thread::sleep(std::time::Duration::from_millis(if request.query.contains(":p") {
+            900
+        } else {
+            0
+        }));
+        data.answer(request)
+    });
+    let slow = |timeout: &str, name: &str| {
+        format!(
+            "[ kgi:timeout \"{timeout}\"^^xsd:duration ; mf:action '''INSERT {{ :s :out \"{name}\" }} WHERE {{ SERVICE $rawEndpointUrl {{ ?{name} :p 1 }} }}''' ]"
+        )
+    };
+    let run = Project::with_entries(&(slow("PT30S", "long") + &slow("PT0.3S", "short")))
+        .run(&format!("{} --timeout 0.6", server.url));
+    assert_eq!((run.out(), run.verdict()), (vec!["long".into()], "partial timeout".into()));
+}
+
+#[test]
+fn load_reads_files_folders_and_urls_and_goes_on_after_a_failure() {
+    let server =
+        Server::with("", |_, _| Reply::new(200, "<urn:s> <http://example.org/out> 'web' ."));
+    let project = Project::with_actions(&[&format!(
+        "LOAD <file:///input/none.ttl> ; LOAD SILENT <file:///input/quiet.ttl> ; LOAD <file:///input/half.ttl> ; DROP GRAPH :absent ;
+        LOAD <near.ttl> INTO GRAPH :g ; LOAD <{}/data> ; LOAD <https://mapped.example/x/y.ttl> ; LOAD <file:///input/many/> ;
+        LOAD <https://raw.githubusercontent.com/Wimmics/IndeGx/main/input/many/a.ttl> INTO GRAPH :g",
+        server.origin
+    )]);
+    project.write(
+        "input/half.ttl",
+        "<urn:s> <http://example.org/out> '01'^^xsd:int, <urn:a b> . oops",
+    );
+    project
+        .turtle("rules/r/near.ttl", ":s :out 'near' .")
+        .turtle("copy/y.ttl", ":s :out 'mapped' .");
+    project
+        .turtle("input/many/a.ttl", ":s :out 'a' .")
+        .turtle("input/many/b.trig", ":s :out 'b' .")
+        .write("empty.ttl", "");
+    let run = project.run("empty.ttl --map https://mapped.example/x/=copy");
+    assert_eq!(run.out(), ["1", "a", "b", "mapped", "urn:a%20b", "web"]);
+    assert!(run.trig.contains("\"01\"^^xsd:int"));
+    assert_eq!(run.select("?o { GRAPH :g { ?s ?p ?o } }"), ["a", "near"]);
+    assert_eq!(run.problems(), ["file", "file"]);
+}
+
+#[test]
+fn every_query_leaves_a_trace() {
+    let server = Server::new("");
+    let project = Project::new();
+    project.turtle("rules/r/_manifest.ttl", &format!(
+        "<> a mf:Manifest ; mf:entries ( <#e> ) . <#e> a kgi:TestQuery ; kgi:query 'ASK {{ SERVICE $rawEndpointUrl {{ ?s ?p ?o }} }}' ; kgi:onFailure ( {} ) .",
+        action("INSERT DATA { :s :out 1 }")
+    ));
+    let traces = project.run(&server.url).select(
+        "?subject ?test (STRAFTER(STR(?outcome), '#') AS ?word) ?info (CONTAINS(?query, STR(?subject)) AS ?sent) { GRAPH kgi:Logs {
+            kgi:Logs kgi:trace [ earl:subject ?subject ; earl:test ?test ; prov:startedAtTime ?start ; prov:endedAtTime ?end ; earl:result ?r ] .
+            ?r earl:outcome ?outcome ; kgi:sentQuery ?query OPTIONAL { ?r earl:info ?info } FILTER(?start <= ?end) } }",
+    );
+    let start = format!("{} file:///rules/r/_manifest.ttl#e", server.url);
+    assert_eq!(
+        traces,
+        [format!("{start} failed \"false\" true"), format!("{start} passed - false")]
+    );
+}
+
+#[test]
+fn a_fallback_makes_a_failure_good_only_if_it_works() {
+    let server = Server::with(":a :p 1 .", |request, data| {
+        if request.query.contains("?heavy") { Reply::new(504, "") } else { data.answer(request) }
+    });
+    let ask = |variable| {
+        format!(
+            "'''INSERT {{ :s :out {variable} }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p {variable} }} }}'''"
+        )
+    };
+    let run = |fallback: &str| {
+        Project::with_entries(&format!(
+            "[ mf:action {} ; qd:fallback ( {fallback} ) ]",
+            ask("?heavy")
+        ))
+        .run(&server.url)
+    };
+    let made_good = run(&format!("[ mf:action {} ]", ask("?light")));
+    assert_eq!((made_good.out(), made_good.verdict()), (vec!["1".into()], "complete".into()));
+    assert_eq!(run(&format!("[ mf:action {} ]", ask("?heavy2"))).verdict(), "partial timeout");
+    assert_eq!(run("[ a mf:ManifestEntry ]").verdict(), "partial timeout");
+}
+
+#[test]
+fn a_failed_check_makes_the_endpoint_partial_and_functions_tell() {
+    let server = Server::with(&crate::support::data::numbers(30), |request, data| {
+        data.answer(request).capped(7)
+    });
+    let project = Project::with_entries(&format!(
+        "{} [ a qd:Check ; dcterms:title 'sums agree' ; kgi:query 'ASK {{ FILTER(false) }}' ] {}",
+        action("INSERT { ?s :p ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }"),
+        action(
+            "INSERT { :s :out ?text } WHERE { BIND(CONCAT(qd:verdict(), \" \", qd:server(), \" \", qd:rowCap(), \" \", qd:failed(<>), \" \", STRAFTER(qd:problems(), \": \")) AS ?text) }"
+        ),
+    ));
+    let run = project.run(&server.url);
+    assert_eq!(run.verdict(), "partial inconsistent");
+    assert_eq!(run.out(), ["partial Test/1 7 true this check failed: sums agree"]);
+}
+
+#[test]
+fn macros_give_one_file_several_meanings() {
+    let project = Project::new();
+    let include = |text: &str| {
+        format!(
+            "[ a mf:Manifest ; qd:define '$value(?v) {{ {text} }}' ; mf:include ( <shared.ttl> ) ]"
+        )
+    };
+    project.turtle(
+        "rules/r/_manifest.ttl",
+        &format!(
+            "<> a mf:Manifest ; mf:include ( {} {} ) .",
+            include("BIND(1 AS ?own) BIND(?own AS ?v)"),
+            include("VALUES ?v { 20 }")
+        ),
+    );
+    project.turtle(
+        "rules/r/shared.ttl",
+        &format!(
+            "<> a mf:Manifest ; mf:entries ( {} ) .",
+            action("INSERT { :s :out ?n } WHERE { $value(?a) $value(?b) BIND(?a + ?b AS ?n) }")
+        ),
+    );
+    assert_eq!(project.run_locally().out(), ["2", "40"]);
+}

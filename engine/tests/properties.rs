@@ -1,0 +1,183 @@
+//! Any query gives the same rows whether its data is local or behind `SERVICE`, at any batch
+//! size, page size and row cap. Oxigraph's own evaluation, with no optimiser, says what is right.
+
+use crate::support::{Data, PREFIXES, Server};
+use itertools::Itertools;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{Quad, Term};
+use oxigraph::sparql::results::QueryResultsFormat::Json;
+use oxigraph::sparql::{QueryResults, SparqlEvaluator};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use quadrat::federation::{self, Context};
+use quadrat::http::{Client, Settings};
+use quadrat::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
+use quadrat::sparql::{Options, Statement};
+use quadrat::store::{Budget, Quads};
+use std::sync::{Arc, Mutex};
+
+/// Stands for `SERVICE <url>` in one query and for `GRAPH :remote` in the other.
+const REMOTE: &str = "REMOTE";
+/// `?x` takes blank nodes, so it is used in one place only: no join can follow them between calls.
+const COLUMNS: [&str; 6] = ["a", "b", "c", "d", "n", "x"];
+
+fn variable() -> impl Strategy<Value = &'static str> {
+    prop::sample::select(&["?a", "?b", "?c", "?d"][..])
+}
+
+fn triple() -> impl Strategy<Value = String> {
+    let object = prop_oneof![5 => variable(), 1 => Just(":r1"), 1 => Just("2")];
+    (variable(), 0..2, object).prop_map(|(s, p, o)| format!("{s} :p{p} {o} ."))
+}
+
+/// Groups made of `leaf` by every operator.
+fn combined(
+    leaf: impl Strategy<Value = String> + 'static,
+    depth: u32,
+) -> impl Strategy<Value = String> {
+    leaf.prop_recursive(depth, 6, 2, |inner| {
+        let operator = prop::sample::select(&["", "", "OPTIONAL", "UNION", "MINUS"][..]);
+        let test = prop::sample::select(&["!BOUND(?)", "? != :r1", "isIRI(?)", "? = ?b"][..]);
+        prop_oneof![
+            8 => (inner.clone(), operator, inner.clone()).prop_map(|(a, operator, b)| format!("{{ {a} }} {operator} {{ {b} }}")),
+            2 => (inner.clone(), test, variable()).prop_map(|(a, test, v)| format!("{{ {a} }} FILTER({})", test.replacen('?', v, 1))),
+            1 => (inner.clone(), variable(), 0..2usize).prop_map(|(a, v, d)| format!("{{ SELECT {} {v} {{ {a} }} }}", ["", "DISTINCT"][d])),
+            1 => (inner.clone(), variable()).prop_map(|(a, v)| format!("{{ SELECT {v} (COUNT(*) AS ?n) {{ {a} }} GROUP BY {v} }}")),
+            1 => (inner, variable()).prop_map(|(a, v)| format!("{{ SELECT {v} {{ {a} }} ORDER BY {v} LIMIT 3 }}")),
+        ]
+    })
+}
+
+fn pattern() -> impl Strategy<Value = String> {
+    let marked =
+        (variable(), variable()).prop_map(|(s, o)| format!("VALUES {s} {{ UNDEF }} {s} :p0 {o}"));
+    let leaf = prop_oneof![
+        3 => triple().prop_map(|triple| format!("GRAPH :local {{ {triple} }}")),
+        4 => prop_oneof![4 => combined(triple(), 2), 1 => marked].prop_map(|body| format!("{REMOTE} {{ {body} }}")),
+        1 => (triple(), triple(), 0..2usize).prop_map(|(a, b, not)| format!("GRAPH :local {{ {a} }} FILTER {} EXISTS {{ {REMOTE} {{ {b} }} }}", ["", "NOT"][not])),
+        1 => variable().prop_map(|v| format!("VALUES {v} {{ :r0 :r1 UNDEF }}")),
+    ];
+    let blank_nodes = prop::option::weighted(
+        0.3,
+        variable().prop_map(|v| format!("{REMOTE} {{ {v} :blank ?x }}")),
+    );
+    (combined(leaf, 3), blank_nodes)
+        .prop_map(|(pattern, last)| format!("{{ {pattern} }} {}", last.unwrap_or_default()))
+}
+
+fn triples() -> impl Strategy<Value = String> {
+    let triple = (0..4, 0..5, 0..6).prop_map(|(s, p, o)| match (p, o) {
+        (4, _) => format!(":r{s} :blank _:b{} .", o % 3),
+        (_, 0..4) => format!(":r{s} :p{} :r{o} .", p % 2),
+        _ => format!(":r{s} :p{} {} .", p % 2, o - 3),
+    });
+    prop::collection::vec(triple, 6..22).prop_map(|triples| triples.concat())
+}
+
+/// The rows without their blank nodes, and the number of distinct ones.
+fn comparable(rows: Vec<Vec<Option<Term>>>) -> (Vec<String>, usize) {
+    let nodes =
+        rows.iter().flatten().flatten().filter(|term| term.is_blank_node()).unique().count();
+    let cell = |term: &Option<Term>| {
+        term.as_ref().map(|term| if term.is_blank_node() { "_".into() } else { term.to_string() })
+    };
+    (
+        rows.iter()
+            .map(|row| format!("{:?}", row.iter().map(cell).collect_vec()))
+            .sorted()
+            .collect(),
+        nodes,
+    )
+}
+
+fn expected(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Option<Term>>> {
+    let store = oxigraph::store::Store::new().unwrap();
+    store
+        .load_from_slice(
+            RdfFormat::TriG,
+            &format!("{PREFIXES} :local {{ {local} }} :remote {{ {remote} }}"),
+        )
+        .unwrap();
+    let query = format!(
+        "{PREFIXES} SELECT ?{} {{ {} }}",
+        COLUMNS.join(" ?"),
+        pattern.replace(REMOTE, "GRAPH :remote")
+    );
+    let query = SparqlEvaluator::new().without_optimizations().parse_query(&query).unwrap();
+    let QueryResults::Solutions(solutions) = query.on_store(&store).execute().unwrap() else {
+        unreachable!()
+    };
+    solutions.map(|solution| solution.unwrap().values().to_vec()).collect()
+}
+
+async fn federated(
+    local: &str,
+    pattern: &str,
+    url: &str,
+    batch_size: usize,
+    page_size: Option<usize>,
+) -> Vec<Vec<Option<Term>>> {
+    let client = Client::new(Settings { rate: 1e6, ..Settings::default() }).unwrap();
+    let locator = Locator::new(".".into(), Vec::new());
+    let sources = Sources::new(
+        client,
+        Journal::temporary(JournalMode::Fresh).unwrap(),
+        locator,
+        SourceSettings::default(),
+    );
+    let context = Context {
+        batch_size: Some(batch_size),
+        page_size,
+        ..Context::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
+    };
+    let template = COLUMNS.iter().map(|column| format!("; :{column} ?{column}")).join(" ");
+    let pattern = pattern.replace(REMOTE, &format!("SERVICE <{url}>"));
+    let update = format!(
+        "{PREFIXES} INSERT DATA {{ GRAPH :local {{ {local} }} }} ; INSERT {{ [] a :Row {template} }} WHERE {{ {pattern} }}"
+    );
+    let mut store = Arc::default();
+    let outcome = federation::update(
+        &Statement::parse(&update, Options::default()).unwrap(),
+        &mut store,
+        &context,
+    )
+    .await;
+    assert!(outcome.faults.is_empty(), "{:?}", outcome.faults);
+    let quads = Quads::into_quads(store.quads()).filter(|quad| quad.graph_name.is_default_graph());
+    let rows = quads.into_group_map_by(|quad| quad.subject.clone()).into_values();
+    let cell = |row: &[Quad], column| {
+        row.iter()
+            .find(|quad| quad.predicate.as_str().ends_with(&format!("/{column}")))
+            .map(|quad| quad.object.clone())
+    };
+    rows.map(|row| COLUMNS.iter().map(|column| cell(&row, column)).collect()).collect()
+}
+
+#[test]
+fn remote_data_gives_the_rows_of_local_data() {
+    let served = Arc::new(Mutex::new((Data::new(""), 0)));
+    let current = served.clone();
+    let server = Server::with("", move |request, _| {
+        let (data, cap) = &*current.lock().unwrap();
+        data.answer_as(&request.query, request.serial, Json).capped(*cap)
+    });
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let sizes = (1..6usize, prop::option::of(1..6usize), prop_oneof![Just(usize::MAX), 1..9usize]);
+    let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let outcome = TestRunner::new(config).run(
+        &(triples(), triples(), pattern(), sizes),
+        |(local, remote, pattern, (batch, page, cap))| {
+            *served.lock().unwrap() = (Data::new(&remote), cap);
+            let actual = runtime.block_on(federated(&local, &pattern, &server.url, batch, page));
+            prop_assert_eq!(comparable(actual), comparable(expected(&local, &remote, &pattern)));
+            Ok(())
+        },
+    );
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}

@@ -1,0 +1,167 @@
+//! Interrupted runs, and runs on recorded answers.
+
+use crate::failures::many_rules;
+use crate::support::{Delivery, Project, Reply, Server, data};
+use itertools::Itertools;
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+fn start(project: &Project, arguments: &str) -> Child {
+    project.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    for _ in 0..60_000 {
+        if condition() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    panic!("it did not happen within a minute");
+}
+
+#[test]
+fn a_run_killed_at_fifty_moments_resumes_to_the_same_index() {
+    let server = Server::with(&data::numbers(60), |request, data| data.answer(request).capped(7));
+    let project = Project::with_actions(&[
+        "INSERT { ?s :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
+        "INSERT { [] :twice ?n } WHERE { ?s :out ?o SERVICE $rawEndpointUrl { ?s :p ?o BIND(2 * ?o AS ?n) } }",
+    ]);
+    let arguments = format!("run --rules r --rate 2000 --endpoint {}", server.url);
+    let whole = project.quadrat(&arguments).succeeded();
+    let needed = server.requests().len();
+    let mut random = fastrand::Rng::with_seed(50);
+    for _ in 0..50 {
+        let before = server.requests().len();
+        let (mut child, moment) = (start(&project, &arguments), before + random.usize(1..=needed));
+        wait_until(|| server.requests().len() >= moment);
+        std::thread::sleep(Duration::from_micros(random.u64(0..3000)));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(
+            project.quadrat("--version").content(),
+            whole.content(),
+            "the earlier output is intact"
+        );
+        assert_eq!(
+            project.quadrat(&format!("{arguments} --resume")).succeeded().content(),
+            whole.content()
+        );
+        let sent = server.requests().len() - before;
+        assert!(sent <= needed + 8, "{sent} requests, where {needed} are needed");
+    }
+}
+
+#[test]
+fn resume_asks_again_only_what_failed_and_keeps_the_time() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = is_down.clone();
+    let server = Server::with(":a :p 1 .", move |request, data| match request.query.as_str() {
+        query if query.contains("?rule1") && down.load(Ordering::SeqCst) => Reply::new(504, ""),
+        query if query.contains("?rule2") => Reply::new(400, "unsupported"),
+        _ => data.answer(request),
+    });
+    let project = many_rules(4);
+    let first = project.run(&server.url);
+    let before = server.requests().len();
+    is_down.store(false, Ordering::SeqCst);
+    // A record that a crash tore in half is dropped.
+    let journal = project.path("output/index.run/journal");
+    std::fs::write(
+        &journal,
+        [std::fs::read(&journal).unwrap(), b"{\"key\":\"1\",\"bytes\":999}\nhalf".to_vec()]
+            .concat(),
+    )
+    .unwrap();
+    let second = project.run(&format!("{} --resume", server.url));
+    assert_eq!((first.out().len(), second.out().len()), (2, 3));
+    assert_eq!(
+        server.requests()[before..]
+            .iter()
+            .map(|request| request.query.contains("?rule1"))
+            .collect_vec(),
+        [true]
+    );
+    assert_eq!(first.summary["started"], second.summary["started"]);
+}
+
+#[test]
+fn changed_rules_are_refused_by_resume_and_run_by_replay() {
+    let server = Server::with(&data::numbers(20), |request, data| data.answer(request).capped(7));
+    let copy = |property| {
+        format!("INSERT {{ ?s {property} ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p ?o }} }}")
+    };
+    let project = Project::with_actions(&[&copy(":old")]);
+    let arguments = format!("run --rules r --endpoint {}", server.url);
+    project.quadrat(&format!("{arguments} --replay")).ended(2, &["no recorded run"]);
+    project.run(&server.url);
+    let sent = server.requests().len();
+    let changed = Project::with_actions(&[
+        &copy(":out"),
+        "INSERT { ?s :new ?o } WHERE { SERVICE $rawEndpointUrl { ?s :q ?o } }",
+    ]);
+    project.write("rules/r/_manifest.ttl", changed.read("rules/r/_manifest.ttl"));
+    project
+        .quadrat(&format!("{arguments} --resume"))
+        .ended(2, &["the rules changed", "_manifest.ttl"]);
+    // A run that fails before it starts leaves the recorded answers alone.
+    project.quadrat("run --manifest missing.ttl").ended(2, &[]);
+    let run = project.quadrat(&format!("{arguments} --replay")).succeeded();
+    assert_eq!(
+        (run.out().len(), run.verdict().as_str(), server.requests().len()),
+        (20, "partial not-recorded", sent)
+    );
+}
+
+#[test]
+fn a_second_run_is_refused_and_ctrl_c_leaves_the_output() {
+    let server = Server::with("", |_, _| Reply::new(200, "").delivered(Delivery::Never));
+    let project = many_rules(1);
+    project.write("output/index.trig", "# the last good one");
+    let mut first = start(&project, &format!("run --rules r --endpoint {}", server.url));
+    wait_until(|| !server.requests().is_empty());
+    project.quadrat("run").ended(1, &["another run"]);
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", first.id())])
+        .status()
+        .unwrap();
+    assert_eq!(first.wait().unwrap().code(), Some(1));
+    assert_eq!(project.read("output/index.trig"), "# the last good one");
+}
+
+#[test]
+fn a_full_disk_leaves_the_last_output() {
+    let server = Server::new(&data::dataset(300, 1));
+    let project = Project::with_actions(&[
+        "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o } }",
+    ]);
+    let whole = project.run(&server.url);
+    // Files may not grow past so many blocks: too few for the journal, or only for the index.
+    for (blocks, file) in [(4, "journal"), (60, "index.trig")] {
+        let script = format!(
+            "trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run --rules r --endpoint {}",
+            server.url
+        );
+        let mut limited = std::process::Command::new("sh");
+        let run = project.finish(
+            limited
+                .args(["-c", &script, env!("CARGO_BIN_EXE_quadrat")])
+                .current_dir(project.path("")),
+        );
+        run.ended(1, &["cannot write", file]);
+        assert_eq!((&run.trig, &run.summary), (&project.read("output/index.trig"), &whole.summary));
+        assert_eq!(run.trig, whole.trig);
+    }
+    assert_eq!(project.run(&format!("{} --resume", server.url)).content(), whole.content());
+}
+
+#[test]
+fn state_in_an_unknown_format_is_refused() {
+    let project = many_rules(1);
+    project.run_locally();
+    project.write("output/index.run/journal", "quadrat journal 99\n");
+    project
+        .quadrat("run --rules r --endpoint empty.ttl --resume")
+        .ended(1, &["journal", "later version"]);
+}

@@ -1,0 +1,127 @@
+//! What comes from a server stays data.
+
+use crate::failures::many_rules;
+use crate::support::{Project, Reply, Server};
+use serde_json::json;
+
+/// A server on a host that no test names.
+fn bystander() -> Server {
+    Server::at("127.0.0.2", None, ":a :p 'secret' .", |request, data| data.answer(request))
+}
+
+#[test]
+fn a_redirect_cannot_reach_a_private_host_unless_it_is_named() {
+    let private = bystander();
+    let to = private.url.clone();
+    let server = Server::with("", move |_, _| Reply::new(301, "").header("Location", &to));
+    let project = many_rules(1);
+    assert_eq!(project.run(&server.url).verdict(), "unreachable blocked");
+    assert!(private.requests().is_empty());
+    assert_eq!(
+        project.config(json!({ "hosts": { "127.0.0.2": {} } })).run(&server.url).out(),
+        ["1"]
+    );
+}
+
+#[test]
+fn addresses_in_data_cannot_reach_private_hosts_or_files() {
+    let (private, local) = (bystander(), Server::new(""));
+    let project = Project::with_actions(&[
+        "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { :a :link ?e } SERVICE SILENT ?e { ?s :p ?o } }",
+        "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { :a :link ?e } BIND(xt:load(?e) AS ?g) GRAPH ?g { ?s :p ?o } }",
+    ]);
+    project.turtle("input/secret.ttl", ":a :p 'secret' .");
+    let by_name = local.url.replace("127.0.0.1", "localhost");
+    let by_number = private.url.replace("127.0.0.2", "0x7f000002");
+    let server = Server::new(&format!(
+        ":a :link <{}>, <{by_name}>, <{by_number}>, <file:///input/secret.ttl> .",
+        private.url
+    ));
+    let run = project.run(&server.url);
+    assert!(run.out().is_empty() && private.requests().is_empty() && local.requests().is_empty());
+    assert_eq!(run.problems(), ["blocked"; 4]);
+}
+
+#[test]
+fn a_fetched_catalog_cannot_name_private_hosts_or_files() {
+    let (private, project) = (bystander(), many_rules(1));
+    project.turtle("input/secret.ttl", ":a :p 'secret' .");
+    let catalog = format!(
+        "[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}>, <file:///input/secret.ttl> .",
+        private.url
+    );
+    let server = Server::with("", move |_, _| Reply::new(200, catalog.clone()));
+    let run =
+        project.quadrat(&format!("run --rules r --catalog {}/catalog", server.origin)).succeeded();
+    assert_eq!(run.stdout.matches("unreachable").count(), 3);
+    assert!(run.out().is_empty() && private.requests().is_empty());
+}
+
+#[test]
+fn credentials_reach_their_host_and_nothing_else() {
+    let other = bystander();
+    let to = other.url.clone();
+    let server = Server::with(":a :p 1 .", move |request, data| match request.query.as_str() {
+        query if query.contains("?rule0") => Reply::new(307, "").header("Location", &to),
+        query if query.contains("?rule1") => Reply::new(400, format!("bad: {:?}", request.headers)),
+        _ => data.answer(request),
+    });
+    let project = many_rules(3);
+    let own = json!({ "tokenEnv": "TOKEN", "headersEnv": { "X-Key": "KEY" }, "headers": { "X-Plain": "yes" } });
+    project.config(json!({ "logFile": "run.log", "hosts": { "127.0.0.1": own, "127.0.0.2": {} } }));
+    let arguments = format!("run -vv --rules r --endpoint {}", server.url);
+    project.quadrat(&arguments).ended(2, &["hosts.127.0.0.1.headersEnv", "KEY"]);
+    let run = project
+        .finish(project.command(&arguments).env("TOKEN", "hush-token").env("KEY", "hush-key"))
+        .succeeded();
+    assert_eq!(run.out().len(), 2);
+    for request in server.requests() {
+        let header = |name: &str| request.headers[name].as_str();
+        assert_eq!(
+            [header("authorization"), header("x-key"), header("x-plain")],
+            ["Bearer hush-token", "hush-key", "yes"]
+        );
+    }
+    let journal = std::fs::read(project.path("output/index.run/journal")).unwrap();
+    let seen = format!(
+        "{:?}{}{}{}{}{}",
+        other.requests(),
+        run.stderr,
+        run.trig,
+        run.summary,
+        project.read("run.log"),
+        String::from_utf8_lossy(&journal)
+    );
+    assert!(!other.requests().is_empty() && !seen.contains("hush"));
+}
+
+#[test]
+fn a_login_in_a_url_is_used_but_not_written() {
+    let server = Server::new(":a :p 1 .");
+    let run = many_rules(1).run(&format!("{} -vv", server.url.replace("//", "//me:hush@")));
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| request.headers["authorization"] == "Basic bWU6aHVzaA==")
+    );
+    assert!(!format!("{}{}{}{}", run.stdout, run.stderr, run.trig, run.summary).contains("hush"));
+}
+
+#[test]
+fn remote_terms_stay_terms_in_a_later_query() {
+    let texts = r#""a\" } } # \\", "$rawEndpointUrl <urn:quadrat:e> \u0000", "two\nlines"@en"#;
+    let server =
+        Server::with(&format!(":a :p {texts}, :evil . :b :q {texts} ."), |request, data| {
+            data.answer(request).replace("org/evil", "org/x> } ?s ?p ?o { <x")
+        });
+    let update = |filter| {
+        format!(
+            "INSERT {{ [] :out ?s }} WHERE {{ SERVICE $rawEndpointUrl {{ :a :p ?v }} SERVICE $rawEndpointUrl {{ ?s :q ?v }} {filter} }}"
+        )
+    };
+    for filter in ["", "FILTER(isLiteral(?v))"] {
+        assert_eq!(Project::with_actions(&[&update(filter)]).run(&server.url).out(), [":b"; 3]);
+    }
+    assert!(server.queries("org/x>").is_empty() && !server.queries("VALUES").is_empty());
+}
