@@ -173,7 +173,7 @@ fn remote_data_gives_the_rows_of_local_data() {
     let outcome = TestRunner::new(config).run(
         &(triples(), triples(), pattern(), sizes),
         |(local, remote, pattern, (batch, page, cap))| {
-            *served.lock().unwrap() = (Data::new(&remote), cap);
+            *served.lock().unwrap() = (Data::new(&remote).unoptimised(), cap);
             let actual = runtime.block_on(federated(&local, &pattern, &server.url, batch, page));
             prop_assert_eq!(comparable(actual), comparable(expected(&local, &remote, &pattern)));
             Ok(())

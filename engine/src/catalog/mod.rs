@@ -36,7 +36,8 @@ impl Catalog {
     /// Reads a DCAT catalog in any RDF syntax. A bad statement or address costs its entry alone.
     pub async fn read(iri: &str, sources: &Sources) -> Result<Self, Failure> {
         let content = sources.input(iri).await?;
-        let document = compute(|| salvage::read(&content)).await?;
+        let (document, content) = compute(|| (salvage::read(&content), content)).await;
+        let document = document?;
         let name = content.name();
         let named_by = if content.is_fetched() { NamedBy::Server } else { NamedBy::User };
         let mut catalog = Self { iri: content.iri().into(), ..Self::default() };

@@ -7,12 +7,10 @@ mod rules;
 mod run;
 mod terminal;
 
+use crate::store::STACK_BYTES;
 use arguments::{Arguments, Command};
 use clap::Parser;
 use std::process::ExitCode;
-
-/// Enough for the deepest query and the longest chain of rules that are accepted.
-const STACK_BYTES: usize = 256 << 20;
 
 /// Why a command ends without success.
 #[derive(Debug)]

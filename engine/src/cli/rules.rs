@@ -52,7 +52,12 @@ fn sources(
     let failed = |error: String| Exit::Failed(format!("cannot start: {error}"));
     let client = Client::new(Settings::default()).map_err(|error| failed(error.to_string()))?;
     let journal = Journal::temporary(mode).map_err(|error| failed(error.to_string()))?;
-    Ok(Sources::new(client, journal, places.locator(maps)?, SourceSettings::default()))
+    Ok(Sources::new(
+        client,
+        journal,
+        places.locator(maps)?,
+        SourceSettings { offline: mode == JournalMode::Replay, ..SourceSettings::default() },
+    ))
 }
 
 /// The plans of the rule set `name`. Its errors are shown, and fatal ones end the command.

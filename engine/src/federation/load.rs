@@ -26,7 +26,7 @@ pub(super) async fn read(iri: &str, named_by: NamedBy, context: &Context) -> Rea
         Ok(content) => content,
         Err(failure) => return (Quads::default(), Some(failure)),
     };
-    compute(|| match content.parse(Recovery::Stop) {
+    compute(move || match content.parse(Recovery::Stop) {
         Err(failure) => (Quads::default(), Some(failure)),
         Ok(mut document) => {
             let dropped = document.mend();

@@ -16,7 +16,7 @@ pub use load::Loaded;
 use crate::http::{Failure, Kind};
 use crate::source::{Source, Sources};
 use crate::sparql::{Binding, Form, Operation, Statement, Where};
-use crate::store::{Budget, DEFAULT_GRAPH, EvaluationError, Function, Store, algebra, compute};
+use crate::store::{Budget, DEFAULT_GRAPH, EvaluationError, Function, Store, algebra, change};
 use oxigraph::model::NamedNode;
 use oxsdatatypes::DateTime;
 use resolve::{Halt, Resolver};
@@ -142,7 +142,7 @@ pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Con
             }
             Operation::Load { source, destination, silent } => {
                 let (quads, fault) = load::load(source.as_str(), destination, context).await;
-                compute(|| Arc::make_mut(store).insert(quads)).await;
+                change(store, |store| Arc::make_mut(store).insert(quads)).await;
                 outcome.faults.extend(fault.filter(|_| !silent));
             }
             Operation::Clear(target) => clear(Arc::make_mut(store), target),
@@ -165,7 +165,7 @@ async fn modify(
     let pattern = resolved.map_err(Halt::into_fault)?;
     let is_own = resolver.asked_own;
     let (evaluation, variables) = (resolver.evaluation, template.variables.clone());
-    let lost = compute(|| {
+    let lost = change(store, move |store| {
         evaluation.for_each(pattern, &variables, |row| template.instantiate(row))?;
         drop(evaluation);
         Ok::<_, Fault>(template.apply(Arc::make_mut(store)))

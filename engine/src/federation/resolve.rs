@@ -166,7 +166,8 @@ impl<'a> Resolver<'a> {
         if !self.has_store && reads_store(&pattern) {
             return Err(Halt::NeedsStore);
         }
-        (compute(|| self.evaluation.rows(pattern, variables)).await)
+        let (evaluation, variables) = (self.evaluation.clone(), variables.to_vec());
+        (compute(move || evaluation.rows(pattern, &variables)).await)
             .map_err(|error| Halt::Fault(error.into()))
     }
 

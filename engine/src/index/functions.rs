@@ -1,5 +1,6 @@
 //! The functions through which rules learn what the engine knows about the endpoint.
 
+use super::walk::Shared;
 use super::{Problem, Verdict};
 use crate::manifest::vocabulary::QD;
 use crate::source::Source;
@@ -25,8 +26,15 @@ pub(super) async fn verdict(source: &Source, problems: &[Problem]) -> Verdict {
 pub(super) async fn current(
     source: Option<&Source>,
     problems: &[Problem],
+    shared: &[Shared],
     dump: &[String],
 ) -> Vec<(NamedNode, Function)> {
+    let rules = shared
+        .iter()
+        .map(|(_, problem)| problem)
+        .chain(problems)
+        .map(|problem| problem.rule.clone())
+        .collect_vec();
     let text = |text: String| (!text.is_empty()).then(|| Literal::from(text).into());
     let mut values: [Option<Term>; 6] = Default::default();
     values[0] = text(env!("CARGO_PKG_VERSION").into());
@@ -49,7 +57,7 @@ pub(super) async fn current(
             Arc::new(move |_: &[Term]| value.clone()) as Function,
         )
     };
-    let rules = problems.iter().map(|problem| problem.rule.clone()).collect_vec();
+
     let failed = move |terms: &[Term]| {
         let rule = text_of(terms.first()?);
         let is_it = |failed: &String| {

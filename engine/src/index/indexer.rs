@@ -10,7 +10,7 @@ use crate::http::{Failure, Kind};
 use crate::manifest::{Phase, Plan, Role};
 use crate::source::Source;
 use crate::store::terms::fingerprint;
-use crate::store::{Quads, Store, compute};
+use crate::store::{Quads, Store, change, compute};
 use indexmap::IndexMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -124,9 +124,9 @@ impl Indexer {
     /// Runs the pre or the post rules on the whole index.
     pub async fn run_once(&self, phase: Phase, index: &mut Index) {
         if phase == Phase::Post && self.infers {
-            compute(|| {
-                let inferred = inference::infer(&index.store);
-                Arc::make_mut(&mut index.store).insert(inferred);
+            change(&mut index.store, |store| {
+                let inferred = inference::infer(store);
+                Arc::make_mut(store).insert(inferred);
             })
             .await;
         }
@@ -161,8 +161,8 @@ impl Indexer {
         for task in entries.iter().map(spawn).collect::<Vec<_>>() {
             let finished =
                 task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            let store = Arc::make_mut(&mut index.store);
-            compute(|| {
+            change(&mut index.store, move |store| {
+                let store = Arc::make_mut(store);
                 store.remove(&finished.removed, false);
                 store.insert(finished.added);
             })
@@ -214,7 +214,7 @@ impl Indexer {
             std::mem::swap(&mut walk, &mut again);
             traces.push(again.traces);
         }
-        let (added, removed) = compute(|| walk.store.changes()).await;
+        let (added, removed) = compute(move || walk.store.changes()).await;
         traces.push(walk.traces);
         summary.seconds = seconds_since(started);
         self.progress.endpoint(&summary);

@@ -212,9 +212,10 @@ impl Walk {
         if statement.text.contains(QD) {
             let source = context.own.as_ref().map(|(_, source)| &**source);
             // Those that the context already has come last, and so they win.
-            context
-                .functions
-                .splice(..0, functions::current(source, &self.problems, &self.dump).await);
+            context.functions.splice(
+                ..0,
+                functions::current(source, &self.problems, &self.shared, &self.dump).await,
+            );
         }
         let mut outcome = match asset.role {
             Role::Action(_) => {

@@ -177,6 +177,13 @@ impl Sources {
         match self.locator.place(iri, named_by)? {
             Place::File(path) => content.data = Data::File(path),
             Place::Embedded(bytes) => content.data = Data::Bytes(bytes.into()),
+            Place::Web(_) if self.settings.offline => {
+                return Err(Failure::new(
+                    Kind::File,
+                    format!("{iri} is on the web, which tests do not use"),
+                )
+                .with_status(404));
+            }
             Place::Web(mut url) => {
                 if self.client.take_login(&mut url) {
                     content.iri = url.to_string();

@@ -65,16 +65,19 @@ impl Local {
                 ..Fetch::by(self.named_by)
             };
             let content = self.sources.content(iri, fetch).await?;
-            let document = compute(|| content.parse(Recovery::Stop)).await?;
-            if let Some(fault) = document.faults.first() {
-                // Figures from a part of the file would be wrong.
-                return Err(Failure::new(Kind::File, format!("{}, {fault}", content.name())));
-            }
-            compute(|| match store.is_empty() {
-                true => store = document.quads.into(),
-                false => store.insert(document.quads),
+            store = compute(move || {
+                let document = content.parse(Recovery::Stop)?;
+                if let Some(fault) = document.faults.first() {
+                    // Figures from a part of the file would be wrong.
+                    return Err(Failure::new(Kind::File, format!("{}, {fault}", content.name())));
+                }
+                match store.is_empty() {
+                    true => store = document.quads.into(),
+                    false => store.insert(document.quads),
+                }
+                Ok(store)
             })
-            .await;
+            .await?;
         }
         Ok(Arc::new(store))
     }
@@ -95,7 +98,8 @@ impl Local {
         };
         let mut evaluation = Evaluation::new(store, self.dialect, budget);
         evaluation.base_iri = base_iri;
-        match compute(|| evaluation.rows(pattern, &select.variables)).await {
+        let variables = select.variables.clone();
+        match compute(move || evaluation.rows(pattern, &variables)).await {
             Ok(rows) => Ok(Selected::new(rows.rows, select.limit)),
             Err(EvaluationError::Query(message)) => Err(unsupported(message)),
             Err(EvaluationError::Rows(limit)) => Err(super::too_many_rows(limit)),

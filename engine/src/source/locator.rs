@@ -3,6 +3,7 @@
 use super::NamedBy;
 use crate::http::{Failure, Kind};
 use include_dir::{Dir, include_dir};
+use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use std::path::{Component, Path, PathBuf};
 use url::Url;
@@ -16,8 +17,13 @@ const INDEGX_URLS: [&str; 2] =
 /// What is built in. It stands in for the folders of these names where the root has none.
 static EMBEDDED: &[(&str, Dir<'_>)] = &[
     ("rules/index", include_dir!("$CARGO_MANIFEST_DIR/rules/index")),
+    ("rules/summary", include_dir!("$CARGO_MANIFEST_DIR/rules/summary")),
+    ("rules/features", include_dir!("$CARGO_MANIFEST_DIR/rules/features")),
+    ("rules/quality", include_dir!("$CARGO_MANIFEST_DIR/rules/quality")),
+    ("rules/vocabulary-usage", include_dir!("$CARGO_MANIFEST_DIR/rules/vocabulary-usage")),
     ("catalog/demo", include_dir!("$CARGO_MANIFEST_DIR/catalog/demo")),
     ("input/demo", include_dir!("$CARGO_MANIFEST_DIR/input/demo")),
+    ("input/vocabularies", include_dir!("$CARGO_MANIFEST_DIR/input/vocabularies")),
 ];
 
 /// Where something can be read.
@@ -122,7 +128,13 @@ impl Locator {
             return Place::File(path);
         };
         let embedded = EMBEDDED.iter().find_map(|(folder, files)| {
-            let file = files.get_file(relative.strip_prefix(folder).ok()?)?;
+            // A folder of one file, when it is loaded whole, is that file.
+            let rest = relative.strip_prefix(folder).ok()?;
+            let file = files.get_file(rest).or(files
+                .files()
+                .exactly_one()
+                .ok()
+                .filter(|_| rest.as_os_str().is_empty()))?;
             (!self.root.join(folder).exists()).then_some(file.contents())
         });
         let twin = [("catalog", "catalogs"), ("catalogs", "catalog")].into_iter().find_map(

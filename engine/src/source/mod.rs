@@ -39,6 +39,8 @@ pub struct SourceSettings {
     pub max_file_bytes: u64,
     /// The size of a dump that stands in for an endpoint, unpacked. With 0, none does.
     pub max_dump_bytes: u64,
+    /// Take every document on the web for missing.
+    pub offline: bool,
 }
 
 impl Default for SourceSettings {
@@ -50,6 +52,7 @@ impl Default for SourceSettings {
             file_retries: Retries::default(),
             max_file_bytes: 1 << 30,
             max_dump_bytes: 512 << 20,
+            offline: false,
         }
     }
 }
@@ -95,14 +98,16 @@ impl Sources {
                 }
                 Kinds::Endpoint(Box::new(Endpoint::new(self.clone(), url, caller, budget)))
             }
-            None => Kinds::Local(Local::files(self.clone(), vec![iri.into()], named_by, None)),
+            None => {
+                Kinds::Local(Local::files(self.clone(), vec![iri.into()], named_by, None).into())
+            }
         })
     }
 
     /// The files of a dump as one source.
     pub fn open_dump(self: &Arc<Self>, files: &[String], named_by: NamedBy) -> Source {
         let max_bytes = Some(self.settings.max_dump_bytes / files.len().max(1) as u64);
-        Source(Kinds::Local(Local::files(self.clone(), files.to_vec(), named_by, max_bytes)))
+        Source(Kinds::Local(Local::files(self.clone(), files.to_vec(), named_by, max_bytes).into()))
     }
 
     /// A source that rules call besides the one they run on. It is opened once for the run.
@@ -115,7 +120,7 @@ impl Sources {
 
     /// A store in memory as a source.
     pub fn of_store(self: &Arc<Self>, store: Arc<Store>, dialect: Dialect) -> Source {
-        Source(Kinds::Local(Local::store(self.clone(), store, dialect)))
+        Source(Kinds::Local(Local::store(self.clone(), store, dialect).into()))
     }
 }
 
@@ -124,7 +129,7 @@ pub struct Source(Kinds);
 
 enum Kinds {
     Endpoint(Box<Endpoint>),
-    Local(Local),
+    Local(Box<Local>),
 }
 
 /// What has been learnt about a source.

@@ -44,6 +44,7 @@ const PHRASES: [(Kind, &[&str]); 3] = [
         &[
             "virtuoso 37000",
             "virtuoso 42000",
+            "virtuoso s0022",
             "malformedquery",
             "syntax error",
             "parse error",
@@ -61,10 +62,9 @@ const AFTER_THE_ROWS: [&str; 3] =
 /// The results in `response`, if they are a whole answer to `query` as far as it shows.
 pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure> {
     let status = response.status;
-    if response.header("x-sql-state") == Some("S1TAT") && status < 300
-        || response.header("x-sparql-anytime").is_some() && status < 300
-        || status == 206
-    {
+    let is_marked = response.header("x-sql-state") == Some("S1TAT")
+        || response.header("x-sparql-anytime").is_some();
+    if status == 206 || is_marked && status < 300 {
         let message =
             "the server ran out of time and sent an incomplete answer (an anytime query, S1TAT)";
         return Err(Failure::new(Kind::Incomplete, message).with_status(status));
@@ -131,7 +131,10 @@ fn kind_of(error: &str) -> Option<Kind> {
 /// `body` as text, less the copy of the query that errors often hold, whose words would mislead.
 fn without_echo(body: &[u8], query: &str) -> String {
     let in_json = serde_json::to_string(query).unwrap_or_default();
-    String::from_utf8_lossy(body).replace(query, "").replace(&in_json, "")
+    String::from_utf8_lossy(body)
+        .replace(query, "")
+        .replace(&in_json, "")
+        .replace("SPARQL query:", "")
 }
 
 /// The start of a server's message, on one line and safe for a terminal.

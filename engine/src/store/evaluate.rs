@@ -11,9 +11,8 @@ use spargebra::Query;
 use spargebra::algebra::{Expression, GraphPattern, QueryDataset};
 use spargebra::term::GroundTerm;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Semaphore;
 
 /// An evaluation gets its budget once more for each time that a table has this many rows.
 const ROWS_PER_BUDGET: usize = 250_000;
@@ -190,16 +189,6 @@ impl Evaluation {
             evaluator.with_custom_function(name, move |terms| function(terms))
         })
     }
-}
-
-/// Runs `work`, which keeps a core busy, without stalling the network's tasks. No more such work
-/// runs at once than there are cores, which also bounds the memory that it holds.
-pub async fn compute<T>(work: impl FnOnce() -> T) -> T {
-    static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
-        Semaphore::new(std::thread::available_parallelism().map_or(2, |n| n.get().max(2)))
-    });
-    let _core = CORES.acquire().await;
-    tokio::task::block_in_place(work)
 }
 
 struct FixedNow(Literal);

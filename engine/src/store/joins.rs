@@ -119,6 +119,13 @@ fn lateral(left: GraphPattern, right: GraphPattern) -> GraphPattern {
     GraphPattern::Lateral { left: Box::new(left), right: Box::new(right) }
 }
 
+/// Keeps Oxigraph from running `pattern` once for each row of the other side of a join. That is
+/// slow for a chain, and wrong for an `OPTIONAL` that holds a `MINUS` or a subquery.
+fn apart(pattern: GraphPattern) -> GraphPattern {
+    let variables = in_scope(&pattern);
+    algebra::project(pattern, variables)
+}
+
 /// Whether evaluating `pattern` with values for `bound` gives the same as joining with them.
 fn takes_bindings(pattern: &GraphPattern, bound: &[Variable]) -> bool {
     let sees_the_same = |node: Node<'_>, given: &GraphPattern| {
@@ -200,6 +207,11 @@ impl Planner<'_> {
                 self.plan(left, bound);
                 let left = std::mem::take(&mut **left);
                 *pattern = lateral(left, std::mem::take(pattern));
+            }
+            GraphPattern::LeftJoin { left, right, .. } if bound.is_empty() => {
+                self.plan(left, bound);
+                self.plan(right, bound);
+                **right = apart(std::mem::take(right));
             }
             GraphPattern::Lateral { left, right } => {
                 self.plan(right, &with(left));
@@ -292,12 +304,10 @@ impl Planner<'_> {
         if is_unit(&chain) {
             return next;
         }
-        // The projection keeps Oxigraph from running the chain once for each row of `next`.
         // The binding makes every joined row pass the view, which keeps the budget.
-        let variables = in_scope(&chain);
         self.joins += 1;
         GraphPattern::Extend {
-            inner: Box::new(algebra::join(algebra::project(chain, variables), next)),
+            inner: Box::new(algebra::join(apart(chain), apart(next))),
             variable: Variable::new_unchecked(format!("_:join{}", self.joins)),
             expression: Expression::FunctionCall(Function::Str, vec![Literal::from(0).into()]),
         }

@@ -2,6 +2,7 @@
 
 pub mod algebra;
 mod atomic;
+mod compute;
 mod dialect;
 pub mod disk;
 mod evaluate;
@@ -16,8 +17,9 @@ mod trig;
 mod view;
 
 pub use atomic::{Draft, write_atomically};
+pub use compute::{STACK_BYTES, change, compute};
 pub use dialect::{Dialect, coerces_argument};
-pub use evaluate::{Budget, Evaluation, EvaluationError, Function, compute};
+pub use evaluate::{Budget, Evaluation, EvaluationError, Function};
 pub use layers::Store;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};

@@ -92,7 +92,10 @@ impl Reply {
 }
 
 /// A server's data, in two stores that scan it in opposite orders.
-pub struct Data([Store; 2]);
+pub struct Data {
+    stores: [Store; 2],
+    evaluator: SparqlEvaluator,
+}
 
 impl Data {
     pub fn new(trig: &str) -> Self {
@@ -104,7 +107,12 @@ impl Data {
         let stores = [Store::new().unwrap(), Store::new().unwrap()];
         stores[0].extend(quads.iter().cloned()).unwrap();
         stores[1].extend(quads.into_iter().rev()).unwrap();
-        Self(stores)
+        Self { stores, evaluator: SparqlEvaluator::new() }
+    }
+
+    /// Oxigraph's optimiser gets a few odd queries wrong.
+    pub fn unoptimised(self) -> Self {
+        Self { evaluator: self.evaluator.without_optimizations(), ..self }
     }
 
     /// The right answer.
@@ -116,9 +124,11 @@ impl Data {
         let evaluate = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let serializer = QueryResultsSerializer::from_format(format);
             Ok(
-                match SparqlEvaluator::new()
+                match self
+                    .evaluator
+                    .clone()
                     .parse_query(query)?
-                    .on_store(&self.0[order % 2])
+                    .on_store(&self.stores[order % 2])
                     .execute()?
                 {
                     QueryResults::Solutions(solutions) => {
@@ -247,8 +257,9 @@ impl Shared {
                 reply.body.len()
             };
             stream.write_all(&[head.as_bytes(), b"\r\n", &reply.body[..length]].concat())?;
-            while reply.delivery != Delivery::Whole {
+            loop {
                 match reply.delivery {
+                    Delivery::Whole => break,
                     Delivery::Drip => stream
                         .write_all(b" ")
                         .map(|()| std::thread::sleep(Duration::from_millis(50)))?,
