@@ -176,6 +176,7 @@ fn answers_that_only_look_whole_are_refused() {
     });
     assert_flagged("malformed", |reply| reply.replace("]}}", "]}} and then it broke"));
     assert_flagged("cut", append(""));
+    assert_flagged("malformed", |_| Reply::new(200, r#"{"boolean":false}"#));
 }
 
 #[test]
@@ -234,4 +235,33 @@ fn a_large_answer_is_paged_and_too_many_rows_are_refused() {
     assert_eq!(project.config(json!({ "maxAnswerSize": 0.02 })).run(&server.url).out().len(), 300);
     let run = project.config(json!({ "maxAnswerSize": 0.02, "maxRows": 200 })).run(&server.url);
     assert_eq!((run.verdict(), run.out().len()), ("partial too-large".into(), 0));
+}
+
+#[test]
+fn labels_that_start_again_in_each_answer_are_not_taken_for_the_same_node() {
+    let bags = |bags: usize| (0..bags * 25).map(|n| format!("_:bag{} :p {n} .", n / 25)).join("");
+    let run = |trig: &str| {
+        Project::with_actions(&[
+            "INSERT { ?a :out ?m } WHERE { SERVICE $rawEndpointUrl { ?a :p ?m } }",
+        ])
+        .run(&Server::with(trig, |request, data| data.answer(request).capped(10).relabelled()).url)
+    };
+    assert_eq!(run(&bags(3)).verdict(), "partial blank-nodes");
+    assert_eq!(run(&bags(1)).select("(COUNT(*) AS ?n) { ?a :out ?m } GROUP BY ?a"), ["25"]);
+
+    let server =
+        Server::with(&(0..14).map(|n| format!(":s{n} :q [] .")).join(""), |request, data| {
+            data.answer(request).relabelled()
+        });
+    let count = "INSERT { :s :out ?n } WHERE { SELECT (COUNT(DISTINCT ?o) AS ?n) { ?s :p [] SERVICE $rawEndpointUrl { ?s :q ?o } } }";
+    let project =
+        Project::with_actions(&[&format!("INSERT DATA {{ {} }}", data::numbers(14)), count]);
+    assert_eq!(project.config(json!({ "batchSize": 2 })).run(&server.url).out(), ["14"]);
+}
+
+#[test]
+fn a_sum_is_paged_by_a_key_that_the_rule_does_not_use() {
+    let server = Server::with(&data::numbers(30), |request, data| data.answer(request).capped(7));
+    let update = "INSERT { :s :out ?t } WHERE { SERVICE $rawEndpointUrl { SELECT ?s (SUM(?o) AS ?t) { ?s :p ?o } GROUP BY ?s } }";
+    assert_eq!(Project::with_actions(&[update]).run(&server.url).out().len(), 30);
 }

@@ -100,6 +100,10 @@ fn flags_win_over_the_config() {
     assert!(!project.path("other.trig").exists());
     project.quadrat("run --rules r --endpoint d.ttl -o d.ttl").ended(2, &["also an input"]);
     project.quadrat("run --rules r --endpoint nowhere.ttl").ended(2, &["nowhere.ttl"]);
+    project
+        .turtle("in/d.ttl", "")
+        .quadrat("run --rules r --endpoint in -o in/o.trig")
+        .ended(2, &["also an input"]);
     project.quadrat("run --rate 0").ended(2, &["--rate"]);
 }
 

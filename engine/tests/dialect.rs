@@ -176,3 +176,32 @@ fn inference_runs_before_the_post_rules_if_asked() {
     assert!(project.run_locally().out().is_empty());
     assert_eq!(project.config(json!({ "inference": true })).run_locally().out(), [":b"]);
 }
+
+#[test]
+fn str_and_datatype_see_a_literal_as_it_is_written() {
+    let update = "INSERT { :s :out ?v } WHERE { :a :p ?o FILTER(?o > 1) BIND(CONCAT(STR(?o), \" \", STRAFTER(DATATYPE(?o), \"#\")) AS ?v) }";
+    assert_eq!(
+        out(&["INSERT DATA { :a :p \"007\"^^xsd:int, 1.50, 2, 1 }", update]),
+        ["007 int", "1.50 decimal", "2 integer"]
+    );
+}
+
+#[test]
+fn a_group_under_a_graph_variable_is_evaluated_in_each_graph() {
+    let fill = "INSERT DATA { GRAPH :g { :a :p :b . :b :q :c } GRAPH :h { :a :p :e } }";
+    for rest in ["MINUS { ?x :q ?y }", "{ VALUES ?y { :b } OPTIONAL { ?y :q ?z } }"] {
+        assert_eq!(
+            out(&[
+                fill,
+                &format!("INSERT {{ :s :out ?g }} WHERE {{ GRAPH ?g {{ ?s :p ?o {rest} }} }}")
+            ]),
+            [":g", ":h"]
+        );
+    }
+}
+
+#[test]
+fn a_later_operation_can_have_its_own_prefixes() {
+    let update = "PREFIX x: <urn:é:> INSERT DATA { :s :out x:a } ; PREFIX x: <urn:two:> INSERT DATA { :s :out x:a } ; INSERT DATA { :s :out x:b } ;";
+    assert_eq!(out(&[update]), ["urn:two:a", "urn:two:b", "urn:é:a"]);
+}

@@ -93,6 +93,8 @@ fn a_query_that_timed_out_or_was_refused_is_never_sent_again() {
         ),
         ("timeout", Reply::new(503, "Query evaluation took too long")),
         ("timeout", Reply::new(408, "")),
+        ("timeout", Reply::new(503, "Query timed out").header("Retry-After", 0)),
+        ("timeout", Reply::new(500, "TimeLimitExceededException")),
         (
             "timeout",
             Reply::new(500, "Virtuoso S1TAT Error Query did not complete due to ANYTIME timeout"),

@@ -181,3 +181,9 @@ fn blank_nodes_of_different_servers_differ() {
     ]);
     assert_eq!(project.run(&format!("{} --endpoint {}", one.url, two.url)).out(), ["1", "1"]);
 }
+
+#[test]
+fn a_body_under_exists_sees_the_variables_around_it() {
+    let update = "INSERT { :s :out ?x } WHERE { VALUES ?x { 1 9 } FILTER NOT EXISTS { SERVICE $rawEndpointUrl { ?s :p ?o FILTER(?o = ?x) } } }";
+    assert_eq!(Project::with_actions(&[update]).run(&Server::new(":a :p 1 .").url).out(), ["9"]);
+}

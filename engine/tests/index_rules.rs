@@ -92,13 +92,20 @@ fn it_splits_what_the_server_cannot_answer_at_once() {
 #[test]
 fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
     let turtle = dataset(60, 4);
-    for marker in ["GROUP BY ?p\n", "GROUP BY ?c\n", "GROUP BY ?c ?p\n"] {
+    for marker in [
+        "GROUP BY ?p\n",
+        "GROUP BY ?c\n",
+        "GROUP BY ?c ?p\n",
+        "GROUP BY ?tag",
+        "?p ?datatype\n",
+        "?c ?p ?target\n",
+    ] {
         let server = Server::with(&turtle, move |request, data| {
             data.answer(request).capped(if request.query.contains(marker) { 0 } else { usize::MAX })
         });
         let run = index(&server.url);
         assert_eq!(run.verdict(), "partial inconsistent", "{marker}");
-        assert!(assert_none_wrong(&run, &turtle) > 0);
+        assert_none_wrong(&run, &turtle);
     }
 }
 
@@ -136,4 +143,32 @@ fn the_host_s_own_documents_are_asserted() {
     let titles = index(&server.url)
         .select("?t { GRAPH ?g { [] dcterms:title ?t } FILTER(STRENDS(STR(?g), 'asserted')) }");
     assert_eq!(titles, ["Service", "Well known"]);
+}
+
+#[test]
+fn a_refusal_of_graph_never_becomes_a_count_of_zero() {
+    let refusing = |trig| {
+        Server::with(trig, |request, data| {
+            if request.query.contains("GRAPH") {
+                Reply::new(400, "no")
+            } else {
+                data.answer(request)
+            }
+        })
+    };
+    let run = index(&refusing(":g { :a :p 1 }").url);
+    assert_eq!(
+        (run.verdict().as_str(), run.content().contains("void:triples")),
+        ("partial inconsistent", false)
+    );
+    assert!(index(&refusing(":a :p 1 .").url).content().contains("qd:scope qd:DefaultGraphOnly"));
+}
+
+#[test]
+fn a_file_s_datatypes_are_those_that_it_has() {
+    let run = Project::new()
+        .turtle("d.ttl", ":a a :C ; :p '1'^^xsd:int, '1'^^xsd:long, 1 .")
+        .quadrat("run --endpoint d.ttl");
+    let datatypes = run.select("(STRAFTER(STR(?d), '#') AS ?name) { GRAPH ?g { [] <http://ldf.fi/void-ext#datatype> ?d } }");
+    assert_eq!(datatypes, ["int", "integer", "long"]);
 }

@@ -67,7 +67,7 @@ fn pattern() -> impl Strategy<Value = String> {
 
 fn triples() -> impl Strategy<Value = String> {
     let triple = (0..4, 0..5, 0..6).prop_map(|(s, p, o)| match (p, o) {
-        (4, _) => format!(":r{s} :blank _:b{} .", o % 3),
+        (4, _) => format!(":r{s} :blank _:n{}x .", o % 3),
         (_, 0..4) => format!(":r{s} :p{} :r{o} .", p % 2),
         _ => format!(":r{s} :p{} {} .", p % 2, o - 3),
     });

@@ -63,6 +63,14 @@ fn resume_asks_again_only_what_failed_and_keeps_the_time() {
         _ => data.answer(request),
     });
     let project = many_rules(4);
+    let test =
+        "[ a kgi:TestQuery ; kgi:query 'ASK { SERVICE $rawEndpointUrl { ?rule2test ?p ?o } }' ]";
+    project.write(
+        "rules/r/_manifest.ttl",
+        project
+            .read("rules/r/_manifest.ttl")
+            .replace("mf:entries (", &format!("mf:entries ( {test}")),
+    );
     let first = project.run(&server.url);
     let before = server.requests().len();
     is_down.store(false, Ordering::SeqCst);
@@ -76,13 +84,12 @@ fn resume_asks_again_only_what_failed_and_keeps_the_time() {
     .unwrap();
     let second = project.run(&format!("{} --resume", server.url));
     assert_eq!((first.out().len(), second.out().len()), (2, 3));
-    assert_eq!(
-        server.requests()[before..]
-            .iter()
-            .map(|request| request.query.contains("?rule1"))
-            .collect_vec(),
-        [true]
-    );
+    let again = server.requests()[before..]
+        .iter()
+        .filter_map(|r| Some(r.query.split_once("?rule")?.1[..1].to_owned()))
+        .sorted()
+        .collect_vec();
+    assert_eq!((again.join(" ").as_str(), server.requests().len() - before), ("1 2", 2));
     assert_eq!(first.summary["started"], second.summary["started"]);
 }
 

@@ -125,3 +125,46 @@ fn remote_terms_stay_terms_in_a_later_query() {
     }
     assert!(server.queries("org/x>").is_empty() && !server.queries("VALUES").is_empty());
 }
+
+#[test]
+fn a_permanent_move_takes_credentials_only_within_their_port() {
+    let other = Server::new(":a :p 1 .");
+    let to = other.url.clone();
+    let moved = Server::with("", move |_, _| Reply::new(301, "").header("Location", &to));
+    let project = many_rules(1);
+    project.config(json!({ "hosts": { "127.0.0.1": { "headers": { "X-Key": "hush" } } } }));
+    assert_eq!(project.run(&moved.url).out(), ["1"]);
+    assert!(!format!("{:?}", other.requests()).contains("hush"));
+
+    let server =
+        Server::with(":a :p 1 .", |request, data| match request.target.starts_with("/new") {
+            _ if !request.headers.contains_key("authorization") => Reply::new(401, ""),
+            true => data.answer(request),
+            false => Reply::new(301, "").header("Location", "/new"),
+        });
+    assert_eq!(project.run(&server.url.replace("//", "//me:pw@")).out(), ["1"]);
+}
+
+#[test]
+fn no_part_of_a_long_token_or_of_a_catalog_s_login_is_written() {
+    let server = Server::with("", |request, _| {
+        Reply::new(401, format!("invalid: {:?}", request.headers.get("authorization")))
+    });
+    let project = Project::new();
+    project.config(json!({ "hosts": { "127.0.0.1": { "tokenEnv": "TOKEN" } } }));
+    project.turtle(
+        "c.ttl",
+        &format!(
+            "[] void:sparqlEndpoint <{}>, 'http://me:hush@bad:port/' ; void:dataDump <{}/d.nt> .",
+            server.url,
+            Server::with("", |_, _| Reply::new(200, "<urn:a> <urn:b> 1 ."))
+                .origin
+                .replace("//", "//me:hush@")
+        )
+        .replace("d.nt", "d.ttl"),
+    );
+    let run =
+        project.finish(project.command("run --catalog c.ttl").env("TOKEN", "hush".repeat(120)));
+    run.ended(0, &["indexed from its dump"]);
+    assert!(!format!("{}{}{}{}", run.stdout, run.stderr, run.trig, run.summary).contains("hush"));
+}

@@ -48,11 +48,12 @@ impl Catalog {
                 catalog.warnings.push(format!("{name}: {why}, and is left out"));
             }
         }
-        catalog.warnings.extend(
-            other_services
-                .iter()
-                .map(|url| format!("{name}: {url:?} is not a SPARQL service, and is left out")),
-        );
+        catalog.warnings.extend(other_services.iter().map(|url| {
+            format!(
+                "{name}: {:?} is not a SPARQL service, and is left out",
+                url.rsplit('@').next().unwrap_or_default()
+            )
+        }));
         catalog.warnings.extend(
             document
                 .faults
@@ -75,12 +76,18 @@ impl Catalog {
         named_by: NamedBy,
         sources: &Sources,
     ) -> Result<(), String> {
-        let mut address = address.trim().to_owned();
-        let mut url =
-            Url::parse(&address).map_err(|error| format!("{address:?} is not a URL ({error})"))?;
-        if sources.client.take_login(&mut url) {
-            address = url.to_string();
-        }
+        let without_login = |address: &str| {
+            let mut url = Url::parse(address.trim()).map_err(|error| {
+                format!(
+                    "{:?} is not a URL ({error})",
+                    address.rsplit('@').next().unwrap_or_default()
+                )
+            })?;
+            let had_login = sources.client.take_login(&mut url);
+            Ok::<_, String>((if had_login { url.to_string() } else { address.trim().into() }, url))
+        };
+        let (address, url) = without_login(address)?;
+        let dumps = dumps.iter().filter_map(|dump| Some(without_login(dump).ok()?.0)).collect();
         let iri = NamedNode::new(&address)
             .map_err(|error| format!("{address:?} is not a valid IRI ({error})"))?;
         if !matches!(url.scheme(), "http" | "https" | "file") {

@@ -39,11 +39,8 @@ impl Call<'_> {
         };
         if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
             let sent = values.iter().flatten().flatten().join(" ");
-            let scope = fingerprint(&[
-                self.url,
-                &self.select(&[], &[], self.limit).text(self.limit),
-                &sent,
-            ]);
+            let scope =
+                self.context.scope ^ fingerprint(&[self.url, &self.body.number.to_string(), &sent]);
             Rows::scope_blank_nodes(&mut selected.rows, scope);
         }
         Ok(selected)
@@ -84,6 +81,7 @@ impl Call<'_> {
     fn select(&self, columns: &[Variable], values: &[Row], limit: Option<usize>) -> Select {
         let bind = |text: &str| Binding(&self.context.endpoint).text(text);
         let is_whole = columns.is_empty();
+        let at_most = self.body.at_most.filter(|_| is_whole);
         let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
         Select {
             prologue: bind(&self.body.prologue),
@@ -91,11 +89,13 @@ impl Call<'_> {
             variables: self.variables.to_vec(),
             distinct: self.body.needed.is_some() && !needs_no_column,
             volatile: self.body.volatile.clone(),
-            at_most: self.body.at_most.filter(|_| is_whole),
+            at_most,
             unlimited_body: self.body.unlimited.as_deref().filter(|_| is_whole).map(bind),
             has_a_row: self.body.has_a_row && is_whole,
-            limit: if needs_no_column { Some(1) } else { limit },
+            limit: if needs_no_column { Some(1) } else { limit }
+                .filter(|&limit| at_most.is_none_or(|most| most > limit)),
             page_size: self.context.page_size,
+            is_test: self.context.is_test,
             timeout: self.context.timeout,
         }
     }
@@ -151,8 +151,16 @@ impl Call<'_> {
             (0..).zip(&mut batches).for_each(|(scope, rows)| Rows::scope_blank_nodes(rows, scope));
             rows = batches.concat();
         } else {
+            let restarts_labels =
+                batches.iter().filter(|rows| Rows::have_first_label(rows)).count()
+                    == with_blank_nodes;
             rows = batches.into_iter().flatten().collect();
-            self.settle_blank_nodes(columns, &mut rows, size).await?;
+            self.settle_blank_nodes(
+                columns,
+                &mut rows,
+                if restarts_labels { usize::MAX } else { size },
+            )
+            .await?;
         }
         Ok(Selected { rows, limited })
     }

@@ -45,6 +45,8 @@ pub struct Context {
     pub page_size: Option<usize>,
     /// Sets of values to send in one request, at first, in place of the usual number.
     pub batch_size: Option<usize>,
+    /// The statement is a test, for which a refusal is an answer.
+    pub is_test: bool,
     /// Functions besides the standard ones and Corese's.
     pub functions: Vec<(NamedNode, Function)>,
     /// Sets the blank nodes that this execution makes apart from those of any other.
@@ -64,6 +66,7 @@ impl Context {
             timeout: None,
             page_size: None,
             batch_size: None,
+            is_test: false,
             functions: Vec::new(),
             scope: 0,
         }
@@ -218,6 +221,7 @@ async fn query(
             _ => return None,
         },
     };
+    let context = &Context { is_test: true, ..context.clone() };
     let mut resolver = Resolver::new(statement, context, store, solutions.dataset);
     let evaluate = async {
         let pattern = if is_ask {

@@ -196,6 +196,10 @@ impl Client {
         true
     }
 
+    pub fn has_login(&self, url: &Url) -> bool {
+        self.known().logins.contains_key(url)
+    }
+
     /// Sends `request` until `judge` accepts a response or finds a fault that will not pass.
     pub async fn send<T>(
         &self,
@@ -336,6 +340,10 @@ impl Client {
             false => 128 << 10,
         };
         let mut body = self.room.read(&mut head, max_bytes, deadline, timeout).await;
+        if !head.status().is_success() && !secrets.is_empty() {
+            // Before anything shortens the message, and leaves only a part of a secret in it.
+            body.bytes = without(&secrets, &String::from_utf8_lossy(&body.bytes)).into();
+        }
         let (result, response) = read(Response {
             url: url.clone(),
             moved_for_good: true,
@@ -345,16 +353,17 @@ impl Client {
             broken: body.broken.take(),
         });
         result.map_err(|mut failure| {
-            if failure.kind == Kind::Throttled {
-                host.throttle(pass.sent_at, response.retry_after(), throttled);
-            } else if response.status == 403
-                && let Some(ban) = host.forbid(failure.message.contains("banned"))
+            let pause = response.retry_after();
+            if failure.kind == Kind::Throttled
+                || pause.is_some() && matches!(response.status, 429 | 503)
             {
-                return ban;
+                host.throttle(pass.sent_at, pause, throttled);
+            } else if response.status == 403
+                && (throttled > 0 || pause.is_some() || failure.message.contains("banned"))
+            {
+                return host.ban();
             }
-            for secret in secrets {
-                failure.message = failure.message.replace(&secret, "***");
-            }
+            failure.message = without(&secrets, &failure.message);
             failure
         })
     }
@@ -403,8 +412,12 @@ impl Client {
     }
 }
 
+fn without(secrets: &[String], text: &str) -> String {
+    secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "***"))
+}
+
 /// Credentials stay with the host and port they were first sent to, or move up to HTTPS there.
-fn may_carry_credentials(first: &Url, now: &Url) -> bool {
+pub fn may_carry_credentials(first: &Url, now: &Url) -> bool {
     first.origin() == now.origin()
         || (first.host() == now.host() && first.scheme() == "http" && now.scheme() == "https")
 }

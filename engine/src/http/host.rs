@@ -37,7 +37,6 @@ struct State {
     paused_until: Instant,
     /// When the latest requests left that the host did not throttle.
     admitted: VecDeque<Instant>,
-    was_throttled: bool,
     given_up: Option<Failure>,
     ports: HashMap<u16, Port>,
 }
@@ -100,7 +99,7 @@ impl Host {
                 rate_set_at: now,
                 paused_until: now,
                 admitted: VecDeque::new(),
-                was_throttled: false,
+
                 given_up: None,
                 ports: HashMap::new(),
             }),
@@ -163,7 +162,6 @@ impl Host {
     pub fn throttle(&self, sent_at: Instant, asked: Option<Duration>, nth: u32) {
         let pause = asked.unwrap_or((self.limits.pause * (1 << nth.min(8))).min(MAX_PAUSE));
         let mut state = self.state();
-        state.was_throttled = true;
         if pause > MAX_PAUSE {
             let (name, seconds) = (&self.name, pause.as_secs());
             let message = format!("{name} asked for a pause of {seconds} s, so it was left alone");
@@ -183,14 +181,9 @@ impl Host {
         state.paused_until = state.paused_until.max(Instant::now() + pause);
     }
 
-    /// The host answered 403. After throttling, that is a ban, and no more is sent.
-    pub fn forbid(&self, says_banned: bool) -> Option<Failure> {
-        let mut state = self.state();
-        (state.was_throttled && Instant::now() < state.paused_until + RECOVERY || says_banned).then(
-            || {
-                let message = format!("{} has banned this client (status 403)", self.name);
-                state.given_up.insert(Failure::new(Kind::Throttled, message)).clone()
-            },
-        )
+    /// The host has banned us, so no more is sent to it.
+    pub fn ban(&self) -> Failure {
+        let message = format!("{} has banned this client (status 403)", self.name);
+        self.state().given_up.insert(Failure::new(Kind::Throttled, message)).clone()
     }
 }

@@ -8,6 +8,6 @@ mod host;
 mod settings;
 mod transport;
 
-pub use client::{Caller, Client, Request, Response, Retries};
+pub use client::{Caller, Client, Request, Response, Retries, may_carry_credentials};
 pub use failure::{Failure, Kind};
 pub use settings::{HostSettings, Settings, SettingsError, host_name};

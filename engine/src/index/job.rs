@@ -273,9 +273,14 @@ async fn read_endpoints(
         )));
     }
     let output = Locator::iri_of_path(&job.output);
-    if catalog.iri == output || catalog.entries().any(|entry| entry.iri.as_str() == output) {
+    let folder = output.rsplit_once('/').map_or("", |(folder, _)| folder);
+    if catalog.iri == output
+        || catalog
+            .entries()
+            .any(|entry| [&output[..], folder].contains(&entry.address.trim_end_matches('/')))
+    {
         return Err(RunError::Setup(format!(
-            "the output {} is also an input, and would be lost",
+            "the output {} is also an input; write it elsewhere",
             job.output.display()
         )));
     }

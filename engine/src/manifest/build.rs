@@ -78,6 +78,12 @@ pub(super) fn build(files: &Files, roots: &[String], phase: Phase) -> Plan {
                     .at(&files.graph[first][0].file, 0)
                     .remedy("add `<> a mf:Manifest ; mf:entries ( ... ) .`"),
             );
+        } else if let Some(Reading::Whole) = files.readings.get(file_of(iri)) {
+            builder.report(Diagnostic::new(
+                Severity::Warning,
+                iri,
+                format!("{iri} is empty, so it has no rules"),
+            ));
         }
     }
     builder.plan

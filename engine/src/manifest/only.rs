@@ -37,6 +37,9 @@ impl Plan {
             self.prune(root, rule, &mut leads_there);
         }
         self.roots.retain(|&root| leads_there[root] == Some(true));
+        if self.roots.is_empty() {
+            self.roots.extend(rule.first());
+        }
     }
 
     fn prune(&mut self, id: AssetId, rule: &[AssetId], leads_there: &mut [Option<bool>]) -> bool {
@@ -44,11 +47,9 @@ impl Plan {
             leads_there[id] = Some(known);
             return known;
         }
-        let kept = self.assets[id]
-            .next()
-            .into_iter()
-            .filter(|&next| self.prune(next, rule, leads_there))
-            .collect_vec();
+        let listed = self.assets[id].next().split_off(self.assets[id].required.len());
+        let kept =
+            listed.into_iter().filter(|&next| self.prune(next, rule, leads_there)).collect_vec();
         let lists = match &mut self.assets[id].role {
             Role::Manifest { entries, includes, .. } => vec![entries, includes],
             Role::Entry { on_success, on_failure, .. } => vec![on_success, on_failure],

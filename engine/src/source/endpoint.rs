@@ -3,7 +3,7 @@
 use super::journal::{Note, Record};
 use super::results::{self, Results};
 use super::{Facts, Sources, refusal};
-use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::http::{Caller, Failure, Kind, Request, Response, may_carry_credentials};
 use crate::store::Rows;
 use crate::store::terms::fingerprint;
 use serde::{Deserialize, Serialize};
@@ -141,8 +141,14 @@ impl Endpoint {
         Ok(self.route(None).await?.server.clone())
     }
 
-    /// The endpoint's answer to `query`, from the journal if it is there.
-    pub async fn ask(&self, query: &str, timeout: Option<Duration>) -> Result<Answer, Failure> {
+    /// The endpoint's answer to `query`, from the journal if it is there. If it `may_be_refused`,
+    /// a refusal is an answer too, and a resumed run does not ask again.
+    pub async fn ask(
+        &self,
+        query: &str,
+        timeout: Option<Duration>,
+        may_be_refused: bool,
+    ) -> Result<Answer, Failure> {
         let route = self.route(timeout).await?;
         let key = fingerprint(&[self.url.as_str(), query]);
         let mut fresh = None;
@@ -151,8 +157,9 @@ impl Endpoint {
             fresh = Some(results);
             Ok(record)
         };
-        let is_finding =
-            |f: &Failure| f.kind == Kind::Unsupported || refusal::sort_limit(f).is_some();
+        let is_finding = |f: &Failure| {
+            may_be_refused && (f.kind == Kind::Unsupported || refusal::sort_limit(f).is_some())
+        };
         let record = self.sources.journal.once(key, fetch, is_finding).await?;
         let results = match fresh {
             Some(results) => results,
@@ -248,10 +255,10 @@ impl Endpoint {
             if moved.query() == Some("") {
                 moved.set_query(None);
             }
-            // Each request goes to another host through the old one, which decides on credentials.
-            let is_same_host = moved.host() == url.host();
+            // Where credentials must not follow, each request takes the old way, and loses them.
+            let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);
             Ok(Route {
-                url: if response.moved_for_good && is_same_host { moved } else { url.clone() },
+                url: if response.moved_for_good && is_safe { moved } else { url.clone() },
                 method,
                 trivial: trivial.into(),
                 server: response.header("server").map(String::from),
@@ -352,6 +359,12 @@ impl Endpoint {
         tracing::debug!("{}: {query}", self.url);
         let judge = |response: &Response| {
             let results = sized(&response.body, || refusal::judge(response, query))?;
+            if results.is_boolean {
+                return Err(Failure::new(
+                    Kind::Malformed,
+                    "it answers a SELECT with true or false",
+                ));
+            }
             let rows = results.rows.rows.len();
             let announced_cap = response.header("x-sparql-maxrows").and_then(|n| n.parse().ok());
             let note = Note {

@@ -18,6 +18,8 @@ const PHRASES: [(Kind, &[&str]); 3] = [
             "query timeout",
             "due to timeout",
             "took too long",
+            "timelimitexceeded",
+            "deadline exceeded",
             "was cancelled",
             "querycancelledexception",
             "queryinterruptedexception",
@@ -29,6 +31,9 @@ const PHRASES: [(Kind, &[&str]); 3] = [
             "sr353",
             "estimated execution time",
             "d1ctx",
+            "allowed cost",
+            "too expensive",
+            "too complex",
             "out of memory",
             "outofmemory",
             "tried to allocate",
@@ -113,9 +118,7 @@ fn refusal(response: &Response, query: &str) -> Failure {
         (400 | 422, Some(Kind::Unsupported) | None) | (501, _) => Kind::Unsupported,
         (400 | 422 | 500, Some(kind)) => kind,
         // QLever gives 429 for a time-out, and GraphDB and Fuseki 503. Waiting helps in neither.
-        (429 | 503, Some(Kind::Timeout)) if response.header("retry-after").is_none() => {
-            Kind::Timeout
-        }
+        (429 | 503, Some(Kind::Timeout)) => Kind::Timeout,
         _ => failure.kind,
     };
     failure

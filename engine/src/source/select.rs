@@ -28,6 +28,8 @@ pub struct Select {
     pub limit: Option<usize>,
     /// Rows to ask for in one request.
     pub page_size: Option<usize>,
+    /// A refusal is a finding, and not a failure to be tried again.
+    pub is_test: bool,
     /// For each request, in place of the usual.
     pub timeout: Option<Duration>,
 }

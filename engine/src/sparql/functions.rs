@@ -152,6 +152,10 @@ impl Rewrite for Inliner<'_> {
             self.error = Some("a call with another number of arguments than the function has");
             return;
         };
+        if arguments.iter().any(|argument| Node::Expression(argument).is_volatile()) {
+            self.error = Some("a random value as an argument, unless `BIND` has given it a name,");
+            return;
+        }
         self.calls += 1;
         if self.nesting == MAX_NESTING || self.calls > MAX_CALLS {
             self.error = Some("a function that calls itself");

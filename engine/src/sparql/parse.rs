@@ -10,7 +10,7 @@ use crate::store::algebra::Node;
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::TermPattern;
-use spargebra::{SparqlParser, SparqlSyntaxError};
+use spargebra::{SparqlParser, SparqlSyntaxError, Update};
 use std::collections::HashSet;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -96,7 +96,7 @@ impl Statement {
             is_query.is_some_and(|i| tokens.is_any(i, &["SELECT", "ASK", "CONSTRUCT", "DESCRIBE"]));
         let parse = |text: &str| match is_query {
             true => parser.clone().parse_query(text).map(of_query),
-            false => parser.clone().parse_update(text).map(of_update),
+            false => parse_update(&parser, text).map(of_update),
         };
         // Errors are placed by the text as it was written, not by what was made of it.
         let placed = |error: SparqlSyntaxError| {
@@ -124,6 +124,36 @@ impl Statement {
             repairs: repairs.into_iter().unique().collect(),
         })
     }
+}
+
+/// The parser takes `PREFIX` and `BASE` only before an update's first operation. So if a later
+/// one has its own, each is parsed alone, with spaces for the others.
+fn parse_update(parser: &SparqlParser, text: &str) -> Result<Update, SparqlSyntaxError> {
+    let tokens = Tokens::new(text);
+    let semicolons = tokens.level(0).filter(|&i| tokens.is(i, ";")).collect_vec();
+    if !semicolons.iter().any(|&i| tokens.is_any(i + 1, &["PREFIX", "BASE"])) {
+        return parser.clone().parse_update(text);
+    }
+    let (mut whole, mut before, mut start) =
+        (Update { base_iri: None, operations: Vec::new() }, String::new(), 0);
+    for end in semicolons.into_iter().chain([tokens.len()]) {
+        let part = parser
+            .clone()
+            .parse_update(&format!("{before}{}", &text[before.len()..tokens.span(end).start]))?;
+        whole.operations.extend(part.operations);
+        whole.base_iri = part.base_iri;
+        while tokens.is_any(start, &["PREFIX", "BASE"]) {
+            start += if tokens.is(start, "BASE") { 2 } else { 3 };
+        }
+        let operation = tokens.spanning(start, end);
+        before = format!(
+            "{before}{}{}",
+            &text[before.len()..operation.start],
+            " ".repeat(operation.len())
+        );
+        start = end + 1;
+    }
+    Ok(whole)
 }
 
 fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {
@@ -182,13 +212,33 @@ fn cut_services(
             i += 1;
             continue;
         }
-        let outside =
+        let outside: HashSet<_> =
             (0..open).chain(close..tokens.len()).filter_map(|i| tokens.variable(i)).collect();
         let is_paged = paged && tokens.is(name, PLACEHOLDER);
         let text = &tokens.text[tokens.inside(open)];
         let mut body =
             ServiceBody::new(prologue(tokens, open, close), text, &outside, is_paged, repairs)?;
-        body.target = tokens.text(name).into();
+        // Under `EXISTS`, a body sees the variables around it, so those are inputs.
+        if (1..i).any(|j| tokens.is(j - 1, "EXISTS") && tokens.end(j) > i) {
+            let is_input = |v: &&str| {
+                outside.contains(v) && !body.variables.iter().any(|own| own.as_str() == *v)
+            };
+            let markers = (open..close)
+                .filter_map(|j| tokens.variable(j))
+                .filter(is_input)
+                .unique()
+                .map(|v| format!("VALUES ?{v} {{ UNDEF }} "))
+                .join("");
+            if !markers.is_empty() {
+                let text = if tokens.is(open + 1, "SELECT") {
+                    format!("{markers}{{{text}}}")
+                } else {
+                    markers + text
+                };
+                body = ServiceBody::new(body.prologue, &text, &outside, is_paged, repairs)?;
+            }
+        }
+        (body.number, body.target) = (services.len(), tokens.text(name).into());
         let stand_in =
             format!("VALUES ({}) {{}} FILTER({})", body.variables.iter().join(" "), services.len());
         edits.push((tokens.inside(open), stand_in));

@@ -1,6 +1,7 @@
 //! Corese's ways with expressions, which existing rules rely on.
 
 use super::algebra::{Rewrite, call};
+use super::spelling;
 use super::terms::{mend_iri, text_of};
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, NamedNode, Term};
@@ -51,7 +52,7 @@ fn is_string(expression: &Expression, plain: bool) -> bool {
         Expression::Coalesce(choices) => choices.iter().all(|choice| is_string(choice, plain)),
         Expression::FunctionCall(function, arguments) => match function {
             Str | Lang | EncodeForUri | Md5 | Sha1 | Sha256 | Sha384 | Sha512 | StrUuid => true,
-            Custom(name) => name.as_str() == STR,
+            Custom(name) => [STR, spelling::STR].contains(&name.as_str()),
             Concat => !plain || arguments.iter().any(|a| is_string(a, true)),
             Replace | SubStr | UCase | LCase | StrBefore | StrAfter => {
                 !plain || is_string(&arguments[0], true)
@@ -132,6 +133,7 @@ impl Rewrite for Corese<'_> {
                 coerce(&mut arguments[0], true);
             }
             Iri if !self.has_base => *function = Custom(NamedNode::new_unchecked(IRI)),
+            Custom(name) if [spelling::STR, spelling::DATATYPE].contains(&name.as_str()) => {}
             Custom(name) if !name.as_str().starts_with(XSD) && !(self.is_known)(name) => {
                 *expression = Expression::Coalesce(Vec::new());
             }

@@ -1,6 +1,7 @@
 //! Evaluates a graph pattern over a store with Oxigraph's evaluator, within a budget.
 
 use super::algebra::{self, Rewrite};
+use super::spelling::{Spelling, is_respelt};
 use super::view::View;
 use super::{Dialect, Rows, Store, dialect, joins};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
@@ -73,11 +74,13 @@ pub struct Evaluation {
     pub base_iri: Option<Iri<String>>,
     pub functions: Vec<(NamedNode, Function)>,
     tables: Tables,
+    has_odd_spelling: bool,
 }
 
 impl Evaluation {
     pub fn new(store: Arc<Store>, dialect: Dialect, budget: Budget) -> Self {
         Self {
+            has_odd_spelling: false,
             store,
             dialect,
             budget,
@@ -112,6 +115,8 @@ impl Evaluation {
             }),
             silent: false,
         };
+        self.has_odd_spelling =
+            self.has_odd_spelling || rows.rows.iter().flatten().flatten().any(is_respelt);
         self.tables.0.push(Arc::new(rows));
         pattern
     }
@@ -140,18 +145,23 @@ impl Evaluation {
         variables: &[Variable],
         mut take: impl FnMut(&[Option<Term>]),
     ) -> Result<(), EvaluationError> {
+        let spelling =
+            (self.has_odd_spelling || self.store.has_odd_spelling).then(Spelling::default);
         let query = Query::Select {
             dataset: None,
-            pattern: algebra::project(self.prepare(pattern), variables.to_vec()),
+            pattern: algebra::project(self.prepare(pattern, spelling.clone()), variables.to_vec()),
             base_iri: self.base_iri.clone(),
         };
-        let evaluator = self.evaluator();
+        let evaluator = spelling
+            .iter()
+            .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
         let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
         let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
         let failed =
             |error: spareval::QueryEvaluationError| EvaluationError::Query(error.to_string());
         let evaluate = || {
-            let view = View::new(&self.store, self.dialect, self.dataset.as_ref(), budget);
+            let view =
+                View::new(&self.store, self.dialect, self.dataset.as_ref(), budget, spelling);
             let results = evaluator.prepare(&query).execute(&view).map_err(failed)?;
             if let QueryResults::Solutions(solutions) = results {
                 for (count, solution) in solutions.enumerate() {
@@ -171,7 +181,10 @@ impl Evaluation {
         })
     }
 
-    fn prepare(&self, mut pattern: GraphPattern) -> GraphPattern {
+    fn prepare(&self, mut pattern: GraphPattern, spelling: Option<Spelling>) -> GraphPattern {
+        if let Some(mut spelling) = spelling {
+            spelling.rewrite(&mut pattern);
+        }
         if let Some(now) = self.now {
             FixedNow(now.into()).rewrite(&mut pattern);
         }

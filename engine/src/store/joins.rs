@@ -45,14 +45,27 @@ impl Rewrite for Simplify {
             GraphPattern::Join { left, right } => {
                 *pattern = algebra::join(std::mem::take(left), std::mem::take(right));
             }
+            // It removes nothing, but would once its sides shared the variable of a `GRAPH`.
+            GraphPattern::Minus { left, right }
+                if in_scope(right).iter().all(|v| !in_scope(left).contains(v)) =>
+            {
+                *pattern = std::mem::take(left);
+            }
             GraphPattern::Graph { name, inner } => {
                 let (name, mut inner) = (name.clone(), std::mem::take(&mut **inner));
                 put_in_graph(&mut inner, &name);
-                let has_subquery = Node::Pattern(&inner)
-                    .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Project { .. })));
+                // These are evaluated for one graph at a time.
+                let takes_all_rows = |v| {
+                    Node::Pattern(&inner).any(&mut |node| match node {
+                        Node::Pattern(
+                            GraphPattern::LeftJoin { left, .. } | GraphPattern::Minus { left, .. },
+                        ) => !certain(left).contains(v),
+                        other => matches!(other, Node::Pattern(GraphPattern::Project { .. })),
+                    })
+                };
                 *pattern = match &name {
                     NamedNodePattern::Variable(v)
-                        if has_subquery || !certain(&inner).contains(v) =>
+                        if takes_all_rows(v) || !certain(&inner).contains(v) =>
                     {
                         lateral(in_graph(GraphPattern::default(), &name), inner)
                     }

@@ -1,6 +1,7 @@
 //! An indexed set of quads that can be laid over another one without copying it.
 
 use super::quads::{DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads};
+use super::spelling::is_respelt;
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use oxigraph::model::Term;
@@ -47,6 +48,8 @@ pub struct Store {
     others: [OnceLock<BTreeSet<Key>>; 4],
     removed: HashSet<IdQuad>,
     hidden_graphs: HashSet<Id>,
+    /// It has a literal that the evaluator would respell.
+    pub(super) has_odd_spelling: bool,
 }
 
 impl Default for Store {
@@ -60,6 +63,7 @@ impl Default for Store {
 impl From<Quads> for Store {
     fn from(quads: Quads) -> Self {
         Self {
+            has_odd_spelling: quads.terms.iter().any(is_respelt),
             terms: quads.terms,
             added: quads.list.into_iter().map(|q| key(q, GSPO)).collect(),
             ..Self::with_base(None)
@@ -74,6 +78,7 @@ impl Store {
 
     fn with_base(base: Option<Arc<Store>>) -> Self {
         Self {
+            has_odd_spelling: base.as_ref().is_some_and(|base| base.has_odd_spelling),
             first_id: base.as_ref().map_or(0, |base| base.next_id()),
             hidden_graphs: base.as_ref().map(|base| base.hidden_graphs.clone()).unwrap_or_default(),
             base,
@@ -102,6 +107,7 @@ impl Store {
     }
 
     fn intern(&mut self, term: Term) -> Id {
+        self.has_odd_spelling = self.has_odd_spelling || is_respelt(&term);
         let inherited = self.base.as_ref().and_then(|base| base.id(&term));
         inherited.unwrap_or_else(|| self.first_id + self.terms.insert_full(term).0 as Id)
     }

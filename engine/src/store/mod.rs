@@ -12,6 +12,7 @@ mod meter;
 mod quads;
 mod read;
 mod rows;
+mod spelling;
 pub mod terms;
 mod trig;
 mod view;

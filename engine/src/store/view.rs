@@ -3,10 +3,11 @@
 
 use super::evaluate::{Budget, EvaluationError};
 use super::quads::{DEFAULT_GRAPH, Dictionary, Id, IdQuad};
+use super::spelling::Spelling;
 use super::{Dialect, Store, meter};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
-use spareval::{InternalQuad, QueryableDataset};
+use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use spargebra::algebra::QueryDataset;
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
@@ -23,6 +24,7 @@ pub(super) struct View<'a> {
     from_named: Option<Vec<Id>>,
     /// Terms that the store lacks, numbered after its own.
     computed: RefCell<Dictionary>,
+    spelling: Option<Spelling>,
     budget: Budget,
     started: Instant,
     held_at_start: isize,
@@ -35,6 +37,7 @@ impl<'a> View<'a> {
         dialect: Dialect,
         dataset: Option<&QueryDataset>,
         budget: Budget,
+        spelling: Option<Spelling>,
     ) -> Self {
         let ids = |names: &Vec<NamedNode>| {
             (names.iter()).filter_map(|name| store.id(&name.clone().into())).collect()
@@ -45,6 +48,7 @@ impl<'a> View<'a> {
             from: dataset.map(|dataset| ids(&dataset.default)),
             from_named: dataset.and_then(|dataset| dataset.named.as_ref().map(ids)),
             computed: RefCell::default(),
+            spelling,
             budget,
             started: Instant::now(),
             held_at_start: meter::held_by_this_thread(),
@@ -145,6 +149,12 @@ impl<'a> QueryableDataset<'a> for &'a View<'a> {
         Ok(self.store.id(&term).unwrap_or_else(|| {
             self.store.next_id() + self.computed.borrow_mut().insert_full(term).0 as Id
         }))
+    }
+
+    fn externalize_expression_term(&self, id: Id) -> Result<ExpressionTerm, Infallible> {
+        let term = self.externalize_term(id)?;
+        self.spelling.iter().for_each(|spelling| spelling.note(&term));
+        Ok(term.into())
     }
 
     fn externalize_term(&self, id: Id) -> Result<Term, Infallible> {

@@ -26,7 +26,7 @@ const COUNT: &str = "quadrat_rows";
 pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selected, Failure> {
     let mut asked = [select.limit, select.page_size].into_iter().flatten().min();
     let first = loop {
-        match endpoint.ask(&select.text(asked), select.timeout).await {
+        match endpoint.ask(&select.text(asked), select.timeout, select.is_test).await {
             Err(failure) if failure.kind == Kind::TooLarge && failure.status.is_none() => {
                 let smaller =
                     SMALLER.into_iter().find(|&size| asked.is_none_or(|asked| size < asked));
@@ -63,7 +63,8 @@ async fn cap_is_above(endpoint: &Endpoint, rows: usize) -> bool {
         && let Some(size) = PROBES.into_iter().find(|&size| size > rows)
     {
         // If it fails, the `COUNT` that follows decides.
-        let _ = endpoint.ask(&format!("SELECT ?s WHERE {{ ?s ?p ?o }} LIMIT {size}"), None).await;
+        let _ =
+            endpoint.ask(&format!("SELECT ?s WHERE {{ ?s ?p ?o }} LIMIT {size}"), None, true).await;
     }
     endpoint.most_rows() > rows
 }
@@ -146,7 +147,7 @@ fn number(term: Option<&Term>) -> Option<usize> {
 impl Pager<'_> {
     async fn ask(&self, query: &str) -> Result<Rows, Failure> {
         let query = format!("{}{query}", self.select.prologue);
-        Ok(self.endpoint.ask(&query, self.select.timeout).await?.rows)
+        Ok(self.endpoint.ask(&query, self.select.timeout, true).await?.rows)
     }
 
     /// The number of rows, if the server supports counting. It need not count past `maxRows`.

@@ -25,6 +25,8 @@ pub(super) struct Pages {
     seen: HashMap<u64, usize>,
     /// The number of pages with blank nodes.
     pub with_blank_nodes: usize,
+    /// Each of those has a label like `b0`.
+    pub restarts_labels: bool,
     /// A row with a blank node came twice, which may be due to its label alone.
     pub repeats_blank_nodes: bool,
 }
@@ -37,6 +39,7 @@ impl Pages {
             count: 0,
             seen: HashMap::default(),
             with_blank_nodes: 0,
+            restarts_labels: true,
             repeats_blank_nodes: false,
         }
     }
@@ -54,7 +57,10 @@ impl Pages {
     pub fn add(&mut self, page: Vec<Row>, runs: bool) -> Result<(), Failure> {
         let mut run = self.rows.last().filter(|_| runs).map(|row| self.hash(row));
         self.count += 1;
-        self.with_blank_nodes += usize::from(page.iter().any(Rows::has_blank_node));
+        if page.iter().any(Rows::has_blank_node) {
+            self.with_blank_nodes += 1;
+            self.restarts_labels &= Rows::have_first_label(&page);
+        }
         for row in page {
             let hash = self.hash(&row);
             run = run.filter(|&run| run == hash);

@@ -181,6 +181,7 @@ impl Pager<'_> {
                 let same_key =
                     one_key.by_offset(Offset::OverSubquery, one_key.count().await?).await?;
                 pages.with_blank_nodes += same_key.with_blank_nodes;
+                pages.restarts_labels &= same_key.restarts_labels;
                 pages.repeats_blank_nodes |= same_key.repeats_blank_nodes;
                 page = same_key.rows;
             }
@@ -190,6 +191,16 @@ impl Pager<'_> {
             return Err(unstable());
         }
         Ok(pages)
+    }
+
+    /// Whether the rows have one blank node in all, whose label then cannot be mistaken.
+    async fn has_one_blank_node(&self, columns: &[&Variable]) -> Result<bool, Failure> {
+        let [only] = columns else { return Ok(false) };
+        let query = format!(
+            "SELECT DISTINCT {only} WHERE {{ {} FILTER(isBlank({only})) }} LIMIT 2",
+            self.group
+        );
+        Ok(self.size > 1 && self.ask(&query).await?.rows.len() == 1)
     }
 
     /// A label names a blank node within one answer only. So the rows that have blank nodes are
@@ -202,8 +213,11 @@ impl Pager<'_> {
         let has_blank = |&column: &usize| {
             pages.rows.iter().any(|row| row[column].as_ref().is_some_and(|t| t.is_blank_node()))
         };
-        let blank = (0..self.columns.len()).filter(has_blank);
-        let test = blank.map(|column| format!("isBlank({})", self.columns[column])).join(" || ");
+        let blank = (0..self.columns.len())
+            .filter(has_blank)
+            .map(|column| &self.columns[column])
+            .collect_vec();
+        let test = blank.iter().map(|column| format!("isBlank({column})")).join(" || ");
         let reverse = self.key_variables().map(|v| format!("DESC({v})")).join(" ");
         let query = format!(
             "SELECT {} WHERE {{ {} FILTER({test}) }} ORDER BY {reverse}",
@@ -219,7 +233,12 @@ impl Pager<'_> {
         if again.len() == count || self.limit.is_some() && again.len() > count {
             pages.rows.retain(|row| !Rows::has_blank_node(row));
             pages.rows.extend(again);
-        } else if again.is_empty() || !again.iter().all(|row| pages.contains(row)) {
+        } else if again.is_empty()
+            || !again.iter().all(|row| pages.contains(row))
+            || pages.restarts_labels
+                && Rows::have_first_label(&again)
+                && !self.has_one_blank_node(&blank).await?
+        {
             let message = "the rows with blank nodes do not fit into one answer, \
                 and the server's labels for them change from one answer to the next";
             return Err(Failure::new(Kind::BlankNodes, message));

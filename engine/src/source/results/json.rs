@@ -126,8 +126,27 @@ impl<'de> Visitor<'de> for At<'_, '_> {
         Ok(())
     }
 
+    fn visit_bool<E: Error>(self, value: bool) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<(), A::Error> {
-        if self.0 != Level::Bindings {
+        if let Level::Term(_) = self.0 {
+            while rows.next_element::<IgnoredAny>()?.is_some() {}
+            return self.visit_str("");
+        } else if self.0 != Level::Bindings {
             return Err(Error::custom("a list stands where an object should"));
         }
         self.1.found = true;

@@ -15,6 +15,7 @@ pub(super) struct Results {
     pub rows: Rows,
     /// Terms that were mended, or that are ill-formed and will not be written.
     pub odd_terms: usize,
+    pub is_boolean: bool,
     /// The number of rows that the server says the query has.
     pub announced_rows: Option<usize>,
 }
@@ -37,7 +38,7 @@ pub(super) fn read(body: &[u8]) -> Result<Results, Unreadable> {
     match body {
         [] => return Err(Unreadable::Cut),
         [b'{', ..] => json::read(body, &mut table)?,
-        [b'<', ..] => xml::read(body, &mut table)?,
+        [b'<', ..] => xml::read(&xml::in_utf8(body), &mut table)?,
         b"true" | b"false" => table.set_boolean(body == b"true"),
         _ if is_web_page(body) => return Err(Unreadable::WebPage),
         _ => return Err(Unreadable::NotResults),
@@ -71,6 +72,7 @@ impl Table {
     const MAX_COLUMNS: usize = 256;
 
     fn set_boolean(&mut self, value: bool) {
+        self.results.is_boolean = true;
         self.results.rows.variables.clear();
         self.results.rows.rows = if value { vec![Row::new()] } else { Vec::new() };
     }

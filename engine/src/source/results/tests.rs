@@ -30,6 +30,13 @@ fn both_syntaxes_give_the_same() {
 }
 
 #[test]
+fn xml_is_read_in_the_encoding_that_it_declares() {
+    let latin =
+        XML.replace("?>", " encoding='ISO-8859-1'?>").chars().map(|c| c as u8).collect_vec();
+    assert_eq!(shown(latin), shown(XML));
+}
+
+#[test]
 fn no_start_of_a_body_passes_for_the_whole() {
     for body in [JSON.as_bytes(), XML.as_bytes()] {
         for length in 0..body.len() {
@@ -110,6 +117,9 @@ fn odd_terms_are_mended_or_kept_apart() {
         r#"{"type":"literal","value":"\ud800"}"#,
         r#"{"type":"triple","value":{}}"#,
         r#""bare""#,
+        "5",
+        "true",
+        "[1]",
     ] {
         assert_eq!(json_term(term).1, 1, "{term}");
     }

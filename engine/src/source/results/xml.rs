@@ -1,9 +1,11 @@
 //! Results in XML.
 
 use super::{RawTerm, Table, Unreadable, is_web_page};
+use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
+use std::borrow::Cow;
 
 /// The term of the binding that is open.
 struct Open {
@@ -18,6 +20,19 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Option<Vec<u8>> {
     let attribute = element.try_get_attribute(name).ok()??;
     let unescaped = attribute.unescape_value().map(|text| text.as_bytes().to_vec());
     Some(unescaped.unwrap_or_else(|_| attribute.value.to_vec()))
+}
+
+/// `body` in UTF-8, from the encoding that it declares.
+pub(super) fn in_utf8(body: &[u8]) -> Cow<'_, [u8]> {
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(body).read_event() else {
+        return body.into();
+    };
+    match declaration.encoding().and_then(|label| Encoding::for_label(&label.ok()?)) {
+        Some(encoding) if encoding.is_single_byte() => {
+            encoding.decode(body).0.into_owned().into_bytes().into()
+        }
+        _ => body.into(),
+    }
 }
 
 pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {

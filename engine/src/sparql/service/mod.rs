@@ -18,6 +18,8 @@ use std::collections::HashSet;
 /// `$rawEndpointUrl`.
 #[derive(Debug)]
 pub struct ServiceBody {
+    /// Its place among the statement's bodies.
+    pub number: usize,
     /// What follows the keyword: an IRI, a prefixed name or a variable.
     pub target: String,
     /// The `BASE` and `PREFIX` lines that it needs.
@@ -84,15 +86,17 @@ impl ServiceBody {
         variables.sort();
         let needed: Vec<_> =
             variables.iter().filter(|v| outside.contains(v.as_str())).cloned().collect();
+        let volatile = volatile(&pattern);
         let (at_most, has_a_row) = bounds(&pattern);
         let is_unordered = |inner| {
             !Node::Pattern(inner)
                 .any(&mut |n| matches!(n, Node::Pattern(GraphPattern::OrderBy { .. })))
         };
         Ok(Self {
-            target: String::new(), certain: certain(&pattern),
-            needed: (needed.len() < variables.len()).then_some(needed),
-            volatile: volatile(&pattern),
+            number: 0, target: String::new(), certain: certain(&pattern),
+            // Paging needs the stable columns beside those that are not.
+ needed: (needed.len() < variables.len() && !needed.iter().any(|v| volatile.contains(v))).then_some(needed),
+ volatile,
             unlimited: matches!(&pattern, GraphPattern::Slice { inner, start: 0, .. } if is_unordered(inner))
                 .then(|| without_slices(&text)),
             at_most,
