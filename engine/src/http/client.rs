@@ -1,16 +1,18 @@
 //! Sends a request through its host's gate, follows redirects, and retries what may pass.
 
+use super::access::Access;
 use super::body::{Room, timed_out};
 use super::host::Host;
-use super::settings::{Access, entry_for};
+use super::settings::entry_for;
 use super::transport::Transport;
 use super::{Failure, Kind, Settings, SettingsError, guard, host_name};
+use super::{Request, Response};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use url::Url;
@@ -20,92 +22,6 @@ const MAX_THROTTLED: u32 = 5;
 /// A server whose faults have been seen to pass gets this many times the retries.
 const FLAKY_PATIENCE: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-
-/// What to send.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub url: Url,
-    /// A parameter for the URL, which is added again if a redirect loses it.
-    pub parameter: Option<(&'static str, String)>,
-    /// A media type and a body to POST. Without them the request is a GET.
-    pub body: Option<(&'static str, String)>,
-    pub accept: &'static str,
-    /// In place of the settings' own.
-    pub timeout: Option<Duration>,
-    pub max_bytes: Option<usize>,
-    pub retries: Retries,
-}
-
-/// How to retry.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Retries {
-    /// If set, this many retries follow any passing fault, and a refused connection too.
-    pub times: Option<u32>,
-    /// If set, the wait before each, which otherwise starts short and doubles.
-    pub delay: Option<Duration>,
-}
-
-impl Request {
-    pub fn get(url: Url, accept: &'static str) -> Self {
-        Self {
-            url,
-            parameter: None,
-            body: None,
-            accept,
-            timeout: None,
-            max_bytes: None,
-            retries: Retries::default(),
-        }
-    }
-}
-
-/// What came back, with any status but a redirect's.
-#[derive(Debug)]
-pub struct Response {
-    /// Where it came from.
-    pub url: Url,
-    /// Whether every redirect on the way said that the move is for good.
-    pub moved_for_good: bool,
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub body: Vec<u8>,
-    /// Why `body` is not the whole body.
-    pub broken: Option<Failure>,
-}
-
-impl Response {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        Some(self.headers.get(name)?.to_str().ok()?.trim())
-    }
-
-    fn retry_after(&self) -> Option<Duration> {
-        let value = self.header(RETRY_AFTER.as_str())?;
-        if let Ok(seconds) = value.parse::<f64>() {
-            return Duration::try_from_secs_f64(seconds.min(1e9)).ok();
-        }
-        // The server's own clock is the one that its date is meant by.
-        let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
-        let wait = (httpdate::parse_http_date(value).ok()?)
-            .duration_since(now.unwrap_or_else(SystemTime::now));
-        Some(wait.unwrap_or_default())
-    }
-
-    /// The failure that an error status stands for when nothing more is known.
-    pub fn status_failure(&self, detail: &str) -> Failure {
-        let kind = match self.status {
-            429 => Kind::Throttled,
-            503 if self.retry_after().is_some() => Kind::Throttled,
-            408 | 504 | 524 => Kind::Timeout,
-            413 | 414 | 431 => Kind::TooLarge,
-            _ => Kind::HttpStatus,
-        };
-        let reason = reqwest::StatusCode::from_u16(self.status).ok();
-        let reason = reason.and_then(|status| status.canonical_reason()).unwrap_or("unknown");
-        let colon = if detail.is_empty() { "" } else { ": " };
-        let message = format!("HTTP status {} ({reason}){colon}{detail}", self.status);
-        Failure::new(kind, message).with_status(self.status)
-    }
-}
 
 /// On whose behalf requests are sent: it counts them and can space them.
 #[derive(Debug, Default)]

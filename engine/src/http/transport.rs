@@ -1,7 +1,7 @@
 //! The connection pools: one for each mix of trust, proxy and guard that is in use.
 
+use super::access::Access;
 use super::guard::PublicOnly;
-use super::settings::Access;
 use super::{Failure, Kind, Settings, host_name};
 use reqwest::Certificate;
 use std::collections::HashMap;

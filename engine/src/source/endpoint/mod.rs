@@ -1,12 +1,14 @@
-//! One SPARQL endpoint: how to reach it, whether it is still alive, and single answers from it.
+//! One SPARQL endpoint: single answers from it, and whether it is still alive.
+
+mod route;
 
 use super::journal::{Note, Record};
 use super::results::{self, Results};
 use super::{Facts, Sources, refusal};
-use crate::http::{Caller, Failure, Kind, Request, Response, may_carry_credentials};
+use crate::http::{Caller, Failure, Kind, Response};
 use crate::store::Rows;
 use crate::store::terms::fingerprint;
-use serde::{Deserialize, Serialize};
+use route::{Method, Route, may_be_the_method, request};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -14,31 +16,10 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::{Instant, timeout_at};
 use url::{Url, form_urlencoded};
 
-const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
-/// Queries that cost a server nothing. The second is for those that refuse the first.
-const TRIVIAL: [&str; 2] = ["ASK {}", "SELECT * WHERE { ?s ?p ?o } LIMIT 1"];
 /// A query whose URL would be longer than this is sent by POST, if the endpoint takes that.
 const MAX_URL: usize = 2000;
 /// After this many failed queries in a row, a trivial one checks that the endpoint is alive.
 const STRIKES: u32 = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Method {
-    Get,
-    Form,
-    Direct,
-}
-
-/// What the first trivial query showed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Route {
-    /// After any permanent redirects.
-    url: Url,
-    method: Method,
-    trivial: String,
-    server: Option<String>,
-}
 
 /// One response's rows, which a row cap may have cut.
 pub(super) struct Answer {
@@ -68,28 +49,6 @@ struct Learnt {
     row_cap: Option<usize>,
     /// By query, so that an answer that is read twice counts once.
     odd_terms: HashMap<u128, usize>,
-}
-
-fn request(url: &Url, method: Method, query: &str, timeout: Option<Duration>) -> Request {
-    let mut request = Request::get(url.clone(), ACCEPT);
-    request.timeout = timeout;
-    match method {
-        Method::Get => request.parameter = Some(("query", query.into())),
-        Method::Form => {
-            let form = form_urlencoded::Serializer::new(String::new())
-                .append_pair("query", query)
-                .finish();
-            request.body = Some(("application/x-www-form-urlencoded", form));
-        }
-        Method::Direct => request.body = Some(("application/sparql-query", query.into())),
-    }
-    request
-}
-
-/// Whether the same query may fare better by another method.
-fn may_be_the_method(failure: &Failure) -> bool {
-    matches!(failure.kind, Kind::Unsupported | Kind::Html | Kind::Malformed | Kind::Cut)
-        || failure.kind == Kind::HttpStatus && matches!(failure.status, Some(403..=502))
 }
 
 impl Endpoint {
@@ -191,82 +150,6 @@ impl Endpoint {
         Err(self.given_up.get_or_init(|| Failure::new(Kind::Budget, message)).clone())
     }
 
-    async fn route(&self, timeout: Option<Duration>) -> Result<&Route, Failure> {
-        let find = async || {
-            let fetch = async {
-                let route = self.within_budget(self.discover(timeout)).await?;
-                Ok(Record {
-                    note: Note::default(),
-                    body: serde_json::to_vec(&route).unwrap_or_default(),
-                })
-            };
-            let key = fingerprint(&[self.url.as_str()]);
-            let record = self.sources.journal.once(key, fetch, |_| false).await?;
-            serde_json::from_slice(&record.body)
-                .map_err(|e| Failure::new(Kind::Malformed, e.to_string()))
-        };
-        self.route.get_or_init(find).await.as_ref().map_err(Failure::clone)
-    }
-
-    /// Finds a method that works. A dead endpoint costs at most a dozen requests.
-    async fn discover(&self, timeout: Option<Duration>) -> Result<Route, Failure> {
-        let mut most_telling: Option<Failure> = None;
-        let mut cost = 0;
-        for trivial in TRIVIAL {
-            for method in [Method::Get, Method::Form, Method::Direct] {
-                let before = self.caller.requests();
-                let failure = match self.try_route(&self.url, method, trivial, timeout).await {
-                    Ok(route) => return Ok(route),
-                    Err(failure) => failure,
-                };
-                cost = cost.max(self.caller.requests() - before);
-                let go_on =
-                    may_be_the_method(&failure) && self.caller.requests() + cost.max(5) <= 12;
-                let failure = match most_telling.take() {
-                    Some(first) if first.status != Some(405) => first,
-                    _ => failure,
-                };
-                if !go_on {
-                    return Err(failure);
-                }
-                most_telling = Some(failure);
-            }
-            if most_telling.as_ref().is_some_and(|f| f.kind != Kind::Unsupported && !f.may_pass()) {
-                break;
-            }
-        }
-        Err(most_telling.expect("every try has failed"))
-    }
-
-    async fn try_route(
-        &self,
-        url: &Url,
-        method: Method,
-        trivial: &str,
-        timeout: Option<Duration>,
-    ) -> Result<Route, Failure> {
-        let mut request = request(url, method, trivial, timeout);
-        request.max_bytes = Some(1 << 20);
-        let judge = |response: &Response| {
-            refusal::judge(response, trivial)?;
-            let mut moved = response.url.clone();
-            let own = response.url.query_pairs().filter(|(key, _)| key != "query");
-            moved.query_pairs_mut().clear().extend_pairs(own);
-            if moved.query() == Some("") {
-                moved.set_query(None);
-            }
-            // Where credentials must not follow, each request takes the old way, and loses them.
-            let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);
-            Ok(Route {
-                url: if response.moved_for_good && is_safe { moved } else { url.clone() },
-                method,
-                trivial: trivial.into(),
-                server: response.header("server").map(String::from),
-            })
-        };
-        self.sources.client.send(&request, &self.caller, judge).await
-    }
-
     async fn fetch(
         &self,
         route: &Route,
@@ -338,15 +221,6 @@ impl Endpoint {
             Some(outcome) => outcome,
             None => self.send(route, method, query, timeout).await,
         }
-    }
-
-    async fn method_for_post(&self, route: &Route) -> Method {
-        for method in [Method::Form, Method::Direct] {
-            if self.try_route(&route.url, method, &route.trivial, None).await.is_ok() {
-                return method;
-            }
-        }
-        Method::Get
     }
 
     async fn send(

@@ -1,23 +1,24 @@
 //! Replaces each `SERVICE` of a pattern by a table of its rows, from left to right.
 
-use super::call::Call;
+mod documents;
+mod service;
+mod surroundings;
+
 use super::corese::{self, Report};
-use super::{Context, Fault, INDEX_ENDPOINT, Party, load};
-use crate::http::{Failure, Kind};
-use crate::source::{NamedBy, Source};
-use crate::sparql::{ServiceBody, Statement, is_service};
+use super::{Context, Fault};
+use crate::http::Kind;
+use crate::sparql::{Statement, is_service};
 use crate::store::algebra::{
     self, Node, certain, conjuncts, expressions, expressions_mut, in_scope, is_unit, operands_mut,
 };
-use crate::store::terms::text_of;
-use crate::store::{Dialect, Evaluation, Row, Rows, Store, compute};
+use crate::store::{Dialect, Evaluation, Rows, Store, compute};
 use futures::FutureExt;
-use futures::future::{BoxFuture, join_all};
-use indexmap::IndexMap;
-use oxigraph::model::{GraphName, NamedNode, Term, Variable};
+use futures::future::BoxFuture;
+use oxigraph::model::Variable;
 use spargebra::algebra::{Expression, Function, GraphPattern, QueryDataset};
 use spargebra::term::NamedNodePattern;
 use std::sync::Arc;
+use surroundings::Surroundings;
 
 /// Documents that `xt:load`, and endpoints that `SERVICE ?v`, may reach in one operation.
 const MAX_ADDRESSES: usize = 10_000;
@@ -42,36 +43,6 @@ impl Halt {
 
 fn of_rule(kind: Kind, message: String) -> Halt {
     Halt::Fault(Fault::of_rule(kind, message))
-}
-
-/// What is known of the place where a pattern stands.
-#[derive(Clone, Default)]
-struct Surroundings {
-    /// Rows that fit no solution of these patterns will be dropped, so they need not be fetched.
-    seeds: Vec<GraphPattern>,
-    /// Conditions that its solutions will have to meet.
-    filters: Vec<Expression>,
-    graph: Option<NamedNodePattern>,
-    /// Any rows of it, this many, may do.
-    limit: Option<usize>,
-    /// It may see variables from outside, so it cannot be evaluated on its own.
-    in_exists: bool,
-}
-
-impl Surroundings {
-    /// For a pattern all of whose rows matter, as far as they fit `seeds`.
-    fn only(&self, seeds: Vec<GraphPattern>) -> Self {
-        Self { seeds, graph: self.graph.clone(), in_exists: self.in_exists, ..Self::default() }
-    }
-
-    /// The seeds, as a subquery that shows only `variables` sees them.
-    fn seeds_within(&self, variables: &[Variable]) -> Vec<GraphPattern> {
-        let seed = self.seeds.iter().cloned().reduce(algebra::join);
-        Vec::from_iter(seed.map(|seed| {
-            let shown = in_scope(&seed).into_iter().filter(|v| variables.contains(v)).collect();
-            algebra::distinct(seed, shown)
-        }))
-    }
 }
 
 fn loaded_by(node: Node<'_>) -> Option<&Expression> {
@@ -352,231 +323,6 @@ impl<'a> Resolver<'a> {
         }
         Ok(())
     }
-
-    /// Puts each document that `address` names into a graph that only this operation sees.
-    async fn load_documents(
-        &mut self,
-        address: &Expression,
-        seeds: &[GraphPattern],
-    ) -> Result<(), Halt> {
-        let named_by = match address {
-            Expression::NamedNode(_) | Expression::Literal(_) => NamedBy::User,
-            _ => NamedBy::Server,
-        };
-        let variable = Variable::new_unchecked("_:address");
-        let addresses = GraphPattern::Extend {
-            inner: Box::new(seeds.first().cloned().unwrap_or_default()),
-            variable: variable.clone(),
-            expression: address.clone(),
-        };
-        let columns = [variable];
-        let addresses = self.rows(algebra::distinct(addresses, columns.to_vec()), &columns).await?;
-        let terms = addresses.rows.iter().flatten().flatten().filter(|term| !term.is_blank_node());
-        let iris: Vec<_> = terms
-            .map(|term| text_of(term).into_owned())
-            .filter(|iri| {
-                named_by == NamedBy::User || iri.starts_with("http") || iri.starts_with("file:")
-            })
-            .collect();
-        check_addresses(iris.len())?;
-        let mut store = Store::over(self.evaluation.store.clone());
-        for some in iris.chunks(16) {
-            let readings =
-                join_all(some.iter().map(|iri| load::read(iri, named_by, self.context))).await;
-            for (iri, (mut quads, failure)) in some.iter().zip(readings) {
-                let graph = corese::document_graph(iri);
-                quads.move_to(
-                    NamedNode::try_from(graph.clone())
-                        .map_or(GraphName::DefaultGraph, GraphName::from),
-                    true,
-                );
-                store.insert(quads);
-                store.hide(graph);
-                let party = Party::Third(iri.clone());
-                self.notices.extend(
-                    failure.filter(|f| !f.is_absence()).map(|failure| Fault { party, failure }),
-                );
-            }
-        }
-        self.evaluation.store = Arc::new(store);
-        Ok(())
-    }
-
-    /// The table for one `SERVICE`.
-    async fn service(
-        &mut self,
-        pattern: &GraphPattern,
-        around: &Surroundings,
-    ) -> Result<GraphPattern, Halt> {
-        let (GraphPattern::Service { name, silent, .. }, Some(body)) =
-            (pattern, self.statement.service(pattern))
-        else {
-            return Ok(pattern.clone());
-        };
-        let seed = around.seeds.iter().cloned().fold(GraphPattern::default(), algebra::join);
-        let mut columns = in_scope(&seed);
-        columns.retain(|v| body.certain.contains(v) || body.inputs().contains(v));
-        let mut table = Rows::new(body.needed.clone().unwrap_or_else(|| body.variables.clone()));
-        let report_variable =
-            Variable::new_unchecked(format!("{}{}", corese::REPORT_VARIABLE, self.calls));
-        self.calls += 1;
-
-        let targets = self.targets(name, seed, &columns, *silent).await?;
-        let mut calls = Vec::new();
-        for (address, values) in targets {
-            let target = self.target(address, name)?;
-            calls.push((target, Rows { variables: columns.clone(), rows: values }));
-        }
-        let answers = join_all(calls.iter().map(|(target, values)| {
-            self.call(target, body, values, &table.variables, around.limit)
-        }))
-        .await;
-
-        let width = table.variables.len();
-        let name_column = match name {
-            NamedNodePattern::Variable(v) => Some(table.column(v).unwrap_or_else(|| {
-                table.variables.push(v.clone());
-                width
-            })),
-            NamedNodePattern::NamedNode(_) => None,
-        };
-        table.variables.extend(
-            calls.iter().any(|(target, _)| target.wants_report).then_some(report_variable.clone()),
-        );
-        for ((target, _), answer) in calls.into_iter().zip(answers) {
-            self.asked_own |= target.party == Party::Own;
-            let (rows, report) = match answer {
-                Ok((rows, limited, report)) => {
-                    self.limited |= limited;
-                    self.set_functions(Some(&report));
-                    (rows, Some(report.term()))
-                }
-                Err(fault) if *silent => {
-                    self.notices.push(fault);
-                    (vec![vec![None; width]], None)
-                }
-                Err(fault) => return Err(Halt::Fault(fault)),
-            };
-            let report_column = table.column(&report_variable);
-            for mut row in rows {
-                row.resize(table.variables.len(), None);
-                if let Some(column) = report_column {
-                    row[column].clone_from(&report);
-                }
-                if name_column.is_none_or(|column| {
-                    *row[column].get_or_insert_with(|| target.address.clone()) == target.address
-                }) {
-                    table.rows.push(row);
-                }
-            }
-        }
-        Ok(self.evaluation.table(table))
-    }
-
-    /// Each address to call, with the distinct values of `columns` that go with it.
-    async fn targets(
-        &self,
-        name: &NamedNodePattern,
-        seed: GraphPattern,
-        columns: &[Variable],
-        silent: bool,
-    ) -> Result<IndexMap<Term, Vec<Row>>, Halt> {
-        let mut wanted = columns.to_vec();
-        if let NamedNodePattern::Variable(variable) = name
-            && !wanted.contains(variable)
-        {
-            wanted.push(variable.clone());
-        }
-        let values = match is_unit(&seed) {
-            true => Rows { rows: vec![vec![None; wanted.len()]], variables: wanted },
-            false => self.rows(algebra::distinct(seed, wanted.clone()), &wanted).await?,
-        };
-        let mut targets = IndexMap::<Term, Vec<Row>>::new();
-        for row in &values.rows {
-            let address = match name {
-                NamedNodePattern::NamedNode(iri) => Some(iri.clone().into()),
-                NamedNodePattern::Variable(v) => {
-                    values.column(v).and_then(|column| row[column].clone())
-                }
-            };
-            let Some(address) = address else {
-                let advice = if silent { ", which `SILENT` does not cover" } else { "" };
-                return Err(of_rule(
-                    Kind::BrokenRule,
-                    format!("`SERVICE {name}` is reached with {name} unbound{advice}"),
-                ));
-            };
-            targets.entry(address).or_default().push(row[..columns.len()].to_vec());
-        }
-        check_addresses(targets.len())?;
-        Ok(targets)
-    }
-
-    fn target(&mut self, address: Term, name: &NamedNodePattern) -> Result<Target, Halt> {
-        let own = self.context.own.as_ref();
-        let text = text_of(&address);
-        let (url, options) = corese::split_options(&text, own.map(|(iri, _)| iri.as_str()));
-        let wants_report = options.contains(&"mode=report");
-        let (source, party) = match own {
-            Some((iri, source)) if iri.as_str() == url => (source.clone(), Party::Own),
-            _ if url == INDEX_ENDPOINT && !self.has_store => return Err(Halt::NeedsStore),
-            _ if url == INDEX_ENDPOINT => {
-                let index =
-                    self.context.sources.of_store(self.evaluation.store.clone(), Dialect::Corese);
-                (Arc::new(index), Party::Rule)
-            }
-            _ => {
-                let is_written = matches!(name, NamedNodePattern::NamedNode(_))
-                    || url == self.context.endpoint.as_str()
-                    || [format!("<{url}>"), format!("\"{url}\"")]
-                        .iter()
-                        .any(|term| self.statement.text.contains(term));
-                let named_by = if is_written { NamedBy::User } else { NamedBy::Server };
-                (self.context.sources.third_party(&url, named_by), Party::Third(url.clone()))
-            }
-        };
-        Ok(Target { address, url, source, party, wants_report })
-    }
-
-    async fn call(
-        &self,
-        target: &Target,
-        body: &ServiceBody,
-        values: &Rows,
-        variables: &[Variable],
-        limit: Option<usize>,
-    ) -> Result<(Vec<Row>, bool, Report), Fault> {
-        let call = Call {
-            url: &target.url,
-            source: &target.source,
-            body,
-            variables,
-            limit,
-            context: self.context,
-        };
-        let blame = |failure: Failure| Fault {
-            party: if failure.kind == Kind::BrokenRule {
-                Party::Rule
-            } else {
-                target.party.clone()
-            },
-            failure,
-        };
-        let selected = call.run(values).await.map_err(blame)?;
-        let report =
-            Report { url: target.url.clone(), server: target.source.reach().await.ok().flatten() };
-        Ok((selected.rows, selected.limited, report))
-    }
-}
-
-/// One address of a `SERVICE`.
-struct Target {
-    /// As the query has it.
-    address: Term,
-    url: String,
-    source: Arc<Source>,
-    party: Party,
-    wants_report: bool,
 }
 
 fn check_addresses(count: usize) -> Result<(), Halt> {
