@@ -123,3 +123,13 @@ fn a_host_can_have_a_proxy() {
     assert_eq!(project.run("http://behind.invalid/sparql").out(), ["1"]);
     assert!(proxy.requests()[0].target.starts_with("http://behind.invalid/sparql?"));
 }
+
+#[test]
+fn after_a_time_out_queries_go_one_at_a_time() {
+    let server = Server::with("", |request, data| {
+        std::thread::sleep(Duration::from_millis(if request.serial > 2 { 100 } else { 0 }));
+        if request.serial == 2 { Reply::new(504, "") } else { data.answer(request) }
+    });
+    many_rules(12).run(&server.url);
+    assert!(server.requests()[6..].iter().all(|request| request.in_flight == 1));
+}

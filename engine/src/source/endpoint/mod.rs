@@ -10,9 +10,11 @@ use crate::store::Rows;
 use crate::store::terms::fingerprint;
 use route::{Method, Route, may_be_the_method, request};
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{AcquireError, OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 use url::{Url, form_urlencoded};
 
@@ -20,6 +22,9 @@ use url::{Url, form_urlencoded};
 const MAX_URL: usize = 2000;
 /// After this many failed queries in a row, a trivial one checks that the endpoint is alive.
 const STRIKES: u32 = 2;
+/// After a time-out, queries go one at a time until this many have been answered quickly.
+const STRAIN: u32 = 16;
+const QUICK: Duration = Duration::from_millis(250);
 
 /// One response's rows, which a row cap may have cut.
 pub(super) struct Answer {
@@ -38,6 +43,9 @@ pub(super) struct Endpoint {
     long_method: OnceCell<Method>,
     /// Queries wait here and not at the host's gate, where they could no longer be called off.
     slots: Semaphore,
+    width: u32,
+    /// How many more quick answers it takes until queries go side by side again.
+    strain: AtomicU32,
     strikes: tokio::sync::Mutex<u32>,
     given_up: OnceLock<Failure>,
     learnt: Mutex<Learnt>,
@@ -53,8 +61,11 @@ struct Learnt {
 
 impl Endpoint {
     pub fn new(sources: Arc<Sources>, url: Url, caller: Caller, budget: Option<Duration>) -> Self {
+        let width = sources.client.in_flight(&url).min(1 << 16);
         Self {
-            slots: Semaphore::new(sources.client.in_flight(&url).min(1 << 16)),
+            slots: Semaphore::new(width),
+            width: width as u32,
+            strain: AtomicU32::new(0),
             learnt: Mutex::new(Learnt {
                 most_rows: sources.journal.most_rows(url.as_str()),
                 ..Learnt::default()
@@ -156,8 +167,9 @@ impl Endpoint {
         query: &str,
         timeout: Option<Duration>,
     ) -> Result<(Record, Results), Failure> {
-        let _slot = self.slots.acquire().await;
+        let _slots = self.take_slots().await;
         self.check_alive(route).await?;
+        let started = Instant::now();
         let length = route.url.as_str().len()
             + form_urlencoded::byte_serialize(query.as_bytes()).map(str::len).sum::<usize>();
         let outcome = if route.method == Method::Get && length > MAX_URL {
@@ -170,6 +182,13 @@ impl Endpoint {
                 outcome => outcome,
             }
         };
+        match &outcome {
+            Err(failure) if failure.kind == Kind::Timeout => self.strain.store(STRAIN, Relaxed),
+            Ok(_) if started.elapsed() < QUICK => {
+                _ = self.strain.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
+            }
+            _ => {}
+        }
         let is_strike = outcome.as_ref().is_err_and(|failure| match failure.kind {
             Kind::Unsupported | Kind::Incomplete => false,
             Kind::TooLarge => failure.status.is_none(),
@@ -178,6 +197,16 @@ impl Endpoint {
         let mut strikes = self.strikes.lock().await;
         *strikes = if is_strike { *strikes + 1 } else { 0 };
         outcome
+    }
+
+    /// One slot; or all, so that a server that has run out of time has only one query to work on.
+    async fn take_slots(&self) -> Result<SemaphorePermit<'_>, AcquireError> {
+        let slot = self.slots.acquire().await?;
+        if self.strain.load(Relaxed) == 0 {
+            return Ok(slot);
+        }
+        drop(slot);
+        self.slots.acquire_many(self.width).await
     }
 
     async fn check_alive(&self, route: &Route) -> Result<(), Failure> {
