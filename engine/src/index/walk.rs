@@ -72,6 +72,8 @@ pub(super) struct Walk {
     scout: Option<Scout>,
     done: Vec<bool>,
     actions_run: usize,
+    /// How many queries in a row have run away.
+    runaways: u32,
     pub store: Arc<Store>,
     /// The endpoint's own.
     pub problems: Vec<Problem>,
@@ -88,6 +90,7 @@ impl Walk {
             scout: is_remote.then(|| Scout::new(plan.clone(), context.clone())),
             done: vec![false; plan.assets.len()],
             actions_run: 0,
+            runaways: 0,
             traces: Traces {
                 plan: plan.clone(),
                 endpoint: context.endpoint.clone(),
@@ -209,6 +212,8 @@ impl Walk {
         }
         context.scope ^=
             fingerprint(&[context.endpoint.as_str(), &asset.iri, &format!("{id} {number}")]);
+        // Such rules come in series, each a little larger than the last.
+        context.budget.time /= 1 << self.runaways.min(3);
         if statement.text.contains(QD) {
             let source = context.own.as_ref().map(|(_, source)| &**source);
             // Those that the context already has come last, and so they win.
@@ -223,6 +228,8 @@ impl Walk {
             }
             _ => federation::test(statement, &mut self.store, &context).boxed().await,
         };
+        let ran_away = outcome.faults.iter().any(|fault| fault.failure.kind == Kind::Runaway);
+        self.runaways = if ran_away { self.runaways + 1 } else { 0 };
         for notice in std::mem::take(&mut outcome.notices) {
             if notice.failure.kind != Kind::Unsupported {
                 self.report(id, notice);
