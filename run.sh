@@ -33,11 +33,17 @@ if $docker || ! have cargo; then
         $docker && fail "Docker is missing: https://docs.docker.com/engine/install/"
         fail "this needs Rust (https://rustup.rs) or Docker, and neither is installed"
     fi
-    docker compose version >/dev/null 2>&1 ||
-        fail "Docker's compose plugin is missing: https://docs.docker.com/compose/install/"
+    if docker compose version >/dev/null 2>&1; then
+        compose="docker compose"
+    elif have docker-compose; then
+        compose="docker-compose"
+    else
+        fail "Docker Compose is missing: https://docs.docker.com/compose/install/"
+    fi
     QUADRAT_USER="$(id -u):$(id -g)"
     export QUADRAT_USER
-    exec docker compose --file "$here/docker-compose.yml" run --rm --build quadrat "$@"
+    $compose --file "$here/docker-compose.yml" build quadrat >&2
+    exec $compose --file "$here/docker-compose.yml" run --rm quadrat "$@"
 fi
 
 have "${CC:-cc}" ||

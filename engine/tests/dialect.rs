@@ -205,3 +205,15 @@ fn a_later_operation_can_have_its_own_prefixes() {
     let update = "PREFIX x: <urn:é:> INSERT DATA { :s :out x:a } ; PREFIX x: <urn:two:> INSERT DATA { :s :out x:a } ; INSERT DATA { :s :out x:b } ;";
     assert_eq!(out(&[update]), ["urn:two:a", "urn:two:b", "urn:é:a"]);
 }
+
+#[test]
+fn a_query_that_nests_too_deep_is_refused_at_once() {
+    for (open, close, levels) in [("(", ")", 70), ("REPLACE(", ", \"a\", \"b\")", 40)] {
+        let update = format!(
+            "INSERT {{ :s :out ?v }} WHERE {{ BIND({}1{} AS ?v) }}",
+            open.repeat(levels),
+            close.repeat(levels)
+        );
+        Project::with_actions(&[&update]).run_locally().ended(0, &["nest more than"]);
+    }
+}

@@ -57,9 +57,11 @@ impl Traces {
             };
             let sent = Binding(endpoint.unwrap_or(&self.endpoint))
                 .source(&owner.queries()[number].statement.text);
-            let seed =
-                fingerprint(&[self.endpoint.as_str(), &owner.iri, &trace.started.to_string()])
-                    ^ (number as u128) << 1;
+            let seed = fingerprint(&[
+                self.endpoint.as_str(),
+                &owner.iri,
+                &format!("{asset} {number} {}", trace.started),
+            ]);
             let [node, result] =
                 [seed, seed ^ 1].map(|id| quads.intern(BlankNode::new_from_unique_id(id)));
             let iri = |namespace: &str, name: &str| {

@@ -15,6 +15,7 @@ use std::collections::HashSet;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 64;
+const MAX_NESTED_CALLS: usize = 18;
 const KGI: &str = "http://ns.inria.fr/kg/index#";
 
 /// How a text is to be read.
@@ -80,6 +81,7 @@ impl Statement {
         if tokens.depth > MAX_DEPTH {
             return Err(SyntaxError::new(format!("brackets nest more than {MAX_DEPTH} deep"), 0));
         }
+        check_nested_calls(&tokens)?;
         let mut repairs = Vec::new();
         check_prefixes(&tokens, &mut repairs)?;
         let (definitions, end) = Definitions::parse(&tokens)?;
@@ -154,6 +156,26 @@ fn parse_update(parser: &SparqlParser, text: &str) -> Result<Update, SparqlSynta
         start = end + 1;
     }
     Ok(whole)
+}
+
+/// The parser reads the arguments of these functions twice, so its time doubles with each level.
+fn check_nested_calls(tokens: &Tokens<'_>) -> Result<(), SyntaxError> {
+    let mut ends: Vec<usize> = Vec::new();
+    for i in (0..tokens.len())
+        .filter(|&i| tokens.is_any(i, &["REPLACE", "REGEX", "SUBSTR", "GROUP_CONCAT"]))
+    {
+        ends.retain(|&end| end > i);
+        ends.push(tokens.end(i + 1));
+        if ends.len() > MAX_NESTED_CALLS {
+            let message = format!(
+                "calls of {} and its kin nest more than {MAX_NESTED_CALLS} deep",
+                tokens.text(i)
+            );
+            return Err(SyntaxError::new(message, tokens.span(i).start)
+                .remedy("give the inner value a name with `BIND`"));
+        }
+    }
+    Ok(())
 }
 
 fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {
