@@ -215,6 +215,8 @@ fn load_reads_files_folders_and_urls_and_goes_on_after_a_failure() {
     assert!(run.trig.contains("\"01\"^^xsd:int"));
     assert_eq!(run.select("?o { GRAPH :g { ?s ?p ?o } }"), ["a", "near"]);
     assert_eq!(run.problems(), ["file", "file"]);
+    let one_file = project.run("empty.ttl --map https://mapped.example/x/y.ttl=copy/y.ttl");
+    assert_eq!(one_file.out(), run.out());
 }
 
 #[test]

@@ -153,7 +153,7 @@ pub(super) struct Places {
     /// Where /rules, /input, /output, /config and /catalog are [default: the current directory]
     #[arg(long, value_name = "DIR")]
     pub root: Option<PathBuf>,
-    /// Read the URLs that start with a prefix from a folder; may be repeated
+    /// Read the URLs that start with a prefix from a folder, or one URL from a file; may be repeated
     #[arg(long, value_name = "URL_PREFIX=DIR", value_parser = mapping)]
     pub map: Vec<(String, PathBuf)>,
 }
@@ -162,12 +162,9 @@ impl Places {
     /// With `more` mappings, over which those of the flags win.
     pub fn locator(&self, more: Vec<(String, PathBuf)>) -> Result<Locator, super::Exit> {
         let root = self.root.clone().unwrap_or_default();
-        match self
-            .root
-            .iter()
-            .chain(self.map.iter().map(|(_, folder)| folder))
-            .find(|folder| !folder.is_dir())
-        {
+        let no_root = self.root.iter().filter(|root| !root.is_dir());
+        let no_copy = self.map.iter().map(|(_, copy)| copy).filter(|copy| !copy.exists());
+        match no_root.chain(no_copy).next() {
             Some(folder) => {
                 Err(super::Exit::Wrong(format!("{} is not a folder", folder.display())))
             }
