@@ -90,6 +90,16 @@ fn it_splits_what_the_server_cannot_answer_at_once() {
 }
 
 #[test]
+fn distinct_objects_add_up_from_the_literals_and_the_others() {
+    let trig = in_graphs(&dataset(60, 3));
+    let server = Server::with(&trig, |request, data| {
+        let is_heavy = ["DISTINCT ?o) AS ?n", "DISTINCT ?p ?o"].map(|q| request.query.contains(q));
+        if is_heavy.contains(&true) { Reply::new(504, "") } else { data.answer(request) }
+    });
+    assert_exact(&index(&server.url), &trig);
+}
+
+#[test]
 fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
     let turtle = dataset(60, 4);
     for marker in [
