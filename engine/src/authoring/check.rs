@@ -1,7 +1,7 @@
 //! Finds the faults in a rule folder, or in a tree of them, without running anything.
 
 use super::lints;
-use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
+use crate::manifest::{Diagnostic, Plan, RuleSet, Severity};
 use crate::source::{Locator, NamedBy, Place, Sources};
 use crate::sparql::{Form, Operation};
 use itertools::Itertools;
@@ -91,7 +91,7 @@ pub async fn check(name: &str, sources: &Sources) -> Result<Checked, String> {
     let turtle = contents(Path::new(name))
         .filter(|entry| entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("ttl")));
     let iris = turtle.map(|entry| Locator::iri_of_path(entry.path())).collect_vec();
-    let survey = Plan::survey(&iris, Phase::Main, &checked_queries, sources).await;
+    let survey = Plan::survey(&iris, &checked_queries, sources).await;
     diagnostics.extend(survey.diagnostics.iter().cloned());
     diagnostics.extend(survey.queries().flat_map(|(asset, query)| lints::query(asset, query)));
     for file in &survey.files {

@@ -63,8 +63,9 @@ fn outline(
     text: &mut String,
 ) {
     let (asset, indent) = (&plan.assets[id], "  ".repeat(depth));
+    let is_repeat = !seen.insert(id);
     let kind = match &asset.role {
-        _ if !seen.insert(id) => "as above",
+        _ if is_repeat => "as above",
         Role::Manifest { .. } => "manifest",
         Role::Entry { test: Some(test), .. } if test.is_check => "check",
         Role::Entry { test: Some(_), .. } => "test",
@@ -73,7 +74,7 @@ fn outline(
         Role::Broken => "skipped",
     };
     let _ = writeln!(text, "{indent}[{kind}] {}", label(plan, asset));
-    if kind == "as above" {
+    if is_repeat {
         return;
     }
     for body in asset.queries().iter().flat_map(|query| &query.statement.services) {

@@ -4,7 +4,7 @@ use crate::federation::is_corese_function;
 use crate::index::FUNCTIONS;
 use crate::manifest::vocabulary::{QD, nearest};
 use crate::manifest::{Asset, AssetId, Diagnostic, Plan, Query, Severity};
-use crate::sparql::{Form, Operation};
+use crate::sparql::{Form, Operation, TemplateQuad};
 use crate::store::algebra::{Node, in_scope};
 use crate::store::coerces_argument;
 use itertools::Itertools;
@@ -26,17 +26,20 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     for repair in &statement.repairs {
         warn(format!("Corese's dialect: {repair}"), "write it in standard SPARQL", "");
     }
-    for (template, pattern) in templates(&statement.form) {
+    for (insert, delete, pattern) in templates(&statement.form) {
         let bound = in_scope(pattern);
-        let variables = template.iter().flatten().flatten().filter_map(|term| match term {
+        let unbound = |term: &TermPattern| match term {
             TermPattern::Variable(v)
                 if !bound.contains(v) && !v.as_str().starts_with("_service_report") =>
             {
-                Some(v)
+                Some(v.clone())
             }
             _ => None,
-        });
-        for variable in variables.unique() {
+        };
+        let variables = [insert, delete]
+            .into_iter()
+            .flat_map(|template| template.iter().flatten().flatten().filter_map(unbound).unique());
+        for variable in variables {
             let near = nearest(variable.as_str(), bound.iter().map(|v| v.as_str()));
             let remedy = near.map_or("bind it in the WHERE part".into(), |near| {
                 format!("bind it in the WHERE part; the nearest that is bound is ?{near}")
@@ -52,7 +55,7 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
         Node::Pattern(pattern).each(|node| match node {
             Node::Expression(Expression::FunctionCall(Function::Custom(name), _)) => {
                 let (iri, own) = (name.as_str(), name.as_str().strip_prefix(QD));
-                let local = format!(":{}", iri.rsplit(['#', '/', ':']).next().unwrap_or_default());
+                let local = prefixed_end(iri);
                 if is_corese_function(iri) {
                     warn(
                         format!("Corese's dialect: the function {name}"),
@@ -87,15 +90,20 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     found
 }
 
-/// Each template, with the pattern that fills it.
-fn templates(form: &Form) -> Vec<(&[crate::sparql::TemplateQuad], &GraphPattern)> {
+/// How `iri` ends when it is written with a prefix.
+fn prefixed_end(iri: &str) -> String {
+    format!(":{}", iri.rsplit(['#', '/', ':']).next().unwrap_or_default())
+}
+
+/// What each operation inserts and deletes, with the pattern that fills both templates.
+fn templates(form: &Form) -> Vec<(&[TemplateQuad], &[TemplateQuad], &GraphPattern)> {
     let Form::Update { operations, .. } = form else { return Vec::new() };
     (operations.iter())
-        .flat_map(|operation| match operation {
+        .filter_map(|operation| match operation {
             Operation::Modify { delete, insert, solutions } => {
-                vec![(&insert[..], &solutions.pattern), (&delete[..], &solutions.pattern)]
+                Some((&insert[..], &delete[..], &solutions.pattern))
             }
-            _ => Vec::new(),
+            _ => None,
         })
         .collect()
 }
@@ -126,8 +134,7 @@ fn reads(query: &Query) -> Vec<String> {
 }
 
 fn writes(query: &Query) -> Vec<String> {
-    let inserted =
-        templates(&query.statement.form).into_iter().step_by(2).flat_map(|(template, _)| template);
+    let inserted = templates(&query.statement.form).into_iter().flat_map(|(insert, ..)| insert);
     inserted
         .filter_map(|[_, property, object, _]| topic(property.clone()?, object.as_ref()?))
         .collect()
@@ -180,17 +187,7 @@ pub(super) fn order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> {
                 );
                 let warning = Diagnostic::new(Severity::Warning, &asset.iri, message)
                     .remedy("list that rule first, or name it in `kgi:requiredAssets`");
-                found.push(query.locate_text(
-                    warning,
-                    &format!(
-                            ":{}",
-                            topic
-                                .trim_end_matches('>')
-                                .rsplit(['#', '/', ':'])
-                                .next()
-                                .unwrap_or_default()
-                        ),
-                ));
+                found.push(query.locate_text(warning, &prefixed_end(topic.trim_end_matches('>'))));
             }
         }
     }

@@ -32,6 +32,11 @@ pub struct Catalog {
     pub warnings: Vec<String>,
 }
 
+/// The part of `address` that a message may show: what follows any user and password.
+fn past_login(address: &str) -> &str {
+    address.rsplit('@').next().unwrap_or_default()
+}
+
 impl Catalog {
     /// Reads a DCAT catalog in any RDF syntax. A bad statement or address costs its entry alone.
     pub async fn read(iri: &str, sources: &Sources) -> Result<Self, Failure> {
@@ -49,10 +54,7 @@ impl Catalog {
             }
         }
         catalog.warnings.extend(other_services.iter().map(|url| {
-            format!(
-                "{name}: {:?} is not a SPARQL service, and is left out",
-                url.rsplit('@').next().unwrap_or_default()
-            )
+            format!("{name}: {:?} is not a SPARQL service, and is left out", past_login(url))
         }));
         catalog.warnings.extend(
             document
@@ -77,12 +79,8 @@ impl Catalog {
         sources: &Sources,
     ) -> Result<(), String> {
         let without_login = |address: &str| {
-            let mut url = Url::parse(address.trim()).map_err(|error| {
-                format!(
-                    "{:?} is not a URL ({error})",
-                    address.rsplit('@').next().unwrap_or_default()
-                )
-            })?;
+            let mut url = Url::parse(address.trim())
+                .map_err(|error| format!("{:?} is not a URL ({error})", past_login(address)))?;
             let had_login = sources.client.take_login(&mut url);
             Ok::<_, String>((if had_login { url.to_string() } else { address.trim().into() }, url))
         };

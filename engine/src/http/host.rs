@@ -99,7 +99,6 @@ impl Host {
                 rate_set_at: now,
                 paused_until: now,
                 admitted: VecDeque::new(),
-
                 given_up: None,
                 ports: HashMap::new(),
             }),

@@ -2,7 +2,7 @@
 
 use super::files::{Files, Reading};
 use super::vocabulary::*;
-use super::{Action, Asset, Diagnostic, Phase, Plan, Query, Role, Severity};
+use super::{Action, Asset, Diagnostic, Plan, Query, Role, Severity};
 use crate::source::Sources;
 use crate::sparql::Options;
 use crate::store::terms::text_of;
@@ -16,13 +16,8 @@ const OTHER_MF_TERMS: [&str; 6] =
 
 impl Plan {
     /// The faults of the files `iris`, and an action for each of their queries that is not among
-    /// those `known`. It has no roots.
-    pub async fn survey(
-        iris: &[String],
-        phase: Phase,
-        known: &HashSet<String>,
-        sources: &Sources,
-    ) -> Self {
+    /// those `known`, read as main rules. It has no roots.
+    pub async fn survey(iris: &[String], known: &HashSet<String>, sources: &Sources) -> Self {
         let files = Files::read_only(iris, sources).await;
         let mut plan = Self {
             files: files.texts.clone(),
@@ -64,7 +59,7 @@ impl Plan {
                 match Query::parse(
                     value,
                     iri,
-                    Options { wrap_construct: phase == Phase::Main, ..Options::default() },
+                    Options { wrap_construct: true, ..Options::default() },
                     &[],
                 ) {
                     Ok(query) => plan.assets.push(Asset {

@@ -46,9 +46,7 @@ impl Rewrite for Simplify {
                 *pattern = algebra::join(std::mem::take(left), std::mem::take(right));
             }
             // It removes nothing, but would once its sides shared the variable of a `GRAPH`.
-            GraphPattern::Minus { left, right }
-                if in_scope(right).iter().all(|v| !in_scope(left).contains(v)) =>
-            {
+            GraphPattern::Minus { left, right } if !share_a_variable(left, right) => {
                 *pattern = std::mem::take(left);
             }
             GraphPattern::Graph { name, inner } => {
@@ -130,6 +128,11 @@ fn lateral(left: GraphPattern, right: GraphPattern) -> GraphPattern {
         return right;
     }
     GraphPattern::Lateral { left: Box::new(left), right: Box::new(right) }
+}
+
+fn share_a_variable(left: &GraphPattern, right: &GraphPattern) -> bool {
+    let left = in_scope(left);
+    in_scope(right).iter().any(|v| left.contains(v))
 }
 
 /// Keeps Oxigraph from running `pattern` once for each row of the other side of a join. That is

@@ -1,11 +1,11 @@
 //! Fetches what `qd:load` and `xt:load` name.
 
 use super::{Halt, Resolver, check_addresses};
-use crate::federation::corese::{self};
+use crate::federation::corese;
 use crate::federation::{Fault, Party, load};
 use crate::source::NamedBy;
 use crate::store::Store;
-use crate::store::algebra::{self};
+use crate::store::algebra;
 use crate::store::terms::text_of;
 use futures::future::join_all;
 use oxigraph::model::{GraphName, NamedNode, Variable};

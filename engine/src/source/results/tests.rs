@@ -151,7 +151,7 @@ proptest! {
         if let Ok(results) = read(&body) {
             let odd = results.rows.rows.iter().flatten().flatten().filter(|term| !is_well_formed(term));
             prop_assert!(results.rows.rows.iter().all(|row| row.len() == results.rows.variables.len()));
- prop_assert!(odd.count() <= results.odd_terms);
+            prop_assert!(odd.count() <= results.odd_terms);
         }
     }
 }

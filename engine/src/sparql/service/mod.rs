@@ -87,16 +87,20 @@ impl ServiceBody {
         let needed: Vec<_> =
             variables.iter().filter(|v| outside.contains(v.as_str())).cloned().collect();
         let volatile = volatile(&pattern);
+        // Paging needs the stable columns beside those that are not.
+        let is_narrowed =
+            needed.len() < variables.len() && !needed.iter().any(|v| volatile.contains(v));
         let (at_most, has_a_row) = bounds(&pattern);
         let is_unordered = |inner| {
             !Node::Pattern(inner)
                 .any(&mut |n| matches!(n, Node::Pattern(GraphPattern::OrderBy { .. })))
         };
         Ok(Self {
-            number: 0, target: String::new(), certain: certain(&pattern),
-            // Paging needs the stable columns beside those that are not.
- needed: (needed.len() < variables.len() && !needed.iter().any(|v| volatile.contains(v))).then_some(needed),
- volatile,
+            number: 0,
+            target: String::new(),
+            certain: certain(&pattern),
+            needed: is_narrowed.then_some(needed),
+            volatile,
             unlimited: matches!(&pattern, GraphPattern::Slice { inner, start: 0, .. } if is_unordered(inner))
                 .then(|| without_slices(&text)),
             at_most,
