@@ -13,6 +13,10 @@ fn value(expression: &str) -> String {
     out(&[&format!("INSERT {{ :s :out ?v }} WHERE {{ BIND({expression} AS ?v) }}")]).concat()
 }
 
+fn count(pattern: &str) -> String {
+    format!("INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ {pattern} }} }}")
+}
+
 #[test]
 fn string_functions_take_any_term() {
     assert_eq!(
@@ -32,9 +36,6 @@ fn string_functions_take_any_term() {
 #[test]
 fn no_graph_means_the_union_with_each_triple_once() {
     let fill = "INSERT DATA { :a :p 1 GRAPH :g { :a :p 1, 2 } GRAPH :h { :a :p 2 } }";
-    let count = |pattern| {
-        format!("INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ {pattern} }} }}")
-    };
     assert_eq!(out(&[fill, &count("?s ?p ?o")]), ["2"]);
     assert_eq!(out(&[fill, &count("GRAPH ?g { ?s ?p ?o }")]), ["4"]);
     assert_eq!(out(&[fill, "DELETE DATA { :a :p 1 }", &count("GRAPH ?g { ?s ?p ?o }")]), ["2"]);
@@ -51,9 +52,6 @@ fn no_graph_means_the_union_with_each_triple_once() {
 
 #[test]
 fn traces_are_read_only_by_name() {
-    let count = |pattern| {
-        format!("INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ {pattern} }} }}")
-    };
     assert_eq!(
         out(&[
             "INSERT DATA {}",
@@ -137,11 +135,7 @@ fn xt_load_and_the_server_header() {
 fn a_runaway_rule_stops_at_its_budget_and_the_run_goes_on() {
     let product = "?a :p ?b . ?c :p ?d . ?e :p ?f . ?g :p ?h . ?i :p ?j";
     for (key, value, update) in [
-        (
-            "localTimeout",
-            json!(0.3),
-            format!("INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ {product} }} }}"),
-        ),
+        ("localTimeout", json!(0.3), count(product)),
         (
             "localTimeout",
             json!(0.3),
