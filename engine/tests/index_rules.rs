@@ -172,6 +172,14 @@ fn a_refusal_of_graph_never_becomes_a_count_of_zero() {
         ("partial inconsistent", false)
     );
     assert!(index(&refusing(":a :p 1 .").url).content().contains("qd:scope qd:DefaultGraphOnly"));
+    for set in ["summary", "quality", "vocabulary-usage"] {
+        let verdict = |trig| {
+            let flags = format!("run --rate 2000 --rules {set} --endpoint {}", refusing(trig).url);
+            Project::new().quadrat(&flags).verdict()
+        };
+        assert_eq!(verdict(":g { :a :p 1 }"), "partial inconsistent", "{set}");
+        assert_eq!(verdict(":a :p 1 ."), "complete", "{set}");
+    }
 }
 
 #[test]

@@ -27,15 +27,26 @@ fn command(project: &Project, line: &str) -> Command {
     command
 }
 
+/// Virtuoso now and then crashes as it starts, so a server that dies is started again.
 fn start(project: &Project, line: &str, ports: &[u16]) -> Running {
-    let server =
-        Running(command(project, line).spawn().unwrap_or_else(|error| panic!("{line}: {error}")));
-    let is_up = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        ports.iter().all(|&port| TcpStream::connect(("127.0.0.1", port)).is_ok())
+    let spawn = || {
+        Running(command(project, line).spawn().unwrap_or_else(|error| panic!("{line}: {error}")))
     };
-    assert!((0..1200).any(is_up), "{line} did not start");
-    server
+    let (mut server, mut deaths) = (spawn(), 0);
+    for _ in 0..1200 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        if let Some(status) = server.0.try_wait().unwrap() {
+            deaths += 1;
+            assert!(deaths < 3, "{line} ended with {status}");
+            for file in ["v.db", "v.lck", "v.trx", "t.db"] {
+                let _ = std::fs::remove_file(project.path(file));
+            }
+            server = spawn();
+        } else if ports.iter().all(|&port| TcpStream::connect(("127.0.0.1", port)).is_ok()) {
+            return server;
+        }
+    }
+    panic!("{line} did not start")
 }
 
 #[test]

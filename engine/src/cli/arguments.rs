@@ -162,11 +162,12 @@ impl Places {
     /// With `more` mappings, over which those of the flags win.
     pub fn locator(&self, more: Vec<(String, PathBuf)>) -> Result<Locator, super::Exit> {
         let root = self.root.clone().unwrap_or_default();
-        let no_root = self.root.iter().filter(|root| !root.is_dir());
-        let no_copy = self.map.iter().map(|(_, copy)| copy).filter(|copy| !copy.exists());
-        match no_root.chain(no_copy).next() {
-            Some(folder) => {
-                Err(super::Exit::Wrong(format!("{} is not a folder", folder.display())))
+        if self.root.is_some() && !root.is_dir() {
+            return Err(super::Exit::Wrong(format!("{} is not a folder", root.display())));
+        }
+        match self.map.iter().find(|(_, copy)| !copy.exists()) {
+            Some((_, copy)) => {
+                Err(super::Exit::Wrong(format!("--map: there is no {}", copy.display())))
             }
             None => Ok(Locator::new(root, [self.map.clone(), more].concat())),
         }
