@@ -3,10 +3,11 @@ ARG RUN_IMAGE=docker.io/library/debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
-COPY Cargo.toml Cargo.lock ./
+COPY Cargo.toml Cargo.lock askama.toml ./
 COPY engine engine
 # What is built into the program. Users' own rules and data are mounted, and cause no new build.
 COPY catalog/demo catalog/demo
+COPY config/sources.json config/
 COPY input/demo input/demo
 COPY input/vocabularies input/vocabularies
 COPY rules/features rules/features

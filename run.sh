@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds quadrat if need be, and runs it.
+# Builds quadrat if need be, and runs it. A run ends with a report.
 #
 #   ./run.sh [--docker] [FLAGS OF `quadrat run`]     for example: ./run.sh -c config/default.json
 #   ./run.sh [--docker] rules ...                    any other command of quadrat
@@ -24,7 +24,8 @@ for argument do
 done
 case ${1:--} in
     --version | -V) ;;
-    -*) set -- run "$@" ;;
+    -*) set -- run --report "$@" ;;
+    run) shift && set -- run --report "$@" ;;
 esac
 
 have cargo || PATH="$PATH:${CARGO_HOME:-${HOME:-}/.cargo}/bin"

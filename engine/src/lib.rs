@@ -17,5 +17,8 @@ pub mod manifest;
 pub mod index;
 
 pub mod authoring;
+pub mod digest;
+
+pub mod web;
 
 pub mod cli;

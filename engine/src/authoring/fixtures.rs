@@ -50,6 +50,8 @@ pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
     let entry = |host: &str, path: &Path| {
         let iri = crate::store::terms::mend_iri(&format!("http://{host}example.org/sparql"));
         Ok::<_, io::Error>(Entry {
+            title: None,
+            is_offline: false,
             iri: iri.ok_or_else(|| {
                 io::Error::other(format!("{} cannot name an endpoint", path.display()))
             })?,

@@ -1,6 +1,7 @@
 //! Finds endpoints and dumps in DCAT, VoID and service descriptions.
 
-use crate::store::terms::text_of;
+use super::Listing;
+use crate::store::terms::{best_text, text_of};
 use crate::store::{Quads, is_rdf_name};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -17,17 +18,16 @@ const DOWNLOAD_URL: &str = "http://www.w3.org/ns/dcat#downloadURL";
 const ACCESS_SERVICE: &str = "http://www.w3.org/ns/dcat#accessService";
 const SERVES_DATASET: &str = "http://www.w3.org/ns/dcat#servesDataset";
 const CONFORMS_TO: &str = "http://purl.org/dc/terms/conformsTo";
+const TITLE: &str = "http://purl.org/dc/terms/title";
+const SERVER_STATUS: &str = "https://schema.org/serverStatus";
+const HARVESTED: &str = "urn:quadrat:harvested";
+const RETIRED: &str = "urn:quadrat:retired";
 
 /// Words that stand for another protocol.
 static OTHER_PROTOCOL: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"opengis|ogc|wms|wfs|wcs|wmts|csw|arcgis|openapis?|swagger|odata|graphql|oai|openarchives|soap|wsdl|rest|api|ckan";
     Regex::new(&format!(r"(?i)\b({words})\b")).expect("a valid pattern")
 });
-
-pub(super) struct Listing {
-    pub address: String,
-    pub dumps: Vec<String>,
-}
 
 #[derive(Default)]
 struct Graph<'a> {
@@ -53,7 +53,12 @@ pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
     let (mut listings, mut others, mut served) =
         (Vec::new(), Vec::new(), foldhash::HashSet::default());
     for (subject, property, object) in triples() {
+        let is_set = |flag| graph.values(subject, flag).any(|value| text_of(value) == "true");
         if ![SPARQL_ENDPOINT, SD_ENDPOINT, ENDPOINT_URL].contains(&property) {
+            continue;
+        }
+        if is_set(RETIRED) {
+            served.insert(subject);
             continue;
         }
         let address = text_of(object).into_owned();
@@ -63,8 +68,15 @@ pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
         }
         let datasets = graph.datasets_of(subject);
         let dumps = datasets.iter().flat_map(|dataset| graph.dumps(dataset)).unique().collect();
+        let statuses = graph.values(subject, SERVER_STATUS).map(text_of).collect_vec();
+        listings.push(Listing {
+            address,
+            dumps,
+            title: graph.title(&datasets),
+            is_offline: !statuses.is_empty() && statuses.iter().all(|s| s.contains("/Offline")),
+            is_harvested: is_set(HARVESTED),
+        });
         served.extend(datasets);
-        listings.push(Listing { address, dumps });
     }
     // A dataset that has only a file on this machine is that file.
     let datasets =
@@ -73,7 +85,12 @@ pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
         datasets.map(|(dataset, ..)| dataset).unique().filter(|dataset| !served.contains(dataset))
     {
         let files = graph.dumps(dataset).into_iter().filter(|dump| dump.starts_with("file:"));
-        listings.extend(files.map(|address| Listing { address, dumps: Vec::new() }));
+        let title = graph.title(&[dataset]);
+        listings.extend(files.map(|address| Listing {
+            address,
+            title: title.clone(),
+            ..Listing::default()
+        }));
     }
     let listed: foldhash::HashSet<_> = listings.iter().map(|listing| &listing.address).collect();
     others.retain(|address| !listed.contains(address));
@@ -84,6 +101,10 @@ impl<'a> Graph<'a> {
     fn values(&self, subject: &Term, property: &'a str) -> impl Iterator<Item = &'a Term> {
         let properties = self.properties.get(subject).into_iter().flatten();
         properties.filter(move |(known, _)| *known == property).map(|(_, value)| *value)
+    }
+
+    fn title(&self, datasets: &[&Term]) -> Option<String> {
+        datasets.iter().find_map(|dataset| best_text(self.values(dataset, TITLE)))
     }
 
     /// What a service says of its protocol decides. If it says nothing, its URL and the rest of

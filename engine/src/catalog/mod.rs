@@ -1,14 +1,47 @@
-//! Lists of endpoints.
+//! Lists of endpoints: reading them, keeping them up to date, and watching what they list.
 
 mod dcat;
+pub mod export;
+mod record;
+pub mod refresh;
 mod salvage;
+pub mod status;
+mod table;
+
+pub use record::Record;
 
 use crate::http::{Failure, Kind};
-use crate::source::{Locator, NamedBy, Sources};
-use crate::store::compute;
+use crate::source::{Content, Locator, NamedBy, Sources};
+use crate::store::terms::mend_iri;
+use crate::store::{Document, Recovery, Store, SyntaxFault, compute};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use oxigraph::model::NamedNode;
+use std::path::PathBuf;
 use url::Url;
+
+/// Why a job on a catalog was not done.
+#[derive(Debug, thiserror::Error)]
+pub enum CatalogError {
+    /// A file that the user named is not what it has to be.
+    #[error("{0}")]
+    Wrong(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, std::io::Error),
+}
+
+/// An entry as a catalog gives it, not yet checked.
+#[derive(Default)]
+struct Listing {
+    address: String,
+    title: Option<String>,
+    dumps: Vec<String>,
+    is_offline: bool,
+    /// A server named it, though the catalog may be on disk.
+    is_harvested: bool,
+}
 
 /// Something to be indexed: an endpoint, an RDF file or a store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +53,9 @@ pub struct Entry {
     pub named_by: NamedBy,
     /// The addresses of the dataset's dump, which may be in several files.
     pub dumps: Vec<String>,
+    pub title: Option<String>,
+    /// The catalog is a status file that says so.
+    pub is_offline: bool,
 }
 
 /// Entries, each once, in the order in which they were found.
@@ -27,7 +63,12 @@ pub struct Entry {
 pub struct Catalog {
     /// Where it was read from.
     pub iri: String,
+    /// What to call it in messages.
+    pub name: String,
     entries: IndexMap<NamedNode, Entry>,
+    /// Its triples, if it is RDF.
+    pub store: Store,
+    first_fault: Option<SyntaxFault>,
     /// What was left out, and why.
     pub warnings: Vec<String>,
 }
@@ -37,19 +78,59 @@ fn past_login(address: &str) -> &str {
     address.rsplit('@').next().unwrap_or_default()
 }
 
+/// The triples of `content`, or its lines if it has none and is a list or a table.
+fn parse(content: &Content) -> Result<(Document, Option<Vec<Listing>>), Failure> {
+    let document = content.parse(Recovery::Stop)?;
+    if document.faults.is_empty() {
+        return Ok((document, None));
+    }
+    if document.quads.is_empty()
+        && let Some(listings) = table::listings(&content.text()?, content.iri())
+    {
+        let failed = |why| Failure::new(Kind::File, format!("{}: {why}", content.name()));
+        return Ok((Document::default(), Some(listings.map_err(failed)?)));
+    }
+    Ok((salvage::read(content, document)?, None))
+}
+
 impl Catalog {
-    /// Reads a DCAT catalog in any RDF syntax. A bad statement or address costs its entry alone.
+    /// Reads DCAT in any RDF syntax, a list of URLs or a CSV table. A bad statement or address
+    /// costs its entry alone.
     pub async fn read(iri: &str, sources: &Sources) -> Result<Self, Failure> {
         let content = sources.input(iri).await?;
-        let (document, content) = compute(|| (salvage::read(&content), content)).await;
-        let document = document?;
+        let (parsed, content) = compute(|| (parse(&content), content)).await;
+        let (document, lines) = parsed?;
+        Self::of(&content, document, lines, sources)
+    }
+
+    /// The catalog that `document`, read from `content`, is.
+    pub fn of_document(
+        content: &Content,
+        document: Document,
+        sources: &Sources,
+    ) -> Result<Self, Failure> {
+        Self::of(content, document, None, sources)
+    }
+
+    fn of(
+        content: &Content,
+        Document { quads, faults }: Document,
+        lines: Option<Vec<Listing>>,
+        sources: &Sources,
+    ) -> Result<Self, Failure> {
         let name = content.name();
-        let named_by = if content.is_fetched() { NamedBy::Server } else { NamedBy::User };
-        let mut catalog = Self { iri: content.iri().into(), ..Self::default() };
-        let (listings, other_services) = dcat::listings(&document.quads);
-        for listing in listings.into_iter().filter(|listing| listing.address != salvage::UNREADABLE)
-        {
-            if let Err(why) = catalog.add(&listing.address, listing.dumps, named_by, sources) {
+        let (listings, other_services) =
+            lines.map_or_else(|| dcat::listings(&quads), |lines| (lines, Vec::new()));
+        let mut catalog = Self {
+            iri: content.iri().into(),
+            name: name.clone(),
+            store: quads.into(),
+            first_fault: faults.first().cloned(),
+            ..Self::default()
+        };
+        for mut listing in listings.into_iter().filter(|own| own.address != salvage::UNREADABLE) {
+            listing.is_harvested |= content.is_fetched();
+            if let Err(why) = catalog.add(listing, sources) {
                 catalog.warnings.push(format!("{name}: {why}, and is left out"));
             }
         }
@@ -57,12 +138,10 @@ impl Catalog {
             format!("{name}: {:?} is not a SPARQL service, and is left out", past_login(url))
         }));
         catalog.warnings.extend(
-            document
-                .faults
-                .iter()
-                .map(|fault| format!("{name}, {fault}; what is wrong there is left out")),
+            faults.iter().map(|fault| format!("{name}, {fault}; what is wrong there is left out")),
         );
-        match document.faults.first() {
+        catalog.warnings = catalog.warnings.into_iter().unique().collect();
+        match faults.first() {
             Some(fault) if catalog.is_empty() => {
                 Err(Failure::new(Kind::File, format!("{name}, {fault}")))
             }
@@ -71,22 +150,22 @@ impl Catalog {
     }
 
     /// Adds an endpoint's URL or a file's IRI. A login in a URL is kept out of the entry.
-    pub fn add(
-        &mut self,
-        address: &str,
-        dumps: Vec<String>,
-        named_by: NamedBy,
-        sources: &Sources,
-    ) -> Result<(), String> {
+    fn add(&mut self, listing: Listing, sources: &Sources) -> Result<(), String> {
+        let Listing { address, title, dumps, is_offline, is_harvested } = listing;
+        let named_by = if is_harvested { NamedBy::Server } else { NamedBy::User };
         let without_login = |address: &str| {
             let mut url = Url::parse(address.trim())
                 .map_err(|error| format!("{:?} is not a URL ({error})", past_login(address)))?;
             let had_login = sources.client.take_login(&mut url);
             Ok::<_, String>((if had_login { url.to_string() } else { address.trim().into() }, url))
         };
-        let (address, url) = without_login(address)?;
+        let (address, url) = without_login(&address)?;
         let dumps = dumps.iter().filter_map(|dump| Some(without_login(dump).ok()?.0)).collect();
+        // Registries give templates like `?query={SPARQL}`. Each request replaces that parameter.
+        let is_template =
+            address.split_once("query=").is_some_and(|(own, _)| NamedNode::new(own).is_ok());
         let iri = NamedNode::new(&address)
+            .or_else(|error| mend_iri(&address).filter(|_| is_template).ok_or(error))
             .map_err(|error| format!("{address:?} is not a valid IRI ({error})"))?;
         if !matches!(url.scheme(), "http" | "https" | "file") {
             return Err(format!("{address:?} is not an http, https or file address"));
@@ -99,7 +178,14 @@ impl Catalog {
             address,
             named_by,
             dumps: Vec::new(),
+            title: None,
+            is_offline,
         });
+        entry.title = entry.title.take().or(title);
+        entry.is_offline &= is_offline;
+        if named_by == NamedBy::User {
+            entry.named_by = named_by;
+        }
         if entry.dumps.is_empty() {
             entry.dumps = dumps;
         }
@@ -108,16 +194,26 @@ impl Catalog {
 
     /// Adds a source as a user types it: a URL, or the path of a file or a store.
     pub fn add_source(&mut self, source: &str, sources: &Sources) -> Result<(), String> {
-        if Locator::is_iri(source) {
-            return self.add(source, Vec::new(), NamedBy::User, sources);
-        }
         let path = std::path::Path::new(source);
-        if !path.exists() {
-            return Err(format!(
-                "{source} is neither a file nor a URL that starts with http:// or https://"
-            ));
+        let address = match Locator::is_iri(source) {
+            true => source.into(),
+            false if path.exists() => Locator::iri_of_path(path),
+            false => {
+                return Err(format!(
+                    "{source} is neither a file nor a URL that starts with http:// or https://"
+                ));
+            }
+        };
+        self.add(Listing { address, ..Listing::default() }, sources)
+    }
+
+    /// Fails if it has no entry.
+    pub fn require_entries(&self) -> Result<(), String> {
+        let advice = "one is named by void:sparqlEndpoint, sd:endpoint or dcat:endpointURL";
+        match self.is_empty() {
+            true => Err(format!("the catalog {} lists no endpoint; {advice}", self.name)),
+            false => Ok(()),
         }
-        self.add(&Locator::iri_of_path(path), Vec::new(), NamedBy::User, sources)
     }
 
     pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {

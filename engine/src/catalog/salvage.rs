@@ -12,14 +12,10 @@ pub(super) const UNREADABLE: &str = "urn:quadrat:unreadable";
 /// Reading again stops when this much has been read in all.
 const MAX_BYTES: usize = 256 << 20;
 
-pub(super) fn read(content: &Content) -> Result<Document, Failure> {
-    let document = content.parse(Recovery::Stop)?;
-    let (Some(mut fault), Ok(mut text)) = (document.faults.first().cloned(), content.text()) else {
-        return if document.faults.is_empty() {
-            Ok(document)
-        } else {
-            content.parse(Recovery::Skip)
-        };
+/// `stopped` is `content` as far as its first fault.
+pub(super) fn read(content: &Content, mut stopped: Document) -> Result<Document, Failure> {
+    let (Some(mut fault), Ok(mut text)) = (stopped.faults.pop(), content.text()) else {
+        return content.parse(Recovery::Skip);
     };
     let mut mended = Vec::new();
     while let Some(position) = fault.position.filter(|_| mended.len() * text.len() < MAX_BYTES) {

@@ -1,7 +1,9 @@
 //! The command line.
 
+use crate::catalog::status::Condition;
 use crate::source::Locator;
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::builder::PossibleValuesParser;
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -36,6 +38,127 @@ pub(super) enum Command {
     /// Write, check and test rules
     #[command(subcommand)]
     Rules(Rules),
+    /// List, refresh and watch catalogs of endpoints
+    #[command(subcommand)]
+    Catalog(CatalogCommand),
+    /// Write a static site from an index, a status file or both
+    #[command(after_help = "Example:
+  quadrat report output/index.trig output/status.ttl -o output/site")]
+    Report(ReportFlags),
+    /// Say what changed between two indexes
+    #[command(after_help = "Example:
+  quadrat diff yesterday.trig output/index.trig --format markdown")]
+    Diff(DiffFlags),
+}
+
+#[derive(Subcommand)]
+pub(super) enum CatalogCommand {
+    /// Print a catalog's endpoints, with their status if it is a status file
+    #[command(after_help = "Examples:
+  quadrat catalog list catalog/public.ttl
+  quadrat catalog list output/status.ttl --status online --format csv")]
+    List {
+        /// DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path or URL
+        file: String,
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: ListFormat,
+        /// Only the endpoints with this status or condition; may be repeated
+        #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = states())]
+        status: Vec<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Add the endpoints that the config's `sources` list; with none, those of public registries
+    #[command(after_help = "Examples:
+  quadrat catalog refresh -o catalog/public.ttl
+  quadrat catalog refresh -c my-sources.json -o catalog/mine.ttl")]
+    Refresh {
+        /// The catalog to bring up to date, in Turtle; what it already lists stays
+        #[arg(short, long, value_name = "FILE")]
+        output: String,
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        limits: Limits,
+    },
+    /// Check which endpoints are alive, and add the results to their history
+    #[command(after_help = "Example:
+  quadrat catalog status catalog.ttl -o output/status.ttl --timeout 30 --prometheus status.prom")]
+    Status {
+        /// The catalog, in any form that `catalog list` reads
+        file: String,
+        /// The status file, in Turtle, which holds the history and works as a catalog
+        #[arg(short, long, value_name = "FILE")]
+        output: String,
+        /// Also write the results as JSON
+        #[arg(long, value_name = "FILE")]
+        json: Option<String>,
+        /// Also write them in Prometheus's text format
+        #[arg(long, value_name = "FILE")]
+        prometheus: Option<String>,
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        limits: Limits,
+    },
+}
+
+fn states() -> PossibleValuesParser {
+    ["online", "offline"].into_iter().chain(Condition::all().map(Condition::name)).into()
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum ListFormat {
+    #[default]
+    Table,
+    Csv,
+    Json,
+    Prometheus,
+}
+
+#[derive(Args)]
+pub(super) struct ReportFlags {
+    /// What `run` and `catalog status` wrote, by path or URL
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<String>,
+    /// The site's folder
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// What stands at the top of each page
+    #[arg(long, default_value = super::report::DEFAULT_TITLE)]
+    pub title: String,
+}
+
+#[derive(Args)]
+pub(super) struct DiffFlags {
+    /// The earlier index, by path or URL
+    pub old: String,
+    /// The later one
+    pub new: String,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: DiffFormat,
+    /// Classes or properties to show in each list, or 0 for all; JSON always has all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub limit: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(super) enum DiffFormat {
+    #[default]
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+/// The config, and where the files are.
+#[derive(Args)]
+pub(super) struct Common {
+    /// A JSON config [default: config/default.json under the root, if it is there]
+    #[arg(short, long, value_name = "CONFIG")]
+    pub config: Option<String>,
+    #[command(flatten)]
+    pub places: Places,
 }
 
 #[derive(Subcommand)]
@@ -92,6 +215,9 @@ pub(super) struct Run {
     /// Where to write the TriG; X.summary.json and X.run/ go beside it [default: output/index.trig]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<String>,
+    /// Also write a report, X.report/index.html
+    #[arg(long, overrides_with = "report")]
+    pub report: bool,
     /// Also write the index to an Oxigraph store, X.run/store
     #[arg(long)]
     pub keep_store: bool,
@@ -105,12 +231,15 @@ pub(super) struct Run {
     #[arg(long)]
     pub replay: bool,
 
-    /// A DCAT catalog in any RDF syntax, by path or URL
+    /// DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path or URL
     #[arg(long, value_name = "FILE", conflicts_with = "endpoint", help_heading = "What to index")]
     pub catalog: Option<String>,
     /// An endpoint's URL, an RDF file or a store, in place of a catalog; may be repeated
     #[arg(long, value_name = "SOURCE", help_heading = "What to index")]
     pub endpoint: Vec<String>,
+    /// Ask nothing of the endpoints that the catalog, a status file, says are offline
+    #[arg(long, help_heading = "What to index")]
+    pub skip_offline: bool,
 
     /// A rule set that ships, or a rule folder; may be repeated [default: index]
     #[arg(long, value_name = "NAME|DIR", help_heading = "Rules")]
@@ -133,6 +262,16 @@ pub(super) struct Run {
     #[command(flatten, next_help_heading = "Rules")]
     pub places: Places,
 
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Time for one endpoint in all, after which it is partial [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
+    pub endpoint_budget: Option<f64>,
+}
+
+/// How hard hosts are asked.
+#[derive(Args, Default)]
+pub(super) struct Limits {
     /// Time for one request, its body included [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
     pub timeout: Option<f64>,
@@ -142,9 +281,6 @@ pub(super) struct Run {
     /// Requests a second to one host [default: 25]
     #[arg(long, value_name = "PER_SECOND", value_parser = positive, help_heading = "Limits")]
     pub rate: Option<f64>,
-    /// Time for one endpoint in all, after which it is partial [default: 3600]
-    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
-    pub endpoint_budget: Option<f64>,
 }
 
 /// Where the files are that configs and rules name.

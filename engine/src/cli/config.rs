@@ -1,8 +1,9 @@
 //! The JSON config. It has IndeGx's keys and ours, and every one is optional.
 
+use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
 use crate::manifest::vocabulary::nearest;
-use crate::store::read_text;
+use crate::store::{ReadError, read_text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -80,6 +81,10 @@ pub(super) struct Config {
     pub local_max_rows: Option<NonZeroUsize>,
     pub local_max_memory: Option<Positive>,
     pub hosts: BTreeMap<String, HostSettings>,
+    pub skip_offline: bool,
+    pub report: bool,
+    pub sources: Vec<Declared>,
+    pub exclude: Vec<String>,
 }
 
 impl Config {
@@ -87,7 +92,8 @@ impl Config {
     pub fn read(file: &Path) -> Result<(Self, Vec<String>), String> {
         let name = file.display();
         let text = File::open(file)
-            .and_then(read_text)
+            .map_err(ReadError::from)
+            .and_then(|file| read_text(file, u64::MAX))
             .map_err(|error| format!("cannot read the config {name}: {error}"))?;
         let mut keys: Map<String, Value> = serde_json::from_str(&text)
             .map_err(|error| format!("{name} is not a JSON object: {error}"))?;
@@ -100,9 +106,16 @@ impl Config {
                 }
             }
         }
+        if let Some(Value::Array(sources)) = keys.get_mut("sources") {
+            for (i, source) in sources.iter_mut().enumerate() {
+                if let Value::Object(source) = source {
+                    warnings.extend(known_keys::<Declared>(source, &format!("sources[{i}].")));
+                }
+            }
+        }
         let mut config: Self =
             serde_path_to_error::deserialize(Value::Object(keys)).map_err(|error| {
-                let plain = ["u8", "u32", "i64", "a nonzero usize"].iter().fold(
+                let plain = ["u8", "u32", "u64", "i64", "a nonzero usize"].iter().fold(
                     error.inner().to_string(),
                     |text, name| {
                         text.replace(

@@ -1,12 +1,17 @@
 //! The `quadrat` program: arguments, config, progress and exit codes.
 
 mod arguments;
+mod catalog;
 mod config;
 mod diagnostics;
+mod diff;
+mod report;
 mod rules;
 mod run;
+mod settings;
 mod terminal;
 
+use crate::http::{Failure, Kind};
 use crate::store::STACK_BYTES;
 use arguments::{Arguments, Command};
 use clap::Parser;
@@ -21,9 +26,25 @@ enum Exit {
     Wrong(String),
 }
 
+impl Exit {
+    /// For a file that the user named, on disk or on the web.
+    fn reading(failure: Failure) -> Self {
+        match failure.kind {
+            Kind::File | Kind::Html => Self::Wrong(failure.message),
+            _ => Self::Failed(failure.message),
+        }
+    }
+}
+
 /// Runs the command that the process's arguments give.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    let interrupted = match arguments.command {
+        Command::Run(_) => {
+            "interrupted; the earlier output is untouched, and `run --resume` goes on from here"
+        }
+        _ => "interrupted",
+    };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
@@ -34,9 +55,7 @@ pub fn main() -> ExitCode {
             let command = tokio::spawn(execute(arguments));
             tokio::select! {
                 done = command => done.unwrap_or_else(|_| Err(Exit::Failed("quadrat met a fault of its own".into()))),
-                Ok(()) = tokio::signal::ctrl_c() => {
-                    Err(Exit::Failed("interrupted; the earlier output is untouched, and `run --resume` goes on from here".into()))
-                }
+                Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Failed(interrupted.into())),
             }
         });
         // Tasks that are still at work end with the process.
@@ -57,5 +76,8 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
     match arguments.command {
         Command::Run(run) => run::run(*run).await,
         Command::Rules(command) => rules::run(command).await,
+        Command::Catalog(command) => catalog::run(command).await,
+        Command::Report(flags) => report::run(flags).await,
+        Command::Diff(flags) => diff::run(flags).await,
     }
 }

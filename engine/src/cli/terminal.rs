@@ -3,6 +3,7 @@
 use super::Exit;
 use crate::index::{EndpointSummary, Progress, Summary, Verdict};
 use crate::manifest::Phase;
+use crate::web::text::shortened;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use itertools::Itertools;
@@ -93,27 +94,35 @@ pub(super) fn error(message: &str) {
     to_stderr(&format!("error: {message}"));
 }
 
+/// Shows a bar that [`count`] moves, until `length` of `unit` are done. With none, a spinner.
+pub(super) fn count_to(length: usize, unit: &str) {
+    let bar =
+        if length > 0 { format!("{{bar:30}} {{pos}}/{{len}} {unit} ") } else { String::new() };
+    let template = format!("{{spinner}} {{elapsed:>4}} {bar}{{wide_msg}}");
+    BAR.set_style(ProgressStyle::with_template(&template).expect("a valid template"));
+    BAR.set_length(length as u64);
+    if !BAR.is_hidden() {
+        BAR.enable_steady_tick(Duration::from_millis(200));
+    }
+}
+
+pub(super) fn count(done: &str) {
+    BAR.inc(1);
+    BAR.set_message(done.to_owned());
+}
+
 /// Shows a run's progress.
 pub(super) struct Bar;
 
 impl Progress for Bar {
     fn phase(&self, phase: Phase, endpoints: usize) {
-        let template = match phase {
-            Phase::Main => "{spinner} {elapsed:>4} {bar:30} {pos}/{len} endpoints {wide_msg}",
-            _ => "{spinner} {elapsed:>4} {wide_msg}",
-        };
-        BAR.set_style(ProgressStyle::with_template(template).expect("a valid template"));
-        BAR.set_length(endpoints as u64);
+        count_to(endpoints, "endpoints");
         BAR.set_message(format!("{} rules", phase.name()));
-        if !BAR.is_hidden() {
-            BAR.enable_steady_tick(Duration::from_millis(200));
-        }
         tracing::info!("running the {} rules", phase.name());
     }
 
     fn endpoint(&self, endpoint: &EndpointSummary) {
-        BAR.inc(1);
-        BAR.set_message(format!("{}: {}", endpoint.verdict, endpoint.url));
+        count(&format!("{}: {}", endpoint.verdict, endpoint.url));
         tracing::info!(
             "{}: {}, {} requests, {} s",
             endpoint.url,
@@ -148,13 +157,6 @@ pub(super) fn table(
         }
     }
     table.trim_fmt()
-}
-
-/// The start of a message, which may hold a server's words, on one line.
-fn shortened(text: &str, length: usize) -> String {
-    let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let start: String = characters.by_ref().take(length).collect();
-    if characters.next().is_some() { start + "…" } else { start }
 }
 
 pub(super) fn show_summary(summary: &Summary, output: &Path) {

@@ -5,16 +5,16 @@ use super::body::{Room, timed_out};
 use super::host::Host;
 use super::settings::entry_for;
 use super::transport::Transport;
+use super::{Caller, Request, Response};
 use super::{Failure, Kind, Settings, SettingsError, guard, host_name};
-use super::{Request, Response};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{sleep, sleep_until, timeout_at};
 use url::Url;
 
 const MAX_REDIRECTS: usize = 5;
@@ -22,27 +22,6 @@ const MAX_THROTTLED: u32 = 5;
 /// A server whose faults have been seen to pass gets this many times the retries.
 const FLAKY_PATIENCE: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-
-/// On whose behalf requests are sent: it counts them and can space them.
-#[derive(Debug, Default)]
-pub struct Caller {
-    requests: AtomicU64,
-    /// A retry has succeeded, so this server's faults are known to pass.
-    is_flaky: AtomicBool,
-    spacing: Option<Duration>,
-    last_sent: tokio::sync::Mutex<Option<Instant>>,
-}
-
-impl Caller {
-    pub fn new(spacing: Option<Duration>) -> Self {
-        Self { spacing, ..Self::default() }
-    }
-
-    /// Requests sent so far, with retries and redirects.
-    pub fn requests(&self) -> u64 {
-        self.requests.load(Ordering::Relaxed)
-    }
-}
 
 /// The client that all requests share.
 pub struct Client {
@@ -99,6 +78,11 @@ impl Client {
         self.known().named.insert(host_name(url));
     }
 
+    /// Whether the config lists `url`'s host under `hosts`.
+    pub fn is_listed(&self, url: &Url) -> bool {
+        entry_for(&self.access, url).is_some()
+    }
+
     /// Takes the login out of `url`, so that the URL can be shown, and keeps it for requests.
     pub fn take_login(&self, url: &mut Url) -> bool {
         if url.username().is_empty() && url.password().is_none() {
@@ -110,6 +94,15 @@ impl Client {
         let _ = (url.set_username(""), url.set_password(None));
         self.known().logins.insert(url.clone(), Arc::new(login));
         true
+    }
+
+    /// Lets `to` use the login of `from`, if they are on one server.
+    pub fn share_login(&self, from: &Url, to: &Url) {
+        let mut known = self.known();
+        if let Some(login) = known.logins.get(from).filter(|_| may_carry_credentials(from, to)) {
+            let login = login.clone();
+            known.logins.insert(to.clone(), login);
+        }
     }
 
     pub fn has_login(&self, url: &Url) -> bool {
@@ -133,6 +126,9 @@ impl Client {
                 Err(failure) => failure,
             };
             tracing::debug!("{}: {failure}", request.url);
+            if caller.time_left().is_zero() {
+                return Err(failure);
+            }
             if failure.kind == Kind::Throttled
                 && failure.status.is_some()
                 && throttled < MAX_THROTTLED
@@ -150,19 +146,15 @@ impl Client {
             } else {
                 0
             };
-            if retried >= allowed {
-                return Err(failure);
-            }
             let backoff =
                 (FIRST_BACKOFF * (1 << retried.min(4))).mul_f64(1.0 + fastrand::f64() / 4.0);
-            sleep(
-                request
-                    .retries
-                    .delay
-                    .filter(|_| !matches!(failure.kind, Kind::Dns | Kind::Tls))
-                    .unwrap_or(backoff),
-            )
-            .await;
+            let asked = request.retries.delay;
+            let wait = asked.filter(|_| !matches!(failure.kind, Kind::Dns | Kind::Tls));
+            let wait = wait.unwrap_or(backoff);
+            if retried >= allowed || !caller.spend(wait) {
+                return Err(failure);
+            }
+            sleep(wait).await;
             retried += 1;
         }
     }
@@ -224,6 +216,11 @@ impl Client {
         read: impl FnOnce(Response) -> (Result<T, Failure>, Response),
     ) -> Result<T, Failure> {
         let (name, url) = (host_name(&hop.url), &hop.url);
+        let timeout = hop.timeout.unwrap_or(self.settings.timeout);
+        let allowed = timeout.min(caller.time_left());
+        if allowed.is_zero() {
+            return Err(timed_out(timeout));
+        }
         let (outgoing, secrets) = self.prepare(hop, first_url).await?;
         let port = url.port_or_known_default().unwrap_or_default();
         let host = (self.known().hosts.entry(name.clone()))
@@ -243,19 +240,22 @@ impl Client {
         };
         caller.requests.fetch_add(1, Ordering::Relaxed);
 
-        let timeout = hop.timeout.unwrap_or(self.settings.timeout);
-        let deadline = pass.sent_at + timeout;
+        let deadline = pass.sent_at + allowed;
         let head = match timeout_at(deadline, outgoing.send()).await {
             Ok(head) => head.map_err(|error| Failure::from_network(&error, &name)),
             Err(_) => Err(timed_out(timeout)),
         };
-        host.note(port, head.as_ref().err());
-        let mut head = head?;
+        if self.settings.gives_up_ports {
+            host.note(port, head.as_ref().err());
+        }
+        let mut head = head.inspect_err(|_| _ = caller.spend(pass.sent_at.elapsed()))?;
         let max_bytes = match head.status().is_success() {
             true => hop.max_bytes.unwrap_or(self.settings.max_answer_bytes),
             false => 128 << 10,
         };
         let mut body = self.room.read(&mut head, max_bytes, deadline, timeout).await;
+        let latency = pass.sent_at.elapsed();
+        caller.spend(latency);
         if !head.status().is_success() && !secrets.is_empty() {
             // Before anything shortens the message, and leaves only a part of a secret in it.
             body.bytes = without(&secrets, &String::from_utf8_lossy(&body.bytes)).into();
@@ -268,12 +268,13 @@ impl Client {
             body: std::mem::take(&mut body.bytes),
             broken: body.broken.take(),
         });
+        caller.note(&response, latency);
         result.map_err(|mut failure| {
             let pause = response.retry_after();
             if failure.kind == Kind::Throttled
                 || pause.is_some() && matches!(response.status, 429 | 503)
             {
-                host.throttle(pass.sent_at, pause, throttled);
+                caller.spend(host.throttle(pass.sent_at, pause, throttled));
             } else if response.status == 403
                 && (throttled > 0 || pause.is_some() || failure.message.contains("banned"))
             {

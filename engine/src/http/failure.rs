@@ -39,6 +39,8 @@ pub enum Kind {
     BadTerm,
     /// The endpoint's time for the run is used up.
     Budget,
+    /// It was offline at its latest status check, and was not asked.
+    Skipped,
     /// A replay needs an answer that the journal lacks.
     NotRecorded,
     /// A file is missing, cannot be read or has a syntax error.

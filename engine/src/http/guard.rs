@@ -28,6 +28,20 @@ fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Whether `url`'s host is a private address, or a name that only a private network resolves.
+pub fn looks_private(url: &Url) -> bool {
+    const ENDINGS: [&str; 7] =
+        ["localhost", "local", "localdomain", "internal", "intranet", "lan", "home.arpa"];
+    match url.host() {
+        Some(Host::Ipv4(address)) => !is_public(address.into()),
+        Some(Host::Ipv6(address)) => !is_public(address.into()),
+        _ => {
+            let name = host_name(url);
+            !name.contains('.') || ENDINGS.iter().any(|end| name.ends_with(&format!(".{end}")))
+        }
+    }
+}
+
 fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), Failure> {
     match addresses.into_iter().find(|&address| !is_public(address)) {
         None => Ok(()),

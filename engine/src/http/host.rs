@@ -10,8 +10,6 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until};
 
-/// A host that asks for a longer pause is left alone for the rest of the run.
-const MAX_PAUSE: Duration = Duration::from_secs(600);
 /// Requests leave a little further apart than the rate allows, since they arrive with jitter.
 const MARGIN: f64 = 1.03;
 /// Throttling never slows a host below this many requests a second.
@@ -158,14 +156,16 @@ impl Host {
 
     /// The host throttled the request that left at `sent_at`, for the `nth` time (from 0).
     /// All its requests pause, and go on a little slower than those it has just admitted.
-    pub fn throttle(&self, sent_at: Instant, asked: Option<Duration>, nth: u32) {
-        let pause = asked.unwrap_or((self.limits.pause * (1 << nth.min(8))).min(MAX_PAUSE));
+    /// Gives the pause.
+    pub fn throttle(&self, sent_at: Instant, asked: Option<Duration>, nth: u32) -> Duration {
+        let Limits { pause, max_pause, .. } = self.limits;
+        let pause = asked.unwrap_or((pause * (1 << nth.min(8))).min(max_pause.max(pause)));
         let mut state = self.state();
-        if pause > MAX_PAUSE {
+        if pause > max_pause {
             let (name, seconds) = (&self.name, pause.as_secs());
             let message = format!("{name} asked for a pause of {seconds} s, so it was left alone");
             state.given_up = Some(Failure::new(Kind::Throttled, message));
-            return;
+            return pause;
         }
         // Requests that were already under way when the rate was set tell nothing new.
         if sent_at >= state.rate_set_at {
@@ -178,6 +178,7 @@ impl Host {
             state.admitted.clear();
         }
         state.paused_until = state.paused_until.max(Instant::now() + pause);
+        pause
     }
 
     /// The host has banned us, so no more is sent to it.

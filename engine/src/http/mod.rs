@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod caller;
 mod client;
 mod failure;
 mod guard;
@@ -11,7 +12,9 @@ mod settings;
 mod transport;
 
 pub use access::SettingsError;
-pub use client::{Caller, Client, may_carry_credentials};
+pub use caller::{Caller, Reply};
+pub use client::{Client, may_carry_credentials};
 pub use failure::{Failure, Kind};
+pub use guard::looks_private;
 pub use message::{Request, Response, Retries};
 pub use settings::{HostSettings, Settings, host_name};

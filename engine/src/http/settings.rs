@@ -26,6 +26,10 @@ pub struct Settings {
     pub total: Option<usize>,
     /// How often a passing fault is retried.
     pub retries: u32,
+    /// A host that asks for a longer pause is left alone for the rest of the run.
+    pub max_pause: Duration,
+    /// Whether a port that stays silent is given up for the URLs on it that were not tried yet.
+    pub gives_up_ports: bool,
     /// The size of one answer, unpacked.
     pub max_answer_bytes: usize,
     /// Where a host's operators can reach the user. It goes into the User-Agent.
@@ -42,6 +46,8 @@ impl Default for Settings {
             rate: 25.0,
             total: None,
             retries: 4,
+            max_pause: Duration::from_secs(600),
+            gives_up_ports: true,
             max_answer_bytes: 128 << 20,
             contact: None,
             hosts: BTreeMap::new(),
@@ -94,6 +100,7 @@ pub(super) struct Limits {
     pub in_flight: usize,
     pub rate: f64,
     pub pause: Duration,
+    pub max_pause: Duration,
 }
 
 impl Settings {
@@ -109,6 +116,7 @@ impl Settings {
                 .unwrap_or(in_flight(published).map_or(self.per_host, |n| n.min(self.per_host))),
             rate: rate(own).unwrap_or(rate(published).map_or(self.rate, |n| n.min(self.rate))),
             pause: Duration::from_secs(pause.unwrap_or(1).into()),
+            max_pause: self.max_pause,
         }
     }
 }

@@ -185,7 +185,13 @@ impl Indexer {
 
     async fn endpoint(self: Arc<Self>, entry: Entry, base: Arc<Store>) -> Finished {
         let plan = &self.plans[Phase::Main as usize];
-        let source = Arc::new(self.context.sources.open(&entry.address, entry.named_by));
+        let source = Arc::new(match entry.is_offline {
+            true => self.context.sources.closed(Failure::new(
+                Kind::Skipped,
+                "it was offline at its latest status check, and was not asked",
+            )),
+            false => self.context.sources.open(&entry.address, entry.named_by),
+        });
         let _file = if source.is_local() { Some(self.files.acquire().await) } else { None };
         let started = Instant::now();
         let mut walk = self.walk(&entry, &source, Store::over(base.clone()).into());

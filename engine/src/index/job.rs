@@ -31,6 +31,8 @@ pub enum Endpoints {
 #[derive(Clone, Debug)]
 pub struct Job {
     pub endpoints: Endpoints,
+    /// Ask nothing of those that the catalog, a status file, says are offline.
+    pub skips_offline: bool,
     pub rules: RuleSet,
     pub output: PathBuf,
     pub locator: Locator,
@@ -79,8 +81,12 @@ impl RunError {
     }
 }
 
-/// Runs `job`, and writes its index and summary. It needs tokio's multi-threaded runtime.
-pub async fn run(job: &Job, progress: Arc<dyn Progress>) -> Result<Summary, RunError> {
+/// Runs `job`, and writes and gives its index and summary.
+/// It needs tokio's multi-threaded runtime.
+pub async fn run(
+    job: &Job,
+    progress: Arc<dyn Progress>,
+) -> Result<(Arc<Store>, Summary), RunError> {
     let clock = Instant::now();
     if job.keeps_store && !disk::AVAILABLE {
         return Err(RunError::Setup(disk::UNAVAILABLE.into()));
@@ -120,14 +126,15 @@ pub async fn run(job: &Job, progress: Arc<dyn Progress>) -> Result<Summary, RunE
     if job.keeps_store {
         index.save_store(&folder.path.join("store"))?;
     }
-    index.publish(&job.output, || Summary {
+    let summary = index.publish(&job.output, || Summary {
         format: Summary::FORMAT,
         started: started.to_string(),
         seconds: seconds_since(clock),
         quads: index.store.len(),
         endpoints: index.endpoints.clone(),
         problems: index.problems().cloned().collect(),
-    })
+    })?;
+    Ok((index.store, summary))
 }
 
 impl Job {
@@ -265,13 +272,7 @@ async fn read_endpoints(
             }
         }
     }
-    if catalog.is_empty() {
-        let advice = "one is named by void:sparqlEndpoint, sd:endpoint or dcat:endpointURL";
-        return Err(RunError::Setup(format!(
-            "the catalog {} lists no endpoint; {advice}",
-            catalog.iri
-        )));
-    }
+    catalog.require_entries().map_err(RunError::Setup)?;
     let output = Locator::iri_of_path(&job.output);
     let folder = output.rsplit_once('/').map_or("", |(folder, _)| folder);
     if catalog.iri == output
@@ -284,5 +285,9 @@ async fn read_endpoints(
             job.output.display()
         )));
     }
-    Ok(catalog.entries().cloned().collect())
+    let skipped = |entry: &Entry| entry.is_offline && job.skips_offline;
+    Ok(catalog
+        .entries()
+        .map(|entry| Entry { is_offline: skipped(entry), ..entry.clone() })
+        .collect())
 }

@@ -5,11 +5,11 @@ use super::trace;
 use crate::manifest::Plan;
 use crate::source::{Journal, JournalMode};
 use crate::store::terms::fingerprint;
-use crate::store::write_atomically;
+use crate::store::{lock, write_atomically};
 use oxsdatatypes::DateTime;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -47,13 +47,8 @@ impl RunFolder {
                 path.display()
             )));
         }
-        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
-        let lock = lock.map_err(RunError::writing(&path))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(RunError::InUse(output.into())),
-            Err(TryLockError::Error(error)) => return Err(RunError::writing(&path)(error)),
-        }
+        let lock = lock(&path.join("lock")).map_err(RunError::writing(&path))?;
+        let lock = lock.ok_or_else(|| RunError::InUse(output.into()))?;
         if mode == JournalMode::Resume && !state.exists() {
             tracing::warn!("there is no run to resume in {}, so a new one starts", path.display());
             mode = JournalMode::Fresh;

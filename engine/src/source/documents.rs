@@ -96,9 +96,8 @@ impl Content {
         })
     }
 
-    /// The document as text, for one that is not compressed.
     pub fn text(&self) -> Result<String, Failure> {
-        store::read_text(self.reader()?).map_err(|error| self.failure(error))
+        store::read_text(self.reader()?, self.max_bytes).map_err(|error| self.failure(error))
     }
 
     pub fn parse(&self, recovery: Recovery) -> Result<Document, Failure> {

@@ -36,10 +36,14 @@ impl Local {
         }
     }
 
-    pub fn store(sources: Arc<Sources>, store: Arc<Store>, dialect: Dialect) -> Self {
+    pub fn ready(
+        sources: Arc<Sources>,
+        store: Result<Arc<Store>, Failure>,
+        dialect: Dialect,
+    ) -> Self {
         Self {
             dialect,
-            store: OnceCell::from(Ok(store)),
+            store: OnceCell::from(store),
             ..Self::files(sources, Vec::new(), NamedBy::User, None)
         }
     }

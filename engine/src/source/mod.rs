@@ -11,6 +11,7 @@ mod results;
 mod select;
 
 pub use documents::{Content, Fetch, NamedBy};
+pub use endpoint::{Probe, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
 pub use locator::{Locator, Place};
 pub use select::{Select, Selected};
@@ -88,10 +89,7 @@ impl Sources {
         budget: Option<Duration>,
     ) -> Source {
         let caller = Caller::new(self.settings.spacing);
-        let url = Url::parse(iri).ok().filter(|url| {
-            matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())
-        });
-        Source(match url {
+        Source(match endpoint_url(iri) {
             Some(url) => {
                 if named_by == NamedBy::User {
                     self.client.trust(&url);
@@ -102,6 +100,11 @@ impl Sources {
                 Kinds::Local(Local::files(self.clone(), vec![iri.into()], named_by, None).into())
             }
         })
+    }
+
+    /// A source that is not asked: every query to it fails with `failure`.
+    pub fn closed(self: &Arc<Self>, failure: Failure) -> Source {
+        Source(Kinds::Local(Local::ready(self.clone(), Err(failure), Dialect::Standard).into()))
     }
 
     /// The files of a dump as one source.
@@ -120,8 +123,14 @@ impl Sources {
 
     /// A store in memory as a source.
     pub fn of_store(self: &Arc<Self>, store: Arc<Store>, dialect: Dialect) -> Source {
-        Source(Kinds::Local(Local::store(self.clone(), store, dialect).into()))
+        Source(Kinds::Local(Local::ready(self.clone(), Ok(store), dialect).into()))
     }
+}
+
+/// `iri` as a URL, if it is that of an endpoint and not of a file.
+fn endpoint_url(iri: &str) -> Option<Url> {
+    let url = Url::parse(iri).ok()?;
+    (matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())).then_some(url)
 }
 
 /// Something that answers `SELECT` queries.

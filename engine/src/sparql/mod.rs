@@ -17,7 +17,7 @@ pub use bind::Binding;
 pub use error::SyntaxError;
 pub use lexer::string_literals;
 pub use macros::{Macro, expand};
-pub use parse::Options;
+pub use parse::{Options, split_select};
 pub use service::ServiceBody;
 
 use oxigraph::model::{GraphName, NamedNode};

@@ -9,8 +9,8 @@ use super::{Form, Operation, ServiceBody, Statement, SyntaxError};
 use crate::store::algebra::Node;
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::TermPattern;
-use spargebra::{SparqlParser, SparqlSyntaxError, Update};
+use spargebra::term::{TermPattern, Variable};
+use spargebra::{Query, SparqlParser, SparqlSyntaxError, Update};
 use std::collections::HashSet;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -289,4 +289,22 @@ fn counts_rows(form: &Form) -> bool {
                 )
             })
     })
+}
+
+/// The prologue of a `SELECT` query, the rest of it, which can stand as a subquery, and the
+/// variables that it gives.
+pub fn split_select(text: &str) -> Result<(&str, &str, Vec<Variable>), String> {
+    let query = SparqlParser::new().parse_query(text).map_err(|error| error.to_string())?;
+    let tokens = Tokens::new(text);
+    let (Query::Select { pattern, dataset, .. }, Some(select)) = (query, tokens.selects().next())
+    else {
+        return Err("expected a SELECT query".into());
+    };
+    if dataset.is_some() {
+        return Err("write `GRAPH <...> { ... }` in place of FROM".into());
+    }
+    let mut variables = Vec::new();
+    pattern.on_in_scope_variable(|variable| variables.push(variable.clone()));
+    let (prologue, rest) = text.split_at(tokens.span(select.keyword).start);
+    Ok((prologue, rest, variables.into_iter().unique().collect()))
 }

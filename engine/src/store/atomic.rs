@@ -1,6 +1,6 @@
 //! Files that are replaced whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,22 @@ pub struct Draft {
 impl Draft {
     /// Writes what `fill` gives, making the folder if need be. `target` is not touched.
     pub fn write(
+        target: &Path,
+        fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        Self::fill(target, |file| {
+            fill(file)?;
+            file.flush()?;
+            file.get_ref().sync_all()
+        })
+    }
+
+    /// For one of many files that can be made again: it does not wait for the disk.
+    pub fn unsynced(target: &Path, text: &str) -> io::Result<Self> {
+        Self::fill(target, |file| file.write_all(text.as_bytes()).and_then(|()| file.flush()))
+    }
+
+    fn fill(
         target: &Path,
         fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
     ) -> io::Result<Self> {
@@ -34,8 +50,6 @@ impl Draft {
             file.get_ref().set_permissions(old.permissions())?;
         }
         fill(&mut file)?;
-        file.flush()?;
-        file.get_ref().sync_all()?;
         Ok(draft)
     }
 
@@ -57,4 +71,16 @@ pub fn write_atomically(
     fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
     Draft::write(target, fill)?.publish()
+}
+
+/// Locks `path`, which is made if need be, for as long as the result lives.
+/// `None` if another process has it.
+pub fn lock(path: &Path) -> io::Result<Option<File>> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let file = File::create(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }

@@ -1,5 +1,6 @@
 //! A plain list of quads that carries its own dictionary.
 
+use super::prefixes::expand;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use oxigraph::model::{GraphName, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
@@ -70,6 +71,25 @@ impl Quads {
         self.list.push(ids);
     }
 
+    /// Adds a triple to the default graph for each of `values`. `property` is a prefixed name.
+    pub fn say<T: Into<Term>>(
+        &mut self,
+        subject: &(impl Into<Term> + Clone),
+        property: &'static str,
+        values: impl IntoIterator<Item = T>,
+    ) {
+        for value in values {
+            let (subject, property) = (self.intern(subject.clone()), self.intern(expand(property)));
+            let value = self.intern(value);
+            self.list.push([subject, property, value, DEFAULT_GRAPH]);
+        }
+    }
+
+    /// Keeps the quads whose subject, predicate and object `keep` accepts.
+    pub fn retain(&mut self, keep: impl Fn([&Term; 3]) -> bool) {
+        self.list.retain(|&[s, p, o, _]| keep([s, p, o].map(|id| &self.terms[id as usize])));
+    }
+
     /// Every quad's subject, predicate and object, in the order they were added.
     pub fn triples(&self) -> impl Iterator<Item = [&Term; 3]> {
         self.list.iter().map(|&[s, p, o, _]| [s, p, o].map(|id| self.term(id)))
@@ -93,6 +113,10 @@ impl Quads {
                 quad[3] = graph;
             }
         }
+    }
+
+    pub fn has_named_graph(&self) -> bool {
+        self.list.iter().any(|quad| quad[3] != DEFAULT_GRAPH)
     }
 
     /// Drops repeated quads.

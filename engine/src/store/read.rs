@@ -126,9 +126,19 @@ fn decoded(input: impl Read) -> impl Read {
     (DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true)).build(input)
 }
 
-/// Reads a text file, with or without a byte order mark.
-pub fn read_text(input: impl Read) -> io::Result<String> {
-    io::read_to_string(decoded(input))
+fn unpacked<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut input = BufReader::new(input);
+    if input.fill_buf()?.len() < 5 {
+        return Ok(Box::new(input));
+    }
+    Ok(niffler::get_reader(Box::new(input)).map_err(io::Error::other)?.0)
+}
+
+/// Reads a text file, packed or not, with or without a byte order mark.
+pub fn read_text(input: impl Read, max_bytes: u64) -> Result<String, ReadError> {
+    let mut input = decoded(unpacked(input)?).take(max_bytes);
+    let text = io::read_to_string(&mut input);
+    if input.limit() == 0 { Err(ReadError::TooLarge(max_bytes)) } else { Ok(text?) }
 }
 
 /// Parses RDF in `syntax`, or in the one that its first bytes show. At most `max_bytes` are
@@ -141,14 +151,7 @@ pub fn read_rdf(
     recovery: Recovery,
     max_bytes: u64,
 ) -> Result<Document, ReadError> {
-    let mut input = BufReader::new(input);
-    let unpacked: Box<dyn Read> = if input.fill_buf()?.len() < 5 {
-        Box::new(input)
-    } else {
-        let (unpacked, _) = niffler::get_reader(Box::new(input)).map_err(io::Error::other)?;
-        unpacked
-    };
-    let mut text = decoded(unpacked).take(max_bytes);
+    let mut text = decoded(unpacked(input)?).take(max_bytes);
     let mut start = Vec::new();
     text.by_ref().take(1024).read_to_end(&mut start)?;
 

@@ -72,6 +72,19 @@ pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
     }
 }
 
+/// The text among `values` to show: one in English, or else one in no language.
+pub fn best_text<'a>(values: impl Iterator<Item = &'a Term>) -> Option<String> {
+    let texts = values.filter_map(|value| match value {
+        Term::Literal(text) if !text.value().trim().is_empty() => Some(text),
+        _ => None,
+    });
+    let best = texts.min_by_key(|text| {
+        let rank = text.language().map_or(1, |tag| if tag.starts_with("en") { 0 } else { 2 });
+        (rank, text.language(), text.value())
+    });
+    Some(best?.value().trim().into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 //! each subject, blank nodes in brackets, and an order that depends only on the content.
 
 use super::Store;
+use super::prefixes::{PREFIXES, shorten, split};
 use super::quads::{DEFAULT_GRAPH, Id};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
@@ -12,30 +13,6 @@ use std::fmt::Write as _;
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 
-const PREFIXES: [(&str, &str); 22] = [
-    ("dcat", "http://www.w3.org/ns/dcat#"),
-    ("dce", "http://purl.org/dc/elements/1.1/"),
-    ("dcterms", "http://purl.org/dc/terms/"),
-    ("dqv", "http://www.w3.org/ns/dqv#"),
-    ("earl", "http://www.w3.org/ns/earl#"),
-    ("foaf", "http://xmlns.com/foaf/0.1/"),
-    ("kgi", "http://ns.inria.fr/kg/index#"),
-    ("owl", "http://www.w3.org/2002/07/owl#"),
-    ("pav", "http://purl.org/pav/"),
-    ("prov", "http://www.w3.org/ns/prov#"),
-    ("qd", "urn:quadrat:"),
-    ("rdf", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"),
-    ("rdfs", "http://www.w3.org/2000/01/rdf-schema#"),
-    ("schema", "https://schema.org/"),
-    ("sd", "http://www.w3.org/ns/sparql-service-description#"),
-    ("sdo", "http://schema.org/"),
-    ("skos", "http://www.w3.org/2004/02/skos/core#"),
-    ("vann", "http://purl.org/vocab/vann/"),
-    ("voaf", "http://purl.org/vocommons/voaf#"),
-    ("void", "http://rdfs.org/ns/void#"),
-    ("voidext", "http://ldf.fi/void-ext#"),
-    ("xsd", "http://www.w3.org/2001/XMLSchema#"),
-];
 /// Blank nodes nested deeper than this, or in a cycle, get labels.
 const MAX_DEPTH: usize = 12;
 const INDENT: &str = "    ";
@@ -249,20 +226,8 @@ fn colours(store: &Store) -> Vec<u64> {
     colours
 }
 
-/// The number of the prefix that shortens `iri`, and what is left.
-fn split(iri: &str) -> Option<(usize, &str)> {
-    let (namespace, local) = iri.split_at(iri.rfind(['#', '/', ':'])? + 1);
-    let is_name = !local.starts_with('-')
-        && (local.bytes()).all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
-    let prefix = PREFIXES.iter().position(|(_, known)| *known == namespace)?;
-    is_name.then_some((prefix, local))
-}
-
 fn iri(iri: &str) -> String {
-    match split(iri) {
-        Some((prefix, local)) => [PREFIXES[prefix].0, ":", local].concat(),
-        None => ["<", iri, ">"].concat(),
-    }
+    shorten(iri).unwrap_or_else(|| ["<", iri, ">"].concat())
 }
 
 fn is_bare(literal: &Literal) -> bool {

@@ -1,6 +1,10 @@
 //! One SPARQL endpoint: single answers from it, and whether it is still alive.
 
+mod probe;
 mod route;
+
+pub use probe::Probe;
+pub use route::without_query;
 
 use super::journal::{Note, Record};
 use super::results::{self, Results};

@@ -52,6 +52,18 @@ pub(super) fn request(
     request
 }
 
+/// The endpoint's URL in that of a request to it.
+pub fn without_query(url: &Url) -> Url {
+    let mut bare = url.clone();
+    bare.query_pairs_mut()
+        .clear()
+        .extend_pairs(url.query_pairs().filter(|(key, _)| key != "query"));
+    if bare.query() == Some("") {
+        bare.set_query(None);
+    }
+    bare
+}
+
 /// Whether the same query may fare better by another method.
 pub(super) fn may_be_the_method(failure: &Failure) -> bool {
     matches!(failure.kind, Kind::Unsupported | Kind::Html | Kind::Malformed | Kind::Cut)
@@ -77,7 +89,7 @@ impl Endpoint {
     }
 
     /// Finds a method that works. A dead endpoint costs at most a dozen requests.
-    async fn discover(&self, timeout: Option<Duration>) -> Result<Route, Failure> {
+    pub(super) async fn discover(&self, timeout: Option<Duration>) -> Result<Route, Failure> {
         let mut most_telling: Option<Failure> = None;
         let mut cost = 0;
         for trivial in TRIVIAL {
@@ -117,12 +129,7 @@ impl Endpoint {
         request.max_bytes = Some(1 << 20);
         let judge = |response: &Response| {
             refusal::judge(response, trivial)?;
-            let mut moved = response.url.clone();
-            let own = response.url.query_pairs().filter(|(key, _)| key != "query");
-            moved.query_pairs_mut().clear().extend_pairs(own);
-            if moved.query() == Some("") {
-                moved.set_query(None);
-            }
+            let moved = without_query(&response.url);
             // Where credentials must not follow, each request takes the old way, and loses them.
             let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);
             Ok(Route {

@@ -1,0 +1,130 @@
+//! What the two files that quadrat keeps up to date have in common: a refreshed catalog and a
+//! status file. Both are Turtle in IndeGx's vocabulary, and each run builds on the one before.
+
+use super::{Catalog, CatalogError, salvage};
+use crate::http::Kind;
+use crate::source::{Locator, Sources};
+use crate::store::prefixes::expand;
+use crate::store::terms::{is_well_formed, text_of};
+use crate::store::{Node, Quads, TrigWriter, lock, write_atomically};
+use jiff::Timestamp;
+use oxigraph::model::vocab::xsd;
+use oxigraph::model::{GraphName, Literal, NamedNode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+/// What SPARQL's `ENCODE_FOR_URI` encodes.
+pub(super) const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// The node that stands for the endpoint `url`.
+pub(super) fn node_of(url: &str) -> NamedNode {
+    let kgi = expand("kgi:").into_string();
+    NamedNode::new_unchecked(format!("{kgi}{}", utf8_percent_encode(url, RESERVED)))
+}
+
+/// The present, to the millisecond.
+pub(super) fn now() -> Timestamp {
+    Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default()
+}
+
+pub(super) fn time_literal(time: Timestamp) -> Literal {
+    Literal::new_typed_literal(time.to_string(), xsd::DATE_TIME)
+}
+
+/// The values of `property` that are times. One with no zone is in UTC.
+pub(super) fn times(node: Node<'_>, property: &'static str) -> impl Iterator<Item = Timestamp> {
+    let in_utc = |value: Node<'_>| format!("{}Z", value.text().trim()).parse().ok();
+    node.values(property).filter_map(move |value| value.parse().or_else(|| in_utc(value)))
+}
+
+/// A file that is about to be brought up to date. No other process can open it meanwhile.
+pub struct Record {
+    path: PathBuf,
+    /// What it holds now, if anything.
+    pub earlier: Option<Catalog>,
+    _lock: File,
+}
+
+impl Record {
+    pub async fn open(path: &Path, sources: &Sources) -> Result<Self, CatalogError> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let extension = path.extension().unwrap_or("ttl".as_ref()).to_ascii_lowercase();
+        if path.exists() && !path.is_file()
+            || !["ttl", "trig", "n3"].iter().any(|e| extension == *e)
+        {
+            return Err(CatalogError::Wrong(format!(
+                "the output {} has to be a Turtle file (.ttl); `catalog list` gives other formats",
+                path.display()
+            )));
+        }
+        let lock = lock(&path.with_file_name(format!(".{name}.lock")))
+            .map_err(|error| CatalogError::Write(path.into(), error))?
+            .ok_or_else(|| {
+                CatalogError::Failed(format!("another run is writing {}", path.display()))
+            })?;
+        let mut record = Self { path: path.into(), earlier: None, _lock: lock };
+        if path.metadata().is_ok_and(|file| file.len() > 0) {
+            let earlier = Catalog::read(&Locator::iri_of_path(path), sources).await;
+            record.earlier = Some(earlier.map_err(|failure| match failure.kind {
+                Kind::File => record.refusal(&format!("cannot be read ({failure})")),
+                _ => record.refusal("is not RDF"),
+            })?);
+        }
+        Ok(record)
+    }
+
+    /// Why the file cannot be built on.
+    pub(super) fn refusal(&self, why: &str) -> CatalogError {
+        let path = self.path.display();
+        CatalogError::Wrong(format!("{path} {why}, and was left as it is; write to another file"))
+    }
+
+    /// Replaces the file by `quads`, and by what people have added to it: all but our own
+    /// properties, and but the `managed` ones of the nodes that IndeGx names.
+    pub(super) fn save(
+        self,
+        mut quads: Quads,
+        managed: &[&'static str],
+    ) -> Result<(), CatalogError> {
+        if let Some(earlier) = self.earlier {
+            let managed: Vec<_> = managed.iter().map(|name| expand(name).into()).collect();
+            let (ours, kgi) = (expand("qd:"), expand("kgi:"));
+            let is_named = |node: &str| {
+                let name = node.strip_prefix(kgi.as_str()).unwrap_or_default();
+                name.eq_ignore_ascii_case("catalog") || name.contains("%3A")
+            };
+            let mut rest = earlier.store.quads();
+            rest.retain(|triple @ [subject, property, _]| {
+                (triple.iter()).all(|t| is_well_formed(t) && text_of(t) != salvage::UNREADABLE)
+                    && !text_of(property).starts_with(ours.as_str())
+                    && !(is_named(&text_of(subject)) && managed.contains(property))
+            });
+            rest.move_to(GraphName::DefaultGraph, true);
+            quads.extend(rest.into_quads());
+        }
+        write_atomically(&self.path, |file| TrigWriter::new(file).write(&quads.into()))
+            .map_err(|error| CatalogError::Write(self.path, error))
+    }
+}
+
+impl Catalog {
+    /// The node `root`, if quadrat wrote the file. Fails if it is not whole, or of a later format.
+    pub(super) fn own_root(
+        &self,
+        (root, property, version): (&'static str, &'static str, u32),
+    ) -> Result<Option<Node<'_>>, String> {
+        let root = self.store.union().node(expand(root).as_str());
+        match root.and_then(|root| root.string(property)) {
+            None => Ok(None),
+            Some(format) if format != version.to_string() => {
+                Err(format!("has format {format}, which needs a later quadrat"))
+            }
+            Some(_) => match &self.first_fault {
+                Some(fault) => Err(format!("is damaged ({fault})")),
+                None => Ok(root),
+            },
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Gathers endpoints from the places that list them. A catalog only grows by this.
+
+mod address;
+mod json;
+mod source;
+
+pub use source::{Declared, Directory};
+
+use super::record::{Record, node_of, now, time_literal, times};
+use super::{Catalog, CatalogError};
+use crate::http::{Client, Failure};
+use crate::source::{NamedBy, Sources};
+use crate::store::Quads;
+use crate::store::prefixes::expand;
+use crate::store::terms::mend_iri;
+use futures::future::join_all;
+use itertools::Itertools;
+use jiff::Timestamp;
+use oxigraph::model::{BlankNode, Literal, NamedNode};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use url::Url;
+
+const FORMAT: (&str, &str, u32) = ("kgi:Catalog", "qd:catalogFormat", 1);
+/// The properties that are written anew each time, besides our own.
+const MANAGED: &[&str] = &[
+    "rdf:type",
+    "dcat:dataset",
+    "pav:lastRefreshedOn",
+    "void:sparqlEndpoint",
+    "dcat:endpointURL",
+    "pav:importedFrom",
+];
+
+/// What one source gave.
+#[derive(Debug, Default)]
+pub struct Yield {
+    pub source: String,
+    pub failure: Option<Failure>,
+    /// Endpoints, with twins joined.
+    pub found: usize,
+    /// Those of them that the catalog did not have.
+    pub new: usize,
+    /// Junk, private and excluded addresses.
+    pub dropped: usize,
+}
+
+/// What a refresh did.
+#[derive(Debug)]
+pub struct Refreshed {
+    pub yields: Vec<Yield>,
+    pub endpoints: usize,
+    pub new: usize,
+}
+
+struct Known {
+    url: String,
+    is_new: bool,
+    /// A server named it, and not the user.
+    is_harvested: bool,
+    /// When each source first and last listed it. IndeGx's files do not say.
+    sightings: BTreeMap<String, Option<(Timestamp, Timestamp)>>,
+}
+
+struct Gathered<'a> {
+    known: BTreeMap<(String, String), Known>,
+    excluded: &'a [Url],
+    client: &'a Client,
+}
+
+impl Gathered<'_> {
+    fn accept(&self, text: &str, may_be_private: bool) -> Option<Url> {
+        let is_excluded = |url: &Url| self.excluded.iter().any(|own| address::is_under(url, own));
+        let url = address::clean(text)
+            .filter(|url| may_be_private || !address::is_private(url, self.client))
+            .filter(|url| !is_excluded(url));
+        if url.is_none() {
+            tracing::info!("dropped {:?}", super::past_login(text));
+        }
+        url
+    }
+
+    /// The spelling that the catalog has stays, since status history and indexes go by it.
+    /// Of several, the plainest is taken.
+    fn add(&mut self, url: &Url, spelling: &str, is_new: bool) -> &mut Known {
+        let known = self.known.entry(address::key(url)).or_insert_with(|| Known {
+            url: spelling.into(),
+            is_new,
+            is_harvested: true,
+            sightings: BTreeMap::new(),
+        });
+        let rank = |text: &str| (text.len(), text.bytes().any(|byte| byte.is_ascii_uppercase()));
+        if known.is_new == is_new && rank(spelling) < rank(&known.url) {
+            known.url = spelling.into();
+        }
+        known
+    }
+
+    fn add_earlier(&mut self, earlier: &Catalog, is_ours: bool) {
+        for entry in earlier.entries() {
+            let node = earlier.store.union().node(node_of(entry.iri.as_str()).as_str());
+            let imported = node.iter().flat_map(|node| node.values("pav:importedFrom"));
+            let mut sightings: BTreeMap<_, _> = imported.map(|s| (s.text().into(), None)).collect();
+            for seen in node.iter().flat_map(|node| node.values("qd:sighting")) {
+                let span = times(seen, "qd:firstSeen").min().zip(times(seen, "qd:lastSeen").max());
+                sightings.extend(seen.string("qd:source").map(|source| (source, span)));
+            }
+            let is_harvested =
+                entry.named_by == NamedBy::Server || !is_ours && !sightings.is_empty();
+            if let Some(url) = self.accept(&entry.address, is_ours || !is_harvested) {
+                let known = self.add(&url, entry.iri.as_str(), false);
+                known.is_harvested &= is_harvested;
+                for (source, span) in sightings {
+                    let own = known.sightings.entry(source).or_default();
+                    *own = own.or(span);
+                }
+            }
+        }
+    }
+
+    fn add_listed(&mut self, source: &str, addresses: &[String], time: Timestamp) -> Yield {
+        let urls = addresses.iter().filter_map(|text| self.accept(text, false)).collect_vec();
+        let (mut found, mut new) = (HashSet::new(), 0);
+        for url in &urls {
+            let known = self.add(url, url.as_str(), true);
+            let span = known.sightings.entry(source.into()).or_default();
+            *span = Some((span.map_or(time, |(first, _)| first), time));
+            new += usize::from(found.insert(address::key(url)) && known.is_new);
+        }
+        let dropped = addresses.len() - urls.len();
+        Yield { source: source.into(), failure: None, found: found.len(), new, dropped }
+    }
+
+    fn quads(&self, time: Timestamp) -> Quads {
+        let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
+        quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
+        quads.say(&root, FORMAT.1, [Literal::from(FORMAT.2)]);
+        quads.say(&root, "pav:lastRefreshedOn", [time_literal(time)]);
+        for ((scheme, rest), known) in &self.known {
+            let (node, url) = (node_of(&known.url), NamedNode::new_unchecked(&known.url));
+            let other = if scheme == "http" { "https" } else { "http" };
+            let twin = self.known.get(&(other.into(), rest.clone()));
+            quads.say(&root, "dcat:dataset", [node.clone()]);
+            quads.say(&node, "rdf:type", [expand("dcat:Dataset")]);
+            quads.say(&node, "void:sparqlEndpoint", [url.clone()]);
+            quads.say(&node, "dcat:endpointURL", [url]);
+            quads.say(&node, "qd:twin", twin.map(|twin| node_of(&twin.url)));
+            quads.say(&node, "qd:harvested", known.is_harvested.then(|| Literal::from(true)));
+            for (source, span) in &known.sightings {
+                quads.say(&node, "pav:importedFrom", mend_iri(source));
+                if let Some((first, last)) = *span {
+                    let seen = BlankNode::default();
+                    quads.say(&node, "qd:sighting", [seen.clone()]);
+                    quads.say(&seen, "qd:source", mend_iri(source));
+                    quads.say(&seen, "qd:firstSeen", [time_literal(first)]);
+                    quads.say(&seen, "qd:lastSeen", [time_literal(last)]);
+                }
+            }
+        }
+        quads
+    }
+}
+
+/// Adds what `directories` list to the catalog in `record`, less what lies under `excluded`.
+/// `done` hears of each source. If none lists anything, the file is not touched.
+pub async fn refresh(
+    directories: &[Directory],
+    excluded: &[Url],
+    record: Record,
+    sources: &Arc<Sources>,
+    done: impl Fn(&str) + Sync,
+) -> Result<Refreshed, CatalogError> {
+    let mut gathered = Gathered { known: BTreeMap::new(), excluded, client: &sources.client };
+    if let Some(earlier) = &record.earlier {
+        let is_ours = earlier.own_root(FORMAT).map_err(|why| record.refusal(&why))?.is_some();
+        let graph = earlier.store.union();
+        let is_status = graph.pairs("schema:serverStatus").next().is_some();
+        if is_status || earlier.store.is_empty() || earlier.is_empty() && !is_ours {
+            return Err(record.refusal("is not a catalog in RDF"));
+        }
+        if !is_ours && graph.pairs("qd:sighting").next().is_some() {
+            return Err(record.refusal("is damaged (its end is missing)"));
+        }
+        earlier.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        gathered.add_earlier(earlier, is_ours);
+    }
+    let time = now();
+    let lists = join_all(directories.iter().map(async |directory| {
+        let list = directory.addresses(sources).await;
+        done(&directory.iri);
+        (&directory.iri, list)
+    }));
+    let mut yields = Vec::new();
+    for (source, list) in lists.await {
+        yields.push(match list {
+            Ok((addresses, unreadable)) => {
+                let mut own = gathered.add_listed(source, &addresses, time);
+                own.dropped += unreadable;
+                own
+            }
+            Err(failure) => {
+                tracing::warn!("{source}: {failure}; what it listed before stays");
+                Yield { source: source.clone(), failure: Some(failure), ..Yield::default() }
+            }
+        });
+    }
+    for empty in yields.iter().filter(|own| own.failure.is_none() && own.found == 0) {
+        let Yield { source, dropped, .. } = empty;
+        tracing::warn!(
+            "{source} gave no endpoint ({dropped} address(es) dropped); what it listed before stays"
+        );
+    }
+    if yields.iter().all(|own| own.failure.is_some()) || gathered.known.is_empty() {
+        return Err(CatalogError::Failed(
+            "no source gave an endpoint, so nothing was written".into(),
+        ));
+    }
+    record.save(gathered.quads(time), MANAGED)?;
+    let new = gathered.known.values().filter(|known| known.is_new).count();
+    Ok(Refreshed { yields, endpoints: gathered.known.len(), new })
+}

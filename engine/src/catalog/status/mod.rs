@@ -1,0 +1,176 @@
+//! Which endpoints are alive, now and over time.
+
+mod condition;
+mod file;
+mod history;
+
+pub use condition::Condition;
+pub use history::Tally;
+
+use super::record::{Record, now};
+use super::{Catalog, CatalogError, Entry};
+use crate::http::host_name;
+use crate::source::{NamedBy, Probe, Sources};
+use futures::future::join_all;
+use history::{History, Times};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use jiff::Timestamp;
+use std::sync::Arc;
+use url::Url;
+
+/// If this many hosts are asked and none replies, the fault is in our own network.
+const MANY_HOSTS: usize = 5;
+/// The spans over which uptime is given, in days.
+pub const WINDOWS: [usize; 4] = [1, 7, 30, 365];
+
+/// The latest check of an endpoint.
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub time: Timestamp,
+    pub condition: Condition,
+    /// Why it is offline, in words.
+    pub reason: Option<String>,
+    /// Of its answer, in seconds.
+    pub latency: Option<f64>,
+    pub server: Option<String>,
+    pub moved_to: Option<String>,
+}
+
+/// An endpoint that is, or was, watched.
+#[derive(Clone, Debug)]
+pub struct Watched {
+    pub title: Option<String>,
+    pub latest: Check,
+    pub first_online: Option<Timestamp>,
+    pub last_online: Option<Timestamp>,
+    /// The catalog no longer lists it. Its history is kept, should it come back.
+    pub is_retired: bool,
+    /// The tallies of the 365 days up to the file's latest check, the latest first.
+    pub days: Vec<Tally>,
+    history: History,
+    dumps: Vec<String>,
+    named_by: NamedBy,
+}
+
+impl Watched {
+    pub fn uptime(&self, days: usize) -> Tally {
+        self.days.iter().take(days).copied().sum()
+    }
+}
+
+/// The content of a status file.
+#[derive(Debug, Default)]
+pub struct Status {
+    times: Times,
+    /// By URL.
+    pub endpoints: IndexMap<String, Watched>,
+}
+
+impl Check {
+    fn new(time: Timestamp, probe: Probe) -> Self {
+        let latency = probe.reply.as_ref().filter(|_| probe.failure.is_none());
+        Self {
+            time,
+            condition: Condition::of(&probe),
+            latency: latency.map(|reply| reply.latency.as_millis() as f64 / 1000.0),
+            reason: probe.failure.map(|failure| failure.message),
+            server: (probe.reply.and_then(|reply| reply.server))
+                .map(|server| server.chars().take(200).collect()),
+            moved_to: probe.moved_to.map(String::from),
+        }
+    }
+}
+
+impl Status {
+    /// When the latest check was made.
+    pub fn checked(&self) -> Option<Timestamp> {
+        self.times.last()
+    }
+
+    /// Those that the catalog still lists.
+    pub fn current(&self) -> impl Iterator<Item = (&String, &Watched)> {
+        self.endpoints.iter().filter(|(_, watched)| !watched.is_retired)
+    }
+
+    /// Checks every entry of `catalog`, and adds the results to the history in `record`, or to
+    /// that in `catalog` if `record` is new. `done` hears of each entry.
+    pub async fn update(
+        catalog: &Catalog,
+        record: Record,
+        sources: &Arc<Sources>,
+        done: impl Fn(&Entry, Condition) + Sync,
+    ) -> Result<Self, CatalogError> {
+        let mut status = match &record.earlier {
+            Some(earlier) => (Self::of(earlier).map_err(|why| record.refusal(&why))?)
+                .ok_or_else(|| record.refusal("is not a status file"))?,
+            None => catalog.status()?.unwrap_or_default(),
+        };
+        let time = now();
+        let probes = join_all(catalog.entries().map(async |entry| {
+            let (sources, address, by) = (sources.clone(), entry.address.clone(), entry.named_by);
+            let probe = tokio::spawn(async move { sources.probe(&address, by).await }).await;
+            let probe = probe.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            done(entry, Condition::of(&probe));
+            (entry, probe)
+        }))
+        .await;
+        blame_own_network(&probes)?;
+
+        status.endpoints.values_mut().for_each(|watched| watched.is_retired = true);
+        for (entry, probe) in probes {
+            status.add(entry, Check::new(time, probe));
+        }
+        status.times.push(time);
+        status.count_days();
+        record.save(status.quads(), file::MANAGED)?;
+        Ok(status)
+    }
+
+    fn add(&mut self, entry: &Entry, latest: Check) {
+        let earlier = self.endpoints.get(entry.iri.as_str());
+        let online = latest.condition.is_online().then_some(latest.time);
+        let mut history = earlier.map(|earlier| earlier.history.clone()).unwrap_or_default();
+        history.record(self.times.len(), latest.condition);
+        let watched = Watched {
+            title: entry.title.clone().or_else(|| earlier?.title.clone()),
+            first_online: earlier.and_then(|earlier| earlier.first_online).or(online),
+            last_online: online.or_else(|| earlier?.last_online),
+            is_retired: false,
+            days: Vec::new(),
+            dumps: entry.dumps.clone(),
+            named_by: entry.named_by,
+            latest,
+            history,
+        };
+        self.endpoints.insert(entry.iri.as_str().into(), watched);
+    }
+
+    fn count_days(&mut self) {
+        let ages = self.times.ages();
+        for watched in self.endpoints.values_mut() {
+            watched.days = watched.history.by_day(&ages, WINDOWS[3]);
+        }
+    }
+}
+
+fn blame_own_network(probes: &[(&Entry, Probe)]) -> Result<(), CatalogError> {
+    let asked = (probes.iter())
+        .filter(|(_, probe)| probe.failure.is_some() && Condition::of(probe) != Condition::Blocked)
+        .filter_map(|(entry, probe)| Some((Url::parse(&entry.address).ok()?, &probe.failure)))
+        .filter(|(url, _)| url.has_host())
+        .unique_by(|(url, _)| host_name(url))
+        .collect_vec();
+    match &asked[..] {
+        [(_, Some(first)), ..]
+            if asked.len() >= MANY_HOSTS && probes.iter().all(|(_, p)| p.reply.is_none()) =>
+        {
+            Err(CatalogError::Failed(format!(
+                "none of {} hosts gave any reply, so this machine's network is to blame, and \
+                 nothing was recorded. The first: {first}",
+                asked.len()
+            )))
+        }
+        _ => Ok(()),
+    }
+}

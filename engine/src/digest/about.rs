@@ -1,0 +1,89 @@
+//! What a dataset says of itself, from its `asserted` graph.
+
+use crate::store::{Graph, Node};
+use itertools::Itertools;
+
+const TITLES: &[&str] = &["dcterms:title", "dce:title", "schema:name", "sdo:name", "rdfs:label"];
+const DESCRIPTIONS: &[&str] = &[
+    "dcterms:description",
+    "dce:description",
+    "schema:description",
+    "sdo:description",
+    "rdfs:comment",
+];
+const NAMES: &[&str] = &["foaf:name", "schema:name", "sdo:name", "dcterms:title", "rdfs:label"];
+const ADDRESSES: [&str; 8] = [
+    "void:sparqlEndpoint",
+    "sd:endpoint",
+    "dcat:endpointURL",
+    "dcat:accessURL",
+    "schema:contentUrl",
+    "sdo:contentUrl",
+    "schema:url",
+    "sdo:url",
+];
+const PARTS: [&str; 4] =
+    ["dcat:accessService", "dcat:distribution", "schema:distribution", "sdo:distribution"];
+const FACTS: [(&str, &[&str]); 8] = [
+    ("Publisher", &["dcterms:publisher", "dce:publisher", "schema:publisher", "sdo:publisher"]),
+    ("Creator", &["dcterms:creator", "dce:creator", "schema:creator", "sdo:creator"]),
+    ("Licence", &["dcterms:license", "schema:license", "sdo:license"]),
+    ("Home page", &["foaf:homepage", "dcat:landingPage"]),
+    ("Issued", &["dcterms:issued", "dcterms:created", "schema:datePublished", "sdo:datePublished"]),
+    ("Modified", &["dcterms:modified", "schema:dateModified", "sdo:dateModified"]),
+    ("Keywords", &["dcat:keyword", "schema:keywords", "sdo:keywords"]),
+    ("Download", &["void:dataDump", "dcat:downloadURL"]),
+];
+
+#[derive(Debug, Default)]
+pub struct About {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// Labels and their values, which are names, dates or IRIs.
+    pub facts: Vec<(&'static str, Vec<String>)>,
+}
+
+/// The description that is about the endpoint `url`: one that names it, itself or by a part, or
+/// else the only one. An endpoint may hold a catalog of other datasets.
+fn described<'a>(graph: Graph<'a>, url: &str) -> Option<Node<'a>> {
+    let naming = ADDRESSES.into_iter().flat_map(|property| graph.pairs(property));
+    let mut nodes = naming.filter(|(_, own)| own.text() == url).map(|(node, _)| node).collect_vec();
+    for property in PARTS {
+        let wholes = graph.pairs(property).filter(|(_, part)| nodes.contains(part)).collect_vec();
+        nodes.splice(..0, wholes.into_iter().map(|(whole, _)| whole));
+    }
+    nodes.splice(..0, nodes.iter().flat_map(|own| own.values("dcat:servesDataset")).collect_vec());
+    let has_words = |node: &Node<'_>| node.words(TITLES).or(node.words(DESCRIPTIONS)).is_some();
+    let subsets = graph.pairs("void:subset").map(|(_, subset)| subset).collect_vec();
+    let datasets = (graph.pairs("rdf:type"))
+        .filter(|(node, class)| class.text().ends_with("Dataset") && !subsets.contains(node))
+        .map(|(node, _)| node);
+    nodes.retain(|node| has_words(node) && !subsets.contains(node));
+    // Of several, the one that says most of itself.
+    let said =
+        |node: &Node<'_>| FACTS.iter().flat_map(|f| f.1).filter_map(|p| node.value(p)).count();
+    nodes.into_iter().rev().max_by_key(said).or(datasets
+        .filter(has_words)
+        .dedup()
+        .exactly_one()
+        .ok())
+}
+
+impl About {
+    pub(super) fn of(graph: Graph<'_>, url: &str) -> Self {
+        let Some(dataset) = described(graph, url) else { return Self::default() };
+        let shown = |value: Node<'_>| {
+            value.words(NAMES).or((!value.term().is_blank_node()).then(|| value.text().into()))
+        };
+        let facts = FACTS.iter().filter_map(|&(label, properties)| {
+            let values = properties.iter().flat_map(|property| dataset.values(property));
+            let values = values.filter_map(shown).sorted().dedup().collect_vec();
+            (!values.is_empty()).then_some((label, values))
+        });
+        Self {
+            title: dataset.words(TITLES),
+            description: dataset.words(DESCRIPTIONS),
+            facts: facts.collect(),
+        }
+    }
+}

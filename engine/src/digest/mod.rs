@@ -1,0 +1,161 @@
+//! An index read back: what it says of each endpoint, and how two indexes differ.
+
+mod about;
+pub mod diff;
+mod figures;
+mod quality;
+
+pub use about::About;
+pub use figures::{Counted, Figures, TOTALS};
+pub use quality::{Dimension, Score};
+
+use crate::http::Kind;
+use crate::index::{Summary, Verdict};
+use crate::store::terms::mend_iri;
+use crate::store::{Graph, Node, Store};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use std::collections::HashMap;
+
+/// What the names of the graphs start with that the shipped rules write for an endpoint.
+const OWN: &str = "urn:quadrat:index:";
+
+/// Something that could not be measured.
+#[derive(Debug)]
+pub struct Gap {
+    pub rule: Option<String>,
+    pub kind: Option<Kind>,
+    pub message: String,
+}
+
+/// What an index says of one endpoint.
+#[derive(Default)]
+pub struct Profile<'a> {
+    pub verdict: Option<Verdict>,
+    pub gaps: Vec<Gap>,
+    pub server: Option<String>,
+    pub row_cap: Option<usize>,
+    /// A dump was measured in its place.
+    pub is_from_dump: bool,
+    pub about: About,
+    pub figures: Option<Figures<'a>>,
+    pub quality: Vec<Dimension>,
+}
+
+#[derive(Default)]
+pub struct Digest<'a> {
+    pub started: Option<Timestamp>,
+    /// By URL, in that order.
+    pub profiles: IndexMap<String, Profile<'a>>,
+}
+
+/// The start of the names of `url`'s graphs, in which `IRI()` may have encoded a character.
+fn stem(url: &str) -> String {
+    let stem = format!("{OWN}{url}");
+    mend_iri(&stem).map_or(stem, |iri| iri.into_string())
+}
+
+impl<'a> Digest<'a> {
+    /// `summary` adds the endpoints of which the rules wrote nothing, and the kinds of the
+    /// problems. It is ignored if it is that of another run.
+    pub fn new(store: &'a Store, summary: Option<&Summary>) -> Self {
+        let mut digest = Self::default();
+        let mut urls = HashMap::new();
+        for (name, graph) in store.each_graph() {
+            let Some((stem, _)) = name.rsplit_once('/').filter(|_| name.starts_with(OWN)) else {
+                continue;
+            };
+            let url = urls.entry(stem.to_owned()).or_insert_with(|| stem[OWN.len()..].to_owned());
+            let activity = graph.node(&format!("{stem}/activity"));
+            if let Some(activity) = activity.filter(|_| name.ends_with("/provenance")) {
+                *url = activity.string("prov:used").unwrap_or(url.clone());
+                digest.started = digest.started.max(activity.one("prov:startedAtTime"));
+                digest.profiles.insert(url.clone(), Profile::of_activity(activity));
+            }
+        }
+        let is_its_own = |summary: &&Summary| {
+            digest.started.is_none() || digest.started == summary.started.parse().ok()
+        };
+        let summary = summary.filter(is_its_own);
+        if let Some(summary) = summary {
+            digest.add_summary(summary);
+            urls.extend(summary.endpoints.iter().map(|own| (stem(&own.url), own.url.clone())));
+        }
+        for (stem, url) in urls {
+            let graph = |part: &str| store.graph(&format!("{stem}/{part}"));
+            let profile = digest.profiles.entry(url.clone()).or_default();
+            profile.about = graph("asserted").map(|own| About::of(own, &url)).unwrap_or_default();
+            profile.quality = graph("quality").map(quality::read).unwrap_or_default();
+            let dataset = graph("computed").and_then(|own| own.node(&format!("{stem}/dataset")));
+            profile.figures = dataset.map(|dataset| Figures::of(dataset, true));
+        }
+        for (_, graph) in store.each_graph().filter(|(name, _)| may_be_measured(name)) {
+            digest.add_other_figures(graph, summary.is_some());
+        }
+        digest.profiles.sort_keys();
+        digest
+    }
+
+    fn add_summary(&mut self, summary: &Summary) {
+        self.started = summary.started.parse().ok();
+        for endpoint in &summary.endpoints {
+            let profile = self.profiles.entry(endpoint.url.clone()).or_default();
+            profile.verdict = Some(endpoint.verdict);
+            profile.row_cap = endpoint.row_cap;
+            profile.is_from_dump = !endpoint.dump.is_empty();
+            let gaps = endpoint.problems.iter().cloned().map(|problem| Gap {
+                rule: Some(problem.rule),
+                kind: Some(problem.kind),
+                message: problem.message,
+            });
+            profile.gaps = gaps.collect();
+        }
+    }
+
+    /// VoID from other rules than ours. IndeGx's put what they measure on the endpoint itself or
+    /// on a node in `kgi:`, and mix it with what datasets assert, so other nodes are passed over.
+    fn add_other_figures(&mut self, graph: Graph<'a>, knows_endpoints: bool) {
+        for (dataset, endpoint) in graph.pairs("void:sparqlEndpoint") {
+            let url = endpoint.text();
+            if dataset != endpoint && !dataset.text().starts_with("http://ns.inria.fr/kg/index#") {
+                continue;
+            }
+            let figures = Figures::of(dataset, false);
+            if figures.size() == 0 || knows_endpoints && !self.profiles.contains_key(&*url) {
+                continue;
+            }
+            let known = &mut self.profiles.entry(url.into()).or_default().figures;
+            if known.as_ref().is_none_or(|known| !known.is_ours && known.size() < figures.size()) {
+                *known = Some(figures);
+            }
+        }
+    }
+}
+
+/// IndeGx's rules copy what a dataset asserts to a graph whose name ends so.
+fn may_be_measured(graph: &str) -> bool {
+    !graph.starts_with(OWN) && !graph.ends_with("Original")
+}
+
+impl Profile<'_> {
+    fn of_activity(activity: Node<'_>) -> Self {
+        let gap = |line: &str| {
+            let ruled = line.split_once(": ").filter(|(rule, _)| rule.contains("://"));
+            let ruled = ruled.filter(|(rule, _)| !rule.contains(' '));
+            Gap {
+                rule: ruled.map(|(rule, _)| rule.into()),
+                kind: None,
+                message: ruled.map_or(line, |(_, message)| message).into(),
+            }
+        };
+        let verdict = activity.string("qd:verdict");
+        Self {
+            verdict: verdict.and_then(|word| serde_json::from_value(word.into()).ok()),
+            gaps: activity.string("qd:problems").unwrap_or_default().lines().map(gap).collect(),
+            server: activity.string("qd:server"),
+            row_cap: activity.one("qd:rowCap"),
+            is_from_dump: activity.value("qd:dump").is_some(),
+            ..Self::default()
+        }
+    }
+}

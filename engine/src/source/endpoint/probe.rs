@@ -1,0 +1,88 @@
+//! Finds out whether a source is there, at little cost to it and within a bounded time.
+
+use super::Endpoint;
+use super::route::{Route, without_query};
+use crate::http::{Caller, Failure, Kind, Reply, Request, Response};
+use crate::source::results::is_web_page;
+use crate::source::{NamedBy, Place, Sources, endpoint_url};
+use std::sync::Arc;
+use url::Url;
+
+/// A probe has this many time-outs for all its requests, retries and pauses.
+const TIME_OUTS: f64 = 1.5;
+const ANY_TRIPLE: &str = "SELECT ?s WHERE { ?s ?p ?o } LIMIT 1";
+const ANY_QUAD: &str = "SELECT ?s WHERE { GRAPH ?g { ?s ?p ?o } } LIMIT 1";
+
+/// What a probe found.
+#[derive(Debug, Default)]
+pub struct Probe {
+    /// Why no SPARQL answer came.
+    pub failure: Option<Failure>,
+    /// The reply that held the first answer, or else the last one.
+    pub reply: Option<Reply>,
+    /// It said that it has no triple in any graph.
+    pub is_empty: bool,
+    /// Where it answers, if it said that it has moved there for good.
+    pub moved_to: Option<Url>,
+}
+
+impl Sources {
+    /// Nothing that it learns goes into the journal.
+    pub async fn probe(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Probe {
+        let caller = Caller::watching(self.client.settings().timeout.mul_f64(TIME_OUTS));
+        if let Some(url) = endpoint_url(iri) {
+            return Endpoint::new(self.clone(), url, caller, None).probe().await;
+        }
+        let failure = self.find_file(iri, named_by, &caller).await.err();
+        Probe { failure, reply: caller.last_reply(), ..Probe::default() }
+    }
+
+    /// Of a file on the web, only the start is fetched.
+    async fn find_file(&self, iri: &str, by: NamedBy, caller: &Caller) -> Result<(), Failure> {
+        let judge = |response: &Response| match response.status {
+            200..300 if is_web_page(&response.body) => {
+                Err(Failure::new(Kind::Html, "it is a web page, not RDF"))
+            }
+            200..300 => Ok(()),
+            _ => Err(response.status_failure("")),
+        };
+        match self.locator.place(iri, by)? {
+            Place::File(path) if !path.exists() => {
+                Err(Failure::new(Kind::File, "there is no such file").with_status(404))
+            }
+            Place::File(_) | Place::Embedded(_) => Ok(()),
+            Place::Web(url) => {
+                let request = Request { max_bytes: Some(256 << 10), ..Request::get(url, "*/*") };
+                self.client.send(&request, caller, judge).await
+            }
+        }
+    }
+}
+
+impl Endpoint {
+    async fn probe(&self) -> Probe {
+        let route = match self.discover(None).await {
+            // A gateway's time-out may pass, and a trivial query can be sent again at no cost.
+            Err(first) if first.kind == Kind::Timeout && first.status.is_some() => {
+                self.discover(None).await.map_err(|_| first)
+            }
+            route => route,
+        };
+        let reply = self.caller.last_reply();
+        let route = match route {
+            Ok(route) => route,
+            Err(failure) => return Probe { failure: Some(failure), reply, ..Probe::default() },
+        };
+        let moved_to = (reply.as_ref().filter(|reply| reply.moved_for_good))
+            .map(|reply| without_query(&reply.url))
+            .filter(|url| *url != without_query(&self.url));
+        let is_empty =
+            self.finds_none(&route, ANY_TRIPLE).await && self.finds_none(&route, ANY_QUAD).await;
+        Probe { failure: None, reply, is_empty, moved_to }
+    }
+
+    async fn finds_none(&self, route: &Route, query: &str) -> bool {
+        let answer = self.send(route, route.method, query, None).await;
+        answer.is_ok_and(|(_, results)| results.rows.rows.is_empty())
+    }
+}

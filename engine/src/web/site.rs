@@ -1,0 +1,70 @@
+//! Writes a report's files to a folder, in which it touches no file but its own.
+
+use super::overview::Overview;
+use super::terms::Search;
+use super::{Report, endpoint};
+use crate::store::Draft;
+use askama::Template;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// What each of our pages has near its start.
+const MARK: &str = r#"<meta name="generator" content="quadrat">"#;
+const ASSETS: [(&str, &str); 4] = [
+    ("quadrat/report.css", include_str!("assets/report.css")),
+    ("quadrat/overview.js", include_str!("assets/overview.js")),
+    ("quadrat/search.js", include_str!("assets/search.js")),
+    ("quadrat/icon.svg", include_str!("assets/icon.svg")),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum SiteError {
+    #[error("{0} is not a page of a report, and was left as it is; write to another folder")]
+    Foreign(PathBuf),
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
+}
+
+fn is_ours(page: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(page).and_then(|file| file.take(512).read_to_end(&mut start));
+    read.is_ok() && String::from_utf8_lossy(&start).contains(MARK)
+}
+
+/// Gives the path of the overview. No file is replaced until all are written.
+pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteError> {
+    let [overview, search, pages] =
+        ["index.html", "terms.html", "endpoints"].map(|own| folder.join(own));
+    if let Some(page) = [&overview, &search].into_iter().find(|own| own.exists() && !is_ours(own)) {
+        return Err(SiteError::Foreign(page.clone()));
+    }
+    let mut drafts = Vec::new();
+    let mut add = |path: PathBuf, text: askama::Result<String>| {
+        let draft = text.map_err(io::Error::other).and_then(|text| Draft::unsynced(&path, &text));
+        drafts.push((draft.map_err(|error| SiteError::Write(path.clone(), error))?, path));
+        Ok(())
+    };
+    for (name, text) in ASSETS {
+        add(folder.join(name), Ok(text.into()))?;
+    }
+    for subject in &report.subjects {
+        add(pages.join(&subject.page), endpoint::render(report, subject))?;
+    }
+    add(folder.join("quadrat/terms.js"), Ok(Search { report }.data()))?;
+    add(search, Search { report }.render())?;
+    add(overview.clone(), Overview { report }.render())?;
+
+    let mut written = HashSet::new();
+    for (draft, path) in drafts {
+        draft.publish().map_err(|error| SiteError::Write(path.clone(), error))?;
+        written.insert(path);
+    }
+    for page in fs::read_dir(&pages).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if !written.contains(&page) && is_ours(&page) {
+            fs::remove_file(&page).map_err(|error| SiteError::Write(page, error))?;
+        }
+    }
+    Ok(overview)
+}
