@@ -1,5 +1,5 @@
 services:
-  quadrat:
+  quadrat: &quadrat
     build: .
     image: quadrat
     # run.sh sets this to the calling user, who then owns the output.
@@ -14,3 +14,16 @@ services:
       - ./config:/config
       - ./input:/input
       - ./output:/output
+      - ./deploy:/deploy:ro
+
+  # A registry's hourly and daily jobs: `docker compose --profile registry up -d registry`.
+  registry:
+    <<: *quadrat
+    profiles: [registry]
+    restart: unless-stopped
+    entrypoint: [sh, /deploy/jobs.sh]
+    command: [forever]
+    environment:
+      QUADRAT_CONFIG: ${QUADRAT_CONFIG:-/config/public.json}
+      QUADRAT_CATALOG: ${QUADRAT_CATALOG:-}
+      QUADRAT_DATA: /output/registry

@@ -1,7 +1,7 @@
 //! Catalogs, and files as endpoints.
 
 use crate::failures::many_rules;
-use crate::support::{Project, Run};
+use crate::support::{Project, Run, Server};
 use std::io::Write;
 
 fn urls(run: &Run) -> Vec<String> {
@@ -88,4 +88,73 @@ fn an_entry_can_be_a_file_and_a_broken_one_gives_no_figure() {
         run.summary.to_string().contains("bad.ttl, line 2")
             && urls(&run)[1].starts_with("file:///")
     );
+}
+
+#[test]
+fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
+    let (a, b) = ("http://127.0.0.1:1/a", "http://127.0.0.1:1/b?x=1,2;y");
+    let project = many_rules(0);
+    for (name, text) in [
+        ("c.txt", format!("{a}\n{b}\n")),
+        ("c", format!("\u{feff}# Ours, so far\r\n\r\n  {a}  # new\r\n{b}\r\n{a}")),
+        ("c.txt", format!("My endpoints, 2026\n\n{a}\n\"{b}\"")),
+        ("c.csv", format!("URL\n{a}\n{b}")),
+        (
+            "c.csv",
+            format!(
+                "name,home page,SPARQL Endpoint\nA,http://example.org/,{a}\n,,\n\"B, \"\"b\"\"\",,\"{b}\""
+            ),
+        ),
+        ("c.CSV", format!("Our list of endpoints;;\n;;\n#;Title;url\n1;A, a;{a}\n2;B;\"{b}\"\n")),
+        ("c.tsv", format!("A\t{a}\nB\t{b}")),
+        ("c.csv", format!("{a},A\n\"{b}\",B")),
+    ] {
+        let run = read(project.write(name, &text), name).succeeded();
+        assert_eq!(
+            (urls(&run), &*run.stderr),
+            (vec!["a".into(), "b?x=1,2;y".into()], ""),
+            "{text}"
+        );
+    }
+    let list = |text: &str| project.write("c.csv", text).quadrat("catalog list c.csv");
+    list(&format!("{a},{a}/home\n{a}2,{a}2/home")).ended(2, &["columns 1 and 2 hold URLs"]);
+    list(&format!("example.org/first\n{a}\nexample.org/last"))
+        .ended(0, &["/first\" is not a URL", "/last\" is not a URL"]);
+    project.turtle("data.ttl", ":a :p 1 .").write("files.txt", "data.ttl");
+    assert_eq!(read(&project, "files.txt").verdict(), "complete");
+}
+
+#[test]
+fn a_template_for_the_query_does_not_cost_an_endpoint() {
+    let (project, server) = (many_rules(0), Server::new(""));
+    project.turtle("c.ttl", &format!("[] void:sparqlEndpoint <{}?query={{SPARQL}}> .", server.url));
+    assert_eq!(read(&project, "c.ttl").verdict(), "complete");
+}
+
+#[test]
+fn a_listing_s_csv_has_no_formula_and_is_a_catalog_itself() {
+    let titles =
+        ["=1+1", " +1", "-1", "@SUM(A1)", r"\t=1", "a;=1", r"a\n=1", r"Plain, \u001b[0m 1-1"];
+    let entries = titles
+        .iter()
+        .enumerate()
+        .map(|(i, title)| format!("[] void:sparqlEndpoint :e{i} ; dcterms:title '{title}' ."));
+    let project = Project::new();
+    project.turtle("c.ttl", &entries.collect::<String>());
+    let csv = project.quadrat("catalog list c.ttl --format csv").succeeded().stdout;
+    let shown =
+        ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "'=1", "a;'=1", "a\n'=1", "Plain, \x1b[0m 1-1"];
+    assert_eq!(project.write("c.csv", csv).listed("c.csv", "title"), shown);
+    assert_eq!(project.listed("c.csv", "url"), project.listed("c.ttl", "url"));
+    assert!(!project.quadrat("catalog list c.ttl").stdout.contains('\x1b'));
+    project.quadrat("catalog list c.ttl --status online").ended(2, &["gives no endpoint's status"]);
+}
+
+#[test]
+fn the_public_catalog_is_read_without_a_warning() {
+    let project = Project::new();
+    let run = project
+        .write("c.ttl", include_str!("../../catalog/public.ttl"))
+        .quadrat("catalog list c.ttl");
+    assert!(run.stderr.is_empty() && run.stdout.lines().count() > 900, "{}", run.stderr);
 }

@@ -1,9 +1,8 @@
 //! Each kind of failure, and what it costs.
 
-use crate::support::{Data, Delivery, Project, Reply, Request, Server};
+use crate::support::{Data, Delivery, Project, Reply, Request, Server, self_signed};
 use serde_json::json;
 use std::io::Write;
-use std::sync::Arc;
 
 const DATA: &str = ":a :p 1 .";
 
@@ -188,21 +187,11 @@ fn redirects_keep_the_query() {
 
 #[test]
 fn tls_faults_have_their_kind_and_a_host_can_have_its_own_roots() {
-    let signed = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let key =
-        rustls::pki_types::PrivateKeyDer::try_from(signed.signing_key.serialize_der()).unwrap();
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = rustls::ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![signed.cert.der().clone()], key)
-        .unwrap();
-    let server =
-        Server::at("127.0.0.1", Some(Arc::new(tls)), DATA, |request, data| data.answer(request));
+    let (tls, certificate) = self_signed();
+    let server = Server::at("127.0.0.1", Some(tls), DATA, |request, data| data.answer(request));
     let project = many_rules(1);
     assert_eq!(project.run(&server.url).verdict(), "unreachable tls");
-    project.write("ca.pem", signed.cert.pem());
+    project.write("ca.pem", certificate);
     for host in [json!({ "caBundle": "ca.pem" }), json!({ "insecure": true })] {
         assert_eq!(
             project.config(json!({ "hosts": { "127.0.0.1": host } })).run(&server.url).verdict(),

@@ -1,6 +1,5 @@
 //! A catalog and its status for other programs: CSV, JSON and Prometheus text.
 
-use super::record::node_of;
 use super::status::{Condition, Status, WINDOWS, Watched};
 use super::{Catalog, Entry};
 use indexmap::IndexMap;
@@ -61,11 +60,12 @@ impl Status {
 
 impl Catalog {
     pub fn lines(&self, status: Option<&Status>) -> Vec<Line> {
+        let datasets = self.datasets();
         let line = |entry: &Entry| {
             let url = entry.iri.as_str();
             let line = Line::new(url, status.and_then(|status| status.endpoints.get(url)));
-            let node = self.store.union().node(node_of(url).as_str());
-            let sources = node.iter().flat_map(|node| node.values("pav:importedFrom"));
+            let nodes = datasets.get(&entry.iri).into_iter().flatten();
+            let sources = nodes.flat_map(|node| node.values("pav:importedFrom"));
             Line {
                 title: entry.title.clone(),
                 status: line.status.or(entry.is_offline.then_some("offline")),

@@ -5,12 +5,14 @@ use super::{Catalog, CatalogError, salvage};
 use crate::http::Kind;
 use crate::source::{Locator, Sources};
 use crate::store::prefixes::expand;
-use crate::store::terms::{is_well_formed, text_of};
+use crate::store::terms::{is_well_formed, mend_iri, text_of};
 use crate::store::{Node, Quads, TrigWriter, lock, write_atomically};
+use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{GraphName, Literal, NamedNode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -110,6 +112,12 @@ impl Record {
 }
 
 impl Catalog {
+    /// The nodes that name each endpoint as a refreshed catalog does, by its URL.
+    pub(super) fn datasets(&self) -> HashMap<NamedNode, Vec<Node<'_>>> {
+        let pairs = self.store.union().pairs("void:sparqlEndpoint");
+        pairs.filter_map(|(node, url)| Some((mend_iri(url.text().trim())?, node))).into_group_map()
+    }
+
     /// The node `root`, if quadrat wrote the file. Fails if it is not whole, or of a later format.
     pub(super) fn own_root(
         &self,

@@ -17,7 +17,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use url::Url;
 
-const SHIPPED_SOURCES: &str = include_str!("../../../config/sources.json");
+const SHIPPED_SOURCES: &str = include_str!("../../../config/public.json");
 
 impl From<CatalogError> for Exit {
     fn from(error: CatalogError) -> Self {
@@ -56,7 +56,7 @@ pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
         CatalogCommand::Refresh { output, common, limits } => {
             let setup = Setup::new(common.config.as_deref(), &common.places)?;
             if common.config.is_some() && setup.config.sources.is_empty() {
-                return Err(setup.wrong("it has no `sources`; config/sources.json is an example"));
+                return Err(setup.wrong("it has no `sources`; config/public.json is an example"));
             }
             gather(&setup, &limits, &setup.flag_output(&output)).await
         }

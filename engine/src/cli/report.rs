@@ -113,6 +113,7 @@ pub(super) async fn run(flags: ReportFlags) -> Result<(), Exit> {
         }
         all.started = all.started.max(digest.started);
         all.profiles.extend(digest.profiles);
+        all.problems.extend(digest.problems);
     }
     write(&flags.title, &all, &statuses.pop().unwrap_or_default(), &flags.output)
 }

@@ -68,18 +68,8 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    /// `total` was counted apart from `terms`. It includes blank nodes, which have no partition.
-    fn new(
-        name: &'static str,
-        terms: &'a [Counted<'_>],
-        total: Option<u64>,
-        is_sure: bool,
-    ) -> Self {
-        Self {
-            name,
-            terms: terms.iter().map(|term| (&*term.name, term.count)).collect(),
-            is_whole: is_sure || total == Some(terms.len() as u64),
-        }
+    fn new(name: &'static str, terms: &'a [Counted<'_>], is_whole: bool) -> Self {
+        Self { name, terms: terms.iter().map(|term| (&*term.name, term.count)).collect(), is_whole }
     }
 }
 
@@ -119,14 +109,11 @@ impl EndpointDiff {
             };
             self.not_compared.push(format!("the number of {name}: the {lacking} index lacks it"));
         }
-        let is_sure = |profile: &Profile<'_>, figures: &Figures<'_>| {
-            figures.is_ours && profile.verdict == Some(Verdict::Complete)
-        };
-        let classes = sides
-            .map(|(name, p, own)| Side::new(name, &own.classes, own.totals[1], is_sure(p, own)));
+        let classes =
+            sides.map(|(name, p, own)| Side::new(name, &own.classes, p.has_whole_lists()[0]));
         self.classes = self.terms("classes", &classes);
-        let properties = sides
-            .map(|(name, p, own)| Side::new(name, &own.properties, own.totals[2], is_sure(p, own)));
+        let properties =
+            sides.map(|(name, p, own)| Side::new(name, &own.properties, p.has_whole_lists()[1]));
         self.properties = self.terms("properties", &properties);
     }
 

@@ -31,6 +31,8 @@ pub struct Gap {
 /// What an index says of one endpoint.
 #[derive(Default)]
 pub struct Profile<'a> {
+    /// What the catalog calls it.
+    pub title: Option<String>,
     pub verdict: Option<Verdict>,
     pub gaps: Vec<Gap>,
     pub server: Option<String>,
@@ -47,6 +49,8 @@ pub struct Digest<'a> {
     pub started: Option<Timestamp>,
     /// By URL, in that order.
     pub profiles: IndexMap<String, Profile<'a>>,
+    /// Those of the run as a whole.
+    pub problems: Vec<String>,
 }
 
 /// The start of the names of `url`'s graphs, in which `IRI()` may have encoded a character.
@@ -98,9 +102,11 @@ impl<'a> Digest<'a> {
 
     fn add_summary(&mut self, summary: &Summary) {
         self.started = summary.started.parse().ok();
+        self.problems = summary.problems.iter().map(|problem| problem.message.clone()).collect();
         for endpoint in &summary.endpoints {
             let profile = self.profiles.entry(endpoint.url.clone()).or_default();
             profile.verdict = Some(endpoint.verdict);
+            profile.title.clone_from(&endpoint.title);
             profile.row_cap = endpoint.row_cap;
             profile.is_from_dump = !endpoint.dump.is_empty();
             let gaps = endpoint.problems.iter().cloned().map(|problem| Gap {
@@ -138,6 +144,15 @@ fn may_be_measured(graph: &str) -> bool {
 }
 
 impl Profile<'_> {
+    /// Whether its lists of classes and of properties are whole, so that a term that they lack is
+    /// not in the data. A total is counted apart, and includes blank nodes, which no list has.
+    pub fn has_whole_lists(&self) -> [bool; 2] {
+        let Some(figures) = &self.figures else { return [false; 2] };
+        let is_sure = figures.is_ours && self.verdict == Some(Verdict::Complete);
+        [(&figures.classes, figures.totals[1]), (&figures.properties, figures.totals[2])]
+            .map(|(list, total)| total == Some(list.len() as u64) || is_sure && !list.is_empty())
+    }
+
     fn of_activity(activity: Node<'_>) -> Self {
         let gap = |line: &str| {
             let ruled = line.split_once(": ").filter(|(rule, _)| rule.contains("://"));

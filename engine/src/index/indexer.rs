@@ -207,6 +207,7 @@ impl Indexer {
         let facts = source.facts();
         let mut summary = EndpointSummary {
             url: entry.iri.as_str().into(),
+            title: entry.title.clone(),
             verdict,
             requests: facts.requests,
             seconds: 0.0,

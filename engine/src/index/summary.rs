@@ -40,6 +40,9 @@ impl Problem {
 #[serde(rename_all = "camelCase")]
 pub struct EndpointSummary {
     pub url: String,
+    /// What the catalog calls it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub verdict: Verdict,
     pub requests: u64,
     pub seconds: f64,

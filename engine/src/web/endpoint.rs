@@ -46,7 +46,11 @@ fn caveats(
     figures: Option<&Figures<'_>>,
 ) -> Vec<&'static str> {
     let profile = subject.profile;
+    let lacks =
+        |list: usize| figures.is_some() && profile.is_some_and(|own| !own.has_whole_lists()[list]);
     let caveats = [
+        (lacks(0), "It may have classes that are not listed here."),
+        (lacks(1), "It may have properties that are not listed here."),
         (report.has_index && profile.is_none(), "It is not in the index."),
         (
             figures.is_none() && profile.is_some_and(|own| own.gaps.is_empty()),
@@ -62,7 +66,7 @@ fn caveats(
         ),
         (
             figures.is_some_and(|own| !own.is_ours),
-            "The figures come from other rules than the set “index”, which may count otherwise or list only a part.",
+            "The figures come from other rules than the set “index”, which may count otherwise.",
         ),
     ];
     caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat).collect()
@@ -76,7 +80,7 @@ fn service(subject: &Subject<'_>, figures: Option<&Figures<'_>>) -> Vec<(&'stati
     let is_offline = latest.is_some_and(|own| !own.condition.is_online());
     let last_online = watched
         .filter(|_| is_offline)
-        .map(|own| own.last_online.map_or("never".into(), text::time));
+        .map(|own| own.last_online.map_or("not seen so far".into(), text::time));
     let facts = [
         ("Latest check", latest.map(|own| format!("It {}.", own.condition.meaning()))),
         ("Reason", latest.and_then(|own| own.reason.clone())),

@@ -61,8 +61,12 @@ pub(super) fn examples(url: &str, figures: &Figures<'_>) -> Vec<Example> {
         });
         if let Some(resource) = counted.example().and_then(|iri| NamedNode::new(iri).ok()) {
             let pattern = format!("{resource} ?property ?value");
-            let title = format!("All about one of them, {}", name(&resource));
-            examples.push(example(title, "?property ?value", &[pattern], 100));
+            examples.push(example(
+                "All about one of them".into(),
+                "?property ?value",
+                &[pattern],
+                100,
+            ));
         }
     }
     if let Some(property) = usable(&figures.properties).next() {

@@ -26,6 +26,7 @@ pub struct Report<'a> {
     indexed: Option<Timestamp>,
     checked: Option<Timestamp>,
     has_index: bool,
+    problems: &'a [String],
     subjects: Vec<Subject<'a>>,
 }
 
@@ -45,10 +46,13 @@ impl<'a> Subject<'a> {
         let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|own| !own.is_empty());
         let slug: String = words.format("-").to_string().to_lowercase().chars().take(60).collect();
         let given = watched.and_then(|watched| watched.title.as_deref());
-        let title = given.or_else(|| profile?.about.title.as_deref());
+        let title = given.or_else(|| profile?.title.as_deref().or(profile?.about.title.as_deref()));
         Self {
             url,
-            title: text::shortened(title.unwrap_or(&name), 200),
+            title: text::shortened(
+                title.unwrap_or(if url.starts_with("file:") { &name } else { url }),
+                200,
+            ),
             page: format!("{slug}-{:016x}.html", fingerprint(&[url]) as u64),
             profile,
             watched,
@@ -79,6 +83,7 @@ impl<'a> Report<'a> {
             title,
             indexed: digest.started,
             checked: status.checked(),
+            problems: &digest.problems,
             has_index: !digest.profiles.is_empty(),
             subjects: subjects.sorted_by_cached_key(largest_first).collect(),
         }

@@ -9,6 +9,7 @@ use askama::Template;
 /// The way from the page to the top of the site.
 const ROOT: &str = "";
 const STRIP_DAYS: usize = 30;
+const MAX_PROBLEMS: usize = 200;
 
 #[derive(Template)]
 #[template(path = "overview.html")]

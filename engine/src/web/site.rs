@@ -3,7 +3,7 @@
 use super::overview::Overview;
 use super::terms::Search;
 use super::{Report, endpoint};
-use crate::store::Draft;
+use crate::store::{Draft, lock};
 use askama::Template;
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -40,6 +40,9 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
     if let Some(page) = [&overview, &search].into_iter().find(|own| own.exists() && !is_ours(own)) {
         return Err(SiteError::Foreign(page.clone()));
     }
+    let busy = || io::Error::other("another run is writing it");
+    let _lock = (lock(&folder.join("quadrat/.lock")).and_then(|lock| lock.ok_or_else(busy)))
+        .map_err(|error| SiteError::Write(folder.into(), error))?;
     let mut drafts = Vec::new();
     let mut add = |path: PathBuf, text: askama::Result<String>| {
         let draft = text.map_err(io::Error::other).and_then(|text| Draft::unsynced(&path, &text));

@@ -38,11 +38,11 @@ impl Strip {
             });
             (class, format!("M{} {top}h3V16h-3z", 4 * (days - 1 - age)), tooltip)
         });
-        let paths = bars.sorted_by_key(|bar| bar.0).coalesce(|one, other| match (&one, &other) {
-            ((class, _, None), (same, outline, _)) if class == same => {
-                Ok((one.0, one.1 + outline, None))
-            }
-            _ => Err((one, other)),
+        let mut paths = bars.sorted_by_key(|bar| bar.0).collect_vec();
+        paths.dedup_by(|(class, outline, tooltip), kept| {
+            let joins = *class == kept.0 && tooltip.is_none();
+            kept.1 += if joins { outline } else { "" };
+            joins
         });
         let label = match watched.uptime(days).share() {
             Some(share) => {
@@ -50,7 +50,7 @@ impl Strip {
             }
             None => format!("Not checked in the last {days} days"),
         };
-        Self { width: 4 * days - 1, label, paths: paths.collect() }
+        Self { width: 4 * days - 1, label, paths }
     }
 }
 

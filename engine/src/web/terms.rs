@@ -1,6 +1,7 @@
 //! The search for the endpoints that use a class, a property or a vocabulary.
 
 use super::{Report, text};
+use crate::digest::Profile;
 use crate::store::prefixes::PREFIXES;
 use askama::Template;
 use itertools::Itertools;
@@ -21,8 +22,8 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// How many endpoints the search cannot speak for.
     fn unmeasured(&self) -> usize {
-        let figures = self.report.subjects.iter().filter_map(|own| own.profile?.figures.as_ref());
-        self.report.subjects.len() - figures.count()
+        let is_whole = |profile: &Profile<'_>| profile.has_whole_lists() == [true; 2];
+        self.report.subjects.iter().filter(|own| !own.profile.is_some_and(is_whole)).count()
     }
 
     /// The script that holds what is searched, since a page on disk cannot fetch JSON.

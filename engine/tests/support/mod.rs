@@ -1,8 +1,10 @@
 //! A folder to run the program in, a SPARQL server that can misbehave, and test data.
 
+mod browser;
 pub mod data;
 mod project;
 mod server;
 
+pub use browser::Browser;
 pub use project::{PREFIXES, Project, Run, action};
-pub use server::{Data, Delivery, Reply, Request, Server};
+pub use server::{Data, Delivery, Reply, Request, Server, self_signed};

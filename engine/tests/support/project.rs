@@ -17,6 +17,7 @@ pub const PREFIXES: &str = "PREFIX : <http://example.org/> PREFIX kgi: <http://n
     PREFIX void: <http://rdfs.org/ns/void#> PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> \
     PREFIX earl: <http://www.w3.org/ns/earl#> PREFIX prov: <http://www.w3.org/ns/prov#> \
     PREFIX rdfs: <http://www.w3.org/2000/01/rdf-schema#> PREFIX owl: <http://www.w3.org/2002/07/owl#> \
+    PREFIX pav: <http://purl.org/pav/> PREFIX schema: <https://schema.org/> \
     PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> PREFIX xt: <http://ns.inria.fr/sparql-extension/> ";
 
 /// An action, in Turtle.
@@ -111,6 +112,27 @@ impl Project {
     /// Runs the rules `r` on `endpoint`, which may be followed by more flags, and expects success.
     pub fn run(&self, endpoint: &str) -> Run {
         self.quadrat(&format!("run --rules r --rate 2000 --endpoint {endpoint}")).succeeded()
+    }
+
+    /// Runs the program, and takes the RDF in `file` for what it wrote.
+    pub fn writing(&self, file: &str, arguments: &str) -> Run {
+        let run = self.quadrat(&format!("{arguments} -o {file}"));
+        Run { trig: self.read(file), ..run }
+    }
+
+    /// What the program prints with `--format json`.
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(
+            &self.quadrat(&format!("{arguments} --format json")).succeeded().stdout,
+        )
+        .unwrap()
+    }
+
+    /// The `field` of each line of `catalog list`.
+    pub fn listed(&self, arguments: &str, field: &str) -> Vec<String> {
+        let lines = self.json(&format!("catalog list {arguments}"));
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        lines.as_array().unwrap().iter().map(|line| text(&line[field])).collect()
     }
 
     /// Runs the rules `r` on an empty file.

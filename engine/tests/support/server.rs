@@ -158,6 +158,21 @@ impl Data {
     }
 }
 
+/// TLS for 127.0.0.1 that no one trusts, and its certificate as PEM.
+pub fn self_signed() -> (Arc<rustls::ServerConfig>, String) {
+    let signed = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key =
+        rustls::pki_types::PrivateKeyDer::try_from(signed.signing_key.serialize_der()).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![signed.cert.der().clone()], key)
+        .unwrap();
+    (tls.into(), signed.cert.pem())
+}
+
 type Handler = dyn Fn(&Request, &Data) -> Reply + Send + Sync;
 
 struct Shared {

@@ -97,11 +97,12 @@ impl Gathered<'_> {
     }
 
     fn add_earlier(&mut self, earlier: &Catalog, is_ours: bool) {
+        let datasets = earlier.datasets();
         for entry in earlier.entries() {
-            let node = earlier.store.union().node(node_of(entry.iri.as_str()).as_str());
-            let imported = node.iter().flat_map(|node| node.values("pav:importedFrom"));
+            let nodes = || datasets.get(&entry.iri).into_iter().flatten();
+            let imported = nodes().flat_map(|node| node.values("pav:importedFrom"));
             let mut sightings: BTreeMap<_, _> = imported.map(|s| (s.text().into(), None)).collect();
-            for seen in node.iter().flat_map(|node| node.values("qd:sighting")) {
+            for seen in nodes().flat_map(|node| node.values("qd:sighting")) {
                 let span = times(seen, "qd:firstSeen").min().zip(times(seen, "qd:lastSeen").max());
                 sightings.extend(seen.string("qd:source").map(|source| (source, span)));
             }

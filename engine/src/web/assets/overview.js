@@ -1,5 +1,4 @@
 // Sorts and filters the table of endpoints. The page's address keeps the filter.
-"use strict";
 
 const table = document.getElementById("endpoints");
 const body = table.tBodies[0];

@@ -1,5 +1,4 @@
 // Finds the endpoints that use a term. All that comes from the index is set as text.
-"use strict";
 
 const PAGE = 50;
 const KINDS = ["class", "property", "vocabulary"];
@@ -35,7 +34,7 @@ function users([, kindOfTerm, ...uses]) {
   for (const [[title, url, page], count] of pairs.sort((a, b) => b[1] - a[1])) {
     const link = element("a", { href: `endpoints/${page}` }, title);
     const figure = count < 0 ? "" : `${number(count)} ${UNITS[kindOfTerm]}`;
-    list.append(element("tr", {}, element("td", {}, link, element("small", {}, url)), element("td", {}, figure)));
+    list.append(element("tr", {}, element("td", {}, link, element("small", {}, url === title ? "" : url)), element("td", {}, figure)));
   }
   return list;
 }

@@ -1,0 +1,73 @@
+#!/bin/sh
+# A registry's jobs. docs/deploy.md shows how to put them on a timer.
+#
+#   jobs.sh hourly    check which endpoints are alive, and write the site
+#   jobs.sh daily     refresh the catalog, index the live endpoints, and write the changes and the site
+#   jobs.sh forever   both, again and again, where there is no timer
+set -eu
+
+quadrat=${QUADRAT:-quadrat}
+config=${QUADRAT_CONFIG:?name the config, such as config/public.json}
+data=${QUADRAT_DATA:-output/registry}
+# A catalog of your own, which is not refreshed.
+own=${QUADRAT_CATALOG:-}
+catalog=${own:-$data/catalog.ttl}
+
+refresh() {
+    [ -n "$own" ] || "$quadrat" catalog refresh -c "$config" -o "$catalog"
+}
+
+status() {
+    [ -e "$catalog" ] || refresh
+    "$quadrat" catalog status -c "$config" "$catalog" -o "$data/status.ttl" \
+        --json "$data/site/status.json" --prometheus "$data/site/status.prom"
+    cp "$data/status.ttl" "$data/site/"
+}
+
+site() {
+    set -- "$data/status.ttl"
+    [ ! -e "$data/index.trig" ] || set -- "$@" "$data/index.trig"
+    "$quadrat" report "$@" -o "$data/site"
+}
+
+index() {
+    for part in trig summary.json; do
+        [ ! -e "$data/index.$part" ] || cp "$data/index.$part" "$data/previous.$part"
+    done
+    "$quadrat" run -c "$config" --catalog "$data/status.ttl" --skip-offline -o "$data/index.trig"
+    if [ -e "$data/previous.trig" ]; then
+        "$quadrat" diff "$data/previous.trig" "$data/index.trig" --format markdown >"$data/changes.md"
+        mkdir -p "$data/site"
+        mv "$data/changes.md" "$data/site/"
+    fi
+}
+
+every() {
+    while :; do
+        sh "$0" "$2" || echo "jobs.sh: the $2 job failed" >&2
+        sleep $(($1 - $(date +%s) % $1))
+    done
+}
+
+case ${1:-} in
+    hourly)
+        status
+        site
+        ;;
+    daily)
+        # Yesterday's catalog will do if no source answers, and so will the last hour's status.
+        refresh || [ -e "$catalog" ]
+        sh "$0" hourly || [ -e "$data/status.ttl" ]
+        index
+        site
+        ;;
+    forever)
+        every 86400 daily &
+        sleep 3600
+        every 3600 hourly
+        ;;
+    *)
+        echo "usage: jobs.sh hourly|daily|forever" >&2
+        exit 2
+        ;;
+esac

@@ -1,0 +1,248 @@
+//! `catalog refresh`.
+
+use crate::support::{Project, Reply, Run, Server};
+use itertools::Itertools;
+use serde_json::{Value, json};
+use std::sync::{Arc, Mutex};
+
+fn refresh(project: &Project, sources: Value) -> Run {
+    project.config(json!({"sources": sources, "rate": 2000, "retries": 0}));
+    project.writing("c.ttl", "catalog refresh")
+}
+
+fn urls(project: &Project) -> Vec<String> {
+    project.listed("c.ttl", "url").into_iter().sorted().collect()
+}
+
+fn url(number: usize) -> String {
+    format!("https://{number:03}.example.org/sparql")
+}
+
+#[test]
+fn twins_are_joined_or_marked_and_junk_is_dropped() {
+    let project = Project::new();
+    let listed = json!([
+        "http://a.example.org/sparql/",
+        "HTTP://A.Example.org:80/sparql",
+        " http://a.example.org/sparql#x ",
+        "https://a.example.org:443/sparql/",
+        "http://a.example.org/SPARQL",
+        "http://a.example.org:8890/sparql",
+        "http://me:hush@b.example.org/q?graph=1&query={QUERY}",
+        "http://localhost:8890/sparql",
+        "http://10.0.0.1/",
+        "http://[::1]/",
+        "http://2130706433/",
+        "http://wiki/sparql",
+        "http://printer.local/",
+        "file:///etc/hosts",
+        "ftp://c.example.org/",
+        "n/a",
+        "",
+        "http://c.example.org/{name}/sparql",
+        "http://c.example.org/sparql (down)",
+        "http://c.example.org/.well-known/genid/1",
+        null,
+        7,
+    ]);
+    project.write("list.json", listed.to_string());
+    let run = refresh(&project, json!([{"kind": "json", "url": "list.json", "path": "$[*]"}]));
+    run.ended(0, &["5 endpoint(s), 5 new"]);
+    let expected = [
+        "http://a.example.org/SPARQL",
+        "http://a.example.org/sparql",
+        "http://a.example.org:8890/sparql",
+        "http://b.example.org/q?graph=1",
+        "https://a.example.org/sparql/",
+    ];
+    let shape = "?url { kgi:Catalog pav:lastRefreshedOn ?time ; dcat:dataset ?node .
+        ?node a dcat:Dataset ; void:sparqlEndpoint ?url ; dcat:endpointURL ?url ; pav:importedFrom ?source ;
+            qd:sighting [ qd:source ?source ; qd:firstSeen ?time ; qd:lastSeen ?time ]
+        FILTER(STR(?node) = CONCAT(STR(kgi:), ENCODE_FOR_URI(STR(?url)))) }";
+    assert_eq!(run.select(shape), expected);
+    assert_eq!(run.select("?url { [] qd:twin/dcat:endpointURL ?url }"), [expected[1], expected[4]]);
+    assert!(!run.trig.contains("hush"));
+}
+
+#[test]
+fn a_query_is_paged_past_a_row_cap() {
+    let data = (0..130).map(|i| format!(":i{i} :endpoint '{}' ; :n {i} .", url(i))).join("");
+    let (project, server) =
+        (Project::new(), Server::with(&data, |own, data| data.answer(own).capped(50)));
+    let query = "PREFIX x: <http://example.org/> SELECT ?n ?endpoint { ?i x:endpoint ?endpoint ; x:n ?n } # all";
+    refresh(&project, json!([{"kind": "sparql", "url": server.url, "query": query}])).succeeded();
+    assert_eq!(urls(&project), (0..130).map(url).collect_vec());
+}
+
+#[test]
+fn json_is_paged_by_header_link_or_number() {
+    let server = Server::with("", |request, _| {
+        let (path, number) = request.target.split_once("?page=").unwrap_or((&request.target, "0"));
+        let page: usize = if path == "/deaf" { 0 } else { number.parse().unwrap() };
+        // The second page has nothing that is wanted.
+        let items = (page < 3).then(|| json!({"url": url(page), "wanted": page != 1}));
+        let next = (page < 2).then(|| format!("{path}?page={}", page + 1));
+        let reply =
+            Reply::new(200, json!({"items": Vec::from_iter(items), "next": next}).to_string());
+        match (path, next) {
+            ("/header", Some(next)) => {
+                reply.header("Link", format!("</no>; rel=\"first\", <{next}>; rel=\"next\""))
+            }
+            ("/short", _) if page == 3 => Reply::new(404, ""),
+            _ => reply,
+        }
+    });
+    let numbered = json!({"page": {"parameter": "page", "first": 0}});
+    for (path, mut source, requests, found) in [
+        ("header", json!({}), 3, 2),
+        ("body", json!({"next": "$.next"}), 3, 2),
+        ("number", numbered.clone(), 4, 2),
+        ("short", numbered.clone(), 4, 2),
+        ("deaf", numbered, 2, 1),
+    ] {
+        source["kind"] = "JSON".into();
+        source["url"] = format!("{}/{path}", server.origin).into();
+        source["path"] = "$.items[?@.wanted == true].url".into();
+        let (project, before) = (Project::new(), server.requests().len());
+        refresh(&project, json!([source])).succeeded();
+        assert_eq!(urls(&project), [url(0), url(2)][..found], "{path}");
+        assert_eq!(server.requests().len() - before, requests, "{path}");
+    }
+}
+
+#[test]
+fn a_failing_or_empty_source_removes_nothing() {
+    let reply = Arc::new(Mutex::new(Reply::new(200, format!("{}\n{}", url(1), url(2)))));
+    let shared = reply.clone();
+    let (project, server) =
+        (Project::new(), Server::with("", move |_, _| shared.lock().unwrap().clone()));
+    project.turtle("own.ttl", &format!("[] sd:endpoint '{}' .", url(2)));
+    let sources = json!([{"kind": "list", "url": server.url}, {"kind": "rdf", "url": "own.ttl"}]);
+    let sightings = |run: &Run| {
+        let source = &server.url;
+        run.select(&format!(
+            "?url ?first ?last {{ [] dcat:endpointURL ?url ; pav:importedFrom <{source}> ;
+                qd:sighting [ qd:source <{source}> ; qd:firstSeen ?first ; qd:lastSeen ?last ] }}"
+        ))
+    };
+    let first = sightings(&refresh(&project, sources.clone()));
+    assert_eq!(first.len(), 2);
+    for bad in [Reply::new(500, ""), Reply::new(200, ""), Reply::new(200, "<html>Moved")] {
+        *reply.lock().unwrap() = bad;
+        let run = refresh(&project, sources.clone());
+        run.ended(0, &["what it listed before stays", "2 endpoint(s), 0 new"]);
+        assert_eq!(sightings(&run), first);
+    }
+    let before = project.read("c.ttl");
+    let run = refresh(&project, json!([sources[0]]));
+    run.ended(1, &["nothing was written"]);
+    assert_eq!(run.trig, before);
+
+    *reply.lock().unwrap() = Reply::new(200, url(1) + "/");
+    let later = sightings(&refresh(&project, sources));
+    let start = |row: &str| row.rsplit_once(' ').unwrap().0.to_owned();
+    assert!(
+        start(&later[0]) == start(&first[0]) && later[0] != first[0] && later[1..] == first[1..]
+    );
+}
+
+#[test]
+fn an_earlier_catalog_of_indegx_keeps_its_endpoints_sources_and_additions() {
+    let project = Project::new();
+    project.write("list.txt", [url(1), url(2), url(3).replace("https", "http")].join("\n")).turtle("c.ttl", "
+        kgi:Catalog pav:lastRefreshedOn '2024-02-01T07:40:00Z'^^xsd:dateTime ; dcat:dataset kgi:https%3A%2F%2F001.example.org%2Fsparql%2F .
+        kgi:https%3A%2F%2F001.example.org%2Fsparql%2F void:sparqlEndpoint <https://001.example.org/sparql/> ;
+            pav:importedFrom :old ; dcterms:title 'One' .
+        kgi:http%3A%2F%2Flocalhost%2F void:sparqlEndpoint <http://localhost/> ; pav:importedFrom :old .
+        kgi:http%3A%2F%2Fbroken void:sparqlEndpoint :/broken .
+        :mine void:sparqlEndpoint <http://10.0.0.1/sparql> .");
+    project.config(
+        json!({"sources": [{"kind": "list", "url": "list.txt"}], "exclude": ["003.example.org"]}),
+    );
+    for _ in 0..2 {
+        let run = project.writing("c.ttl", "catalog refresh").succeeded();
+        assert_eq!(urls(&project), ["http://10.0.0.1/sparql".into(), url(1) + "/", url(2)]);
+        assert_eq!(run.select("?t { [] pav:importedFrom :old ; dcterms:title ?t . kgi:Catalog pav:lastRefreshedOn [] }"), ["One"]);
+        assert_eq!(run.select("?url { [] qd:harvested true ; dcat:endpointURL ?url }").len(), 2);
+    }
+}
+
+#[test]
+fn a_private_host_is_kept_only_if_the_config_lists_it() {
+    let (project, server) = (Project::new(), Server::new(":a :p 1 ."));
+    let sources = json!([{"kind": "list", "url": "list.txt"}]);
+    refresh(project.write("list.txt", &server.url), sources.clone())
+        .ended(1, &["1 address(es) dropped"]);
+    project.write("open.json", json!({"sources": sources, "hosts": {"127.0.0.1": {}}}).to_string());
+    project.quadrat("catalog refresh -c open.json -o c.ttl").succeeded();
+    project.quadrat("catalog status c.ttl -o s.ttl").ended(0, &["blocked"]);
+    project.quadrat("catalog status c.ttl -o s.ttl -c open.json").ended(0, &["1 online"]);
+    project.quadrat("catalog refresh -o s.ttl").ended(2, &["left as it is"]);
+}
+
+#[test]
+fn a_mistake_in_a_source_is_named_before_anything_is_sent() {
+    let server = Server::new("");
+    for (mut source, words) in [
+        (json!({"kind": "xml"}), "`kind` has to be"),
+        (json!({"kind": "json"}), "needs a `path`"),
+        (json!({"kind": "json", "path": "results.url"}), "not a JSONPath"),
+        (json!({"kind": "rdf", "path": "$"}), "are for `json`"),
+        (json!({"kind": "sparql", "query": "SELECT ?a ?b {}"}), "one variable"),
+        (json!({"kind": "sparql", "query": "ASK {}"}), "expected a SELECT"),
+    ] {
+        source["url"] = server.url.clone().into();
+        refresh(&Project::new(), json!([{"kind": "rdf", "url": server.url}, source]))
+            .ended(2, &["sources[1]", words]);
+    }
+    assert!(server.requests().is_empty());
+}
+
+/// Each shipped source is pointed at a reply of the shape that it has.
+#[test]
+fn the_shipped_sources_read_their_formats() {
+    let item = |name, sparql: Value, access| json!({"ownerAccountName": "o", "name": name, "sparql": sparql, "access": access});
+    let druid = json!({"results": [
+        item("a b", "true".into(), "public"), item("c", true.into(), "public"),
+        item("d", "false".into(), "public"), item("e", "true".into(), "internal"),
+    ]});
+    let cloud = json!({"x": {"sparql": [{"access_url": url(1)}], "example": [{"access_url": url(99)}]}, "y": {"sparql": []}});
+    let data = format!(
+        ":a <http://www.wikidata.org/prop/direct/P5305> <{}> .
+        :b <https://linkedopendata.eu/prop/direct/P35> <https://linkedopendata.eu/entity/Q3287501> ;
+            <https://linkedopendata.eu/prop/direct/P445> <{}> .
+        :c dcat:endpointURL <{}> . :d dcat:endpointURL <https://maps.example.org/wms> .",
+        url(2),
+        url(3),
+        url(4)
+    );
+    let server = Server::with(&data, move |request, data| match &request.target {
+        path if path.ends_with("lod-data.json") => Reply::new(200, cloud.to_string()),
+        path if path.ends_with("/search") => {
+            Reply::new(200, json!([{"id": 1, "endpoint_url": url(5)}]).to_string())
+        }
+        path if path.ends_with("/datasets") => Reply::new(200, druid.to_string()),
+        path if path.ends_with(".ttl") => Reply::new(
+            200,
+            format!(
+                "<#a> <http://www.w3.org/ns/sparql-service-description#endpoint> '{} ' .",
+                url(6)
+            ),
+        ),
+        _ => data.answer(request),
+    });
+    let shipped = include_str!("../../config/public.json");
+    let local = shipped.replace(r#""url": "https://"#, &format!(r#""url": "{}/"#, server.origin));
+    let (project, config) = (Project::new(), serde_json::from_str::<Value>(&local).unwrap());
+    assert!(
+        config["sources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|own| own["url"].as_str().unwrap().starts_with(&server.origin))
+    );
+    assert_eq!(refresh(&project, config["sources"].clone()).succeeded().stderr, "");
+    let druid = ["a%20b", "c"]
+        .map(|name| format!("https://api.druid.datalegend.net/datasets/o/{name}/sparql"));
+    assert_eq!(urls(&project), (1..=6).map(url).chain(druid).collect_vec());
+}
