@@ -90,6 +90,11 @@ fn parse(content: &Content) -> Result<(Document, Option<Vec<Listing>>), Failure>
         let failed = |why| Failure::new(Kind::File, format!("{}: {why}", content.name()));
         return Ok((Document::default(), Some(listings.map_err(failed)?)));
     }
+    let name = content.iri().to_ascii_lowercase();
+    if document.quads.is_empty() && [".csv", ".tsv", ".txt"].iter().any(|end| name.ends_with(end)) {
+        let message = format!("{} has no URL that starts with http:// or https://", content.name());
+        return Err(Failure::new(Kind::File, message));
+    }
     Ok((salvage::read(content, document)?, None))
 }
 

@@ -60,7 +60,7 @@ impl Directory {
         sources.client.take_login(&mut url);
         let Declared { query, path, template, next, page, .. } = declared;
         let for_json = path.is_some() || template.is_some() || next.is_some() || page.is_some();
-        let reader = match (declared.kind.to_ascii_lowercase().as_str(), query) {
+        let reader = match (declared.kind.trim().to_ascii_lowercase().as_str(), query) {
             ("rdf" | "list", None) if !for_json => Reader::Document,
             ("sparql", Some(query)) if !for_json => Reader::Query(select(query)?),
             ("json", None) => Reader::Json(JsonList::new(declared)?),

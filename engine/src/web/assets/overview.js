@@ -30,12 +30,12 @@ function sort(heading, column) {
   const isNumeric = heading.matches(".number, [data-numeric]");
   const order = heading.getAttribute("aria-sort");
   const descends = order ? order === "ascending" : isNumeric;
-  const valueOf = (cell) => {
+  const keyOf = (cell) => {
     if (isNumeric) return "value" in cell.dataset ? Number(cell.dataset.value) : null;
     return cell.firstElementChild?.textContent ?? null;
   };
   const compare = isNumeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-  const keyed = rows.map(({ element }) => [valueOf(element.cells[column]), element]);
+  const keyed = rows.map(({ element }) => [keyOf(element.cells[column]), element]);
   keyed.sort(([a], [b]) =>
     a === null || b === null ? (a === null) - (b === null) : compare(a, b) * (descends ? -1 : 1),
   );
