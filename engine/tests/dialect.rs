@@ -211,3 +211,17 @@ fn a_query_that_nests_too_deep_is_refused_at_once() {
         Project::with_actions(&[&update]).run_locally().ended(0, &["nest more than"]);
     }
 }
+
+#[test]
+fn iris_and_tagged_strings_are_ordered_by_their_text() {
+    for (comparison, expected) in [
+        (":a < :b", "true"),
+        (":a >= :b", "false"),
+        (":a <= :a", "true"),
+        ("'a'@en < 'b'", "true"),
+        (":a < 'http://example.org/b'", ""),
+        ("10 < 9", "false"),
+    ] {
+        assert_eq!(value(&format!("({comparison} )")), expected, "{comparison}");
+    }
+}

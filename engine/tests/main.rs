@@ -13,6 +13,7 @@ mod failures;
 mod federation;
 mod index_rules;
 mod manifests;
+mod planning;
 mod politeness;
 mod properties;
 mod real_servers;

@@ -21,17 +21,17 @@ const REMOTE: &str = "REMOTE";
 /// `?x` takes blank nodes, so it is used in one place only: no join can follow them between calls.
 const COLUMNS: [&str; 6] = ["a", "b", "c", "d", "n", "x"];
 
-fn variable() -> impl Strategy<Value = &'static str> {
+pub fn variable() -> impl Strategy<Value = &'static str> {
     prop::sample::select(&["?a", "?b", "?c", "?d"][..])
 }
 
-fn triple() -> impl Strategy<Value = String> {
+pub fn triple() -> impl Strategy<Value = String> {
     let object = prop_oneof![5 => variable(), 1 => Just(":r1"), 1 => Just("2")];
     (variable(), 0..2, object).prop_map(|(s, p, o)| format!("{s} :p{p} {o} ."))
 }
 
 /// Groups made of `leaf` by every operator.
-fn combined(
+pub fn combined(
     leaf: impl Strategy<Value = String> + 'static,
     depth: u32,
 ) -> impl Strategy<Value = String> {
@@ -65,7 +65,7 @@ fn pattern() -> impl Strategy<Value = String> {
         .prop_map(|(pattern, last)| format!("{{ {pattern} }} {}", last.unwrap_or_default()))
 }
 
-fn triples() -> impl Strategy<Value = String> {
+pub fn triples() -> impl Strategy<Value = String> {
     let triple = (0..4, 0..5, 0..6).prop_map(|(s, p, o)| match (p, o) {
         (4, _) => format!(":r{s} :blank _:n{}x .", o % 3),
         (_, 0..4) => format!(":r{s} :p{} :r{o} .", p % 2),
@@ -110,6 +110,26 @@ fn expected(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Option<Term>>> 
     solutions.map(|solution| solution.unwrap().values().to_vec()).collect()
 }
 
+pub fn context() -> Context {
+    let client = Client::new(Settings { rate: 1e6, ..Settings::default() }).unwrap();
+    let journal = Journal::temporary(JournalMode::Fresh).unwrap();
+    let locator = Locator::new(".".into(), Vec::new());
+    let sources = Sources::new(client, journal, locator, SourceSettings::default());
+    Context::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
+}
+
+/// Runs `test` on the same cases each time: 300, or `PROPTEST_CASES`.
+pub fn check<S: Strategy>(inputs: S, test: impl Fn(S::Value) -> Result<(), TestCaseError>) {
+    let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    TestRunner::new(config).run(&inputs, test).unwrap_or_else(|failure| panic!("{failure}"));
+}
+
 async fn federated(
     local: &str,
     pattern: &str,
@@ -117,19 +137,7 @@ async fn federated(
     batch_size: usize,
     page_size: Option<usize>,
 ) -> Vec<Vec<Option<Term>>> {
-    let client = Client::new(Settings { rate: 1e6, ..Settings::default() }).unwrap();
-    let locator = Locator::new(".".into(), Vec::new());
-    let sources = Sources::new(
-        client,
-        Journal::temporary(JournalMode::Fresh).unwrap(),
-        locator,
-        SourceSettings::default(),
-    );
-    let context = Context {
-        batch_size: Some(batch_size),
-        page_size,
-        ..Context::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
-    };
+    let context = Context { batch_size: Some(batch_size), page_size, ..context() };
     let template = COLUMNS.iter().map(|column| format!("; :{column} ?{column}")).join(" ");
     let pattern = pattern.replace(REMOTE, &format!("SERVICE <{url}>"));
     let update = format!(
@@ -163,15 +171,8 @@ fn remote_data_gives_the_rows_of_local_data() {
     });
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let sizes = (1..6usize, prop::option::of(1..6usize), prop_oneof![Just(usize::MAX), 1..9usize]);
-    let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(
-        &(triples(), triples(), pattern(), sizes),
+    check(
+        (triples(), triples(), pattern(), sizes),
         |(local, remote, pattern, (batch, page, cap))| {
             *served.lock().unwrap() = (Data::new(&remote).unoptimised(), cap);
             let actual = runtime.block_on(federated(&local, &pattern, &server.url, batch, page));
@@ -179,5 +180,4 @@ fn remote_data_gives_the_rows_of_local_data() {
             Ok(())
         },
     );
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }

@@ -167,7 +167,8 @@ async fn modify(
     outcome.notices.append(&mut resolver.notices);
     let pattern = resolved.map_err(Halt::into_fault)?;
     let is_own = resolver.asked_own;
-    let (evaluation, variables) = (resolver.evaluation, template.variables.clone());
+    let (mut evaluation, variables) = (resolver.evaluation, template.variables.clone());
+    evaluation.is_set = !template.makes_blank_nodes();
     let lost = change(store, move |store| {
         evaluation.for_each(pattern, &variables, |row| template.instantiate(row))?;
         drop(evaluation);
@@ -231,6 +232,7 @@ async fn query(
             let enough = if statement.services.len() == 1 { 1 } else { 100 };
             algebra::limit(resolver.resolve_all(solutions.pattern, Some(enough)).await?, 1)
         };
+        resolver.evaluation.is_set = true;
         resolver.rows(pattern, &[]).await
     };
     let mut outcome = Outcome::default();

@@ -55,6 +55,10 @@ impl Template {
         }
     }
 
+    pub fn makes_blank_nodes(&self) -> bool {
+        self.insert.blank_nodes > 0
+    }
+
     pub fn instantiate(&mut self, row: &[Option<Term>]) {
         for half in [&mut self.delete, &mut self.insert] {
             if let Err(term) =

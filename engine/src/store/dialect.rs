@@ -1,10 +1,11 @@
 //! Corese's ways with expressions, which existing rules rely on.
 
-use super::algebra::{Rewrite, call};
+use super::algebra::{Rewrite, call, operands_mut};
 use super::spelling;
 use super::terms::{mend_iri, text_of};
+use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
-use oxigraph::model::{Literal, NamedNode, Term};
+use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
@@ -16,12 +17,13 @@ pub enum Dialect {
     /// SPARQL 1.1, for a file that stands in for an endpoint.
     Standard,
     /// For rules over the index: string functions take any term, `IRI()` takes what is nearly an
-    /// IRI, `GRAPH ?g` visits the default graph, and an unknown function gives no value.
+    /// IRI, `<` orders IRIs, `GRAPH ?g` visits the default graph, and an unknown function gives no value.
     Corese,
 }
 
 const AS_STRING: &str = "urn:quadrat:dialect:string";
 const STR: &str = "urn:quadrat:dialect:str";
+const ORDER: &str = "urn:quadrat:dialect:order";
 const IRI: &str = "urn:quadrat:dialect:iri";
 
 /// Adds the functions that [`Corese`] puts into queries.
@@ -33,6 +35,16 @@ pub(super) fn with_functions(evaluator: QueryEvaluator) -> QueryEvaluator {
         .with_custom_function(name(AS_STRING), move |terms| match terms.first()? {
             Term::Literal(literal) if literal.language().is_some() => Some(literal.clone().into()),
             other => Some(plain(other)),
+        })
+        .with_custom_function(name(ORDER), |terms| {
+            let is_text = |own: &Literal| own.language().is_some() || own.datatype() == xsd::STRING;
+            let is_alike = match terms {
+                [Term::Literal(a), Term::Literal(b)] => is_text(a) && is_text(b),
+                [a, b] => std::mem::discriminant(a) == std::mem::discriminant(b),
+                _ => false,
+            };
+            let order = is_alike.then(|| text_of(&terms[0]).cmp(&text_of(&terms[1])))?;
+            Some(Literal::from(order as i64).into())
         })
         .with_custom_function(name(IRI), |terms| mend_iri(&text_of(terms.first()?)).map(Term::from))
 }
@@ -90,6 +102,25 @@ fn coerce(expression: &mut Expression, plain: bool) {
     }
 }
 
+/// Where SPARQL cannot compare two IRIs, blank nodes or tagged strings, their texts decide.
+fn order_any_terms(expression: &mut Expression) {
+    use Expression::*;
+    let (Less(a, b) | LessOrEqual(a, b) | Greater(a, b) | GreaterOrEqual(a, b)) = &*expression
+    else {
+        return;
+    };
+    let is_simple = |own: &Expression| match own {
+        Literal(text) => text.language().is_some() || text.datatype() == xsd::STRING,
+        other => matches!(other, Variable(_) | NamedNode(_)),
+    };
+    if is_simple(a) && is_simple(b) {
+        let operands = [call(ORDER, vec![(**a).clone(), (**b).clone()]), Literal(0.into())];
+        let mut fallback = expression.clone();
+        operands_mut(&mut fallback).into_iter().zip(operands).for_each(|(old, new)| *old = new);
+        *expression = Coalesce(vec![expression.clone(), fallback]);
+    }
+}
+
 impl Rewrite for Corese<'_> {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         if let GraphPattern::Group { aggregates, .. } = pattern {
@@ -109,7 +140,7 @@ impl Rewrite for Corese<'_> {
     fn expression(&mut self, expression: &mut Expression) {
         use Function::*;
         let Expression::FunctionCall(function, arguments) = expression else {
-            return;
+            return order_any_terms(expression);
         };
         match function {
             Str if !matches!(arguments[0], Expression::NamedNode(_)) => {
@@ -143,3 +174,18 @@ impl Rewrite for Corese<'_> {
 }
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+
+/// The variable of which `expression` is the `STR`, however that has been rewritten.
+pub(super) fn string_of(expression: &Expression) -> Option<&Variable> {
+    match expression {
+        Expression::FunctionCall(function, arguments) => match (function, &arguments[..]) {
+            (Function::Str, [Expression::Variable(v)]) => Some(v),
+            (Function::Custom(name), [Expression::Variable(v)]) => {
+                [STR, spelling::STR].contains(&name.as_str()).then_some(v)
+            }
+            _ => None,
+        },
+        Expression::Coalesce(choices) => choices.iter().map(string_of).all_equal_value().ok()?,
+        _ => None,
+    }
+}

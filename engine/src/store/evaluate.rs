@@ -3,7 +3,7 @@
 use super::algebra::{self, Rewrite};
 use super::spelling::{Spelling, is_respelt};
 use super::view::View;
-use super::{Dialect, Rows, Store, dialect, joins};
+use super::{Dialect, Rows, Store, dialect, plan};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxiri::Iri;
 use oxsdatatypes::DateTime;
@@ -73,6 +73,8 @@ pub struct Evaluation {
     pub dataset: Option<QueryDataset>,
     pub base_iri: Option<Iri<String>>,
     pub functions: Vec<(NamedNode, Function)>,
+    /// Only the distinct solutions matter, so fewer copies of one may come, in any order.
+    pub is_set: bool,
     tables: Tables,
     has_odd_spelling: bool,
 }
@@ -88,6 +90,7 @@ impl Evaluation {
             dataset: None,
             base_iri: None,
             functions: Vec::new(),
+            is_set: false,
             tables: Tables::default(),
         }
     }
@@ -149,7 +152,10 @@ impl Evaluation {
             (self.has_odd_spelling || self.store.has_odd_spelling).then(Spelling::default);
         let query = Query::Select {
             dataset: None,
-            pattern: algebra::project(self.prepare(pattern, spelling.clone()), variables.to_vec()),
+            pattern: algebra::project(
+                self.prepare(pattern, variables, spelling.clone()),
+                variables.to_vec(),
+            ),
             base_iri: self.base_iri.clone(),
         };
         let evaluator = spelling
@@ -181,7 +187,12 @@ impl Evaluation {
         })
     }
 
-    fn prepare(&self, mut pattern: GraphPattern, spelling: Option<Spelling>) -> GraphPattern {
+    fn prepare(
+        &self,
+        mut pattern: GraphPattern,
+        variables: &[Variable],
+        spelling: Option<Spelling>,
+    ) -> GraphPattern {
         if let Some(mut spelling) = spelling {
             spelling.rewrite(&mut pattern);
         }
@@ -192,7 +203,7 @@ impl Evaluation {
             let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
             dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
         }
-        joins::plan(pattern, &self.store)
+        plan::plan(pattern, &self.store, self.is_set.then_some(variables))
     }
 
     fn evaluator(&self) -> QueryEvaluator {

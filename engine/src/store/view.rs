@@ -2,10 +2,12 @@
 //! an evaluation's time and memory.
 
 use super::evaluate::{Budget, EvaluationError};
+use super::plan::ranks::Rank;
 use super::quads::{DEFAULT_GRAPH, Dictionary, Id, IdQuad};
 use super::spelling::Spelling;
 use super::{Dialect, Store, meter};
-use itertools::Itertools;
+use foldhash::HashMap;
+use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNode, Term};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use spargebra::algebra::QueryDataset;
@@ -24,6 +26,8 @@ pub(super) struct View<'a> {
     from_named: Option<Vec<Id>>,
     /// Terms that the store lacks, numbered after its own.
     computed: RefCell<Dictionary>,
+    /// What those of them that are predicates stand for.
+    ranks: RefCell<HashMap<Id, Option<Rank>>>,
     spelling: Option<Spelling>,
     budget: Budget,
     started: Instant,
@@ -48,6 +52,7 @@ impl<'a> View<'a> {
             from: dataset.map(|dataset| ids(&dataset.default)),
             from_named: dataset.and_then(|dataset| dataset.named.as_ref().map(ids)),
             computed: RefCell::default(),
+            ranks: RefCell::default(),
             spelling,
             budget,
             started: Instant::now(),
@@ -75,6 +80,12 @@ impl<'a> View<'a> {
             return;
         };
         std::panic::resume_unwind(Box::new(error));
+    }
+
+    fn rank(&self, predicate: Id) -> Option<Rank> {
+        let computed = predicate.checked_sub(self.store.next_id())?;
+        let read = || Rank::of(&self.computed.borrow()[computed as usize], self.store);
+        *self.ranks.borrow_mut().entry(predicate).or_insert_with(read)
     }
 
     fn is_named(&self, graph: Id) -> bool {
@@ -116,7 +127,11 @@ impl<'a> QueryableDataset<'a> for &'a View<'a> {
         };
         let in_union = graph_name == Some(None);
         let pattern = [subject.copied(), predicate.copied(), object.copied(), graph];
-        (view.store.scan(pattern))
+        let quads = match predicate.and_then(|&id| view.rank(id)) {
+            Some(rank) => Either::Left(rank.scan(view.store, pattern)),
+            None => Either::Right(view.store.scan(pattern)),
+        };
+        quads
             .filter(move |&[.., graph]| {
                 view.step();
                 match graph_name {

@@ -1,0 +1,93 @@
+//! How many solutions a pattern has, by looking into the store.
+
+use super::Planner;
+use crate::store::Id;
+use crate::store::algebra::children;
+use oxigraph::model::{Term, Variable};
+use spargebra::algebra::GraphPattern;
+use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
+
+/// Matches are counted up to this many.
+pub(super) const MANY: usize = 1000;
+
+impl Planner<'_> {
+    /// About how many solutions `pattern` has for given values of `bound`.
+    pub(super) fn estimate(&self, pattern: &GraphPattern, bound: &[Variable]) -> usize {
+        let each =
+            |pattern| (children(pattern).into_iter()).map(|child| self.estimate(child, bound));
+        match pattern {
+            GraphPattern::Bgp { patterns } => {
+                (patterns.first()).map_or(1, |triple| self.matches(triple, None, bound))
+            }
+            GraphPattern::Graph { name, inner } => match (&**inner, name) {
+                (GraphPattern::Bgp { patterns }, _) if !patterns.is_empty() => {
+                    self.matches(&patterns[0], Some(name), bound)
+                }
+                (GraphPattern::Bgp { .. }, NamedNodePattern::Variable(v)) if !bound.contains(v) => {
+                    MANY
+                }
+                _ => self.estimate(inner, bound),
+            },
+            GraphPattern::Path { subject, object, .. } => {
+                let is_open =
+                    |t: &TermPattern| matches!(t, TermPattern::Variable(v) if !bound.contains(v));
+                if is_open(subject) && is_open(object) { 10 * MANY } else { 10 }
+            }
+            GraphPattern::Values { variables, bindings }
+                if !variables.iter().all(|v| bound.contains(v)) =>
+            {
+                bindings.len()
+            }
+            GraphPattern::Union { .. } => each(pattern).sum(),
+            GraphPattern::Join { .. } => each(pattern).min().unwrap_or(1),
+            _ => each(pattern).next().unwrap_or(1),
+        }
+    }
+
+    /// Counts a triple pattern's matches, taking the values of `bound` from its first match.
+    fn matches(
+        &self,
+        triple: &TriplePattern,
+        graph: Option<&NamedNodePattern>,
+        bound: &[Variable],
+    ) -> usize {
+        let positions = [
+            Some(triple.subject.clone()),
+            Some(triple.predicate.clone().into()),
+            Some(triple.object.clone()),
+            graph.cloned().map(TermPattern::from),
+        ];
+        let mut ids: [Option<Id>; 4] = [None; 4];
+        let mut given = Vec::new();
+        for (i, position) in positions.into_iter().enumerate() {
+            let term: Term = match position {
+                Some(TermPattern::NamedNode(node)) => node.into(),
+                Some(TermPattern::Literal(literal)) => literal.into(),
+                Some(TermPattern::Variable(v)) if bound.contains(&v) => {
+                    given.push(i);
+                    continue;
+                }
+                _ => continue,
+            };
+            ids[i] = self.store.id(&term);
+            if ids[i].is_none() {
+                return 0;
+            }
+        }
+        let Some(sample) = self.store.scan(ids).next() else {
+            return 0;
+        };
+        for &i in &given {
+            ids[i] = Some(sample[i]);
+        }
+        let count = self.store.scan(ids).take(MANY).count();
+        // Among those with many matches, a look-up comes before a cross product, and a pattern
+        // with more constants before one with fewer.
+        let open = ids.iter().filter(|id| id.is_none()).count();
+        match (count, given.is_empty()) {
+            (MANY, true) => 10 * MANY + open,
+            (MANY, false) => MANY + open,
+            _ => count,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! However a local query is planned, it writes what Oxigraph does with no optimiser.
+
+use crate::properties::{check, combined, context, triple, triples, variable};
+use crate::support::PREFIXES;
+use itertools::Itertools;
+use oxigraph::sparql::SparqlEvaluator;
+use proptest::prelude::*;
+use quadrat::federation;
+use quadrat::sparql::{Options, Statement};
+use std::sync::Arc;
+
+/// Many operands side by side, under filters, and perhaps a `BIND` or an `OPTIONAL`.
+fn pattern() -> impl Strategy<Value = String> {
+    let in_graph = |(graph, triple)| format!("GRAPH {graph} {{ {triple} }}");
+    let leaf =
+        (prop::sample::select(&[":g", ":g", ":h", "?g"][..]), triple()).prop_map(in_graph).boxed();
+    let values = prop::collection::vec(prop::sample::select(&["?b", "?c", "?d", "?e"][..]), 3..6);
+    let ordered = (prop::sample::select(&[":g", "?g"][..]), values).prop_map(|(graph, values)| {
+        let filters =
+            values.iter().tuple_windows().map(|(a, b)| format!("FILTER(STR({a}) > STR({b}))"));
+        format!("GRAPH {graph} {{ ?a :p0 {} }} {}", values.join(", "), filters.format(" "))
+    });
+    let operand = prop_oneof![
+        10 => leaf.clone(),
+        2 => ordered,
+        2 => combined(leaf.clone(), 2).prop_map(|group| format!("{{ {group} }}")),
+        2 => (variable(), variable()).prop_map(|(a, b)| format!("FILTER(STR({a}) < STR({b}))")),
+        1 => variable().prop_map(|v| format!("FILTER(!BOUND({v}) || {v} != :r1)")),
+        1 => leaf.clone().prop_map(|leaf| format!("FILTER NOT EXISTS {{ {leaf} }}")),
+        1 => leaf.prop_map(|leaf| format!("OPTIONAL {{ {leaf} }}")),
+    ];
+    let last = prop::option::of(variable().prop_map(|v| format!("BIND(STR({v}) AS ?text)")));
+    (prop::collection::vec(operand, 2..7), last)
+        .prop_map(|(all, last)| all.into_iter().chain(last).join(" "))
+}
+
+#[test]
+fn planning_changes_no_result() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let columns = prop::sample::subsequence(&["?a", "?b", "?c", "?e", "?g", "?text"][..], 0..3);
+    check((triples(), triples(), pattern(), columns), |(g, h, pattern, columns)| {
+        let [subject, object] = [0, 1].map(|i| columns.get(i).unwrap_or(&":any"));
+        let update = format!(
+            "{PREFIXES} INSERT DATA {{ GRAPH :g {{ {g} }} GRAPH :h {{ {h} }} }} ;
+            INSERT {{ {subject} :with {object} . :some :value {subject} }} WHERE {{ {pattern} }}"
+        );
+        let expected = oxigraph::store::Store::new().unwrap();
+        let plain = SparqlEvaluator::new().without_optimizations();
+        plain.parse_update(&update).unwrap().on_store(&expected).execute().unwrap();
+        let (statement, mut store) =
+            (Statement::parse(&update, Options::default()).unwrap(), Arc::default());
+        let outcome = runtime
+            .block_on(async { federation::update(&statement, &mut store, &context()).await });
+        prop_assert!(outcome.faults.is_empty(), "{:?}", outcome.faults);
+        let [actual, expected] =
+            [store.quads().into_quads().collect_vec(), expected.iter().try_collect().unwrap()].map(
+                |quads| {
+                    quads
+                        .iter()
+                        .filter(|quad| quad.graph_name.is_default_graph())
+                        .map(|quad| quad.to_string())
+                        .sorted()
+                        .collect_vec()
+                },
+            );
+        prop_assert_eq!(actual, expected);
+        Ok(())
+    });
+}
