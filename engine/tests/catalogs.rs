@@ -106,6 +106,11 @@ fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
             ),
         ),
         ("c.CSV", format!("Our list of endpoints;;\n;;\n#;Title;url\n1;A, a;{a}\n2;B;\"{b}\"\n")),
+        ("c.csv", format!("Endpoint home page,name,URL\nhttp://example.org/,#1 A,{a}\n,B,\"{b}\"")),
+        ("c.csv", format!("name,url\n#1 A,\"{a}; {b}\"\n#Gone,http://example.org/")),
+        ("c.csv", format!("{a},A\n{a}\n{a},C\n\"{b}\",B")),
+        ("c.txt", format!("{a},\n{b}")),
+        ("c.tsv", format!("?endpoint\n<{a}>\n<{b}>")),
         ("c.tsv", format!("A\t{a}\nB\t{b}")),
         ("c.csv", format!("{a},A\n\"{b}\",B")),
     ] {
@@ -120,6 +125,13 @@ fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
     list(&format!("{a},{a}/home\n{a}2,{a}2/home")).ended(2, &["columns 1 and 2 hold URLs"]);
     list(&format!("example.org/first\n{a}\nexample.org/last"))
         .ended(0, &["/first\" is not a URL", "/last\" is not a URL"]);
+    list(&format!("url,name\n{a},\"A\n{a}2,B")).ended(2, &["is never closed"]);
+    project
+        .write("c.csv", b"url,name\nhttp://example.org/,For\xeat")
+        .quadrat("catalog list c.csv")
+        .ended(2, &["not in UTF-8"]);
+    project.write("c.csv", format!("url,status\n{a},Online\n{a}2,offline"));
+    assert_eq!(project.listed("c.csv --status online", "url"), [a]);
     project.turtle("data.ttl", ":a :p 1 .").write("files.txt", "data.ttl");
     assert_eq!(read(&project, "files.txt").verdict(), "complete");
 }

@@ -7,6 +7,10 @@ use std::sync::{Arc, Mutex};
 const OLD: &str = ":a a :Tree ; :height 1 . :b a :Moss .";
 const NEW: &str = ":a a :Tree ; :age 1 . :b a :Tree . :c a :Fern .";
 
+const COUNT: &str = "INSERT { GRAPH $rawEndpointUrl { $rawEndpointUrl void:sparqlEndpoint $rawEndpointUrl ; void:triples ?n .
+            :claim void:sparqlEndpoint $rawEndpointUrl ; void:triples 1000 ; void:classes 1000 } }
+        WHERE { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } }";
+
 type Picks = fn(&str) -> bool;
 
 /// Indexes one endpoint twice. The second time, it times out on the queries that `fails` picks.
@@ -106,11 +110,7 @@ fn endpoints_come_and_go_and_a_summary_of_another_run_is_ignored() {
 
 #[test]
 fn void_from_other_rules_is_compared_but_not_what_a_dataset_asserts() {
-    let project = Project::with_actions(&[
-        "INSERT { GRAPH $rawEndpointUrl { $rawEndpointUrl void:sparqlEndpoint $rawEndpointUrl ; void:triples ?n .
-            :claim void:sparqlEndpoint $rawEndpointUrl ; void:triples 1000 ; void:classes 1000 } }
-        WHERE { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } }",
-    ]);
+    let project = Project::with_actions(&[COUNT]);
     for (file, data) in [("old.trig", OLD), ("new.trig", NEW)] {
         project.turtle("d.ttl", data).writing(file, "run --rules r --endpoint d.ttl").succeeded();
     }
@@ -118,4 +118,19 @@ fn void_from_other_rules_is_compared_but_not_what_a_dataset_asserts() {
         only_endpoint(&project, "old.trig new.trig")["totals"],
         json!([{"name": "triples", "old": 3, "new": 4}])
     );
+}
+
+#[test]
+fn with_no_summary_an_endpoint_of_which_other_rules_wrote_nothing_is_not_gone() {
+    for has_traces in [true, false] {
+        let project = Project::with_actions(&[COUNT]);
+        project.config(json!({"queryLog": has_traces})).turtle("a.ttl", OLD);
+        for (name, data) in [("old", OLD), ("new", "broken")] {
+            let flags = "run --rules r --endpoint a.ttl --endpoint b.ttl";
+            project.turtle("b.ttl", data).writing(&format!("{name}.trig"), flags).succeeded();
+            std::fs::remove_file(project.path(&format!("{name}.summary.json"))).unwrap();
+        }
+        let diff = only_endpoint(&project, "old.trig new.trig");
+        assert_eq!(diff["notCompared"], json!(["everything: the new index has no figures of it"]));
+    }
 }

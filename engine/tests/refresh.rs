@@ -155,7 +155,7 @@ fn an_earlier_catalog_of_indegx_keeps_its_endpoints_sources_and_additions() {
             pav:importedFrom :old ; dcterms:title 'One' .
         kgi:http%3A%2F%2Flocalhost%2F void:sparqlEndpoint <http://localhost/> ; pav:importedFrom :old .
         kgi:http%3A%2F%2Fbroken void:sparqlEndpoint :/broken .
-        :mine void:sparqlEndpoint <http://10.0.0.1/sparql> .");
+        :mine void:sparqlEndpoint <http://10.0.0.1/sparql>, <https://003.example.org/other> .");
     project.config(
         json!({"sources": [{"kind": "list", "url": "list.txt"}], "exclude": ["003.example.org"]}),
     );
@@ -245,4 +245,19 @@ fn the_shipped_sources_read_their_formats() {
     let druid = ["a%20b", "c"]
         .map(|name| format!("https://api.druid.datalegend.net/datasets/o/{name}/sparql"));
     assert_eq!(urls(&project), (1..=6).map(url).chain(druid).collect_vec());
+}
+
+#[test]
+fn a_source_gives_titles_and_its_key_stays_secret() {
+    let server = Server::with("", |request, _| match request.target.contains("token=hush") {
+        true => Reply::new(200, format!("name,url\nOne,{}", url(1))),
+        false => Reply::new(401, ""),
+    });
+    let project = Project::new();
+    for _ in 0..2 {
+        let run =
+            refresh(&project, json!([{"kind": "list", "url": server.url.clone() + "?token=hush"}]));
+        assert_eq!(run.select("?title { [] dcterms:title ?title }"), ["One"]);
+        assert!(!(run.trig + &run.stdout).contains("hush"));
+    }
 }

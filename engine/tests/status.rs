@@ -61,6 +61,12 @@ fn each_kind_of_endpoint_gets_its_condition() {
         ("ok", first(Reply::new(429, "").header("Retry-After", 1))),
         ("ok", first(Reply::new(405, ""))),
         ("ok", only_trivial),
+        (
+            "ok",
+            Server::with(TRIPLE, |own, data| {
+                if own.query.contains("ASK") { Reply::new(500, "") } else { data.answer(own) }
+            }),
+        ),
         ("login", always(Reply::new(401, ""))),
         ("login", always(Reply::new(403, "<html>"))),
         ("throttled", always(Reply::new(429, "").header("Retry-After", 300))),
@@ -104,7 +110,7 @@ fn each_kind_of_endpoint_gets_its_condition() {
         project.listed("s.ttl --status login,GONE", "condition"),
         ["login", "login", "gone"]
     );
-    assert_eq!(project.listed("s.ttl --status online", "url").len(), 10);
+    assert_eq!(project.listed("s.ttl --status online", "url").len(), 11);
 }
 
 #[test]
@@ -276,4 +282,44 @@ fn json_and_prometheus_text_are_written_and_hold_no_login() {
         assert!(project.read("s.prom").contains(&sample.replace("URL", &server.url)), "{sample}");
     }
     assert!(["s.ttl", "s.json", "s.prom"].iter().all(|file| !project.read(file).contains("hush")));
+}
+
+#[test]
+fn one_that_closes_its_host_does_not_take_the_others_offline() {
+    let server =
+        Server::with(TRIPLE, |request, data| match request.target.starts_with("/closed") {
+            true => Reply::new(503, "").header("Retry-After", 3600),
+            false => data.answer(request),
+        });
+    let urls = ["closed", "a", "b", "c"].map(|path| format!("{}/{path}", server.origin));
+    let project = Project::new();
+    project.write("c.txt", urls.join("\n"));
+    let check =
+        || project.writing("s.ttl", "catalog status c.txt --rate 5 --per-host 1").succeeded();
+    check();
+    let run = check();
+    assert_eq!(project.listed("s.ttl --status online", "uptime1d"), ["1.0"; 3]);
+    assert_eq!(
+        run.select("?history { [] qd:condition 'throttled' ; qd:history ?history }"),
+        ["2P"]
+    );
+}
+
+#[test]
+fn a_key_in_a_url_is_sent_and_never_written() {
+    let server = Server::with(TRIPLE, |request, data| match &request.target {
+        path if !path.contains("api_key=hush") || !path.contains("graph=1") => Reply::new(401, ""),
+        path if path.starts_with("/sparql") => {
+            Reply::new(301, "").header("Location", format!("/new{path}"))
+        }
+        _ => data.answer(request),
+    });
+    let (project, url) = (Project::new(), format!("{}?api_key=hush&graph=1", server.url));
+    let status = check(&project, &[&url]);
+    status.ended(0, &["1 online", "needs the login under `hosts`"]);
+    let run = project.quadrat("run --catalog c.txt --rate 2000 -vv");
+    assert_eq!(run.verdict(), "complete");
+    assert!([status, run].iter().all(|own| {
+        ![&own.trig, &own.stdout, &own.stderr].iter().any(|text| text.contains("hush"))
+    }));
 }

@@ -51,7 +51,8 @@ pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
         let iri = crate::store::terms::mend_iri(&format!("http://{host}example.org/sparql"));
         Ok::<_, io::Error>(Entry {
             title: None,
-            is_offline: false,
+            has_login: false,
+            is_online: None,
             iri: iri.ok_or_else(|| {
                 io::Error::other(format!("{} cannot name an endpoint", path.display()))
             })?,

@@ -13,6 +13,8 @@ const SPARQL_ENDPOINT: &str = "http://rdfs.org/ns/void#sparqlEndpoint";
 const DATA_DUMP: &str = "http://rdfs.org/ns/void#dataDump";
 const SD_ENDPOINT: &str = "http://www.w3.org/ns/sparql-service-description#endpoint";
 const ENDPOINT_URL: &str = "http://www.w3.org/ns/dcat#endpointURL";
+/// The properties that name an endpoint.
+pub(super) const ADDRESSES: [&str; 3] = [SPARQL_ENDPOINT, SD_ENDPOINT, ENDPOINT_URL];
 const DISTRIBUTION: &str = "http://www.w3.org/ns/dcat#distribution";
 const DOWNLOAD_URL: &str = "http://www.w3.org/ns/dcat#downloadURL";
 const ACCESS_SERVICE: &str = "http://www.w3.org/ns/dcat#accessService";
@@ -54,7 +56,7 @@ pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
         (Vec::new(), Vec::new(), foldhash::HashSet::default());
     for (subject, property, object) in triples() {
         let is_set = |flag| graph.values(subject, flag).any(|value| text_of(value) == "true");
-        if ![SPARQL_ENDPOINT, SD_ENDPOINT, ENDPOINT_URL].contains(&property) {
+        if !ADDRESSES.contains(&property) {
             continue;
         }
         if is_set(RETIRED) {
@@ -73,7 +75,7 @@ pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
             address,
             dumps,
             title: graph.title(&datasets),
-            is_offline: !statuses.is_empty() && statuses.iter().all(|s| s.contains("/Offline")),
+            is_online: statuses.iter().map(|status| !status.contains("/Offline")).max(),
             is_harvested: is_set(HARVESTED),
         });
         served.extend(datasets);

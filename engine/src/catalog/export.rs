@@ -68,7 +68,9 @@ impl Catalog {
             let sources = nodes.flat_map(|node| node.values("pav:importedFrom"));
             Line {
                 title: entry.title.clone(),
-                status: line.status.or(entry.is_offline.then_some("offline")),
+                status: line
+                    .status
+                    .or(entry.is_online.map(|is| if is { "online" } else { "offline" })),
                 sources: sources.map(|source| source.text().into()).sorted().collect(),
                 ..line
             }

@@ -38,7 +38,7 @@ struct Listing {
     address: String,
     title: Option<String>,
     dumps: Vec<String>,
-    is_offline: bool,
+    is_online: Option<bool>,
     /// A server named it, though the catalog may be on disk.
     is_harvested: bool,
 }
@@ -54,8 +54,10 @@ pub struct Entry {
     /// The addresses of the dataset's dump, which may be in several files.
     pub dumps: Vec<String>,
     pub title: Option<String>,
-    /// The catalog is a status file that says so.
-    pub is_offline: bool,
+    /// Its address came with a login, which the client keeps.
+    pub has_login: bool,
+    /// At its latest check, if the catalog tells of one.
+    pub is_online: Option<bool>,
 }
 
 /// Entries, each once, in the order in which they were found.
@@ -73,9 +75,9 @@ pub struct Catalog {
     pub warnings: Vec<String>,
 }
 
-/// The part of `address` that a message may show: what follows any user and password.
+/// The part of `address` that a message may show: what follows any login, up to any key.
 fn past_login(address: &str) -> &str {
-    address.rsplit('@').next().unwrap_or_default()
+    address.rsplit('@').next().and_then(|rest| rest.split('=').next()).unwrap_or_default()
 }
 
 /// The triples of `content`, or its lines if it has none and is a list or a table.
@@ -156,7 +158,7 @@ impl Catalog {
 
     /// Adds an endpoint's URL or a file's IRI. A login in a URL is kept out of the entry.
     fn add(&mut self, listing: Listing, sources: &Sources) -> Result<(), String> {
-        let Listing { address, title, dumps, is_offline, is_harvested } = listing;
+        let Listing { address, title, dumps, is_online, is_harvested } = listing;
         let named_by = if is_harvested { NamedBy::Server } else { NamedBy::User };
         let without_login = |address: &str| {
             let mut url = Url::parse(address.trim())
@@ -184,10 +186,11 @@ impl Catalog {
             named_by,
             dumps: Vec::new(),
             title: None,
-            is_offline,
+            has_login: sources.client.has_login(&url),
+            is_online,
         });
         entry.title = entry.title.take().or(title);
-        entry.is_offline &= is_offline;
+        entry.is_online = entry.is_online.max(is_online);
         if named_by == NamedBy::User {
             entry.named_by = named_by;
         }

@@ -1,6 +1,7 @@
 //! What the two files that quadrat keeps up to date have in common: a refreshed catalog and a
 //! status file. Both are Turtle in IndeGx's vocabulary, and each run builds on the one before.
 
+use super::dcat::ADDRESSES;
 use super::{Catalog, CatalogError, salvage};
 use crate::http::Kind;
 use crate::source::{Locator, Sources};
@@ -84,11 +85,13 @@ impl Record {
     }
 
     /// Replaces the file by `quads`, and by what people have added to it: all but our own
-    /// properties, and but the `managed` ones of the nodes that IndeGx names.
+    /// properties, and but the `managed` ones of the nodes that IndeGx names, and but the
+    /// endpoints that are `excluded`.
     pub(super) fn save(
         self,
         mut quads: Quads,
         managed: &[&'static str],
+        excluded: impl Fn(&str) -> bool,
     ) -> Result<(), CatalogError> {
         if let Some(earlier) = self.earlier {
             let managed: Vec<_> = managed.iter().map(|name| expand(name).into()).collect();
@@ -98,10 +101,11 @@ impl Record {
                 name.eq_ignore_ascii_case("catalog") || name.contains("%3A")
             };
             let mut rest = earlier.store.quads();
-            rest.retain(|triple @ [subject, property, _]| {
+            rest.retain(|triple @ [subject, property, object]| {
                 (triple.iter()).all(|t| is_well_formed(t) && text_of(t) != salvage::UNREADABLE)
                     && !text_of(property).starts_with(ours.as_str())
                     && !(is_named(&text_of(subject)) && managed.contains(property))
+                    && !(ADDRESSES.contains(&&*text_of(property)) && excluded(&text_of(object)))
             });
             rest.move_to(GraphName::DefaultGraph, true);
             quads.extend(rest.into_quads());

@@ -1,8 +1,10 @@
 //! Reads a plain list of URLs, or a table saved as CSV or TSV, as a catalog.
 
-use super::Listing;
+use super::{Listing, past_login};
 use crate::store::is_rdf_name;
 use itertools::Itertools;
+use regex::Regex;
+use std::sync::LazyLock;
 use url::Url;
 
 type Row = Vec<String>;
@@ -24,16 +26,41 @@ fn has_address(row: &Row) -> bool {
 }
 
 /// The rows of `text`, less comments and empty ones.
-fn rows(text: &str, delimiter: u8) -> Vec<Row> {
+fn rows(text: &str, delimiter: u8, has_brackets: bool) -> Vec<Row> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true);
-    let clean = |cell: &str| cell.trim().trim_matches('"').to_owned();
+    let clean = |cell: &str| {
+        let cell = cell.trim().trim_matches('"');
+        let bare = cell.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        bare.filter(|bare| has_brackets && !bare.contains(' ')).unwrap_or(cell).to_owned()
+    };
+    // `#` alone heads a column of numbers, and `#1` is one of them.
+    let is_comment = |row: &Row| match row[0].strip_prefix('#') {
+        Some("") => has_address(row),
+        Some(rest) => !rest.starts_with(|c: char| c.is_ascii_digit()),
+        None => false,
+    };
     (reader.from_reader(text.as_bytes()).into_records().flatten())
         .map(|record| record.iter().map(clean).collect_vec())
-        .filter(|row| row.iter().any(|cell| !cell.is_empty()))
-        // `#` alone heads a column of numbers.
-        .filter(|row| !row[0].starts_with('#') || row[0] == "#" && !has_address(row))
+        .filter(|row| row.iter().any(|cell| !cell.is_empty()) && !is_comment(row))
         .collect()
+}
+
+/// The addresses in a cell: mostly one, less any remark. What follows a `?` is never split.
+fn addresses(cell: &str) -> Vec<&str> {
+    static NEXT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)^([^?]*?)[,;|\s]+(https?://(?s:.*))").expect("valid"));
+    let (mut rest, mut all) = (cell, Vec::new());
+    while let Some((_, [first, others])) = NEXT.captures(rest).map(|found| found.extract())
+        && is_url(first)
+        && !first.contains(" #")
+    {
+        all.push(first);
+        rest = others;
+    }
+    let last = rest.split(" #").next().and_then(|own| own.split("\t#").next()).unwrap_or(rest);
+    all.push(last.trim().trim_end_matches([',', ';']));
+    all
 }
 
 struct Table {
@@ -56,15 +83,17 @@ impl Table {
         Some(Self { header: header.iter().map(|cell| cell.to_lowercase()).collect(), body })
     }
 
-    /// How surely its delimiter is the right one. A URL can hold a comma or a semicolon.
-    fn fit(&self) -> usize {
-        let widths = self.body.iter().filter(|row| has_address(row)).map(Vec::len);
-        let in_query = |row: &Row| is_url(&row[0]) && row[0].contains('?');
-        match self.header.len() {
-            0 | 1 if self.body.iter().all(in_query) => 1,
-            0 | 1 => widths.min().unwrap_or(1),
-            headings => headings.min(widths.max().unwrap_or(1)),
+    /// How surely its delimiter is the right one: whether it splits a header too, and into
+    /// how many columns. A URL can hold a comma or a semicolon.
+    fn fit(&self) -> (bool, usize) {
+        let in_query = |row: &&Row| is_url(&row[0]) && row[0].contains('?');
+        let rows = self.body.iter().filter(|row| has_address(row));
+        if self.header.len() > 1 {
+            let width = self.header.len().min(rows.map(Vec::len).max().unwrap_or(1));
+            return (width > 1, width);
         }
+        let widths = rows.filter(|row| !in_query(row)).map(Vec::len).sorted().collect_vec();
+        (false, widths.get(widths.len() / 2).copied().unwrap_or(1))
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &String> {
@@ -82,7 +111,9 @@ impl Table {
             let urls = self.cells(column).filter(|cell| is_url(cell)).collect_vec();
             let sparql = urls.iter().filter(|url| url.to_lowercase().contains("sparql")).count();
             let [sure, likely] = HEADINGS.each_ref().map(named);
-            (sure, 2 * sparql > urls.len(), likely, !urls.is_empty())
+            let is_about =
+                ["home", "page", "site", "doc"].iter().any(|w| self.heading(column).contains(w));
+            (sure && !is_about, 2 * sparql > urls.len(), likely, !urls.is_empty())
         };
         let best = (0..width).filter(|&c| self.cells(c).any(|cell| is_address(cell)));
         best.max_set_by_key(rank).into_iter().exactly_one().map_err(|columns| {
@@ -94,30 +125,50 @@ impl Table {
 
 /// What `text` lists, or `None` if it is no list. Relative paths are resolved against `base`.
 pub(super) fn listings(text: &str, base: &str) -> Option<Result<Vec<Listing>, String>> {
-    // No text holds the first delimiter, so each line is then one cell.
-    let tables = b"\0\t;,".iter().rev().filter_map(|&delimiter| Table::new(rows(text, delimiter)));
+    let has_brackets = !is_rdf_name(base);
+    // No text holds the last delimiter, so each line is then one cell. Of equals, the last wins.
+    let tables = b",;\t\0".iter().filter_map(|&own| Table::new(rows(text, own, has_brackets)));
     let table = tables.max_by_key(Table::fit)?;
+    if !text.matches('"').count().is_multiple_of(2)
+        && let Some(cell) = table
+            .body
+            .iter()
+            .flatten()
+            .find(|own| own.lines().skip(1).any(|line| line.contains("://")))
+    {
+        let start = cell.lines().next().unwrap_or_default();
+        return Some(Err(format!(
+            "the quotation mark before {:?} is never closed",
+            past_login(start)
+        )));
+    }
     let column = match table.endpoint_column() {
         Ok(column) => column,
         Err(ambiguous) => return Some(Err(ambiguous)),
     };
     let headed = |names: &[&str]| table.header.iter().position(|own| names.contains(&&**own));
     let (title, status) = (headed(&["title", "name", "label", "dataset"]), headed(&["status"]));
-    let listing = |row: &Row| {
+    let listed = |row: &Row| {
         let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
-        let address = cell(Some(column))?.split(" #").next()?.split("\t#").next()?.trim();
-        let resolved = (is_address(address) && !is_url(address))
-            .then(|| Url::parse(base).ok()?.join(address).ok().map(String::from));
-        Some(Listing {
-            address: resolved.flatten().unwrap_or_else(|| address.into()),
-            title: cell(title.filter(|&title| title != column)).cloned(),
-            is_offline: cell(status).is_some_and(|status| status.eq_ignore_ascii_case("offline")),
-            ..Listing::default()
-        })
+        let status = cell(status).map(|status| status.to_lowercase());
+        let listing = |address: &str| {
+            let resolved = (is_address(address) && !is_url(address))
+                .then(|| Url::parse(base).ok()?.join(address).ok().map(String::from));
+            Listing {
+                address: resolved.flatten().unwrap_or_else(|| address.into()),
+                title: cell(title.filter(|&title| title != column)).cloned(),
+                is_online: status
+                    .as_deref()
+                    .filter(|own| ["online", "offline"].contains(own))
+                    .map(|own| own == "online"),
+                ..Listing::default()
+            }
+        };
+        cell(Some(column)).into_iter().flat_map(|cell| addresses(cell)).map(listing).collect_vec()
     };
     // What looks like an address with no scheme is no heading, and has to be reported.
     let lost = (table.header.iter().exactly_one().ok())
         .filter(|line| line.contains('.') && line.contains('/') && !line.contains(' '))
         .map(|line| Listing { address: line.clone(), ..Listing::default() });
-    Some(Ok(lost.into_iter().chain(table.body.iter().filter_map(listing)).collect()))
+    Some(Ok(lost.into_iter().chain(table.body.iter().flat_map(listed)).collect()))
 }

@@ -132,8 +132,14 @@ async fn gather(setup: &Setup, limits: &Limits, output: &Path) -> Result<(), Exi
     });
     let table =
         terminal::table(&["Source", "Found", "New", "Dropped", "Problem"], &[1, 2, 3], rows);
+    let hint = match done.yields.iter().any(|own| own.dropped > 0) {
+        true => {
+            "Dropped are junk, excluded and private addresses. -v names them; `hosts` in the config allows a private one.\n"
+        }
+        false => "",
+    };
     let (all, new, path) = (done.endpoints, done.new, output.display());
-    terminal::to_stdout(&format!("{table}\n\n{all} endpoint(s), {new} new\nCatalog: {path}"));
+    terminal::to_stdout(&format!("{table}\n\n{hint}{all} endpoint(s), {new} new\nCatalog: {path}"));
     Ok(())
 }
 

@@ -145,7 +145,7 @@ async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(
     let mut failed = 0;
     for fixture in &fixtures {
         terminal::to_stdout(&match fixture
-            .run(&plans, &sources, Options { keeps_traces: false, infers }, bless)
+            .run(&plans, &sources, Options { infers, ..Options::default() }, bless)
             .await
         {
             Verdict::Passed => format!("ok      {}", fixture.name),

@@ -108,7 +108,6 @@ fn job(flags: &Run, setup: &Setup) -> Result<Job, Exit> {
             }
             _ => Endpoints::Catalog(DEMO_CATALOG.into()),
         },
-        skips_offline: flags.skip_offline || config.skip_offline,
         rules: rules(flags, setup).map_err(Exit::Wrong)?,
         output: match &flags.output {
             Some(path) => setup.flag_output(path),
@@ -132,6 +131,7 @@ fn job(flags: &Run, setup: &Setup) -> Result<Job, Exit> {
         options: Options {
             keeps_traces: config.query_log.unwrap_or(true),
             infers: flags.inference || config.inference,
+            skips_offline: flags.skip_offline || config.skip_offline,
         },
         keeps_store: flags.keep_store || config.keep_store,
         bin_size: usize::try_from(config.catalog_bin_size).ok().filter(|&size| size > 0),

@@ -3,6 +3,7 @@
 use super::{Counted, Digest, Figures, Profile, TOTALS};
 use crate::index::Verdict;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -164,7 +165,8 @@ impl EndpointDiff {
 impl Diff {
     pub fn new(old: &Digest<'_>, new: &Digest<'_>) -> Self {
         let only_in = |one: &Digest<'_>, other: &Digest<'_>| {
-            one.profiles.keys().filter(|url| !other.profiles.contains_key(*url)).cloned().collect()
+            let own = one.profiles.keys().filter(|url| !other.profiles.contains_key(*url));
+            own.filter(|_| other.has_all).cloned().collect()
         };
         let mut diff = Self {
             format: 1,
@@ -175,8 +177,12 @@ impl Diff {
             unchanged: 0,
             unmeasured: 0,
         };
-        for (url, after) in &new.profiles {
-            let Some(before) = old.profiles.get(url) else { continue };
+        // An index that does not list its endpoints may have had any of them, and measured nothing.
+        let nothing = Profile::default();
+        for url in old.profiles.keys().merge(new.profiles.keys()).dedup() {
+            let profiles =
+                [old, new].map(|own| own.profiles.get(url).or((!own.has_all).then_some(&nothing)));
+            let [Some(before), Some(after)] = profiles else { continue };
             match EndpointDiff::new(url, before, after) {
                 own if own.has_changed() || !own.not_compared.is_empty() => {
                     diff.endpoints.push(own)

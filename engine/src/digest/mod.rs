@@ -9,11 +9,14 @@ pub use about::About;
 pub use figures::{Counted, Figures, TOTALS};
 pub use quality::{Dimension, Score};
 
+use crate::federation::INDEX_ENDPOINT;
 use crate::http::Kind;
-use crate::index::{Summary, Verdict};
-use crate::store::terms::mend_iri;
+use crate::index::{LOGS, Summary, Verdict};
+use crate::manifest::vocabulary::KGI;
+use crate::store::terms::{md5_hex, mend_iri};
 use crate::store::{Graph, Node, Store};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 use std::collections::HashMap;
 
@@ -49,6 +52,8 @@ pub struct Digest<'a> {
     pub started: Option<Timestamp>,
     /// By URL, in that order.
     pub profiles: IndexMap<String, Profile<'a>>,
+    /// Every endpoint of the run has a profile, even one of which the rules wrote nothing.
+    pub has_all: bool,
     /// Those of the run as a whole.
     pub problems: Vec<String>,
 }
@@ -85,6 +90,12 @@ impl<'a> Digest<'a> {
             digest.add_summary(summary);
             urls.extend(summary.endpoints.iter().map(|own| (stem(&own.url), own.url.clone())));
         }
+        let traced =
+            store.graph(LOGS.as_str()).into_iter().flat_map(|logs| logs.pairs("earl:subject"));
+        let traced = traced.map(|(_, url)| url.text()).dedup().filter(|url| url != INDEX_ENDPOINT);
+        let traced = traced.map(|url| (stem(&url), url.into())).collect_vec();
+        digest.has_all = !digest.profiles.is_empty() || !traced.is_empty();
+        urls.extend(traced);
         for (stem, url) in urls {
             let graph = |part: &str| store.graph(&format!("{stem}/{part}"));
             let profile = digest.profiles.entry(url.clone()).or_default();
@@ -93,8 +104,15 @@ impl<'a> Digest<'a> {
             let dataset = graph("computed").and_then(|own| own.node(&format!("{stem}/dataset")));
             profile.figures = dataset.map(|dataset| Figures::of(dataset, true));
         }
-        for (_, graph) in store.each_graph().filter(|(name, _)| may_be_measured(name)) {
-            digest.add_other_figures(graph, summary.is_some());
+        let others = store.each_graph().filter(|(name, _)| !name.starts_with(OWN));
+        // IndeGx's rules copy what a dataset asserts to a graph whose name ends so.
+        let (asserted, others): (Vec<_>, Vec<_>) =
+            others.partition(|own| own.0.ends_with("Original"));
+        others.into_iter().for_each(|(_, graph)| digest.add_other_figures(graph));
+        for (url, profile) in digest.profiles.iter_mut().filter(|own| own.1.about.title.is_none()) {
+            let start = format!("{KGI}{}", md5_hex(url));
+            let own = asserted.iter().find(|(name, _)| name.starts_with(&start));
+            own.into_iter().for_each(|&(_, graph)| profile.about = About::of(graph, url));
         }
         digest.profiles.sort_keys();
         digest
@@ -120,14 +138,14 @@ impl<'a> Digest<'a> {
 
     /// VoID from other rules than ours. IndeGx's put what they measure on the endpoint itself or
     /// on a node in `kgi:`, and mix it with what datasets assert, so other nodes are passed over.
-    fn add_other_figures(&mut self, graph: Graph<'a>, knows_endpoints: bool) {
+    fn add_other_figures(&mut self, graph: Graph<'a>) {
         for (dataset, endpoint) in graph.pairs("void:sparqlEndpoint") {
             let url = endpoint.text();
-            if dataset != endpoint && !dataset.text().starts_with("http://ns.inria.fr/kg/index#") {
+            if dataset != endpoint && !dataset.text().starts_with(KGI) {
                 continue;
             }
             let figures = Figures::of(dataset, false);
-            if figures.size() == 0 || knows_endpoints && !self.profiles.contains_key(&*url) {
+            if figures.size() == 0 || self.has_all && !self.profiles.contains_key(&*url) {
                 continue;
             }
             let known = &mut self.profiles.entry(url.into()).or_default().figures;
@@ -136,11 +154,6 @@ impl<'a> Digest<'a> {
             }
         }
     }
-}
-
-/// IndeGx's rules copy what a dataset asserts to a graph whose name ends so.
-fn may_be_measured(graph: &str) -> bool {
-    !graph.starts_with(OWN) && !graph.ends_with("Original")
 }
 
 impl Profile<'_> {

@@ -55,7 +55,8 @@ impl Call<'_> {
                 !is_well_formed(term) || term.is_blank_node() && self.source.is_local()
             };
             let is_optional = self.body.can_do_without(std::slice::from_ref(variable));
-            if cells().all(|cell| cell.is_some_and(|term| !is_awkward(term))) {
+            let distinct: foldhash::HashSet<_> = cells().collect();
+            if distinct.into_iter().all(|cell| cell.is_some_and(|term| !is_awkward(term))) {
                 columns.push(variable.clone());
             } else if is_optional || cells().all(|cell| cell.is_none()) {
                 // The join with the answer does the work that the values would have done.
@@ -73,8 +74,9 @@ impl Call<'_> {
         // No server knows our blank nodes, so nothing there can match one.
         let rows =
             values.clone().select(&columns).into_iter().filter(|row| !Rows::has_blank_node(row));
-        let mut rows = rows.unique().collect_vec();
-        rows.sort_by_cached_key(|row| row.iter().flatten().join(" "));
+        // They were distinct, and stay so unless a column has gone.
+        let is_narrower = columns.len() < values.variables.len();
+        let rows = if is_narrower { rows.unique().collect() } else { rows.collect() };
         Ok(Rows { variables: columns, rows })
     }
 
@@ -134,7 +136,10 @@ impl Call<'_> {
                 outcome => return outcome,
             }
         }
-        let (mut batches, limited) = match self.in_batches(columns, values, size).await {
+        // The same values then make the same queries, which the journal may have.
+        let values =
+            values.iter().cloned().sorted_by_cached_key(|row| row.iter().flatten().join(" "));
+        let (mut batches, limited) = match self.in_batches(columns, values.as_slice(), size).await {
             // A server for SPARQL 1.0 does not know `VALUES`.
             Err(failure) if failure.kind == Kind::Unsupported && is_optional => {
                 return self.ask(&[], &[], self.limit).await;

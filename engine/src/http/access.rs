@@ -15,12 +15,30 @@ pub struct SettingsError {
     message: String,
 }
 
+/// Takes the parameters out of `url` whose names show that they hold a secret.
+pub fn take_keys(url: &mut Url) -> Vec<(String, String)> {
+    const NAMES: [&str; 6] = ["apikey", "token", "accesstoken", "authtoken", "password", "secret"];
+    let is_key = |(name, _): &(String, String)| {
+        NAMES.contains(&name.to_ascii_lowercase().replace(['-', '_'], "").as_str())
+    };
+    let (keys, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(is_key);
+    if !keys.is_empty() {
+        url.set_query(None);
+        for (name, value) in others {
+            url.query_pairs_mut().append_pair(&name, &value);
+        }
+    }
+    keys
+}
+
 /// A host's settings, checked and with their secrets read.
 #[derive(Default)]
 pub(super) struct Access {
     pub headers: HeaderMap,
     /// Text that must never be logged or written.
     pub secrets: Vec<String>,
+    /// Parameters for the URL, which hold a key.
+    pub keys: Vec<(String, String)>,
     pub certificates: Vec<reqwest::Certificate>,
     pub insecure: bool,
     pub proxy: Option<Url>,

@@ -1,6 +1,6 @@
 //! Sends a request through its host's gate, follows redirects, and retries what may pass.
 
-use super::access::Access;
+use super::access::{Access, take_keys};
 use super::body::{Room, timed_out};
 use super::host::Host;
 use super::settings::entry_for;
@@ -83,14 +83,17 @@ impl Client {
         entry_for(&self.access, url).is_some()
     }
 
-    /// Takes the login out of `url`, so that the URL can be shown, and keeps it for requests.
+    /// Takes any login or key out of `url`, so that it can be shown, and keeps that for requests.
     pub fn take_login(&self, url: &mut Url) -> bool {
-        if url.username().is_empty() && url.password().is_none() {
+        let mut login = Access { keys: take_keys(url), ..Access::default() };
+        let keys = login.keys.iter().map(|(_, key)| key.clone());
+        login.secrets.extend(keys.filter(|key| !key.is_empty()));
+        if !url.username().is_empty() || url.password().is_some() {
+            let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+            login.log_in(&decoded(url.username()), &decoded(url.password().unwrap_or_default()));
+        } else if login.keys.is_empty() {
             return false;
         }
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-        let mut login = Access::default();
-        login.log_in(&decoded(url.username()), &decoded(url.password().unwrap_or_default()));
         let _ = (url.set_username(""), url.set_password(None));
         self.known().logins.insert(url.clone(), Arc::new(login));
         true
@@ -125,7 +128,7 @@ impl Client {
                 }
                 Err(failure) => failure,
             };
-            tracing::debug!("{}: {failure}", request.url);
+            tracing::debug!("{}: {failure}", &request.url[..url::Position::AfterPath]);
             if caller.time_left().is_zero() {
                 return Err(failure);
             }
@@ -311,11 +314,18 @@ impl Client {
         let keep_alive =
             hosts_named.saturating_mul(self.settings.per_host) <= self.transport.sockets / 2;
         let pool = self.transport.pool(url, (key, access), guarded, keep_alive)?;
+        let mut target = url.clone();
+        let keys = login.iter().filter(|_| may_carry_credentials(first_url, url));
+        for (name, key) in keys.flat_map(|login| &login.keys) {
+            if !url.query_pairs().any(|(own, _)| own == *name) {
+                target.query_pairs_mut().append_pair(name, key);
+            }
+        }
         let mut outgoing = match &hop.body {
             Some((media_type, body)) => {
-                (pool.post(url.clone()).header(CONTENT_TYPE, *media_type)).body(body.clone())
+                (pool.post(target).header(CONTENT_TYPE, *media_type)).body(body.clone())
             }
-            None => pool.get(url.clone()),
+            None => pool.get(target),
         };
         outgoing = outgoing.header(ACCEPT, hop.accept);
         let mut secrets = Vec::new();

@@ -11,7 +11,7 @@ mod message;
 mod settings;
 mod transport;
 
-pub use access::SettingsError;
+pub use access::{SettingsError, take_keys};
 pub use caller::{Caller, Reply};
 pub use client::{Client, may_carry_credentials};
 pub use failure::{Failure, Kind};

@@ -10,7 +10,7 @@ use crate::http::{Failure, Kind};
 use crate::manifest::{Phase, Plan, Role};
 use crate::source::Source;
 use crate::store::terms::fingerprint;
-use crate::store::{Quads, Store, change, compute};
+use crate::store::{Quads, Store, change, compute, in_line};
 use indexmap::IndexMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -77,6 +77,8 @@ pub struct Options {
     pub keeps_traces: bool,
     /// Apply OWL 2 RL inference before the post rules.
     pub infers: bool,
+    /// Ask nothing of the endpoints that the catalog, a status file, says are offline.
+    pub skips_offline: bool,
 }
 
 /// Runs plans.
@@ -84,7 +86,7 @@ pub struct Indexer {
     plans: [Arc<Plan>; 3],
     context: Context,
     tracing: Tracing,
-    infers: bool,
+    options: Options,
     progress: Arc<dyn Progress>,
     /// Files are held in memory while they are indexed, so only a few are open at once.
     files: Semaphore,
@@ -118,12 +120,12 @@ impl Indexer {
             false => Tracing::Apart,
         };
         let files = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Arc::new(Self { plans, context, tracing, infers: options.infers, progress, files })
+        Arc::new(Self { plans, context, tracing, options, progress, files })
     }
 
     /// Runs the pre or the post rules on the whole index.
     pub async fn run_once(&self, phase: Phase, index: &mut Index) {
-        if phase == Phase::Post && self.infers {
+        if phase == Phase::Post && self.options.infers {
             change(&mut index.store, |store| {
                 let inferred = inference::infer(store);
                 Arc::make_mut(store).insert(inferred);
@@ -156,9 +158,10 @@ impl Indexer {
         base: &Arc<Store>,
         index: &mut Index,
     ) {
-        let spawn =
-            |entry: &Entry| tokio::spawn(self.clone().endpoint(entry.clone(), base.clone()));
-        for task in entries.iter().map(spawn).collect::<Vec<_>>() {
+        let spawn = |(place, entry): (usize, &Entry)| {
+            tokio::spawn(in_line(place, self.clone().endpoint(entry.clone(), base.clone())))
+        };
+        for task in (1..).zip(entries).map(spawn).collect::<Vec<_>>() {
             let finished =
                 task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             change(&mut index.store, move |store| {
@@ -185,7 +188,7 @@ impl Indexer {
 
     async fn endpoint(self: Arc<Self>, entry: Entry, base: Arc<Store>) -> Finished {
         let plan = &self.plans[Phase::Main as usize];
-        let source = Arc::new(match entry.is_offline {
+        let source = Arc::new(match self.options.skips_offline && entry.is_online == Some(false) {
             true => self.context.sources.closed(Failure::new(
                 Kind::Skipped,
                 "it was offline at its latest status check, and was not asked",

@@ -9,9 +9,9 @@ use crate::federation::Context;
 use crate::http::{self, Client, Failure, Kind};
 use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
 use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
+use crate::store::terms::md5_hex;
 use crate::store::{Budget, Store, disk};
 use itertools::Itertools;
-use md5::{Digest, Md5};
 use oxsdatatypes::DateTime;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,8 +31,6 @@ pub enum Endpoints {
 #[derive(Clone, Debug)]
 pub struct Job {
     pub endpoints: Endpoints,
-    /// Ask nothing of those that the catalog, a status file, says are offline.
-    pub skips_offline: bool,
     pub rules: RuleSet,
     pub output: PathBuf,
     pub locator: Locator,
@@ -208,11 +206,8 @@ async fn phases(
     for bin in entries.chunks(job.bin_size.unwrap_or(usize::MAX)) {
         indexer.run_main(bin, &base, index).await;
         if job.bin_size.is_some() {
-            let digest = Md5::digest(bin.iter().map(|entry| entry.iri.as_str()).join(","));
-            index.snapshot(
-                &snapshots
-                    .join(format!("main/indegx_{:032x}.trig", u128::from_be_bytes(digest.into()))),
-            )?;
+            let digest = md5_hex(&bin.iter().map(|entry| entry.iri.as_str()).join(","));
+            index.snapshot(&snapshots.join(format!("main/indegx_{digest}.trig")))?;
         }
     }
     if job.resilience {
@@ -285,9 +280,5 @@ async fn read_endpoints(
             job.output.display()
         )));
     }
-    let skipped = |entry: &Entry| entry.is_offline && job.skips_offline;
-    Ok(catalog
-        .entries()
-        .map(|entry| Entry { is_offline: skipped(entry), ..entry.clone() })
-        .collect())
+    Ok(catalog.entries().cloned().collect())
 }

@@ -15,3 +15,4 @@ pub use functions::NAMES as FUNCTIONS;
 pub use indexer::{Index, Indexer, Options, Progress};
 pub use job::{Endpoints, Job, RunError, run, run_only};
 pub use summary::{EndpointSummary, Problem, Summary, Verdict};
+pub use trace::LOGS;

@@ -9,8 +9,7 @@ use oxigraph::model::{BlankNode, Literal, NamedNode, NamedNodeRef, Term};
 use oxsdatatypes::DateTime;
 use std::sync::Arc;
 
-pub(super) const LOGS: NamedNodeRef<'_> =
-    NamedNodeRef::new_unchecked("http://ns.inria.fr/kg/index#Logs");
+pub const LOGS: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://ns.inria.fr/kg/index#Logs");
 const KGI: &str = crate::manifest::vocabulary::KGI;
 const EARL: &str = "http://www.w3.org/ns/earl#";
 const PROV: &str = "http://www.w3.org/ns/prov#";

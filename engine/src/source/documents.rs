@@ -81,6 +81,7 @@ impl Content {
         let error = error.into();
         let (kind, status) = match &error {
             ReadError::WebPage => (Kind::Html, None),
+            ReadError::Encoding => (Kind::File, None),
             ReadError::TooLarge(_) => (Kind::TooLarge, None),
             ReadError::Io(io) => {
                 (Kind::File, (io.kind() == io::ErrorKind::NotFound).then_some(404))

@@ -51,6 +51,8 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("it is a web page, not RDF")]
     WebPage,
+    #[error("it is not in UTF-8; save it in that encoding (a spreadsheet calls it \"CSV UTF-8\")")]
+    Encoding,
     #[error("it unpacks to more than {} MiB", .0 >> 20)]
     TooLarge(u64),
 }
@@ -138,7 +140,11 @@ fn unpacked<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
 pub fn read_text(input: impl Read, max_bytes: u64) -> Result<String, ReadError> {
     let mut input = decoded(unpacked(input)?).take(max_bytes);
     let text = io::read_to_string(&mut input);
-    if input.limit() == 0 { Err(ReadError::TooLarge(max_bytes)) } else { Ok(text?) }
+    match text {
+        _ if input.limit() == 0 => Err(ReadError::TooLarge(max_bytes)),
+        Err(error) if error.to_string().contains("UTF-8") => Err(ReadError::Encoding),
+        text => Ok(text?),
+    }
 }
 
 /// Parses RDF in `syntax`, or in the one that its first bytes show. At most `max_bytes` are

@@ -17,6 +17,11 @@ pub fn fingerprint(parts: &[&str]) -> u128 {
     (hash.finalize().iter().take(16)).fold(0, |number, &byte| number << 8 | u128::from(byte))
 }
 
+/// What SPARQL's `MD5` gives.
+pub fn md5_hex(text: &str) -> String {
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
+}
+
 /// The blank node called `label` within `scope`.
 pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
     let label = u128::from_le_bytes(Md5::digest(label).into());

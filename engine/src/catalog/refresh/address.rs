@@ -1,6 +1,6 @@
 //! Which addresses are worth listing, and which of them are the same.
 
-use crate::http::{Client, host_name, looks_private};
+use crate::http::{Client, host_name, looks_private, take_keys};
 use crate::source::without_query;
 use oxigraph::model::NamedNode;
 use url::Url;
@@ -12,6 +12,7 @@ pub(super) fn clean(text: &str) -> Option<Url> {
     let mut url = Url::parse(text.trim()).ok()?;
     let _ = (url.set_username(""), url.set_password(None));
     url.set_fragment(None);
+    take_keys(&mut url);
     if url.query() == Some("") || url.query_pairs().any(|(key, _)| key == "query") {
         url = without_query(&url);
     }

@@ -17,6 +17,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::{BlankNode, Literal, NamedNode};
+use source::Found;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use url::Url;
@@ -55,6 +56,10 @@ pub struct Refreshed {
 
 struct Known {
     url: String,
+    /// What a source calls it.
+    title: Option<String>,
+    /// The file has a title for it, which stays as it is written.
+    has_title: bool,
     is_new: bool,
     /// A server named it, and not the user.
     is_harvested: bool,
@@ -69,11 +74,14 @@ struct Gathered<'a> {
 }
 
 impl Gathered<'_> {
+    fn is_excluded(&self, url: &Url) -> bool {
+        self.excluded.iter().any(|prefix| address::is_under(url, prefix))
+    }
+
     fn accept(&self, text: &str, may_be_private: bool) -> Option<Url> {
-        let is_excluded = |url: &Url| self.excluded.iter().any(|own| address::is_under(url, own));
         let url = address::clean(text)
             .filter(|url| may_be_private || !address::is_private(url, self.client))
-            .filter(|url| !is_excluded(url));
+            .filter(|url| !self.is_excluded(url));
         if url.is_none() {
             tracing::info!("dropped {:?}", super::past_login(text));
         }
@@ -85,6 +93,8 @@ impl Gathered<'_> {
     fn add(&mut self, url: &Url, spelling: &str, is_new: bool) -> &mut Known {
         let known = self.known.entry(address::key(url)).or_insert_with(|| Known {
             url: spelling.into(),
+            title: None,
+            has_title: false,
             is_new,
             is_harvested: true,
             sightings: BTreeMap::new(),
@@ -111,6 +121,7 @@ impl Gathered<'_> {
             if let Some(url) = self.accept(&entry.address, is_ours || !is_harvested) {
                 let known = self.add(&url, entry.iri.as_str(), false);
                 known.is_harvested &= is_harvested;
+                known.has_title |= entry.title.is_some();
                 for (source, span) in sightings {
                     let own = known.sightings.entry(source).or_default();
                     *own = own.or(span);
@@ -119,11 +130,15 @@ impl Gathered<'_> {
         }
     }
 
-    fn add_listed(&mut self, source: &str, addresses: &[String], time: Timestamp) -> Yield {
-        let urls = addresses.iter().filter_map(|text| self.accept(text, false)).collect_vec();
+    fn add_listed(&mut self, source: &str, addresses: &[Found], time: Timestamp) -> Yield {
+        let urls = addresses
+            .iter()
+            .filter_map(|(text, title)| Some((self.accept(text, false)?, title)))
+            .collect_vec();
         let (mut found, mut new) = (HashSet::new(), 0);
-        for url in &urls {
+        for (url, title) in &urls {
             let known = self.add(url, url.as_str(), true);
+            known.title = known.title.take().or_else(|| (*title).clone());
             let span = known.sightings.entry(source.into()).or_default();
             *span = Some((span.map_or(time, |(first, _)| first), time));
             new += usize::from(found.insert(address::key(url)) && known.is_new);
@@ -145,6 +160,11 @@ impl Gathered<'_> {
             quads.say(&node, "rdf:type", [expand("dcat:Dataset")]);
             quads.say(&node, "void:sparqlEndpoint", [url.clone()]);
             quads.say(&node, "dcat:endpointURL", [url]);
+            quads.say(
+                &node,
+                "dcterms:title",
+                known.title.as_deref().filter(|_| !known.has_title).map(Literal::from),
+            );
             quads.say(&node, "qd:twin", twin.map(|twin| node_of(&twin.url)));
             quads.say(&node, "qd:harvested", known.is_harvested.then(|| Literal::from(true)));
             for (source, span) in &known.sightings {
@@ -216,7 +236,9 @@ pub async fn refresh(
             "no source gave an endpoint, so nothing was written".into(),
         ));
     }
-    record.save(gathered.quads(time), MANAGED)?;
+    let is_excluded =
+        |address: &str| address::clean(address).is_some_and(|url| gathered.is_excluded(&url));
+    record.save(gathered.quads(time), MANAGED, is_excluded)?;
     let new = gathered.known.values().filter(|known| known.is_new).count();
     Ok(Refreshed { yields, endpoints: gathered.known.len(), new })
 }

@@ -40,6 +40,9 @@ fn one() -> u64 {
     1
 }
 
+/// An address as a source spells it, and its title.
+pub(super) type Found = (String, Option<String>);
+
 enum Reader {
     Document,
     Query(Select),
@@ -75,26 +78,35 @@ impl Directory {
         Ok(Self { iri: url.into(), reader })
     }
 
-    /// All the addresses that it lists, as it spells them, and how many more were unreadable.
+    /// All that it lists, and how many more were unreadable.
     pub(super) async fn addresses(
         &self,
         sources: &Arc<Sources>,
-    ) -> Result<(Vec<String>, usize), Failure> {
+    ) -> Result<(Vec<Found>, usize), Failure> {
         match &self.reader {
             Reader::Document => {
                 let catalog = Catalog::read(&self.iri, sources).await?;
                 catalog.warnings.iter().for_each(|warning| tracing::info!("{warning}"));
-                let addresses = catalog.entries().map(|entry| entry.address.clone());
+                let addresses =
+                    catalog.entries().map(|entry| (entry.address.clone(), entry.title.clone()));
                 Ok((addresses.collect(), catalog.warnings.len()))
             }
             Reader::Query(select) => {
                 let rows = sources.open(&self.iri, NamedBy::User).select(select).await?.rows;
-                Ok((rows.iter().flatten().flatten().map(|url| text_of(url).into()).collect(), 0))
+                Ok((
+                    rows.iter()
+                        .flatten()
+                        .flatten()
+                        .map(|url| (text_of(url).into(), None))
+                        .collect(),
+                    0,
+                ))
             }
             Reader::Json(list) => {
                 let url =
                     Url::parse(&self.iri).map_err(|e| Failure::new(Kind::File, e.to_string()));
-                Ok((list.addresses(url?, sources).await?, 0))
+                let addresses = list.addresses(url?, sources).await?;
+                Ok((addresses.into_iter().map(|address| (address, None)).collect(), 0))
             }
         }
     }

@@ -104,6 +104,10 @@ impl History {
         }
     }
 
+    pub fn last(&self) -> Option<Condition> {
+        self.0.last()?.1
+    }
+
     /// The tallies of the last `days` days, the latest first.
     pub fn by_day(&self, ages: &[usize], days: usize) -> Vec<Tally> {
         let (mut tallies, mut ages) = (vec![Tally::default(); days], ages);

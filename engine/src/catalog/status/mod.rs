@@ -16,7 +16,9 @@ use history::{History, Times};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
+use std::collections::HashMap;
 use std::sync::Arc;
+use tokio::sync::RwLock;
 use url::Url;
 
 /// If this many hosts are asked and none replies, the fault is in our own network.
@@ -106,8 +108,30 @@ impl Status {
                 .ok_or_else(|| record.refusal("is not a status file"))?,
             None => catalog.status()?.unwrap_or_default(),
         };
+        if let Some(entry) = catalog.entries().find(|own| own.has_login) {
+            tracing::warn!(
+                "the login in the URL of {} is not written to the status file, so a job that takes \
+                 that file for its catalog needs the login under `hosts` in its config",
+                entry.address
+            );
+        }
         let time = now();
-        let probes = join_all(catalog.entries().map(async |entry| {
+        let hosts: HashMap<_, _> =
+            catalog.entries().map(|own| (host_of(own), RwLock::new(()))).collect();
+        // One that throttled before may close its host again, so it waits for the host's others.
+        let goes_last = |entry: &&Entry| {
+            let earlier = status.endpoints.get(entry.iri.as_str());
+            earlier.is_some_and(|own| own.history.last() == Some(Condition::Throttled))
+        };
+        let probes = join_all(catalog.entries().sorted_by_key(goes_last).map(async |entry| {
+            let host = &hosts[&host_of(entry)];
+            let _turn = match goes_last(&entry) {
+                true => {
+                    drop(host.write().await);
+                    None
+                }
+                false => Some(host.read().await),
+            };
             let (sources, address, by) = (sources.clone(), entry.address.clone(), entry.named_by);
             let probe = tokio::spawn(async move { sources.probe(&address, by).await }).await;
             let probe = probe.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
@@ -119,19 +143,23 @@ impl Status {
 
         status.endpoints.values_mut().for_each(|watched| watched.is_retired = true);
         for (entry, probe) in probes {
-            status.add(entry, Check::new(time, probe));
+            let was_asked = !probe.was_not_asked;
+            status.add(entry, Check::new(time, probe), was_asked);
         }
         status.times.push(time);
         status.count_days();
-        record.save(status.quads(), file::MANAGED)?;
+        record.save(status.quads(), file::MANAGED, |_| false)?;
         Ok(status)
     }
 
-    fn add(&mut self, entry: &Entry, latest: Check) {
+    /// An endpoint that was not asked keeps what is known of it.
+    fn add(&mut self, entry: &Entry, latest: Check, was_asked: bool) {
         let earlier = self.endpoints.get(entry.iri.as_str());
         let online = latest.condition.is_online().then_some(latest.time);
         let mut history = earlier.map(|earlier| earlier.history.clone()).unwrap_or_default();
-        history.record(self.times.len(), latest.condition);
+        if was_asked {
+            history.record(self.times.len(), latest.condition);
+        }
         let watched = Watched {
             title: entry.title.clone().or_else(|| earlier?.title.clone()),
             first_online: earlier.and_then(|earlier| earlier.first_online).or(online),
@@ -140,7 +168,7 @@ impl Status {
             days: Vec::new(),
             dumps: entry.dumps.clone(),
             named_by: entry.named_by,
-            latest,
+            latest: earlier.filter(|_| !was_asked).map_or(latest, |earlier| earlier.latest.clone()),
             history,
         };
         self.endpoints.insert(entry.iri.as_str().into(), watched);
@@ -154,12 +182,15 @@ impl Status {
     }
 }
 
+fn host_of(entry: &Entry) -> Option<String> {
+    Url::parse(&entry.address).ok().filter(Url::has_host).map(|url| host_name(&url))
+}
+
 fn blame_own_network(probes: &[(&Entry, Probe)]) -> Result<(), CatalogError> {
     let asked = (probes.iter())
         .filter(|(_, probe)| probe.failure.is_some() && Condition::of(probe) != Condition::Blocked)
-        .filter_map(|(entry, probe)| Some((Url::parse(&entry.address).ok()?, &probe.failure)))
-        .filter(|(url, _)| url.has_host())
-        .unique_by(|(url, _)| host_name(url))
+        .filter_map(|(entry, probe)| Some((host_of(entry)?, &probe.failure)))
+        .unique_by(|(host, _)| host.clone())
         .collect_vec();
     match &asked[..] {
         [(_, Some(first)), ..]

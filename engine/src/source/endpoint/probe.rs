@@ -2,7 +2,7 @@
 
 use super::Endpoint;
 use super::route::{Route, without_query};
-use crate::http::{Caller, Failure, Kind, Reply, Request, Response};
+use crate::http::{Caller, Failure, Kind, Reply, Request, Response, take_keys};
 use crate::source::results::is_web_page;
 use crate::source::{NamedBy, Place, Sources, endpoint_url};
 use std::sync::Arc;
@@ -20,10 +20,23 @@ pub struct Probe {
     pub failure: Option<Failure>,
     /// The reply that held the first answer, or else the last one.
     pub reply: Option<Reply>,
+    /// No request went to it, because its host had asked for a long pause.
+    pub was_not_asked: bool,
     /// It said that it has no triple in any graph.
     pub is_empty: bool,
     /// Where it answers, if it said that it has moved there for good.
     pub moved_to: Option<Url>,
+}
+
+impl Probe {
+    fn failed(failure: Failure, caller: &Caller) -> Self {
+        Self {
+            was_not_asked: failure.kind == Kind::Throttled && caller.requests() == 0,
+            failure: Some(failure),
+            reply: caller.last_reply(),
+            ..Self::default()
+        }
+    }
 }
 
 impl Sources {
@@ -33,8 +46,10 @@ impl Sources {
         if let Some(url) = endpoint_url(iri) {
             return Endpoint::new(self.clone(), url, caller, None).probe().await;
         }
-        let failure = self.find_file(iri, named_by, &caller).await.err();
-        Probe { failure, reply: caller.last_reply(), ..Probe::default() }
+        match self.find_file(iri, named_by, &caller).await {
+            Ok(()) => Probe { reply: caller.last_reply(), ..Probe::default() },
+            Err(failure) => Probe::failed(failure, &caller),
+        }
     }
 
     /// Of a file on the web, only the start is fetched.
@@ -68,17 +83,18 @@ impl Endpoint {
             }
             route => route,
         };
-        let reply = self.caller.last_reply();
         let route = match route {
             Ok(route) => route,
-            Err(failure) => return Probe { failure: Some(failure), reply, ..Probe::default() },
+            Err(failure) => return Probe::failed(failure, &self.caller),
         };
-        let moved_to = (reply.as_ref().filter(|reply| reply.moved_for_good))
+        let reply = self.caller.last_reply();
+        let mut moved_to = (reply.as_ref().filter(|reply| reply.moved_for_good))
             .map(|reply| without_query(&reply.url))
             .filter(|url| *url != without_query(&self.url));
+        moved_to.iter_mut().for_each(|url| _ = take_keys(url));
         let is_empty =
             self.finds_none(&route, ANY_TRIPLE).await && self.finds_none(&route, ANY_QUAD).await;
-        Probe { failure: None, reply, is_empty, moved_to }
+        Probe { reply, is_empty, moved_to, ..Probe::default() }
     }
 
     async fn finds_none(&self, route: &Route, query: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Finds out, with a trivial query, at which URL and by which method an endpoint answers.
 
 use super::Endpoint;
-use crate::http::{Failure, Kind, Request, Response, may_carry_credentials};
+use crate::http::{Failure, Kind, Request, Response, Retries, may_carry_credentials};
 use crate::source::journal::{Note, Record};
 use crate::source::refusal;
 use crate::store::terms::fingerprint;
@@ -91,17 +91,21 @@ impl Endpoint {
     /// Finds a method that works. A dead endpoint costs at most a dozen requests.
     pub(super) async fn discover(&self, timeout: Option<Duration>) -> Result<Route, Failure> {
         let mut most_telling: Option<Failure> = None;
-        let mut cost = 0;
+        // Once a fault has outlasted its retries, each other way gets one try.
+        let (mut retries, mut cost) = (Retries::default(), 0);
         for trivial in TRIVIAL {
             for method in [Method::Get, Method::Form, Method::Direct] {
                 let before = self.caller.requests();
-                let failure = match self.try_route(&self.url, method, trivial, timeout).await {
+                let request = Request { retries, ..request(&self.url, method, trivial, timeout) };
+                let failure = match self.try_request(request, method, trivial).await {
                     Ok(route) => return Ok(route),
                     Err(failure) => failure,
                 };
-                cost = cost.max(self.caller.requests() - before);
-                let go_on =
-                    may_be_the_method(&failure) && self.caller.requests() + cost.max(5) <= 12;
+                cost = cost.max(self.caller.requests() - before).max(5);
+                if failure.may_pass() {
+                    (retries.times, cost) = (Some(0), 1);
+                }
+                let go_on = may_be_the_method(&failure) && self.caller.requests() + cost <= 12;
                 let failure = match most_telling.take() {
                     Some(first) if first.status != Some(405) => first,
                     _ => failure,
@@ -125,7 +129,16 @@ impl Endpoint {
         trivial: &str,
         timeout: Option<Duration>,
     ) -> Result<Route, Failure> {
-        let mut request = request(url, method, trivial, timeout);
+        self.try_request(request(url, method, trivial, timeout), method, trivial).await
+    }
+
+    async fn try_request(
+        &self,
+        mut request: Request,
+        method: Method,
+        trivial: &str,
+    ) -> Result<Route, Failure> {
+        let url = &request.url.clone();
         request.max_bytes = Some(1 << 20);
         let judge = |response: &Response| {
             refusal::judge(response, trivial)?;
