@@ -21,4 +21,5 @@ mod refresh;
 mod report;
 mod resume;
 mod safety;
+mod shards;
 mod status;

@@ -14,10 +14,11 @@ impl Drop for Running {
     }
 }
 
+/// They lie below those that other tests' connections are given, which might take them meanwhile.
 fn free_ports() -> [u16; 2] {
-    [(); 2]
-        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-        .map(|listener| listener.local_addr().unwrap().port())
+    let ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
+    let mut free = ports.filter(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
+    [(); 2].map(|()| free.next().unwrap())
 }
 
 fn command(project: &Project, line: &str) -> Command {

@@ -103,10 +103,10 @@ fn json_is_paged_by_header_link_or_number() {
         source["kind"] = "JSON".into();
         source["url"] = format!("{}/{path}", server.origin).into();
         source["path"] = "$.items[?@.wanted == true].url".into();
-        let (project, before) = (Project::new(), server.requests().len());
+        let project = Project::new();
         refresh(&project, json!([source])).succeeded();
         assert_eq!(urls(&project), [url(0), url(2)][..found], "{path}");
-        assert_eq!(server.requests().len() - before, requests, "{path}");
+        assert_eq!(server.take_requests().len(), requests, "{path}");
     }
 }
 

@@ -10,7 +10,7 @@ mod table;
 
 pub use record::Record;
 
-use crate::http::{Failure, Kind};
+use crate::http::{Failure, Kind, host_name};
 use crate::source::{Content, Locator, NamedBy, Sources};
 use crate::store::terms::mend_iri;
 use crate::store::{Document, Recovery, Store, SyntaxFault, compute};
@@ -58,6 +58,13 @@ pub struct Entry {
     pub has_login: bool,
     /// At its latest check, if the catalog tells of one.
     pub is_online: Option<bool>,
+}
+
+impl Entry {
+    /// The name under which its host's limits are kept, unless it is a file.
+    pub fn host(&self) -> Option<String> {
+        Url::parse(&self.address).ok().filter(Url::has_host).map(|url| host_name(&url))
+    }
 }
 
 /// Entries, each once, in the order in which they were found.

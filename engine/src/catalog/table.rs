@@ -21,6 +21,10 @@ fn is_address(cell: &str) -> bool {
     is_url(cell) || is_rdf_name(cell) && !cell.contains(char::is_whitespace)
 }
 
+fn filled(row: &Row) -> usize {
+    row.iter().filter(|cell| !cell.is_empty()).count()
+}
+
 fn has_address(row: &Row) -> bool {
     row.iter().any(|cell| is_address(cell))
 }
@@ -76,7 +80,6 @@ impl Table {
             let row = row.iter().map(|cell| cell.to_lowercase());
             row.filter(|cell| HEADINGS.concat().iter().any(|word| cell.contains(word))).count()
         };
-        let filled = |row: &Row| row.iter().filter(|cell| !cell.is_empty()).count();
         let header = (0..first).rev().max_by_key(|&i| (names(&rows[i]) > 0, filled(&rows[i])));
         let body = rows.split_off(header.map_or(0, |header| header + 1));
         let header = rows.pop().unwrap_or_default();
@@ -92,7 +95,7 @@ impl Table {
             let width = self.header.len().min(rows.map(Vec::len).max().unwrap_or(1));
             return (width > 1, width);
         }
-        let widths = rows.filter(|row| !in_query(row)).map(Vec::len).sorted().collect_vec();
+        let widths = rows.filter(|row| !in_query(row)).map(filled).sorted().collect_vec();
         (false, widths.get(widths.len() / 2).copied().unwrap_or(1))
     }
 

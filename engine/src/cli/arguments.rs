@@ -1,9 +1,11 @@
 //! The command line.
 
 use crate::catalog::status::Condition;
+use crate::index::Shard;
 use crate::source::Locator;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -35,6 +37,14 @@ pub(super) enum Command {
   quadrat run --catalog catalog.ttl --rules index --rules my-rules/ -o output/mine.trig
   quadrat run --root ../IndeGx -c ../IndeGx/config/default.json")]
     Run(Box<Run>),
+    /// Join the outputs of a run's shards, and run the post rules
+    #[command(after_help = "The config, the root and the rules are by default those of shard 0.
+
+Example:
+  quadrat run --shard 0/2 -o shards/0.trig
+  quadrat run --shard 1/2 -o shards/1.trig
+  quadrat merge shards/*.trig -o output/index.trig")]
+    Merge(Merge),
     /// Write, check and test rules
     #[command(subcommand)]
     Rules(Rules),
@@ -207,7 +217,7 @@ pub(super) enum Rules {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Run {
     /// A JSON config [default: config/default.json under the root, if it is there]
     #[arg(short, long, value_name = "CONFIG")]
@@ -215,21 +225,17 @@ pub(super) struct Run {
     /// Where to write the TriG; X.summary.json and X.run/ go beside it [default: output/index.trig]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<String>,
-    /// Also write a report, X.report/index.html
-    #[arg(long, overrides_with = "report")]
-    pub report: bool,
-    /// Also write the index to an Oxigraph store, X.run/store
-    #[arg(long)]
-    pub keep_store: bool,
-    /// Exit with 1 unless every endpoint is complete
-    #[arg(long)]
-    pub strict: bool,
+    #[command(flatten)]
+    pub outputs: Outputs,
     /// Go on with an interrupted run: ask only what has no answer yet
     #[arg(long, conflicts_with = "replay")]
     pub resume: bool,
     /// Run the rules on the answers of the last run, with no network
     #[arg(long)]
     pub replay: bool,
+    /// The run's start, such as 2027-01-02T09:00:00Z; give all shards of a run the same
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Timestamp>,
 
     /// DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path or URL
     #[arg(long, value_name = "FILE", conflicts_with = "endpoint", help_heading = "What to index")]
@@ -240,6 +246,9 @@ pub(super) struct Run {
     /// Ask nothing of the endpoints that the catalog, a status file, says are offline
     #[arg(long, help_heading = "What to index")]
     pub skip_offline: bool,
+    /// Index only part I of N, counted from 0, and leave the post rules to `quadrat merge`
+    #[arg(long, value_name = "I/N", conflicts_with = "only", help_heading = "What to index")]
+    pub shard: Option<Shard>,
 
     /// A rule set that ships, or a rule folder; may be repeated [default: index]
     #[arg(long, value_name = "NAME|DIR", help_heading = "Rules")]
@@ -267,6 +276,40 @@ pub(super) struct Run {
     /// Time for one endpoint in all, after which it is partial [default: 3600]
     #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = "Limits")]
     pub endpoint_budget: Option<f64>,
+}
+
+/// What a run gives besides its index.
+#[derive(Args, Default)]
+pub(super) struct Outputs {
+    /// Also write a report, X.report/index.html
+    #[arg(long, overrides_with = "report")]
+    pub report: bool,
+    /// Also write the index to an Oxigraph store, X.run/store
+    #[arg(long)]
+    pub keep_store: bool,
+    /// Exit with 1 unless every endpoint is complete
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Merge {
+    /// The TriG file of each shard, with its summary beside it
+    #[arg(value_name = "RUN_OUTPUT", required = true)]
+    pub shards: Vec<PathBuf>,
+    /// Where to write the TriG; X.summary.json and X.run/ go beside it
+    #[arg(short, long, value_name = "FILE")]
+    pub output: String,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    /// The shards' rule sets, if they lie elsewhere on this machine; may be repeated
+    #[arg(long, value_name = "NAME|DIR")]
+    pub rules: Vec<String>,
+    /// The same for their post manifest
+    #[arg(long, value_name = "FILE")]
+    pub post: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
 }
 
 /// How hard hosts are asked.

@@ -5,6 +5,7 @@ mod catalog;
 mod config;
 mod diagnostics;
 mod diff;
+mod merge;
 mod report;
 mod rules;
 mod run;
@@ -75,6 +76,7 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
     terminal::start_logging(arguments.verbose, arguments.quiet);
     match arguments.command {
         Command::Run(run) => run::run(*run).await,
+        Command::Merge(flags) => merge::run(flags).await,
         Command::Rules(command) => rules::run(command).await,
         Command::Catalog(command) => catalog::run(command).await,
         Command::Report(flags) => report::run(flags).await,

@@ -50,21 +50,15 @@ pub(super) fn sources() -> Result<Arc<Sources>, Exit> {
     setup.connect(setup.http(&Limits::default()))
 }
 
-/// `X.summary.json` for `X.trig`, packed or not.
 async fn summary_beside(iri: &str, sources: &Sources) -> Result<Option<Summary>, Exit> {
-    let unpacked = [".gz", ".bz2", ".xz", ".zst"].iter().find_map(|end| iri.strip_suffix(end));
-    let beside = Path::new(unpacked.unwrap_or(iri)).with_extension("summary.json");
-    let content = match sources.input(&beside.to_string_lossy()).await {
-        Err(failure) if failure.is_absence() => return Ok(None),
-        content => content.map_err(Exit::reading)?,
-    };
-    let summary = match content.text() {
-        Err(failure) if failure.is_absence() => return Ok(None),
-        text => serde_json::from_str::<Summary>(&text.map_err(Exit::reading)?),
-    };
-    match summary {
-        Ok(summary) if summary.format == Summary::FORMAT => Ok(Some(summary)),
-        _ => Err(Exit::Wrong(format!("{} is damaged, or from a later quadrat", content.name()))),
+    let beside = Summary::path_beside(Path::new(iri));
+    let content = sources.input(&beside.to_string_lossy()).await;
+    match content.and_then(|content| Ok((content.text()?, content.name()))) {
+        Ok((text, name)) => {
+            Summary::parse(&text).map(Some).map_err(|why| Exit::Wrong(format!("{name} {why}")))
+        }
+        Err(failure) if failure.is_absence() => Ok(None),
+        Err(failure) => Err(Exit::reading(failure)),
     }
 }
 

@@ -5,11 +5,12 @@ use super::config::Positive;
 use super::settings::{Setup, flag_iri};
 use super::{Exit, diagnostics, report, terminal};
 use crate::digest::Digest;
-use crate::index::{self, Endpoints, Job, Options, RunError, Verdict};
+use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
 use crate::manifest::{Phase, RuleSet};
 use crate::source::JournalMode;
-use crate::store::Budget;
+use crate::store::{Budget, Store};
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const DEMO_CATALOG: &str = "file:///catalog/demo/catalog.ttl";
@@ -17,22 +18,10 @@ const DEFAULT_RULES: &str = "index";
 
 pub(super) async fn run(flags: Run) -> Result<(), Exit> {
     let setup = Setup::new(flags.config.as_deref(), &flags.places)?;
-    let job = job(&flags, &setup)?;
-    if let Some(file) = &setup.config.log_file {
-        terminal::log_to(&setup.output_path(file))?;
-    }
-    setup.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let exit = |error| match error {
-        RunError::Rules(ref fatal) => {
-            fatal.iter().for_each(diagnostics::show);
-            Exit::Wrong(error.to_string())
-        }
-        RunError::Hosts(error) => setup.wrong(error),
-        RunError::Setup(message) => Exit::Wrong(message),
-        other => Exit::Failed(other.to_string()),
-    };
+    let job = start(&flags, &setup, rules(&flags, &setup)?)?;
     if let Some(rule) = &flags.only {
-        let (written, endpoints) = index::run_only(&job, rule).await.map_err(exit)?;
+        let (written, endpoints) =
+            index::run_only(&job, rule).await.map_err(|error| exit(error, &setup))?;
         for (endpoint, problem) in
             endpoints.iter().flat_map(|e| e.problems.iter().map(move |p| (e, p)))
         {
@@ -45,30 +34,63 @@ pub(super) async fn run(flags: Run) -> Result<(), Exit> {
         });
         return strictly(&flags, &endpoints);
     }
-    let (store, summary) = index::run(&job, Arc::new(terminal::Bar)).await.map_err(exit)?;
+    end(index::run(&job, Arc::new(terminal::Bar)).await, &job, &flags, &setup)
+}
+
+fn exit(error: RunError, setup: &Setup) -> Exit {
+    match error {
+        RunError::Rules(ref fatal) => {
+            fatal.iter().for_each(diagnostics::show);
+            Exit::Wrong(error.to_string())
+        }
+        RunError::Hosts(error) => setup.wrong(error),
+        RunError::Setup(message) => Exit::Wrong(message),
+        other => Exit::Failed(other.to_string()),
+    }
+}
+
+/// Opens the log, and gives the job.
+pub(super) fn start(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
+    if let Some(file) = &setup.config.log_file {
+        terminal::log_to(&setup.output_path(file))?;
+    }
+    setup.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(job(flags, setup, rules))
+}
+
+/// Tells what came of `job`.
+pub(super) fn end(
+    done: Result<(Arc<Store>, Summary), RunError>,
+    job: &Job,
+    flags: &Run,
+    setup: &Setup,
+) -> Result<(), Exit> {
+    let (store, summary) = done.map_err(|error| exit(error, setup))?;
     terminal::show_summary(&summary, &job.output);
-    if flags.report || setup.config.report {
+    if (flags.outputs.report || setup.config.report) && job.shard.is_none() {
         let (digest, folder) =
             (Digest::new(&store, Some(&summary)), job.output.with_extension("report"));
         report::write(report::DEFAULT_TITLE, &digest, &Default::default(), &folder)?;
     }
-    strictly(&flags, &summary.endpoints)
+    // Freeing an index term by term takes a while, and the process is about to end.
+    std::mem::forget(store);
+    strictly(flags, &summary.endpoints)
 }
 
 fn strictly(flags: &Run, endpoints: &[index::EndpointSummary]) -> Result<(), Exit> {
     match endpoints.iter().filter(|endpoint| endpoint.verdict != Verdict::Complete).count() {
-        count @ 1.. if flags.strict => {
+        count @ 1.. if flags.outputs.strict => {
             Err(Exit::Failed(format!("--strict: {count} endpoint(s) not complete")))
         }
         _ => Ok(()),
     }
 }
 
-fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, String> {
+pub(super) fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, Exit> {
     let Setup { config, locator, .. } = setup;
     let mut rules = RuleSet::default();
     for name in &flags.rules {
-        rules.add(name, locator)?;
+        rules.add(name, locator).map_err(Exit::Wrong)?;
     }
     for (phase, file) in Phase::ALL.into_iter().zip([&flags.pre, &flags.manifest, &flags.post]) {
         file.iter()
@@ -77,9 +99,8 @@ fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, String> {
     }
     if rules.is_empty() {
         for name in &config.rules {
-            (rules.add(&setup.iri(name), locator).or_else(|_| rules.add(name, locator))).map_err(
-                |error| format!("{}: the key `rules` is wrong: {error}", config.file.display()),
-            )?;
+            (rules.add(&setup.iri(name), locator).or_else(|_| rules.add(name, locator)))
+                .map_err(|error| setup.wrong(format!("the key `rules` is wrong: {error}")))?;
         }
         for (phase, file) in
             Phase::ALL.into_iter().zip([&config.pre, &config.manifest, &config.post])
@@ -88,17 +109,46 @@ fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, String> {
         }
     }
     if rules.is_empty() {
-        rules.add(&format!("file:///rules/{DEFAULT_RULES}"), locator)?;
+        rules.add(&format!("file:///rules/{DEFAULT_RULES}"), locator).map_err(Exit::Wrong)?;
     }
     Ok(rules)
 }
 
-fn job(flags: &Run, setup: &Setup) -> Result<Job, Exit> {
+fn whereabouts(flags: &Run, setup: &Setup, rules: &RuleSet) -> Whereabouts {
+    let absolute =
+        |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
+    Whereabouts {
+        post: rules.roots(Phase::Post).to_vec(),
+        config: Some(absolute(&setup.config.file)).filter(|file| file.is_file()),
+        root: absolute(setup.locator.root()),
+        map: flags
+            .places
+            .map
+            .iter()
+            .map(|(prefix, copy)| (prefix.clone(), absolute(copy)))
+            .collect(),
+    }
+}
+
+/// Shards that share a config get outputs of their own.
+fn output(flags: &Run, setup: &Setup) -> PathBuf {
+    let usual =
+        setup.output_path(setup.config.output_file.as_deref().unwrap_or("/output/index.trig"));
+    match (&flags.output, flags.shard) {
+        (Some(path), _) => setup.flag_output(path),
+        (None, Some(Shard { index, count })) => {
+            usual.with_extension(format!("shard-{index}-of-{count}.trig"))
+        }
+        (None, None) => usual,
+    }
+}
+
+fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Job {
     let config = &setup.config;
     let in_config = |name: &String| setup.iri(name);
     let written = |name: &Option<String>| name.as_ref().map(|name| setup.output_path(name));
     let usual = Budget::default();
-    Ok(Job {
+    Job {
         endpoints: match (&flags.catalog, &config.catalog) {
             _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
             (Some(catalog), _) => Endpoints::Catalog(flag_iri(catalog)),
@@ -108,13 +158,10 @@ fn job(flags: &Run, setup: &Setup) -> Result<Job, Exit> {
             }
             _ => Endpoints::Catalog(DEMO_CATALOG.into()),
         },
-        rules: rules(flags, setup).map_err(Exit::Wrong)?,
-        output: match &flags.output {
-            Some(path) => setup.flag_output(path),
-            None => {
-                setup.output_path(config.output_file.as_deref().unwrap_or("/output/index.trig"))
-            }
-        },
+        shard: flags.shard.map(|shard| (shard, whereabouts(flags, setup, &rules))),
+        rules,
+        output: output(flags, setup),
+        now: flags.now,
         mode: match (flags.resume, flags.replay) {
             (true, _) => JournalMode::Resume,
             (_, true) => JournalMode::Replay,
@@ -133,10 +180,10 @@ fn job(flags: &Run, setup: &Setup) -> Result<Job, Exit> {
             infers: flags.inference || config.inference,
             skips_offline: flags.skip_offline || config.skip_offline,
         },
-        keeps_store: flags.keep_store || config.keep_store,
+        keeps_store: flags.outputs.keep_store || config.keep_store,
         bin_size: usize::try_from(config.catalog_bin_size).ok().filter(|&size| size > 0),
         resilience: config.resilience,
         manifest_json: [None, written(&config.manifest_json), written(&config.post_manifest_json)],
         locator: setup.locator.clone(),
-    })
+    }
 }

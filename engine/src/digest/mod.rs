@@ -78,7 +78,8 @@ impl<'a> Digest<'a> {
             let activity = graph.node(&format!("{stem}/activity"));
             if let Some(activity) = activity.filter(|_| name.ends_with("/provenance")) {
                 *url = activity.string("prov:used").unwrap_or(url.clone());
-                digest.started = digest.started.max(activity.one("prov:startedAtTime"));
+                let started = activity.one("prov:startedAtTime");
+                digest.started = digest.started.into_iter().chain(started).min();
                 digest.profiles.insert(url.clone(), Profile::of_activity(activity));
             }
         }

@@ -32,6 +32,9 @@ pub struct Index {
     pub store: Arc<Store>,
     pub endpoints: Vec<EndpointSummary>,
     pub(super) traces: Vec<Traces>,
+    pub(super) shards_traces: Vec<Arc<Store>>,
+    /// It is to be merged with others.
+    pub(super) is_shard: bool,
     pub(super) problems: IndexMap<String, Problem>,
 }
 
@@ -43,6 +46,8 @@ impl Default for Index {
             store: Arc::new(store),
             endpoints: Vec::new(),
             traces: Vec::new(),
+            shards_traces: Vec::new(),
+            is_shard: false,
             problems: IndexMap::new(),
         }
     }
@@ -123,6 +128,10 @@ impl Indexer {
         Arc::new(Self { plans, context, tracing, options, progress, files })
     }
 
+    pub(super) fn reads_traces(&self) -> bool {
+        self.tracing == Tracing::InStore
+    }
+
     /// Runs the pre or the post rules on the whole index.
     pub async fn run_once(&self, phase: Phase, index: &mut Index) {
         if phase == Phase::Post && self.options.infers {
@@ -137,6 +146,10 @@ impl Indexer {
             return;
         }
         self.progress.phase(phase, 0);
+        // So that it does not matter whether the endpoints came from one run or from shards.
+        if phase == Phase::Post && plan.queries().any(|(_, query)| query.statement.sees_order()) {
+            change(&mut index.store, |store| *store = Arc::new(store.sorted())).await;
+        }
         let context = Context {
             scope: fingerprint(&[phase.name()]),
             budget: self.context.budget.times(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),

@@ -1,22 +1,23 @@
 //! A whole run, from its settings to its files.
 
-use super::output::json_draft;
-use super::state::RunFolder;
-use super::summary::seconds_since;
-use super::{EndpointSummary, Index, Indexer, Options, Problem, Progress, Summary};
+use super::running::Running;
+use super::shard::{Terms, fingerprint_of_entries, fingerprint_of_plan};
+use super::{
+    EndpointSummary, Index, Indexer, Options, Problem, Progress, Shard, Stamp, Summary, Whereabouts,
+};
 use crate::catalog::{Catalog, Entry};
-use crate::federation::Context;
+use crate::federation::{Context, INDEX_ENDPOINT};
 use crate::http::{self, Client, Failure, Kind};
 use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
 use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
 use crate::store::terms::md5_hex;
-use crate::store::{Budget, Store, disk};
+use crate::store::{Budget, Store};
 use itertools::Itertools;
+use jiff::Timestamp;
 use oxsdatatypes::DateTime;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 /// What to index.
 #[derive(Clone, Debug)]
@@ -35,6 +36,10 @@ pub struct Job {
     pub output: PathBuf,
     pub locator: Locator,
     pub mode: JournalMode,
+    /// The run's start, as rules and the summary see it, in place of the present.
+    pub now: Option<Timestamp>,
+    /// Index only this part of the catalog, and leave the post phase to `merge`.
+    pub shard: Option<(Shard, Whereabouts)>,
     pub http: http::Settings,
     pub sources: SourceSettings,
     /// For each local evaluation.
@@ -85,58 +90,46 @@ pub async fn run(
     job: &Job,
     progress: Arc<dyn Progress>,
 ) -> Result<(Arc<Store>, Summary), RunError> {
-    let clock = Instant::now();
-    if job.keeps_store && !disk::AVAILABLE {
-        return Err(RunError::Setup(disk::UNAVAILABLE.into()));
+    let running = Running::open(job)?;
+    let mut index = Index { is_shard: job.shard.is_some(), ..Index::default() };
+    let plans = read_rules(job, &running.sources, &mut index).await?;
+    let mut entries = read_endpoints(job, &running.sources, &mut index).await?;
+    let mut stamp = job.stamp(&plans, &entries);
+    if let Some(stamp) = &stamp {
+        entries = stamp.positions.iter().map(|&i| entries[i].clone()).collect();
     }
-    if job.output.exists() && !job.output.is_file()
-        || job.output.extension().is_some_and(|e| e == "run")
-    {
-        return Err(RunError::Setup(format!(
-            "the output {} has to be a file, such as index.trig",
-            job.output.display()
-        )));
+    let (indexer, started) = running.begin(plans, job.now, progress.clone())?;
+    running.watch(phases(job, &indexer, &entries, &mut index, &*progress)).await?;
+    if let Some(stamp) = stamp.as_mut().filter(|stamp| stamp.shard.index > 0) {
+        let (added, removed) = index.store.changes();
+        (index.store, stamp.removed) =
+            (Arc::new(added.into()), Store::from(removed).to_labelled_trig());
+        index.traces.retain(|traces| traces.endpoint.as_str() != INDEX_ENDPOINT);
     }
-    let client = Client::new(job.http.clone())?;
-    let folder = RunFolder::open(&job.output, job.mode)?;
-    let sources = Sources::new(client, folder.journal()?, job.locator.clone(), job.sources.clone());
-
-    let mut index = Index::default();
-    let plans = read_rules(job, &sources, &mut index).await?;
-    let entries = read_endpoints(job, &sources, &mut index).await?;
-    let started = folder.begin(&plans)?;
-    for (plan, path) in plans.iter().zip(&job.manifest_json) {
-        if let Some(path) = path {
-            json_draft(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
-        }
-    }
-    let context = job.context(&sources, started);
-    let indexer = Indexer::new(plans, context, job.options, progress.clone());
-    let journal_error =
-        |error: &str| RunError::Write(folder.path.join("journal"), io::Error::other(error));
-    tokio::select! {
-        done = phases(job, &indexer, &entries, &mut index, &*progress) => done?,
-        error = sources.journal.write_error() => return Err(journal_error(error)),
-    }
-    if let Some(error) = sources.journal.failed_to_write() {
-        return Err(journal_error(error));
-    }
-    if job.keeps_store {
-        index.save_store(&folder.path.join("store"))?;
-    }
-    let summary = index.publish(&job.output, || Summary {
-        format: Summary::FORMAT,
-        started: started.to_string(),
-        seconds: seconds_since(clock),
-        quads: index.store.len(),
-        endpoints: index.endpoints.clone(),
-        problems: index.problems().cloned().collect(),
-    })?;
-    Ok((index.store, summary))
+    running.finish(index, started, stamp)
 }
 
 impl Job {
-    fn context(&self, sources: &Arc<Sources>, started: DateTime) -> Context {
+    fn stamp(&self, plans: &[Arc<Plan>; 3], entries: &[Entry]) -> Option<Stamp> {
+        let (shard, whereabouts) = self.shard.clone()?;
+        let terms = Terms {
+            version: env!("CARGO_PKG_VERSION").into(),
+            catalog: fingerprint_of_entries(entries),
+            rules: plans.each_ref().map(|plan| fingerprint_of_plan(plan)),
+            now: self.now.map(|now| now.to_string()),
+            inference: self.options.infers,
+            query_log: self.options.keeps_traces,
+        };
+        Some(Stamp {
+            shard,
+            terms,
+            whereabouts,
+            positions: shard.positions(entries),
+            removed: String::new(),
+        })
+    }
+
+    pub(super) fn context(&self, sources: &Arc<Sources>, started: DateTime) -> Context {
         Context {
             batch_size: self.batch_size,
             ..Context::new(sources.clone(), started, self.budget)
@@ -213,12 +206,14 @@ async fn phases(
     if job.resilience {
         index.snapshot(&snapshots.join("main/indeg.trig"))?;
     }
-    indexer.run_once(Phase::Post, index).await;
+    if job.shard.is_none() {
+        indexer.run_once(Phase::Post, index).await;
+    }
     Ok(())
 }
 
 /// The plans of the three phases. Every fault in them is reported before any query is sent.
-async fn read_rules(
+pub(super) async fn read_rules(
     job: &Job,
     sources: &Sources,
     index: &mut Index,

@@ -13,12 +13,18 @@ impl Index {
     fn stores(&self) -> impl Iterator<Item = Arc<Store>> {
         let traces = self.traces.iter().filter(|traces| !traces.list.is_empty());
         std::iter::once(self.store.clone())
+            .chain(self.shards_traces.iter().cloned())
             .chain(traces.map(|traces| Arc::new(traces.quads().into())))
     }
 
     pub fn write_trig(&self, out: impl Write) -> io::Result<()> {
         let mut writer = TrigWriter::new(out);
-        self.stores().try_for_each(|store| writer.write(&store))
+        writer.keeps_labels = self.is_shard;
+        self.stores().try_for_each(|store| {
+            writer.write(&store)?;
+            writer.keeps_labels = false;
+            Ok(())
+        })
     }
 
     fn draft(&self, path: &Path) -> Result<Draft, RunError> {

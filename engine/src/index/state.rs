@@ -74,8 +74,12 @@ impl RunFolder {
     }
 
     /// Records that a run of `plans` begins, or checks that they are those of the run that is
-    /// resumed. Gives the run's start.
-    pub fn begin(&self, plans: &[Arc<Plan>; 3]) -> Result<DateTime, RunError> {
+    /// resumed. Gives the run's start, which is `now` if that is given.
+    pub fn begin(
+        &self,
+        plans: &[Arc<Plan>; 3],
+        now: Option<DateTime>,
+    ) -> Result<DateTime, RunError> {
         let rules: BTreeMap<_, _> = (crate::manifest::Phase::ALL.into_iter().zip(plans))
             .flat_map(|(phase, plan)| plan.files.iter().map(move |file| (phase, file)))
             .map(|(phase, file)| {
@@ -97,9 +101,15 @@ impl RunFolder {
                      Use --replay to run them on the recorded answers, or leave out --resume to start again"
                 )));
             }
-            return earlier.started.parse().map_err(|_| RunError::State(state));
+            let started = earlier.started.parse().map_err(|_| RunError::State(state))?;
+            return match now {
+                Some(now) if now != started => Err(RunError::Setup(format!(
+                    "the recorded run started at {started}, which is not what --now says; leave out --resume and --replay to start again"
+                ))),
+                _ => Ok(started),
+            };
         }
-        let started = trace::now();
+        let started = now.unwrap_or_else(trace::now);
         let new = State { format: FORMAT, started: started.to_string(), rules };
         fs::rename(self.path.join(NEW_JOURNAL), self.path.join(JOURNAL))
             .map_err(RunError::writing(&self.path))?;

@@ -1,8 +1,11 @@
 //! What a run says of itself, in `X.summary.json`.
 
+use super::Stamp;
 use crate::http::{Failure, Kind};
+use crate::store::PACKINGS;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 /// How far an endpoint's own answers can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,10 +69,27 @@ pub struct Summary {
     pub endpoints: Vec<EndpointSummary>,
     /// Those of the run as a whole: broken rules, third parties, the catalog. Each stands once.
     pub problems: Vec<Problem>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Stamp>,
 }
 
 impl Summary {
     pub const FORMAT: u32 = 1;
+
+    /// `X.summary.json` for `X.trig`, packed or not.
+    pub fn path_beside(index: &Path) -> PathBuf {
+        let is_packed = index.extension().is_some_and(|end| PACKINGS.iter().any(|own| end == *own));
+        (if is_packed { index.with_extension("") } else { index.into() })
+            .with_extension("summary.json")
+    }
+
+    /// The error follows the file's name in a sentence.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let summary = serde_json::from_str::<Self>(text).ok();
+        summary
+            .filter(|own| own.format == Self::FORMAT)
+            .ok_or("is damaged, or from a later quadrat")
+    }
 }
 
 /// To the millisecond.

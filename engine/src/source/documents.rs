@@ -151,8 +151,10 @@ impl Content {
 
     /// Parses `input` in the document's place.
     pub fn parse_from(&self, input: impl Read, recovery: Recovery) -> Result<Document, Failure> {
-        store::read_rdf(input, self.syntax, &self.iri, recovery, self.max_bytes)
-            .map_err(|error| self.failure(error))
+        let mut document = store::read_rdf(input, self.syntax, &self.iri, recovery, self.max_bytes)
+            .map_err(|error| self.failure(error))?;
+        document.name_blank_nodes(&self.iri);
+        Ok(document)
     }
 }
 

@@ -20,9 +20,12 @@ pub use macros::{Macro, expand};
 pub use parse::{Options, split_select};
 pub use service::ServiceBody;
 
+use crate::store::algebra::Node;
 use oxigraph::model::{GraphName, NamedNode};
 use oxiri::Iri;
-use spargebra::algebra::{Expression, GraphPattern, GraphTarget, QueryDataset};
+use spargebra::algebra::{
+    AggregateExpression, AggregateFunction, Expression, GraphPattern, GraphTarget, QueryDataset,
+};
 use spargebra::term::TermPattern;
 
 /// A query or an update.
@@ -93,6 +96,28 @@ impl Form {
 }
 
 impl Statement {
+    /// Whether what it writes may depend on the order in which the store gives its rows.
+    pub fn sees_order(&self) -> bool {
+        let picks = |aggregate: &AggregateExpression| {
+            use AggregateFunction::{GroupConcat, Sample};
+            matches!(
+                aggregate,
+                AggregateExpression::FunctionCall { name: GroupConcat { .. } | Sample, .. }
+            )
+        };
+        self.form.patterns().into_iter().any(|pattern| {
+            Node::Pattern(pattern).any(&mut |node| match node {
+                Node::Pattern(GraphPattern::Group { aggregates, .. }) => {
+                    aggregates.iter().any(|(_, own)| picks(own))
+                }
+                Node::Pattern(other) => {
+                    matches!(other, GraphPattern::Slice { .. }) || is_service(other)
+                }
+                Node::Expression(_) => false,
+            })
+        })
+    }
+
     /// The body for which `pattern`, a `SERVICE`, stands in.
     pub fn service(&self, pattern: &GraphPattern) -> Option<&ServiceBody> {
         self.services.get(service_number(pattern)?)

@@ -255,6 +255,25 @@ impl Store {
         self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO)))
     }
 
+    /// The same quads, which every scan gives in an order that depends only on their content.
+    pub fn sorted(&self) -> Self {
+        let mut used = vec![false; self.next_id() as usize];
+        let quads = || self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO));
+        quads().flatten().for_each(|id| used[id as usize] = true);
+        let mut order = (1..self.next_id()).filter(|&id| used[id as usize]).collect_vec();
+        order.sort_by_cached_key(|&id| self.term(id).to_string());
+        let (mut copy, mut ids) = (Quads::default(), vec![0; used.len()]);
+        order.into_iter().for_each(|id| ids[id as usize] = copy.intern_ref(self.term(id)));
+        copy.list = quads().map(|quad| quad.map(|id| ids[id as usize])).collect();
+        let mut sorted = Self::from(copy);
+        self.hidden_graphs
+            .iter()
+            .map(|&id| self.term(id))
+            .sorted_by_key(|own| own.to_string())
+            .for_each(|graph| sorted.hide(graph.clone()));
+        sorted
+    }
+
     /// What this store added to its base, and what it removed.
     pub fn changes(&self) -> (Quads, Quads) {
         let added = self.added.iter().map(|&key| quad(key, GSPO));

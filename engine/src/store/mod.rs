@@ -28,8 +28,8 @@ pub use layers::Store;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 pub use read::{
-    Document, ReadError, Recovery, SyntaxFault, is_rdf_name, offset_of, read_rdf, read_text,
-    syntax_of_name,
+    Document, PACKINGS, ReadError, Recovery, SyntaxFault, is_rdf_name, offset_of, read_rdf,
+    read_text, syntax_of_name,
 };
 pub use rows::{Row, Rows};
 pub use trig::TrigWriter;

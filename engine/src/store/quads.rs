@@ -115,6 +115,17 @@ impl Quads {
         }
     }
 
+    /// Takes out the quads of `graph`.
+    pub fn take_graph(&mut self, graph: &Term) -> Self {
+        let graph = self.terms.get_index_of(graph).map(|id| id as Id);
+        let mut taken = Self::default();
+        for quad in self.list.extract_if(.., |quad| Some(quad[3]) == graph) {
+            let quad = quad.map(|id| taken.intern_ref(&self.terms[id as usize]));
+            taken.push_ids(quad);
+        }
+        taken
+    }
+
     pub fn has_named_graph(&self) -> bool {
         self.list.iter().any(|quad| quad[3] != DEFAULT_GRAPH)
     }

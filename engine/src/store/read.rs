@@ -9,6 +9,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 /// Corese knows this prefix, and files written for it leave it out.
 const PRELUDE: &str = "@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . ";
+/// The extensions of compressed files.
+pub const PACKINGS: [&str; 4] = ["gz", "bz2", "xz", "zst"];
 /// A file with more faults than this is given up.
 const MAX_FAULTS: usize = 1000;
 
@@ -65,6 +67,18 @@ pub struct Document {
 }
 
 impl Document {
+    /// Names its blank nodes after `iri`, so that they are the same on every reading and differ
+    /// from those of other files.
+    pub fn name_blank_nodes(&mut self, iri: &str) {
+        let (terms, scope) = (&mut self.quads.terms, fingerprint(&[iri]));
+        for index in 0..terms.len() {
+            if terms[index].is_blank_node() {
+                let node = BlankNode::new_from_unique_id(scope.wrapping_add(index as u128));
+                let _ = terms.replace_index(index, node.into());
+            }
+        }
+    }
+
     /// Mends the IRIs that can be mended, and drops the quads with other ill-formed terms.
     /// Gives the number of quads dropped.
     pub fn mend(&mut self) -> usize {
@@ -88,7 +102,7 @@ impl Document {
 fn extension(name: &str) -> Option<String> {
     let name = name.rsplit('/').next()?.to_ascii_lowercase();
     let mut parts = name.split_once('.')?.1.rsplit('.');
-    parts.find(|part| !["gz", "bz2", "xz", "zst"].contains(part)).map(String::from)
+    parts.find(|part| !PACKINGS.contains(part)).map(String::from)
 }
 
 /// The syntax that a name stands for, if it is clear.
@@ -148,8 +162,7 @@ pub fn read_text(input: impl Read, max_bytes: u64) -> Result<String, ReadError> 
 }
 
 /// Parses RDF in `syntax`, or in the one that its first bytes show. At most `max_bytes` are
-/// unpacked. Blank nodes are named after `base`, so they are the same on every reading and
-/// differ from those of other files.
+/// unpacked. Blank nodes have the labels that the text gives them.
 pub fn read_rdf(
     input: impl Read,
     syntax: Option<RdfFormat>,
@@ -193,7 +206,6 @@ pub fn read_rdf(
     if text.limit() == 0 {
         return Err(ReadError::TooLarge(max_bytes));
     }
-    name_blank_nodes(&mut document.quads, fingerprint(&[base]));
     Ok(document)
 }
 
@@ -209,13 +221,4 @@ fn fault(error: &oxigraph::io::RdfSyntaxError, prelude: usize) -> SyntaxFault {
         _ => &message,
     };
     SyntaxFault { message: message.chars().take(300).collect(), position }
-}
-
-fn name_blank_nodes(quads: &mut Quads, scope: u128) {
-    for index in 0..quads.terms.len() {
-        if quads.terms[index].is_blank_node() {
-            let node = BlankNode::new_from_unique_id(scope.wrapping_add(index as u128));
-            let _ = quads.terms.replace_index(index, node.into());
-        }
-    }
 }

@@ -22,15 +22,17 @@ pub struct TrigWriter<W> {
     out: W,
     declared: [bool; PREFIXES.len()],
     labels_used: usize,
+    /// Write each blank node with its own label, so that it is the same when it is read again.
+    pub keeps_labels: bool,
 }
 
 impl<W: Write> TrigWriter<W> {
     pub fn new(out: W) -> Self {
-        Self { out, declared: [false; PREFIXES.len()], labels_used: 0 }
+        Self { out, declared: [false; PREFIXES.len()], labels_used: 0, keeps_labels: false }
     }
 
     pub fn write(&mut self, store: &Store) -> io::Result<()> {
-        let layout = Layout::of(store, self.labels_used);
+        let layout = Layout::of(store, Some(self.labels_used).filter(|_| !self.keeps_labels));
         self.labels_used += layout.labels.len();
         self.declare_prefixes(&layout)?;
         let graphs = (store.graphs()).map(|id| (id != DEFAULT_GRAPH, layout.name(id), id));
@@ -81,9 +83,18 @@ impl<W: Write> TrigWriter<W> {
 
 impl Store {
     pub fn to_trig(&self) -> String {
+        self.to_text(false)
+    }
+
+    /// With [`TrigWriter::keeps_labels`].
+    pub fn to_labelled_trig(&self) -> String {
+        self.to_text(true)
+    }
+
+    fn to_text(&self, keeps_labels: bool) -> String {
         let mut bytes = Vec::new();
         // Writing to memory cannot fail.
-        let _ = TrigWriter::new(&mut bytes).write(self);
+        let _ = TrigWriter { keeps_labels, ..TrigWriter::new(&mut bytes) }.write(self);
         String::from_utf8_lossy(&bytes).into_owned()
     }
 }
@@ -102,10 +113,12 @@ struct Layout<'a> {
     store: &'a Store,
     uses: Vec<Uses>,
     labels: HashMap<Id, usize>,
+    keeps_labels: bool,
 }
 
 impl<'a> Layout<'a> {
-    fn of(store: &'a Store, first_label: usize) -> Self {
+    /// With no `first_label`, blank nodes keep their own.
+    fn of(store: &'a Store, first_label: Option<usize>) -> Self {
         let mut uses = vec![Uses::default(); store.next_id() as usize];
         for graph in store.graphs() {
             uses[graph as usize].shared = true;
@@ -118,6 +131,9 @@ impl<'a> Layout<'a> {
                 object.shared |= object.parent.replace(subject).is_some();
             }
         }
+        let Some(first_label) = first_label else {
+            return Self { store, uses, labels: HashMap::default(), keeps_labels: true };
+        };
         let is_blank = |id: &Id| store.term(*id).is_blank_node();
         let needs_label = |&id: &Id| {
             let parent = |&id: &Id| {
@@ -133,11 +149,16 @@ impl<'a> Layout<'a> {
             let colours = colours(store);
             labelled.sort_by_key(|&id| colours[id as usize]);
         }
-        Self { store, labels: labelled.into_iter().zip(first_label..).collect(), uses }
+        Self {
+            store,
+            labels: labelled.into_iter().zip(first_label..).collect(),
+            uses,
+            keeps_labels: false,
+        }
     }
 
     fn is_anonymous(&self, id: Id) -> bool {
-        self.store.term(id).is_blank_node() && !self.labels.contains_key(&id)
+        !self.keeps_labels && self.store.term(id).is_blank_node() && !self.labels.contains_key(&id)
     }
 
     fn is_nested(&self, id: Id) -> bool {
@@ -148,6 +169,7 @@ impl<'a> Layout<'a> {
         match self.store.term(id) {
             Term::NamedNode(node) => iri(node.as_str()),
             Term::Literal(value) => literal(value),
+            Term::BlankNode(node) if self.keeps_labels => node.to_string(),
             Term::BlankNode(_) => (self.labels.get(&id)).map_or("[]".into(), |n| format!("_:b{n}")),
         }
     }

@@ -240,6 +240,11 @@ impl Server {
         self.shared.log.lock().unwrap().clone()
     }
 
+    /// The requests since it was last asked.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.shared.log.lock().unwrap())
+    }
+
     /// The queries so far that hold `text`.
     pub fn queries(&self, text: &str) -> Vec<String> {
         self.requests()

@@ -9,7 +9,6 @@ pub use history::Tally;
 
 use super::record::{Record, now};
 use super::{Catalog, CatalogError, Entry};
-use crate::http::host_name;
 use crate::source::{NamedBy, Probe, Sources};
 use futures::future::join_all;
 use history::{History, Times};
@@ -19,7 +18,6 @@ use jiff::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::sync::RwLock;
-use url::Url;
 
 /// If this many hosts are asked and none replies, the fault is in our own network.
 const MANY_HOSTS: usize = 5;
@@ -117,14 +115,14 @@ impl Status {
         }
         let time = now();
         let hosts: HashMap<_, _> =
-            catalog.entries().map(|own| (host_of(own), RwLock::new(()))).collect();
+            catalog.entries().map(|own| (own.host(), RwLock::new(()))).collect();
         // One that throttled before may close its host again, so it waits for the host's others.
         let goes_last = |entry: &&Entry| {
             let earlier = status.endpoints.get(entry.iri.as_str());
             earlier.is_some_and(|own| own.history.last() == Some(Condition::Throttled))
         };
         let probes = join_all(catalog.entries().sorted_by_key(goes_last).map(async |entry| {
-            let host = &hosts[&host_of(entry)];
+            let host = &hosts[&entry.host()];
             let _turn = match goes_last(&entry) {
                 true => {
                     drop(host.write().await);
@@ -182,14 +180,10 @@ impl Status {
     }
 }
 
-fn host_of(entry: &Entry) -> Option<String> {
-    Url::parse(&entry.address).ok().filter(Url::has_host).map(|url| host_name(&url))
-}
-
 fn blame_own_network(probes: &[(&Entry, Probe)]) -> Result<(), CatalogError> {
     let asked = (probes.iter())
         .filter(|(_, probe)| probe.failure.is_some() && Condition::of(probe) != Condition::Blocked)
-        .filter_map(|(entry, probe)| Some((host_of(entry)?, &probe.failure)))
+        .filter_map(|(entry, probe)| Some((entry.host()?, &probe.failure)))
         .unique_by(|(host, _)| host.clone())
         .collect_vec();
     match &asked[..] {

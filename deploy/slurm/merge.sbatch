@@ -1,0 +1,8 @@
+#!/bin/sh
+#SBATCH --job-name=quadrat-merge
+#SBATCH --cpus-per-task=2
+#SBATCH --mem=8G
+#SBATCH --time=2:00:00
+#SBATCH --kill-on-invalid-dep=yes
+# Joins the shards, as submit.sh starts it. It holds the whole index in memory.
+exec "$QUADRAT" merge "$1"/shard-*.trig -o "$1/index.trig" --report

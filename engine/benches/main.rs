@@ -1,0 +1,62 @@
+//! Times the real program against servers on loopback: `cargo bench`, or with `-- --help`.
+
+#[path = "../tests/support/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+
+mod files;
+mod fleet;
+mod measure;
+mod runs;
+
+use clap::Parser;
+use std::path::PathBuf;
+
+#[derive(Parser)]
+struct Flags {
+    /// Run only the groups with these names: index, indegx, status, file, catalog
+    groups: Vec<String>,
+    /// What each host serves, as Turtle or N-Triples [default: generated]
+    #[arg(long, value_name = "FILE")]
+    data: Option<PathBuf>,
+    /// A checkout of IndeGx, whose rule sets the group `indegx` runs
+    #[arg(long, value_name = "DIR")]
+    indegx: Option<PathBuf>,
+    /// A shell command to time beside `index` on 1 and 20 hosts. It finds the hosts in the DCAT
+    /// file $CATALOG, and in $ENDPOINTS, one on each line
+    #[arg(long, value_name = "COMMAND")]
+    peer: Option<String>,
+    /// Add the runs that take minutes: 10 million triples, and holistic_indexing on 20 hosts
+    #[arg(long)]
+    large: bool,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let flags = Flags::parse();
+    let wants =
+        |group: &str| flags.groups.is_empty() || flags.groups.iter().any(|own| own == group);
+    rlimit::increase_nofile_limit(1 << 16).unwrap();
+    let data = match &flags.data {
+        Some(file) => std::fs::read_to_string(file).unwrap(),
+        None => support::data::dataset(300, 1),
+    };
+    measure::print_header();
+    if wants("index") {
+        runs::index(&data, flags.peer.as_deref());
+    }
+    if let Some(checkout) = flags.indegx.filter(|_| wants("indegx")) {
+        runs::indegx(&data, &checkout.canonicalize().unwrap(), flags.large);
+    }
+    if wants("status") {
+        runs::status(&data);
+    }
+    if wants("file") {
+        files::index(if flags.large { 1_000_000 } else { 100_000 });
+    }
+    if wants("catalog") {
+        files::catalogs();
+    }
+}

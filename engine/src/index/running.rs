@@ -1,0 +1,98 @@
+//! What a run and a merge both do around their phases: lock, journal and output.
+
+use super::output::json_draft;
+use super::state::RunFolder;
+use super::summary::seconds_since;
+use super::{Index, Indexer, Job, Progress, RunError, Stamp, Summary};
+use crate::http::Client;
+use crate::manifest::Plan;
+use crate::source::Sources;
+use crate::store::{Store, disk};
+use jiff::Timestamp;
+use oxsdatatypes::DateTime;
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// A job whose output is locked, and whose journal is open.
+pub(super) struct Running<'a> {
+    job: &'a Job,
+    clock: Instant,
+    folder: RunFolder,
+    pub sources: Arc<Sources>,
+}
+
+impl<'a> Running<'a> {
+    pub fn open(job: &'a Job) -> Result<Self, RunError> {
+        let clock = Instant::now();
+        if job.keeps_store && !disk::AVAILABLE {
+            return Err(RunError::Setup(disk::UNAVAILABLE.into()));
+        }
+        if job.output.exists() && !job.output.is_file()
+            || job.output.extension().is_some_and(|e| e == "run")
+        {
+            return Err(RunError::Setup(format!(
+                "the output {} has to be a file, such as index.trig",
+                job.output.display()
+            )));
+        }
+        let client = Client::new(job.http.clone())?;
+        let folder = RunFolder::open(&job.output, job.mode)?;
+        let sources =
+            Sources::new(client, folder.journal()?, job.locator.clone(), job.sources.clone());
+        Ok(Self { job, clock, folder, sources })
+    }
+
+    /// Gives what runs `plans`, and the run's start.
+    pub fn begin(
+        &self,
+        plans: [Arc<Plan>; 3],
+        now: Option<Timestamp>,
+        progress: Arc<dyn Progress>,
+    ) -> Result<(Arc<Indexer>, DateTime), RunError> {
+        let started =
+            self.folder.begin(&plans, now.and_then(|now| now.to_string().parse().ok()))?;
+        for (plan, path) in plans.iter().zip(&self.job.manifest_json) {
+            if let Some(path) = path {
+                json_draft(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
+            }
+        }
+        let context = self.job.context(&self.sources, started);
+        Ok((Indexer::new(plans, context, self.job.options, progress), started))
+    }
+
+    /// Does `work`, unless the journal cannot be written.
+    pub async fn watch(
+        &self,
+        work: impl Future<Output = Result<(), RunError>>,
+    ) -> Result<(), RunError> {
+        let error = tokio::select! {
+            done = work => done.map(|()| self.sources.journal.failed_to_write())?,
+            error = self.sources.journal.write_error() => Some(error),
+        };
+        error.map_or(Ok(()), |error| {
+            Err(RunError::Write(self.folder.path.join("journal"), io::Error::other(error)))
+        })
+    }
+
+    pub fn finish(
+        self,
+        index: Index,
+        started: DateTime,
+        shard: Option<Stamp>,
+    ) -> Result<(Arc<Store>, Summary), RunError> {
+        if self.job.keeps_store {
+            index.save_store(&self.folder.path.join("store"))?;
+        }
+        let summary = index.publish(&self.job.output, || Summary {
+            format: Summary::FORMAT,
+            started: started.to_string(),
+            seconds: seconds_since(self.clock),
+            quads: index.store.len(),
+            endpoints: index.endpoints.clone(),
+            problems: index.problems().cloned().collect(),
+            shard,
+        })?;
+        Ok((index.store, summary))
+    }
+}
