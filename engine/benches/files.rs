@@ -30,7 +30,7 @@ pub fn index(triples: usize) {
     let (project, mut tenth) = (Project::new(), None);
     for count in [triples, 10 * triples] {
         write_triples(&project, "data.nt", count);
-        let cost = cost(&mut project.command("run --quiet --strict --endpoint data.nt"), &[0]);
+        let cost = cost(&project.command("run --quiet --strict --endpoint data.nt"), &[0]);
         tenth =
             Some(cost.print(&format!("`index`, a file of {count} triples"), &cost.growth(tenth)));
     }
@@ -44,7 +44,7 @@ pub fn catalogs() {
         project.write("list.txt", (0..count).map(url).collect::<String>());
         let commands = [format!("refresh -o {count}.ttl"), format!("list {count}.ttl")];
         for (command, tenth) in commands.iter().zip(&mut tenths) {
-            let cost = cost(&mut project.command(&format!("catalog {command}")), &[0]);
+            let cost = cost(&project.command(&format!("catalog {command}")), &[0]);
             let name = command.split(' ').next().unwrap();
             *tenth = Some(
                 cost.print(&format!("`catalog {name}`, {count} endpoints"), &cost.growth(*tenth)),

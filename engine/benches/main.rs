@@ -35,6 +35,7 @@ struct Flags {
 }
 
 fn main() {
+    measure::be_meter_if_asked();
     let flags = Flags::parse();
     let wants =
         |group: &str| flags.groups.is_empty() || flags.groups.iter().any(|own| own == group);

@@ -56,7 +56,7 @@ impl Bench {
             let mut peer = Command::new("sh");
             peer.args(["-c", command]).env("ENDPOINTS", self.fleet.urls(hosts).join("\n"));
             peer.env("CATALOG", self.project.path(&self.fleet.catalog(&self.project, hosts)));
-            (cost(&mut peer, &[0]), self.fleet.take_load().0)
+            (cost(&peer, &[0]), self.fleet.take_load().0)
         };
         run(1);
         let (theirs, requests) = run(hosts);
@@ -112,9 +112,8 @@ pub fn indegx(data: &str, checkout: &Path, is_large: bool) {
     bench.run("Dataset_summary, main", 1, &main("Dataset_summary/_manifest.ttl"), None);
     bench.run("Dataset_summary, with post", 1, &all("Dataset_summary"), None);
     bench.run("holistic_indexing", if is_large { 20 } else { 1 }, &all("holistic_indexing"), None);
-    let mut check = bench.project.command(&format!("rules check {root}/rules"));
-    cost(check.stderr(std::process::Stdio::null()), &[0, 2])
-        .print("`rules check` of all IndeGx's rules", "");
+    let check = bench.project.command(&format!("rules check {root}/rules"));
+    cost(&check, &[0, 2]).print("`rules check` of all IndeGx's rules", "");
 }
 
 pub fn status(data: &str) {

@@ -26,6 +26,7 @@ fn pattern() -> impl Strategy<Value = String> {
         2 => combined(leaf.clone(), 2).prop_map(|group| format!("{{ {group} }}")),
         2 => (variable(), variable()).prop_map(|(a, b)| format!("FILTER(STR({a}) < STR({b}))")),
         1 => variable().prop_map(|v| format!("FILTER(!BOUND({v}) || {v} != :r1)")),
+        2 => variable().prop_map(|v| format!("FILTER({v} IN (:r0, :r2, :r0))")),
         1 => leaf.clone().prop_map(|leaf| format!("FILTER NOT EXISTS {{ {leaf} }}")),
         1 => leaf.prop_map(|leaf| format!("OPTIONAL {{ {leaf} }}")),
     ];

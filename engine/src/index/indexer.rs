@@ -10,14 +10,18 @@ use crate::http::{Failure, Kind};
 use crate::manifest::{Phase, Plan, Role};
 use crate::source::Source;
 use crate::store::terms::fingerprint;
-use crate::store::{Quads, Store, change, compute, in_line};
+use crate::store::{Quads, Store, change, compute, cores, in_line};
 use indexmap::IndexMap;
 use std::sync::Arc;
-use std::time::Instant;
-use tokio::sync::Semaphore;
+use std::time::{Duration, Instant};
+use tokio::sync::{Semaphore, mpsc};
 
 /// A post rule gets its budget once more for each time that the index has this many endpoints.
 const ENDPOINTS_PER_BUDGET: usize = 50;
+
+/// Endpoints that start at once. Each later one starts when the cores have caught up with those
+/// before it, since until then it would only hold connections and answers.
+const FIRST_WAVE: usize = 128;
 
 /// Hears how a run is getting on.
 pub trait Progress: Send + Sync {
@@ -124,7 +128,7 @@ impl Indexer {
             true => Tracing::InStore,
             false => Tracing::Apart,
         };
-        let files = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        let files = Semaphore::new(cores());
         Arc::new(Self { plans, context, tracing, options, progress, files })
     }
 
@@ -163,7 +167,7 @@ impl Indexer {
         index.note(walk.shared);
     }
 
-    /// Runs the main rules on all of `entries` at once. Each sees `base`, which is what the pre
+    /// Runs the main rules on all of `entries` side by side. Each sees `base`, which is what the pre
     /// rules left, and its own writes. They go into `index` in the order of `entries`.
     pub async fn run_main(
         self: &Arc<Self>,
@@ -171,10 +175,19 @@ impl Indexer {
         base: &Arc<Store>,
         index: &mut Index,
     ) {
-        let spawn = |(place, entry): (usize, &Entry)| {
-            tokio::spawn(in_line(place, self.clone().endpoint(entry.clone(), base.clone())))
-        };
-        for task in (1..).zip(entries).map(spawn).collect::<Vec<_>>() {
+        let (tasks, mut started) = mpsc::unbounded_channel();
+        let (indexer, entries, base) = (self.clone(), entries.to_vec(), base.clone());
+        tokio::spawn(async move {
+            for (place, entry) in (1..).zip(entries) {
+                if place > FIRST_WAVE && place.is_multiple_of(cores()) {
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                    in_line(place, compute(|| ())).await;
+                }
+                let endpoint = indexer.clone().endpoint(entry, base.clone());
+                let _ = tasks.send(tokio::spawn(in_line(place, endpoint)));
+            }
+        });
+        while let Some(task) = started.recv().await {
             let finished =
                 task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             change(&mut index.store, move |store| {

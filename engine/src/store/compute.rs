@@ -11,11 +11,16 @@ use tokio::sync::oneshot;
 /// Enough for the deepest query and the longest chain of rules that are accepted.
 pub const STACK_BYTES: usize = 256 << 20;
 
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
 /// One thread for each core, which also bounds the memory that such work holds.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
     (Builder::new_current_thread()
-        .max_blocking_threads(cores)
+        .max_blocking_threads(cores().max(2))
         .thread_stack_size(STACK_BYTES)
         .build())
     .expect("a runtime without drivers needs nothing from the system")

@@ -10,7 +10,7 @@ use oxsdatatypes::DateTime;
 use spareval::{DefaultServiceHandler, QueryEvaluator, QueryResults, QuerySolutionIter};
 use spargebra::Query;
 use spargebra::algebra::{Expression, GraphPattern, QueryDataset};
-use spargebra::term::GroundTerm;
+use spargebra::term::{GroundTerm, NamedNodePattern};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -126,7 +126,7 @@ impl Evaluation {
 
     /// Whether `pattern` was made by [`table`](Self::table).
     pub fn is_table(pattern: &GraphPattern) -> bool {
-        matches!(pattern, GraphPattern::Service { name: spargebra::term::NamedNodePattern::NamedNode(name), .. }
+        matches!(pattern, GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. }
             if name.as_str().starts_with(TABLE))
     }
 
@@ -203,7 +203,13 @@ impl Evaluation {
             let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
             dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
         }
-        plan::plan(pattern, &self.store, self.is_set.then_some(variables))
+        let rows_of = |pattern: &GraphPattern| match pattern {
+            GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. } => {
+                self.tables.get(name).map_or(0, |table| table.rows.len())
+            }
+            _ => 0,
+        };
+        plan::plan(pattern, &self.store, &rows_of, self.is_set.then_some(variables))
     }
 
     fn evaluator(&self) -> QueryEvaluator {
@@ -228,6 +234,12 @@ impl Rewrite for FixedNow {
 #[derive(Clone, Default)]
 struct Tables(Vec<Arc<Rows>>);
 
+impl Tables {
+    fn get(&self, name: &NamedNode) -> Option<&Arc<Rows>> {
+        self.0.get(name.as_str().strip_prefix(TABLE)?.parse::<usize>().ok()?)
+    }
+}
+
 impl DefaultServiceHandler for Tables {
     type Error = EvaluationError;
 
@@ -237,8 +249,8 @@ impl DefaultServiceHandler for Tables {
         _: &GraphPattern,
         _: Option<&Iri<String>>,
     ) -> Result<QuerySolutionIter<'static>, EvaluationError> {
-        let table = (name.as_str().strip_prefix(TABLE))
-            .and_then(|number| self.0.get(number.parse::<usize>().ok()?))
+        let table = self
+            .get(name)
             .ok_or_else(|| EvaluationError::Query(format!("SERVICE {name} is not supported here")))?
             .clone();
         Ok(QuerySolutionIter::from_tuples(

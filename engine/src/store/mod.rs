@@ -20,7 +20,7 @@ mod trig;
 mod view;
 
 pub use atomic::{Draft, lock, write_atomically};
-pub use compute::{STACK_BYTES, change, compute, in_line};
+pub use compute::{STACK_BYTES, change, compute, cores, in_line};
 pub use dialect::{Dialect, coerces_argument};
 pub use evaluate::{Budget, Evaluation, EvaluationError, Function};
 pub use graph::{Graph, Node};

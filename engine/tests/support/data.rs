@@ -80,6 +80,7 @@ fn claimed_figures(run: &Run) -> Figures {
         .map(|(key, n)| {
             (
                 key.strip_prefix("http://rdfs.org/ns/void#")
+                    .filter(|name| name.starts_with(char::is_lowercase))
                     .map_or(key, |total| &total[..total.len() - 2])
                     .into(),
                 n.parse().unwrap(),

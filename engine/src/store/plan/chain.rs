@@ -15,6 +15,9 @@ use spargebra::algebra::{Expression, Function, GraphPattern};
 /// The cost of an operand with one solution for each row so far.
 const SINGLE: usize = 2;
 
+/// Two triple patterns are joined apart if they have at most this many matches for each row so far.
+const MATCHES_PER_ROW: usize = 8;
+
 /// One operand of a join.
 struct Part {
     pattern: GraphPattern,
@@ -36,6 +39,8 @@ struct Chain<'a> {
     bound: Vec<Variable>,
     settled: Vec<Variable>,
     needed: Option<&'a [Variable]>,
+    /// The length of the longest table in it.
+    rows: usize,
 }
 
 fn flatten(pattern: GraphPattern, parts: &mut Vec<GraphPattern>) {
@@ -158,7 +163,7 @@ impl Planner<'_> {
     ) -> GraphPattern {
         let parts = parts_of(join, &filters);
         let (pattern, bound, settled) = (GraphPattern::default(), outer.to_vec(), Vec::new());
-        self.finish(Chain { pattern, parts, filters, outer, bound, settled, needed })
+        self.finish(Chain { pattern, parts, filters, outer, bound, settled, needed, rows: 0 })
     }
 
     fn finish(&mut self, mut chain: Chain<'_>) -> GraphPattern {
@@ -168,13 +173,22 @@ impl Planner<'_> {
                 if let Some((parts, filters)) = chain.take_test() {
                     let (pattern, outer) = (GraphPattern::default(), &chain.bound[..]);
                     let (bound, settled) = (outer.to_vec(), chain.settled.clone());
-                    let test =
-                        Chain { pattern, parts, filters, outer, bound, settled, needed: Some(&[]) };
+                    let test = Chain {
+                        pattern,
+                        parts,
+                        filters,
+                        outer,
+                        bound,
+                        settled,
+                        needed: Some(&[]),
+                        rows: 0,
+                    };
                     let test = Expression::Exists(self.finish(test).into());
                     chain.pattern = algebra::filter(chain.pattern, test);
                     continue;
                 }
             }
+            let next = self.pair_up(&mut chain, next).unwrap_or(next);
             self.append(&mut chain, next);
         }
         chain.filters.into_iter().fold(chain.pattern, |pattern, mut filter| {
@@ -183,11 +197,48 @@ impl Planner<'_> {
         })
     }
 
+    /// A node that is found by two bound values, as in `?class :has ?x . ?x :of ?property`, would
+    /// be looked for among all that fit one of them, for each row of a table. So the part `first`
+    /// and its partner become one part, which is evaluated once and joined by hashing.
+    fn pair_up(&self, chain: &mut Chain<'_>, first: usize) -> Option<usize> {
+        if chain.rows < MATCHES_PER_ROW || !chain.outer.is_empty() {
+            return None;
+        }
+        let own = &chain.parts[first];
+        let node = own.variables.iter().filter(|v| !chain.bound.contains(v)).exactly_one().ok()?;
+        let limit = chain.rows.saturating_mul(MATCHES_PER_ROW);
+        let is_partner = |other: &Part| {
+            let mut rest = other.variables.iter().filter(|v| *v != node);
+            other.variables.contains(node)
+                && rest.clone().all(|v| chain.bound.contains(v))
+                && rest.any(|v| !own.variables.contains(v))
+                && self.join_is_small([&own.pattern, &other.pattern], node, limit)
+        };
+        let second = chain.parts.iter().position(is_partner)?;
+        let [later, earlier] =
+            [first.max(second), first.min(second)].map(|i| chain.parts.remove(i));
+        let pattern = algebra::join(earlier.pattern, later.pattern);
+        let variables = in_scope(&pattern);
+        chain.parts.push(Part {
+            pattern,
+            narrowed: None,
+            variables,
+            takes_bindings: false,
+            estimate: None,
+        });
+        Some(chain.parts.len() - 1)
+    }
+
     /// Adds a part, and each filter whose variables that settles.
     fn append(&mut self, chain: &mut Chain<'_>, next: usize) {
         let Part { mut pattern, narrowed, mut variables, takes_bindings, .. } =
             chain.parts.remove(next);
         let settles = certain(&pattern);
+        Node::Pattern(&pattern).each(|node| {
+            if let Node::Pattern(inner) = node {
+                chain.rows = chain.rows.max((self.rows_of)(inner));
+            }
+        });
         let so_far = std::mem::take(&mut chain.pattern);
         chain.pattern = if takes_bindings {
             self.plan(&mut pattern, &chain.bound, None);

@@ -3,6 +3,7 @@
 use super::Planner;
 use crate::store::Id;
 use crate::store::algebra::children;
+use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
@@ -44,21 +45,44 @@ impl Planner<'_> {
         }
     }
 
-    /// Counts a triple pattern's matches, taking the values of `bound` from its first match.
-    fn matches(
+    /// Whether two triple patterns, with nothing bound, and their join on `node` have at most
+    /// `limit` solutions each.
+    pub(super) fn join_is_small(
+        &self,
+        patterns: [&GraphPattern; 2],
+        node: &Variable,
+        limit: usize,
+    ) -> bool {
+        let counts = patterns.map(|pattern| {
+            let (graph, triple) = match pattern {
+                GraphPattern::Graph { name, inner } => (Some(name), &**inner),
+                other => (None, other),
+            };
+            let GraphPattern::Bgp { patterns } = triple else { return None };
+            let (ids, given) = self.ids(patterns.first()?, graph, std::slice::from_ref(node))?;
+            let place = *given.first()?;
+            let nodes = self.store.scan(ids).take(limit + 1).map(|quad| quad[place]).collect_vec();
+            (nodes.len() <= limit).then(|| nodes.into_iter().counts())
+        });
+        let [Some(one), Some(other)] = counts else { return false };
+        one.iter().map(|(id, count)| count * other.get(id).unwrap_or(&0)).sum::<usize>() <= limit
+    }
+
+    /// The constants of a triple pattern, and the places of its variables that are `bound`.
+    /// `None` if the store lacks a constant.
+    fn ids(
         &self,
         triple: &TriplePattern,
         graph: Option<&NamedNodePattern>,
         bound: &[Variable],
-    ) -> usize {
+    ) -> Option<([Option<Id>; 4], Vec<usize>)> {
         let positions = [
             Some(triple.subject.clone()),
             Some(triple.predicate.clone().into()),
             Some(triple.object.clone()),
             graph.cloned().map(TermPattern::from),
         ];
-        let mut ids: [Option<Id>; 4] = [None; 4];
-        let mut given = Vec::new();
+        let (mut ids, mut given) = ([None; 4], Vec::new());
         for (i, position) in positions.into_iter().enumerate() {
             let term: Term = match position {
                 Some(TermPattern::NamedNode(node)) => node.into(),
@@ -69,11 +93,21 @@ impl Planner<'_> {
                 }
                 _ => continue,
             };
-            ids[i] = self.store.id(&term);
-            if ids[i].is_none() {
-                return 0;
-            }
+            ids[i] = Some(self.store.id(&term)?);
         }
+        Some((ids, given))
+    }
+
+    /// Counts a triple pattern's matches, taking the values of `bound` from its first match.
+    fn matches(
+        &self,
+        triple: &TriplePattern,
+        graph: Option<&NamedNodePattern>,
+        bound: &[Variable],
+    ) -> usize {
+        let Some((mut ids, given)) = self.ids(triple, graph, bound) else {
+            return 0;
+        };
         let Some(sample) = self.store.scan(ids).next() else {
             return 0;
         };

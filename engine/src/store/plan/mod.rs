@@ -19,15 +19,19 @@ use oxigraph::model::Variable;
 use simplify::{Simplify, each_exists};
 use spargebra::algebra::GraphPattern;
 
+/// A longer list of values is joined by hashing.
+const MAX_LOOKED_UP: usize = 16;
+
 /// With `needed`, only the distinct values of those variables matter, and not how often or in
 /// which order they come.
 pub(super) fn plan(
     mut pattern: GraphPattern,
     store: &Store,
+    rows_of: &dyn Fn(&GraphPattern) -> usize,
     needed: Option<&[Variable]>,
 ) -> GraphPattern {
     Simplify.rewrite(&mut pattern);
-    Planner { store, joins: 0 }.plan(&mut pattern, &[], needed);
+    Planner { store, rows_of, joins: 0 }.plan(&mut pattern, &[], needed);
     pattern
 }
 
@@ -58,7 +62,7 @@ fn takes_bindings(pattern: &GraphPattern, bound: &[Variable]) -> bool {
         | GraphPattern::Join { .. }
         | GraphPattern::Union { .. }
         | GraphPattern::Filter { .. } => true,
-        GraphPattern::Values { bindings, .. } => bindings.len() <= 16,
+        GraphPattern::Values { bindings, .. } => bindings.len() <= MAX_LOOKED_UP,
         GraphPattern::Extend { variable, .. } => !bound.contains(variable),
         GraphPattern::LeftJoin { left, right, .. } => sees_the_same(Node::Pattern(right), left),
         _ => false,
@@ -72,6 +76,8 @@ fn takes_bindings(pattern: &GraphPattern, bound: &[Variable]) -> bool {
 
 struct Planner<'a> {
     store: &'a Store,
+    /// The length of a pattern that is a table, and 0 for any other.
+    rows_of: &'a dyn Fn(&GraphPattern) -> usize,
     joins: usize,
 }
 
@@ -152,6 +158,18 @@ impl Planner<'_> {
             GraphPattern::Project { inner, variables } => {
                 let passed = bound.iter().filter(|v| variables.contains(v));
                 self.plan(inner, &passed.cloned().collect::<Vec<_>>(), below);
+            }
+            // An expression is worked out once for each set of the values that matter.
+            GraphPattern::Extend { inner, .. }
+                if bound.is_empty() && !matches!(**inner, GraphPattern::Extend { .. }) =>
+            {
+                let mut variables = in_scope(inner);
+                let all = variables.len();
+                variables.retain(|v| below.is_none_or(|below| below.contains(v)));
+                self.plan(inner, bound, below);
+                if variables.len() < all {
+                    **inner = algebra::distinct(std::mem::take(inner), variables);
+                }
             }
             GraphPattern::Union { left, right } => {
                 self.plan(left, bound, below);

@@ -1,9 +1,10 @@
 //! Brings a query into the form that is planned.
 
-use super::lateral;
+use super::{MAX_LOOKED_UP, lateral};
 use crate::store::algebra::{
     self, Node, Rewrite, certain, children_mut, conjuncts, expressions_mut, in_scope, operands_mut,
 };
+use itertools::Itertools;
 use oxigraph::model::Variable;
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::{NamedNodePattern, TermPattern};
@@ -29,8 +30,13 @@ impl Rewrite for Simplify {
                 *pattern = algebra::join(std::mem::take(left), std::mem::take(right));
             }
             GraphPattern::Filter { expr, inner } => {
-                let filters = conjuncts(expr).into_iter().cloned();
-                *pattern = filters.fold(std::mem::take(&mut **inner), push_filter);
+                let add = |inner, filter: &Expression| match choices(filter, &inner) {
+                    Some(values) => algebra::join(values, inner),
+                    None => push_filter(inner, filter.clone()),
+                };
+                let (lists, others): (Vec<_>, Vec<_>) =
+                    conjuncts(expr).into_iter().partition(|own| choices(own, inner).is_some());
+                *pattern = lists.into_iter().chain(others).fold(std::mem::take(&mut **inner), add);
             }
             // It removes nothing, but would once its sides shared the variable of a `GRAPH`.
             GraphPattern::Minus { left, right } if !share_a_variable(left, right) => {
@@ -60,6 +66,24 @@ impl Rewrite for Simplify {
             _ => {}
         }
     }
+}
+
+/// `filter` as `VALUES`, if it lists the IRIs that a variable of the triples `inner` may have.
+/// They can then be looked up, where the filter would have every triple read.
+fn choices(filter: &Expression, inner: &GraphPattern) -> Option<GraphPattern> {
+    let Expression::In(tested, list) = filter else { return None };
+    let Expression::Variable(variable) = &**tested else { return None };
+    let row = |choice: &Expression| match choice {
+        Expression::NamedNode(iri) => Some(vec![Some(iri.clone().into())]),
+        _ => None,
+    };
+    let is_plain = !Node::Pattern(inner).any(&mut |node| {
+        use GraphPattern::{Bgp, Graph, Join, Values};
+        !matches!(node, Node::Pattern(Bgp { .. } | Graph { .. } | Join { .. } | Values { .. }))
+    });
+    let bindings = list.iter().unique().map(row).collect::<Option<Vec<_>>>()?;
+    (is_plain && bindings.len() <= MAX_LOOKED_UP && certain(inner).contains(variable))
+        .then(|| GraphPattern::Values { variables: vec![variable.clone()], bindings })
 }
 
 /// `VALUES ?v { UNDEF }` joins like `{}`.
