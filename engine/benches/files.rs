@@ -5,14 +5,14 @@ use crate::support::Project;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-/// Ten triples for each resource. A few of its 400 classes and 900 properties are very common.
+/// Ten triples for each resource. A few of its 100 classes and 400 properties are very common.
 fn write_triples(project: &Project, name: &str, count: usize) {
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(File::create(project.path(name)).unwrap());
     let (resources, base) = (count / 10, "http://example.org");
     for i in 0..count {
         let mut skewed = |limit: f64| limit.powf(random.f64()) as usize;
-        let (class, property) = (skewed(400.0), skewed(900.0));
+        let (class, property) = (skewed(100.0), skewed(400.0));
         let rest = match i % 10 {
             0 => format!("<http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{base}/C{class}>"),
             1..5 => format!("<{base}/p{property}> <{base}/r{}>", random.usize(..resources)),

@@ -35,7 +35,7 @@ impl Call<'_> {
         let mut selected = if columns.is_empty() {
             self.ask(&[], &[], self.limit).await?
         } else {
-            self.with_values(&columns, &values).await?
+            Box::pin(self.with_values(&columns, &values)).await?
         };
         if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
             let sent = values.iter().flatten().flatten().join(" ");

@@ -142,6 +142,7 @@ impl<'a> Resolver<'a> {
             .map_err(|error| Halt::Fault(error.into()))
     }
 
+    /// Its large steps are boxed apart, since every level of a waiting query holds its future.
     fn resolve<'s>(
         &'s mut self,
         pattern: &'s mut GraphPattern,
@@ -153,7 +154,9 @@ impl<'a> Resolver<'a> {
             }
             let outer = around.clone();
             match pattern {
-                GraphPattern::Service { .. } => *pattern = self.service(pattern, &around).await?,
+                GraphPattern::Service { .. } => {
+                    *pattern = self.service(pattern, &around).boxed().await?
+                }
                 GraphPattern::Join { left, right } => {
                     if names_service_of(right, left) {
                         std::mem::swap(left, right);
@@ -206,12 +209,12 @@ impl<'a> Resolver<'a> {
                 GraphPattern::Group { inner, variables, .. } => {
                     self.resolve(inner, outer.only(outer.seeds_within(variables))).await?
                 }
-                GraphPattern::Slice { .. } => self.slice(pattern, &outer).await?,
+                GraphPattern::Slice { .. } => self.slice(pattern, &outer).boxed().await?,
                 GraphPattern::Bgp { .. }
                 | GraphPattern::Path { .. }
                 | GraphPattern::Values { .. } => {}
             }
-            self.resolve_expressions(pattern, &outer).await
+            self.resolve_expressions(pattern, &outer).boxed().await
         }
         .boxed()
     }

@@ -112,7 +112,7 @@ impl Endpoint {
     }
 
     pub async fn server(&self) -> Result<Option<String>, Failure> {
-        Ok(self.route(None).await?.server.clone())
+        Ok(Box::pin(self.route(None)).await?.server.clone())
     }
 
     /// The endpoint's answer to `query`, from the journal if it is there. If it `may_be_refused`,
@@ -123,11 +123,12 @@ impl Endpoint {
         timeout: Option<Duration>,
         may_be_refused: bool,
     ) -> Result<Answer, Failure> {
-        let route = self.route(timeout).await?;
+        let route = Box::pin(self.route(timeout)).await?;
         let key = fingerprint(&[self.url.as_str(), query]);
         let mut fresh = None;
         let fetch = async {
-            let (record, results) = self.within_budget(self.fetch(route, query, timeout)).await?;
+            let (record, results) =
+                self.within_budget(Box::pin(self.fetch(route, query, timeout))).await?;
             fresh = Some(results);
             Ok(record)
         };
@@ -172,16 +173,16 @@ impl Endpoint {
         timeout: Option<Duration>,
     ) -> Result<(Record, Results), Failure> {
         let _slots = self.take_slots().await;
-        self.check_alive(route).await?;
+        Box::pin(self.check_alive(route)).await?;
         let started = Instant::now();
         let length = route.url.as_str().len()
             + form_urlencoded::byte_serialize(query.as_bytes()).map(str::len).sum::<usize>();
         let outcome = if route.method == Method::Get && length > MAX_URL {
-            self.send_long(route, query, timeout).await
+            Box::pin(self.send_long(route, query, timeout)).await
         } else {
-            match self.send(route, route.method, query, timeout).await {
+            match Box::pin(self.send(route, route.method, query, timeout)).await {
                 Err(failure) if failure.status == Some(414) && route.method == Method::Get => {
-                    self.send_long(route, query, timeout).await
+                    Box::pin(self.send_long(route, query, timeout)).await
                 }
                 outcome => outcome,
             }

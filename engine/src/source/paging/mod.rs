@@ -51,7 +51,7 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
     {
         return Ok(Selected::new(first, select.limit));
     }
-    let rows = page(endpoint, select, first).await?;
+    let rows = Box::pin(page(endpoint, select, first)).await?;
     if rows.len() > n && !is_full_page {
         endpoint.note_row_cap(n);
     }

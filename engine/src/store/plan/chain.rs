@@ -288,7 +288,16 @@ impl Planner<'_> {
                 None => (i, MANY / 2),
             }
         };
-        chain.parts.iter().enumerate().map(cost).min_by_key(|&(_, cost)| cost)
+        let (best, cost) =
+            chain.parts.iter().enumerate().map(cost).min_by_key(|&(_, cost)| cost)?;
+        // But fewer rows that are all needed come before more that may become one.
+        let is_needed =
+            |v: &Variable| bound.contains(v) || chain.needed.is_some_and(|all| all.contains(v));
+        let fewer = chain.parts.iter().enumerate().filter_map(|(i, part)| {
+            let own = part.estimate.filter(|&own| Some(own) < chain.parts[best].estimate)?;
+            part.variables.iter().all(is_needed).then_some((i, own))
+        });
+        Some(fewer.min_by_key(|&(_, cost)| cost).unwrap_or((best, cost)))
     }
 
     fn hash_join(&mut self, chain: GraphPattern, next: GraphPattern) -> GraphPattern {
