@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 /// Ten triples for each resource. A few of its 100 classes and 400 properties are very common.
-fn write_triples(project: &Project, name: &str, count: usize) {
+pub fn write_triples(project: &Project, name: &str, count: usize) {
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(File::create(project.path(name)).unwrap());
     let (resources, base) = (count / 10, "http://example.org");

@@ -6,6 +6,7 @@ mod support;
 
 mod files;
 mod fleet;
+mod graphs;
 mod measure;
 mod runs;
 
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, catalog
     groups: Vec<String>,
     /// What each host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
@@ -56,6 +57,9 @@ fn main() {
     }
     if wants("file") {
         files::index(if flags.large { 1_000_000 } else { 100_000 });
+    }
+    if wants("graphs") {
+        graphs::run(if flags.large { 1_000_000 } else { 100_000 });
     }
     if wants("catalog") {
         files::catalogs();

@@ -15,6 +15,7 @@ pub mod federation;
 pub mod manifest;
 
 pub mod index;
+pub mod sync;
 
 pub mod authoring;
 pub mod digest;

@@ -1,6 +1,7 @@
-//! The index against Virtuoso and Oxigraph's server. `.ci/run` installs both and runs these.
+//! The index, `mirror` and `publish` against Virtuoso and Oxigraph's server. `.ci/run` installs both and runs these.
 
 use crate::index_rules::{in_graphs, index};
+use crate::load::{lines, triples};
 use crate::support::data::{assert_exact, dataset, numbers};
 use crate::support::{PREFIXES, Project};
 use std::net::{TcpListener, TcpStream};
@@ -50,16 +51,22 @@ fn start(project: &Project, line: &str, ports: &[u16]) -> Running {
     panic!("{line} did not start")
 }
 
-#[test]
-#[ignore = "needs virtuoso-t and isql-vt"]
-fn virtuoso_with_a_row_cap_and_a_sort_limit() {
-    let (project, [sql, http]) = (Project::new(), free_ports());
+/// With a cap of 100 rows, and its ports for SQL and HTTP.
+fn virtuoso(project: &Project) -> (Running, [u16; 2]) {
+    let [sql, http] = free_ports();
     project.write("virtuoso.ini", format!(
         "[Database]\nDatabaseFile=v.db\nErrorLogFile=v.log\nLockFile=v.lck\nTransactionFile=v.trx\nxa_persistent_file=v.pxa\nTempStorage=Temp\n\
         [Temp]\nDatabaseFile=t.db\nTransactionFile=t.trx\n[Parameters]\nServerPort=127.0.0.1:{sql}\nDirsAllowed=.\nMaxSortedTopRows=200\n\
         [HTTPServer]\nServerPort=127.0.0.1:{http}\nServerThreads=10\n[SPARQL]\nResultSetMaxRows=100\n"
     ));
-    let _server = start(&project, "virtuoso-t +foreground +configfile virtuoso.ini", &[sql, http]);
+    (start(project, "virtuoso-t +foreground +configfile virtuoso.ini", &[sql, http]), [sql, http])
+}
+
+#[test]
+#[ignore = "needs virtuoso-t and isql-vt"]
+fn virtuoso_with_a_row_cap_and_a_sort_limit() {
+    let project = Project::new();
+    let (_server, [sql, http]) = virtuoso(&project);
     let load = |turtle: &str, graph: &str| {
         project.write(
             "data.ttl",
@@ -119,4 +126,58 @@ fn oxigraph_with_overlapping_graphs() {
     let _server =
         start(&project, &format!("oxigraph serve-read-only -l store -b 127.0.0.1:{port}"), &[port]);
     assert_exact(&index(&format!("http://127.0.0.1:{port}/query")), &trig);
+}
+
+/// Sends graphs to the store of `to.yaml`, and mirrors them back from `endpoint`.
+fn there_and_back(project: &Project, endpoint: &str) {
+    let quadrat = |arguments: &str| {
+        let login = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
+        project.finish(project.command(&format!("{arguments} --rate 500")).envs(login)).succeeded()
+    };
+    let assert_has = |graph: &str, turtle: &str| {
+        quadrat(&format!("mirror {endpoint} {graph} --store back --no-provenance"));
+        assert_eq!(project.graph(&format!("{graph} --store back")), triples(turtle));
+    };
+    let lists: String = (0..40)
+        .map(|n| format!("<urn:l:{n}> <urn:p> ({n} [ <urn:q> 'é\\n😀\\\\\"'@de-ch ]) .\n"))
+        .collect();
+    let (first, second) = (lines(0..700) + &lists, lines(600..900));
+    project.write("1.ttl", &first).write("2.nt", &second).write("3.nt", lines(0..5));
+    quadrat("publish 1.ttl --graph urn:g --to to.yaml");
+    assert_has("urn:g", &first);
+    let load = "--graph urn:g --to to.yaml --separate-provenance";
+    quadrat(&format!("load 2.nt {load}")).ended(0, &["sent to 1"]);
+    assert_has("urn:g", &second);
+    assert_eq!(quadrat(&format!("load 2.nt {load}")).stdout, "urn:g: unchanged, skipped\n");
+    quadrat(&format!("load 3.nt --append {load}"));
+    assert_has("urn:g", &(second.clone() + &lines(0..5)));
+    quadrat("publish 1.ttl --graph urn:g --to to.yaml");
+    quadrat("publish --to to.yaml");
+    assert_has("urn:g", &(second + &lines(0..5)));
+    let all = quadrat(&format!("mirror {endpoint} --dry-run")).stdout;
+    assert_eq!(all.lines().count(), 2, "{all}");
+}
+
+#[test]
+#[ignore = "needs virtuoso-t"]
+fn virtuoso_takes_graphs_and_gives_them_back() {
+    let project = Project::new();
+    let (_server, [_, http]) = virtuoso(&project);
+    project.write(
+        "to.yaml",
+        format!("maker: virtuoso\nurl: http://127.0.0.1:{http}\ntriples_chunk_size: 150"),
+    );
+    there_and_back(&project, &format!("http://127.0.0.1:{http}/sparql"));
+}
+
+#[test]
+#[ignore = "needs Oxigraph's server"]
+fn oxigraph_takes_graphs_and_gives_them_back() {
+    let (project, [port, _]) = (Project::new(), free_ports());
+    let _server = start(&project, &format!("oxigraph serve -l store -b 127.0.0.1:{port}"), &[port]);
+    project.write(
+        "to.yaml",
+        format!("maker: oxigraph\nurl: http://127.0.0.1:{port}\ntriples_chunk_size: 150"),
+    );
+    there_and_back(&project, &format!("http://127.0.0.1:{port}/query"));
 }

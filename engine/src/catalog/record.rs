@@ -11,7 +11,7 @@ use crate::store::{Node, Quads, TrigWriter, lock, write_atomically};
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
-use oxigraph::model::{GraphName, Literal, NamedNode};
+use oxigraph::model::{GraphName, Literal, NamedNode, Term};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::collections::HashMap;
 use std::fs::File;
@@ -102,10 +102,11 @@ impl Record {
             };
             let mut rest = earlier.store.quads();
             rest.retain(|triple @ [subject, property, object]| {
-                (triple.iter()).all(|t| is_well_formed(t) && text_of(t) != salvage::UNREADABLE)
-                    && !text_of(property).starts_with(ours.as_str())
-                    && !(is_named(&text_of(subject)) && managed.contains(property))
-                    && !(ADDRESSES.contains(&&*text_of(property)) && excluded(&text_of(object)))
+                let is_ours = text_of(property).starts_with(ours.as_str())
+                    || is_named(&text_of(subject)) && managed.contains(property)
+                    || ADDRESSES.contains(&&*text_of(property)) && excluded(&text_of(object));
+                let is_readable = |t: &Term| is_well_formed(t) && text_of(t) != salvage::UNREADABLE;
+                !is_ours && triple.into_iter().all(is_readable)
             });
             rest.move_to(GraphName::DefaultGraph, true);
             quads.extend(rest.into_quads());

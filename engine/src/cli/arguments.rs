@@ -1,5 +1,7 @@
 //! The command line.
 
+use super::load::{LoadFlags, MirrorFlags, PublishFlags};
+use super::query::{DumpFlags, QueryFlags};
 use crate::catalog::status::Condition;
 use crate::index::Shard;
 use crate::source::Locator;
@@ -59,6 +61,31 @@ Example:
     #[command(after_help = "Example:
   quadrat diff yesterday.trig output/index.trig --format markdown")]
     Diff(DiffFlags),
+    /// Load RDF into named graphs of the embedded store, with its provenance
+    #[command(after_help = "Examples:
+  quadrat load https://example.org/dump.nt.gz
+  quadrat load part1.ttl part2.ttl --graph https://example.org/graph
+  quadrat load sources/ --to triplestore.yaml")]
+    Load(LoadFlags),
+    /// Copy graphs from an endpoint, whole
+    #[command(after_help = "Examples:
+  quadrat mirror https://example.org/sparql
+  quadrat mirror https://example.org/sparql https://example.org/graph --files copies/")]
+    Mirror(MirrorFlags),
+    /// Send the store's graphs, or a file's, to an outside store
+    #[command(after_help = "Example:
+  quadrat publish output/index.trig --graph https://example.org/index --to triplestore.yaml")]
+    Publish(PublishFlags),
+    /// Answer a SPARQL query from the store, a file or an endpoint
+    #[command(after_help = "Examples:
+  quadrat query -q 'SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g'
+  quadrat query output/index.trig --query-file classes.rq --format csv
+  quadrat query --endpoint https://example.org/sparql --query-file all.rq -o all.csv")]
+    Query(QueryFlags),
+    /// Write the store's graphs, or a file's, as RDF
+    #[command(after_help = "Example:
+  quadrat dump --graph https://example.org/graph -o graph.nt.gz")]
+    Dump(DumpFlags),
 }
 
 #[derive(Subcommand)]

@@ -5,7 +5,10 @@ mod catalog;
 mod config;
 mod diagnostics;
 mod diff;
+mod graphs;
+mod load;
 mod merge;
+mod query;
 mod report;
 mod rules;
 mod run;
@@ -44,6 +47,9 @@ pub fn main() -> ExitCode {
         Command::Run(_) => {
             "interrupted; the earlier output is untouched, and `run --resume` goes on from here"
         }
+        Command::Load(_) | Command::Mirror(_) | Command::Publish(_) => {
+            "interrupted; each graph is whole, old or new, and the same command goes on from here"
+        }
         _ => "interrupted",
     };
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -52,8 +58,9 @@ pub fn main() -> ExitCode {
         .build();
     let outcome = runtime.map_err(|error| Exit::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
         let outcome = runtime.block_on(async {
-            // As a task of its own, the command gets a large stack and cannot hold up Ctrl-C.
-            let command = tokio::spawn(execute(arguments));
+            // On a thread of its own, the command gets a large stack and cannot hold up Ctrl-C.
+            let handle = runtime.handle().clone();
+            let command = tokio::task::spawn_blocking(move || handle.block_on(execute(arguments)));
             tokio::select! {
                 done = command => done.unwrap_or_else(|_| Err(Exit::Failed("quadrat met a fault of its own".into()))),
                 Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Failed(interrupted.into())),
@@ -81,5 +88,10 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
         Command::Catalog(command) => catalog::run(command).await,
         Command::Report(flags) => report::run(flags).await,
         Command::Diff(flags) => diff::run(flags).await,
+        Command::Load(flags) => load::load(flags).await,
+        Command::Mirror(flags) => load::mirror(flags).await,
+        Command::Publish(flags) => load::publish(flags).await,
+        Command::Query(flags) => query::query(flags).await,
+        Command::Dump(flags) => query::dump(flags).await,
     }
 }

@@ -10,8 +10,9 @@ use itertools::Itertools;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::OptionalWriter;
@@ -21,6 +22,7 @@ use tracing_subscriber::prelude::*;
 const MAX_ROWS: usize = 20;
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 
 /// Standard error, with the progress bar out of the way.
@@ -43,6 +45,7 @@ pub(super) fn start_logging(verbose: u8, quiet: bool) {
         1 => LevelFilter::INFO,
         _ => LevelFilter::DEBUG,
     };
+    IS_QUIET.store(quiet, Ordering::Relaxed);
     if !quiet {
         BAR.set_draw_target(ProgressDrawTarget::stderr());
     }
@@ -84,8 +87,31 @@ pub(super) fn to_stderr(text: &str) {
 
 /// A reader that has gone, as `head` does, is no error.
 pub(super) fn to_stdout(text: &str) {
+    done();
+    line(text.trim_end());
+}
+
+/// One of several results, while the work goes on.
+pub(super) fn line(text: &str) {
+    let _ = BAR.suspend(|| writeln!(io::stdout(), "{text}"));
+}
+
+pub(super) fn done() {
     BAR.finish_and_clear();
-    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+}
+
+/// Shows what long work is doing. Where there is no terminal, a line now and then does.
+pub(super) fn doing(what: &str) {
+    static SAID: LazyLock<Mutex<Instant>> = LazyLock::new(|| Instant::now().into());
+    BAR.set_message(what.replace(char::is_control, " "));
+    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    if BAR.is_hidden()
+        && said.elapsed() > Duration::from_secs(5)
+        && !IS_QUIET.load(Ordering::Relaxed)
+    {
+        *said = Instant::now();
+        to_stderr(&BAR.message());
+    }
 }
 
 pub(super) fn error(message: &str) {

@@ -1,6 +1,7 @@
 //! Reads bodies with their size bounded, each one and all of them together.
 
-use super::{Failure, Kind};
+use super::{Failure, Kind, Spool};
+use std::io::Write;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
@@ -8,6 +9,8 @@ use tokio::time::{Instant, timeout_at};
 /// A body needs a place in a tier to grow past that tier's size. Each takes its places in this
 /// order and the last tier waits for nothing, so they cannot block each other for good.
 const TIERS: [(usize, usize); 2] = [(256 << 10, 24), (4 << 20, 2)];
+
+const MAX_SPOOLED: u64 = 512 << 30;
 
 pub(super) struct Room([Semaphore; 2]);
 
@@ -18,6 +21,7 @@ impl Default for Room {
 }
 
 /// As much of a body as came.
+#[derive(Default)]
 pub(super) struct Body<'a> {
     pub bytes: Vec<u8>,
     /// Why it is not all.
@@ -29,6 +33,41 @@ pub(super) fn timed_out(limit: Duration) -> Failure {
     Failure::new(Kind::Timeout, format!("timed out: no whole answer within {limit:?}"))
 }
 
+impl Spool {
+    /// Fails if nothing comes for `timeout`.
+    pub(super) async fn fill(
+        &self,
+        response: &mut reqwest::Response,
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        let unwritable =
+            |error| Failure::new(Kind::File, format!("cannot keep the download: {error}"));
+        let mut file =
+            std::io::BufWriter::new(std::fs::File::create(&self.path).map_err(unwritable)?);
+        let (host, mut size) = (super::host_name(response.url()), 0);
+        loop {
+            let chunk = tokio::time::timeout(timeout, response.chunk()).await;
+            let chunk = chunk.map_err(|_| {
+                Failure::new(Kind::Timeout, format!("timed out: nothing came for {timeout:?}"))
+            })?;
+            let Some(chunk) = chunk.map_err(|error| Failure::from_network(&error, &host))? else {
+                return file.flush().map_err(unwritable);
+            };
+            let before = size >> 20;
+            size += chunk.len() as u64;
+            if size > MAX_SPOOLED {
+                return Err(Failure::new(
+                    Kind::TooLarge,
+                    format!("it is larger than {} GiB", MAX_SPOOLED >> 30),
+                ));
+            } else if size >> 20 > before {
+                (self.progress)(&format!("{} MiB from {host}", size >> 20));
+            }
+            file.write_all(&chunk).map_err(unwritable)?;
+        }
+    }
+}
+
 impl Room {
     /// Reads until `deadline`, which moves by the time spent waiting for room.
     pub async fn read(
@@ -38,7 +77,7 @@ impl Room {
         mut deadline: Instant,
         timeout: Duration,
     ) -> Body<'_> {
-        let mut body = Body { bytes: Vec::new(), broken: None, places: Vec::new() };
+        let mut body = Body::default();
         body.broken = loop {
             let chunk = match timeout_at(deadline, response.chunk()).await {
                 Ok(Ok(Some(_))) if Instant::now() > deadline => break Some(timed_out(timeout)),

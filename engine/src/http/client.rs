@@ -1,7 +1,7 @@
 //! Sends a request through its host's gate, follows redirects, and retries what may pass.
 
 use super::access::{Access, take_keys};
-use super::body::{Room, timed_out};
+use super::body::{Body, Room, timed_out};
 use super::host::Host;
 use super::settings::entry_for;
 use super::transport::Transport;
@@ -256,7 +256,11 @@ impl Client {
             true => hop.max_bytes.unwrap_or(self.settings.max_answer_bytes),
             false => 128 << 10,
         };
-        let mut body = self.room.read(&mut head, max_bytes, deadline, timeout).await;
+        let mut body = Body::default();
+        match hop.spool.as_ref().filter(|_| head.status().is_success()) {
+            Some(spool) => body.broken = spool.fill(&mut head, timeout).await.err(),
+            None => body = self.room.read(&mut head, max_bytes, deadline, timeout).await,
+        }
         let latency = pass.sent_at.elapsed();
         caller.spend(latency);
         if !head.status().is_success() && !secrets.is_empty() {
@@ -330,6 +334,12 @@ impl Client {
         outgoing = outgoing.header(ACCEPT, hop.accept);
         let mut secrets = Vec::new();
         if may_carry_credentials(first_url, url) {
+            for (name, value) in &hop.headers {
+                outgoing = outgoing.header(*name, value);
+                secrets.extend(
+                    value.rsplit(' ').next().filter(|_| *name == "authorization").map(String::from),
+                );
+            }
             for access in [Some(access), login.as_deref()].into_iter().flatten() {
                 outgoing = outgoing.headers(access.headers.clone());
                 secrets.extend(access.secrets.iter().cloned());

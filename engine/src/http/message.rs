@@ -2,6 +2,7 @@
 
 use super::{Failure, Kind};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use url::Url;
 
@@ -14,10 +15,21 @@ pub struct Request {
     /// A media type and a body to POST. Without them the request is a GET.
     pub body: Option<(&'static str, String)>,
     pub accept: &'static str,
+    /// Further headers, which go only where credentials may.
+    pub headers: Vec<(&'static str, String)>,
+    pub spool: Option<Spool>,
     /// In place of the settings' own.
     pub timeout: Option<Duration>,
     pub max_bytes: Option<usize>,
     pub retries: Retries,
+}
+
+/// A file for a good response's body, which may then take any time for as long as bytes come.
+#[derive(Clone, Debug)]
+pub struct Spool {
+    pub path: PathBuf,
+    /// Hears how much has come.
+    pub progress: fn(&str),
 }
 
 /// How to retry.
@@ -36,6 +48,8 @@ impl Request {
             parameter: None,
             body: None,
             accept,
+            headers: Vec::new(),
+            spool: None,
             timeout: None,
             max_bytes: None,
             retries: Retries::default(),

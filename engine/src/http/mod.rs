@@ -16,5 +16,5 @@ pub use caller::{Caller, Reply};
 pub use client::{Client, may_carry_credentials};
 pub use failure::{Failure, Kind};
 pub use guard::looks_private;
-pub use message::{Request, Response, Retries};
+pub use message::{Request, Response, Retries, Spool};
 pub use settings::{HostSettings, Settings, host_name};

@@ -1,7 +1,7 @@
 //! Writes an index to disk.
 
 use super::{Index, RunError, Summary};
-use crate::store::{Draft, Store, TrigWriter, disk};
+use crate::store::{Draft, Store, TrigWriter, rocks};
 use serde::Serialize;
 use std::fs;
 use std::io::{self, Write};
@@ -58,7 +58,7 @@ impl Index {
             |folder: &Path| if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
         let save = || {
             clear(&draft)?;
-            disk::save(&draft, self.stores())?;
+            rocks::save(&draft, self.stores())?;
             clear(folder)?;
             fs::rename(&draft, folder)
         };

@@ -7,7 +7,7 @@ use super::{Index, Indexer, Job, Progress, RunError, Stamp, Summary};
 use crate::http::Client;
 use crate::manifest::Plan;
 use crate::source::Sources;
-use crate::store::{Store, disk};
+use crate::store::{Store, rocks};
 use jiff::Timestamp;
 use oxsdatatypes::DateTime;
 use std::io;
@@ -25,8 +25,8 @@ pub(super) struct Running<'a> {
 impl<'a> Running<'a> {
     pub fn open(job: &'a Job) -> Result<Self, RunError> {
         let clock = Instant::now();
-        if job.keeps_store && !disk::AVAILABLE {
-            return Err(RunError::Setup(disk::UNAVAILABLE.into()));
+        if job.keeps_store && !rocks::AVAILABLE {
+            return Err(RunError::Setup(rocks::UNAVAILABLE.into()));
         }
         if job.output.exists() && !job.output.is_file()
             || job.output.extension().is_some_and(|e| e == "run")

@@ -4,7 +4,7 @@ use super::journal::{Note, Record};
 use super::{Locator, Place, Sources};
 use crate::http::{Caller, Failure, Kind, Request, Response, Retries};
 use crate::store::terms::fingerprint;
-use crate::store::{self, Document, ReadError, Recovery, SyntaxFault};
+use crate::store::{self, Document, ReadError, Recovery, SyntaxFault, disk};
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use std::borrow::Cow;
@@ -13,10 +13,15 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
+pub const RDF_ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
     application/rdf+xml;q=0.9, application/ld+json;q=0.8, */*;q=0.1";
 /// What a document that a server pointed to may unpack to.
 const MAX_POINTED_BYTES: u64 = 32 << 20;
+
+/// The syntax that a `Content-Type` stands for. `text/plain` is said of anything.
+pub fn announced_syntax(media_type: Option<&str>) -> Option<RdfFormat> {
+    media_type.filter(|own| !own.starts_with("text/plain")).and_then(RdfFormat::from_media_type)
+}
 
 /// Who chose an address, which decides where it may lead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +41,19 @@ pub struct Fetch<'a> {
     pub retries: Retries,
     /// What it may unpack to, in place of the usual limit.
     pub max_bytes: Option<u64>,
+    pub accept: &'static str,
 }
 
 impl Fetch<'_> {
     pub fn by(named_by: NamedBy) -> Self {
-        Self { named_by, caller: None, timeout: None, retries: Retries::default(), max_bytes: None }
+        Self {
+            named_by,
+            caller: None,
+            timeout: None,
+            retries: Retries::default(),
+            max_bytes: None,
+            accept: RDF_ACCEPT,
+        }
     }
 }
 
@@ -105,10 +118,14 @@ impl Content {
         if let Data::File(folder) = &self.data
             && folder.is_dir()
         {
-            if !folder.join("CURRENT").exists() {
+            let quads = if disk::is_store(folder) {
+                disk::Snapshot::open(folder).map(|store| store.quads(None).collect())
+            } else if folder.join("CURRENT").exists() {
+                store::rocks::read(folder)
+            } else {
                 return self.parse_folder(folder, recovery);
-            }
-            let quads = store::disk::read(folder).map_err(|error| self.failure(error))?;
+            };
+            let quads = quads.map_err(|error| self.failure(error))?;
             return Ok(Document { quads, faults: Vec::new() });
         }
         self.parse_from(self.reader()?, recovery)
@@ -190,7 +207,7 @@ impl Sources {
                 if self.client.take_login(&mut url) {
                     content.iri = url.to_string();
                 }
-                let mut request = Request { timeout, retries, ..Request::get(url, ACCEPT) };
+                let mut request = Request { timeout, retries, ..Request::get(url, fetch.accept) };
                 let mut usual = MAX_POINTED_BYTES;
                 if named_by == NamedBy::User {
                     self.client.trust(&request.url);
@@ -201,10 +218,8 @@ impl Sources {
                     Some(self.client.settings().max_answer_bytes.min(content.max_bytes as usize));
                 let record =
                     self.download(&request, fetch.caller.unwrap_or(&Caller::default())).await?;
-                let announced = (record.note.media_type.as_deref())
-                    .filter(|media_type| !media_type.starts_with("text/plain"))
-                    .and_then(RdfFormat::from_media_type);
-                content.syntax = content.syntax.or(announced);
+                content.syntax =
+                    content.syntax.or(announced_syntax(record.note.media_type.as_deref()));
                 content.data = Data::Bytes(record.body.into());
             }
         }

@@ -10,10 +10,11 @@ mod refusal;
 mod results;
 mod select;
 
-pub use documents::{Content, Fetch, NamedBy};
+pub use documents::{Content, Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
 pub use endpoint::{Probe, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
 pub use locator::{Locator, Place};
+pub use refusal::{excerpt, judge_rows};
 pub use select::{Select, Selected};
 
 use crate::http::{Caller, Client, Failure, Kind, Retries};
@@ -60,7 +61,7 @@ impl Default for SourceSettings {
 
 /// What all sources share. It opens them, and fetches RDF documents.
 pub struct Sources {
-    pub client: Client,
+    pub client: Arc<Client>,
     pub journal: Journal,
     pub locator: Locator,
     pub settings: SourceSettings,
@@ -69,12 +70,23 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(
-        client: Client,
+        client: impl Into<Arc<Client>>,
         journal: Journal,
         locator: Locator,
         settings: SourceSettings,
     ) -> Arc<Self> {
-        Arc::new(Self { client, journal, locator, settings, third_parties: Mutex::default() })
+        Arc::new(Self {
+            client: client.into(),
+            journal,
+            locator,
+            settings,
+            third_parties: Mutex::default(),
+        })
+    }
+
+    /// The same with another journal. The hosts' gates are shared.
+    pub fn with_journal(&self, journal: Journal) -> Arc<Self> {
+        Self::new(self.client.clone(), journal, self.locator.clone(), self.settings.clone())
     }
 
     /// The source at `iri`, whose time starts now. Nothing is read or sent until it is asked.

@@ -64,6 +64,11 @@ const PHRASES: [(Kind, &[&str]); 3] = [
 const AFTER_THE_ROWS: [&str; 3] =
     ["SPARQL-QUERY: queryStr=", "!!!!>>#", "Query cancelled due to timeout"];
 
+/// The rows of [`judge`].
+pub fn judge_rows(response: &Response, query: &str) -> Result<crate::store::Rows, Failure> {
+    judge(response, query).map(|results| results.rows)
+}
+
 /// The results in `response`, if they are a whole answer to `query` as far as it shows.
 pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure> {
     let status = response.status;
@@ -141,7 +146,7 @@ fn without_echo(body: &[u8], query: &str) -> String {
 }
 
 /// The start of a server's message, on one line and safe for a terminal.
-fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     let words =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let line = words.take(60).collect::<Vec<_>>().join(" ");

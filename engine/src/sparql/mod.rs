@@ -10,6 +10,7 @@ mod lexer;
 mod lower;
 mod macros;
 mod parse;
+mod query;
 mod repair;
 mod service;
 
@@ -18,6 +19,7 @@ pub use error::SyntaxError;
 pub use lexer::string_literals;
 pub use macros::{Macro, expand};
 pub use parse::{Options, split_select};
+pub use query::{parse_query, split_where};
 pub use service::ServiceBody;
 
 use crate::store::algebra::Node;

@@ -71,17 +71,22 @@ pub(super) fn leniently<T>(
     })
 }
 
+/// The tokens of `text`, if the parser can be trusted with it.
+pub(super) fn check_size(text: &str) -> Result<Tokens<'_>, SyntaxError> {
+    if text.len() > MAX_BYTES {
+        return Err(SyntaxError::new("the query is longer than 1 MiB", 0));
+    }
+    let tokens = Tokens::new(text);
+    if tokens.depth > MAX_DEPTH {
+        return Err(SyntaxError::new(format!("brackets nest more than {MAX_DEPTH} deep"), 0));
+    }
+    check_nested_calls(&tokens).map(|()| tokens)
+}
+
 impl Statement {
     pub fn parse(text: &str, options: Options<'_>) -> Result<Self, SyntaxError> {
-        if text.len() > MAX_BYTES {
-            return Err(SyntaxError::new("the query is longer than 1 MiB", 0));
-        }
         let prepared = with_placeholders(text);
-        let tokens = Tokens::new(&prepared);
-        if tokens.depth > MAX_DEPTH {
-            return Err(SyntaxError::new(format!("brackets nest more than {MAX_DEPTH} deep"), 0));
-        }
-        check_nested_calls(&tokens)?;
+        let tokens = check_size(&prepared)?;
         let mut repairs = Vec::new();
         check_prefixes(&tokens, &mut repairs)?;
         let (definitions, end) = Definitions::parse(&tokens)?;
@@ -178,7 +183,10 @@ fn check_nested_calls(tokens: &Tokens<'_>) -> Result<(), SyntaxError> {
     Ok(())
 }
 
-fn check_prefixes(tokens: &Tokens<'_>, repairs: &mut Vec<&'static str>) -> Result<(), SyntaxError> {
+pub(super) fn check_prefixes(
+    tokens: &Tokens<'_>,
+    repairs: &mut Vec<&'static str>,
+) -> Result<(), SyntaxError> {
     let declared = declarations(tokens, tokens.len());
     for i in 0..tokens.len() {
         match prefix(tokens, i).filter(|name| !declared.contains(name)) {

@@ -3,7 +3,7 @@
 use super::algebra::{self, Rewrite};
 use super::spelling::{Spelling, is_respelt};
 use super::view::View;
-use super::{Dialect, Rows, Store, dialect, plan};
+use super::{Dataset, Dialect, Rows, Store, dialect, plan};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxiri::Iri;
 use oxsdatatypes::DateTime;
@@ -36,6 +36,9 @@ impl Default for Budget {
 }
 
 impl Budget {
+    /// For what a user asks directly, and can interrupt.
+    pub const NONE: Self = Self { time: Duration::MAX, rows: usize::MAX, bytes: usize::MAX };
+
     /// The budget for a job that is `factor` times the usual size. Memory stays as it is.
     pub fn times(self, factor: usize) -> Self {
         Self {
@@ -59,13 +62,19 @@ pub enum EvaluationError {
     Query(String),
 }
 
+impl From<spareval::QueryEvaluationError> for EvaluationError {
+    fn from(error: spareval::QueryEvaluationError) -> Self {
+        Self::Query(error.to_string())
+    }
+}
+
 /// A function that queries can call by its IRI.
 pub type Function = Arc<dyn Fn(&[Term]) -> Option<Term> + Send + Sync>;
 
 /// All that a pattern is evaluated against.
 #[derive(Clone)]
-pub struct Evaluation {
-    pub store: Arc<Store>,
+pub struct Evaluation<D = Store> {
+    pub store: Arc<D>,
     pub dialect: Dialect,
     pub budget: Budget,
     /// What `NOW()` gives, if not the present.
@@ -80,7 +89,15 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    pub fn new(store: Arc<Store>, dialect: Dialect, budget: Budget) -> Self {
+    /// Whether `pattern` was made by [`table`](Self::table).
+    pub fn is_table(pattern: &GraphPattern) -> bool {
+        matches!(pattern, GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. }
+            if name.as_str().starts_with(TABLE))
+    }
+}
+
+impl<D: Dataset> Evaluation<D> {
+    pub fn new(store: Arc<D>, dialect: Dialect, budget: Budget) -> Self {
         Self {
             has_odd_spelling: false,
             store,
@@ -124,12 +141,6 @@ impl Evaluation {
         pattern
     }
 
-    /// Whether `pattern` was made by [`table`](Self::table).
-    pub fn is_table(pattern: &GraphPattern) -> bool {
-        matches!(pattern, GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. }
-            if name.as_str().starts_with(TABLE))
-    }
-
     /// The solutions of `pattern`, in the columns `variables`.
     pub fn rows(
         &self,
@@ -148,36 +159,48 @@ impl Evaluation {
         variables: &[Variable],
         mut take: impl FnMut(&[Option<Term>]),
     ) -> Result<(), EvaluationError> {
-        let spelling =
-            (self.has_odd_spelling || self.store.has_odd_spelling).then(Spelling::default);
-        let query = Query::Select {
-            dataset: None,
-            pattern: algebra::project(
-                self.prepare(pattern, variables, spelling.clone()),
-                variables.to_vec(),
-            ),
-            base_iri: self.base_iri.clone(),
-        };
-        let evaluator = spelling
-            .iter()
-            .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
-        let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
-        let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
-        let failed =
-            |error: spareval::QueryEvaluationError| EvaluationError::Query(error.to_string());
-        let evaluate = || {
-            let view =
-                View::new(&self.store, self.dialect, self.dataset.as_ref(), budget, spelling);
-            let results = evaluator.prepare(&query).execute(&view).map_err(failed)?;
+        let pattern = algebra::project(pattern, variables.to_vec());
+        let query = Query::Select { dataset: None, pattern, base_iri: self.base_iri.clone() };
+        self.execute(query, |results, budget| {
             if let QueryResults::Solutions(solutions) = results {
                 for (count, solution) in solutions.enumerate() {
                     if count >= budget.rows {
                         return Err(EvaluationError::Rows(budget.rows));
                     }
-                    take(solution.map_err(failed)?.values());
+                    take(solution?.values());
                 }
             }
             Ok(())
+        })
+    }
+
+    /// Hands the results of `query` to `take`. It reads `self.dataset`, and not the query's own.
+    pub(super) fn execute<T>(
+        &self,
+        mut query: Query,
+        take: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
+    ) -> Result<T, EvaluationError> {
+        let spelling =
+            (self.has_odd_spelling || self.store.has_odd_spelling()).then(Spelling::default);
+        let (Query::Select { pattern, dataset, .. }
+        | Query::Construct { pattern, dataset, .. }
+        | Query::Describe { pattern, dataset, .. }
+        | Query::Ask { pattern, dataset, .. }) = &mut query;
+        *dataset = None;
+        let (inner, variables) = match pattern {
+            GraphPattern::Project { inner, variables } => (&mut **inner, variables.clone()),
+            other => (other, Vec::new()),
+        };
+        *inner = self.prepare(std::mem::take(inner), &variables, spelling.clone());
+        let evaluator = spelling
+            .iter()
+            .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
+        let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
+        let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
+        let evaluate = || {
+            let view =
+                View::new(&*self.store, self.dialect, self.dataset.as_ref(), budget, spelling);
+            take(evaluator.prepare(&query).execute(&view)?, budget)
         };
         catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|stop| {
             Err(stop.downcast().map_or_else(
@@ -209,7 +232,7 @@ impl Evaluation {
             }
             _ => 0,
         };
-        plan::plan(pattern, &self.store, &rows_of, self.is_set.then_some(variables))
+        plan::plan(pattern, &*self.store, &rows_of, self.is_set.then_some(variables))
     }
 
     fn evaluator(&self) -> QueryEvaluator {

@@ -1,5 +1,6 @@
 //! An indexed set of quads that can be laid over another one without copying it.
 
+use super::orders::{self, GSPO, Key, key, quad};
 use super::quads::{DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads};
 use super::spelling::is_respelt;
 use foldhash::{HashMap, HashSet};
@@ -7,30 +8,6 @@ use itertools::{Either, Itertools};
 use oxigraph::model::Term;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
-
-/// The orders in which quads are indexed, as positions in an [`IdQuad`]. Where the graph comes
-/// last, the copies of a triple lie side by side, which makes the union of all graphs cheap.
-const ORDERS: [[usize; 4]; 5] =
-    [[3, 0, 1, 2], [3, 1, 2, 0], [0, 1, 2, 3], [1, 2, 0, 3], [2, 0, 1, 3]];
-const GSPO: usize = 0;
-const GPOS: usize = 1;
-const SPOG: usize = 2;
-const POSG: usize = 3;
-const OSPG: usize = 4;
-
-type Key = u128;
-
-fn key(quad: IdQuad, order: usize) -> Key {
-    ORDERS[order].iter().fold(0, |key, &position| key << 32 | Key::from(quad[position]))
-}
-
-fn quad(key: Key, order: usize) -> IdQuad {
-    let mut quad = [0; 4];
-    for (i, &position) in ORDERS[order].iter().enumerate() {
-        quad[position] = (key >> (96 - 32 * i)) as Id;
-    }
-    quad
-}
 
 /// A set of quads. Terms keep their spelling.
 ///
@@ -198,21 +175,10 @@ impl Store {
     /// The quads that match `pattern`. If it leaves the graph open, the copies of one triple
     /// come one after another; if it gives the graph alone, those of one subject do.
     pub fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = IdQuad> + use<'_> {
-        let order = match pattern.map(|id| id.is_some()) {
-            [true, _, _, true] | [false, false, false, true] => GSPO,
-            [false, true, _, true] => GPOS,
-            [_, false, true, _] => OSPG,
-            [false, true, _, false] => POSG,
-            _ => SPOG,
-        };
-        let (mut low, mut high) = ([Id::MIN; 4], [Id::MAX; 4]);
-        for &position in &ORDERS[order] {
-            let Some(id) = pattern[position] else { break };
-            (low[position], high[position]) = (id, id);
-        }
-        self.range(order, key(low, order), key(high, order))
-            .map(move |key| quad(key, order))
-            .filter(move |quad| (0..4).all(|i| pattern[i].is_none_or(|id| id == quad[i])))
+        let order = orders::order_for(pattern.map(|id| id.is_some()));
+        let (low, high) = orders::bounds(pattern, order);
+        (self.range(order, low, high).map(move |key| quad(key, order)))
+            .filter(move |quad| orders::fits(quad, &pattern))
     }
 
     fn range(&self, order: usize, low: Key, high: Key) -> impl Iterator<Item = Key> + use<'_> {

@@ -1,26 +1,32 @@
-//! Quads in memory, queries over them, and RDF files in and out.
+//! Quads in memory and on disk, queries over them, and RDF files in and out.
 
 pub mod algebra;
 mod atomic;
 mod compute;
+mod dataset;
 mod dialect;
 pub mod disk;
 mod evaluate;
 mod graph;
 mod layers;
 mod meter;
+mod orders;
 mod plan;
 pub mod prefixes;
 mod quads;
+pub mod query;
 mod read;
+pub mod rocks;
 mod rows;
 mod spelling;
+pub mod stream;
 pub mod terms;
 mod trig;
 mod view;
 
 pub use atomic::{Draft, lock, write_atomically};
 pub use compute::{STACK_BYTES, change, compute, cores, in_line};
+pub use dataset::Dataset;
 pub use dialect::{Dialect, coerces_argument};
 pub use evaluate::{Budget, Evaluation, EvaluationError, Function};
 pub use graph::{Graph, Node};
@@ -28,8 +34,8 @@ pub use layers::Store;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 pub use read::{
-    Document, PACKINGS, ReadError, Recovery, SyntaxFault, is_rdf_name, offset_of, read_rdf,
-    read_text, syntax_of_name,
+    Document, PACKINGS, ReadError, Recovery, SyntaxFault, extension, is_rdf_name, offset_of,
+    read_rdf, read_text, syntax_of_name,
 };
 pub use rows::{Row, Rows};
 pub use trig::TrigWriter;

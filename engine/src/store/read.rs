@@ -9,6 +9,9 @@ use std::io::{self, BufRead, BufReader, Read};
 
 /// Corese knows this prefix, and files written for it leave it out.
 const PRELUDE: &str = "@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . ";
+/// The RDF/XML parser takes a document that was cut between two tags for a whole one. With this
+/// after it, it has to tell whether an element is still open.
+const XML_END: &str = "</quadrat-end>";
 /// The extensions of compressed files.
 pub const PACKINGS: [&str; 4] = ["gz", "bz2", "xz", "zst"];
 /// A file with more faults than this is given up.
@@ -99,7 +102,7 @@ impl Document {
 }
 
 /// The extension of a file name or a URL's path, not counting that of its compression.
-fn extension(name: &str) -> Option<String> {
+pub fn extension(name: &str) -> Option<String> {
     let name = name.rsplit('/').next()?.to_ascii_lowercase();
     let mut parts = name.split_once('.')?.1.rsplit('.');
     parts.find(|part| !PACKINGS.contains(part)).map(String::from)
@@ -109,7 +112,10 @@ fn extension(name: &str) -> Option<String> {
 pub fn syntax_of_name(name: &str) -> Option<RdfFormat> {
     let is_clear =
         |extension: &String| !["txt", "xml", "rdf", "json"].contains(&extension.as_str());
-    RdfFormat::from_extension(&extension(name).filter(is_clear)?)
+    match extension(name).filter(is_clear)?.as_str() {
+        "jsonl" | "ndjson" | "ndjsonld" => RdfFormat::from_extension("jsonld"),
+        other => RdfFormat::from_extension(other),
+    }
 }
 
 /// Whether a name is that of an RDF file.
@@ -118,7 +124,7 @@ pub fn is_rdf_name(name: &str) -> bool {
         || matches!(extension(name).as_deref(), Some("rdf" | "owl" | "rdfs"))
 }
 
-fn syntax_of_content(start: &[u8]) -> Result<RdfFormat, ReadError> {
+pub(super) fn syntax_of_content(start: &[u8]) -> Result<RdfFormat, ReadError> {
     let start = String::from_utf8_lossy(&start[..start.len().min(1024)]).to_ascii_lowercase();
     let start = start.trim_start();
     let first_tag = start.split('>').next().unwrap_or_default();
@@ -138,14 +144,18 @@ fn syntax_of_content(start: &[u8]) -> Result<RdfFormat, ReadError> {
     }
 }
 
-fn decoded(input: impl Read) -> impl Read {
+pub(super) fn decoded(input: impl Read) -> impl Read {
     (DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true)).build(input)
 }
 
-fn unpacked<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+pub(super) fn unpacked<'a>(input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut input = BufReader::new(input);
     if input.fill_buf()?.len() < 5 {
         return Ok(Box::new(input));
+    }
+    // niffler would stop at the end of the first of several xz streams.
+    if input.buffer().starts_with(b"\xFD7zXZ") {
+        return Ok(Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)));
     }
     Ok(niffler::get_reader(Box::new(input)).map_err(io::Error::other)?.0)
 }
@@ -159,6 +169,16 @@ pub fn read_text(input: impl Read, max_bytes: u64) -> Result<String, ReadError> 
         Err(error) if error.to_string().contains("UTF-8") => Err(ReadError::Encoding),
         text => Ok(text?),
     }
+}
+
+/// What to put after a document in `syntax`, for [`is_proper_end`].
+pub(super) fn end_mark(syntax: RdfFormat) -> &'static [u8] {
+    if syntax == RdfFormat::RdfXml { XML_END.as_bytes() } else { b"" }
+}
+
+/// Whether `error` only says that the end mark follows a whole document.
+pub(super) fn is_proper_end(error: &RdfParseError) -> bool {
+    error.to_string().contains(&format!("`{XML_END}` does not match any open tag"))
 }
 
 /// Parses RDF in `syntax`, or in the one that its first bytes show. At most `max_bytes` are
@@ -188,9 +208,11 @@ pub fn read_rdf(
 
     let mut document = Document::default();
     let mut quads_at_fault = None;
-    for parsed in parser.for_reader(prelude.as_bytes().chain(&start[..]).chain(&mut text)) {
+    let input = prelude.as_bytes().chain(&start[..]).chain(&mut text).chain(end_mark(syntax));
+    for parsed in parser.for_reader(input) {
         match parsed {
             Ok(quad) => document.quads.push(quad),
+            Err(error) if is_proper_end(&error) => break,
             Err(RdfParseError::Io(error)) => return Err(error.into()),
             Err(RdfParseError::Syntax(error)) => {
                 // The errors on the way back to a good statement are all one fault.
@@ -209,7 +231,7 @@ pub fn read_rdf(
     Ok(document)
 }
 
-fn fault(error: &oxigraph::io::RdfSyntaxError, prelude: usize) -> SyntaxFault {
+pub(super) fn fault(error: &oxigraph::io::RdfSyntaxError, prelude: usize) -> SyntaxFault {
     let message = error.to_string();
     let position = error.location().map(|range| {
         let (line, column) = (range.start.line as usize, range.start.column as usize);
@@ -217,6 +239,7 @@ fn fault(error: &oxigraph::io::RdfSyntaxError, prelude: usize) -> SyntaxFault {
         (line + 1, column.saturating_sub(shift) + 1)
     });
     let message = match message.split_once(": ") {
+        _ if message.contains("quadrat-end") => "it ends within an element, so it was cut",
         Some((place, rest)) if place.starts_with("Parser error") => rest,
         _ => &message,
     };

@@ -1,7 +1,7 @@
 //! Checking, mending and naming single RDF terms.
 
 use md5::{Digest, Md5};
-use oxigraph::model::{BlankNode, NamedNode, Term};
+use oxigraph::model::{BlankNode, NamedNode, Term, TermRef};
 use oxilangtag::LanguageTag;
 use oxiri::Iri;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -29,11 +29,11 @@ pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
 }
 
 /// Whether `term` can be written to an RDF file, or into a query, and read back.
-pub fn is_well_formed(term: &Term) -> bool {
-    match term {
-        Term::NamedNode(node) => Iri::parse(node.as_str()).is_ok(),
-        Term::BlankNode(_) => true,
-        Term::Literal(literal) => match literal.language() {
+pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
+    match term.into() {
+        TermRef::NamedNode(node) => Iri::parse(node.as_str()).is_ok(),
+        TermRef::BlankNode(_) => true,
+        TermRef::Literal(literal) => match literal.language() {
             Some(tag) => LanguageTag::parse(tag).is_ok(),
             None => {
                 literal.datatype() != oxigraph::model::vocab::rdf::LANG_STRING
@@ -75,6 +75,22 @@ pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
         Term::BlankNode(node) => node.to_string().into(),
         Term::Literal(literal) => literal.value().into(),
     }
+}
+
+/// The graph's name for which [`text_of`] gives `text`.
+pub fn graph_term(text: &str) -> Term {
+    match text.strip_prefix("_:") {
+        Some(label) => BlankNode::new_unchecked(label).into(),
+        None => NamedNode::new_unchecked(text).into(),
+    }
+}
+
+/// A file name that shows `name`, and is unique to `key`.
+pub fn slug(name: &str, key: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|own| !own.is_empty());
+    let shown: String =
+        words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(60).collect();
+    format!("{shown}-{:016x}", fingerprint(&[key]) as u64)
 }
 
 /// The text among `values` to show: one in English, or else one in no language.

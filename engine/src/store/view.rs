@@ -3,9 +3,9 @@
 
 use super::evaluate::{Budget, EvaluationError};
 use super::plan::ranks::Rank;
-use super::quads::{DEFAULT_GRAPH, Dictionary, Id, IdQuad};
+use super::quads::Dictionary;
 use super::spelling::Spelling;
-use super::{Dialect, Store, meter};
+use super::{Dataset, Dialect, meter};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNode, Term};
@@ -18,16 +18,18 @@ use std::time::Instant;
 /// Steps between two looks at the clock.
 const STRIDE: u32 = 64;
 
-pub(super) struct View<'a> {
-    store: &'a Store,
+type Ranks<Id> = HashMap<Id, Option<Rank<Id>>>;
+
+pub(super) struct View<'a, D: Dataset> {
+    store: &'a D,
     dialect: Dialect,
     /// The graphs of `FROM` and of `FROM NAMED`, if the query has such clauses.
-    from: Option<Vec<Id>>,
-    from_named: Option<Vec<Id>>,
+    from: Option<Vec<D::Id>>,
+    from_named: Option<Vec<D::Id>>,
     /// Terms that the store lacks, numbered after its own.
     computed: RefCell<Dictionary>,
     /// What those of them that are predicates stand for.
-    ranks: RefCell<HashMap<Id, Option<Rank>>>,
+    ranks: RefCell<Ranks<D::Id>>,
     spelling: Option<Spelling>,
     budget: Budget,
     started: Instant,
@@ -35,9 +37,9 @@ pub(super) struct View<'a> {
     steps: Cell<u32>,
 }
 
-impl<'a> View<'a> {
+impl<'a, D: Dataset> View<'a, D> {
     pub fn new(
-        store: &'a Store,
+        store: &'a D,
         dialect: Dialect,
         dataset: Option<&QueryDataset>,
         budget: Budget,
@@ -82,24 +84,24 @@ impl<'a> View<'a> {
         std::panic::resume_unwind(Box::new(error));
     }
 
-    fn rank(&self, predicate: Id) -> Option<Rank> {
-        let computed = predicate.checked_sub(self.store.next_id())?;
-        let read = || Rank::of(&self.computed.borrow()[computed as usize], self.store);
+    fn rank(&self, predicate: D::Id) -> Option<Rank<D::Id>> {
+        let computed = self.store.spare_number(predicate)?;
+        let read = || Rank::of(&self.computed.borrow()[computed], self.store);
         *self.ranks.borrow_mut().entry(predicate).or_insert_with(read)
     }
 
-    fn is_named(&self, graph: Id) -> bool {
+    fn is_named(&self, graph: D::Id) -> bool {
         match &self.from_named {
             Some(graphs) => graphs.contains(&graph),
-            None => graph != DEFAULT_GRAPH || self.dialect == Dialect::Corese,
+            None => !self.store.is_unnamed(graph) || self.dialect == Dialect::Corese,
         }
     }
 
-    fn is_listed(&self, graph: Id) -> bool {
+    fn is_listed(&self, graph: D::Id) -> bool {
         self.is_named(graph) && (self.from_named.is_some() || !self.store.is_hidden(graph))
     }
 
-    fn is_in_default(&self, graph: Id) -> bool {
+    fn is_in_default(&self, graph: D::Id) -> bool {
         match &self.from {
             Some(graphs) => graphs.contains(&graph),
             None => !self.store.is_hidden(graph),
@@ -107,17 +109,17 @@ impl<'a> View<'a> {
     }
 }
 
-impl<'a> QueryableDataset<'a> for &'a View<'a> {
-    type InternalTerm = Id;
+impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
+    type InternalTerm = D::Id;
     type Error = Infallible;
 
     fn internal_quads_for_pattern(
         &self,
-        subject: Option<&Id>,
-        predicate: Option<&Id>,
-        object: Option<&Id>,
-        graph_name: Option<Option<&Id>>,
-    ) -> impl Iterator<Item = Result<InternalQuad<Id>, Infallible>> + use<'a> {
+        subject: Option<&D::Id>,
+        predicate: Option<&D::Id>,
+        object: Option<&D::Id>,
+        graph_name: Option<Option<&D::Id>>,
+    ) -> impl Iterator<Item = Result<InternalQuad<D::Id>, Infallible>> + use<'a, D> {
         let view = *self;
         view.step();
         let graph_name = graph_name.map(|graph| graph.copied());
@@ -140,7 +142,7 @@ impl<'a> QueryableDataset<'a> for &'a View<'a> {
                     None => view.is_listed(graph),
                 }
             })
-            .dedup_by(move |a: &IdQuad, b| in_union && a[..3] == b[..3])
+            .dedup_by(move |a: &[D::Id; 4], b| in_union && a[..3] == b[..3])
             .map(move |[subject, predicate, object, graph]| {
                 Ok(InternalQuad {
                     subject,
@@ -151,7 +153,9 @@ impl<'a> QueryableDataset<'a> for &'a View<'a> {
             })
     }
 
-    fn internal_named_graphs(&self) -> impl Iterator<Item = Result<Id, Infallible>> + use<'a> {
+    fn internal_named_graphs(
+        &self,
+    ) -> impl Iterator<Item = Result<D::Id, Infallible>> + use<'a, D> {
         let view = *self;
         (view.store.graphs())
             .inspect(move |_| view.step())
@@ -159,24 +163,25 @@ impl<'a> QueryableDataset<'a> for &'a View<'a> {
             .map(Ok)
     }
 
-    fn internalize_term(&self, term: Term) -> Result<Id, Infallible> {
+    fn internalize_term(&self, term: Term) -> Result<D::Id, Infallible> {
         self.step();
-        Ok(self.store.id(&term).unwrap_or_else(|| {
-            self.store.next_id() + self.computed.borrow_mut().insert_full(term).0 as Id
-        }))
+        Ok(self
+            .store
+            .id(&term)
+            .unwrap_or_else(|| self.store.spare_id(self.computed.borrow_mut().insert_full(term).0)))
     }
 
-    fn externalize_expression_term(&self, id: Id) -> Result<ExpressionTerm, Infallible> {
+    fn externalize_expression_term(&self, id: D::Id) -> Result<ExpressionTerm, Infallible> {
         let term = self.externalize_term(id)?;
         self.spelling.iter().for_each(|spelling| spelling.note(&term));
         Ok(term.into())
     }
 
-    fn externalize_term(&self, id: Id) -> Result<Term, Infallible> {
+    fn externalize_term(&self, id: D::Id) -> Result<Term, Infallible> {
         self.step();
-        Ok(match id.checked_sub(self.store.next_id()) {
-            Some(computed) => self.computed.borrow()[computed as usize].clone(),
-            None => self.store.term(id).clone(),
+        Ok(match self.store.spare_number(id) {
+            Some(computed) => self.computed.borrow()[computed].clone(),
+            None => self.store.term(id).into_owned(),
         })
     }
 }

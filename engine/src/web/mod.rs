@@ -16,7 +16,7 @@ pub use site::{SiteError, write_site};
 
 use crate::catalog::status::{Status, Watched};
 use crate::digest::{Digest, Profile};
-use crate::store::terms::fingerprint;
+use crate::store::terms::slug;
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -43,8 +43,6 @@ struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(url: &'a str, profile: Option<&'a Profile<'a>>, watched: Option<&'a Watched>) -> Self {
         let name = text::short_address(url);
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|own| !own.is_empty());
-        let slug: String = words.format("-").to_string().to_lowercase().chars().take(60).collect();
         let given = watched.and_then(|watched| watched.title.as_deref());
         let title = given.or_else(|| profile?.title.as_deref().or(profile?.about.title.as_deref()));
         Self {
@@ -53,7 +51,7 @@ impl<'a> Subject<'a> {
                 title.unwrap_or(if url.starts_with("file:") { &name } else { url }),
                 200,
             ),
-            page: format!("{slug}-{:016x}.html", fingerprint(&[url]) as u64),
+            page: slug(&name, url) + ".html",
             profile,
             watched,
         }

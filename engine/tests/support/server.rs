@@ -18,6 +18,7 @@ pub struct Request {
     pub target: String,
     pub headers: HashMap<String, String>,
     pub query: String,
+    pub body: String,
     pub at: Instant,
     /// Counted from 1, as is `in_flight`.
     pub serial: usize,
@@ -311,7 +312,7 @@ impl Shared {
         let (target, body) = (parsed.path.unwrap().to_owned(), String::from_utf8(body).unwrap());
         let form = format!("{}&{body}", target.split_once('?').unwrap_or_default().1);
         let query = match headers.get("content-type").map(String::as_str) {
-            Some("application/sparql-query") => body,
+            Some("application/sparql-query") => body.clone(),
             _ => url::form_urlencoded::parse(form.as_bytes())
                 .find(|(key, _)| key == "query")
                 .unwrap_or_default()
@@ -322,7 +323,16 @@ impl Shared {
         let (serial, in_flight) =
             (log.len() + 1, self.in_flight.fetch_add(1, Ordering::SeqCst) + 1);
         let method = parsed.method.unwrap().into();
-        log.push(Request { method, target, headers, query, at: Instant::now(), serial, in_flight });
+        log.push(Request {
+            method,
+            target,
+            headers,
+            query,
+            body,
+            at: Instant::now(),
+            serial,
+            in_flight,
+        });
         Ok(log[serial - 1].clone())
     }
 }

@@ -149,7 +149,7 @@ proptest! {
             body.splice(at..(at + length).min(body.len()), bytes);
         }
         if let Ok(results) = read(&body) {
-            let odd = results.rows.rows.iter().flatten().flatten().filter(|term| !is_well_formed(term));
+            let odd = results.rows.rows.iter().flatten().flatten().filter(|term| !is_well_formed(*term));
             prop_assert!(results.rows.rows.iter().all(|row| row.len() == results.rows.variables.len()));
             prop_assert!(odd.count() <= results.odd_terms);
         }

@@ -7,6 +7,7 @@
 use super::estimate::MANY;
 use super::simplify::{each_exists, push_filter};
 use super::{Planner, apart, lateral, ranks, takes_bindings};
+use crate::store::Dataset;
 use crate::store::algebra::{self, Node, certain, in_scope, is_unit};
 use itertools::Itertools;
 use oxigraph::model::{Literal, Variable};
@@ -152,7 +153,7 @@ impl Chain<'_> {
     }
 }
 
-impl Planner<'_> {
+impl<D: Dataset> Planner<'_, D> {
     /// `outer` may have values when the chain is evaluated.
     pub(super) fn chain(
         &mut self,

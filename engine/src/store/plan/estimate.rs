@@ -1,7 +1,7 @@
 //! How many solutions a pattern has, by looking into the store.
 
 use super::Planner;
-use crate::store::Id;
+use crate::store::Dataset;
 use crate::store::algebra::children;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
@@ -11,7 +11,9 @@ use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 /// Matches are counted up to this many.
 pub(super) const MANY: usize = 1000;
 
-impl Planner<'_> {
+type Constants<D> = [Option<<D as Dataset>::Id>; 4];
+
+impl<D: Dataset> Planner<'_, D> {
     /// About how many solutions `pattern` has for given values of `bound`.
     pub(super) fn estimate(&self, pattern: &GraphPattern, bound: &[Variable]) -> usize {
         let each =
@@ -75,7 +77,7 @@ impl Planner<'_> {
         triple: &TriplePattern,
         graph: Option<&NamedNodePattern>,
         bound: &[Variable],
-    ) -> Option<([Option<Id>; 4], Vec<usize>)> {
+    ) -> Option<(Constants<D>, Vec<usize>)> {
         let positions = [
             Some(triple.subject.clone()),
             Some(triple.predicate.clone().into()),

@@ -10,7 +10,7 @@ mod estimate;
 pub(super) mod ranks;
 mod simplify;
 
-use super::Store;
+use super::Dataset;
 use super::algebra::{
     self, Node, Rewrite, certain, children, children_mut, conjuncts, expressions, expressions_mut,
     in_scope, is_unit,
@@ -26,7 +26,7 @@ const MAX_LOOKED_UP: usize = 16;
 /// which order they come.
 pub(super) fn plan(
     mut pattern: GraphPattern,
-    store: &Store,
+    store: &impl Dataset,
     rows_of: &dyn Fn(&GraphPattern) -> usize,
     needed: Option<&[Variable]>,
 ) -> GraphPattern {
@@ -74,8 +74,8 @@ fn takes_bindings(pattern: &GraphPattern, bound: &[Variable]) -> bool {
         && children.into_iter().all(|c| takes_bindings(c, bound))
 }
 
-struct Planner<'a> {
-    store: &'a Store,
+struct Planner<'a, D> {
+    store: &'a D,
     /// The length of a pattern that is a table, and 0 for any other.
     rows_of: &'a dyn Fn(&GraphPattern) -> usize,
     joins: usize,
@@ -108,7 +108,7 @@ fn needed_below(pattern: &GraphPattern, needed: Option<&[Variable]>) -> Option<V
     }
 }
 
-impl Planner<'_> {
+impl<D: Dataset> Planner<'_, D> {
     /// `bound` may have values when `pattern` is evaluated.
     fn plan(
         &mut self,

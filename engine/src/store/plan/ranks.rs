@@ -4,9 +4,9 @@
 //! Only a value with two lesser ones can be `?a`. So its pattern gets a predicate that stands for
 //! `:p` less the two least values. The filters stay, and still decide.
 
+use crate::store::Dataset;
 use crate::store::dialect::string_of;
 use crate::store::terms::text_of;
-use crate::store::{Id, IdQuad, Store};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term, Variable};
 use spargebra::algebra::{Expression, GraphPattern};
@@ -16,14 +16,14 @@ const PREFIX: &str = "urn:quadrat:rank:";
 
 /// A predicate, less so many of each subject's least and greatest values.
 #[derive(Clone, Copy)]
-pub(in crate::store) struct Rank {
+pub(in crate::store) struct Rank<Id> {
     predicate: Id,
     below: usize,
     above: usize,
 }
 
-impl Rank {
-    pub fn of(term: &Term, store: &Store) -> Option<Self> {
+impl<Id: Copy + Ord> Rank<Id> {
+    pub fn of(term: &Term, store: &impl Dataset<Id = Id>) -> Option<Self> {
         let text = text_of(term);
         let (below, above, predicate) =
             text.strip_prefix(PREFIX)?.splitn(3, ':').collect_tuple()?;
@@ -31,17 +31,21 @@ impl Rank {
         Some(Self { predicate, below: below.parse().ok()?, above: above.parse().ok()? })
     }
 
-    /// Like [`Store::scan`], for a `pattern` with the predicate that stands for this.
-    pub fn scan(self, store: &Store, pattern: [Option<Id>; 4]) -> std::vec::IntoIter<IdQuad> {
+    /// Like [`Dataset::scan`], for a `pattern` with the predicate that stands for this.
+    pub fn scan(
+        self,
+        store: &impl Dataset<Id = Id>,
+        pattern: [Option<Id>; 4],
+    ) -> std::vec::IntoIter<[Id; 4]> {
         let [subject, stand_in, object, graph] = pattern;
         let mut quads = store.scan([subject, Some(self.predicate), object, graph]).collect_vec();
         if subject.is_some() && object.is_none() {
             quads.truncate(if quads.len() > self.below + self.above { quads.len() } else { 0 });
-            quads.sort_by_key(|quad| (text_of(store.term(quad[2])), quad[2]));
+            quads.sort_by_cached_key(|quad| (text_of(&store.term(quad[2])).into_owned(), quad[2]));
             quads.truncate(quads.len().saturating_sub(self.above));
             quads.drain(..self.below.min(quads.len()));
         }
-        quads.iter_mut().for_each(|quad| quad[1] = stand_in.unwrap_or_default());
+        quads.iter_mut().for_each(|quad| quad[1] = stand_in.unwrap_or(self.predicate));
         quads.into_iter()
     }
 }

@@ -1,0 +1,229 @@
+//! The arguments of the commands that work on graphs, and what those commands share.
+
+use super::arguments::{Common, Limits};
+use super::settings::Setup;
+use super::{Exit, terminal};
+use crate::source::{Locator, Sources};
+use crate::store::disk::{self, Snapshot, Writer};
+use crate::store::terms::mend_iri;
+use crate::sync::publish::Target;
+use crate::sync::{self, Loader, Options, Placement, Provenance, SyncError};
+use clap::Args;
+use oxigraph::model::NamedNode;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tempfile::TempDir;
+
+const DEFAULT_BASE: &str = "urn:quadrat:provenance";
+
+impl From<SyncError> for Exit {
+    fn from(error: SyncError) -> Self {
+        match error {
+            SyncError::Wrong(message) => Self::Wrong(message),
+            SyncError::Failed(message) => Self::Failed(message),
+        }
+    }
+}
+
+/// Which store, and how hosts are asked.
+#[derive(Args)]
+pub(super) struct StoreFlags {
+    /// The embedded store's folder [default: output/store]
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// How graphs are taken in.
+#[derive(Args)]
+pub(super) struct Intake {
+    /// Add to each graph, in place of replacing it
+    #[arg(long)]
+    append: bool,
+    /// Say what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// Refuse a source for one bad statement
+    #[arg(long)]
+    pub strict: bool,
+    /// Load what has not changed too
+    #[arg(long)]
+    force: bool,
+    /// Also send each graph to the outside store that this file describes; may be repeated
+    #[arg(long, value_name = "TRIPLESTORE.yaml")]
+    pub to: Vec<PathBuf>,
+    /// Keep the provenance of each graph in a graph of its own
+    #[arg(long, help_heading = "Provenance")]
+    separate_provenance: bool,
+    /// Keep all provenance in this graph, or in one that quadrat names
+    #[arg(long, value_name = "GRAPH|one", value_parser = placement, help_heading = "Provenance")]
+    into: Option<Placement>,
+    /// Write none
+    #[arg(long, conflicts_with_all = ["separate_provenance", "into"], help_heading = "Provenance")]
+    no_provenance: bool,
+}
+
+/// An IRI, with or without its angle brackets.
+pub(super) fn iri(text: &str) -> Result<NamedNode, String> {
+    let text = text.trim();
+    let bare = text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text);
+    NamedNode::new(bare).map_err(|error| format!("not an IRI ({error})"))
+}
+
+fn placement(text: &str) -> Result<Placement, String> {
+    if text.eq_ignore_ascii_case("one") {
+        Ok(Placement::One)
+    } else {
+        iri(text).map(Placement::Into)
+    }
+}
+
+/// Who works on the graphs at `endpoint`, by the variables that csv2rdf4lod reads.
+pub(super) fn provenance(placement: Placement, endpoint: NamedNode) -> Result<Provenance, Exit> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let named = |name: &str| {
+        let name = format!("CSV2RDF4LOD_{name}");
+        variable(&name)
+            .map(|value| iri(&value).map_err(|why| Exit::Wrong(format!("{name} is {why}"))))
+            .transpose()
+    };
+    let login =
+        ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(variable).unwrap_or("unknown".into());
+    let base = named("BASE_URI_OVERRIDE")?.or(named("BASE_URI")?);
+    let base = base.unwrap_or(NamedNode::new_unchecked(DEFAULT_BASE));
+    if base.as_str().contains('#') {
+        return Err(Exit::Wrong(
+            "CSV2RDF4LOD_BASE_URI is the start of other names, so it cannot have a #".into(),
+        ));
+    }
+    let account = named("CONVERT_MACHINE_URI")?;
+    Ok(Provenance {
+        account: account.and_then(|machine| {
+            mend_iri(&format!("{}#{login}", machine.as_str().trim_end_matches('#')))
+        }),
+        person: named("CONVERT_PERSON_URI")?,
+        endpoint: named("PUBLISH_VIRTUOSO_SPARQL_ENDPOINT")?.unwrap_or(endpoint),
+        placement,
+        base,
+        login,
+    })
+}
+
+/// What a command on graphs works with.
+pub(super) struct Bench {
+    pub sources: Arc<Sources>,
+    pub store: PathBuf,
+}
+
+/// Graphs to read, which may lie in a folder that goes with them.
+pub(super) struct Opened {
+    pub snapshot: Arc<Snapshot>,
+    _folder: Option<TempDir>,
+}
+
+impl StoreFlags {
+    pub fn open(self) -> Result<Bench, Exit> {
+        let mut setup = Setup::new(self.common.config.as_deref(), &self.common.places)?;
+        // A copy is as large and takes as long as it must, unless the config bounds it.
+        setup
+            .config
+            .max_rows
+            .get_or_insert(std::num::NonZeroUsize::new(50_000_000).expect("not 0"));
+        setup.config.endpoint_budget.get_or_insert(super::config::Positive(7.0 * 86_400.0));
+        terminal::count_to(0, "");
+        let store = self.store.unwrap_or_else(|| setup.output_path("/output/store"));
+        Ok(Bench { sources: setup.connect(setup.http(&self.limits))?, store })
+    }
+}
+
+fn unusable(folder: &Path, error: &std::io::Error) -> Exit {
+    let message = format!("{}: {error}", folder.display());
+    match error.kind() {
+        std::io::ErrorKind::NotFound | std::io::ErrorKind::InvalidInput => Exit::Wrong(message),
+        _ => Exit::Failed(message),
+    }
+}
+
+impl Intake {
+    pub fn options(&self) -> Options {
+        Options {
+            appends: self.append,
+            is_strict: self.strict,
+            forces: self.force,
+            is_dry: self.dry_run,
+        }
+    }
+}
+
+impl Bench {
+    pub fn targets(&self, files: &[PathBuf]) -> Result<Vec<Target>, Exit> {
+        files.iter().map(|file| Ok(Target::open(file, &self.sources, terminal::doing)?)).collect()
+    }
+
+    pub fn loader(&self, intake: &Intake) -> Result<Loader, Exit> {
+        let placement = match &intake.into {
+            Some(placement) => placement.clone(),
+            None if intake.no_provenance => Placement::Nowhere,
+            None if intake.separate_provenance => Placement::Apart,
+            None => Placement::InGraph,
+        };
+        let targets = self.targets(&intake.to)?;
+        // The store's path would tell those who read a published graph about this machine.
+        let endpoint = targets.first().map_or("urn:quadrat:store", Target::name);
+        let provenance = provenance(
+            placement,
+            mend_iri(endpoint).unwrap_or(NamedNode::new_unchecked(DEFAULT_BASE)),
+        )?;
+        let writer =
+            if intake.dry_run { Writer::rehearse(&self.store) } else { Writer::open(&self.store) };
+        let writer = writer.map_err(|error| unusable(&self.store, &error))?;
+        Ok(Loader::new(
+            writer,
+            self.sources.clone(),
+            intake.options(),
+            provenance,
+            targets,
+            terminal::doing,
+        ))
+    }
+
+    /// The store; or `file`, whose triples in no graph go to `graph`.
+    pub async fn read(&self, file: Option<&str>, graph: Option<NamedNode>) -> Result<Opened, Exit> {
+        let open = |folder: &Path| {
+            Snapshot::open(folder).map(Arc::new).map_err(|error| unusable(folder, &error))
+        };
+        let Some(file) =
+            file.filter(|file| Locator::is_iri(file) || !disk::is_store(file.as_ref()))
+        else {
+            return Ok(Opened {
+                snapshot: open(file.map_or(&self.store, Path::new))?,
+                _folder: None,
+            });
+        };
+        let failed = |error| Exit::Failed(format!("cannot make a temporary store: {error}"));
+        let folder = tempfile::tempdir().map_err(failed)?;
+        let none = provenance(Placement::Nowhere, disk::UNNAMED.into())?;
+        let writer = Writer::open(folder.path()).map_err(failed)?;
+        let mut loader = Loader::new(
+            writer,
+            self.sources.clone(),
+            Options::default(),
+            none,
+            Vec::new(),
+            terminal::doing,
+        );
+        for order in sync::orders(&[file.into()], graph.as_ref(), &self.sources)? {
+            let rejected = loader.load(&order).await?.rejected;
+            if rejected > 0 {
+                return Err(Exit::Failed(format!(
+                    "{file} has {rejected} bad statement(s); `quadrat load` sets them aside and keeps the rest"
+                )));
+            }
+        }
+        loader.commit()?;
+        Ok(Opened { snapshot: open(folder.path())?, _folder: Some(folder) })
+    }
+}

@@ -1,0 +1,221 @@
+//! `quadrat load`, `mirror` and `publish`.
+
+use super::graphs::{Intake, StoreFlags, iri};
+use super::{Exit, terminal};
+use crate::store::Dataset;
+use crate::store::terms::text_of;
+use crate::sync::mirror::{Destination, Mirror, Tree, Wanted};
+use crate::sync::{self, Outcome, SyncError};
+use clap::Args;
+use itertools::Itertools;
+use oxigraph::model::NamedNode;
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+pub(super) struct LoadFlags {
+    /// An RDF file, a URL, a source in YAML, or a folder of those or of .sd_name files
+    #[arg(value_name = "SOURCE", required = true)]
+    sources: Vec<String>,
+    /// The graph for all of them [default: what a source names, or else its address]
+    #[arg(long, value_name = "IRI", value_parser = iri)]
+    graph: Option<NamedNode>,
+    #[command(flatten)]
+    intake: Intake,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+#[derive(Args)]
+pub(super) struct MirrorFlags {
+    endpoint: String,
+    /// A graph's IRI; cr:all for all (the default); cr:everything for those that have an
+    /// rdf:type; cr:none for the default graph
+    #[arg(value_name = "GRAPH", value_parser = wanted)]
+    graphs: Vec<Wanted>,
+    /// Write a tree of files with .sd_name here, and nothing to the store
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["to", "append", "separate_provenance", "into"])]
+    files: Option<PathBuf>,
+    /// Fetch the dumps that the endpoint's provenance names, in place of its triples
+    #[arg(long)]
+    dumps: bool,
+    #[command(flatten)]
+    intake: Intake,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+#[derive(Args)]
+pub(super) struct PublishFlags {
+    /// An RDF file, such as an index, in place of the store
+    file: Option<String>,
+    /// The outside store that this file describes; may be repeated
+    #[arg(long, value_name = "TRIPLESTORE.yaml", required = true)]
+    to: Vec<PathBuf>,
+    /// Only this graph of the store, which may be repeated; of a FILE, the graph for its triples
+    /// that name none [default: the file's address]
+    #[arg(long, value_name = "IRI", value_parser = iri)]
+    graph: Vec<NamedNode>,
+    /// Add to each graph, in place of replacing it
+    #[arg(long)]
+    append: bool,
+    /// Say what would be sent, and send nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+fn wanted(text: &str) -> Result<Wanted, String> {
+    match text.to_lowercase().as_str() {
+        "cr:all" => Ok(Wanted::All),
+        "cr:everything" => Ok(Wanted::Typed),
+        "cr:none" => Ok(Wanted::Default),
+        _ => iri(text).map(Wanted::Named),
+    }
+}
+
+/// Tells what became of each graph. One that fails does not stop the others.
+#[derive(Default)]
+struct Account {
+    graphs: usize,
+    failures: usize,
+}
+
+impl Account {
+    fn note(&mut self, graph: &str, said: Result<String, SyncError>) {
+        let graph = graph.replace(char::is_control, " ");
+        self.graphs += 1;
+        self.failures += usize::from(said.is_err());
+        match said {
+            Ok(said) => terminal::line(&format!("{graph}: {said}")),
+            Err(error) => terminal::to_stderr(&format!("error: {graph}: {error}")),
+        }
+    }
+
+    fn end(self) -> Result<(), Exit> {
+        terminal::done();
+        match self.failures {
+            0 => Ok(()),
+            failures => Err(Exit::Failed(format!("{failures} of {} graph(s) failed", self.graphs))),
+        }
+    }
+}
+
+fn describe(outcome: &Outcome, intake: &Intake) -> String {
+    let verb = match (intake.options().appends, intake.dry_run) {
+        (true, true) => "would add",
+        (true, false) => "added",
+        (false, true) => "would load",
+        (false, false) => "loaded",
+    };
+    let mut said = match outcome {
+        Outcome { is_unchanged: true, .. } => "unchanged, skipped".into(),
+        Outcome { files: count @ 1.., .. } => format!("saved {count} dump(s)"),
+        _ => format!("{verb} {} triples", outcome.triples),
+    };
+    if outcome.rejected > 0 {
+        said += &format!(", {} rejected", outcome.rejected);
+    }
+    said.extend(outcome.rejects.iter().map(|file| format!(" (see {})", file.display())));
+    if outcome.sent > 0 {
+        said += &format!(", sent to {} outside store(s)", outcome.sent);
+    }
+    said
+}
+
+pub(super) async fn load(flags: LoadFlags) -> Result<(), Exit> {
+    let bench = flags.store.open()?;
+    let orders = sync::orders(&flags.sources, flags.graph.as_ref(), &bench.sources)?;
+    let (mut loader, mut account) = (bench.loader(&flags.intake)?, Account::default());
+    // What is said to be loaded has to be so after a crash too.
+    let mut uncommitted = Vec::new();
+    for (number, order) in (1..).zip(&orders) {
+        let said = loader.load(order).await.map(|outcome| describe(&outcome, &flags.intake));
+        uncommitted.push((order.graph.as_str(), said));
+        if number == orders.len() || loader.is_due() {
+            loader.commit()?;
+            uncommitted.drain(..).for_each(|(graph, said)| account.note(graph, said));
+        }
+    }
+    account.end()
+}
+
+pub(super) async fn mirror(mut flags: MirrorFlags) -> Result<(), Exit> {
+    let bench = flags.store.open()?;
+    if flags.intake.to == [Path::new("files")] && !Path::new("files").is_file() {
+        flags.files = Some(".".into());
+    }
+    let wanted = if flags.graphs.is_empty() { vec![Wanted::All] } else { flags.graphs };
+    let rehearsal =
+        flags.intake.dry_run.then(tempfile::tempdir).transpose().map_err(SyncError::from)?;
+    let mut to = match flags.files.or(rehearsal.as_ref().map(|_| PathBuf::new())) {
+        Some(root) => Destination::Files(Tree::new(
+            rehearsal.as_ref().map_or(root, |own| own.path().into()),
+            flags.intake.strict,
+        )),
+        None => Destination::Store(bench.loader(&flags.intake)?.into()),
+    };
+    let mut mirror = Mirror::open(&flags.endpoint, &bench.sources, &to, terminal::doing)?;
+    let mut account = Account::default();
+    let graphs = mirror.graphs(&wanted).await;
+    for graph in graphs.iter().flatten().map(Option::as_ref) {
+        let said = match flags.intake.dry_run {
+            true => {
+                mirror.count(graph).await.map(|triples| format!("would copy {triples} triples"))
+            }
+            false => mirror
+                .copy(graph, flags.dumps, &mut to)
+                .await
+                .map(|own| describe(&own, &flags.intake)),
+        };
+        if let Destination::Store(loader) = &mut to {
+            loader.commit()?;
+        }
+        account.note(mirror.name_of(graph).as_str(), said);
+    }
+    mirror.close()?;
+    if graphs?.is_empty() {
+        return Err(Exit::Failed("the endpoint has no such graph".into()));
+    }
+    account.end()
+}
+
+pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
+    let bench = flags.store.open()?;
+    let targets = bench.targets(&flags.to)?;
+    let is_file =
+        flags.file.as_ref().is_some_and(|file| !crate::store::disk::is_store(file.as_ref()));
+    let unnamed = if is_file { flags.graph.drain(..).at_most_one() } else { Ok(None) };
+    let unnamed = unnamed.map_err(|_| Exit::Wrong("a FILE takes one --graph".into()))?;
+    let opened = bench.read(flags.file.as_deref(), unnamed).await?;
+    let snapshot = &opened.snapshot;
+    let mut graphs = snapshot
+        .graphs()
+        .map(|id| (text_of(&snapshot.term(id)).into_owned(), id))
+        .sorted()
+        .collect_vec();
+    if let Some(missing) =
+        flags.graph.iter().find(|own| graphs.iter().all(|(name, _)| name != own.as_str()))
+    {
+        return Err(Exit::Wrong(format!("the store has no graph {missing}")));
+    } else if graphs.is_empty() {
+        return Err(Exit::Failed("there is no triple to publish".into()));
+    }
+    graphs.retain(|(name, _)| {
+        flags.graph.is_empty() || flags.graph.iter().any(|own| own.as_str() == name)
+    });
+    let mut account = Account::default();
+    for target in &targets {
+        for (graph, id) in &graphs {
+            let (verb, sent) = match flags.dry_run {
+                true => ("would send", Ok(snapshot.stream(Some(*id)).count() as u64)),
+                false => ("sent", target.publish(snapshot, graph, flags.append).await),
+            };
+            account.note(
+                graph,
+                sent.map(|triples| format!("{verb} {triples} triples to {}", target.name())),
+            );
+        }
+    }
+    account.end()
+}

@@ -1,0 +1,94 @@
+//! The embedded store: a folder of segments that never change, and a manifest that names them.
+//!
+//! A load writes new segments, and then one rename of the manifest puts them in the old ones'
+//! place. So a crash leaves the old graph or the new one, and readers never wait.
+
+mod encoding;
+mod segment;
+mod snapshot;
+mod writer;
+
+pub use snapshot::{DiskId, Snapshot};
+pub use writer::{Staging, Writer};
+
+use oxigraph::model::NamedNodeRef;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+/// Stands for the default graph of a file that is queried or dumped as it is.
+pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
+const MANIFEST: &str = "store.json";
+const SEGMENTS: &str = "segments";
+const FORMAT: u32 = 1;
+
+/// One segment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Part {
+    file: String,
+    /// An IRI, or a blank node's label after `_:`.
+    pub graphs: Vec<String>,
+    /// It has quads of other graphs too, which later loads have replaced.
+    has_dead_graphs: bool,
+    has_odd_spelling: bool,
+}
+
+/// One load: what it brought, and what it is known by.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    pub origins: Vec<Origin>,
+    /// A fingerprint of the settings that decide what is written.
+    pub settings: String,
+    /// Its node in the provenance.
+    pub node_set: Option<String>,
+    pub triples: u64,
+    pub parts: Vec<Part>,
+    /// For each outside store that has it, how many triples its graphs then had there.
+    pub published: BTreeMap<String, BTreeMap<String, u64>>,
+}
+
+/// A file that was loaded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    pub url: String,
+    pub sha256: String,
+    pub md5: String,
+    /// The server's `ETag`.
+    pub etag: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    /// Counts the commits.
+    version: u64,
+    /// For each graph that was loaded into, the load that replaced it and those appended since.
+    pub loads: BTreeMap<String, Vec<Load>>,
+}
+
+pub fn is_store(folder: &Path) -> bool {
+    folder.join(MANIFEST).is_file()
+}
+
+impl Manifest {
+    pub fn read(folder: &Path) -> io::Result<Self> {
+        if !is_store(folder) {
+            return Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                "there is no store; `quadrat load` makes one",
+            ));
+        }
+        let manifest = serde_json::from_slice::<Self>(&std::fs::read(folder.join(MANIFEST))?).ok();
+        (manifest.filter(|manifest| manifest.format == FORMAT)).ok_or_else(|| {
+            io::Error::other(format!("its {MANIFEST} is damaged, or from a later quadrat"))
+        })
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.loads.values().flatten().flat_map(|load| &load.parts)
+    }
+}

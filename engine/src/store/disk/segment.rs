@@ -1,0 +1,202 @@
+//! A file of sorted quads with its own dictionary, which is written once and then only read.
+//!
+//! After [`MAGIC`] come four 64-bit numbers: of terms, of quads, of orders and of bytes of text.
+//! Then each term's hash, in ascending order; where each term's text ends; the text; and the
+//! quads' keys in each order. All numbers are little-endian. A term's number is its hash's rank,
+//! so all segments sort their quads alike, and their scans can be merged.
+
+use super::encoding::{self, Hash};
+use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
+use crate::store::spelling::is_respelt;
+use crate::store::terms::text_of;
+use crate::store::{Id, IdQuad};
+use foldhash::HashMap;
+use itertools::Itertools;
+use memmap2::Mmap;
+use oxigraph::model::{Term, TermRef};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::Path;
+
+const MAGIC: &[u8; 16] = b"quadrat quads 1\n";
+const HEAD: usize = MAGIC.len() + 4 * 8;
+/// A segment is built in memory, so these bound what a load takes.
+const MAX_QUADS: usize = 2_000_000;
+const MAX_TEXT: usize = 192 << 20;
+
+#[derive(Default)]
+pub(super) struct Builder {
+    numbers: HashMap<Hash, Id>,
+    ends: Vec<usize>,
+    text: Vec<u8>,
+    quads: Vec<IdQuad>,
+    /// It has a literal that the evaluator would respell.
+    has_odd_spelling: bool,
+}
+
+/// What the manifest says of a segment that has been written.
+pub(super) struct Written {
+    pub graphs: Vec<String>,
+    pub has_odd_spelling: bool,
+}
+
+impl Builder {
+    fn intern(&mut self, term: TermRef<'_>) -> Id {
+        let (start, next) = (self.text.len(), self.ends.len() as Id);
+        encoding::encode(term, &mut self.text);
+        let number = *self.numbers.entry(encoding::hash(&self.text[start..])).or_insert(next);
+        if number == next {
+            self.ends.push(self.text.len());
+            self.has_odd_spelling |=
+                !self.has_odd_spelling && self.text[start] == b'^' && is_respelt(&term.into());
+        } else {
+            self.text.truncate(start);
+        }
+        number
+    }
+
+    pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
+        let quad = quad.map(|term| self.intern(term));
+        self.quads.push(quad);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.quads.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.quads.len() >= MAX_QUADS || self.text.len() >= MAX_TEXT
+    }
+
+    pub fn write(mut self, path: &Path) -> io::Result<Written> {
+        let terms = std::mem::take(&mut self.numbers).into_iter().sorted_unstable().collect_vec();
+        let text = |number: Id| {
+            let start = number.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
+            &self.text[start..self.ends[number as usize]]
+        };
+        let graphs = self.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
+        let mut ranks = vec![0; terms.len()];
+        (0..).zip(&terms).for_each(|(rank, &(_, number))| ranks[number as usize] = rank);
+        let ranked = |quad: &IdQuad| orders::key(quad.map(|number| ranks[number as usize]), SPOG);
+        let mut keys = self.quads.iter().map(ranked).sorted_unstable().dedup().collect_vec();
+        // With one graph, the orders that start with it are the same as two of the others.
+        let kept = if graphs.len() == 1 { SPOG } else { GSPO }..ORDERS.len();
+
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
+        file.write_all(MAGIC)?;
+        for count in [terms.len(), keys.len(), kept.len(), self.text.len()] {
+            file.write_all(&(count as u64).to_le_bytes())?;
+        }
+        terms.iter().try_for_each(|(hash, _)| file.write_all(&hash.to_le_bytes()))?;
+        let mut end = 0;
+        for &(_, number) in &terms {
+            end += text(number).len() as u64;
+            file.write_all(&end.to_le_bytes())?;
+        }
+        terms.iter().try_for_each(|&(_, number)| file.write_all(text(number)))?;
+        let mut last = SPOG;
+        for order in kept {
+            keys.iter_mut().for_each(|key| *key = orders::key(orders::quad(*key, last), order));
+            keys.sort_unstable();
+            keys.iter().try_for_each(|key| file.write_all(&key.to_le_bytes()))?;
+            last = order;
+        }
+        file.into_inner()?.sync_all()?;
+        let name = |number| text_of(&encoding::decode(text(number))).into_owned();
+        Ok(Written {
+            graphs: graphs.into_iter().map(name).collect(),
+            has_odd_spelling: self.has_odd_spelling,
+        })
+    }
+}
+
+pub(super) struct Segment {
+    map: Mmap,
+    hashes: Range<usize>,
+    ends: Range<usize>,
+    text: usize,
+    /// Where the keys start, and how many bytes each order has.
+    keys: (usize, usize),
+    /// The first of the orders that it has.
+    first_order: usize,
+}
+
+impl Segment {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // SAFETY: a segment is never changed once a manifest names it.
+        let map = unsafe { Mmap::map(&File::open(path)?)? };
+        let layout = || {
+            let counts = map.strip_prefix(MAGIC)?.get(..32)?.as_chunks().0.iter();
+            let [terms, quads, orders, text] = counts
+                .map(|&count| u64::from_le_bytes(count).min(1 << 48) as usize)
+                .collect_array()?;
+            let keys = HEAD + 24 * terms + text;
+            let is_whole = [3, 5].contains(&orders) && map.len() == keys + 16 * quads * orders;
+            is_whole.then(|| (terms, (keys, 16 * quads), ORDERS.len() - orders))
+        };
+        let damaged = || io::Error::other(format!("{} is damaged", path.display()));
+        let (terms, keys, first_order) = layout().ok_or_else(damaged)?;
+        let (ends, text) = (HEAD + 16 * terms, HEAD + 24 * terms);
+        Ok(Self { map, hashes: HEAD..ends, ends: ends..text, text, keys, first_order })
+    }
+
+    fn hashes(&self) -> &[[u8; 16]] {
+        self.map[self.hashes.clone()].as_chunks().0
+    }
+
+    pub fn hash(&self, number: Id) -> Hash {
+        Hash::from_le_bytes(self.hashes()[number as usize])
+    }
+
+    pub fn number(&self, hash: Hash) -> Option<Id> {
+        // Hashes are spread evenly, so a term lies close to where its own hash points.
+        let all = self.hashes();
+        let guess = (((hash >> 64) * all.len() as u128) >> 64) as usize;
+        let margin = 2 * all.len().isqrt() + 8;
+        let near = guess.saturating_sub(margin)..all.len().min(guess + margin);
+        let search = |range: Range<usize>| {
+            let found =
+                all[range.clone()].binary_search_by_key(&hash, |&own| Hash::from_le_bytes(own));
+            found.map(|at| (range.start + at) as Id).map_err(|at| at == 0 || at == range.len())
+        };
+        match search(near) {
+            Err(true) => search(0..all.len()).ok(),
+            found => found.ok(),
+        }
+    }
+
+    pub fn term(&self, number: Id) -> Term {
+        let ends = self.map[self.ends.clone()].as_chunks().0;
+        let end = |number: Id| self.text + u64::from_le_bytes(ends[number as usize]) as usize;
+        encoding::decode(&self.map[number.checked_sub(1).map_or(self.text, end)..end(number)])
+    }
+
+    /// The quads that match `pattern`, sorted in `order`.
+    pub fn scan(
+        &self,
+        pattern: [Option<Id>; 4],
+        order: usize,
+    ) -> impl Iterator<Item = IdQuad> + '_ {
+        let order = match order {
+            GSPO if self.first_order > GSPO => SPOG,
+            GPOS if self.first_order > GSPO => POSG,
+            own => own,
+        };
+        let start = self.keys.0 + (order - self.first_order) * self.keys.1;
+        let keys = self.map[start..start + self.keys.1].as_chunks().0;
+        let (low, high) = orders::bounds(pattern, order);
+        let from = keys.partition_point(|&key| Key::from_le_bytes(key) < low);
+        (keys[from..].iter().map(|&key| Key::from_le_bytes(key)))
+            .take_while(move |&key| key <= high)
+            .map(move |key| orders::quad(key, order))
+            .filter(move |quad| orders::fits(quad, &pattern))
+    }
+
+    /// Hands back the pages that have been read, which would count as the process's memory.
+    pub fn release(&self) {
+        // SAFETY: the mapping is shared and read-only, so the same bytes come back when they are read.
+        #[cfg(unix)]
+        let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
+}

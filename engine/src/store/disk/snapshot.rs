@@ -1,0 +1,212 @@
+//! A store on disk as it was at one moment. Later loads do not change it.
+
+use super::encoding::{Hash, hash_of};
+use super::segment::Segment;
+use super::{Manifest, Part, SEGMENTS, UNNAMED};
+use crate::store::orders::{self, ORDERS};
+use crate::store::query::quad_of;
+use crate::store::terms::graph_term;
+use crate::store::{Dataset, Id};
+use foldhash::HashMap;
+use itertools::{Either, Itertools};
+use oxigraph::model::{Quad, Term};
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::io;
+use std::path::Path;
+
+/// A long scan hands back the memory that it has mapped after this many quads.
+const RELEASE_STRIDE: usize = 1 << 16;
+/// The segment of a term that a query computed.
+const SPARE: u32 = u32::MAX;
+
+/// A term, and one place where it stands.
+#[derive(Clone, Copy, Debug)]
+pub struct DiskId {
+    hash: [u64; 2],
+    segment: u32,
+    number: Id,
+}
+
+impl DiskId {
+    fn hash(self) -> Hash {
+        Hash::from(self.hash[0]) << 64 | Hash::from(self.hash[1])
+    }
+}
+
+impl PartialEq for DiskId {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash
+    }
+}
+
+impl Eq for DiskId {}
+
+impl Ord for DiskId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.hash.cmp(&other.hash)
+    }
+}
+
+impl PartialOrd for DiskId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl std::hash::Hash for DiskId {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash[1]);
+    }
+}
+
+pub struct Snapshot {
+    /// Each segment, and which of its graphs count, if not all do.
+    segments: Vec<(Segment, Option<Vec<Id>>)>,
+    /// The segments that have a part of each graph.
+    graphs: HashMap<DiskId, Vec<u32>>,
+    has_odd_spelling: bool,
+    unnamed: Hash,
+}
+
+impl Snapshot {
+    /// The whole store in `folder`.
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        let mut manifest = Manifest::read(folder)?;
+        loop {
+            let opened = Self::of(folder, manifest.parts());
+            // A load may have replaced a segment since the manifest was read.
+            match (opened, Manifest::read(folder)?) {
+                (Err(_), later) if later.version != manifest.version => manifest = later,
+                (opened, _) => return opened,
+            }
+        }
+    }
+
+    /// Only `parts` of the store in `folder`.
+    pub fn of<'a>(folder: &Path, parts: impl IntoIterator<Item = &'a Part>) -> io::Result<Self> {
+        let mut snapshot = Self {
+            segments: Vec::new(),
+            graphs: HashMap::default(),
+            has_odd_spelling: false,
+            unnamed: hash_of(UNNAMED.into()),
+        };
+        for (index, part) in (0..).zip(parts) {
+            let segment = Segment::open(&folder.join(SEGMENTS).join(&part.file))?;
+            let number = |graph: &String| segment.number(hash_of(graph_term(graph).as_ref()));
+            let live = part.graphs.iter().filter_map(number).sorted().collect_vec();
+            snapshot.segments.push((segment, part.has_dead_graphs.then(|| live.clone())));
+            snapshot.has_odd_spelling |= part.has_odd_spelling;
+            for number in live {
+                snapshot.graphs.entry(snapshot.id_at(index, number)).or_default().push(index);
+            }
+        }
+        Ok(snapshot)
+    }
+
+    fn segment(&self, index: u32) -> &Segment {
+        &self.segments[index as usize].0
+    }
+
+    fn id_at(&self, segment: u32, number: Id) -> DiskId {
+        let hash = self.segment(segment).hash(number);
+        DiskId { hash: [(hash >> 64) as u64, hash as u64], segment, number }
+    }
+
+    fn scan_in(
+        &self,
+        index: u32,
+        pattern: [Option<DiskId>; 4],
+        order: usize,
+    ) -> Option<impl Iterator<Item = [DiskId; 4]> + '_> {
+        let (segment, live) = &self.segments[index as usize];
+        let mut numbers = [None; 4];
+        for (number, id) in numbers.iter_mut().zip(pattern) {
+            *number = match id {
+                Some(id) if id.segment == index => Some(id.number),
+                Some(id) => Some(segment.number(id.hash())?),
+                None => None,
+            };
+        }
+        let quads = segment.scan(numbers, order);
+        let quads = quads.filter(move |quad| {
+            live.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
+        });
+        Some(quads.map(move |quad| quad.map(|number| self.id_at(index, number))))
+    }
+
+    /// Every quad of `graph`, or of the store, each once, in little memory however many they are.
+    /// Those of one subject in a segment come together.
+    pub fn stream(&self, graph: Option<DiskId>) -> impl Iterator<Item = [DiskId; 4]> + '_ {
+        let stride = RELEASE_STRIDE.max(64 * self.segments.len());
+        (1_usize..).zip(self.scan([None, None, None, graph])).map(move |(count, quad)| {
+            // With few segments, all that can be mapped is little.
+            if count % stride == 0 && self.segments.len() > 6 {
+                self.segments.iter().for_each(|(segment, _)| segment.release());
+            }
+            quad
+        })
+    }
+
+    /// [`stream`](Self::stream), as terms.
+    pub fn quads(&self, graph: Option<DiskId>) -> impl Iterator<Item = Quad> + '_ {
+        self.stream(graph).filter_map(|[s, p, o, g]| {
+            let term = |id| self.term(id).into_owned();
+            quad_of([s, p, o].map(term), (!self.is_unnamed(g)).then(|| term(g)))
+        })
+    }
+}
+
+impl Dataset for Snapshot {
+    type Id = DiskId;
+
+    fn is_unnamed(&self, graph: DiskId) -> bool {
+        graph.hash() == self.unnamed
+    }
+
+    fn id(&self, term: &Term) -> Option<DiskId> {
+        let hash = hash_of(term.as_ref());
+        let mut segments = (0..).zip(&self.segments);
+        segments.find_map(|(index, (segment, _))| Some(self.id_at(index, segment.number(hash)?)))
+    }
+
+    fn term(&self, id: DiskId) -> Cow<'_, Term> {
+        Cow::Owned(self.segment(id.segment).term(id.number))
+    }
+
+    fn scan(&self, pattern: [Option<DiskId>; 4]) -> impl Iterator<Item = [DiskId; 4]> + '_ {
+        let order = orders::order_for(pattern.map(|id| id.is_some()));
+        let candidates = match pattern[3] {
+            Some(graph) => Either::Left(self.graphs.get(&graph).into_iter().flatten().copied()),
+            None => Either::Right(0..self.segments.len() as u32),
+        };
+        let scans = candidates.filter_map(move |index| self.scan_in(index, pattern, order));
+        let is_before = move |a: &[DiskId; 4], b: &[DiskId; 4]| {
+            ORDERS[order].iter().map(|&i| a[i]).lt(ORDERS[order].iter().map(|&i| b[i]))
+        };
+        match scans.at_most_one() {
+            Ok(only) => Either::Left(only.into_iter().flatten()),
+            Err(several) => Either::Right(several.kmerge_by(is_before).dedup()),
+        }
+    }
+
+    fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {
+        self.graphs.keys().copied().sorted()
+    }
+
+    fn is_hidden(&self, _: DiskId) -> bool {
+        false
+    }
+
+    fn has_odd_spelling(&self) -> bool {
+        self.has_odd_spelling
+    }
+
+    fn spare_id(&self, number: usize) -> DiskId {
+        DiskId { hash: [0, number as u64], segment: SPARE, number: number as Id }
+    }
+
+    fn spare_number(&self, id: DiskId) -> Option<usize> {
+        (id.segment == SPARE).then_some(id.number as usize)
+    }
+}

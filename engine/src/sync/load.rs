@@ -1,0 +1,288 @@
+//! Loads files into a graph of the embedded store: all of them, or nothing.
+
+use super::fetch::{Fetched, fetch};
+use super::parse::{Intake, Tally};
+use super::publish::Target;
+use super::{Order, Progress, Provenance, SyncError};
+use crate::source::{Fetch, NamedBy, Sources};
+use crate::store::disk::{Load, Origin, Writer};
+use crate::store::stream::Contexts;
+use crate::store::terms::{fingerprint, slug};
+use itertools::Itertools;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tempfile::NamedTempFile;
+
+/// Loads that end within this time of a commit share the next one.
+const COMMIT_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub appends: bool,
+    /// Refuse a file for one bad statement.
+    pub is_strict: bool,
+    /// Load what has not changed too.
+    pub forces: bool,
+    /// Read everything, and keep and send nothing.
+    pub is_dry: bool,
+}
+
+/// What became of a graph.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub is_unchanged: bool,
+    /// In this load, not counting its provenance.
+    pub triples: u64,
+    /// Dumps that were saved, and not read.
+    pub files: usize,
+    pub rejected: u64,
+    pub rejects: Option<PathBuf>,
+    /// How many outside stores it was sent to.
+    pub sent: usize,
+}
+
+pub struct Loader {
+    pub(super) writer: Writer,
+    pub(super) sources: Arc<Sources>,
+    pub(super) progress: Progress,
+    options: Options,
+    provenance: Provenance,
+    targets: Vec<Target>,
+    committed: Instant,
+    is_dirty: bool,
+}
+
+impl Loader {
+    pub fn new(
+        writer: Writer,
+        sources: Arc<Sources>,
+        options: Options,
+        provenance: Provenance,
+        targets: Vec<Target>,
+        progress: Progress,
+    ) -> Self {
+        Self {
+            writer,
+            sources,
+            progress,
+            options,
+            provenance,
+            targets,
+            committed: Instant::now(),
+            is_dirty: false,
+        }
+    }
+
+    /// Loads `order`, and sends it to the outside stores. It may wait for [`commit`](Self::commit).
+    pub async fn load(&mut self, order: &Order) -> Result<Outcome, SyncError> {
+        let graph = order.graph.as_str();
+        let earlier_graphs = self.graphs_of(graph);
+        let mut outcome = self.take_in(order).await?;
+        if self.options.is_dry || self.targets.is_empty() {
+            return Ok(outcome);
+        }
+        self.commit()?;
+        let shared = self.provenance.shared_graph(&order.graph);
+        let mut failures = Vec::new();
+        for target in &self.targets {
+            let sent = target.catch_up(
+                &mut self.writer,
+                graph,
+                &earlier_graphs,
+                shared.as_ref(),
+                self.options.appends,
+            );
+            match sent.await {
+                Ok(has_sent) => outcome.sent += usize::from(has_sent),
+                Err(error) => failures.push(format!(
+                    "it is in the embedded store, but not in {}: {error}",
+                    target.name()
+                )),
+            }
+            self.is_dirty = true;
+        }
+        if failures.is_empty() { Ok(outcome) } else { Err(SyncError::Failed(failures.join("; "))) }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.committed.elapsed() > COMMIT_PAUSE || !self.targets.is_empty()
+    }
+
+    pub fn commit(&mut self) -> Result<(), SyncError> {
+        if std::mem::take(&mut self.is_dirty) {
+            self.writer.commit()?;
+        }
+        self.committed = Instant::now();
+        Ok(())
+    }
+
+    fn loads_of(&self, graph: &str) -> &[Load] {
+        self.writer.manifest.loads.get(graph).map_or(&[], Vec::as_slice)
+    }
+
+    fn graphs_of(&self, graph: &str) -> Vec<String> {
+        let parts = self.loads_of(graph).iter().flat_map(|load| &load.parts);
+        parts.flat_map(|part| &part.graphs).unique().cloned().collect()
+    }
+
+    fn settings(&self) -> String {
+        let settings = format!("{:?} {}", self.provenance.placement, self.options.is_strict);
+        format!("{:016x}", fingerprint(&[&settings]) as u64)
+    }
+
+    /// The files that have to be read, which is none if nothing has changed.
+    async fn changed(&self, order: &Order) -> Result<Vec<Fetched>, SyncError> {
+        let Options { appends, forces, .. } = self.options;
+        let loads = self.loads_of(order.graph.as_str());
+        let urls = |load: &Load| {
+            load.origins.iter().map(|own| &own.url).eq(order.inputs.iter().map(|own| &own.url))
+        };
+        let is_alike =
+            appends || matches!(loads, [only] if urls(only) && only.settings == self.settings());
+        let known = loads.iter().filter(|_| is_alike && !forces).flat_map(|load| &load.origins);
+        let known = known.into_group_map_by(|origin| origin.url.as_str());
+        let (scratch, mut files) = (self.writer.scratch(), Vec::new());
+        for input in &order.inputs {
+            let versions = known.get(input.url.as_str()).map_or(&[][..], Vec::as_slice);
+            let tag = versions.last().and_then(|origin| origin.etag.as_deref());
+            let file = fetch(input, tag, &scratch, &self.sources, self.progress).await?;
+            let is_new = file
+                .as_ref()
+                .is_some_and(|file| versions.iter().all(|own| own.sha256 != file.origin.sha256));
+            files.push((input, file, is_new));
+        }
+        let needs_all = !appends && files.iter().any(|(_, _, is_new)| *is_new);
+        let mut wanted = Vec::new();
+        for (input, file, _) in files.into_iter().filter(|(_, _, is_new)| *is_new || needs_all) {
+            wanted.extend(match file {
+                None => fetch(input, None, &scratch, &self.sources, self.progress).await?,
+                file => file,
+            });
+        }
+        Ok(wanted)
+    }
+
+    /// JSON-LD contexts, each fetched once. It has to be called where blocking is allowed.
+    fn contexts(&self) -> Contexts {
+        let (sources, runtime) = (self.sources.clone(), tokio::runtime::Handle::current());
+        Arc::new(move |url| {
+            let fetch = Fetch {
+                accept: "application/ld+json, application/json",
+                ..Fetch::by(NamedBy::Server)
+            };
+            let text =
+                runtime.block_on(sources.content(url, fetch)).and_then(|content| content.text());
+            text.map(String::into_bytes)
+                .map_err(|failure| format!("{failure}; --map {url}=FILE reads a copy"))
+        })
+    }
+
+    async fn take_in(&mut self, order: &Order) -> Result<Outcome, SyncError> {
+        let files = self.changed(order).await?;
+        if files.is_empty() {
+            let triples = self.loads_of(order.graph.as_str()).last().map_or(0, |load| load.triples);
+            return Ok(Outcome { is_unchanged: true, triples, ..Outcome::default() });
+        }
+        tokio::task::block_in_place(|| self.read(order, &files))
+    }
+
+    fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, SyncError> {
+        let (graph, Options { appends, is_strict, .. }) = (&order.graph, self.options);
+        let (mut staging, rejects) =
+            (self.writer.stage(), NamedTempFile::new_in(self.writer.scratch())?);
+        let mut intake = Intake {
+            graph: graph.as_ref(),
+            staging: &mut staging,
+            rejects: BufWriter::new(rejects.as_file()),
+            progress: self.progress,
+            tally: Tally::default(),
+        };
+        let read = |file: &Fetched| {
+            let tally = intake.read(file, graph.as_str(), is_strict, self.contexts());
+            tally.map_err(|why| SyncError::Failed(format!("{}: {why}", file.origin.url)))
+        };
+        let tallies: Vec<_> = files.iter().map(read).try_collect()?;
+        drop(intake);
+        let earlier = self.loads_of(graph.as_str());
+        if let Some((file, _)) = files.iter().zip(&tallies).find(|(_, tally)| tally.accepted == 0) {
+            let message = format!("{} has no triples", file.origin.url);
+            let had_some = |load: &Load| {
+                load.origins
+                    .iter()
+                    .any(|own| own.url == file.origin.url && own.sha256 != file.origin.sha256)
+            };
+            let is_all = tallies.iter().all(|tally| tally.accepted == 0);
+            if !appends && (is_all && !earlier.is_empty() || earlier.iter().any(had_some)) {
+                return Err(SyncError::Failed(message));
+            }
+            tracing::warn!("{message}");
+            if is_all {
+                return Ok(Outcome::default());
+            }
+        }
+        (self.progress)(&format!("indexing {}", graph.as_str()));
+        let mut parts = staging.finish()?;
+        let triples = self.writer.snapshot(&parts)?.stream(None).count() as u64;
+        let rejected = tallies.iter().map(|tally| tally.rejected).sum();
+        if self.options.is_dry {
+            return Ok(Outcome { triples, rejected, ..Outcome::default() });
+        }
+
+        let previous =
+            earlier.iter().filter(|_| appends).rev().find_map(|load| load.node_set.as_deref());
+        let origins: Vec<(&Origin, _)> = files
+            .iter()
+            .zip(&tallies)
+            .map(|(file, tally)| (&file.origin, tally.accepted))
+            .collect();
+        let mut node_set = None;
+        if let Some(place) = self.provenance.graph_for(graph) {
+            let (quads, node) = self.provenance.of_load(graph, &origins, triples, previous);
+            for quad in &quads {
+                staging.push([
+                    quad.subject.as_ref().into(),
+                    quad.predicate.as_ref().into(),
+                    quad.object.as_ref(),
+                    place.as_ref().into(),
+                ])?;
+            }
+            parts.extend(staging.finish()?);
+            node_set = Some(node);
+        }
+        let number = if appends { earlier.len() } else { 0 };
+        let rejects =
+            self.keep_rejects(graph.as_str(), number, (rejected > 0).then_some(rejects))?;
+        let origins = files.iter().map(|file| file.origin.clone()).collect();
+        let load = Load {
+            origins,
+            settings: self.settings(),
+            node_set,
+            triples,
+            parts,
+            ..Load::default()
+        };
+        self.writer.put(graph.as_str(), load, !appends)?;
+        self.is_dirty = true;
+        Ok(Outcome { triples, rejected, rejects, ..Outcome::default() })
+    }
+
+    /// Keeps the rejects of the graph's load with this number, in place of those of earlier chains.
+    fn keep_rejects(
+        &self,
+        graph: &str,
+        number: usize,
+        file: Option<NamedTempFile>,
+    ) -> std::io::Result<Option<PathBuf>> {
+        let folder = self.writer.folder().join("rejects");
+        let path = |number| folder.join(format!("{}.{number}.rejects", slug(graph, graph)));
+        for stale in number..self.loads_of(graph).len() {
+            let _ = std::fs::remove_file(path(stale));
+        }
+        let Some(file) = file else { return Ok(None) };
+        std::fs::create_dir_all(&folder)?;
+        std::fs::copy(file.path(), path(number))?;
+        Ok(Some(path(number)))
+    }
+}

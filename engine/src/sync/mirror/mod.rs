@@ -1,0 +1,230 @@
+//! Copies graphs from an endpoint: whole, or not at all.
+
+mod copy;
+mod state;
+mod tree;
+
+pub use tree::Tree;
+
+use super::fetch::fetch;
+use super::{Input, Loader, Order, Outcome, Progress, SyncError};
+use crate::source::{NamedBy, Select, Source, Sources};
+use crate::store::terms::text_of;
+use crate::store::{Row, syntax_of_name};
+use itertools::Itertools;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{NamedNode, Term, Variable};
+use state::State;
+use std::sync::Arc;
+use url::Url;
+
+/// The graphs in which Virtuoso keeps its own settings. They are copied only by name.
+const SYSTEM_GRAPHS: [&str; 8] = [
+    "http://www.openlinksw.com/schemas/virtrdf#",
+    "http://www.w3.org/ns/ldp#",
+    "urn:activitystreams-owl:map",
+    "urn:core:services:sparql",
+    "http://localuriqaserver/sparql",
+    "http://localhost:8890/sparql",
+    "http://localhost:8890/DAV",
+    "http://localhost:8890/DAV/",
+];
+/// Virtuoso also comes with a part of OWL's vocabulary.
+const VIRTUOSO_OWL: &str = "http://www.w3.org/2002/07/owl#";
+
+/// Which graphs to copy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    All,
+    /// Those that have a resource with a class.
+    Typed,
+    Default,
+    Named(NamedNode),
+}
+
+/// Where copies go.
+pub enum Destination {
+    Store(Box<Loader>),
+    Files(Tree),
+}
+
+pub struct Mirror {
+    url: String,
+    sources: Arc<Sources>,
+    source: Source,
+    state: State,
+    progress: Progress,
+}
+
+fn select(body: String, variables: &[&str], distinct: bool) -> Select {
+    let variables = variables.iter().map(|&name| Variable::new_unchecked(name)).collect();
+    Select { body, variables, distinct, ..Select::default() }
+}
+
+impl Mirror {
+    /// What an interrupted copy from `url` left at `destination` is used again.
+    pub fn open(
+        url: &str,
+        sources: &Arc<Sources>,
+        destination: &Destination,
+        progress: Progress,
+    ) -> Result<Self, SyncError> {
+        let input = Input::new(url, NamedBy::User, sources)?;
+        if !input.url.starts_with("http")
+            || crate::store::is_rdf_name(input.url.split('?').next().unwrap_or_default())
+        {
+            return Err(SyncError::Wrong(format!(
+                "{} is not an endpoint; `quadrat load` takes files",
+                input.url
+            )));
+        }
+        let folder = match destination {
+            Destination::Store(loader) => loader.writer.folder(),
+            Destination::Files(tree) => tree.root(),
+        };
+        let (state, journal) = State::open(folder, &input.url)?;
+        let sources = sources.with_journal(journal);
+        Ok(Self {
+            source: sources.open(&input.url, NamedBy::User),
+            url: input.url,
+            sources,
+            state,
+            progress,
+        })
+    }
+
+    /// Its rows as they are now. The comment keeps the journal from answering.
+    async fn ask_afresh(&self, mut select: Select) -> Result<Vec<Row>, SyncError> {
+        select.prologue = format!("# {:x}\n{}", fastrand::u64(..), select.prologue);
+        Ok(self.source.select(&select).await?.rows)
+    }
+
+    /// The graphs that `wanted` stand for. `None` is the default graph.
+    pub async fn graphs(&self, wanted: &[Wanted]) -> Result<Vec<Option<NamedNode>>, SyncError> {
+        let mut graphs = Vec::new();
+        for wanted in wanted {
+            let triple = match wanted {
+                Wanted::All => "?s ?p ?o",
+                Wanted::Typed => "?s a ?o",
+                Wanted::Default => {
+                    graphs.push(None);
+                    continue;
+                }
+                Wanted::Named(name) => {
+                    graphs.push(Some(name.clone()));
+                    continue;
+                }
+            };
+            let rows =
+                self.ask_afresh(select(format!("GRAPH ?g {{ {triple} }}"), &["g"], true)).await?;
+            let names = rows
+                .iter()
+                .flatten()
+                .flatten()
+                .map(|name| (text_of(name), name))
+                .sorted_by(|a, b| a.0.cmp(&b.0))
+                .collect_vec();
+            let is_virtuoso = names.iter().any(|(name, _)| name == SYSTEM_GRAPHS[0]);
+            if names.is_empty() && *wanted == Wanted::All {
+                tracing::warn!("{} has no named graph, so its default graph is copied", self.url);
+                graphs.push(None);
+            }
+            for (text, _) in &names {
+                if !(is_virtuoso && (SYSTEM_GRAPHS.contains(&&**text) || text == VIRTUOSO_OWL)) {
+                    // A name that is no IRI fails when its turn comes.
+                    graphs.push(Some(NamedNode::new_unchecked(&**text)));
+                }
+            }
+        }
+        Ok(graphs.into_iter().unique().collect())
+    }
+
+    /// The name that `graph` gets here.
+    pub fn name_of(&self, graph: Option<&NamedNode>) -> NamedNode {
+        graph.cloned().unwrap_or_else(|| NamedNode::new_unchecked(&self.url))
+    }
+
+    /// Copies `graph` by queries, or `by_dumps` that its provenance names.
+    pub async fn copy(
+        &mut self,
+        graph: Option<&NamedNode>,
+        by_dumps: bool,
+        to: &mut Destination,
+    ) -> Result<Outcome, SyncError> {
+        let name = self.name_of(graph);
+        if let Err(error) = NamedNode::new(name.as_str()) {
+            return Err(SyncError::Failed(format!(
+                "its name is not a valid IRI ({error}), so no query can ask for it"
+            )));
+        }
+        if by_dumps {
+            return self.copy_dumps(name, to).await;
+        }
+        let file = tempfile::NamedTempFile::new_in(self.state.folder())?;
+        let triples = self.fetch_graph(graph, file.as_file()).await?;
+        let query =
+            format!("CONSTRUCT {{ ?s ?p ?o }} WHERE {{ {} }}", copy::within(graph, "?s ?p ?o"));
+        let outcome = match to {
+            Destination::Files(tree) => {
+                tree.put_triples(&self.url, &name, &query, file.path(), triples)?
+            }
+            Destination::Store(loader) => {
+                let url = Url::parse_with_params(&self.url, [("query", &query)])
+                    .map_or(self.url.clone(), String::from);
+                let copy = Some(file.path().into());
+                let input = Input {
+                    syntax: Some(RdfFormat::NTriples),
+                    copy,
+                    ..Input::new(&url, NamedBy::User, &self.sources)?
+                };
+                loader.load(&Order { graph: name.clone(), inputs: vec![input] }).await?
+            }
+        };
+        self.state.finish(name.as_str());
+        Ok(outcome)
+    }
+
+    /// The documents that were loaded into `graph`, by what the endpoint says in any of its graphs.
+    async fn dumps_of(&self, graph: &NamedNode) -> Result<Vec<Term>, SyncError> {
+        let record = format!(
+            "?named sd:name {graph} . {{ ?activity prov:used ?named }} UNION {{ ?activity prov:generated ?version . ?version prov:specializationOf ?named }}
+            ?activity a prov:Activity ; prov:startedAtTime ?time ; prov:used ?dump . ?dump a foaf:Document"
+        );
+        let prologue = "PREFIX foaf: <http://xmlns.com/foaf/0.1/> PREFIX prov: <http://www.w3.org/ns/prov#> \
+            PREFIX sd: <http://www.w3.org/ns/sparql-service-description#>\n";
+        let body = format!("{{ {record} }} UNION {{ GRAPH ?g {{ {record} }} }}");
+        let rows = self
+            .ask_afresh(Select { prologue: prologue.into(), ..select(body, &["dump"], true) })
+            .await?;
+        Ok(rows.into_iter().flatten().flatten().sorted_by_key(Term::to_string).collect())
+    }
+
+    async fn copy_dumps(
+        &self,
+        graph: NamedNode,
+        to: &mut Destination,
+    ) -> Result<Outcome, SyncError> {
+        let input = |dump: &Term| {
+            Input::new(&text_of(dump), NamedBy::Server, &self.sources)
+                .map_err(|error| SyncError::Failed(error.to_string()))
+        };
+        let inputs: Vec<_> = self.dumps_of(&graph).await?.iter().map(input).try_collect()?;
+        match to {
+            _ if inputs.is_empty() => Err(SyncError::Failed("the endpoint's provenance names no dump of it; leave out --dumps to copy it by queries".into())),
+            Destination::Store(loader) => loader.load(&Order { graph, inputs }).await,
+            Destination::Files(tree) => {
+                let mut files = Vec::new();
+                for input in &inputs {
+                    files.extend(fetch(input, None, self.state.folder(), &self.sources, self.progress).await?);
+                }
+                let extension = |own: &super::fetch::Fetched| own.syntax.or(syntax_of_name(&own.base)).map(RdfFormat::file_extension);
+                tree.put_dumps(&self.url, &graph, files.iter().map(|own| (&*own.origin.url, extension(own), &*own.path)))
+            }
+        }
+    }
+
+    /// Forgets the answers about each graph that is done, so that the next run asks anew.
+    pub fn close(self) -> Result<(), SyncError> {
+        Ok(self.state.close()?)
+    }
+}

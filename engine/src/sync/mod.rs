@@ -1,0 +1,66 @@
+//! Brings graphs into the embedded store, and sends them on to others.
+
+mod fetch;
+mod inputs;
+mod load;
+pub mod mirror;
+mod parse;
+mod provenance;
+pub mod publish;
+pub mod remote;
+
+pub use inputs::{Input, Order, orders};
+pub use load::{Loader, Options, Outcome};
+pub use provenance::{Placement, Provenance};
+
+use crate::http::Failure;
+use serde::de::DeserializeOwned;
+use std::path::Path;
+
+/// Why a graph was not loaded, copied or sent.
+#[derive(Debug, thiserror::Error)]
+pub enum SyncError {
+    /// An argument or a file of settings is wrong.
+    #[error("{0}")]
+    Wrong(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<Failure> for SyncError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.message)
+    }
+}
+
+impl From<std::io::Error> for SyncError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// Hears what long work is doing.
+pub type Progress = fn(&str);
+
+/// A YAML file whose keys may be in any letter case. An empty value counts as absent.
+fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T, SyncError> {
+    use serde_norway::Value;
+    fn tidy(value: Value) -> Value {
+        let Value::Mapping(keys) = value else { return value };
+        let given =
+            keys.into_iter().filter(|(_, value)| !value.is_null() && value.as_str() != Some(""));
+        let lower = |key: Value| key.as_str().map_or(key.clone(), |key| key.to_lowercase().into());
+        Value::Mapping(given.map(|(key, value)| (lower(key), tidy(value))).collect())
+    }
+    let wrong =
+        |why: &dyn std::fmt::Display| SyncError::Wrong(format!("{}: {why}", path.display()));
+    let file = std::fs::File::open(path).map_err(|error| wrong(&error))?;
+    let text = crate::store::read_text(file, 1 << 20).map_err(|error| wrong(&error))?;
+    let value = serde_norway::from_str(&text).map_err(|error| wrong(&error))?;
+    serde_path_to_error::deserialize(tidy(value)).map_err(|error| {
+        match error.path().to_string().as_str() {
+            "." => wrong(error.inner()),
+            _ => wrong(&error),
+        }
+    })
+}

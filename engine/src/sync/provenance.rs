@@ -1,0 +1,163 @@
+//! Where a graph came from, in PROV-O and PML, in the shape that csv2rdf4lod's queries expect.
+
+use crate::store::disk::Origin;
+use crate::store::terms::fingerprint;
+use askama::Template;
+use jiff::Timestamp;
+use oxigraph::io::{RdfFormat, RdfParser};
+use oxigraph::model::{Literal, NamedNode, Quad};
+
+/// Where a load's provenance goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Placement {
+    Nowhere,
+    InGraph,
+    /// Into a graph for each graph.
+    Apart,
+    /// Into one graph for all.
+    One,
+    Into(NamedNode),
+}
+
+/// Who loads, and under which names that is recorded.
+#[derive(Clone, Debug)]
+pub struct Provenance {
+    pub placement: Placement,
+    /// What the names of the nodes start with.
+    pub base: NamedNode,
+    /// Where the graphs can be queried.
+    pub endpoint: NamedNode,
+    pub login: String,
+    pub account: Option<NamedNode>,
+    pub person: Option<NamedNode>,
+}
+
+/// Each field is a term in Turtle, and so needs no escaping.
+#[derive(Template)]
+#[template(path = "load.ttl", escape = "none")]
+struct Record<'a> {
+    who: &'a Provenance,
+    graph: &'a NamedNode,
+    /// What stands for the graph at all times, and after this load.
+    named_graph: NamedNode,
+    version: NamedNode,
+    slug: String,
+    time: Timestamp,
+    previous: Option<NamedNode>,
+    /// The address and the number of triples of each file.
+    files: Vec<(NamedNode, &'a Origin, u64)>,
+    triples: u64,
+    id: String,
+}
+
+#[derive(Template)]
+#[template(path = "query.ttl", escape = "none")]
+struct QueryRecord<'a> {
+    who: &'a Provenance,
+    query: Literal,
+    result: &'a Origin,
+    rows: u64,
+    started: Timestamp,
+    ended: Timestamp,
+}
+
+impl Record<'_> {
+    fn node(&self, kind: &str, file: &usize) -> NamedNode {
+        self.who.named(&format!("id/{kind}-{}-{file}", self.id))
+    }
+}
+
+impl Provenance {
+    fn named(&self, path: &str) -> NamedNode {
+        NamedNode::new_unchecked(format!("{}/{path}", self.base.as_str().trim_end_matches('/')))
+    }
+
+    /// The account, as a term in Turtle.
+    fn actor(&self) -> String {
+        self.account.as_ref().map_or("_:account".into(), NamedNode::to_string)
+    }
+
+    fn login_literal(&self) -> Literal {
+        self.login.as_str().into()
+    }
+
+    /// The graph that takes the provenance of `graph`.
+    pub(super) fn graph_for(&self, graph: &NamedNode) -> Option<NamedNode> {
+        let bare =
+            ["http://", "https://"].iter().find_map(|scheme| graph.as_str().strip_prefix(scheme));
+        match &self.placement {
+            Placement::Nowhere => None,
+            Placement::InGraph => Some(graph.clone()),
+            Placement::Apart => {
+                let name = self.named(&format!("graph-prov/{}", bare.unwrap_or(graph.as_str())));
+                crate::store::terms::mend_iri(name.as_str())
+            }
+            Placement::One => Some(self.named("graph-prov")),
+            Placement::Into(graph) => Some(graph.clone()),
+        }
+    }
+
+    /// The graph for the provenance of `graph`, if it takes that of other graphs too.
+    pub(super) fn shared_graph(&self, graph: &NamedNode) -> Option<NamedNode> {
+        self.graph_for(graph).filter(|own| own != graph && self.placement != Placement::Apart)
+    }
+
+    /// The triples about a load of `files` into `graph`, and its node, which the next load that
+    /// appends gives as `previous`.
+    pub(super) fn of_load(
+        &self,
+        graph: &NamedNode,
+        files: &[(&Origin, u64)],
+        triples: u64,
+        previous: Option<&str>,
+    ) -> (Vec<Quad>, String) {
+        let time = Timestamp::now().round(jiff::Unit::Microsecond).unwrap_or_default();
+        let slug = time.to_string().replace(':', "_");
+        let stable = fingerprint(&[self.endpoint.as_str(), graph.as_str()]);
+        let named_graph = self.named(&format!("id/graph-{stable:032x}"));
+        let record = Record {
+            who: self,
+            graph,
+            version: NamedNode::new_unchecked(format!("{}#{slug}", named_graph.as_str())),
+            named_graph,
+            slug,
+            time,
+            previous: previous.map(NamedNode::new_unchecked),
+            files: files
+                .iter()
+                .map(|&(origin, count)| (NamedNode::new_unchecked(&origin.url), origin, count))
+                .collect(),
+            triples,
+            id: format!("{:016x}", fastrand::u64(..)),
+        };
+        let text = record.to_string();
+        let quads = RdfParser::from_format(RdfFormat::Turtle)
+            .lenient()
+            .rename_blank_nodes()
+            .for_slice(&text);
+        (
+            quads.map(|quad| quad.expect("the template is Turtle")).collect(),
+            record.node("nodeSet", &0).into_string(),
+        )
+    }
+
+    /// Turtle about the file `result`, which holds the answer of `self.endpoint` to `query`.
+    pub(super) fn of_query(
+        &self,
+        query: &str,
+        result: &Origin,
+        rows: u64,
+        started: Timestamp,
+    ) -> String {
+        QueryRecord {
+            who: self,
+            query: query.into(),
+            result,
+            rows,
+            started,
+            ended: Timestamp::now(),
+        }
+        .to_string()
+            + "\n"
+    }
+}

@@ -1,0 +1,168 @@
+//! `triplestore.yaml`: where an outside store is, and how it wants to be spoken to.
+
+use crate::sync::{SyncError, read_yaml};
+use serde::Deserialize;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+use url::Url;
+
+/// `docs/store.md` describes each key. The aggregator's others are accepted, and not needed.
+#[derive(Deserialize)]
+struct Keys {
+    maker: Option<String>,
+    url: String,
+    query_endpoint: Option<String>,
+    upload_endpoint: Option<String>,
+    update_endpoint: Option<String>,
+    graph_parameter: Option<String>,
+    triples_chunk_size: Option<NonZeroUsize>,
+    sleep: Option<f64>,
+    break_on_fail: Option<bool>,
+    user: Option<String>,
+    user_env: Option<String>,
+    password_env: Option<String>,
+    token_env: Option<String>,
+    password: Option<serde_norway::Value>,
+}
+
+/// Each maker's endpoints for queries, uploads and updates, its parameter for the graph, and its
+/// name for N-Triples in UTF-8.
+const MAKERS: [(&str, [&str; 5]); 5] = [
+    ("oxigraph", ["query", "store", "update", "graph", N_TRIPLES]),
+    ("virtuoso", ["sparql-auth", "sparql-graph-crud-auth", "sparql-auth", "graph", "text/turtle"]),
+    ("blazegraph", ["sparql", "sparql", "sparql", "context-uri", "text/rdf+n3"]),
+    ("fuseki", ["query", "data", "update", "graph", N_TRIPLES]),
+    ("rdf4j", ["", "statements", "statements", "context", N_TRIPLES]),
+];
+const N_TRIPLES: &str = "application/n-triples";
+
+pub(super) enum Login {
+    None,
+    Password { user: String, password: String },
+    Token(String),
+}
+
+pub(super) struct Settings {
+    pub is_virtuoso: bool,
+    pub query: Url,
+    pub update: Url,
+    upload: Url,
+    graph_parameter: String,
+    pub media_type: &'static str,
+    pub chunk_size: usize,
+    pub pause: Duration,
+    pub stops_at_failure: bool,
+    pub login: Login,
+}
+
+impl Keys {
+    /// A variable that the file names has to be set. The usual ones may be.
+    fn login(&self) -> Result<Login, String> {
+        let read = |named: &Option<String>, usual: &str| match named {
+            Some(name) => std::env::var(name)
+                .map(Some)
+                .map_err(|_| format!("the environment variable {name} is not set")),
+            None => Ok(std::env::var(usual).ok().filter(|own| !own.is_empty())),
+        };
+        if self.password.is_some() {
+            return Err(
+                "a password does not belong in this file; name its variable in `password_env`"
+                    .into(),
+            );
+        }
+        let user = match &self.user {
+            Some(user) => Some(user.clone()),
+            None => read(&self.user_env, "QUADRAT_STORE_USER")?,
+        };
+        let (password, token) = (
+            read(&self.password_env, "QUADRAT_STORE_PASSWORD")?,
+            read(&self.token_env, "QUADRAT_STORE_TOKEN")?,
+        );
+        match (user, password, token) {
+            (Some(user), Some(password), _) if self.token_env.is_none() => Ok(Login::Password { user, password }),
+            (_, _, Some(token)) => Ok(Login::Token(token)),
+            (None, None, _) => Ok(Login::None),
+            _ => Err("a login needs both a user and a password (QUADRAT_STORE_USER, QUADRAT_STORE_PASSWORD)".into()),
+        }
+    }
+
+    fn settings(self) -> Result<Settings, String> {
+        let root =
+            Url::parse(self.url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let root = root.ok_or("`url` is not an http or https URL; is it still a placeholder?")?;
+        if root.password().is_some() {
+            return Err(
+                "a password does not belong in `url`; name its variable in `password_env`".into()
+            );
+        }
+        let maker = self.maker.as_deref().unwrap_or_default().trim().to_lowercase();
+        let usual = MAKERS.iter().find(|(name, _)| maker.contains(name)).map(|(_, usual)| usual);
+        let value = |own: &Option<String>, place: usize| {
+            own.clone().or(usual.map(|usual| usual[place].into()))
+        };
+        let needed = |own, place, key: &str| {
+            value(own, place).ok_or_else(|| {
+                format!(
+                    "`{key}` is missing, and `maker` is none of {}",
+                    MAKERS.map(|own| own.0).join(", ")
+                )
+            })
+        };
+        let url = |path: String| {
+            let joined = format!(
+                "{}/{}",
+                root.as_str().trim_end_matches('/'),
+                path.trim().trim_start_matches('/')
+            );
+            Url::parse(joined.trim_end_matches('/'))
+                .map_err(|error| format!("{path:?} does not make a URL: {error}"))
+        };
+        let query = value(&self.query_endpoint, 0).or(self.update_endpoint.clone());
+        let query = needed(&query, 0, "query_endpoint")?;
+        // Where a maker has one endpoint for both, it is the one that the file gives.
+        let is_apart =
+            usual.is_some_and(|usual| usual[0] != usual[2]) || maker.contains("virtuoso");
+        let update =
+            if is_apart { value(&self.update_endpoint, 2) } else { self.update_endpoint.clone() };
+        Ok(Settings {
+            is_virtuoso: maker.contains("virtuoso"),
+            update: url(update.unwrap_or(query.clone()))?,
+            query: url(query)?,
+            upload: url(needed(&self.upload_endpoint, 1, "upload_endpoint")?)?,
+            graph_parameter: needed(&self.graph_parameter, 3, "graph_parameter")?,
+            media_type: usual.map_or(N_TRIPLES, |usual| usual[4]),
+            chunk_size: self.triples_chunk_size.map_or(500_000, NonZeroUsize::get),
+            pause: Duration::try_from_secs_f64(self.sleep.unwrap_or_default())
+                .map_err(|_| "`sleep` has to be a number of seconds")?,
+            stops_at_failure: self.break_on_fail.unwrap_or(true),
+            login: self.login()?,
+        })
+    }
+}
+
+impl Settings {
+    pub fn read(path: &Path) -> Result<Self, SyncError> {
+        read_yaml::<Keys>(path)?
+            .settings()
+            .map_err(|why| SyncError::Wrong(format!("{}: {why}", path.display())))
+    }
+
+    /// Where triples for `graph`, one of our own names, are posted.
+    pub fn upload_url(&self, graph: &str) -> Url {
+        let mut url = self.upload.clone();
+        match self.graph_parameter.trim() {
+            // RDF4J would name the graph after the whole URL if it stood in the path.
+            "rdf-graphs" => {
+                url.set_path(&format!(
+                    "{}/rdf-graphs/service",
+                    self.upload.path().trim_end_matches('/')
+                ));
+                url.query_pairs_mut().append_pair("graph", graph)
+            }
+            "context" => url.query_pairs_mut().append_pair("context", &format!("<{graph}>")),
+            parameter => url.query_pairs_mut().append_pair(parameter, graph),
+        };
+        url
+    }
+}

@@ -1,0 +1,373 @@
+//! `load`, with `dump` and `query` to see what it did.
+
+use crate::support::{Delivery, PREFIXES, Project, Reply, Server};
+use itertools::Itertools;
+use oxigraph::io::{RdfFormat, RdfParser, RdfSerializer};
+use oxigraph::model::dataset::CanonicalizationAlgorithm;
+use oxigraph::model::{BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, Term};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::io::Write;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+
+pub const G: &str = "http://example.org/g";
+
+/// N-Triples whose objects are the numbers in `range`.
+pub fn lines(range: std::ops::Range<usize>) -> String {
+    range.map(|n| format!("<urn:s:{}> <urn:p:{}> \"{n}\" .\n", n / 7, n % 3)).collect()
+}
+
+/// The quads of `trig`, with their spelling, and blank nodes named by their places.
+pub fn canonical(trig: &str, syntax: RdfFormat) -> Vec<String> {
+    let mut quads: Dataset =
+        RdfParser::from_format(syntax).for_slice(trig).map(Result::unwrap).collect();
+    quads.canonicalize(CanonicalizationAlgorithm::Unstable);
+    quads.iter().map(|quad| quad.to_string()).sorted().collect()
+}
+
+pub fn triples(text: &str) -> Vec<String> {
+    canonical(text, RdfFormat::TriG)
+}
+
+impl Project {
+    pub fn graph(&self, name: &str) -> Vec<String> {
+        triples(&self.quadrat(&format!("dump --graph {name}")).succeeded().stdout)
+    }
+
+    /// The rows of `query`, in CSV.
+    pub fn rows(&self, flags: &str, query: &str) -> Vec<String> {
+        let pml = "PREFIX pmlj: <http://inference-web.org/2.0/pml-justification.owl#> PREFIX skos: <http://www.w3.org/2004/02/skos/core#>";
+        let mut command = self.command(&format!("query {flags} --format csv -q"));
+        let run = self.finish(command.arg(format!("{PREFIXES}{pml} {query}"))).succeeded();
+        run.stdout.lines().skip(1).map(String::from).collect()
+    }
+
+    fn load(&self, arguments: &str) -> crate::support::Run {
+        self.quadrat(&format!("load --no-provenance --graph {G} {arguments}"))
+    }
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    packer.write_all(bytes.as_ref()).and_then(|()| packer.finish()).unwrap()
+}
+
+fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn quad() -> impl Strategy<Value = Quad> {
+    let iri =
+        "[a-cé]".prop_map(|name| NamedNode::new_unchecked(format!("http://example.org/{name}")));
+    let blank = "[a-c]".prop_map(BlankNode::new_unchecked);
+    let types = ["integer", "int", "decimal", "double", "boolean", "dateTime", "string", "gYear"];
+    let spellings = [
+        "01",
+        "+1",
+        "1",
+        "1.0",
+        "1.50",
+        "1e0",
+        "1E0",
+        "true",
+        "0",
+        "-0",
+        " 1",
+        "2020-01-01T00:00:00.000+00:00",
+        "x",
+    ];
+    let typed = (prop::sample::select(spellings.to_vec()), prop::sample::select(types.to_vec()))
+        .prop_map(|(text, name)| {
+            Literal::new_typed_literal(
+                text,
+                NamedNode::new_unchecked(format!("http://www.w3.org/2001/XMLSchema#{name}")),
+            )
+        });
+    let tagged = ("[a \"\\\\\n\t<&😀]{0,5}", "en|de-ch")
+        .prop_map(|(text, tag)| Literal::new_language_tagged_literal_unchecked(text, tag));
+    let node = prop_oneof![iri.clone().prop_map(Term::from), blank.prop_map(Term::from)];
+    let object = prop_oneof![node.clone(), typed.prop_map(Term::from), tagged.prop_map(Term::from)];
+    (node, iri, object).prop_map(|(s, p, o)| {
+        Quad::new(
+            oxigraph::model::NamedOrBlankNode::try_from(s).unwrap(),
+            p,
+            o,
+            GraphName::DefaultGraph,
+        )
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn what_is_loaded_is_dumped_with_every_spelling(
+        quads in prop::collection::vec(quad(), 1..25),
+        [from, to] in prop::array::uniform2(prop::sample::select(vec!["nt", "ttl", "nq", "trig", "rdf", "jsonld"])),
+    ) {
+        let [from_syntax, to_syntax] = [from, to].map(|own| RdfFormat::from_extension(own).unwrap());
+        let mut writer = RdfSerializer::from_format(from_syntax).for_writer(Vec::new());
+        quads.iter().for_each(|quad| writer.serialize_quad(quad).unwrap());
+        let project = Project::new();
+        project.write(&format!("in.{from}"), writer.finish().unwrap());
+        project.quadrat(&format!("load in.{from} --graph {G} --separate-provenance")).succeeded();
+        project.quadrat(&format!("dump --graph {G} -o out.{to}")).succeeded();
+        let graph = if to_syntax.supports_datasets() { format!("<{G}>") } else { String::new() };
+        let expected: String = quads.iter().map(|quad| format!("{quad} {graph} .\n")).collect();
+        prop_assert_eq!(canonical(&project.read(&format!("out.{to}")), to_syntax), canonical(&expected, RdfFormat::NQuads));
+    }
+}
+
+#[test]
+fn a_file_is_known_by_its_content_however_it_is_packed_or_saved() {
+    let (project, text) = (Project::new(), lines(0..20));
+    let (first, second) = (lines(0..9), lines(9..20));
+    let xz = |text: &str| liblzma::encode_all(text.as_bytes(), 1).unwrap();
+    let json = |n: usize| format!(r#"{{"@id": "urn:s:{}", "urn:p:{}": "{n}"}}"#, n / 7, n % 3);
+    let files: [(&str, Vec<u8>); 10] = [
+        ("a.nt.gz", [gzip(&first), gzip(&second)].concat()),
+        ("b", [xz(&first), xz(&second)].concat()),
+        ("c.ttl", zstd::encode_all(text.as_bytes(), 0).unwrap()),
+        (
+            "d.ZIP",
+            zip(&[
+                ("x/1.nt", first.as_bytes()),
+                ("2.ttl.gz", &gzip(&second)),
+                ("README", b"Hello"),
+            ]),
+        ),
+        ("e.NT", format!("\u{feff}# head\r\n\r\n{}", text.replace('\n', "\r\n")).into()),
+        ("f.nt", format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("g.jsonl", (0..20).map(json).join("\n").into()),
+        ("h.json", format!("[\n{}\n]", (0..20).map(json).join(",\n")).into()),
+        ("i.nt", text.trim_end().into()),
+        ("j.nt", text.replace('\n', "\r").into()),
+    ];
+    for (name, content) in files {
+        project.write(name, content).load(name).ended(0, &["loaded 20 triples"]);
+        assert_eq!(project.graph(G), triples(&text), "{name}");
+    }
+}
+
+#[test]
+fn a_bad_source_leaves_the_old_graph() {
+    let (project, new) = (Project::new(), lines(100..3000));
+    project.write("old.nt", lines(0..5)).load("old.nt").succeeded();
+    let (packed, archive) = (gzip(&new), zip(&[("a.nt", new.as_bytes())]));
+    let files: [(&str, &[u8], &str); 9] = [
+        ("cut.nt", &new.as_bytes()[..new.len() - 9], "cut"),
+        ("cut.ttl", &new.as_bytes()[..new.len() - 9], "line 2900"),
+        ("cut.nt.gz", &packed[..packed.len() - 20], "cut.nt.gz"),
+        ("cut.zip", &archive[..archive.len() / 2], "cut.zip"),
+        ("cut.rdf", br#"<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><r:Bag r:about="urn:a"/>"#, "cut.rdf"),
+        ("page.nt", b"<!DOCTYPE html><html>Not found</html>", "web page"),
+        ("words.nt", b"no such\nfile here\n<urn:a> <urn:b> <urn:c> .\n", "2 of its 3"),
+        ("error.jsonld", br#"{"error": "not found"}"#, "no triples"),
+        ("empty.nt", b"", "no triples"),
+    ];
+    for (name, content, why) in files {
+        project.write(name, content).load(name).ended(1, &[why]);
+    }
+    assert_eq!(project.quadrat("run --endpoint cut.rdf").verdict(), "unreachable");
+    let server = Server::with("", move |request, _| match request.target.as_str() {
+        "/cut.nt" => Reply::new(200, lines(100..102)).delivered(Delivery::Cut),
+        _ => Reply::new(404, new.clone()),
+    });
+    project.load(&format!("{}/cut.nt", server.origin)).ended(1, &["cannot download"]);
+    project.load(&format!("old.nt {}/gone.nt", server.origin)).ended(1, &["404"]);
+    project.load("ftp://127.0.0.1/a.nt").ended(2, &["ftp://", "not supported"]);
+    assert_eq!(project.graph(G), triples(&lines(0..5)));
+}
+
+#[test]
+fn bad_statements_are_set_aside_and_counted() {
+    let project = Project::new();
+    let bad = "<urn:a b> <urn:p> \"x\" .\n<urn:a> <urn:p> \"x\"@toolongtobeatag .\n";
+    for name in ["a.nt", "a.ttl"] {
+        project.write(name, lines(0..3) + bad + &lines(3..6));
+        project.load(&format!("{name} --strict")).ended(1, &["line 4"]);
+        let run = project.load(name).succeeded();
+        run.ended(0, &["loaded 6 triples, 2 rejected"]);
+        let rejects =
+            project.read(run.stdout.split_once("(see ").unwrap().1.trim_end_matches([')', '\n']));
+        assert_eq!(
+            rejects.lines().filter(|line| !line.starts_with('#')).collect_vec(),
+            bad.lines().collect_vec()
+        );
+        assert_eq!(project.graph(G), triples(&lines(0..6)));
+    }
+}
+
+#[test]
+fn a_load_replaces_appends_or_is_skipped() {
+    let (project, content) = (Project::new(), Arc::new(Mutex::new(lines(0..4))));
+    let served = content.clone();
+    let server = Server::with("", move |request, _| {
+        let text = served.lock().unwrap().clone();
+        let tag = format!("\"{}\"", text.len());
+        match request.headers.get("if-none-match") == Some(&tag) {
+            true => Reply::new(304, ""),
+            false => Reply::new(200, text).header("ETag", tag),
+        }
+    });
+    let url = format!("{}/data", server.origin);
+    project.load(&format!("{url} --dry-run")).ended(0, &["would load 4 triples"]);
+    assert!(!project.path("output").exists());
+    project.load(&url).ended(0, &["loaded 4"]);
+    project.load(&url).ended(0, &["unchanged"]);
+    assert!(server.requests()[2].headers.contains_key("if-none-match"));
+    project.load(&format!("{url} --force")).ended(0, &["loaded 4"]);
+    *content.lock().unwrap() = lines(2..9);
+    project.load(&url).ended(0, &["loaded 7"]);
+    project
+        .write("more.nt", lines(7..12) + "_:b <urn:p> _:b .\n")
+        .load("more.nt --append")
+        .ended(0, &["added 6"]);
+    project.load("more.nt --append").ended(0, &["unchanged"]);
+    assert_eq!(project.graph(G), triples(&(lines(2..12) + "_:b <urn:p> _:b .")));
+    project.load(&url).ended(0, &["loaded 7"]);
+    assert_eq!(project.graph(G), triples(&lines(2..9)));
+}
+
+#[test]
+fn sources_in_yaml_and_trees_name_their_graphs() {
+    let project = Project::new();
+    let yaml = format!(
+        "\u{feff}name: A\r\nidentifier: https:///a\r\nURL: https://a.example\r\ndistribution:\r\n  contentUrl: file://{}\r\n  encodingFormat: text/rdf+n3\r\n",
+        project.path("a.data").display()
+    );
+    project
+        .write("a.data", lines(0..3) + "bad line\n")
+        .write("sources/a.yaml", yaml)
+        .write("sources/triplestore.yaml", "url: http://127.0.0.1:1");
+    for name in ["x/input_1", "y/input_2.rdf"] {
+        project
+            .write(&format!("tree/{name}"), "_:b <urn:p> 1 .")
+            .write(&format!("tree/{name}.sd_name"), " urn:tree\r\n");
+    }
+    project
+        .write("tree/x/input_1.prov.ttl", "<urn:not> <urn:the> <urn:data> .")
+        .write("tree/gone.sd_name", "urn:gone");
+    project
+        .quadrat("load sources tree --no-provenance")
+        .ended(0, &["gone is missing", "1 rejected"]);
+    let counts = project
+        .rows("", "SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g ORDER BY ?g");
+    assert_eq!(counts, ["https://a.example,3", "urn:tree,2"]);
+    project
+        .write("b.yaml", "url: urn:b\ndistribution:\n  encodingFormat: text/turtle")
+        .quadrat("load b.yaml")
+        .ended(2, &["b.yaml", "contenturl"]);
+}
+
+#[test]
+fn quads_keep_their_graphs_until_either_load_replaces_them() {
+    let project = Project::new();
+    let all = || project.rows("", "SELECT ?g ?o { GRAPH ?g { ?s ?p ?o } } ORDER BY ?o");
+    project
+        .turtle("a.trig", ":s :p 1 . <urn:x> { :s :p 2 } <urn:y> { :s :p 3 }")
+        .load("a.trig")
+        .succeeded();
+    project
+        .turtle("b.ttl", ":s :p 4 .")
+        .quadrat("load b.ttl --graph urn:x --no-provenance")
+        .succeeded();
+    assert_eq!(all(), [&format!("{G},1"), "urn:y,3", "urn:x,4"]);
+    project.turtle("a.trig", ":s :p 5 .").load("a.trig").succeeded();
+    assert_eq!(all(), ["urn:x,4", &format!("{G},5")]);
+}
+
+#[test]
+fn provenance_tells_who_loaded_what_and_after_what() {
+    let project = Project::new();
+    let load = |arguments: &str| {
+        let mut command = project.command(&format!("load --graph {G} {arguments}"));
+        command.envs([
+            ("USER", "a\"b"),
+            ("CSV2RDF4LOD_CONVERT_PERSON_URI", "urn:me"),
+            ("CSV2RDF4LOD_BASE_URI", "http://base.example"),
+        ]);
+        project.finish(&mut command).succeeded()
+    };
+    project.write("a.nt", "<urn:a> <urn:b> <urn:c> .\n").write("b.nt", lines(0..2));
+    let chain = format!(
+        "SELECT ?g ?who (REPLACE(STR(?file), '.*/', '') AS ?name) (EXISTS {{ ?step pmlj:hasAntecedentList ([ pmlj:isConsequentOf [] ] []) }} AS ?follows) {{
+            GRAPH ?g {{ [] pmlj:hasConclusion/skos:broader/sd:name <{G}> ; dcterms:created ?time ; pmlj:isConsequentOf ?step }}
+            ?step <http://purl.org/net/provenance/ns#involvedActor>/<http://rdfs.org/sioc/ns#account_of> ?who ; pmlj:hasAntecedentList/(!:x)?/!:x/pmlj:hasConclusion ?file .
+            ?file a <http://xmlns.com/foaf/0.1/Document> }} ORDER BY ?time"
+    );
+    let places = [
+        ("", G),
+        ("--separate-provenance", "http://base.example/graph-prov/example.org/g"),
+        ("--separate-provenance --into one", "http://base.example/graph-prov"),
+        ("--into urn:log", "urn:log"),
+    ];
+    for (flags, place) in places {
+        load(&format!("a.nt {flags}"));
+        load(&format!("b.nt --append {flags}"));
+        assert_eq!(
+            project.rows("", &chain),
+            [format!("{place},urn:me,a.nt,false"), format!("{place},urn:me,b.nt,true")]
+        );
+        assert_eq!(project.graph(G).len() == 3, place != G);
+    }
+    let file = "SELECT ?n { ?file void:triples ?n ; !:x [ !:x 'SHA-256', 'SUM' ] }";
+    let sum =
+        format!("{:02x}", <sha2::Sha256 as sha2::Digest>::digest(lines(0..2)).iter().format(""));
+    assert_eq!(project.rows("", &file.replace("SUM", &sum)), ["2"]);
+}
+
+#[test]
+fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
+    let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(3));
+    project.write("0.nt", lines(0..4000)).write("1.nt", lines(5000..11_000));
+    let start = |which: usize| {
+        project
+            .command(&format!("load {which}.nt --graph {G} --force"))
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    let began = std::time::Instant::now();
+    assert!(start(1).wait().unwrap().success());
+    let whole = began.elapsed();
+    for round in 0..30 {
+        let mut load = start(round % 2);
+        std::thread::sleep(whole.mul_f64(1.3 * random.f64()));
+        load.kill().and_then(|()| load.wait()).unwrap();
+        let found = project.rows("", "SELECT (COUNT(*) AS ?n) ?said { ?s <urn:p:0>|<urn:p:1>|<urn:p:2> ?o . [] void:triples ?said } GROUP BY ?said");
+        assert!(found == ["4000,4000"] || found == ["6000,6000"], "{found:?}");
+    }
+    assert!(start(0).wait().unwrap().success());
+    assert_eq!(project.path("output/store/segments").read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn a_store_has_one_writer_and_any_readers() {
+    let project = Project::new();
+    project.quadrat("dump").ended(2, &["there is no store"]);
+    project.write("a.nt", lines(0..3)).load("a.nt --store .").ended(2, &["holds other files"]);
+    project.load("a.nt").succeeded();
+    let lock = std::fs::File::open(project.path("output/store/store.lock")).unwrap();
+    lock.lock().unwrap();
+    project.load("a.nt").ended(1, &["in use by another process"]);
+    assert_eq!(project.graph(G).len(), 3);
+    project
+        .write("output/store/store.json", r#"{"format": 2}"#)
+        .quadrat("dump")
+        .ended(1, &["later quadrat"]);
+}
+
+#[test]
+fn a_store_can_be_indexed() {
+    let (project, trig) =
+        (Project::new(), crate::index_rules::in_graphs(&crate::support::data::dataset(60, 2)));
+    project.turtle("a.trig", &trig).load("a.trig").succeeded();
+    crate::support::data::assert_exact(&project.quadrat("run --endpoint output/store"), &trig);
+}

@@ -1,0 +1,120 @@
+//! `mirror`.
+
+use crate::load::{lines, triples};
+use crate::support::{Project, Reply, Run, Server};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+fn mirror(project: &Project, server: &Server, rest: &str) -> Run {
+    project.quadrat(&format!("mirror {} --rate 2000 --no-provenance {rest}", server.url))
+}
+
+#[test]
+fn every_graph_is_copied_whole_under_a_row_cap() {
+    let tied: String =
+        (0..40).map(|n| format!("_:b{n} <urn:next> _:b{} ; <urn:n> {n} .\n", n + 1)).collect();
+    let data = format!(
+        "<urn:a> {{ {} }} <urn:b> {{ {tied} <urn:x> a <urn:C> }} <urn:d> <urn:e> <urn:f> .",
+        lines(0..130)
+    );
+    let (project, server) =
+        (Project::new(), Server::with(&data, |request, data| data.answer(request).capped(25)));
+    mirror(&project, &server, "--dry-run")
+        .ended(0, &["urn:a: would copy 130", "urn:b: would copy 81"]);
+    assert!(!project.path("output").exists());
+    assert_eq!(mirror(&project, &server, "cr:everything").stdout, "urn:b: loaded 81 triples\n");
+    mirror(&project, &server, "").ended(0, &["urn:a: loaded 130", "urn:b: unchanged"]);
+    assert_eq!(project.graph("urn:a"), triples(&lines(0..130)));
+    assert_eq!(project.graph("urn:b"), triples(&(tied + "<urn:x> a <urn:C> .")));
+    mirror(&project, &server, "cr:none").succeeded();
+    assert!(project.graph(&server.url).contains(&"<urn:d> <urn:e> <urn:f>".into()));
+    mirror(&project, &server, "urn:none").ended(1, &["no triple"]);
+}
+
+#[test]
+fn blank_nodes_that_change_their_labels_between_pages_are_refused() {
+    let tied: String = (0..40).map(|n| format!("_:b{n} <urn:next> _:b{} .\n", n + 1)).collect();
+    let server = Server::with(&format!("<urn:a> {{ {tied} }}"), |request, data| {
+        data.answer(request).capped(25).relabelled()
+    });
+    mirror(&Project::new(), &server, "").ended(1, &["blank node"]);
+}
+
+#[test]
+fn a_partial_copy_replaces_nothing_and_is_resumed() {
+    let is_broken = Arc::new(AtomicBool::new(true));
+    let seen = is_broken.clone();
+    let server = Server::with(&format!("<urn:a> {{ {} }}", lines(0..400)), move |request, data| {
+        let is_late = request.serial > 12 && seen.load(Ordering::Relaxed);
+        if is_late { Reply::new(404, "") } else { data.answer(request).capped(20) }
+    });
+    let project = Project::new();
+    project
+        .write("old.nt", lines(0..2))
+        .quadrat("load old.nt --graph urn:a --no-provenance")
+        .succeeded();
+    mirror(&project, &server, "urn:a").ended(1, &["urn:a"]);
+    assert_eq!(project.graph("urn:a").len(), 2);
+    is_broken.store(false, Ordering::Relaxed);
+    server.take_requests();
+    mirror(&project, &server, "urn:a").succeeded();
+    assert_eq!(project.graph("urn:a"), triples(&lines(0..400)));
+    let resumed = server.take_requests().len();
+    mirror(&project, &server, "urn:a").succeeded();
+    assert!(resumed + 5 < server.take_requests().len());
+}
+
+#[test]
+fn a_copy_that_differs_from_the_count_is_refused() {
+    let server = Server::with(&format!("<urn:a> {{ {} }}", lines(0..33)), |request, data| {
+        let reply = data.answer(request);
+        if request.query.contains("AS ?n") { reply.replace("\"33\"", "\"34\"") } else { reply }
+    });
+    mirror(&Project::new(), &server, "urn:a").ended(1, &["33 triples came", "34"]);
+}
+
+#[test]
+fn a_tree_of_files_stays_in_its_folder_and_loads_again() {
+    let names = [
+        "http://x/../../../../../../out",
+        "http://x/a#b",
+        "http://x/a?",
+        "http://x/a:",
+        "http://x/a:/spo.nt",
+        "file:///etc/out",
+    ];
+    let data: String = names
+        .iter()
+        .enumerate()
+        .map(|(n, name)| format!("<{name}> {{ {} }}", lines(n..n + 2)))
+        .collect();
+    let (project, server) = (Project::new(), Server::new(&data));
+    mirror(&project, &server, "--files a/b/c/d/tree").succeeded();
+    let files = walkdir::WalkDir::new(project.path(""))
+        .into_iter()
+        .flatten()
+        .filter(|own| own.file_type().is_file());
+    assert_eq!(
+        files.inspect(|own| assert!(own.path().starts_with(project.path("a/b/c/d/tree")))).count(),
+        3 * names.len()
+    );
+    project.quadrat("load a --no-provenance").succeeded();
+    assert_eq!(triples(&project.quadrat("dump --format trig").stdout), triples(&data));
+}
+
+#[test]
+fn dumps_are_found_by_the_provenance_of_their_loads() {
+    let files = Server::with("", |request, _| {
+        Reply::new(200, lines(if request.target == "/a.nt" { 0..3 } else { 3..5 }))
+    });
+    let (first, second) = (Project::new(), Project::new());
+    first.quadrat(&format!("load {}/a.nt --graph urn:a", files.origin)).succeeded();
+    first.quadrat(&format!("load {}/b.nt --graph urn:a --append", files.origin)).succeeded();
+    first.write("own.nt", lines(0..1)).quadrat("load own.nt --graph urn:local").succeeded();
+    let server = Server::new(&first.quadrat("dump --format trig").stdout);
+    // A file on this machine is not the server's to name.
+    mirror(&second, &server, "--dumps").ended(1, &["urn:a: loaded 5", "error: urn:local"]);
+    assert_eq!(second.graph("urn:a"), triples(&lines(0..5)));
+    mirror(&second, &server, "urn:a --dumps --files tree").ended(0, &["2 dump(s)"]);
+    second.quadrat("load tree --store other").ended(0, &["urn:a: loaded 5"]);
+}

@@ -1,0 +1,127 @@
+//! `publish`, against a store that records what it is sent. `real_servers.rs` has real ones.
+
+use crate::load::{lines, triples};
+use crate::support::{Project, Reply, Request, Server};
+use itertools::Itertools;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+fn is_upload(request: &Request) -> bool {
+    request.target.contains('?')
+}
+
+/// It counts the lines that it has been sent, and `refuse` may stop a request.
+fn store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> Server {
+    let count = AtomicUsize::new(0);
+    Server::with("", move |request, data| {
+        refuse(request).unwrap_or_else(|| {
+            let added = if is_upload(request) { request.body.lines().count() } else { 0 };
+            let query =
+                format!("SELECT ({} AS ?n) {{}}", count.fetch_add(added, Ordering::Relaxed));
+            data.answer(&Request { query, ..request.clone() })
+        })
+    })
+}
+
+fn project(server: &Server, keys: &str, turtle: &str) -> Project {
+    let project = Project::new();
+    project.write("to.yaml", format!("url: {}/db/\n{keys}", server.origin)).write("a.ttl", turtle);
+    project
+}
+
+const PUBLISH: &str = "publish a.ttl --graph urn:g --to to.yaml --rate 2000";
+
+#[test]
+fn each_maker_is_spoken_to_in_its_way() {
+    let makers = [
+        ("maker: Oxigraph", "/db/store?graph=urn%3A", "application/n-triples", "/db/update"),
+        ("maker: fuseki", "/db/data?graph=urn%3A", "application/n-triples", "/db/update"),
+        (
+            "maker: blazegraph\nupdate_endpoint:\nquery_endpoint: q\nupload_endpoint: q",
+            "/db/q?context-uri=urn%3A",
+            "text/rdf+n3",
+            "/db/q",
+        ),
+        (
+            "maker: RDF4J",
+            "/db/statements?context=%3Curn%3A",
+            "application/n-triples",
+            "/db/statements",
+        ),
+        (
+            "upload_endpoint: r\ngraph_parameter: rdf-graphs\nupdate_endpoint: u",
+            "/db/r/rdf-graphs/service?graph=urn%3A",
+            "application/n-triples",
+            "/db/u",
+        ),
+    ];
+    for (keys, upload, media_type, update) in makers {
+        let server = store(|_| None);
+        project(&server, keys, &lines(0..3)).quadrat(PUBLISH).ended(0, &["sent 3 triples"]);
+        let requests = server.requests();
+        let sent = requests.iter().find(|own| is_upload(own)).unwrap();
+        assert!(sent.target.starts_with(upload), "{}", sent.target);
+        assert_eq!(sent.headers["content-type"], media_type);
+        assert_eq!(
+            requests.iter().find(|own| own.body.ends_with("TO GRAPH <urn:g>")).unwrap().target,
+            update
+        );
+    }
+}
+
+#[test]
+fn chunks_keep_blank_nodes_whole_and_literals_as_spelt() {
+    let lists: String =
+        (0..9).map(|n| format!("<urn:l:{n}> <urn:p> (0{n} [ <urn:q> 1.50 ] 1e{n}) .\n")).collect();
+    let (server, turtle) = (store(|_| None), lines(0..30) + &lists);
+    project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &turtle)
+        .quadrat(PUBLISH)
+        .succeeded();
+    let chunks = server.requests().into_iter().filter(is_upload).map(|own| own.body).collect_vec();
+    assert!(chunks.len() > 6);
+    let as_stored: String = chunks
+        .iter()
+        .enumerate()
+        .map(|(n, chunk)| chunk.replace("_:", &format!("_:c{n}x")))
+        .collect();
+    assert_eq!(triples(&as_stored), triples(&turtle));
+}
+
+#[test]
+fn a_refused_or_lost_chunk_leaves_the_graph_alone() {
+    for (status, why) in [(400, "was refused"), (200, "the store counts 20")] {
+        let server =
+            store(move |request| request.body.contains("\"17\"").then(|| Reply::new(status, "no")));
+        project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &lines(0..30))
+            .quadrat(PUBLISH)
+            .ended(1, &[why, "as it was"]);
+        let requests = server.requests();
+        assert!(
+            requests
+                .iter()
+                .all(|own| !own.body.contains("urn:g") && !own.target.contains("urn%3Ag"))
+        );
+        assert!(
+            requests.last().unwrap().body.starts_with("DROP SILENT GRAPH <urn:quadrat:staging")
+        );
+    }
+}
+
+#[test]
+fn the_login_comes_from_the_environment_and_is_never_shown() {
+    let server = store(|request| match request.headers.get("authorization").map(String::as_str) {
+        Some("Basic bWU6cmlnaHQ=") => None,
+        other => Some(
+            Reply::new(401, format!("{other:?}")).header("WWW-Authenticate", "Basic realm=\"x\""),
+        ),
+    });
+    let project = project(&server, "maker: fuseki\nuser: me\npassword_env: WORD", &lines(0..3));
+    project.quadrat(PUBLISH).ended(2, &["WORD is not set"]);
+    let run = project.finish(project.command(PUBLISH).env("WORD", "wrong"));
+    run.ended(1, &["refuses the login"]);
+    assert!(!run.stderr.contains("wrong") && !run.stderr.contains("bWU6"));
+    project.finish(project.command(PUBLISH).env("WORD", "right")).succeeded();
+    project
+        .write("to.yaml", "maker: fuseki\nurl: http://127.0.0.1:1\npassword: x")
+        .quadrat(PUBLISH)
+        .ended(2, &["password_env"]);
+}

@@ -1,0 +1,91 @@
+//! `query` and `dump`.
+
+use crate::load::{lines, triples};
+use crate::support::{PREFIXES, Project, Server};
+use itertools::Itertools;
+
+const DATA: &str = ":a :n 01, 2 ; :to [ :n 3 ] . :g { :a :n 2 . :b :n 10 ; :name 'x\\ny'@en }";
+
+#[test]
+fn a_file_and_a_store_answer_alike() {
+    let project = Project::new();
+    project.turtle("a.trig", DATA).turtle("b.ttl", ":c :n 2 . :a :n 2 .");
+    project.quadrat("load a.trig --graph urn:a --no-provenance").succeeded();
+    for source in ["", "a.trig", "output/store"] {
+        assert_eq!(
+            project.rows(source, "SELECT ?n { ?s :n ?n } ORDER BY DESC(?n)"),
+            ["10", "3", "2", "01"]
+        );
+        assert_eq!(project.rows(source, "SELECT (SUM(?n) AS ?sum) FROM :g { ?s :n ?n }"), ["12"]);
+        assert_eq!(
+            project.rows(
+                source,
+                "SELECT (STR(?n) AS ?text) { :a :to?/:n ?n FILTER(?n != 2) } ORDER BY ?n"
+            ),
+            ["01", "3"]
+        );
+    }
+    assert_eq!(
+        project.rows("a.trig", "SELECT DISTINCT ?g { GRAPH ?g { ?s ?p ?o } }"),
+        ["http://example.org/g"]
+    );
+    project.quadrat("load b.ttl --no-provenance").succeeded();
+    assert_eq!(project.rows("", "SELECT (COUNT(*) AS ?n) { ?s :n 2 }"), ["2"]);
+}
+
+#[test]
+fn answers_come_in_the_format_asked_for() {
+    let project = Project::new();
+    project.turtle("a.trig", DATA);
+    let ask = |query: &str, flags: &str| {
+        project
+            .write("q.rq", format!("\u{feff}{PREFIXES}\r\n{query}"))
+            .quadrat(&format!("query a.trig --query-file q.rq {flags}"))
+    };
+    let name = "SELECT ?name { ?s :name ?name }";
+    assert_eq!(ask(name, "").stdout, "name\nx y\n");
+    assert_eq!(ask(name, "--format TSV").stdout, "?name\n\"x\\ny\"@en\n");
+    ask(name, "-o out.srx").ended(0, &["1 rows in out.srx"]);
+    assert!(project.read("out.srx").contains("xml:lang=\"en\""));
+    ask("ASK { :a :n 01 }", "--format json").ended(0, &["\"boolean\":true"]);
+    assert_eq!(triples(&ask("CONSTRUCT { :all :has :some } { ?s ?p ?o }", "").stdout).len(), 1);
+    assert_eq!(triples(&ask("DESCRIBE :b", "--format ntriples").stdout).len(), 2);
+    ask("DESCRIBE :b", "--format csv").ended(2, &["turtle"]);
+    ask("SELECT * {\n?s ?p }", "").ended(2, &["line 3"]);
+    ask("SELECT * { ?s no:p ?o }", "").ended(2, &["no:"]);
+    ask("CLEAR ALL", "").ended(2, &["update"]);
+    project.quadrat("dump a.trig -o out.ttl").ended(2, &["--graph"]);
+    project.quadrat("dump a.trig -o out.nq.zst").succeeded();
+    assert_eq!(
+        triples(&project.quadrat("dump out.nq.zst --format trig").stdout),
+        triples(&format!("{PREFIXES}{DATA}"))
+    );
+}
+
+#[test]
+fn a_remote_answer_is_whole_and_in_order_under_a_row_cap() {
+    let (project, server) = (
+        Project::new(),
+        Server::with(&lines(0..120), |request, data| data.answer(request).capped(50)),
+    );
+    let flags = format!("--endpoint {} --rate 2000", server.url);
+    let rows =
+        project.rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY DESC(xsd:integer(?o)) # last first");
+    assert_eq!(rows, (0..120).rev().map(|n| n.to_string()).collect_vec());
+    assert_eq!(
+        project.rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY xsd:integer(?o) LIMIT 70 OFFSET 5"),
+        (5..75).map(|n| n.to_string()).collect_vec()
+    );
+    let save = |query: &str, file: &str| {
+        project
+            .write("q.rq", query)
+            .writing(file, &format!("query {flags} --query-file q.rq"))
+            .succeeded()
+            .trig
+    };
+    assert_eq!(triples(&save("DESCRIBE <urn:s:0> <urn:s:1>", "some.nt")), triples(&lines(0..14)));
+    assert!(save("ASK { ?s ?p 'none' }", "ask.json").contains("false"));
+    assert_eq!(triples(&save("CONSTRUCT WHERE { ?s ?p ?o }", "all.ttl")), triples(&lines(0..120)));
+    let told = project.rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
+    assert_eq!(told, [format!("120,CONSTRUCT WHERE {{ ?s ?p ?o }},{}", server.url)]);
+}
