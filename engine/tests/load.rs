@@ -156,6 +156,38 @@ fn a_file_is_known_by_its_content_however_it_is_packed_or_saved() {
 }
 
 #[test]
+fn language_tags_keep_their_letter_case_and_match_in_any() {
+    let project = Project::new();
+    let tags = ["en-GB", "en-gb", "EN", "zh-Hans", "en"];
+    let text: String =
+        (0..20_000).map(|n| format!("<urn:s> <urn:p> \"{n}\"@{} .\n", tags[n % 5])).collect();
+    let dumped =
+        || project.quadrat(&format!("dump --graph {G}")).stdout.lines().sorted().join("\n");
+    for name in ["a.nt", "a.ttl"] {
+        project.write(name, &text).load(name).succeeded();
+        assert!(dumped() == text.lines().sorted().join("\n"), "{name}");
+    }
+    assert_eq!(
+        project.rows("", "SELECT ?s { ?s ?p '0'@EN-gb, ?o FILTER(?o = '3'@zh-Hans) }"),
+        ["urn:s"]
+    );
+    let files = [
+        (
+            "a.jsonld",
+            r#"{"@context": {"@language": "pt-BR"}, "@id": "urn:s", "urn:p": ["a", "b"]}"#,
+        ),
+        (
+            "a.rdf",
+            r#"<r:Description xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:" xml:lang='pt-BR' r:about="urn:s"><p>a</p><p>b</p></r:Description>"#,
+        ),
+    ];
+    for (name, text) in files {
+        project.write(name, text).load(name).succeeded();
+        assert_eq!(dumped(), "<urn:s> <urn:p> \"a\"@pt-BR .\n<urn:s> <urn:p> \"b\"@pt-BR .");
+    }
+}
+
+#[test]
 fn a_bad_source_leaves_the_old_graph() {
     let (project, new) = (Project::new(), lines(100..3000));
     project.write("old.nt", lines(0..5)).load("old.nt").succeeded();
@@ -174,7 +206,7 @@ fn a_bad_source_leaves_the_old_graph() {
     for (name, content, why) in files {
         project.write(name, content).load(name).ended(1, &[why]);
     }
-    assert_eq!(project.quadrat("run --endpoint cut.rdf").verdict(), "unreachable");
+    assert_eq!(project.quadrat("run --endpoint cut.rdf").verdict(), "unreachable file");
     let server = Server::with("", move |request, _| match request.target.as_str() {
         "/cut.nt" => Reply::new(200, lines(100..102)).delivered(Delivery::Cut),
         _ => Reply::new(404, new.clone()),

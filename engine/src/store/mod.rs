@@ -20,6 +20,7 @@ pub mod rocks;
 mod rows;
 mod spelling;
 pub mod stream;
+mod tags;
 pub mod terms;
 mod trig;
 mod view;

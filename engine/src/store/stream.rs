@@ -3,6 +3,7 @@
 use super::read::{
     ReadError, decoded, end_mark, fault, is_proper_end, syntax_of_content, unpacked,
 };
+use super::tags::Tags;
 use super::terms::is_well_formed;
 use oxigraph::io::{JsonLdProfileSet, LoadedDocument, RdfFormat, RdfParseError, RdfParser};
 use oxigraph::model::{GraphNameRef, Quad, TermRef};
@@ -24,7 +25,7 @@ pub type Contexts = Arc<dyn Fn(&str) -> Result<Vec<u8>, String> + Send + Sync>;
 pub trait Sink {
     /// A new document begins, whose blank nodes are not those of the one before.
     fn begin(&mut self);
-    fn accept(&mut self, quad: &Quad) -> io::Result<()>;
+    fn accept(&mut self, quad: Quad) -> io::Result<()>;
     /// `text` is a line, or a statement in N-Quads.
     fn reject(&mut self, text: &[u8], why: &str) -> io::Result<()>;
 }
@@ -74,7 +75,9 @@ impl Reading<'_> {
         let mut text = decoded(unpacked(input)?);
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE).read_to_end(&mut sample)?;
-        let input = BufReader::new(sample.chain(text));
+        let tags = Tags::default();
+        let (input, sink) =
+            (BufReader::new(tags.watch(sample.chain(text))), &mut tags.restore(sink));
         sink.begin();
         match (syntax_of_content(&sample)?, self.syntax) {
             (RdfFormat::JsonLd { .. }, _) | (RdfFormat::TriG, Some(RdfFormat::JsonLd { .. })) => {
@@ -115,7 +118,7 @@ impl Reading<'_> {
                 return Ok(());
             }
             if let Ok(quads) = parse(&block) {
-                quads.iter().try_for_each(|quad| sink.accept(quad))?;
+                quads.into_iter().try_for_each(|quad| sink.accept(quad))?;
                 number += block.iter().filter(|&&byte| byte == b'\n').count();
                 continue;
             }
@@ -123,7 +126,7 @@ impl Reading<'_> {
                 number += 1;
                 let error = match parse(line) {
                     Ok(quads) => {
-                        quads.iter().try_for_each(|quad| sink.accept(quad))?;
+                        quads.into_iter().try_for_each(|quad| sink.accept(quad))?;
                         continue;
                     }
                     Err(error) => format!("line {number}: {}", fault(&error, 0).message),
@@ -208,8 +211,9 @@ impl Reading<'_> {
                 quad.predicate.as_ref().into(),
                 quad.object.as_ref(),
             ];
-            match terms.into_iter().chain(graph).find(|&term| !is_well_formed(term)) {
-                None => sink.accept(&quad)?,
+            let bad = terms.into_iter().chain(graph).find(|&term| !is_well_formed(term));
+            match bad {
+                None => sink.accept(quad)?,
                 Some(term) if self.is_strict => {
                     return Err(wrong(format!("{term} is not valid RDF")));
                 }

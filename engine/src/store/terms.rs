@@ -1,7 +1,7 @@
 //! Checking, mending and naming single RDF terms.
 
 use md5::{Digest, Md5};
-use oxigraph::model::{BlankNode, NamedNode, Term, TermRef};
+use oxigraph::model::{BlankNode, Literal, NamedNode, Term, TermRef};
 use oxilangtag::LanguageTag;
 use oxiri::Iri;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -75,6 +75,13 @@ pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
         Term::BlankNode(node) => node.to_string().into(),
         Term::Literal(literal) => literal.value().into(),
     }
+}
+
+/// `term` with its language tag respelt, if it has one that `respell` changes.
+pub fn with_tag(term: &Term, respell: impl FnOnce(&str) -> String) -> Option<Term> {
+    let Term::Literal(text) = term else { return None };
+    let tag = Some(respell(text.language()?)).filter(|tag| Some(&**tag) != text.language())?;
+    Some(Literal::new_language_tagged_literal_unchecked(text.value(), tag).into())
 }
 
 /// The graph's name for which [`text_of`] gives `text`.

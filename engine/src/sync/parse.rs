@@ -38,7 +38,7 @@ impl Sink for Intake<'_> {
         self.tally.scope = self.tally.scope.wrapping_add(1);
     }
 
-    fn accept(&mut self, quad: &Quad) -> io::Result<()> {
+    fn accept(&mut self, quad: Quad) -> io::Result<()> {
         let graph = match quad.graph_name.as_ref() {
             GraphNameRef::NamedNode(name) => name.into(),
             GraphNameRef::BlankNode(name) => name.into(),

@@ -34,7 +34,14 @@ pub(super) fn decode(bytes: &[u8]) -> Term {
     }
 }
 
+/// The letter case of a language tag makes no other term.
 pub(super) fn hash(encoded: &[u8]) -> Hash {
+    if let [b'@', rest @ ..] = encoded
+        && let Some(tag) = rest.split(|&byte| byte == b' ').next()
+        && tag.iter().any(u8::is_ascii_uppercase)
+    {
+        return hash(&[b"@", &tag.to_ascii_lowercase()[..], &rest[tag.len()..]].concat());
+    }
     SipHasher13::new().hash(encoded).as_u128()
 }
 

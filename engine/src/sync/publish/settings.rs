@@ -45,6 +45,7 @@ pub(super) enum Login {
 
 pub(super) struct Settings {
     pub is_virtuoso: bool,
+    is_oxigraph: bool,
     pub query: Url,
     pub update: Url,
     upload: Url,
@@ -126,6 +127,7 @@ impl Keys {
         let update =
             if is_apart { value(&self.update_endpoint, 2) } else { self.update_endpoint.clone() };
         Ok(Settings {
+            is_oxigraph: maker.contains("oxigraph"),
             is_virtuoso: maker.contains("virtuoso"),
             update: url(update.unwrap_or(query.clone()))?,
             query: url(query)?,
@@ -163,6 +165,10 @@ impl Settings {
             "context" => url.query_pairs_mut().append_pair("context", &format!("<{graph}>")),
             parameter => url.query_pairs_mut().append_pair(parameter, graph),
         };
+        if self.is_oxigraph {
+            // Its bulk loader is faster, and a staging graph needs no transaction.
+            url.query_pairs_mut().append_key_only("no_transaction");
+        }
         url
     }
 }
