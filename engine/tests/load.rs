@@ -171,6 +171,7 @@ fn language_tags_keep_their_letter_case_and_match_in_any() {
         project.rows("", "SELECT ?s { ?s ?p '0'@EN-gb, ?o FILTER(?o = '3'@zh-Hans) }"),
         ["urn:s"]
     );
+    assert!(project.quadrat("query -q CONSTRUCT{?s?p?o}{?s?p?o}").stdout.contains("\"0\"@en-GB"));
     let files = [
         (
             "a.jsonld",
@@ -192,7 +193,7 @@ fn a_bad_source_leaves_the_old_graph() {
     let (project, new) = (Project::new(), lines(100..3000));
     project.write("old.nt", lines(0..5)).load("old.nt").succeeded();
     let (packed, archive) = (gzip(&new), zip(&[("a.nt", new.as_bytes())]));
-    let files: [(&str, &[u8], &str); 9] = [
+    let files: [(&str, &[u8], &str); 11] = [
         ("cut.nt", &new.as_bytes()[..new.len() - 9], "cut"),
         ("cut.ttl", &new.as_bytes()[..new.len() - 9], "line 2900"),
         ("cut.nt.gz", &packed[..packed.len() - 20], "cut.nt.gz"),
@@ -201,6 +202,8 @@ fn a_bad_source_leaves_the_old_graph() {
         ("page.nt", b"<!DOCTYPE html><html>Not found</html>", "web page"),
         ("words.nt", b"no such\nfile here\n<urn:a> <urn:b> <urn:c> .\n", "2 of its 3"),
         ("error.jsonld", br#"{"error": "not found"}"#, "no triples"),
+        ("error.rdf", br#"<?xml version="1.0"?><error xmlns="urn:e"><code>Denied</code></error>"#, "not RDF"),
+        ("text.nt", b"<urn:a> <urn:b> <urn:c> .\n<urn:a> <urn:b> <urn:d> .\n<urn:a> <urn:b> \"An end .", "cut"),
         ("empty.nt", b"", "no triples"),
     ];
     for (name, content, why) in files {
@@ -213,7 +216,7 @@ fn a_bad_source_leaves_the_old_graph() {
     });
     project.load(&format!("{}/cut.nt", server.origin)).ended(1, &["cannot download"]);
     project.load(&format!("old.nt {}/gone.nt", server.origin)).ended(1, &["404"]);
-    project.load("ftp://127.0.0.1/a.nt").ended(2, &["ftp://", "not supported"]);
+    project.load("ftp://127.0.0.1/a.nt").ended(1, &["ftp://", "not supported"]);
     assert_eq!(project.graph(G), triples(&lines(0..5)));
 }
 
@@ -234,6 +237,41 @@ fn bad_statements_are_set_aside_and_counted() {
         );
         assert_eq!(project.graph(G), triples(&lines(0..6)));
     }
+}
+
+#[test]
+fn bad_json_ld_is_set_aside_too() {
+    let (project, good) =
+        (Project::new(), r#"{"@id": "urn:a", "urn:p": [1, 2, 3, 4], "note": "no data"}"#);
+    for bad in ["{broken", r#"{"urn:p": 9, "@id": 5}"#, r#"{"@id": "urn:a b", "urn:p": 9}"#] {
+        project.write("a.jsonl", [bad, good, good, good].join("\n"));
+        project.load("a.jsonl --strict").ended(1, &["document 1"]);
+        project.load("a.jsonl").ended(0, &["loaded 4 triples, 1 rejected"]);
+    }
+    let remote = r#"{"@context": "http://127.0.0.1:1/c", "@id": "urn:a", "p": 5}"#;
+    project.write("a.jsonl", [good, remote, good].join("\n")).load("a.jsonl").ended(1, &["--map"]);
+    project
+        .write("c.json", r#"{"@context": {"p": "urn:p"}}"#)
+        .load("a.jsonl --map http://127.0.0.1:1/c=c.json")
+        .ended(0, &["loaded 5"]);
+}
+
+#[test]
+fn keys_in_an_address_are_sent_and_never_stored() {
+    let server = Server::with("", |request, _| {
+        Reply::new(if request.target.matches("hush").count() == 3 { 200 } else { 403 }, lines(0..2))
+    });
+    let (project, url) = (
+        Project::new(),
+        format!("{}/a.nt?v=1&X-Amz-Signature=hush&private_token=hush&key=hush", server.origin),
+    );
+    let said = project.quadrat(&format!("load {url}")).succeeded().stdout
+        + &project.quadrat("dump").stdout;
+    assert!(
+        said.contains("a.nt?v=1>")
+            && !(said + &project.read("output/store/store.json")).contains("hush")
+    );
+    project.quadrat(&format!("load {url} {url}2")).ended(2, &["but for a key"]);
 }
 
 #[test]
@@ -292,6 +330,9 @@ fn sources_in_yaml_and_trees_name_their_graphs() {
     let counts = project
         .rows("", "SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g ORDER BY ?g");
     assert_eq!(counts, ["https://a.example,3", "urn:tree,2"]);
+    project
+        .write("sources/0.yaml", "url: urn:far\ndistribution:\n  contentUrl: ftp://127.0.0.1/a.nt");
+    project.quadrat("load sources --force").ended(1, &["urn:far", "https://a.example: loaded 3"]);
     project
         .write("b.yaml", "url: urn:b\ndistribution:\n  encodingFormat: text/turtle")
         .quadrat("load b.yaml")
@@ -402,4 +443,22 @@ fn a_store_can_be_indexed() {
         (Project::new(), crate::index_rules::in_graphs(&crate::support::data::dataset(60, 2)));
     project.turtle("a.trig", &trig).load("a.trig").succeeded();
     crate::support::data::assert_exact(&project.quadrat("run --endpoint output/store"), &trig);
+}
+
+#[test]
+fn a_store_of_format_1_opens() {
+    let (project, store) =
+        (Project::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1"));
+    let dump =
+        project.finish(project.command("dump --format trig --store").arg(store)).succeeded().stdout;
+    assert_eq!(
+        triples(&dump),
+        triples(
+            "<urn:a> { <urn:s> <urn:p> 01, 'x'@en-GB, [ <urn:p> 'y' ], 4 } <urn:b> { <urn:s> <urn:p> 3 }"
+        )
+    );
+    assert!(dump.contains("@en-GB"));
+    let ask = project
+        .finish(project.command("query -q ASK{GRAPH<urn:a>{?s?p'x'@en-gb,01}} --store").arg(store));
+    ask.ended(0, &["true"]);
 }

@@ -118,3 +118,41 @@ fn dumps_are_found_by_the_provenance_of_their_loads() {
     mirror(&second, &server, "urn:a --dumps --files tree").ended(0, &["2 dump(s)"]);
     second.quadrat("load tree --store other").ended(0, &["urn:a: loaded 5"]);
 }
+
+#[test]
+fn only_the_dumps_that_a_graph_now_has_are_fetched() {
+    let has_changed = Arc::new(AtomicBool::new(false));
+    let seen = has_changed.clone();
+    let files = Server::with("", move |request, _| {
+        let end = if seen.load(Ordering::Relaxed) { 4 } else { 5 };
+        Reply::new(200, lines(if request.target == "/a.nt" { 0..3 } else { 3..end }))
+    });
+    let (first, second) = (Project::new(), Project::new());
+    for name in ["a", "b"] {
+        first
+            .quadrat(&format!("load {}/{name}.nt --graph urn:a --into one", files.origin))
+            .succeeded();
+        first.write(
+            "all.trig",
+            first.read("all.trig") + &first.quadrat("dump --format trig").stdout,
+        );
+    }
+    let server = Server::new(&first.read("all.trig"));
+    mirror(&second, &server, "urn:a --dumps --dry-run")
+        .ended(0, &[&format!("would fetch {}/b.nt\n", files.origin)]);
+    mirror(&second, &server, "urn:a --dumps").succeeded();
+    has_changed.store(true, Ordering::Relaxed);
+    mirror(&second, &server, "urn:a --dumps").ended(1, &["checksum"]);
+    assert_eq!(second.graph("urn:a"), triples(&lines(3..5)));
+}
+
+#[test]
+fn a_whole_copy_is_not_resumed_when_only_its_sending_failed() {
+    let (project, server) =
+        (Project::new(), Server::new(&format!("<urn:a> {{ {} }}", lines(0..3))));
+    project.write("to.yaml", "maker: oxigraph\nurl: http://127.0.0.1:1");
+    mirror(&project, &server, "urn:a --to to.yaml").ended(1, &["in the embedded store, but not"]);
+    let first = server.take_requests().len();
+    mirror(&project, &server, "urn:a").succeeded();
+    assert_eq!(server.take_requests().len(), first);
+}

@@ -154,8 +154,12 @@ fn there_and_back(project: &Project, endpoint: &str) {
     quadrat("publish 1.ttl --graph urn:g --to to.yaml");
     quadrat("publish --to to.yaml");
     assert_has("urn:g", &(second + &lines(0..5)));
+    quadrat("load 1.ttl --graph urn:h --no-provenance");
+    quadrat("publish --graph urn:h --to to.yaml");
+    quadrat("load 2.nt --graph urn:h --no-provenance --append --to to.yaml");
+    assert_has("urn:h", &(first + &lines(600..900)));
     let all = quadrat(&format!("mirror {endpoint} --dry-run")).stdout;
-    assert_eq!(all.lines().count(), 2, "{all}");
+    assert_eq!(all.lines().count(), 3, "{all}");
 }
 
 #[test]

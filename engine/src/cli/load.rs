@@ -113,6 +113,10 @@ fn describe(outcome: &Outcome, intake: &Intake) -> String {
         Outcome { files: count @ 1.., .. } => format!("saved {count} dump(s)"),
         _ => format!("{verb} {} triples", outcome.triples),
     };
+    if let [first, rest @ ..] = &outcome.other_graphs[..] {
+        said += &format!(", with quads in {first}");
+        said.extend((!rest.is_empty()).then(|| format!(" and {} more graph(s)", rest.len())));
+    }
     if outcome.rejected > 0 {
         said += &format!(", {} rejected", outcome.rejected);
     }
@@ -155,14 +159,21 @@ pub(super) async fn mirror(mut flags: MirrorFlags) -> Result<(), Exit> {
         )),
         None => Destination::Store(bench.loader(&flags.intake)?.into()),
     };
-    let mut mirror = Mirror::open(&flags.endpoint, &bench.sources, &to, terminal::doing)?;
+    let mut mirror = Mirror::open(
+        &flags.endpoint,
+        &bench.sources,
+        &to,
+        !flags.intake.options().forces,
+        terminal::doing,
+    )?;
     let mut account = Account::default();
     let graphs = mirror.graphs(&wanted).await;
     for graph in graphs.iter().flatten().map(Option::as_ref) {
         let said = match flags.intake.dry_run {
-            true => {
-                mirror.count(graph).await.map(|triples| format!("would copy {triples} triples"))
-            }
+            true if flags.dumps => (mirror.dumps_of(&mirror.name_of(graph)).await).map(|dumps| {
+                format!("would fetch {}", dumps.iter().map(|own| &own.url).format(", "))
+            }),
+            true => mirror.size(graph).await.map(|triples| format!("would copy {triples} triples")),
             false => mirror
                 .copy(graph, flags.dumps, &mut to)
                 .await

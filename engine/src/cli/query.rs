@@ -166,7 +166,7 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
 
 pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
     let (text, query) = read_query(&flags)?;
-    let output = flags.output.as_deref();
+    let output = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     let gives_triples = matches!(query, Query::Construct { .. } | Query::Describe { .. });
     let format = match format_name(flags.format, output).as_deref() {
         None | Some("table") if gives_triples => Some(Format::Rdf(RdfFormat::Turtle)),
@@ -216,7 +216,7 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
 }
 
 pub(super) async fn dump(flags: DumpFlags) -> Result<(), Exit> {
-    let output = flags.output.as_deref();
+    let output = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     let usual = if flags.graph.len() == 1 { "nt" } else { "nq" };
     let syntax = syntax(format_name(flags.format, output).as_deref().unwrap_or(usual))?;
     let opened = flags.store.open()?.read(flags.file.as_deref(), Some(UNNAMED.into())).await?;

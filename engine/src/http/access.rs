@@ -17,9 +17,22 @@ pub struct SettingsError {
 
 /// Takes the parameters out of `url` whose names show that they hold a secret.
 pub fn take_keys(url: &mut Url) -> Vec<(String, String)> {
-    const NAMES: [&str; 6] = ["apikey", "token", "accesstoken", "authtoken", "password", "secret"];
+    // Not every token: one that marks a page tells two addresses apart.
+    const NAMES: [&str; 3] = ["key", "sig", "token"];
+    const ENDINGS: [&str; 9] = [
+        "apikey",
+        "accesstoken",
+        "authtoken",
+        "privatetoken",
+        "securitytoken",
+        "password",
+        "secret",
+        "signature",
+        "credential",
+    ];
     let is_key = |(name, _): &(String, String)| {
-        NAMES.contains(&name.to_ascii_lowercase().replace(['-', '_'], "").as_str())
+        let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+        NAMES.contains(&name.as_str()) || ENDINGS.iter().any(|own| name.ends_with(own))
     };
     let (keys, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(is_key);
     if !keys.is_empty() {

@@ -3,7 +3,7 @@
 use super::journal::{Note, Record};
 use super::{Locator, Place, Sources};
 use crate::http::{Caller, Failure, Kind, Request, Response, Retries};
-use crate::store::terms::{fingerprint, with_tag};
+use crate::store::terms::{fingerprint, with_plain_tag};
 use crate::store::{self, Document, ReadError, Recovery, SyntaxFault, disk};
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -120,10 +120,7 @@ impl Content {
             && folder.is_dir()
         {
             let quads = if disk::is_store(folder) {
-                let plain = |quad: Quad| Quad {
-                    object: with_tag(&quad.object, str::to_ascii_lowercase).unwrap_or(quad.object),
-                    ..quad
-                };
+                let plain = |quad: Quad| Quad { object: with_plain_tag(quad.object), ..quad };
                 disk::Snapshot::open(folder).map(|store| store.quads(None).map(plain).collect())
             } else if folder.join("CURRENT").exists() {
                 store::rocks::read(folder)

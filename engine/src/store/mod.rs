@@ -20,7 +20,6 @@ pub mod rocks;
 mod rows;
 mod spelling;
 pub mod stream;
-mod tags;
 pub mod terms;
 mod trig;
 mod view;

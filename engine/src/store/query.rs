@@ -31,18 +31,19 @@ pub fn quad_of([subject, predicate, object]: [Term; 3], graph: Option<Term>) -> 
     ))
 }
 
+fn is_lost_in_xml(term: &Term) -> bool {
+    matches!(term, Term::Literal(text) if text.value().contains(|c| c < ' ' && !matches!(c, '\t' | '\n')))
+}
+
 /// A label has to start with a letter there, and some text and predicates cannot be written.
 fn fit_for_xml(mut quad: Quad) -> io::Result<Quad> {
-    let is_lost = |c: char| c < ' ' && !matches!(c, '\t' | '\n');
     let mut name = quad
         .predicate
         .as_str()
         .chars()
         .rev()
         .take_while(|&c| c.is_alphanumeric() || "_-.".contains(c));
-    if matches!(&quad.object, Term::Literal(text) if text.value().contains(is_lost))
-        || !name.any(|c| c.is_alphabetic() || c == '_')
-    {
+    if is_lost_in_xml(&quad.object) || !name.any(|c| c.is_alphabetic() || c == '_') {
         let triple: String = quad.to_string().chars().take(300).collect();
         return Err(io::Error::other(format!(
             "RDF/XML cannot hold {triple}; choose another syntax"
@@ -137,7 +138,11 @@ impl<D: Dataset> Evaluation<D> {
                     .serialize_solutions_to_writer(out, solutions.variables().to_vec())?;
                 let mut count = 0;
                 for solution in solutions {
-                    writer.serialize(&solution.map_err(io::Error::other)?)?;
+                    let solution = solution.map_err(io::Error::other)?;
+                    if format == QueryResultsFormat::Xml && solution.iter().any(|(_, term)| is_lost_in_xml(term)) {
+                        return Err(io::Error::other("XML cannot hold a control character of this answer; choose another format"));
+                    }
+                    writer.serialize(&solution)?;
                     count += 1;
                 }
                 writer.finish().map(|_| count)

@@ -84,6 +84,17 @@ pub fn with_tag(term: &Term, respell: impl FnOnce(&str) -> String) -> Option<Ter
     Some(Literal::new_language_tagged_literal_unchecked(text.value(), tag).into())
 }
 
+/// `term` with any language tag in lower case, as queries have theirs.
+pub fn with_plain_tag(term: Term) -> Term {
+    let has_capital = |tag: &str| tag.bytes().any(|byte| byte.is_ascii_uppercase());
+    match &term {
+        Term::Literal(text) if text.language().is_some_and(has_capital) => {
+            with_tag(&term, str::to_ascii_lowercase).unwrap_or(term)
+        }
+        _ => term,
+    }
+}
+
 /// The graph's name for which [`text_of`] gives `text`.
 pub fn graph_term(text: &str) -> Term {
     match text.strip_prefix("_:") {

@@ -5,6 +5,7 @@ use super::evaluate::{Budget, EvaluationError};
 use super::plan::ranks::Rank;
 use super::quads::Dictionary;
 use super::spelling::Spelling;
+use super::terms::with_plain_tag;
 use super::{Dataset, Dialect, meter};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
@@ -172,7 +173,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
     }
 
     fn externalize_expression_term(&self, id: D::Id) -> Result<ExpressionTerm, Infallible> {
-        let term = self.externalize_term(id)?;
+        let term = with_plain_tag(self.externalize_term(id)?);
         self.spelling.iter().for_each(|spelling| spelling.note(&term));
         Ok(term.into())
     }

@@ -55,6 +55,14 @@ pub(super) async fn fetch(
     progress: Progress,
 ) -> Result<Option<Fetched>, SyncError> {
     let (mut base, mut syntax, mut etag) = (input.url.clone(), input.syntax, None);
+    let scheme = input.url.split(':').next().unwrap_or_default().to_lowercase();
+    if !["http", "https", "file"].contains(&scheme.as_str()) {
+        return Err(SyncError::Failed(format!(
+            "{}: {scheme}:// addresses are not supported; use the server's https address, or download the file first",
+            input.url
+        )));
+    }
+    let known = known.filter(|_| input.sha256.is_none());
     let place = match &input.copy {
         Some(path) => Place::File(path.clone()),
         None => sources.locator.place(&input.url, input.named_by)?,
@@ -105,6 +113,12 @@ pub(super) async fn fetch(
     progress(&format!("checking {}", input.url));
     let origin = tokio::task::block_in_place(|| origin_of(&input.url, &path))
         .map_err(|error| SyncError::Failed(format!("cannot read {}: {error}", path.display())))?;
+    if input.sha256.as_ref().is_some_and(|recorded| *recorded != origin.sha256) {
+        return Err(SyncError::Failed(format!(
+            "{} is not what was loaded, by its checksum; leave out --dumps to copy the graph by queries",
+            input.url
+        )));
+    }
     let download = (path == download.path()).then(|| download.into_temp_path());
     Ok(Some(Fetched { origin: Origin { etag, ..origin }, path, base, syntax, _download: download }))
 }

@@ -2,7 +2,7 @@
 
 use super::{SyncError, read_yaml};
 use crate::source::{Locator, NamedBy, Sources};
-use crate::store::terms::mend_iri;
+use crate::store::terms::{fingerprint, mend_iri};
 use crate::store::{is_rdf_name, read_text, syntax_of_name};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -23,6 +23,10 @@ pub struct Input {
     pub syntax: Option<RdfFormat>,
     /// A file that stands in for the URL.
     pub copy: Option<PathBuf>,
+    /// What its checksum has to be.
+    pub sha256: Option<String>,
+    /// Tells it from one whose address differs only by a key.
+    pub(super) as_given: u128,
 }
 
 /// All that goes into one graph.
@@ -55,20 +59,28 @@ impl Input {
         let mut url = Url::parse(address.trim())
             .map_err(|error| SyncError::Wrong(format!("not a URL: {error}")))?;
         let had_login = sources.client.take_login(&mut url);
-        if !matches!(url.scheme(), "http" | "https" | "file") {
-            return Err(SyncError::Wrong(format!(
-                "{url}: {}:// addresses are not supported; use the server's https address, or download the file first",
-                url.scheme()
-            )));
-        }
         let spelt = if had_login { url.as_str() } else { address.trim() };
         let spelt = mend_iri(spelt).map_or(url.to_string(), NamedNode::into_string);
-        Ok(Self { syntax: syntax_of_name(url.path()), url: spelt, named_by, copy: None })
+        Ok(Self {
+            syntax: syntax_of_name(url.path()),
+            url: spelt,
+            named_by,
+            copy: None,
+            sha256: None,
+            as_given: fingerprint(&[if had_login { address } else { "" }]),
+        })
     }
 
     fn of_path(path: &Path) -> Self {
         let url = Locator::iri_of_path(path);
-        Self { syntax: syntax_of_name(&url), url, named_by: NamedBy::User, copy: Some(path.into()) }
+        Self {
+            syntax: syntax_of_name(&url),
+            url,
+            named_by: NamedBy::User,
+            copy: Some(path.into()),
+            sha256: None,
+            as_given: fingerprint(&[""]),
+        }
     }
 }
 
@@ -143,8 +155,17 @@ fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, SyncError> 
         .sort_by_file_name()
         .into_iter()
         .filter_entry(is_seen);
-    let files =
-        entries.filter_ok(|entry| entry.file_type().is_file()).map_ok(walkdir::DirEntry::into_path);
+    // A link that leads nowhere is a file that cannot be read, if its name makes it a source.
+    let files = entries.filter_map(|entry| match entry {
+        Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
+        Err(error) => Some(
+            error
+                .path()
+                .filter(|path| path.is_symlink() && !path.exists())
+                .map(PathBuf::from)
+                .ok_or(error),
+        ),
+    });
     let files: Vec<PathBuf> =
         files.try_collect().map_err(|error| SyncError::Wrong(error.to_string()))?;
     if files.iter().any(|file| has_extension(file, &[SD_NAME])) {
@@ -205,6 +226,12 @@ pub fn orders(
                 graph.cloned().or(own).unwrap_or_else(|| NamedNode::new_unchecked(&input.url));
             orders.entry(graph).or_default().push(input);
         }
+    }
+    let addresses = orders.values().flatten().map(|input| (&input.url, input.as_given)).unique();
+    if let Some(url) = addresses.map(|(url, _)| url).duplicates().next() {
+        return Err(SyncError::Wrong(format!(
+            "two sources are {url} but for a key or a login, which is not recorded; load each by itself, with --graph"
+        )));
     }
     let once =
         |inputs: Vec<Input>| inputs.into_iter().unique_by(|input| input.url.clone()).collect();

@@ -37,6 +37,8 @@ pub struct Outcome {
     pub triples: u64,
     /// Dumps that were saved, and not read.
     pub files: usize,
+    /// Those that the sources' own quads name.
+    pub other_graphs: Vec<String>,
     pub rejected: u64,
     pub rejects: Option<PathBuf>,
     /// How many outside stores it was sent to.
@@ -82,6 +84,22 @@ impl Loader {
         let mut outcome = self.take_in(order).await?;
         if self.options.is_dry || self.targets.is_empty() {
             return Ok(outcome);
+        }
+        let is_ordered = |load: &&mut Load| {
+            load.origins.iter().any(|own| order.inputs.iter().any(|input| input.url == own.url))
+        };
+        for load in
+            self.writer.manifest.loads.get_mut(graph).into_iter().flatten().filter(is_ordered)
+        {
+            for name in self
+                .targets
+                .iter()
+                .map(Target::name)
+                .filter(|name| !load.published.contains_key(*name))
+            {
+                load.owed.entry(name.into()).or_insert(self.options.appends);
+                self.is_dirty = true;
+            }
         }
         self.commit()?;
         let shared = self.provenance.shared_graph(&order.graph);
@@ -226,8 +244,16 @@ impl Loader {
         let mut parts = staging.finish()?;
         let triples = self.writer.snapshot(&parts)?.stream(None).count() as u64;
         let rejected = tallies.iter().map(|tally| tally.rejected).sum();
+        let others =
+            parts.iter().flat_map(|part| &part.graphs).filter(|own| *own != graph.as_str());
+        let outcome = Outcome {
+            triples,
+            rejected,
+            other_graphs: others.unique().cloned().collect(),
+            ..Outcome::default()
+        };
         if self.options.is_dry {
-            return Ok(Outcome { triples, rejected, ..Outcome::default() });
+            return Ok(outcome);
         }
 
         let previous =
@@ -265,7 +291,7 @@ impl Loader {
         };
         self.writer.put(graph.as_str(), load, !appends)?;
         self.is_dirty = true;
-        Ok(Outcome { triples, rejected, rejects, ..Outcome::default() })
+        Ok(Outcome { rejects, ..outcome })
     }
 
     /// Keeps the rejects of the graph's load with this number, in place of those of earlier chains.

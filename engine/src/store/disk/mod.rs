@@ -46,6 +46,8 @@ pub struct Load {
     pub node_set: Option<String>,
     pub triples: u64,
     pub parts: Vec<Part>,
+    /// The outside stores that it has yet to reach, and whether it is to be appended there.
+    pub owed: BTreeMap<String, bool>,
     /// For each outside store that has it, how many triples its graphs then had there.
     pub published: BTreeMap<String, BTreeMap<String, u64>>,
 }

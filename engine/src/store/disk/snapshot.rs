@@ -5,7 +5,7 @@ use super::segment::Segment;
 use super::{Manifest, Part, SEGMENTS, UNNAMED};
 use crate::store::orders::{self, ORDERS};
 use crate::store::query::quad_of;
-use crate::store::terms::{graph_term, with_tag};
+use crate::store::terms::graph_term;
 use crate::store::{Dataset, Id};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
@@ -148,15 +148,10 @@ impl Snapshot {
         })
     }
 
-    /// The term exactly as it was loaded.
-    pub fn spelt(&self, id: DiskId) -> Term {
-        self.segment(id.segment).term(id.number)
-    }
-
-    /// [`stream`](Self::stream), as terms that are [`spelt`](Self::spelt).
+    /// [`stream`](Self::stream), as terms.
     pub fn quads(&self, graph: Option<DiskId>) -> impl Iterator<Item = Quad> + '_ {
         self.stream(graph).filter_map(|[s, p, o, g]| {
-            let term = |id| self.spelt(id);
+            let term = |id| self.term(id).into_owned();
             quad_of([s, p, o].map(term), (!self.is_unnamed(g)).then(|| term(g)))
         })
     }
@@ -176,9 +171,7 @@ impl Dataset for Snapshot {
     }
 
     fn term(&self, id: DiskId) -> Cow<'_, Term> {
-        // Queries have their language tags in lower case.
-        let term = self.spelt(id);
-        Cow::Owned(with_tag(&term, str::to_ascii_lowercase).unwrap_or(term))
+        Cow::Owned(self.segment(id.segment).term(id.number))
     }
 
     fn scan(&self, pattern: [Option<DiskId>; 4]) -> impl Iterator<Item = [DiskId; 4]> + '_ {

@@ -29,8 +29,15 @@ fn line(row: &Row) -> String {
 }
 
 impl Mirror {
-    /// How many triples the endpoint says that `graph` has.
-    pub async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, SyncError> {
+    /// How many triples the endpoint says that `graph` has. With none, there is no such graph.
+    pub async fn size(&self, graph: Option<&NamedNode>) -> Result<u64, SyncError> {
+        match self.count(graph).await? {
+            0 => Err(SyncError::Failed("the endpoint has no triple in it".into())),
+            triples => Ok(triples),
+        }
+    }
+
+    async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, SyncError> {
         // A default graph that is a union may give a triple once for each graph that has it.
         let triples = graph
             .map_or("SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(), |_| within(graph, "?s ?p ?o"));
@@ -51,10 +58,7 @@ impl Mirror {
         file: &File,
     ) -> Result<u64, SyncError> {
         let name = self.name_of(graph).into_string();
-        let expected = self.count(graph).await?;
-        if expected == 0 {
-            return Err(SyncError::Failed("the endpoint has no triple in it".into()));
-        }
+        let expected = self.size(graph).await?;
         let prologue = self.state.begin(&name, expected)?;
         let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
             let select = select(within(graph, pattern), variables, distinct || graph.is_none());

@@ -1,19 +1,19 @@
 //! Copies graphs from an endpoint: whole, or not at all.
 
 mod copy;
+mod dumps;
 mod state;
 mod tree;
 
 pub use tree::Tree;
 
-use super::fetch::fetch;
 use super::{Input, Loader, Order, Outcome, Progress, SyncError};
 use crate::source::{NamedBy, Select, Source, Sources};
+use crate::store::Row;
 use crate::store::terms::text_of;
-use crate::store::{Row, syntax_of_name};
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
-use oxigraph::model::{NamedNode, Term, Variable};
+use oxigraph::model::{NamedNode, Variable};
 use state::State;
 use std::sync::Arc;
 use url::Url;
@@ -62,11 +62,12 @@ fn select(body: String, variables: &[&str], distinct: bool) -> Select {
 }
 
 impl Mirror {
-    /// What an interrupted copy from `url` left at `destination` is used again.
+    /// What an interrupted copy from `url` left at `destination` is used again, if it `resumes`.
     pub fn open(
         url: &str,
         sources: &Arc<Sources>,
         destination: &Destination,
+        resumes: bool,
         progress: Progress,
     ) -> Result<Self, SyncError> {
         let input = Input::new(url, NamedBy::User, sources)?;
@@ -82,7 +83,7 @@ impl Mirror {
             Destination::Store(loader) => loader.writer.folder(),
             Destination::Files(tree) => tree.root(),
         };
-        let (state, journal) = State::open(folder, &input.url)?;
+        let (state, journal) = State::open(folder, &input.url, resumes)?;
         let sources = sources.with_journal(journal);
         Ok(Self {
             source: sources.open(&input.url, NamedBy::User),
@@ -162,6 +163,7 @@ impl Mirror {
         }
         let file = tempfile::NamedTempFile::new_in(self.state.folder())?;
         let triples = self.fetch_graph(graph, file.as_file()).await?;
+        self.state.finish(name.as_str());
         let query =
             format!("CONSTRUCT {{ ?s ?p ?o }} WHERE {{ {} }}", copy::within(graph, "?s ?p ?o"));
         let outcome = match to {
@@ -180,47 +182,7 @@ impl Mirror {
                 loader.load(&Order { graph: name.clone(), inputs: vec![input] }).await?
             }
         };
-        self.state.finish(name.as_str());
         Ok(outcome)
-    }
-
-    /// The documents that were loaded into `graph`, by what the endpoint says in any of its graphs.
-    async fn dumps_of(&self, graph: &NamedNode) -> Result<Vec<Term>, SyncError> {
-        let record = format!(
-            "?named sd:name {graph} . {{ ?activity prov:used ?named }} UNION {{ ?activity prov:generated ?version . ?version prov:specializationOf ?named }}
-            ?activity a prov:Activity ; prov:startedAtTime ?time ; prov:used ?dump . ?dump a foaf:Document"
-        );
-        let prologue = "PREFIX foaf: <http://xmlns.com/foaf/0.1/> PREFIX prov: <http://www.w3.org/ns/prov#> \
-            PREFIX sd: <http://www.w3.org/ns/sparql-service-description#>\n";
-        let body = format!("{{ {record} }} UNION {{ GRAPH ?g {{ {record} }} }}");
-        let rows = self
-            .ask_afresh(Select { prologue: prologue.into(), ..select(body, &["dump"], true) })
-            .await?;
-        Ok(rows.into_iter().flatten().flatten().sorted_by_key(Term::to_string).collect())
-    }
-
-    async fn copy_dumps(
-        &self,
-        graph: NamedNode,
-        to: &mut Destination,
-    ) -> Result<Outcome, SyncError> {
-        let input = |dump: &Term| {
-            Input::new(&text_of(dump), NamedBy::Server, &self.sources)
-                .map_err(|error| SyncError::Failed(error.to_string()))
-        };
-        let inputs: Vec<_> = self.dumps_of(&graph).await?.iter().map(input).try_collect()?;
-        match to {
-            _ if inputs.is_empty() => Err(SyncError::Failed("the endpoint's provenance names no dump of it; leave out --dumps to copy it by queries".into())),
-            Destination::Store(loader) => loader.load(&Order { graph, inputs }).await,
-            Destination::Files(tree) => {
-                let mut files = Vec::new();
-                for input in &inputs {
-                    files.extend(fetch(input, None, self.state.folder(), &self.sources, self.progress).await?);
-                }
-                let extension = |own: &super::fetch::Fetched| own.syntax.or(syntax_of_name(&own.base)).map(RdfFormat::file_extension);
-                tree.put_dumps(&self.url, &graph, files.iter().map(|own| (&*own.origin.url, extension(own), &*own.path)))
-            }
-        }
     }
 
     /// Forgets the answers about each graph that is done, so that the next run asks anew.

@@ -37,7 +37,11 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn open(destination: &Path, url: &str) -> Result<(Self, Journal), SyncError> {
+    pub fn open(
+        destination: &Path,
+        url: &str,
+        resumes: bool,
+    ) -> Result<(Self, Journal), SyncError> {
         let folder = destination.join(".mirror").join(slug(url, url));
         let lock = lock(&folder.join("lock"))?.ok_or_else(|| {
             SyncError::Failed(format!(
@@ -45,6 +49,9 @@ impl State {
                 destination.display()
             ))
         })?;
+        if !resumes {
+            fs::write(folder.join("marks"), "")?;
+        }
         let text = fs::read_to_string(folder.join("marks")).unwrap_or_default();
         let marks = text.lines().filter_map(|line| serde_json::from_str::<Mark>(line).ok());
         let marks = marks.filter(|own| {

@@ -172,17 +172,14 @@ impl Target {
         let shared = shared.map(NamedNode::as_str);
         let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
         let Some(last) = loads.last() else { return Ok(false) };
-        if appends && last.published.contains_key(self.name())
-            || !appends && self.still_has(last, shared).await?
-        {
+        let owed = || loads.iter().filter_map(|load| load.owed.get(self.name()));
+        if owed().next().is_none() && (appends || self.still_has(last, shared).await?) {
             return Ok(false);
         }
-        let sent_before =
-            loads.iter().rposition(|load| appends && load.published.contains_key(self.name()));
-        let parts = loads[sent_before.map_or(0, |at| at + 1)..]
-            .iter()
-            .flat_map(|load| &load.parts)
-            .collect_vec();
+        let appends = appends && owed().all(|&appends| appends);
+        let is_sent = |load: &Load| !appends || load.owed.contains_key(self.name());
+        let parts =
+            loads.iter().filter(|load| is_sent(load)).flat_map(|load| &load.parts).collect_vec();
         let graphs =
             parts.iter().flat_map(|part| &part.graphs).chain(earlier.iter().filter(|_| !appends));
         let (own, mut counts) =
@@ -195,9 +192,12 @@ impl Target {
             self.publish(&snapshot, name, adds).await?;
             counts.insert(name.clone(), self.link.count(name).await?);
         }
-        let last = writer.manifest.loads.get_mut(graph).and_then(|loads| loads.last_mut());
-        last.into_iter()
-            .for_each(|load| _ = load.published.insert(self.name().into(), counts.clone()));
+        for load in
+            writer.manifest.loads.get_mut(graph).into_iter().flatten().filter(|load| is_sent(load))
+        {
+            load.owed.remove(self.name());
+            load.published.insert(self.name().into(), counts.clone());
+        }
         Ok(true)
     }
 }

@@ -35,6 +35,8 @@ const MAKERS: [(&str, [&str; 5]); 5] = [
     ("fuseki", ["query", "data", "update", "graph", N_TRIPLES]),
     ("rdf4j", ["", "statements", "statements", "context", N_TRIPLES]),
 ];
+/// Virtuoso 7 can lock itself up, until it is restarted, on chunks of 500,000.
+const VIRTUOSO_CHUNK: usize = 10_000;
 const N_TRIPLES: &str = "application/n-triples";
 
 pub(super) enum Login {
@@ -126,6 +128,7 @@ impl Keys {
             usual.is_some_and(|usual| usual[0] != usual[2]) || maker.contains("virtuoso");
         let update =
             if is_apart { value(&self.update_endpoint, 2) } else { self.update_endpoint.clone() };
+        let chunk_size = self.triples_chunk_size.map_or(500_000, NonZeroUsize::get);
         Ok(Settings {
             is_oxigraph: maker.contains("oxigraph"),
             is_virtuoso: maker.contains("virtuoso"),
@@ -134,7 +137,11 @@ impl Keys {
             upload: url(needed(&self.upload_endpoint, 1, "upload_endpoint")?)?,
             graph_parameter: needed(&self.graph_parameter, 3, "graph_parameter")?,
             media_type: usual.map_or(N_TRIPLES, |usual| usual[4]),
-            chunk_size: self.triples_chunk_size.map_or(500_000, NonZeroUsize::get),
+            chunk_size: if maker.contains("virtuoso") {
+                chunk_size.min(VIRTUOSO_CHUNK)
+            } else {
+                chunk_size
+            },
             pause: Duration::try_from_secs_f64(self.sleep.unwrap_or_default())
                 .map_err(|_| "`sleep` has to be a number of seconds")?,
             stops_at_failure: self.break_on_fail.unwrap_or(true),

@@ -3,8 +3,8 @@
 //! The tags are noted in the order in which they pass on their way to the parser, and each tagged
 //! literal that comes out takes the next one that is its own. At worst a tag gets another case.
 
-use super::stream::Sink;
-use super::terms::with_tag;
+use super::Sink;
+use crate::store::terms::with_tag;
 use foldhash::HashMap;
 use oxigraph::model::Quad;
 use regex::bytes::Regex;

@@ -1,21 +1,26 @@
 //! Reads RDF of any size, quad by quad, and sets aside what is not valid.
 
+mod json;
+mod lines;
+mod tags;
+
 use super::read::{
     ReadError, decoded, end_mark, fault, is_proper_end, syntax_of_content, unpacked,
 };
-use super::tags::Tags;
 use super::terms::is_well_formed;
+use json::is_json_lines;
+use lines::{is_in_lines, starts_with_quad};
 use oxigraph::io::{JsonLdProfileSet, LoadedDocument, RdfFormat, RdfParseError, RdfParser};
 use oxigraph::model::{GraphNameRef, Quad, TermRef};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use tags::Tags;
 
 /// So much of a file's start is looked at to tell its syntax.
 const SAMPLE: u64 = 64 << 10;
-/// Lines are parsed so many bytes at a time.
-const BLOCK: u64 = 256 << 10;
 const MAX_LINE: u64 = 256 << 20;
+const NO_CONTEXT: &str = "its context cannot be read";
 const JSON_LD: RdfFormat = RdfFormat::JsonLd { profile: JsonLdProfileSet::empty() };
 
 /// Gives the JSON-LD context at a URL.
@@ -47,28 +52,6 @@ fn is_statement(line: &[u8]) -> bool {
     !matches!(line.trim_ascii(), [] | [b'#', ..])
 }
 
-/// Whether `sample` has a statement on each line. A few lines may be bad, but none may be Turtle.
-fn is_in_lines(sample: &[u8]) -> bool {
-    let lines = sample.split_inclusive(|&byte| byte == b'\n').filter(|line| is_statement(line));
-    let (mut good, mut all) = (0, 0);
-    for line in lines.filter(|line| line.ends_with(b"\n") || sample.len() < SAMPLE as usize) {
-        let line = line.trim_ascii();
-        let mut quads = RdfParser::from_format(RdfFormat::NQuads).for_slice(line);
-        let is_good = quads.all(|quad| quad.is_ok());
-        let mut turtle = RdfParser::from_format(RdfFormat::TriG)
-            .with_base_iri("urn:")
-            .into_iter()
-            .flat_map(|own| own.for_slice(line));
-        if !is_good
-            && (line.ends_with(b";") || line.ends_with(b"{") || turtle.all(|quad| quad.is_ok()))
-        {
-            return false;
-        }
-        (good, all) = (good + usize::from(is_good), all + 1);
-    }
-    2 * good > all
-}
-
 impl Reading<'_> {
     /// Fails for a file that is cut or is not RDF, and for a syntax error that no one line holds.
     pub fn read(&self, input: impl Read, sink: &mut dyn Sink) -> Result<(), ReadError> {
@@ -79,9 +62,21 @@ impl Reading<'_> {
         let (input, sink) =
             (BufReader::new(tags.watch(sample.chain(text))), &mut tags.restore(sink));
         sink.begin();
+        let has = |text: &str| String::from_utf8_lossy(&sample).contains(text);
         match (syntax_of_content(&sample)?, self.syntax) {
+            _ if sample.get(257..262) == Some(b"ustar") && sample.contains(&0) => Err(wrong(
+                "it is a tar archive, which is not read; unpack it and load the folder".into(),
+            )),
+            (RdfFormat::RdfXml, _) if !has("22-rdf-syntax-ns") => {
+                Err(wrong("it is XML without RDF's namespace, so it is not RDF".into()))
+            }
+            (RdfFormat::TriG, Some(RdfFormat::NTriples))
+                if starts_with_quad(&sample) && !self.is_strict =>
+            {
+                self.lines(RdfFormat::NQuads, input, sink)
+            }
             (RdfFormat::JsonLd { .. }, _) | (RdfFormat::TriG, Some(RdfFormat::JsonLd { .. })) => {
-                self.json(input, sink)
+                self.json(is_json_lines(&sample), input, sink)
             }
             (RdfFormat::TriG, Some(lines @ (RdfFormat::NTriples | RdfFormat::NQuads))) => {
                 self.lines(lines, input, sink)
@@ -99,84 +94,6 @@ impl Reading<'_> {
         }
     }
 
-    fn lines(
-        &self,
-        syntax: RdfFormat,
-        mut input: impl BufRead,
-        sink: &mut dyn Sink,
-    ) -> Result<(), ReadError> {
-        let parse = |text: &[u8]| {
-            RdfParser::from_format(syntax).for_slice(text).collect::<Result<Vec<_>, _>>()
-        };
-        let (mut block, mut number) = (Vec::new(), 0);
-        loop {
-            block.clear();
-            input.by_ref().take(BLOCK).read_to_end(&mut block)?;
-            if input.by_ref().take(MAX_LINE).read_until(b'\n', &mut block)? as u64 == MAX_LINE {
-                return Err(wrong(format!("a line is longer than {} MiB", MAX_LINE >> 20)));
-            } else if block.is_empty() {
-                return Ok(());
-            }
-            if let Ok(quads) = parse(&block) {
-                quads.into_iter().try_for_each(|quad| sink.accept(quad))?;
-                number += block.iter().filter(|&&byte| byte == b'\n').count();
-                continue;
-            }
-            for line in block.split_inclusive(|&byte| byte == b'\n') {
-                number += 1;
-                let error = match parse(line) {
-                    Ok(quads) => {
-                        quads.into_iter().try_for_each(|quad| sink.accept(quad))?;
-                        continue;
-                    }
-                    Err(error) => format!("line {number}: {}", fault(&error, 0).message),
-                };
-                let is_ended = line.ends_with(b"\n") || line.trim_ascii_end().ends_with(b" .");
-                match (is_ended, self.is_strict) {
-                    (false, _) => {
-                        return Err(wrong(format!(
-                            "it ends within a statement, so it was cut or is not RDF ({error})"
-                        )));
-                    }
-                    (_, true) => return Err(wrong(error)),
-                    _ => sink.reject(line.trim_ascii_end(), &error)?,
-                }
-            }
-        }
-    }
-
-    /// One JSON-LD document; or one on each line, if the first line is a whole one.
-    fn json(&self, mut input: impl BufRead, sink: &mut dyn Sink) -> Result<(), ReadError> {
-        let is_json = |text: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(text);
-        let mut line = Vec::new();
-        while line.trim_ascii().is_empty()
-            && input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0
-        {}
-        if is_json(&line).is_err() {
-            return self.whole(JSON_LD, line.chain(input), sink);
-        }
-        for number in 1.. {
-            match is_json(&line) {
-                _ if line.trim_ascii().is_empty() => {}
-                Ok(_) => self
-                    .whole(JSON_LD, &line[..], sink)
-                    .map_err(|error| wrong(format!("document {number}: {error}")))?,
-                Err(error) if self.is_strict || !line.ends_with(b"\n") => {
-                    return Err(wrong(format!("document {number} is not JSON: {error}")));
-                }
-                Err(error) => {
-                    sink.reject(line.trim_ascii_end(), &format!("document {number}: {error}"))?
-                }
-            }
-            line.clear();
-            if input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            sink.begin();
-        }
-        Ok(())
-    }
-
     fn whole(
         &self,
         syntax: RdfFormat,
@@ -184,13 +101,22 @@ impl Reading<'_> {
         sink: &mut dyn Sink,
     ) -> Result<(), ReadError> {
         let parser = RdfParser::from_format(syntax);
-        let parser = if self.is_strict { parser } else { parser.lenient() };
+        // The strict parser of JSON-LD drops what is not valid, and does not say so.
+        let parser = if self.is_strict && !matches!(syntax, RdfFormat::JsonLd { .. }) {
+            parser
+        } else {
+            parser.lenient()
+        };
         let parser = parser.clone().with_base_iri(self.base).unwrap_or(parser);
         let contexts = AssertUnwindSafe(self.contexts.clone());
         let quads =
             parser.for_reader(input.chain(end_mark(syntax))).with_document_loader(move |url| {
                 let contexts = &contexts;
-                Ok(LoadedDocument { url: url.into(), content: contexts(url)?, format: JSON_LD })
+                Ok(LoadedDocument {
+                    url: url.into(),
+                    content: contexts(url).map_err(|why| format!("{NO_CONTEXT}: {why}"))?,
+                    format: JSON_LD,
+                })
             });
         for quad in quads.take_while(|quad| !quad.as_ref().is_err_and(is_proper_end)) {
             let quad = quad.map_err(|error| match error {
