@@ -7,6 +7,8 @@ use crate::support::{PREFIXES, Project};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+const LOGIN: [(&str, &str); 2] = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
+
 struct Running(Child);
 
 impl Drop for Running {
@@ -131,8 +133,7 @@ fn oxigraph_with_overlapping_graphs() {
 /// Sends graphs to the store of `to.yaml`, and mirrors them back from `endpoint`.
 fn there_and_back(project: &Project, endpoint: &str) {
     let quadrat = |arguments: &str| {
-        let login = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
-        project.finish(project.command(&format!("{arguments} --rate 500")).envs(login)).succeeded()
+        project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
     };
     let assert_has = |graph: &str, turtle: &str| {
         quadrat(&format!("mirror {endpoint} {graph} --store back --no-provenance"));
@@ -166,12 +167,21 @@ fn there_and_back(project: &Project, endpoint: &str) {
 #[ignore = "needs virtuoso-t"]
 fn virtuoso_takes_graphs_and_gives_them_back() {
     let project = Project::new();
-    let (_server, [_, http]) = virtuoso(&project);
+    let (_server, [sql, http]) = virtuoso(&project);
     project.write(
         "to.yaml",
         format!("maker: virtuoso\nurl: http://127.0.0.1:{http}\ntriples_chunk_size: 150"),
     );
     there_and_back(&project, &format!("http://127.0.0.1:{http}/sparql"));
+
+    let mut isql = command(&project, &format!("isql-vt 127.0.0.1:{sql} dba dba"));
+    assert!(
+        isql.arg("exec=__dbf_set('txn_after_image_limit', 100000);").status().unwrap().success()
+    );
+    let mut publish = project
+        .write("4.nt", lines(0..12_000))
+        .command("publish 4.nt --graph urn:g --to to.yaml --rate 500");
+    project.finish(publish.envs(LOGIN)).ended(0, &["sent 12000", "next checkpoint"]);
 }
 
 #[test]

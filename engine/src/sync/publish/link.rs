@@ -125,6 +125,26 @@ impl Link {
         self.change(self.settings.update.clone(), body).await
     }
 
+    /// Empties a graph that no reader looks at, which Virtuoso may do in many transactions.
+    pub async fn discard(&self, graph: &str) -> Result<(), Failure> {
+        let pragma = if self.settings.is_virtuoso { "DEFINE sql:log-enable 3 " } else { "" };
+        self.update(format!("{pragma}DROP SILENT GRAPH <{graph}>")).await
+    }
+
+    /// An update that has to be one transaction, however large.
+    pub async fn update_at_once(&self, update: &str) -> Result<(), Failure> {
+        match self.update(update.into()).await {
+            Err(failure) if failure.message.contains("SR325") => {
+                self.update(format!("DEFINE sql:log-enable 0 {update}")).await?;
+                tracing::warn!(
+                    "the graph is too large for Virtuoso's log (TransactionAfterImageLimit), so if Virtuoso crashes before its next checkpoint, it has the old graph again"
+                );
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
     pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}");
         let form =

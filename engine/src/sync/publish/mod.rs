@@ -61,14 +61,13 @@ impl Target {
             .filter(|&id| snapshot.scan([None, None, None, Some(id)]).next().is_some())
         else {
             if !appends {
-                self.link.update(format!("CLEAR SILENT GRAPH <{graph}>")).await?;
+                self.link.update_at_once(&format!("CLEAR SILENT GRAPH <{graph}>")).await?;
             }
             return Ok(0);
         };
         // A fixed name, so that the next attempt cleans up after one that was killed.
         let staging = format!("urn:quadrat:staging:{:032x}", fingerprint(&[graph]));
-        let drop_staging = format!("DROP SILENT GRAPH <{staging}>");
-        self.link.update(drop_staging.clone()).await?;
+        self.link.discard(&staging).await?;
         let staged = async {
             let sent = self.upload(snapshot, id, &staging, graph).await?;
             let found = self.link.count(&staging).await?;
@@ -83,21 +82,21 @@ impl Target {
         let (sent, found) = match staged.await {
             Ok(counts) => counts,
             Err(error) => {
-                let _ = self.link.update(drop_staging).await;
+                let _ = self.link.discard(&staging).await;
                 return Err(error);
             }
         };
         (self.progress)(&format!("moving {graph} into place"));
         // If its reply is lost, this is sent again. A MOVE would then empty the graph.
         let verb = if appends { "ADD" } else { "COPY" };
-        self.link.update(format!("{verb} GRAPH <{staging}> TO GRAPH <{graph}>")).await?;
+        self.link.update_at_once(&format!("{verb} GRAPH <{staging}> TO GRAPH <{graph}>")).await?;
         let now = self.link.count(graph).await?;
         if now < found || now > found && !appends {
             return Err(SyncError::Failed(format!(
                 "the store accepted the update, and has {now} triples in {graph}, not {found}; they are in {staging}"
             )));
         }
-        self.link.update(drop_staging).await?;
+        self.link.discard(&staging).await?;
         Ok(sent)
     }
 
