@@ -182,6 +182,7 @@ fn virtuoso_takes_graphs_and_gives_them_back() {
         .write("4.nt", lines(0..12_000))
         .command("publish 4.nt --graph urn:g --to to.yaml --rate 500");
     project.finish(publish.envs(LOGIN)).ended(0, &["sent 12000", "next checkpoint"]);
+    project.finish(&mut publish).ended(0, &["sent 12000"]);
 }
 
 #[test]

@@ -210,11 +210,13 @@ impl Loader {
         let (graph, Options { appends, is_strict, .. }) = (&order.graph, self.options);
         let (mut staging, rejects) =
             (self.writer.stage(), NamedTempFile::new_in(self.writer.scratch())?);
+        let has_earlier = !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
         let mut intake = Intake {
             graph: graph.as_ref(),
             staging: &mut staging,
             rejects: BufWriter::new(rejects.as_file()),
             progress: self.progress,
+            is_wary: has_earlier && !self.options.forces,
             tally: Tally::default(),
         };
         let read = |file: &Fetched| {

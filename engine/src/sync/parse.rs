@@ -20,6 +20,8 @@ pub(super) struct Intake<'a> {
     pub staging: &'a mut Staging,
     pub rejects: BufWriter<&'a File>,
     pub progress: Progress,
+    /// It may replace triples.
+    pub is_wary: bool,
     /// Of the file that is being read.
     pub tally: Tally,
 }
@@ -85,7 +87,13 @@ impl Intake<'_> {
     ) -> Result<Tally, String> {
         let scope = fingerprint(&[scope, &file.origin.url, &file.origin.sha256]);
         self.tally = Tally { name: file.origin.url.clone(), scope, ..Tally::default() };
-        let reading = Reading { syntax: file.syntax, base: &file.base, is_strict, contexts };
+        let reading = Reading {
+            syntax: file.syntax,
+            base: &file.base,
+            is_strict,
+            is_wary: self.is_wary,
+            contexts,
+        };
         self.read_any(file, reading).map_err(|error| error.to_string())?;
         self.rejects.flush().map_err(|error| error.to_string())?;
         let tally = std::mem::take(&mut self.tally);

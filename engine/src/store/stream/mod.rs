@@ -41,6 +41,8 @@ pub struct Reading<'a> {
     pub base: &'a str,
     /// Refuse the file for anything that would be rejected.
     pub is_strict: bool,
+    /// Refuse XML without RDF's namespace, which is valid but more likely an error message.
+    pub is_wary: bool,
     pub contexts: Contexts,
 }
 
@@ -67,9 +69,10 @@ impl Reading<'_> {
             _ if sample.get(257..262) == Some(b"ustar") && sample.contains(&0) => Err(wrong(
                 "it is a tar archive, which is not read; unpack it and load the folder".into(),
             )),
-            (RdfFormat::RdfXml, _) if !has("22-rdf-syntax-ns") => {
-                Err(wrong("it is XML without RDF's namespace, so it is not RDF".into()))
-            }
+            (RdfFormat::RdfXml, _) if self.is_wary && !has("22-rdf-syntax-ns") => Err(wrong(
+                "it is XML without RDF's namespace, so it is likely not RDF; --force loads it"
+                    .into(),
+            )),
             (RdfFormat::TriG, Some(RdfFormat::NTriples))
                 if starts_with_quad(&sample) && !self.is_strict =>
             {

@@ -15,6 +15,14 @@ use url::{Position, Url, form_urlencoded};
 const PATIENCE: Duration = Duration::from_secs(6 * 3600);
 const FORM: &str = "application/x-www-form-urlencoded";
 
+/// Virtuoso's `log_enable`.
+#[derive(Clone, Copy)]
+enum LogMode {
+    Unlogged = 0,
+    Usual = 1,
+    RowByRow = 3,
+}
+
 /// How the store has asked for the password.
 #[derive(Default)]
 enum Scheme {
@@ -28,6 +36,10 @@ pub(super) struct Link {
     pub settings: Settings,
     sources: Arc<Sources>,
     scheme: Mutex<Scheme>,
+}
+
+fn form(query: &str) -> String {
+    form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish()
 }
 
 impl Link {
@@ -112,45 +124,47 @@ impl Link {
         self.change(self.settings.upload_url(graph), (self.settings.media_type, triples)).await
     }
 
-    pub async fn update(&self, update: String) -> Result<(), Failure> {
+    async fn update(&self, update: &str, mode: LogMode) -> Result<(), Failure> {
         let body = match self.settings.is_virtuoso {
-            true => (
-                FORM,
-                form_urlencoded::Serializer::new(String::new())
-                    .append_pair("query", &update)
-                    .finish(),
-            ),
-            false => ("application/sparql-update", update),
+            true => (FORM, form(&format!("DEFINE sql:log-enable {} {update}", mode as u8))),
+            false => ("application/sparql-update", update.into()),
         };
         self.change(self.settings.update.clone(), body).await
     }
 
-    /// Empties a graph that no reader looks at, which Virtuoso may do in many transactions.
+    /// Falls back to `mode` if the update is too large for Virtuoso's log, and tells if it did.
+    async fn update_or(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
+        match self.update(update, LogMode::Usual).await {
+            Err(failure) if failure.message.contains("SR325") => {
+                let outcome = self.update(update, mode).await;
+                // Virtuoso keeps the mode for later requests.
+                self.update("DROP SILENT GRAPH <urn:quadrat:staging:none>", LogMode::Usual).await?;
+                outcome.map(|()| true)
+            }
+            outcome => outcome.map(|()| false),
+        }
+    }
+
+    /// Empties a graph that no reader looks at.
     pub async fn discard(&self, graph: &str) -> Result<(), Failure> {
-        let pragma = if self.settings.is_virtuoso { "DEFINE sql:log-enable 3 " } else { "" };
-        self.update(format!("{pragma}DROP SILENT GRAPH <{graph}>")).await
+        self.update_or(&format!("DROP SILENT GRAPH <{graph}>"), LogMode::RowByRow).await.map(drop)
     }
 
     /// An update that has to be one transaction, however large.
     pub async fn update_at_once(&self, update: &str) -> Result<(), Failure> {
-        match self.update(update.into()).await {
-            Err(failure) if failure.message.contains("SR325") => {
-                self.update(format!("DEFINE sql:log-enable 0 {update}")).await?;
-                tracing::warn!(
-                    "the graph is too large for Virtuoso's log (TransactionAfterImageLimit), so if Virtuoso crashes before its next checkpoint, it has the old graph again"
-                );
-                Ok(())
-            }
-            outcome => outcome,
+        if self.update_or(update, LogMode::Unlogged).await? {
+            tracing::warn!(
+                "the graph is too large for Virtuoso's log (TransactionAfterImageLimit), so if \
+                Virtuoso crashes before its next checkpoint, it has the old graph again"
+            );
         }
+        Ok(())
     }
 
     pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}");
-        let form =
-            form_urlencoded::Serializer::new(String::new()).append_pair("query", &query).finish();
         let rows = self
-            .post(self.settings.query.clone(), (FORM, form), |response| {
+            .post(self.settings.query.clone(), (FORM, form(&query)), |response| {
                 judge_rows(response, &query)
             })
             .await?;
