@@ -89,3 +89,20 @@ fn a_remote_answer_is_whole_and_in_order_under_a_row_cap() {
     let told = project.rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
     assert_eq!(told, [format!("120,CONSTRUCT WHERE {{ ?s ?p ?o }},{}", server.url)]);
 }
+
+#[test]
+fn a_join_over_many_graphs_finds_every_match() {
+    let project = Project::new();
+    for n in 0..60 {
+        project.turtle(
+            &format!("all/{n}.ttl"),
+            &format!(":r{n} :next :r{} ; a :C . :C a :D .", n + 1),
+        );
+    }
+    project.quadrat("load all").succeeded();
+    let count =
+        |pattern: &str| project.rows("", &format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"));
+    assert_eq!(count("?a :next/:next/a/a :D"), ["58"]);
+    assert_eq!(count("GRAPH ?g { ?a :next ?b } GRAPH ?h { ?b a :C } FILTER(?g != ?h)"), ["59"]);
+    assert_eq!(count(":r0 :next+ ?b"), ["60"]);
+}

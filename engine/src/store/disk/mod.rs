@@ -3,6 +3,7 @@
 //! A load writes new segments, and then one rename of the manifest puts them in the old ones'
 //! place. So a crash leaves the old graph or the new one, and readers never wait.
 
+mod directory;
 mod encoding;
 mod segment;
 mod snapshot;

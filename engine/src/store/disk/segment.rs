@@ -145,6 +145,10 @@ impl Segment {
         self.map[self.hashes.clone()].as_chunks().0
     }
 
+    pub fn terms(&self) -> usize {
+        self.hashes().len()
+    }
+
     pub fn hash(&self, number: Id) -> Hash {
         Hash::from_le_bytes(self.hashes()[number as usize])
     }

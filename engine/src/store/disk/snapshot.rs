@@ -1,5 +1,6 @@
 //! A store on disk as it was at one moment. Later loads do not change it.
 
+use super::directory::Directory;
 use super::encoding::{Hash, hash_of};
 use super::segment::Segment;
 use super::{Manifest, Part, SEGMENTS, UNNAMED};
@@ -14,9 +15,13 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::io;
 use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A long scan hands back the memory that it has mapped after this many quads.
 const RELEASE_STRIDE: usize = 1 << 16;
+/// With more segments, a [`Directory`] is made once a query has looked into each so many times.
+const FEW: usize = 32;
 /// The segment of a term that a query computed.
 const SPARE: u32 = u32::MAX;
 
@@ -67,6 +72,8 @@ pub struct Snapshot {
     graphs: HashMap<DiskId, Vec<u32>>,
     has_odd_spelling: bool,
     unnamed: Hash,
+    searches: AtomicUsize,
+    directory: OnceLock<Directory>,
 }
 
 impl Snapshot {
@@ -90,6 +97,8 @@ impl Snapshot {
             graphs: HashMap::default(),
             has_odd_spelling: false,
             unnamed: hash_of(UNNAMED.into()),
+            searches: 0.into(),
+            directory: OnceLock::new(),
         };
         for (index, part) in (0..).zip(parts) {
             let segment = Segment::open(&folder.join(SEGMENTS).join(&part.file))?;
@@ -111,6 +120,22 @@ impl Snapshot {
     fn id_at(&self, segment: u32, number: Id) -> DiskId {
         let hash = self.segment(segment).hash(number);
         DiskId { hash: [(hash >> 64) as u64, hash as u64], segment, number }
+    }
+
+    /// The segments that may have all of `terms`, among `all` that come into question.
+    fn among(
+        &self,
+        all: impl ExactSizeIterator<Item = u32>,
+        terms: impl Iterator<Item = Hash>,
+    ) -> impl Iterator<Item = u32> {
+        let is_worth_it = all.len() > FEW && self.searches.fetch_add(1, Relaxed) > FEW;
+        let build = || Directory::new(self.segments.iter().map(|(segment, _)| segment));
+        let fewer =
+            is_worth_it.then(|| self.directory.get_or_init(build).candidates(terms)).flatten();
+        match fewer.filter(|fewer| fewer.len() < all.len()) {
+            Some(fewer) => Either::Left(fewer.into_iter()),
+            None => Either::Right(all),
+        }
     }
 
     fn scan_in(
@@ -166,8 +191,8 @@ impl Dataset for Snapshot {
 
     fn id(&self, term: &Term) -> Option<DiskId> {
         let hash = hash_of(term.as_ref());
-        let mut segments = (0..).zip(&self.segments);
-        segments.find_map(|(index, (segment, _))| Some(self.id_at(index, segment.number(hash)?)))
+        let mut segments = self.among(0..self.segments.len() as u32, [hash].into_iter());
+        segments.find_map(|index| Some(self.id_at(index, self.segment(index).number(hash)?)))
     }
 
     fn term(&self, id: DiskId) -> Cow<'_, Term> {
@@ -177,9 +202,12 @@ impl Dataset for Snapshot {
     fn scan(&self, pattern: [Option<DiskId>; 4]) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let order = orders::order_for(pattern.map(|id| id.is_some()));
         let candidates = match pattern[3] {
-            Some(graph) => Either::Left(self.graphs.get(&graph).into_iter().flatten().copied()),
+            Some(graph) => {
+                Either::Left(self.graphs.get(&graph).map_or(&[][..], Vec::as_slice).iter().copied())
+            }
             None => Either::Right(0..self.segments.len() as u32),
         };
+        let candidates = self.among(candidates, pattern.into_iter().flatten().map(DiskId::hash));
         let scans = candidates.filter_map(move |index| self.scan_in(index, pattern, order));
         let is_before = move |a: &[DiskId; 4], b: &[DiskId; 4]| {
             ORDERS[order].iter().map(|&i| a[i]).lt(ORDERS[order].iter().map(|&i| b[i]))
