@@ -4,7 +4,7 @@ use super::directory::Directory;
 use super::encoding::{Hash, hash_of};
 use super::segment::Segment;
 use super::{Manifest, Part, SEGMENTS, UNNAMED};
-use crate::store::orders::{self, ORDERS};
+use crate::store::orders::{self, GSPO, ORDERS};
 use crate::store::query::quad_of;
 use crate::store::terms::graph_term;
 use crate::store::{Dataset, Id};
@@ -15,11 +15,12 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::io;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A long scan hands back the memory that it has mapped after this many quads.
-const RELEASE_STRIDE: usize = 1 << 16;
+const RELEASE_STRIDE: usize = 1 << 20;
 /// With more segments, a [`Directory`] is made once a query has looked into each so many times.
 const FEW: usize = 32;
 /// The segment of a term that a query computed.
@@ -160,17 +161,59 @@ impl Snapshot {
         Some(quads.map(move |quad| quad.map(|number| self.id_at(index, number))))
     }
 
-    /// Every quad of `graph`, or of the store, each once, in little memory however many they are.
-    /// Those of one subject in a segment come together.
+    /// Every quad of `graph`, or of the store, each once. Those of one subject come together.
     pub fn stream(&self, graph: Option<DiskId>) -> impl Iterator<Item = [DiskId; 4]> + '_ {
-        let stride = RELEASE_STRIDE.max(64 * self.segments.len());
-        (1_usize..).zip(self.scan([None, None, None, graph])).map(move |(count, quad)| {
-            // With few segments, all that can be mapped is little.
-            if count % stride == 0 && self.segments.len() > 6 {
+        let graphs = graph.map_or_else(|| self.graphs().collect(), |graph| vec![graph]);
+        self.releasing(
+            graphs.into_iter().flat_map(|graph| self.stream_graph(graph)),
+            RELEASE_STRIDE,
+        )
+    }
+
+    /// `items`, after each `stride` of which the mapped memory is handed back.
+    fn releasing<T>(
+        &self,
+        items: impl Iterator<Item = T>,
+        stride: usize,
+    ) -> impl Iterator<Item = T> {
+        (1_usize..).zip(items).map(move |(count, item)| {
+            if count % stride == 0 {
                 self.segments.iter().for_each(|(segment, _)| segment.release());
             }
-            quad
+            item
         })
+    }
+
+    /// One segment after another, which needs only that one's terms at hand. The subjects that
+    /// several segments have come last, merged.
+    fn stream_graph(&self, graph: DiskId) -> impl Iterator<Item = [DiskId; 4]> + '_ {
+        let indexes = self.graphs.get(&graph).map_or(&[][..], Vec::as_slice);
+        let numbered = move |index: u32| {
+            let segment = self.segment(index);
+            segment.scan([None, None, None, segment.number(graph.hash())], GSPO)
+        };
+        let mut shared = vec![Vec::new(); indexes.len()];
+        if indexes.len() > 1 {
+            let subjects = indexes.iter().enumerate().map(|(at, &index)| {
+                let numbers = numbered(index).map(|quad| quad[0]).dedup();
+                numbers.map(move |number| (self.segment(index).hash(number), at, number))
+            });
+            let pairs = self.releasing(subjects.kmerge(), RELEASE_STRIDE / 8).tuple_windows();
+            let twins = pairs.filter(|(a, b)| a.0 == b.0).flat_map(|(a, b)| [a, b]);
+            twins.dedup().for_each(|(_, at, number)| shared[at].push(number));
+        }
+        let shared = Rc::new(shared);
+        let part = move |at: usize, is_shared: bool| {
+            let (shared, index) = (shared.clone(), indexes[at]);
+            let quads = numbered(index)
+                .filter(move |quad| shared[at].binary_search(&quad[0]).is_ok() == is_shared);
+            quads.map(move |quad| quad.map(|number| self.id_at(index, number)))
+        };
+        let (alone, count) = (part.clone(), indexes.len());
+        let merged = (count > 1).then_some(()).into_iter().flat_map(move |()| {
+            (0..count).map(|at| part(at, true)).collect_vec().into_iter().kmerge().dedup()
+        });
+        (0..count).flat_map(move |at| alone(at, false)).chain(merged)
     }
 
     /// [`stream`](Self::stream), as terms.
