@@ -7,7 +7,7 @@ use super::{Manifest, Part, SEGMENTS, UNNAMED};
 use crate::store::orders::{self, GSPO, ORDERS};
 use crate::store::query::quad_of;
 use crate::store::terms::graph_term;
-use crate::store::{Dataset, Id};
+use crate::store::{Dataset, Id, IdQuad};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
 use oxigraph::model::{Quad, Term};
@@ -15,7 +15,6 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::io;
 use std::path::Path;
-use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -188,32 +187,35 @@ impl Snapshot {
     /// several segments have come last, merged.
     fn stream_graph(&self, graph: DiskId) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let indexes = self.graphs.get(&graph).map_or(&[][..], Vec::as_slice);
-        let numbered = move |index: u32| {
+        let numbered = move |index: u32, subject: Option<Id>| {
             let segment = self.segment(index);
-            segment.scan([None, None, None, segment.number(graph.hash())], GSPO)
+            segment.scan([subject, None, None, segment.number(graph.hash())], GSPO)
         };
         let mut shared = vec![Vec::new(); indexes.len()];
         if indexes.len() > 1 {
             let subjects = indexes.iter().enumerate().map(|(at, &index)| {
-                let numbers = numbered(index).map(|quad| quad[0]).dedup();
+                let numbers = numbered(index, None).map(|quad| quad[0]).dedup();
                 numbers.map(move |number| (self.segment(index).hash(number), at, number))
             });
             let pairs = self.releasing(subjects.kmerge(), RELEASE_STRIDE / 8).tuple_windows();
             let twins = pairs.filter(|(a, b)| a.0 == b.0).flat_map(|(a, b)| [a, b]);
             twins.dedup().for_each(|(_, at, number)| shared[at].push(number));
         }
-        let shared = Rc::new(shared);
-        let part = move |at: usize, is_shared: bool| {
-            let (shared, index) = (shared.clone(), indexes[at]);
-            let quads = numbered(index)
-                .filter(move |quad| shared[at].binary_search(&quad[0]).is_ok() == is_shared);
-            quads.map(move |quad| quad.map(|number| self.id_at(index, number)))
-        };
-        let (alone, count) = (part.clone(), indexes.len());
-        let merged = (count > 1).then_some(()).into_iter().flat_map(move |()| {
-            (0..count).map(|at| part(at, true)).collect_vec().into_iter().kmerge().dedup()
+        let with_ids =
+            move |index: u32| move |quad: IdQuad| quad.map(|number| self.id_at(index, number));
+        let twins = indexes.iter().zip(shared.clone()).map(|(&index, subjects)| {
+            subjects
+                .into_iter()
+                .flat_map(move |own| numbered(index, Some(own)))
+                .map(with_ids(index))
         });
-        (0..count).flat_map(move |at| alone(at, false)).chain(merged)
+        let merged = twins.kmerge().dedup();
+        let alone = indexes.iter().zip(shared).flat_map(move |(&index, subjects)| {
+            numbered(index, None)
+                .filter(move |quad| subjects.binary_search(&quad[0]).is_err())
+                .map(with_ids(index))
+        });
+        alone.chain(merged)
     }
 
     /// [`stream`](Self::stream), as terms.
