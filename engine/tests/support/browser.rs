@@ -60,6 +60,8 @@ impl Browser {
 
     pub fn open(&self, project: &Project, page: &str) {
         self.post("/url", json!({"url": format!("file://{}", project.path(page).display())}));
+        // Autofocus comes with the first frame, which may be later than the load.
+        self.evaluate("new Promise(drawn => requestAnimationFrame(drawn))");
     }
 
     #[track_caller]
