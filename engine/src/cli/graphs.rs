@@ -5,7 +5,7 @@ use super::settings::Setup;
 use super::{Exit, terminal};
 use crate::source::{Locator, Sources};
 use crate::store::disk::{self, Snapshot, Writer};
-use crate::store::terms::mend_iri;
+use crate::store::terms::{mend_iri, typed_iri};
 use crate::sync::publish::Target;
 use crate::sync::{self, Loader, Options, Placement, Provenance, SyncError};
 use clap::Args;
@@ -66,11 +66,8 @@ pub(super) struct Intake {
     no_provenance: bool,
 }
 
-/// An IRI, with or without its angle brackets.
 pub(super) fn iri(text: &str) -> Result<NamedNode, String> {
-    let text = text.trim();
-    let bare = text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text);
-    NamedNode::new(bare).map_err(|error| format!("not an IRI ({error})"))
+    typed_iri(text).map_err(|error| format!("not an IRI ({error})"))
 }
 
 fn placement(text: &str) -> Result<Placement, String> {

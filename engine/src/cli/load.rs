@@ -152,11 +152,8 @@ pub(super) async fn mirror(mut flags: MirrorFlags) -> Result<(), Exit> {
     let wanted = if flags.graphs.is_empty() { vec![Wanted::All] } else { flags.graphs };
     let rehearsal =
         flags.intake.dry_run.then(tempfile::tempdir).transpose().map_err(SyncError::from)?;
-    let mut to = match flags.files.or(rehearsal.as_ref().map(|_| PathBuf::new())) {
-        Some(root) => Destination::Files(Tree::new(
-            rehearsal.as_ref().map_or(root, |own| own.path().into()),
-            flags.intake.strict,
-        )),
+    let mut to = match rehearsal.as_ref().map(|folder| folder.path().into()).or(flags.files) {
+        Some(root) => Destination::Files(Tree::new(root, flags.intake.strict)),
         None => Destination::Store(bench.loader(&flags.intake)?.into()),
     };
     let mut mirror = Mirror::open(

@@ -68,6 +68,12 @@ pub fn mend_iri(text: &str) -> Option<NamedNode> {
     NamedNode::new(mended).ok()
 }
 
+/// An IRI as people type it, with or without its angle brackets.
+pub fn typed_iri(text: &str) -> Result<NamedNode, oxiri::IriParseError> {
+    let text = text.trim();
+    NamedNode::new(text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text))
+}
+
 /// What `STR` gives for `term`; for a blank node, its label as Turtle writes it.
 pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
     match term {

@@ -2,7 +2,7 @@
 
 use super::{SyncError, read_yaml};
 use crate::source::{Locator, NamedBy, Sources};
-use crate::store::terms::{fingerprint, mend_iri};
+use crate::store::terms::{fingerprint, mend_iri, typed_iri};
 use crate::store::{is_rdf_name, read_text, syntax_of_name};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -95,10 +95,7 @@ fn is_yaml(path: &Path) -> bool {
 
 fn graph_name(text: &str, file: &Path) -> Result<Option<NamedNode>, SyncError> {
     let text = text.trim();
-    let name = NamedNode::new(
-        text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text),
-    );
-    name.map(Some).map_err(|error| {
+    typed_iri(text).map(Some).map_err(|error| {
         SyncError::Wrong(format!(
             "{}: the graph's name {text:?} is not an IRI ({error})",
             file.display()

@@ -42,6 +42,11 @@ impl From<std::io::Error> for SyncError {
 /// Hears what long work is doing.
 pub type Progress = fn(&str);
 
+/// `iri` as it stands within another name or a path.
+fn without_http(iri: &str) -> &str {
+    ["http://", "https://"].iter().find_map(|scheme| iri.strip_prefix(scheme)).unwrap_or(iri)
+}
+
 /// A YAML file whose keys may be in any letter case. An empty value counts as absent.
 fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T, SyncError> {
     use serde_norway::Value;

@@ -1,5 +1,6 @@
 //! Where a graph came from, in PROV-O and PML, in the shape that csv2rdf4lod's queries expect.
 
+use super::without_http;
 use crate::store::disk::Origin;
 use crate::store::terms::fingerprint;
 use askama::Template;
@@ -83,13 +84,11 @@ impl Provenance {
 
     /// The graph that takes the provenance of `graph`.
     pub(super) fn graph_for(&self, graph: &NamedNode) -> Option<NamedNode> {
-        let bare =
-            ["http://", "https://"].iter().find_map(|scheme| graph.as_str().strip_prefix(scheme));
         match &self.placement {
             Placement::Nowhere => None,
             Placement::InGraph => Some(graph.clone()),
             Placement::Apart => {
-                let name = self.named(&format!("graph-prov/{}", bare.unwrap_or(graph.as_str())));
+                let name = self.named(&format!("graph-prov/{}", without_http(graph.as_str())));
                 crate::store::terms::mend_iri(name.as_str())
             }
             Placement::One => Some(self.named("graph-prov")),

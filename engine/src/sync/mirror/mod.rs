@@ -118,19 +118,13 @@ impl Mirror {
             };
             let rows =
                 self.ask_afresh(select(format!("GRAPH ?g {{ {triple} }}"), &["g"], true)).await?;
-            let names = rows
-                .iter()
-                .flatten()
-                .flatten()
-                .map(|name| (text_of(name), name))
-                .sorted_by(|a, b| a.0.cmp(&b.0))
-                .collect_vec();
-            let is_virtuoso = names.iter().any(|(name, _)| name == SYSTEM_GRAPHS[0]);
+            let names = rows.iter().flatten().flatten().map(text_of).sorted().collect_vec();
+            let is_virtuoso = names.iter().any(|name| name == SYSTEM_GRAPHS[0]);
             if names.is_empty() && *wanted == Wanted::All {
                 tracing::warn!("{} has no named graph, so its default graph is copied", self.url);
                 graphs.push(None);
             }
-            for (text, _) in &names {
+            for text in &names {
                 if !(is_virtuoso && (SYSTEM_GRAPHS.contains(&&**text) || text == VIRTUOSO_OWL)) {
                     // A name that is no IRI fails when its turn comes.
                     graphs.push(Some(NamedNode::new_unchecked(&**text)));

@@ -3,7 +3,7 @@
 use crate::store::terms::{fingerprint, md5_hex};
 use crate::store::write_atomically;
 use crate::sync::inputs::SD_NAME;
-use crate::sync::{Outcome, SyncError};
+use crate::sync::{Outcome, SyncError, without_http};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use std::fs::{self, File};
@@ -23,8 +23,6 @@ pub struct Tree {
 
 /// The folders for `iri`. Each is a plain name, so the path cannot lead anywhere else.
 fn folders(iri: &str) -> PathBuf {
-    let bare =
-        ["http://", "https://"].iter().find_map(|scheme| iri.strip_prefix(scheme)).unwrap_or(iri);
     let plain = |part: &str| {
         let is_kept = |c: char| c.is_ascii_alphanumeric() || "._-~+,=@%".contains(c);
         let name: String = part
@@ -37,7 +35,12 @@ fn folders(iri: &str) -> PathBuf {
             || RESERVED.iter().any(|own| name.to_lowercase().starts_with(own));
         if is_special { format!("_{name}") } else { name }
     };
-    bare.split('/').filter(|part| !part.is_empty()).take(MAX_PARTS).map(plain).collect()
+    without_http(iri)
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .take(MAX_PARTS)
+        .map(plain)
+        .collect()
 }
 
 fn name_file(file: &Path) -> PathBuf {
