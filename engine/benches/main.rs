@@ -6,6 +6,7 @@ mod support;
 
 mod files;
 mod fleet;
+mod follow;
 mod graphs;
 mod measure;
 mod runs;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, graphs, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, catalog
     groups: Vec<String>,
     /// What each host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
@@ -60,6 +61,9 @@ fn main() {
     }
     if wants("graphs") {
         graphs::run(if flags.large { 1_000_000 } else { 100_000 });
+    }
+    if wants("follow") {
+        follow::run(if flags.large { 1_000_000 } else { 100_000 });
     }
     if wants("catalog") {
         files::catalogs();

@@ -66,6 +66,12 @@ impl Cost {
         self
     }
 
+    /// Of both, one after the other.
+    pub fn and(self, other: Self) -> Self {
+        let mebibytes = self.mebibytes.max(other.mebibytes);
+        Self { wall: self.wall + other.wall, cpu: self.cpu + other.cpu, mebibytes }
+    }
+
     /// How it compares with the cost of a tenth of the work, if that is known.
     pub fn growth(self, tenth: Option<Self>) -> String {
         let ratio = |tenth: Self| format!("{:.1}x the CPU of a tenth", self.cpu / tenth.cpu);

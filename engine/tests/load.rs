@@ -1,6 +1,6 @@
 //! `load`, with `dump` and `query` to see what it did.
 
-use crate::support::{Delivery, PREFIXES, Project, Reply, Server};
+use crate::support::{Delivery, PREFIXES, Project, Reply, Server, gzip};
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser, RdfSerializer};
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
@@ -46,11 +46,6 @@ impl Project {
     fn load(&self, arguments: &str) -> crate::support::Run {
         self.quadrat(&format!("load --no-provenance --graph {G} {arguments}"))
     }
-}
-
-fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    packer.write_all(bytes.as_ref()).and_then(|()| packer.finish()).unwrap()
 }
 
 fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {

@@ -11,6 +11,7 @@ mod dialect;
 mod diff;
 mod failures;
 mod federation;
+mod follow;
 mod index_rules;
 mod load;
 mod manifests;

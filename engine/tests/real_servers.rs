@@ -1,5 +1,6 @@
-//! The index, `mirror` and `publish` against Virtuoso and Oxigraph's server. `.ci/run` installs both and runs these.
+//! The index, `mirror`, `publish` and `follow` against Virtuoso and Oxigraph's server. `.ci/run` installs both and runs these.
 
+use crate::follow::{STORE, set};
 use crate::index_rules::{in_graphs, index};
 use crate::load::{lines, triples};
 use crate::support::data::{assert_exact, dataset, numbers};
@@ -195,4 +196,72 @@ fn oxigraph_takes_graphs_and_gives_them_back() {
         format!("maker: oxigraph\nurl: http://127.0.0.1:{port}\ntriples_chunk_size: 150"),
     );
     there_and_back(&project, &format!("http://127.0.0.1:{port}/query"));
+}
+
+/// Follows a feed into the store that takes queries at `query` and updates at `update`.
+fn follow_into(project: &Project, query: &str, update: &str) {
+    let quadrat = |arguments: &str| {
+        project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
+    };
+    let assert_has = |turtle: &str| {
+        let mut command =
+            project.command(&format!("query --endpoint {query} --rate 500 --format nt -q"));
+        command.arg(
+            "CONSTRUCT { ?s ?p ?o } { ?s ?p ?o FILTER(STRSTARTS(STR(?p), 'http://example.org/')) }",
+        );
+        assert_eq!(triples(&project.finish(&mut command).succeeded().stdout), set(turtle));
+    };
+    let target = format!(
+        "i:targetType 'SPARQL_ENDPOINT' ; i:targetEndpoint <{query}> ; i:targetUpdateURI <{update}>"
+    );
+    project.interest(&target, "i:bgp '?a :is :Athlete ; :goals ?n' ; i:ogp '?a :page ?p'");
+    let many: String = (0..700).map(|n| format!(":m{n} :is :Athlete ; :goals {n} . ")).collect();
+    let odd = r#":b :is :Athlete ; :goals 2, 1.5, "2015-01-02"^^xsd:date ; :page "é\n😀\\\"} ;"@de-ch, 'a\\u0041', "" ."#;
+    project.publish(0, &[("added", &format!(":a :goals 1 ; :page :home . {odd} {many}"))]);
+    quadrat("follow i.ttl --once");
+    assert_has(&format!("{odd} {many}"));
+    project.publish(
+        1,
+        &[
+            ("removed", ":b :is :Athlete ."),
+            ("added", ":a :is :Athlete . _:x :is :Athlete ; :goals 3 ."),
+        ],
+    );
+    project.publish(2, &[("removed", "_:x :goals 3 .")]);
+    quadrat("follow i.ttl --once");
+    let a = ":a :is :Athlete ; :goals 1 ; :page :home .";
+    assert_has(&format!("{a} {many}"));
+
+    // With the state lost, what the store has counts as known, whatever its row cap.
+    std::fs::remove_dir_all(project.path("output/store")).unwrap();
+    let gone: String = (0..700).map(|n| format!(":m{n} :is :Athlete . ")).collect();
+    project.publish(3, &[("removed", &gone), ("added", ":a :goals 9 .")]);
+    quadrat("follow i.ttl --once --from newest");
+    assert_has(&format!("{a} :a :goals 9 ."));
+
+    let live = format!("i:bgp '?a :goals ?n ; :page ?p' ; i:sourceEndpoint <{query}>");
+    project.interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), &live);
+    quadrat("follow i.ttl --once --from newest");
+    assert_eq!(project.held("replica"), set(":a :goals 1, 9 ; :page :home ."));
+}
+
+#[test]
+#[ignore = "needs virtuoso-t"]
+fn virtuoso_follows_a_feed() {
+    let project = Project::new();
+    let (_server, [_, http]) = virtuoso(&project);
+    let url = format!("http://127.0.0.1:{http}/sparql");
+    follow_into(&project, &url, &format!("{url}-auth"));
+}
+
+#[test]
+#[ignore = "needs Oxigraph's server"]
+fn oxigraph_follows_a_feed() {
+    let (project, [port, _]) = (Project::new(), free_ports());
+    let _server = start(&project, &format!("oxigraph serve -l store -b 127.0.0.1:{port}"), &[port]);
+    follow_into(
+        &project,
+        &format!("http://127.0.0.1:{port}/query"),
+        &format!("http://127.0.0.1:{port}/update"),
+    );
 }

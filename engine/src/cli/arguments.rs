@@ -1,5 +1,6 @@
 //! The command line.
 
+use super::follow::FollowFlags;
 use super::load::{LoadFlags, MirrorFlags, PublishFlags};
 use super::query::{DumpFlags, QueryFlags};
 use crate::catalog::status::Condition;
@@ -76,6 +77,12 @@ Example:
     #[command(after_help = "Example:
   quadrat publish output/index.trig --graph https://example.org/index --to triplestore.yaml")]
     Publish(PublishFlags),
+    /// Keep a replica of part of a dataset up to date from its changesets
+    #[command(after_help = "Examples:
+  quadrat follow interest.ttl --once --seed dump.nt.gz --from 2015-01-01-00-000000
+  quadrat follow interest.ttl --poll 60 --output-feed output/feed
+  quadrat follow interest.ttl --status")]
+    Follow(FollowFlags),
     /// Answer a SPARQL query from the store, a file or an endpoint
     #[command(after_help = "Examples:
   quadrat query -q 'SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g'
@@ -388,7 +395,7 @@ pub(super) fn in_range(number: f64) -> Result<f64, String> {
         .ok_or_else(|| "expected a number above 0, and at most 100000000".into())
 }
 
-fn positive(text: &str) -> Result<f64, String> {
+pub(super) fn positive(text: &str) -> Result<f64, String> {
     in_range(text.parse().unwrap_or(f64::NAN))
 }
 

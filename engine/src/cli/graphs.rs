@@ -122,7 +122,7 @@ pub(super) struct Opened {
 }
 
 impl StoreFlags {
-    pub fn open(self) -> Result<Bench, Exit> {
+    pub fn open(&self) -> Result<Bench, Exit> {
         let mut setup = Setup::new(self.common.config.as_deref(), &self.common.places)?;
         // A copy is as large and takes as long as it must, unless the config bounds it.
         setup
@@ -131,16 +131,8 @@ impl StoreFlags {
             .get_or_insert(std::num::NonZeroUsize::new(50_000_000).expect("not 0"));
         setup.config.endpoint_budget.get_or_insert(super::config::Positive(7.0 * 86_400.0));
         terminal::count_to(0, "");
-        let store = self.store.unwrap_or_else(|| setup.output_path("/output/store"));
+        let store = self.store.clone().unwrap_or_else(|| setup.output_path("/output/store"));
         Ok(Bench { sources: setup.connect(setup.http(&self.limits))?, store })
-    }
-}
-
-fn unusable(folder: &Path, error: &std::io::Error) -> Exit {
-    let message = format!("{}: {error}", folder.display());
-    match error.kind() {
-        std::io::ErrorKind::NotFound | std::io::ErrorKind::InvalidInput => Exit::Wrong(message),
-        _ => Exit::Failed(message),
     }
 }
 
@@ -176,7 +168,7 @@ impl Bench {
         )?;
         let writer =
             if intake.dry_run { Writer::rehearse(&self.store) } else { Writer::open(&self.store) };
-        let writer = writer.map_err(|error| unusable(&self.store, &error))?;
+        let writer = writer.map_err(|error| SyncError::of_store(&self.store, &error))?;
         Ok(Loader::new(
             writer,
             self.sources.clone(),
@@ -190,7 +182,9 @@ impl Bench {
     /// The store; or `file`, whose triples in no graph go to `graph`.
     pub async fn read(&self, file: Option<&str>, graph: Option<NamedNode>) -> Result<Opened, Exit> {
         let open = |folder: &Path| {
-            Snapshot::open(folder).map(Arc::new).map_err(|error| unusable(folder, &error))
+            Snapshot::open(folder)
+                .map(Arc::new)
+                .map_err(|error| SyncError::of_store(folder, &error))
         };
         let Some(file) =
             file.filter(|file| Locator::is_iri(file) || !disk::is_store(file.as_ref()))

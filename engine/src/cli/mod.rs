@@ -5,6 +5,7 @@ mod catalog;
 mod config;
 mod diagnostics;
 mod diff;
+mod follow;
 mod graphs;
 mod load;
 mod merge;
@@ -50,6 +51,7 @@ pub fn main() -> ExitCode {
         Command::Load(_) | Command::Mirror(_) | Command::Publish(_) => {
             "interrupted; each graph is whole, old or new, and the same command goes on from here"
         }
+        Command::Follow(_) => "interrupted; the same command goes on from here",
         _ => "interrupted",
     };
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -91,6 +93,7 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
         Command::Load(flags) => load::load(flags).await,
         Command::Mirror(flags) => load::mirror(flags).await,
         Command::Publish(flags) => load::publish(flags).await,
+        Command::Follow(flags) => follow::run(flags).await,
         Command::Query(flags) => query::query(flags).await,
         Command::Dump(flags) => query::dump(flags).await,
     }

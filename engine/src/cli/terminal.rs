@@ -114,6 +114,11 @@ pub(super) fn doing(what: &str) {
     }
 }
 
+/// Shows why nothing happens, on a terminal only.
+pub(super) fn waiting(why: &str) {
+    BAR.set_message(why.to_owned());
+}
+
 pub(super) fn error(message: &str) {
     BAR.finish_and_clear();
     tracing::error!("{message}");

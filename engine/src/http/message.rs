@@ -76,6 +76,15 @@ impl Response {
         Some(self.headers.get(name)?.to_str().ok()?.trim())
     }
 
+    /// The body of a document that came whole.
+    pub fn whole(&self) -> Result<&[u8], Failure> {
+        match (self.status, &self.broken) {
+            (200 | 203, None) => Ok(&self.body),
+            (200 | 203, Some(broken)) => Err(broken.clone()),
+            _ => Err(self.status_failure("")),
+        }
+    }
+
     pub(super) fn retry_after(&self) -> Option<Duration> {
         let value = self.header(RETRY_AFTER.as_str())?;
         if let Ok(seconds) = value.parse::<f64>() {

@@ -6,7 +6,7 @@ use crate::http::{Caller, Failure, Kind, Request, Response, Retries};
 use crate::store::terms::{fingerprint, with_plain_tag};
 use crate::store::{self, Document, ReadError, Recovery, SyntaxFault, disk};
 use itertools::Itertools;
-use oxigraph::io::RdfFormat;
+use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use std::borrow::Cow;
 use std::fs::File;
@@ -113,6 +113,15 @@ impl Content {
 
     pub fn text(&self) -> Result<String, Failure> {
         store::read_text(self.reader()?, self.max_bytes).map_err(|error| self.failure(error))
+    }
+
+    /// The prefixes that it declares.
+    pub fn prefixes(&self) -> Result<Vec<(String, String)>, Failure> {
+        let text = self.text()?;
+        let parser = RdfParser::from_format(self.syntax.unwrap_or(RdfFormat::TriG)).lenient();
+        let mut quads = parser.clone().with_base_iri(&self.iri).unwrap_or(parser).for_slice(&text);
+        quads.by_ref().take(text.len()).for_each(drop);
+        Ok(quads.prefixes().map(|(name, iri)| (name.into(), iri.into())).collect())
     }
 
     pub fn parse(&self, recovery: Recovery) -> Result<Document, Failure> {
@@ -235,20 +244,16 @@ impl Sources {
     }
 
     async fn download(&self, request: &Request, caller: &Caller) -> Result<Record, Failure> {
-        let judge = |response: &Response| match (response.status, &response.broken) {
-            (200 | 203, Some(broken)) => Err(broken.clone()),
-            (200 | 203, None) => Ok(Record {
-                note: Note {
-                    media_type: response.header("content-type").map(String::from),
-                    ..Note::default()
-                },
-                body: response.body.clone(),
-            }),
+        let judge = |response: &Response| {
             // Virtuoso answers so for a `/.well-known/void` that was never set up.
-            (500, _) if request.url.path() == "/.well-known/void" => {
-                Err(response.status_failure("").with_status(404))
+            if response.status == 500 && request.url.path() == "/.well-known/void" {
+                return Err(response.status_failure("").with_status(404));
             }
-            _ => Err(response.status_failure("")),
+            let media_type = response.header("content-type").map(String::from);
+            Ok(Record {
+                body: response.whole()?.into(),
+                note: Note { media_type, ..Note::default() },
+            })
         };
         let key = fingerprint(&["GET", request.url.as_str()]);
         let fetch = self.client.send(request, caller, judge);

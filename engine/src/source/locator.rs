@@ -27,7 +27,7 @@ static EMBEDDED: &[(&str, Dir<'_>)] = &[
 ];
 
 /// Where something can be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     File(PathBuf),
     Embedded(&'static [u8]),

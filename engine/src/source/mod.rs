@@ -140,7 +140,7 @@ impl Sources {
 }
 
 /// `iri` as a URL, if it is that of an endpoint and not of a file.
-fn endpoint_url(iri: &str) -> Option<Url> {
+pub fn endpoint_url(iri: &str) -> Option<Url> {
     let url = Url::parse(iri).ok()?;
     (matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())).then_some(url)
 }

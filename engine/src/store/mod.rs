@@ -38,4 +38,5 @@ pub use read::{
     read_rdf, read_text, syntax_of_name,
 };
 pub use rows::{Row, Rows};
+pub use spelling::{passes, usual_spelling};
 pub use trig::TrigWriter;

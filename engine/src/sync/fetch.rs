@@ -88,18 +88,13 @@ pub(super) async fn fetch(
                 headers: known.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
                 ..Request::get(url, RDF_ACCEPT)
             };
-            let judge = |response: &Response| match (response.status, &response.broken) {
-                (200 | 203, Some(broken)) => Err(broken.clone()),
-                (200 | 203, None) => {
-                    let header = |name| response.header(name).map(String::from);
-                    Ok(Some((
-                        response.url.clone(),
-                        announced_syntax(response.header("content-type")),
-                        header("etag"),
-                    )))
+            let judge = |response: &Response| {
+                if response.status == 304 && known.is_some() {
+                    return Ok(None);
                 }
-                (304, _) if known.is_some() => Ok(None),
-                _ => Err(response.status_failure("")),
+                response.whole()?;
+                let syntax = announced_syntax(response.header("content-type"));
+                Ok(Some((response.url.clone(), syntax, response.header("etag").map(String::from))))
             };
             let sent = sources.client.send(&request, &Caller::default(), judge).await;
             let sent = sent.map_err(|failure| {

@@ -1,12 +1,11 @@
 //! Loads files into a graph of the embedded store: all of them, or nothing.
 
 use super::fetch::{Fetched, fetch};
-use super::parse::{Intake, Tally};
+use super::parse::{Intake, Tally, contexts};
 use super::publish::Target;
 use super::{Order, Progress, Provenance, SyncError};
-use crate::source::{Fetch, NamedBy, Sources};
+use crate::source::Sources;
 use crate::store::disk::{Load, Origin, Writer};
-use crate::store::stream::Contexts;
 use crate::store::terms::{fingerprint, slug};
 use itertools::Itertools;
 use std::io::BufWriter;
@@ -182,21 +181,6 @@ impl Loader {
         Ok(wanted)
     }
 
-    /// JSON-LD contexts, each fetched once. It has to be called where blocking is allowed.
-    fn contexts(&self) -> Contexts {
-        let (sources, runtime) = (self.sources.clone(), tokio::runtime::Handle::current());
-        Arc::new(move |url| {
-            let fetch = Fetch {
-                accept: "application/ld+json, application/json",
-                ..Fetch::by(NamedBy::Server)
-            };
-            let text =
-                runtime.block_on(sources.content(url, fetch)).and_then(|content| content.text());
-            text.map(String::into_bytes)
-                .map_err(|failure| format!("{failure}; --map {url}=FILE reads a copy"))
-        })
-    }
-
     async fn take_in(&mut self, order: &Order) -> Result<Outcome, SyncError> {
         let files = self.changed(order).await?;
         if files.is_empty() {
@@ -220,7 +204,7 @@ impl Loader {
             tally: Tally::default(),
         };
         let read = |file: &Fetched| {
-            let tally = intake.read(file, graph.as_str(), is_strict, self.contexts());
+            let tally = intake.read(file, graph.as_str(), is_strict, contexts(&self.sources));
             tally.map_err(|why| SyncError::Failed(format!("{}: {why}", file.origin.url)))
         };
         let tallies: Vec<_> = files.iter().map(read).try_collect()?;

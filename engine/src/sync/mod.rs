@@ -1,7 +1,9 @@
-//! Brings graphs into the embedded store, and sends them on to others.
+//! Brings graphs into the embedded store, keeps them up to date, and sends them on to others.
 
 mod fetch;
+pub mod follow;
 mod inputs;
+mod link;
 mod load;
 pub mod mirror;
 mod parse;
@@ -18,13 +20,24 @@ use serde::de::DeserializeOwned;
 use std::path::Path;
 
 /// Why a graph was not loaded, copied or sent.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum SyncError {
     /// An argument or a file of settings is wrong.
     #[error("{0}")]
     Wrong(String),
     #[error("{0}")]
     Failed(String),
+}
+
+impl SyncError {
+    /// For the store in `folder`.
+    pub fn of_store(folder: &Path, error: &std::io::Error) -> Self {
+        let message = format!("{}: {error}", folder.display());
+        match error.kind() {
+            std::io::ErrorKind::NotFound | std::io::ErrorKind::InvalidInput => Self::Wrong(message),
+            _ => Self::Failed(message),
+        }
+    }
 }
 
 impl From<Failure> for SyncError {

@@ -2,6 +2,7 @@
 
 use super::Progress;
 use super::fetch::Fetched;
+use crate::source::{Fetch, NamedBy, Sources};
 use crate::store::disk::Staging;
 use crate::store::stream::{Contexts, Reading, Sink};
 use crate::store::terms::{fingerprint, scoped_blank_node};
@@ -10,6 +11,7 @@ use itertools::Itertools;
 use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
+use std::sync::Arc;
 
 const PROGRESS_STRIDE: u64 = 100_000;
 
@@ -94,7 +96,7 @@ impl Intake<'_> {
             is_wary: self.is_wary,
             contexts,
         };
-        self.read_any(file, reading).map_err(|error| error.to_string())?;
+        read_any(file, reading, self).map_err(|error| error.to_string())?;
         self.rejects.flush().map_err(|error| error.to_string())?;
         let tally = std::mem::take(&mut self.tally);
         match &tally.first_reason {
@@ -106,42 +108,58 @@ impl Intake<'_> {
             _ => Ok(tally),
         }
     }
+}
 
-    fn read_any(&mut self, fetched: &Fetched, mut reading: Reading<'_>) -> Result<(), ReadError> {
-        let (mut file, mut start) = (File::open(&fetched.path)?, Vec::new());
-        Read::by_ref(&mut file).take(4).read_to_end(&mut start)?;
-        file.rewind()?;
-        if start != b"PK\x03\x04" {
-            return reading.read(file, self);
-        }
-        let mut archive =
-            zip::ZipArchive::new(io::BufReader::new(file)).map_err(io::Error::other)?;
-        let is_file = |name: &String| {
-            !name.ends_with('/')
-                && !name.split('/').any(|own| own.starts_with("._") || own == "__MACOSX")
-        };
-        let names = (0..archive.len())
-            .map(|i| Ok::<_, zip::result::ZipError>((i, member_name(&archive.by_index_raw(i)?))));
-        let mut members: Vec<_> =
-            names.filter_ok(|(_, name)| is_file(name)).try_collect().map_err(io::Error::other)?;
-        if members.len() > 1 {
-            for (_, name) in members.extract_if(.., |(_, name)| !is_rdf_name(name)) {
-                tracing::warn!(
-                    "{name:?} in {} is not named as RDF, and is left out",
-                    fetched.origin.url
-                );
-            }
-        }
-        let stated = reading.syntax;
-        for (index, name) in members {
-            reading.syntax = syntax_of_name(&name).or(stated);
-            let read = reading.read(archive.by_index(index).map_err(io::Error::other)?, self);
-            read.map_err(|error| io::Error::other(format!("{name:?}: {error}")))?;
-        }
-        Ok(())
+/// Reads a file, or each RDF file in it if it is a zip archive.
+pub(super) fn read_any(
+    fetched: &Fetched,
+    mut reading: Reading<'_>,
+    sink: &mut dyn Sink,
+) -> Result<(), ReadError> {
+    let (mut file, mut start) = (File::open(&fetched.path)?, Vec::new());
+    Read::by_ref(&mut file).take(4).read_to_end(&mut start)?;
+    file.rewind()?;
+    if start != b"PK\x03\x04" {
+        return reading.read(file, sink);
     }
+    let mut archive = zip::ZipArchive::new(io::BufReader::new(file)).map_err(io::Error::other)?;
+    let is_file = |name: &String| {
+        !name.ends_with('/')
+            && !name.split('/').any(|own| own.starts_with("._") || own == "__MACOSX")
+    };
+    let names = (0..archive.len())
+        .map(|i| Ok::<_, zip::result::ZipError>((i, member_name(&archive.by_index_raw(i)?))));
+    let mut members: Vec<_> =
+        names.filter_ok(|(_, name)| is_file(name)).try_collect().map_err(io::Error::other)?;
+    if members.len() > 1 {
+        for (_, name) in members.extract_if(.., |(_, name)| !is_rdf_name(name)) {
+            tracing::warn!(
+                "{name:?} in {} is not named as RDF, and is left out",
+                fetched.origin.url
+            );
+        }
+    }
+    let stated = reading.syntax;
+    for (index, name) in members {
+        reading.syntax = syntax_of_name(&name).or(stated);
+        let read = reading.read(archive.by_index(index).map_err(io::Error::other)?, sink);
+        read.map_err(|error| io::Error::other(format!("{name:?}: {error}")))?;
+    }
+    Ok(())
 }
 
 fn member_name<R: Read>(member: &zip::read::ZipFile<'_, R>) -> String {
     String::from_utf8_lossy(member.name_raw()).into()
+}
+
+/// JSON-LD contexts, each fetched once. It has to be called where blocking is allowed.
+pub(super) fn contexts(sources: &Arc<Sources>) -> Contexts {
+    let (sources, runtime) = (sources.clone(), tokio::runtime::Handle::current());
+    Arc::new(move |url| {
+        let fetch =
+            Fetch { accept: "application/ld+json, application/json", ..Fetch::by(NamedBy::Server) };
+        let text = runtime.block_on(sources.content(url, fetch)).and_then(|content| content.text());
+        text.map(String::into_bytes)
+            .map_err(|failure| format!("{failure}; --map {url}=FILE reads a copy"))
+    })
 }

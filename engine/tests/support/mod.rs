@@ -2,9 +2,11 @@
 
 mod browser;
 pub mod data;
+mod feed;
 mod project;
 mod server;
 
 pub use browser::Browser;
+pub use feed::{IRAP, gzip, n_triples};
 pub use project::{PREFIXES, Project, Run, action};
 pub use server::{Data, Delivery, Reply, Request, Server, self_signed};

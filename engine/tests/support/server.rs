@@ -116,6 +116,29 @@ impl Data {
         Self { evaluator: self.evaluator.without_optimizations(), ..self }
     }
 
+    /// Carries out an update, or answers a query.
+    pub fn obey(&self, request: &Request) -> Reply {
+        if request.headers.get("content-type").is_none_or(|own| own != "application/sparql-update")
+        {
+            return self.answer(request);
+        }
+        self.update(&request.body);
+        Reply::new(204, "")
+    }
+
+    pub fn update(&self, update: &str) {
+        self.stores.iter().for_each(|store| store.update(update).unwrap());
+    }
+
+    /// The default graph, as N-Triples.
+    pub fn triples(&self) -> String {
+        let quads = self.stores[0].iter().map(Result::unwrap);
+        quads
+            .filter(|quad| quad.graph_name.is_default_graph())
+            .map(|quad| format!("{quad} .\n"))
+            .collect()
+    }
+
     /// The right answer.
     pub fn answer(&self, request: &Request) -> Reply {
         self.answer_as(&request.query, 0, QueryResultsFormat::Json)
@@ -235,6 +258,10 @@ impl Server {
             }
         });
         server
+    }
+
+    pub fn data(&self) -> &Data {
+        &self.shared.data
     }
 
     pub fn requests(&self) -> Vec<Request> {

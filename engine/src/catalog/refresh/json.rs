@@ -53,16 +53,12 @@ async fn fetch(url: &Url, sources: &Sources, is_first: bool) -> Result<Page, Fai
     if is_first {
         sources.client.trust(url);
     }
-    let judge = |response: &Response| match (response.status, &response.broken) {
-        (200 | 203, Some(broken)) => Err(broken.clone()),
-        (200 | 203, None) => {
-            let text = read_text(&response.body[..], sources.settings.max_file_bytes)
-                .map_err(|error| Failure::new(Kind::Malformed, error.to_string()))?;
-            let mut links = response.headers.get_all("link").into_iter();
-            let link = links.find_map(|link| Some(NEXT.captures(link.to_str().ok()?)?[1].into()));
-            Ok(Page { json: parse(&text)?, url: response.url.clone(), link })
-        }
-        _ => Err(response.status_failure("")),
+    let judge = |response: &Response| {
+        let text = read_text(response.whole()?, sources.settings.max_file_bytes)
+            .map_err(|error| Failure::new(Kind::Malformed, error.to_string()))?;
+        let mut links = response.headers.get_all("link").into_iter();
+        let link = links.find_map(|link| Some(NEXT.captures(link.to_str().ok()?)?[1].into()));
+        Ok(Page { json: parse(&text)?, url: response.url.clone(), link })
     };
     let request = Request::get(url.clone(), "application/json");
     sources.client.send(&request, &Caller::default(), judge).await

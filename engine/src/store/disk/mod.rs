@@ -1,14 +1,17 @@
 //! The embedded store: a folder of segments that never change, and a manifest that names them.
 //!
 //! A load writes new segments, and then one rename of the manifest puts them in the old ones'
-//! place. So a crash leaves the old graph or the new one, and readers never wait.
+//! place. So a crash leaves the old graph or the new one, and readers never wait. Single quads
+//! are changed by further segments: of those that have a quad, the latest decides.
 
+mod changes;
 mod directory;
 mod encoding;
 mod segment;
 mod snapshot;
 mod writer;
 
+pub use changes::Change;
 pub use snapshot::{DiskId, Snapshot};
 pub use writer::{Staging, Writer};
 
@@ -18,11 +21,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-/// Stands for the default graph of a file that is queried or dumped as it is.
+/// Stands for the default graph: that of a replica, or of a file that is queried as it is.
 pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
 const MANIFEST: &str = "store.json";
 const SEGMENTS: &str = "segments";
-const FORMAT: u32 = 1;
+/// Format 1 is the same without `changes`.
+const FORMAT: u32 = 2;
 
 /// One segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +38,14 @@ pub struct Part {
     /// It has quads of other graphs too, which later loads have replaced.
     has_dead_graphs: bool,
     has_odd_spelling: bool,
+    #[serde(default)]
+    quads: usize,
+    /// The manifest's version when it came.
+    #[serde(default)]
+    serial: u64,
+    /// Its quads are taken out of the earlier segments.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    removes: bool,
 }
 
 /// One load: what it brought, and what it is known by.
@@ -64,13 +76,19 @@ pub struct Origin {
     pub etag: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
-    /// Counts the commits.
-    version: u64,
+    /// Grows with each change.
+    pub version: u64,
     /// For each graph that was loaded into, the load that replaced it and those appended since.
     pub loads: BTreeMap<String, Vec<Load>>,
+    /// What has been added and removed quad by quad, the oldest first.
+    #[serde(default)]
+    changes: Vec<Part>,
+    /// What the store's owner wants to have committed together with its quads.
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub note: serde_json::Value,
 }
 
 pub fn is_store(folder: &Path) -> bool {
@@ -86,12 +104,12 @@ impl Manifest {
             ));
         }
         let manifest = serde_json::from_slice::<Self>(&std::fs::read(folder.join(MANIFEST))?).ok();
-        (manifest.filter(|manifest| manifest.format == FORMAT)).ok_or_else(|| {
+        (manifest.filter(|manifest| (1..=FORMAT).contains(&manifest.format))).ok_or_else(|| {
             io::Error::other(format!("its {MANIFEST} is damaged, or from a later quadrat"))
         })
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.loads.values().flatten().flat_map(|load| &load.parts)
+        self.loads.values().flatten().flat_map(|load| &load.parts).chain(&self.changes)
     }
 }

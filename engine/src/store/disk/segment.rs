@@ -39,6 +39,7 @@ pub(super) struct Builder {
 pub(super) struct Written {
     pub graphs: Vec<String>,
     pub has_odd_spelling: bool,
+    pub quads: usize,
 }
 
 impl Builder {
@@ -107,6 +108,7 @@ impl Builder {
         Ok(Written {
             graphs: graphs.into_iter().map(name).collect(),
             has_odd_spelling: self.has_odd_spelling,
+            quads: keys.len(),
         })
     }
 }

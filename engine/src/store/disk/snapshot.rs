@@ -10,9 +10,9 @@ use crate::store::terms::graph_term;
 use crate::store::{Dataset, Id, IdQuad};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
-use oxigraph::model::{Quad, Term};
+use oxigraph::model::{Quad, Term, TermRef};
 use std::borrow::Cow;
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const RELEASE_STRIDE: usize = 1 << 20;
 /// With more segments, a [`Directory`] is made once a query has looked into each so many times.
 const FEW: usize = 32;
-/// The segment of a term that a query computed.
+/// The segment of a term whose place is not known, or that a query computed.
 const SPARE: u32 = u32::MAX;
 
 /// A term, and one place where it stands.
@@ -34,6 +34,20 @@ pub struct DiskId {
 }
 
 impl DiskId {
+    /// With which `term` can be looked for in any snapshot. It cannot be turned into the term.
+    pub fn of(term: TermRef<'_>) -> Self {
+        Self::at(hash_of(term), SPARE, 0)
+    }
+
+    /// The same for a term of another snapshot.
+    pub fn anywhere(self) -> Self {
+        Self { segment: SPARE, ..self }
+    }
+
+    fn at(hash: Hash, segment: u32, number: Id) -> Self {
+        Self { hash: [(hash >> 64) as u64, hash as u64], segment, number }
+    }
+
     fn hash(self) -> Hash {
         Hash::from(self.hash[0]) << 64 | Hash::from(self.hash[1])
     }
@@ -66,8 +80,10 @@ impl std::hash::Hash for DiskId {
 }
 
 pub struct Snapshot {
-    /// Each segment, and which of its graphs count, if not all do.
+    /// Each segment, the oldest first, and which of its graphs count, if not all do.
     segments: Vec<(Segment, Option<Vec<Id>>)>,
+    /// The few that take quads away.
+    removals: Vec<u32>,
     /// The segments that have a part of each graph.
     graphs: HashMap<DiskId, Vec<u32>>,
     has_odd_spelling: bool,
@@ -94,13 +110,15 @@ impl Snapshot {
     pub fn of<'a>(folder: &Path, parts: impl IntoIterator<Item = &'a Part>) -> io::Result<Self> {
         let mut snapshot = Self {
             segments: Vec::new(),
+            removals: Vec::new(),
             graphs: HashMap::default(),
             has_odd_spelling: false,
             unnamed: hash_of(UNNAMED.into()),
             searches: 0.into(),
             directory: OnceLock::new(),
         };
-        for (index, part) in (0..).zip(parts) {
+        for (index, part) in (0..).zip(parts.into_iter().sorted_by_key(|part| part.serial)) {
+            snapshot.removals.extend(part.removes.then_some(index));
             let segment = Segment::open(&folder.join(SEGMENTS).join(&part.file))?;
             let number = |graph: &String| segment.number(hash_of(graph_term(graph).as_ref()));
             let live = part.graphs.iter().filter_map(number).sorted().collect_vec();
@@ -118,8 +136,36 @@ impl Snapshot {
     }
 
     fn id_at(&self, segment: u32, number: Id) -> DiskId {
-        let hash = self.segment(segment).hash(number);
-        DiskId { hash: [(hash >> 64) as u64, hash as u64], segment, number }
+        DiskId::at(self.segment(segment).hash(number), segment, number)
+    }
+
+    /// The quads that the sorted `scans` of these segments leave, each once.
+    fn merged<'a>(
+        &'a self,
+        scans: impl Iterator<Item = (u32, impl Iterator<Item = [DiskId; 4]> + 'a)> + 'a,
+        order: usize,
+    ) -> impl Iterator<Item = [DiskId; 4]> + 'a {
+        let key = move |(index, quad): &(u32, [DiskId; 4])| {
+            (ORDERS[order].map(|i| quad[i]), Reverse(*index))
+        };
+        (scans.map(|(index, quads)| quads.map(move |quad| (index, quad))))
+            .kmerge_by(move |a, b| key(a) < key(b))
+            .dedup_by(|a, b| a.1 == b.1)
+            .filter_map(|(index, quad)| (!self.removes(index)).then_some(quad))
+    }
+
+    fn removes(&self, index: u32) -> bool {
+        self.removals.contains(&index)
+    }
+
+    /// The graphs that have `triple`, whose terms may be those of another snapshot.
+    pub fn graphs_with(&self, triple: [DiskId; 3]) -> impl Iterator<Item = DiskId> + '_ {
+        let [s, p, o] = triple.map(|id| Some(id.anywhere()));
+        self.scan([s, p, o, None]).map(|quad| quad[3])
+    }
+
+    pub fn terms<const N: usize>(&self, ids: [DiskId; N]) -> [Term; N] {
+        ids.map(|id| self.term(id).into_owned())
     }
 
     /// The segments that may have all of `terms`, among `all` that come into question.
@@ -203,14 +249,13 @@ impl Snapshot {
         }
         let with_ids =
             move |index: u32| move |quad: IdQuad| quad.map(|number| self.id_at(index, number));
-        let twins = indexes.iter().zip(shared.clone()).map(|(&index, subjects)| {
-            subjects
-                .into_iter()
-                .flat_map(move |own| numbered(index, Some(own)))
-                .map(with_ids(index))
+        let twins = indexes.iter().zip(shared.clone()).map(move |(&index, subjects)| {
+            let quads = subjects.into_iter().flat_map(move |own| numbered(index, Some(own)));
+            (index, quads.map(with_ids(index)))
         });
-        let merged = twins.kmerge().dedup();
-        let alone = indexes.iter().zip(shared).flat_map(move |(&index, subjects)| {
+        let merged = self.merged(twins, GSPO);
+        let adding = indexes.iter().zip(shared).filter(|&(&index, _)| !self.removes(index));
+        let alone = adding.flat_map(move |(&index, subjects)| {
             numbered(index, None)
                 .filter(move |quad| subjects.binary_search(&quad[0]).is_err())
                 .map(with_ids(index))
@@ -221,8 +266,7 @@ impl Snapshot {
     /// [`stream`](Self::stream), as terms.
     pub fn quads(&self, graph: Option<DiskId>) -> impl Iterator<Item = Quad> + '_ {
         self.stream(graph).filter_map(|[s, p, o, g]| {
-            let term = |id| self.term(id).into_owned();
-            quad_of([s, p, o].map(term), (!self.is_unnamed(g)).then(|| term(g)))
+            quad_of(self.terms([s, p, o]), (!self.is_unnamed(g)).then(|| self.term(g).into_owned()))
         })
     }
 }
@@ -253,18 +297,22 @@ impl Dataset for Snapshot {
             None => Either::Right(0..self.segments.len() as u32),
         };
         let candidates = self.among(candidates, pattern.into_iter().flatten().map(DiskId::hash));
-        let scans = candidates.filter_map(move |index| self.scan_in(index, pattern, order));
-        let is_before = move |a: &[DiskId; 4], b: &[DiskId; 4]| {
-            ORDERS[order].iter().map(|&i| a[i]).lt(ORDERS[order].iter().map(|&i| b[i]))
-        };
+        let scans =
+            candidates.filter_map(move |index| Some((index, self.scan_in(index, pattern, order)?)));
         match scans.at_most_one() {
-            Ok(only) => Either::Left(only.into_iter().flatten()),
-            Err(several) => Either::Right(several.kmerge_by(is_before).dedup()),
+            Ok(only) => {
+                let adding = only.filter(|&(index, _)| !self.removes(index));
+                Either::Left(adding.into_iter().flat_map(|(_, quads)| quads))
+            }
+            Err(several) => Either::Right(self.merged(several, order)),
         }
     }
 
     fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {
-        self.graphs.keys().copied().sorted()
+        let has_a_quad = |&graph: &DiskId| {
+            self.removals.is_empty() || self.scan([None, None, None, Some(graph)]).next().is_some()
+        };
+        self.graphs.keys().copied().filter(has_a_quad).sorted()
     }
 
     fn is_hidden(&self, _: DiskId) -> bool {

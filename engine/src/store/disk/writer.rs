@@ -3,8 +3,8 @@
 use super::segment::Builder;
 use super::{FORMAT, Load, MANIFEST, Manifest, Part, SEGMENTS, Snapshot, is_store};
 use crate::store::{lock, write_atomically};
-use oxigraph::model::TermRef;
-use std::collections::{BTreeMap, HashSet};
+use oxigraph::model::{Term, TermRef};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,17 @@ pub struct Staging {
     parts: Vec<Part>,
 }
 
+/// Takes `graph` out of `parts`, and tells whether one had it.
+fn strike(parts: &mut Vec<Part>, graph: &str) -> bool {
+    let mut had_it = false;
+    for part in parts.iter_mut().filter(|part| part.graphs.iter().any(|own| own == graph)) {
+        part.graphs.retain(|own| own != graph);
+        (part.has_dead_graphs, had_it) = (true, true);
+    }
+    parts.retain(|part| !part.graphs.is_empty());
+    had_it
+}
+
 impl Writer {
     /// Makes the store if need be, and clears away what a crash left.
     pub fn open(folder: &Path) -> io::Result<Self> {
@@ -51,7 +62,7 @@ impl Writer {
         let lock = lock(&folder.join(LOCK))?.ok_or_else(busy)?;
         let manifest = match is_store(folder) {
             true => Manifest::read(folder)?,
-            false => Manifest { format: FORMAT, version: 0, loads: BTreeMap::new() },
+            false => Manifest::default(),
         };
         let mut writer = Self { folder: folder.into(), manifest, _lock: lock, rehearsal: None };
         if !is_store(folder) {
@@ -96,7 +107,8 @@ impl Writer {
 
     /// Adds `load` to those of `graph`. If it `replaces`, those go, and so does whatever loads into
     /// other graphs had put into this one.
-    pub fn put(&mut self, graph: &str, load: Load, replaces: bool) -> io::Result<()> {
+    pub fn put(&mut self, graph: &str, mut load: Load, replaces: bool) -> io::Result<()> {
+        self.number(&mut load.parts);
         let loads = &mut self.manifest.loads;
         let own = if replaces {
             loads.get(graph).into_iter().flatten().map(|own| own.parts.len()).sum()
@@ -113,19 +125,21 @@ impl Writer {
         if replaces {
             loads.remove(graph);
             for other in loads.values_mut().flatten() {
-                for part in
-                    other.parts.iter_mut().filter(|part| part.graphs.iter().any(|own| own == graph))
-                {
-                    part.graphs.retain(|own| own != graph);
-                    part.has_dead_graphs = true;
+                if strike(&mut other.parts, graph) {
                     // It is no longer what its source would give.
                     other.settings.clear();
                 }
-                other.parts.retain(|part| !part.graphs.is_empty());
             }
+            strike(&mut self.manifest.changes, graph);
         }
         loads.entry(graph.into()).or_default().push(load);
         Ok(())
+    }
+
+    /// Makes `parts` the latest.
+    pub(super) fn number(&mut self, parts: &mut [Part]) {
+        self.manifest.version += 1;
+        parts.iter_mut().for_each(|part| part.serial = self.manifest.version);
     }
 
     /// Makes all that has been put visible, at once. No staging may be under way.
@@ -133,7 +147,7 @@ impl Writer {
         // The names of new files, and the rename, have to be on disk before anything is deleted.
         let sync = |folder: &Path| File::open(folder).map_or(Ok(()), |folder| folder.sync_all());
         sync(&self.folder.join(SEGMENTS))?;
-        self.manifest.version += 1;
+        (self.manifest.format, self.manifest.version) = (FORMAT, self.manifest.version + 1);
         write_atomically(&self.folder.join(MANIFEST), |file| {
             Ok(serde_json::to_writer(file, &self.manifest)?)
         })?;
@@ -160,6 +174,11 @@ impl Staging {
         if self.builder.is_full() { self.flush() } else { Ok(()) }
     }
 
+    /// The same for a triple of terms.
+    pub fn push_triple(&mut self, [s, p, o]: &[Term; 3], graph: TermRef<'_>) -> io::Result<()> {
+        self.push([s.as_ref(), p.as_ref(), o.as_ref(), graph])
+    }
+
     fn wait(&mut self) -> io::Result<()> {
         if let Some(writing) = self.writing.take() {
             self.parts
@@ -181,6 +200,9 @@ impl Staging {
                     graphs: written.graphs,
                     has_dead_graphs: false,
                     has_odd_spelling: written.has_odd_spelling,
+                    quads: written.quads,
+                    serial: 0,
+                    removes: false,
                 })
             })
         });

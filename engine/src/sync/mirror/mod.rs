@@ -8,7 +8,7 @@ mod tree;
 pub use tree::Tree;
 
 use super::{Input, Loader, Order, Outcome, Progress, SyncError};
-use crate::source::{NamedBy, Select, Source, Sources};
+use crate::source::{NamedBy, Select, Source, Sources, endpoint_url};
 use crate::store::Row;
 use crate::store::terms::text_of;
 use itertools::Itertools;
@@ -71,9 +71,7 @@ impl Mirror {
         progress: Progress,
     ) -> Result<Self, SyncError> {
         let input = Input::new(url, NamedBy::User, sources)?;
-        if !input.url.starts_with("http")
-            || crate::store::is_rdf_name(input.url.split('?').next().unwrap_or_default())
-        {
+        if endpoint_url(&input.url).is_none() {
             return Err(SyncError::Wrong(format!(
                 "{} is not an endpoint; `quadrat load` takes files",
                 input.url

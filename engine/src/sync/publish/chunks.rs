@@ -31,7 +31,7 @@ struct Cutter<'a, F> {
 
 impl<F: FnMut(String) -> bool> Cutter<'_, F> {
     fn terms(&self, [s, p, o, _]: [DiskId; 4]) -> [Term; 3] {
-        [s, p, o].map(|id| self.snapshot.term(id).into_owned())
+        self.snapshot.terms([s, p, o])
     }
 
     fn add(&mut self, quad: [DiskId; 4], [s, p, o]: &[Term; 3]) {

@@ -2,9 +2,9 @@
 //! and then takes its place by one update.
 
 mod chunks;
-mod link;
 mod settings;
 
+use super::link::Link;
 use super::{Progress, SyncError};
 use crate::source::Sources;
 use crate::store::Dataset;
@@ -13,7 +13,6 @@ use crate::store::terms::{fingerprint, graph_term};
 use chunks::Count;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use link::Link;
 use oxigraph::model::NamedNode;
 use settings::Settings;
 use std::collections::BTreeMap;
@@ -26,6 +25,7 @@ const IN_FLIGHT: usize = 2;
 /// An outside store.
 pub struct Target {
     link: Link,
+    settings: Settings,
     progress: Progress,
 }
 
@@ -36,12 +36,13 @@ impl Target {
         sources: &Arc<Sources>,
         progress: Progress,
     ) -> Result<Self, SyncError> {
-        Ok(Self { link: Link::new(Settings::read(file)?, sources.clone()), progress })
+        let (settings, endpoints) = Settings::read(file)?;
+        Ok(Self { link: Link::new(endpoints, sources.clone()), settings, progress })
     }
 
     /// Its endpoint for queries.
     pub fn name(&self) -> &str {
-        self.link.settings.query.as_str()
+        self.link.endpoints.query.as_str()
     }
 
     /// Replaces the store's `graph` by that of `snapshot`, or adds to it. Gives the triples sent.
@@ -107,7 +108,7 @@ impl Target {
         staging: &str,
         name: &str,
     ) -> Result<Count, SyncError> {
-        let Settings { chunk_size, pause, stops_at_failure, is_virtuoso, .. } = self.link.settings;
+        let Settings { chunk_size, pause, stops_at_failure, media_type, .. } = self.settings;
         let ((sender, mut chunks), snapshot) = (tokio::sync::mpsc::channel(1), snapshot.clone());
         let cutting = tokio::task::spawn_blocking(move || {
             chunks::cut(&snapshot, graph, chunk_size, |chunk| sender.blocking_send(chunk).is_ok())
@@ -117,11 +118,12 @@ impl Target {
                 tokio::time::sleep(pause).await;
             }
             (self.progress)(&format!("sending chunk {} of {name}", number + 1));
-            let sent = self.link.upload(staging, chunk).await;
+            let sent =
+                self.link.change(self.settings.upload_url(staging), (media_type, chunk)).await;
             sent.map_err(|failure| format!("chunk {} was refused: {failure}", number + 1))
         };
         // Virtuoso's loads into one graph deadlock each other.
-        let width = if is_virtuoso || !pause.is_zero() { 1 } else { IN_FLIGHT };
+        let width = if self.link.endpoints.is_virtuoso || !pause.is_zero() { 1 } else { IN_FLIGHT };
         let (mut results, mut failures) = (
             stream::poll_fn(move |context| chunks.poll_recv(context))
                 .enumerate()

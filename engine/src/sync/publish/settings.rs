@@ -1,5 +1,6 @@
 //! `triplestore.yaml`: where an outside store is, and how it wants to be spoken to.
 
+use crate::sync::link::{Endpoints, LoginNames};
 use crate::sync::{SyncError, read_yaml};
 use serde::Deserialize;
 use std::num::NonZeroUsize;
@@ -37,60 +38,28 @@ const MAKERS: [(&str, [&str; 5]); 5] = [
 ];
 /// Virtuoso 7 can lock itself up, until it is restarted, on chunks of 500,000.
 const VIRTUOSO_CHUNK: usize = 10_000;
+/// A store may work this long on a chunk, or on moving a graph.
+const PATIENCE: Duration = Duration::from_secs(6 * 3600);
 const N_TRIPLES: &str = "application/n-triples";
 
-pub(super) enum Login {
-    None,
-    Password { user: String, password: String },
-    Token(String),
-}
-
 pub(super) struct Settings {
-    pub is_virtuoso: bool,
     is_oxigraph: bool,
-    pub query: Url,
-    pub update: Url,
     upload: Url,
     graph_parameter: String,
     pub media_type: &'static str,
     pub chunk_size: usize,
     pub pause: Duration,
     pub stops_at_failure: bool,
-    pub login: Login,
 }
 
 impl Keys {
-    /// A variable that the file names has to be set. The usual ones may be.
-    fn login(&self) -> Result<Login, String> {
-        let read = |named: &Option<String>, usual: &str| match named {
-            Some(name) => std::env::var(name)
-                .map(Some)
-                .map_err(|_| format!("the environment variable {name} is not set")),
-            None => Ok(std::env::var(usual).ok().filter(|own| !own.is_empty())),
-        };
+    fn settings(self) -> Result<(Settings, Endpoints), String> {
         if self.password.is_some() {
             return Err(
                 "a password does not belong in this file; name its variable in `password_env`"
                     .into(),
             );
         }
-        let user = match &self.user {
-            Some(user) => Some(user.clone()),
-            None => read(&self.user_env, "QUADRAT_STORE_USER")?,
-        };
-        let (password, token) = (
-            read(&self.password_env, "QUADRAT_STORE_PASSWORD")?,
-            read(&self.token_env, "QUADRAT_STORE_TOKEN")?,
-        );
-        match (user, password, token) {
-            (Some(user), Some(password), _) if self.token_env.is_none() => Ok(Login::Password { user, password }),
-            (_, _, Some(token)) => Ok(Login::Token(token)),
-            (None, None, _) => Ok(Login::None),
-            _ => Err("a login needs both a user and a password (QUADRAT_STORE_USER, QUADRAT_STORE_PASSWORD)".into()),
-        }
-    }
-
-    fn settings(self) -> Result<Settings, String> {
         let root =
             Url::parse(self.url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let root = root.ok_or("`url` is not an http or https URL; is it still a placeholder?")?;
@@ -129,11 +98,9 @@ impl Keys {
         let update =
             if is_apart { value(&self.update_endpoint, 2) } else { self.update_endpoint.clone() };
         let chunk_size = self.triples_chunk_size.map_or(500_000, NonZeroUsize::get);
-        Ok(Settings {
+        let (update, query) = (url(update.unwrap_or(query.clone()))?, url(query)?);
+        let settings = Settings {
             is_oxigraph: maker.contains("oxigraph"),
-            is_virtuoso: maker.contains("virtuoso"),
-            update: url(update.unwrap_or(query.clone()))?,
-            query: url(query)?,
             upload: url(needed(&self.upload_endpoint, 1, "upload_endpoint")?)?,
             graph_parameter: needed(&self.graph_parameter, 3, "graph_parameter")?,
             media_type: usual.map_or(N_TRIPLES, |usual| usual[4]),
@@ -145,13 +112,16 @@ impl Keys {
             pause: Duration::try_from_secs_f64(self.sleep.unwrap_or_default())
                 .map_err(|_| "`sleep` has to be a number of seconds")?,
             stops_at_failure: self.break_on_fail.unwrap_or(true),
-            login: self.login()?,
-        })
+        };
+        let Self { user, user_env, password_env, token_env, .. } = self;
+        let login = LoginNames { user, user_env, password_env, token_env }.login()?;
+        let is_virtuoso = maker.contains("virtuoso");
+        Ok((settings, Endpoints { query, update, is_virtuoso, login, patience: Some(PATIENCE) }))
     }
 }
 
 impl Settings {
-    pub fn read(path: &Path) -> Result<Self, SyncError> {
+    pub fn read(path: &Path) -> Result<(Self, Endpoints), SyncError> {
         read_yaml::<Keys>(path)?
             .settings()
             .map_err(|why| SyncError::Wrong(format!("{}: {why}", path.display())))

@@ -1,6 +1,5 @@
 //! The requests to an outside store, with its login.
 
-use super::settings::{Login, Settings};
 use crate::http::{Caller, Failure, Kind, Request, Response};
 use crate::source::{Sources, excerpt, judge_rows};
 use crate::store::terms::text_of;
@@ -11,13 +10,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
 
-/// A store may work this long on a chunk, or on moving a graph.
-const PATIENCE: Duration = Duration::from_secs(6 * 3600);
 const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Virtuoso's `log_enable`.
 #[derive(Clone, Copy)]
-enum LogMode {
+pub(super) enum LogMode {
     Unlogged = 0,
     Usual = 1,
     RowByRow = 3,
@@ -32,8 +29,59 @@ enum Scheme {
     Digest(WwwAuthenticateHeader),
 }
 
+pub(super) enum Login {
+    None,
+    Password { user: String, password: String },
+    Token(String),
+}
+
+/// The names of the variables that hold a login, where they are not the usual ones.
+#[derive(Default)]
+pub(super) struct LoginNames {
+    pub user: Option<String>,
+    pub user_env: Option<String>,
+    pub password_env: Option<String>,
+    pub token_env: Option<String>,
+}
+
+impl LoginNames {
+    /// A variable that is named has to be set. The usual ones may be.
+    pub fn login(&self) -> Result<Login, String> {
+        let read = |named: &Option<String>, usual: &str| match named {
+            Some(name) => std::env::var(name)
+                .map(Some)
+                .map_err(|_| format!("the environment variable {name} is not set")),
+            None => Ok(std::env::var(usual).ok().filter(|own| !own.is_empty())),
+        };
+        let user = match &self.user {
+            Some(user) => Some(user.clone()),
+            None => read(&self.user_env, "QUADRAT_STORE_USER")?,
+        };
+        let (password, token) = (
+            read(&self.password_env, "QUADRAT_STORE_PASSWORD")?,
+            read(&self.token_env, "QUADRAT_STORE_TOKEN")?,
+        );
+        match (user, password, token) {
+            (Some(user), Some(password), _) if self.token_env.is_none() => Ok(Login::Password { user, password }),
+            (_, _, Some(token)) => Ok(Login::Token(token)),
+            (None, None, _) => Ok(Login::None),
+            _ => Err("a login needs both a user and a password (QUADRAT_STORE_USER, QUADRAT_STORE_PASSWORD)".into()),
+        }
+    }
+}
+
+/// Where a store takes queries and updates.
+pub(super) struct Endpoints {
+    pub query: Url,
+    pub update: Url,
+    pub is_virtuoso: bool,
+    pub login: Login,
+    /// How long it may work on a request, in place of the usual time.
+    pub patience: Option<Duration>,
+}
+
 pub(super) struct Link {
-    pub settings: Settings,
+    pub endpoints: Endpoints,
     sources: Arc<Sources>,
     scheme: Mutex<Scheme>,
 }
@@ -43,13 +91,13 @@ fn form(query: &str) -> String {
 }
 
 impl Link {
-    pub fn new(settings: Settings, sources: Arc<Sources>) -> Self {
-        sources.client.trust(&settings.update);
-        Self { settings, sources, scheme: Mutex::default() }
+    pub fn new(endpoints: Endpoints, sources: Arc<Sources>) -> Self {
+        sources.client.trust(&endpoints.update);
+        Self { endpoints, sources, scheme: Mutex::default() }
     }
 
     fn authorization(&self, url: &Url) -> Option<String> {
-        let (user, password) = match &self.settings.login {
+        let (user, password) = match &self.endpoints.login {
             Login::None => return None,
             Login::Token(token) => return Some(format!("Bearer {token}")),
             Login::Password { user, password } => (user, password),
@@ -90,10 +138,13 @@ impl Link {
     ) -> Result<T, Failure> {
         let accept =
             "application/sparql-results+json, application/sparql-results+xml;q=0.9, */*;q=0.1";
-        let mut request =
-            Request { body: Some(body), timeout: Some(PATIENCE), ..Request::get(url, accept) };
+        let mut request = Request {
+            body: Some(body),
+            timeout: self.endpoints.patience,
+            ..Request::get(url, accept)
+        };
         // The first refusal tells the scheme, and a second may only be about a stale nonce.
-        let mut tries = if matches!(self.settings.login, Login::Password { .. }) { 3 } else { 1 };
+        let mut tries = if matches!(self.endpoints.login, Login::Password { .. }) { 3 } else { 1 };
         loop {
             request.headers =
                 Vec::from_iter(self.authorization(&request.url).map(|own| ("authorization", own)));
@@ -112,24 +163,21 @@ impl Link {
         }
     }
 
-    async fn change(&self, url: Url, body: (&'static str, String)) -> Result<(), Failure> {
+    /// Tells whether the answer is a web page, which says nothing of what was done.
+    pub async fn change(&self, url: Url, body: (&'static str, String)) -> Result<bool, Failure> {
         let judge = |response: &Response| match response.status {
-            200..300 => Ok(()),
+            200..300 => Ok(response.header("content-type").is_some_and(|own| own.contains("html"))),
             _ => Err(response.status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))),
         };
         self.post(url, body, judge).await
     }
 
-    pub async fn upload(&self, graph: &str, triples: String) -> Result<(), Failure> {
-        self.change(self.settings.upload_url(graph), (self.settings.media_type, triples)).await
-    }
-
-    async fn update(&self, update: &str, mode: LogMode) -> Result<(), Failure> {
-        let body = match self.settings.is_virtuoso {
+    pub async fn update(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
+        let body = match self.endpoints.is_virtuoso {
             true => (FORM, form(&format!("DEFINE sql:log-enable {} {update}", mode as u8))),
             false => ("application/sparql-update", update.into()),
         };
-        self.change(self.settings.update.clone(), body).await
+        self.change(self.endpoints.update.clone(), body).await
     }
 
     /// Falls back to `mode` if the update is too large for Virtuoso's log, and tells if it did.
@@ -139,9 +187,9 @@ impl Link {
                 let outcome = self.update(update, mode).await;
                 // Virtuoso keeps the mode for later requests.
                 self.update("DROP SILENT GRAPH <urn:quadrat:staging:none>", LogMode::Usual).await?;
-                outcome.map(|()| true)
+                outcome.map(|_| true)
             }
-            outcome => outcome.map(|()| false),
+            outcome => outcome.map(|_| false),
         }
     }
 
@@ -162,9 +210,14 @@ impl Link {
     }
 
     pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
-        let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}");
+        self.solutions(&format!("GRAPH <{graph}> {{ ?s ?p ?o }}")).await
+    }
+
+    /// How many `pattern` has.
+    pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
+        let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
-            .post(self.settings.query.clone(), (FORM, form(&query)), |response| {
+            .post(self.endpoints.query.clone(), (FORM, form(&query)), |response| {
                 judge_rows(response, &query)
             })
             .await?;

@@ -1,0 +1,155 @@
+//! Reads the four files of a changeset, and keeps what may be of interest.
+
+use super::{ChangesetId, Feed};
+use crate::store::stream::{Reading, Sink};
+use crate::sync::SyncError;
+use crate::sync::follow::Triple;
+use crate::sync::follow::pattern::Pattern;
+use flate2::bufread::MultiGzDecoder;
+use oxigraph::io::{RdfFormat, RdfParser};
+use oxigraph::model::{Quad, Term};
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// In the order in which they take effect.
+const KINDS: [&str; 4] = ["clear", "removed", "added", "reinserted"];
+/// The pauses before a damaged file is fetched again. It may be half written.
+const RETRIES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(600)];
+
+pub struct Changeset {
+    pub id: ChangesetId,
+    /// The subjects that lose all their triples.
+    pub cleared: Vec<Term>,
+    pub removed: Vec<Triple>,
+    pub added: Vec<Triple>,
+}
+
+/// Tells the triples that fit a pattern from the rest.
+#[derive(Default)]
+pub struct Sieve(pub Vec<Pattern>);
+
+impl Sieve {
+    pub fn fits(&self, triple: &Triple) -> bool {
+        self.0.iter().any(|pattern| pattern.fits(triple))
+    }
+}
+
+struct File {
+    sieve: Arc<Sieve>,
+    is_clear: bool,
+    triples: Vec<Triple>,
+    bad_lines: usize,
+    first_reason: String,
+}
+
+impl Sink for File {
+    fn begin(&mut self) {}
+
+    fn accept(&mut self, quad: Quad) -> io::Result<()> {
+        let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
+        if self.is_clear || self.sieve.fits(&triple) {
+            self.triples.push(triple);
+        }
+        Ok(())
+    }
+
+    fn reject(&mut self, line: &[u8], why: &str) -> io::Result<()> {
+        // What follows the subject of a line that clears it is a placeholder.
+        let subject = line.trim_ascii().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+        let mended = [subject, b" <urn:p> <urn:o> ."].concat();
+        match RdfParser::from_format(RdfFormat::NTriples).for_slice(&mended).next() {
+            Some(Ok(quad)) if self.is_clear => return self.accept(quad),
+            _ if self.bad_lines == 0 => self.first_reason = why.replace(char::is_control, " "),
+            _ => {}
+        }
+        self.bad_lines += 1;
+        Ok(())
+    }
+}
+
+impl File {
+    fn read(bytes: &[u8], sieve: Arc<Sieve>, is_clear: bool) -> Result<Self, String> {
+        let mut file = Self {
+            sieve,
+            is_clear,
+            triples: Vec::new(),
+            bad_lines: 0,
+            first_reason: String::new(),
+        };
+        let reading = Reading {
+            syntax: Some(RdfFormat::NTriples),
+            base: "",
+            is_strict: false,
+            is_wary: true,
+            contexts: Arc::new(|_| Err("a changeset has none".into())),
+        };
+        // The checksum shows that it is whole, whatever its last line is like.
+        if bytes.starts_with(b"\x1F\x8B") {
+            let text = MultiGzDecoder::new(bytes).chain(&b"\n"[..]);
+            reading
+                .read(text, &mut file)
+                .map_err(|error| format!("it is cut or damaged ({error})"))?;
+            return Ok(file);
+        }
+        // A server that calls gzip its transfer's encoding has the client unpack it.
+        reading.read(bytes, &mut file).map_err(|error| error.to_string())?;
+        match file.bad_lines {
+            0 if bytes.is_empty() => Err("it is empty".into()),
+            1.. if !bytes.trim_ascii_start().starts_with(b"<") && !bytes.starts_with(b"#") => {
+                Err("it is neither gzip nor N-Triples".into())
+            }
+            _ => Ok(file),
+        }
+    }
+}
+
+impl Feed {
+    async fn file(
+        &self,
+        id: ChangesetId,
+        kind: &'static str,
+        sieve: &Arc<Sieve>,
+    ) -> Result<Option<Vec<Triple>>, SyncError> {
+        let (path, mut pauses) = (format!("{}.{kind}.nt.gz", id.path()), RETRIES.into_iter());
+        let mut damage = None;
+        loop {
+            let Some(bytes) = self.get(&path).await? else { return damage.map_or(Ok(None), Err) };
+            let sieve = sieve.clone();
+            let read =
+                tokio::task::spawn_blocking(move || File::read(&bytes, sieve, kind == KINDS[0]));
+            match (read.await.unwrap_or_else(|error| Err(error.to_string())), pauses.next()) {
+                (Ok(File { triples, bad_lines, first_reason, .. }), _) => {
+                    if bad_lines > 0 {
+                        let why =
+                            format!("skipped {bad_lines} bad line(s); the first is {first_reason}");
+                        tracing::warn!("{}", self.failed(&path, why));
+                    }
+                    return Ok(Some(triples));
+                }
+                (Err(why), None) => return Err(self.failed(&path, why)),
+                (Err(why), Some(pause)) => {
+                    damage = Some(self.failed(&path, why));
+                    tokio::time::sleep(pause).await;
+                }
+            }
+        }
+    }
+
+    /// `None` if it has none of its files.
+    pub(super) async fn changeset(
+        self,
+        id: ChangesetId,
+        sieve: Arc<Sieve>,
+    ) -> Result<Option<Changeset>, SyncError> {
+        let files =
+            futures::future::try_join_all(KINDS.map(|kind| self.file(id, kind, &sieve))).await?;
+        if files.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let mut files = files.into_iter().map(Option::unwrap_or_default);
+        let cleared = files.next().into_iter().flatten().map(|[subject, ..]| subject).collect();
+        let removed = files.next().unwrap_or_default();
+        Ok(Some(Changeset { id, cleared, removed, added: files.flatten().collect() }))
+    }
+}

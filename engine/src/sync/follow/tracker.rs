@@ -1,0 +1,126 @@
+//! One replica's way through one feed: applies changesets in memory, and commits them in batches.
+
+use super::Standing;
+use super::apply::Wants;
+use super::ask::Endpoint;
+use super::feed::{Address, Changeset, ChangesetId};
+use super::interest::Track;
+use super::known::Known;
+use super::replica::Replica;
+use crate::source::Sources;
+use crate::sync::SyncError;
+use std::sync::Arc;
+
+/// Changed triples and their terms that are held in memory between commits.
+const MAX_WEIGHT: usize = 500_000;
+
+pub(super) struct Tracker {
+    pub address: Address,
+    pub wants: Wants,
+    pub standing: Standing,
+    /// The first changeset that it takes.
+    pub next: ChangesetId,
+    source: Option<Endpoint>,
+    /// Its replica's place among all.
+    replica: usize,
+    mark: usize,
+    /// What the changesets since the last commit have made, and the last of them.
+    batch: Option<(Known, ChangesetId)>,
+    uncommitted: u64,
+}
+
+impl Tracker {
+    pub fn new(
+        track: &Track,
+        wants: Wants,
+        (replica, place): (&Replica, usize),
+        mark: usize,
+        mut standing: Standing,
+        sources: &Arc<Sources>,
+    ) -> Self {
+        standing.note(&replica.state.note, mark);
+        Self {
+            address: track.feed.clone(),
+            source: track
+                .source
+                .as_ref()
+                .filter(|_| track.is_live)
+                .map(|url| Endpoint::open(url, sources)),
+            next: replica.state.note.marks[mark].next,
+            replica: place,
+            batch: None,
+            uncommitted: 0,
+            wants,
+            standing,
+            mark,
+        }
+    }
+
+    /// After a failure it takes no more.
+    pub async fn apply(
+        &mut self,
+        changeset: &Changeset,
+        is_newest: bool,
+        replicas: &mut [Option<Replica>],
+    ) {
+        if self.standing.error.is_some() || changeset.id < self.next {
+            return;
+        }
+        let Some(replica) = &replicas[self.replica] else {
+            self.standing.error =
+                Some(SyncError::Failed("it has to wait for the change that failed".into()));
+            return;
+        };
+        match self.take(changeset, replica).await {
+            Ok(is_due) => {
+                self.next = if is_newest { changeset.id } else { changeset.id.next() };
+                if is_due {
+                    self.commit(replicas).await;
+                }
+            }
+            Err(error) => self.standing.error = Some(error),
+        }
+    }
+
+    /// Tells whether a commit is due.
+    async fn take(&mut self, changeset: &Changeset, replica: &Replica) -> Result<bool, SyncError> {
+        let told = match &self.source {
+            Some(source) => source.completions(&self.wants, changeset).await?,
+            None => Vec::new(),
+        };
+        let (mark, batch) = (&replica.state.note.marks[self.mark], self.batch.take());
+        let mut known = batch.map_or_else(|| replica.known(self.mark), |batch| Ok(batch.0))?;
+        self.wants.apply(&mut known, changeset, told, mark.by_value);
+        self.uncommitted += u64::from(mark.applied != Some(changeset.id));
+        // An output feed gets each changeset by itself.
+        let is_due = known.weight() > MAX_WEIGHT || replica.has_output() && known.has_changes();
+        self.batch = Some((known, changeset.id));
+        Ok(is_due)
+    }
+
+    /// A replica that fails is closed, since it owes its target a change.
+    pub async fn commit(&mut self, replicas: &mut [Option<Replica>]) {
+        let (Some((known, last)), Some(replica)) = (self.batch.take(), &mut replicas[self.replica])
+        else {
+            return;
+        };
+        let commit = async {
+            let writer = &mut replica.state.writer;
+            let (mut added, mut removed) = (writer.stage(), writer.stage());
+            known.stage(&mut added, &mut removed)?;
+            let change = writer.change(added, removed)?;
+            replica.state.note.marks[self.mark].next = self.next;
+            replica.commit(change, self.mark, Some(last)).await
+        };
+        match commit.await {
+            Ok(sent) => {
+                let standing = &mut self.standing;
+                standing.changesets += std::mem::take(&mut self.uncommitted);
+                standing.sent.inserted += sent.inserted;
+                standing.sent.deleted += sent.deleted;
+                standing.note(&replica.state.note, self.mark);
+            }
+            Err(error) => (self.standing.error, replicas[self.replica]) = (Some(error), None),
+        }
+    }
+}

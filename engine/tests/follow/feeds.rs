@@ -1,0 +1,249 @@
+//! Reading feeds, and writing them.
+
+use super::{ALL, ATHLETES, STORE, set};
+use crate::support::{Delivery, Project, Reply, Request, Server, gzip, n_triples};
+use itertools::Itertools;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// Serves the project's folder `feed`, and follows that. `fault` may change each reply.
+fn served(
+    project: &Project,
+    lists: bool,
+    fault: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static,
+) -> Server {
+    let root = project.path("");
+    let server = Server::with("", move |request, _| {
+        let path = root.join(&request.target[1..]);
+        let reply = match (std::fs::read(&path), path.read_dir()) {
+            (Ok(bytes), _) => Reply::new(200, bytes),
+            (_, Ok(entries)) if lists => Reply::new(
+                200,
+                entries
+                    .map(|own| format!("<a href=\"{}\">", own.unwrap().file_name().display()))
+                    .join(""),
+            ),
+            _ => Reply::new(404, ""),
+        };
+        fault(request, reply)
+    });
+    project.interest(STORE, &format!("{ALL} ; i:changesetBaseURI '{}/feed'", server.origin));
+    server
+}
+
+/// Each changeset adds its place in the list as a value.
+fn numbered(project: &Project, ids: &[&str]) -> Vec<String> {
+    for (n, id) in ids.iter().enumerate() {
+        project.changeset("feed", id, &[("added", n_triples(&format!(":a :p {n} .")))]);
+    }
+    set(&format!(":a :p {} .", (0..ids.len()).format(", ")))
+}
+
+#[test]
+fn gaps_and_empty_hours_are_crossed() {
+    let project = Project::new();
+    served(&project, false, |_, reply| reply);
+    let ids = [
+        "2015-12-31-22-000007",
+        "2015-12-31-22-000017",
+        "2016-01-01-01-000004",
+        "2016-01-01-02-000000",
+        "2016-01-01-02-000030",
+    ];
+    let all = numbered(&project, &ids);
+    project.follow("").ended(2, &["--from", "lastDownloadDate.dat"]);
+    project.changeset("feed", "2015-12-31-22-000006", &[("added", n_triples(":before :p 1 ."))]);
+    project.write("feed/lastPublishedFile.txt", "\u{feff}2016-01-01-02-000030\r\n");
+    project.write("lastDownloadDate.dat", "\u{feff} 2015-12-31-22-000007\r\n");
+    project
+        .follow("")
+        .ended(0, &["gap of 29 changeset(s) from 2016-01-01-02-000001", "up to date"]);
+    assert_eq!(project.held("replica"), all);
+}
+
+#[test]
+fn lists_of_folders_bridge_any_gap() {
+    let ids = [
+        "2015-02-28-23-000000",
+        "2015-02-28-23-000040",
+        "2015-03-01-00-000012",
+        "2019-10-09-08-000000",
+    ];
+    let (local, remote) = (Project::new(), Project::new());
+    let server = served(&remote, true, |_, reply| reply);
+    for project in [local.interest(STORE, ALL), &remote] {
+        let all = numbered(project, &ids);
+        project.follow("").succeeded();
+        assert_eq!(project.held("replica"), all);
+    }
+    assert!(server.requests().len() < 400, "{}", server.requests().len());
+}
+
+#[test]
+fn the_four_files_take_effect_in_order_and_bad_lines_are_skipped() {
+    let project = Project::new();
+    project.interest(STORE, ALL).step(
+        0,
+        &[("added", ":a :p 1, 2 . :b :p 1 . :c :p 1 .")],
+        ":a :p 1, 2 . :b :p 1 . :c :p 1 .",
+    );
+    let clear = "<http://example.org/a> <http://dbpedia.org/delete> \" ?p ?o \" .\n<http://example.org/b> ?p ?o";
+    let added = format!("\u{feff}# comment\r\n<a b> <c> .\n{}<urn:cut", n_triples(":c :p 1, 3 ."));
+    let files = [
+        ("clear", clear.into()),
+        ("removed", n_triples(":c :p 1 .")),
+        ("added", added),
+        ("reinserted", n_triples(":a :p 2 .")),
+    ];
+    project
+        .changeset("feed", "2015-01-01-00-000001", &files)
+        .follow("")
+        .ended(0, &["000001.added.nt.gz: skipped 2 bad line(s)"]);
+    assert_eq!(project.held("replica"), set(":a :p 2 . :c :p 1, 3 ."));
+}
+
+#[test]
+fn the_newest_changeset_is_waited_for_and_read_again() {
+    let project = Project::new();
+    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    project
+        .publish(1, &[])
+        .follow("")
+        .ended(0, &["at 2015-01-01-00-000000, 1 changeset(s) behind"]);
+    project.step(1, &[("clear", ":a :x :x .")], "");
+    project.publish(1, &[("reinserted", ":a :p 1 .")]).publish(2, &[("added", ":b :p 1 .")]);
+    project
+        .quadrat("follow i.ttl --status")
+        .ended(0, &["1 changeset(s) behind 2015-01-01-00-000002"]);
+    project.step(2, &[], ":a :p 1 . :b :p 1 .");
+}
+
+#[test]
+fn a_failed_download_stops_before_its_changeset() {
+    type Fault = fn(Reply) -> Reply;
+    let faults: [(Fault, &str); 8] = [
+        (|_| Reply::new(500, ""), "500"),
+        (|_| Reply::new(403, ""), "403"),
+        (|reply| reply.delivered(Delivery::Cut), "broke off"),
+        (|reply| reply.delivered(Delivery::Never), "timed out"),
+        (|reply| Reply::new(200, &reply.body[..reply.body.len() - 3]), "cut or damaged"),
+        (|_| Reply::new(200, ""), "empty"),
+        (|_| Reply::new(200, "<!DOCTYPE html><p>Log in"), "web page"),
+        (|_| Reply::new(200, "Try later\n"), "neither gzip"),
+    ];
+    std::thread::scope(|scope| {
+        for (fault, words) in faults {
+            scope.spawn(move || {
+                let (project, is_broken) = (Project::new(), Arc::new(Mutex::new(true)));
+                let flag = is_broken.clone();
+                served(&project, true, move |request, reply| {
+                    match request.target.contains("000001.added") && *flag.lock().unwrap() {
+                        true => fault(reply),
+                        false => reply,
+                    }
+                });
+                project
+                    .publish(0, &[("added", ":a :p 0 .")])
+                    .publish(1, &[("removed", ":a :p 0 ."), ("added", ":a :p 1 .")]);
+                project.publish(2, &[("added", ":a :p 2 .")]);
+                project.follow("--timeout 1").ended(
+                    1,
+                    &[
+                        "000001.added.nt.gz",
+                        words,
+                        "at 2015-01-01-00-000000, 2 changeset(s) behind",
+                    ],
+                );
+                assert_eq!(project.held("replica"), set(":a :p 0 ."));
+                *is_broken.lock().unwrap() = false;
+                project.step(2, &[], ":a :p 1, 2 .");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_feed_that_is_not_understood_is_refused() {
+    let project = Project::new();
+    project
+        .interest(STORE, ALL)
+        .write("feed/lastPublishedFile.txt", "2015-01-01-00-00000001420070400000-000001");
+    project.follow("").ended(1, &["time stamp"]);
+    project
+        .write("feed/lastPublishedFile.txt", "2015-02-30-00-000000")
+        .follow("")
+        .ended(1, &["not a changeset's id"]);
+    project
+        .publish(0, &[])
+        .write("lastDownloadDate.dat", "yesterday")
+        .follow("")
+        .ended(2, &["lastDownloadDate.dat"]);
+}
+
+#[test]
+fn downloads_run_ahead_and_a_login_stays_hidden() {
+    let project = Project::new();
+    let server = served(&project, true, |request, reply| {
+        std::thread::sleep(Duration::from_millis(20));
+        match request.headers.contains_key("authorization") {
+            true if request.target.ends_with(".gz") && reply.status == 200 => {
+                reply.header("Content-Encoding", "gzip")
+            }
+            true => reply,
+            false => Reply::new(401, ""),
+        }
+    });
+    project.write("i.ttl", project.read("i.ttl").replace("http://127", "http://me:secret@127"));
+    let all = numbered(
+        &project,
+        &["2015-01-01-00-000000", "2015-01-01-00-000001", "2015-01-01-00-000002"],
+    );
+    let run = project.follow("--per-host 12").succeeded();
+    assert_eq!(project.held("replica"), all);
+    assert!(server.requests().iter().any(|request| request.in_flight > 4));
+    assert!(!(run.stdout + &project.read("replica/follow/default/store.json")).contains("secret"));
+}
+
+#[test]
+fn it_goes_on_for_ever_and_outlasts_a_fault() {
+    let project = Project::new();
+    project.interest(STORE, ALL).publish(0, &[("added", ":a :p 0 .")]).follow("").succeeded();
+    project.publish(1, &[]).write("feed/2015/01/01/00/000001.added.nt.gz", &gzip("<urn:a>")[..12]);
+    let mut command = project.command("follow i.ttl --poll 0.05");
+    let log = std::fs::File::create(project.path("log")).unwrap();
+    let mut child = command.stdout(std::process::Stdio::null()).stderr(log).spawn().unwrap();
+    let started = Instant::now();
+    let comes_true = |test: &dyn Fn() -> bool| {
+        std::iter::repeat_with(test).take_while(|_| started.elapsed().as_secs() < 60).any(|is| is)
+    };
+    let has_failed = comes_true(&|| project.read("log").contains("trying again"));
+    project.publish(1, &[("added", ":a :p 1 .")]).publish(2, &[("added", ":a :p 2 .")]);
+    let has_caught_up = comes_true(&|| project.held("replica") == set(":a :p 0, 1, 2 ."));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(has_failed && has_caught_up, "{}", project.read("log"));
+}
+
+#[test]
+fn the_output_feed_begins_with_the_whole_replica_and_misses_nothing() {
+    let (project, reader) = (Project::new(), Project::new());
+    let athlete = ":a a :Athlete ; :goals 1 .";
+    project.interest(STORE, ATHLETES).step(
+        0,
+        &[("added", &format!("{athlete} :b :page :x ."))],
+        athlete,
+    );
+    reader.interest(
+        STORE,
+        &format!("i:bgp '?s ?p ?o' ; i:changesetBaseURI '{}'", project.path("out").display()),
+    );
+    reader.write("lastDownloadDate.dat", "2015-01-01-00-000009");
+    project
+        .publish(1, &[("added", ":b :age 1 .")])
+        .publish(2, &[("added", ":b a :Athlete ; :goals 2 .")]);
+    project.publish(3, &[("removed", ":a :goals 1 .")]).follow("-o out").succeeded();
+    reader.follow("").ended(0, &["3 changeset(s)"]);
+    assert_eq!(reader.held("replica"), set(":b a :Athlete ; :goals 2 ; :page :x ."));
+    project.step(4, &[("removed", ":b :goals 2 .")], "");
+    project.follow("-o out").ended(2, &["has not had every change"]);
+    project.follow("-o feed").ended(2, &["has not had every change"]);
+}

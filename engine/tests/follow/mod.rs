@@ -1,0 +1,195 @@
+//! `follow`: what a replica holds after each change.
+
+mod feeds;
+mod interests;
+mod properties;
+mod targets;
+
+use crate::load::triples;
+use crate::support::{IRAP, PREFIXES, Project, Run, Server, n_triples};
+
+pub const STORE: &str = "i:targetType 'TDB' ; i:targetEndpoint 'replica'";
+const ATHLETES: &str = "i:bgp '?a a :Athlete . ?a :goals ?n .' ; i:ogp '?a :page ?p .'";
+const ALL: &str = "i:bgp '?s :p ?o'";
+
+pub fn set(turtle: &str) -> Vec<String> {
+    triples(&format!("{PREFIXES}{turtle}"))
+}
+
+impl Project {
+    fn follow(&self, flags: &str) -> Run {
+        self.quadrat(&format!("follow i.ttl --once --rate 5000 {flags}"))
+    }
+
+    /// All that a store has.
+    pub fn held(&self, store: &str) -> Vec<String> {
+        triples(&self.quadrat(&format!("dump --format trig --store {store}")).succeeded().stdout)
+    }
+
+    /// Publishes a changeset, follows it, and expects the replica to be `turtle`.
+    #[track_caller]
+    fn step(&self, number: usize, files: &[(&str, &str)], turtle: &str) {
+        self.publish(number, files).follow("").succeeded();
+        assert_eq!(self.held("replica"), set(turtle));
+    }
+}
+
+#[test]
+fn partial_matches_wait_aside() {
+    let project = Project::new();
+    project.interest(&format!("{STORE} ; i:piStoreBaseURI 'aside'"), ATHLETES);
+    let steps = [
+        ("", ":a :goals 1 ; :page :x ; :age 3 .", "", ":a :goals 1 ; :page :x ."),
+        ("", ":a a :Athlete .", ":a a :Athlete ; :goals 1 ; :page :x .", ""),
+        (":a :page :x .", ":a :goals 2 .", ":a a :Athlete ; :goals 1, 2 .", ""),
+        (":a :goals 1 .", ":a :page :y .", ":a a :Athlete ; :goals 2 ; :page :y .", ""),
+        (":a :goals 2 .", ":a :goals 3 .", ":a a :Athlete ; :goals 3 ; :page :y .", ""),
+        (":a :goals 3 .", "", "", ":a a :Athlete ; :page :y ."),
+    ];
+    for (number, (removed, added, replica, aside)) in steps.into_iter().enumerate() {
+        project.step(number, &[("removed", removed), ("added", added)], replica);
+        assert_eq!(project.held("aside"), set(aside));
+    }
+    assert_eq!(project.rows("--store replica", "SELECT ?g { GRAPH ?g {} }"), [""; 0]);
+}
+
+#[test]
+fn the_optional_part_matches_whole_and_invents_nothing() {
+    let project = Project::new();
+    project.interest(
+        STORE,
+        "i:bgp '?a :p ?b' ; i:ogp '?a a :Pro ; :team [ :name ?n ] FILTER(?n != ?b)'",
+    );
+    project.step(0, &[("added", ":a :p 1 ; :team :t . :t :name 1, 2 .")], ":a :p 1 .");
+    project.step(1, &[("added", ":a a :Pro .")], ":a :p 1 ; a :Pro ; :team :t . :t :name 2 .");
+}
+
+#[test]
+fn spelling_and_blank_nodes_are_kept() {
+    let project = Project::new();
+    project.interest(STORE, "i:bgp '?s :p ?o . ?s :tag \"x\"@EN-gb FILTER(STR(?o) != \"1\")'");
+    let tag = "_:n <http://example.org/tag> \"x\"@en-GB .\n";
+    project.changeset(
+        "feed",
+        "2015-01-01-00-000000",
+        &[("added", n_triples("_:n :p 1, 01, 1.50 .") + tag)],
+    );
+    project.follow("").succeeded();
+    assert!(project.quadrat("dump --store replica").stdout.contains("@en-GB"));
+    project.step(
+        1,
+        &[("removed", "_:n :p 1 ."), ("added", "_:m :p 2 .")],
+        "[ :p 01, 1.50 ; :tag 'x'@en-gb ] .",
+    );
+    project.step(2, &[("removed", "_:n :tag 'x'@en-gb .")], "");
+}
+
+#[test]
+fn a_seed_is_used_once_and_its_partial_matches_count() {
+    let data = ":a a :Athlete ; :goals 1 . :b :goals 02 ; :page :x . :c :age 3 .";
+    let server = Server::new(data);
+    for seed in ["dump.ttl", "loaded", &server.url] {
+        let project = Project::new();
+        project.interest(STORE, ATHLETES).turtle("dump.ttl", data);
+        project.quadrat("load dump.ttl --store loaded").succeeded();
+        let follow =
+            || project.follow(&format!("--seed {seed} --from 2015-01-01-00-000001")).succeeded();
+        project.publish(0, &[("added", ":old a :Athlete ; :goals 0 .")]);
+        follow();
+        assert_eq!(project.held("replica"), set(":a a :Athlete ; :goals 1 ."));
+        project.publish(
+            1,
+            &[("removed", ":a :goals 1 . :b :goals 02 ."), ("added", ":b a :Athlete ; :goals 3 .")],
+        );
+        project.publish(2, &[("added", ":c :age 4 .")]);
+        follow().ended(0, &["2 changeset(s), 3 triple(s) added and 2 removed"]);
+        assert_eq!(follow().stdout, "replica from feed: at 2015-01-01-00-000002, up to date\n");
+        assert_eq!(project.held("replica"), set(":b a :Athlete ; :goals 3 ; :page :x ."));
+    }
+}
+
+#[test]
+fn a_bad_seed_changes_nothing() {
+    let (project, blank) = (Project::new(), Server::new("[] :p 1 ."));
+    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    project.write("cut.nt", "<urn:a> <http://example.org/p> <urn:b> .\n<urn:a> <http://exa");
+    project.follow("--seed cut.nt").ended(1, &["cut"]);
+    project.follow("--seed none.nt").ended(2, &["there is no file none.nt"]);
+    project.follow("--seed").ended(2, &["sourceEndpoint"]);
+    project.follow(&format!("--seed {}", blank.url)).ended(1, &["blank nodes"]);
+    project.step(1, &[("added", ":a :p 2 .")], ":a :p 1, 2 .");
+}
+
+#[test]
+fn the_source_is_asked_in_batches_and_its_spelling_does_no_harm() {
+    let athletes: String = (0..250).map(|n| format!(":a{n} a :Athlete . ")).collect();
+    let goals: String =
+        (0..250).map(|n| format!(":a{n} :goals '{n}'^^xsd:nonNegativeInteger . ")).collect();
+    let source = Server::with(&format!("{athletes} {goals}"), |request, data| {
+        data.answer(request).capped(40)
+    });
+    let project = Project::new();
+    project.interest(
+        &format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"),
+        &format!("{ATHLETES} ; i:sourceEndpoint '{}'", source.url),
+    );
+    project
+        .publish(0, &[("added", &athletes)])
+        .publish(1, &[("added", ":z :age 1 .")])
+        .follow("")
+        .succeeded();
+    assert_eq!(project.held("replica").len(), 500);
+    assert!(source.requests().len() < 30, "{}", source.requests().len());
+    project.step(2, &[("removed", &goals)], "");
+}
+
+#[test]
+fn a_narrower_interest_drops_triples_and_a_wider_one_needs_a_new_start() {
+    let project = Project::new();
+    let data = ":a a :Athlete ; :goals 1 ; :page :x . :b a :Athlete ; :goals 9 .";
+    project.interest(STORE, ATHLETES).step(0, &[("added", &format!("{data} :b :age 2 ."))], data);
+    project.interest(STORE, "i:bgp '?x a :Athlete ; :goals ?g FILTER(?g > 5)'");
+    project.step(1, &[("added", ":a :goals 2 .")], ":b a :Athlete ; :goals 9 .");
+    project.interest(STORE, "i:bgp '?x a :Athlete ; :age ?n'").follow("").ended(2, &["--seed"]);
+    project.follow("--from 2015-01-01-00-000000").succeeded();
+    assert_eq!(project.held("replica"), set(":b a :Athlete ; :age 2 ."));
+}
+
+#[test]
+fn feeds_are_sources_of_their_own_and_one_that_fails_stops_no_other() {
+    let project = Project::new();
+    let both = ":one i:subscriber :s, :t ; i:changesetBaseURI 'feed' ; i:bgp '?s :p ?o ; :q ?r' .
+        :two i:subscriber :s ; i:changesetBaseURI 'other' ; i:bgp '?s :p ?o' .
+        :t i:targetType 'TDB' ; i:targetEndpoint 'second' .";
+    project.turtle("i.ttl", &format!("{IRAP} :s {STORE} . {both}"));
+    project
+        .publish(0, &[("added", ":a :p 1 ; :q 2 . :b :q 2 .")])
+        .follow("")
+        .ended(1, &["other/lastPublishedFile.txt"]);
+    assert_eq!(project.held("second"), set(":a :p 1 ; :q 2 ."));
+    project.changeset(
+        "other",
+        "2020-05-05-05-000000",
+        &[("added", n_triples(":a :p 1 . :b :p 1 ."))],
+    );
+    project.step(1, &[("removed", ":a :p 1 .")], ":a :p 1 . :b :p 1 .");
+    assert_eq!(project.held("second"), set(""));
+    project.turtle("dump.ttl", ":c :p 1 .").follow("--seed dump.ttl").ended(2, &["--feed"]);
+    project.follow("--seed dump.ttl --feed other").succeeded();
+    assert_eq!(project.held("replica"), set(":a :p 1 . :b :p 1 . :c :p 1 ."));
+}
+
+#[test]
+fn state_of_format_1_goes_on() {
+    let project = Project::new();
+    let kept = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/2"));
+    for file in walkdir::WalkDir::new(kept).into_iter().flatten().filter(|own| own.path().is_file())
+    {
+        let name = file.path().strip_prefix(kept).unwrap().display();
+        project.write(&format!("replica/{name}"), std::fs::read(file.path()).unwrap());
+    }
+    assert_eq!(project.held("replica"), set(":a a :Athlete ; :goals 1 . <urn:g> { :x :y :z }"));
+    project.interest(STORE, ATHLETES).publish(0, &[("added", ":early a :Athlete ; :goals 1 .")]);
+    let now = ":a a :Athlete ; :goals 1 . :b a :Athlete ; :goals 2 . <urn:g> { :x :y :z }";
+    project.step(2, &[("added", ":b a :Athlete .")], now);
+}

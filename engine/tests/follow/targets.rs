@@ -1,0 +1,148 @@
+//! Targets that hold other data, or that misbehave.
+
+use super::{ALL, ATHLETES, STORE, set};
+use crate::load::triples;
+use crate::support::{Project, Reply, Server};
+use std::sync::{Arc, Mutex};
+
+pub fn endpoint(server: &Server) -> String {
+    format!("i:targetType 'SPARQL_ENDPOINT' ; i:targetEndpoint '{}'", server.url)
+}
+
+#[test]
+fn what_the_target_had_counts_as_known_and_the_rest_stays() {
+    let had = ":a a :Athlete ; :goals 01 ; :age 3 . :b :goals 2 . :c :page :x . :d :page :y .";
+    let (project, server) = (Project::new(), Server::with(had, |request, data| data.obey(request)));
+    project
+        .turtle("had.ttl", had)
+        .quadrat("load had.ttl --store replica --no-provenance")
+        .succeeded();
+    project
+        .publish(0, &[("removed", ":a :goals 01 . :c :page :x ."), ("added", ":b a :Athlete .")]);
+    let expected = set(":a :age 3 . :b a :Athlete ; :goals 2 . :d :page :y .");
+    project.interest(&endpoint(&server), ATHLETES).follow("").succeeded();
+    assert_eq!(triples(&server.data().triples()), expected);
+    project.interest(STORE, ATHLETES).follow("").succeeded();
+    assert_eq!(
+        triples(
+            &project
+                .quadrat("query --store replica --format nt -q CONSTRUCT{?s?p?o}{?s?p?o}")
+                .stdout
+        ),
+        expected
+    );
+    project
+        .turtle("had.ttl", ":a :goals 01 .")
+        .quadrat("load had.ttl --store replica --no-provenance")
+        .succeeded();
+    assert_eq!(project.rows("--store replica", "SELECT ?n { :a :goals ?n }"), ["01"]);
+}
+
+#[test]
+fn other_graphs_of_a_store_are_not_touched() {
+    let project = Project::new();
+    let load = |graph: &str| {
+        project
+            .turtle("own.ttl", ":a :p 1 .")
+            .quadrat(&format!("load own.ttl --store replica --no-provenance --graph {graph}"))
+            .succeeded()
+    };
+    load("urn:before");
+    project.interest(&format!("{STORE} ; qd:graph <urn:replica>"), ALL);
+    project.step(
+        0,
+        &[("added", ":a :p 1, 2 .")],
+        "<urn:before> { :a :p 1 } <urn:replica> { :a :p 1, 2 }",
+    );
+    load("urn:after");
+    project.step(
+        1,
+        &[("removed", ":a :p 1, 2 .")],
+        "<urn:before> { :a :p 1 } <urn:after> { :a :p 1 }",
+    );
+    assert_eq!(
+        project.rows("--store replica", "SELECT DISTINCT ?g { GRAPH ?g {} } ORDER BY ?g"),
+        ["urn:after", "urn:before"]
+    );
+}
+
+#[test]
+fn a_refused_update_holds_the_cursor() {
+    let refusal = Arc::new(Mutex::new(None::<Reply>));
+    let shared = refusal.clone();
+    let server = Server::with("", move |request, data| match shared.lock().unwrap().clone() {
+        Some(reply) if request.body.contains(" DATA") => reply,
+        _ => data.obey(request),
+    });
+    let project = Project::new();
+    project
+        .interest(&endpoint(&server), ALL)
+        .publish(0, &[("added", ":a :p :zero .")])
+        .follow("")
+        .succeeded();
+    project.publish(1, &[("removed", ":a :p :zero ."), ("added", ":a :p :one .")]);
+    let page = Reply::new(200, "<html>Editor").header("Content-Type", "text/html");
+    for (reply, words) in [
+        (Reply::new(400, "read only"), "read only"),
+        (Reply::new(401, ""), "QUADRAT_STORE_USER"),
+        (page, "web page"),
+    ] {
+        *refusal.lock().unwrap() = Some(reply);
+        project.follow("").ended(1, &["did not take an update", words]);
+        project
+            .quadrat("follow i.ttl --status")
+            .ended(0, &["at 2015-01-01-00-000000, 1 changeset(s) behind"]);
+    }
+    *refusal.lock().unwrap() = None;
+    project.follow("").ended(0, &["up to date"]);
+    assert_eq!(triples(&server.data().triples()), set(":a :p :one ."));
+}
+
+#[test]
+fn an_endpoint_keeps_a_value_that_has_two_spellings_and_names_blank_nodes() {
+    let (project, target, aside) = (
+        Project::new(),
+        Server::with("", |request, data| data.obey(request)),
+        Server::with("", |request, data| data.obey(request)),
+    );
+    project
+        .interest(&format!("{} ; i:piStoreBaseURI '{}'", endpoint(&target), aside.url), ATHLETES);
+    project
+        .publish(0, &[("added", ":a a :Athlete ; :goals 1, 01 . _:b a :Athlete ; :goals 2 .")])
+        .follow("")
+        .succeeded();
+    assert_eq!(target.data().triples().matches("<urn:quadrat:genid:").count(), 2);
+    project.publish(1, &[("removed", ":a :goals 01 . _:b :goals 2 .")]).follow("").succeeded();
+    assert_eq!(triples(&target.data().triples()), set(":a a :Athlete ; :goals 1 ."));
+    assert_eq!(aside.data().triples().lines().count(), 1);
+}
+
+#[test]
+fn a_large_replica_stays_exact_and_in_few_segments() {
+    let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(3));
+    let (mut source, line) = (std::collections::BTreeSet::new(), |n: &u16| {
+        format!("<urn:s:{}> <http://example.org/p> \"{n}\" .\n", n / 3)
+    });
+    project.interest(STORE, ALL);
+    for number in 0..14 {
+        let [removed, added] = [6000, 2500].map(|count| {
+            std::iter::repeat_with(|| random.u16(..20_000))
+                .take(count / (1 + number % 3))
+                .collect::<Vec<_>>()
+        });
+        removed.iter().for_each(|n| _ = source.remove(n));
+        source.extend(&added);
+        let files = [("removed", removed), ("added", added)]
+            .map(|(kind, all)| (kind, all.iter().map(line).collect::<String>()));
+        project
+            .changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)
+            .follow("")
+            .succeeded();
+        assert_eq!(
+            project.rows("--store replica", "SELECT (COUNT(*) AS ?n) { ?s :p ?o }"),
+            [source.len().to_string()]
+        );
+        assert!(project.path("replica/segments").read_dir().unwrap().count() <= 8);
+    }
+    assert_eq!(project.held("replica"), triples(&source.iter().map(line).collect::<String>()));
+}
