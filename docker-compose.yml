@@ -27,3 +27,36 @@ services:
       QUADRAT_CONFIG: ${QUADRAT_CONFIG:-/config/public.json}
       QUADRAT_CATALOG: ${QUADRAT_CATALOG:-}
       QUADRAT_DATA: /output/registry
+      QUADRAT_SEARCH_URL: ${QUADRAT_SEARCH_URL:-}
+
+  # Makes output/index.trig searchable at localhost:9200: `docker compose --profile search up river`.
+  river:
+    <<: *quadrat
+    profiles: [search]
+    entrypoint: [quadrat, river, /config/river.json, --to, "http://opensearch:9200"]
+    command: []
+    depends_on:
+      opensearch:
+        condition: service_healthy
+
+  # It has no login, so it listens on this machine only.
+  opensearch:
+    image: opensearchproject/opensearch:3.5.0
+    profiles: [search]
+    restart: unless-stopped
+    environment:
+      discovery.type: single-node
+      DISABLE_SECURITY_PLUGIN: "true"
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms1g -Xmx1g
+    ports:
+      - 127.0.0.1:9200:9200
+    volumes:
+      - opensearch:/usr/share/opensearch/data
+    healthcheck:
+      test: [CMD, curl, -fs, "http://localhost:9200/_cluster/health?wait_for_status=yellow"]
+      interval: 5s
+      retries: 40
+
+volumes:
+  opensearch:

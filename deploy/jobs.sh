@@ -3,7 +3,8 @@
 #
 #   jobs.sh hourly    check which endpoints are alive, and write the site
 #   jobs.sh daily     refresh the catalog, index the live endpoints, and write the changes and the site
-#   jobs.sh forever   both, again and again, where there is no timer
+#   jobs.sh search    send the index to the search server at $QUADRAT_SEARCH_URL
+#   jobs.sh forever   all of them, again and again, where there is no timer
 set -eu
 
 quadrat=${QUADRAT:-quadrat}
@@ -42,6 +43,11 @@ index() {
     fi
 }
 
+search() {
+    "$quadrat" river "${QUADRAT_RIVER:-$(dirname "$config")/river.json}" --name registry \
+        -c "$config" --map "file:///output/index.trig=$data/index.trig"
+}
+
 every() {
     while :; do
         sh "$0" "$2" || echo "jobs.sh: the $2 job failed" >&2
@@ -61,13 +67,17 @@ case ${1:-} in
         index
         site
         ;;
+    search)
+        search
+        ;;
     forever)
         every 86400 daily &
         sleep 3600
+        [ -z "${QUADRAT_SEARCH_URL:-}" ] || every 3600 search &
         every 3600 hourly
         ;;
     *)
-        echo "usage: jobs.sh hourly|daily|forever" >&2
+        echo "usage: jobs.sh hourly|daily|search|forever" >&2
         exit 2
         ;;
 esac

@@ -9,6 +9,7 @@ mod fleet;
 mod follow;
 mod graphs;
 mod measure;
+mod river;
 mod runs;
 
 use clap::Parser;
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river, catalog
     groups: Vec<String>,
     /// What each host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
@@ -64,6 +65,9 @@ fn main() {
     }
     if wants("follow") {
         follow::run(if flags.large { 1_000_000 } else { 100_000 });
+    }
+    if wants("river") {
+        river::run(100_000);
     }
     if wants("catalog") {
         files::catalogs();

@@ -19,6 +19,7 @@ pub mod sync;
 
 pub mod authoring;
 pub mod digest;
+pub mod search;
 
 pub mod web;
 

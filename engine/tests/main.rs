@@ -25,6 +25,7 @@ mod real_servers;
 mod refresh;
 mod report;
 mod resume;
+mod river;
 mod safety;
 mod shards;
 mod status;

@@ -4,55 +4,10 @@ use crate::follow::{STORE, set};
 use crate::index_rules::{in_graphs, index};
 use crate::load::{lines, triples};
 use crate::support::data::{assert_exact, dataset, numbers};
+use crate::support::real::{Running, command, free_ports, start};
 use crate::support::{PREFIXES, Project};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
 
 const LOGIN: [(&str, &str); 2] = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// They lie below those that other tests' connections are given, which might take them meanwhile.
-fn free_ports() -> [u16; 2] {
-    let ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
-    let mut free = ports.filter(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-    [(); 2].map(|()| free.next().unwrap())
-}
-
-fn command(project: &Project, line: &str) -> Command {
-    let mut words = line.split(' ');
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words).current_dir(project.path("")).stdout(Stdio::null()).stderr(Stdio::null());
-    command
-}
-
-/// Virtuoso now and then crashes as it starts, so a server that dies is started again.
-fn start(project: &Project, line: &str, ports: &[u16]) -> Running {
-    let spawn = || {
-        Running(command(project, line).spawn().unwrap_or_else(|error| panic!("{line}: {error}")))
-    };
-    let (mut server, mut deaths) = (spawn(), 0);
-    for _ in 0..1200 {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        if let Some(status) = server.0.try_wait().unwrap() {
-            deaths += 1;
-            assert!(deaths < 3, "{line} ended with {status}");
-            for file in ["v.db", "v.lck", "v.trx", "t.db"] {
-                let _ = std::fs::remove_file(project.path(file));
-            }
-            server = spawn();
-        } else if ports.iter().all(|&port| TcpStream::connect(("127.0.0.1", port)).is_ok()) {
-            return server;
-        }
-    }
-    panic!("{line} did not start")
-}
 
 /// With a cap of 100 rows, and its ports for SQL and HTTP.
 fn virtuoso(project: &Project) -> (Running, [u16; 2]) {

@@ -3,6 +3,7 @@
 use super::follow::FollowFlags;
 use super::load::{LoadFlags, MirrorFlags, PublishFlags};
 use super::query::{DumpFlags, QueryFlags};
+use super::river::RiverFlags;
 use crate::catalog::status::Condition;
 use crate::index::Shard;
 use crate::source::Locator;
@@ -83,6 +84,11 @@ Example:
   quadrat follow interest.ttl --poll 60 --output-feed output/feed
   quadrat follow interest.ttl --status")]
     Follow(FollowFlags),
+    /// Harvest RDF into OpenSearch or Elasticsearch, one document for each subject
+    #[command(after_help = "Examples:
+  quadrat river config/river.json --print
+  quadrat river my-river.json --to http://localhost:9200")]
+    River(RiverFlags),
     /// Answer a SPARQL query from the store, a file or an endpoint
     #[command(after_help = "Examples:
   quadrat query -q 'SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g'

@@ -3,16 +3,15 @@
 use super::arguments::{Common, Limits};
 use super::settings::Setup;
 use super::{Exit, terminal};
-use crate::source::{Locator, Sources};
-use crate::store::disk::{self, Snapshot, Writer};
+use crate::source::Sources;
+use crate::store::disk::Writer;
 use crate::store::terms::{mend_iri, typed_iri};
 use crate::sync::publish::Target;
-use crate::sync::{self, Loader, Options, Placement, Provenance, SyncError};
+use crate::sync::{Loader, Opened, Options, Placement, Provenance, SyncError};
 use clap::Args;
 use oxigraph::model::NamedNode;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use tempfile::TempDir;
 
 const DEFAULT_BASE: &str = "urn:quadrat:provenance";
 
@@ -115,22 +114,9 @@ pub(super) struct Bench {
     pub store: PathBuf,
 }
 
-/// Graphs to read, which may lie in a folder that goes with them.
-pub(super) struct Opened {
-    pub snapshot: Arc<Snapshot>,
-    _folder: Option<TempDir>,
-}
-
 impl StoreFlags {
     pub fn open(&self) -> Result<Bench, Exit> {
-        let mut setup = Setup::new(self.common.config.as_deref(), &self.common.places)?;
-        // A copy is as large and takes as long as it must, unless the config bounds it.
-        setup
-            .config
-            .max_rows
-            .get_or_insert(std::num::NonZeroUsize::new(50_000_000).expect("not 0"));
-        setup.config.endpoint_budget.get_or_insert(super::config::Positive(7.0 * 86_400.0));
-        terminal::count_to(0, "");
+        let setup = Setup::for_copies(&self.common)?;
         let store = self.store.clone().unwrap_or_else(|| setup.output_path("/output/store"));
         Ok(Bench { sources: setup.connect(setup.http(&self.limits))?, store })
     }
@@ -181,40 +167,9 @@ impl Bench {
 
     /// The store; or `file`, whose triples in no graph go to `graph`.
     pub async fn read(&self, file: Option<&str>, graph: Option<NamedNode>) -> Result<Opened, Exit> {
-        let open = |folder: &Path| {
-            Snapshot::open(folder)
-                .map(Arc::new)
-                .map_err(|error| SyncError::of_store(folder, &error))
-        };
-        let Some(file) =
-            file.filter(|file| Locator::is_iri(file) || !disk::is_store(file.as_ref()))
-        else {
-            return Ok(Opened {
-                snapshot: open(file.map_or(&self.store, Path::new))?,
-                _folder: None,
-            });
-        };
-        let failed = |error| Exit::Failed(format!("cannot make a temporary store: {error}"));
-        let folder = tempfile::tempdir().map_err(failed)?;
-        let none = provenance(Placement::Nowhere, disk::UNNAMED.into())?;
-        let writer = Writer::open(folder.path()).map_err(failed)?;
-        let mut loader = Loader::new(
-            writer,
-            self.sources.clone(),
-            Options::default(),
-            none,
-            Vec::new(),
-            terminal::doing,
-        );
-        for order in sync::orders(&[file.into()], graph.as_ref(), &self.sources)? {
-            let rejected = loader.load(&order).await?.rejected;
-            if rejected > 0 {
-                return Err(Exit::Failed(format!(
-                    "{file} has {rejected} bad statement(s); `quadrat load` sets them aside and keeps the rest"
-                )));
-            }
-        }
-        loader.commit()?;
-        Ok(Opened { snapshot: open(folder.path())?, _folder: Some(folder) })
+        Ok(match file {
+            Some(file) => Opened::of(file, graph.as_ref(), &self.sources, terminal::doing).await?,
+            None => Opened::store(&self.store)?,
+        })
     }
 }

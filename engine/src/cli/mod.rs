@@ -11,6 +11,7 @@ mod load;
 mod merge;
 mod query;
 mod report;
+mod river;
 mod rules;
 mod run;
 mod settings;
@@ -94,6 +95,7 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
         Command::Mirror(flags) => load::mirror(flags).await,
         Command::Publish(flags) => load::publish(flags).await,
         Command::Follow(flags) => follow::run(flags).await,
+        Command::River(flags) => river::run(flags).await,
         Command::Query(flags) => query::query(flags).await,
         Command::Dump(flags) => query::dump(flags).await,
     }

@@ -156,11 +156,8 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
         .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))?,
         (text, None) => text.clone().unwrap_or_default(),
     };
-    let query = parse_query(&text).map_err(|error| {
-        let line = 1 + text.get(..error.offset).unwrap_or_default().matches('\n').count();
-        let remedy = error.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        Exit::Wrong(format!("the query, line {line}: {}{remedy}", error.message))
-    })?;
+    let query = parse_query(&text)
+        .map_err(|error| Exit::Wrong(format!("the query, {}", error.located(&text))))?;
     Ok((text, query))
 }
 

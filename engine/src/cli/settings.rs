@@ -1,7 +1,7 @@
 //! What the commands that send requests take from their flags and their config. Flags win.
 
 use super::Exit;
-use super::arguments::{Limits, Places};
+use super::arguments::{Common, Limits, Places};
 use super::config::{Config, Positive};
 use crate::http::{self, Client, Retries};
 use crate::source::{Journal, JournalMode, Locator, NamedBy, Place, SourceSettings, Sources};
@@ -47,6 +47,15 @@ impl Setup {
         let maps =
             bare.config.map.iter().map(|(prefix, folder)| (prefix.clone(), bare.path(folder)));
         Ok(Self { locator: places.locator(maps.collect())?, ..bare })
+    }
+
+    /// A copy is as large and takes as long as it must, unless the config bounds it. A spinner starts.
+    pub fn for_copies(common: &Common) -> Result<Self, Exit> {
+        let mut setup = Self::new(common.config.as_deref(), &common.places)?;
+        setup.config.max_rows.get_or_insert(NonZeroUsize::new(50_000_000).expect("not 0"));
+        setup.config.endpoint_budget.get_or_insert(Positive(7.0 * 86_400.0));
+        super::terminal::count_to(0, "");
+        Ok(setup)
     }
 
     /// A mistake in the config.

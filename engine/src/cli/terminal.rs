@@ -38,6 +38,20 @@ impl Write for Stderr {
     }
 }
 
+/// Standard output, from whose first byte on there is no progress bar.
+pub(super) struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        done();
+        io::stdout().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
 pub(super) fn start_logging(verbose: u8, quiet: bool) {
     let level = match verbose {
         _ if quiet => LevelFilter::OFF,

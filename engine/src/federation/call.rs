@@ -86,6 +86,7 @@ impl Call<'_> {
         let at_most = self.body.at_most.filter(|_| is_whole);
         let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
         Select {
+            drain: None,
             prologue: bind(&self.body.prologue),
             body: self.body.text(columns, values, bind),
             variables: self.variables.to_vec(),

@@ -8,6 +8,7 @@ use super::transport::Transport;
 use super::{Caller, Request, Response};
 use super::{Failure, Kind, Settings, SettingsError, guard, host_name};
 use percent_encoding::percent_decode_str;
+use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering;
@@ -202,7 +203,7 @@ impl Client {
             hop.url = to;
             moved_for_good &= matches!(status, 301 | 308);
             if status == 303 {
-                (hop.parameter, hop.body) = (None, None);
+                (hop.parameter, hop.body, hop.method) = (None, None, None);
             }
         }
         let message = format!("more than {MAX_REDIRECTS} redirects");
@@ -325,13 +326,12 @@ impl Client {
                 target.query_pairs_mut().append_pair(name, key);
             }
         }
-        let mut outgoing = match &hop.body {
-            Some((media_type, body)) => {
-                (pool.post(target).header(CONTENT_TYPE, *media_type)).body(body.clone())
-            }
-            None => pool.get(target),
-        };
-        outgoing = outgoing.header(ACCEPT, hop.accept);
+        let usual = if hop.body.is_some() { Method::POST } else { Method::GET };
+        let mut outgoing =
+            pool.request(hop.method.clone().unwrap_or(usual), target).header(ACCEPT, hop.accept);
+        if let Some((media_type, body)) = &hop.body {
+            outgoing = outgoing.header(CONTENT_TYPE, *media_type).body(body.clone());
+        }
         let mut secrets = Vec::new();
         if may_carry_credentials(first_url, url) {
             for (name, value) in &hop.headers {

@@ -1,6 +1,7 @@
 //! A request and its response.
 
 use super::{Failure, Kind};
+use reqwest::Method;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -14,6 +15,8 @@ pub struct Request {
     pub parameter: Option<(&'static str, String)>,
     /// A media type and a body to POST. Without them the request is a GET.
     pub body: Option<(&'static str, String)>,
+    /// In place of those two.
+    pub method: Option<Method>,
     pub accept: &'static str,
     /// Further headers, which go only where credentials may.
     pub headers: Vec<(&'static str, String)>,
@@ -47,6 +50,7 @@ impl Request {
             url,
             parameter: None,
             body: None,
+            method: None,
             accept,
             headers: Vec::new(),
             spool: None,

@@ -17,4 +17,5 @@ pub use client::{Client, may_carry_credentials};
 pub use failure::{Failure, Kind};
 pub use guard::looks_private;
 pub use message::{Request, Response, Retries, Spool};
+pub use reqwest::Method;
 pub use settings::{HostSettings, Settings, host_name};

@@ -15,7 +15,7 @@ pub use endpoint::{Probe, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
 pub use locator::{Locator, Place};
 pub use refusal::{excerpt, judge_rows};
-pub use select::{Select, Selected};
+pub use select::{Drain, Select, Selected};
 
 use crate::http::{Caller, Client, Failure, Kind, Retries};
 use crate::store::{self, Dialect, Store};
@@ -168,10 +168,12 @@ impl Source {
     ///
     /// The blank nodes of an endpoint carry its own labels, which mean nothing elsewhere.
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
-        match &self.0 {
-            Kinds::Endpoint(endpoint) => paging::select(endpoint, select).await,
-            Kinds::Local(local) => local.select(select).await,
-        }
+        let mut selected = match &self.0 {
+            Kinds::Endpoint(endpoint) => paging::select(endpoint, select).await?,
+            Kinds::Local(local) => local.select(select).await?,
+        };
+        select.drain.iter().for_each(|drain| drain.empty(&mut selected.rows));
+        Ok(selected)
     }
 
     /// Succeeds if the source has given a whole answer, or gives one now.

@@ -2,7 +2,8 @@
 
 use crate::store::Row;
 use itertools::Itertools;
-use oxigraph::model::Variable;
+use oxigraph::model::{Term, Variable};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A `SELECT` over a group pattern, which is kept as text so that it is sent as it was written.
@@ -32,6 +33,31 @@ pub struct Select {
     pub is_test: bool,
     /// For each request, in place of the usual.
     pub timeout: Option<Duration>,
+    /// Takes the rows, so that a long answer is not held in memory.
+    pub drain: Option<Drain>,
+}
+
+/// It may get a row twice, in any order, and before the answer is known to be whole. The labels of
+/// its blank nodes mean nothing.
+#[derive(Clone)]
+pub struct Drain(pub Arc<TakeRow>);
+
+type TakeRow = dyn Fn(&[Option<Term>]) + Send + Sync;
+
+impl Drain {
+    /// Leaves `rows` empty, and as many as they were.
+    pub(super) fn empty(&self, rows: &mut [Row]) {
+        rows.iter_mut()
+            .map(std::mem::take)
+            .filter(|row| !row.is_empty())
+            .for_each(|row| self.0(&row));
+    }
+}
+
+impl std::fmt::Debug for Drain {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Drain")
+    }
 }
 
 /// The rows of a [`Select`], in the order of its `variables`.
@@ -51,6 +77,11 @@ impl Selected {
 }
 
 impl Select {
+    pub fn new(body: String, variables: &[&str], distinct: bool) -> Self {
+        let variables = variables.iter().map(|&name| Variable::new_unchecked(name)).collect();
+        Self { body, variables, distinct, ..Self::default() }
+    }
+
     fn projection(&self) -> String {
         match self.distinct {
             true => format!("DISTINCT {}", self.variables.iter().join(" ")),

@@ -30,6 +30,13 @@ impl SyntaxError {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
+    /// With its line in `text`, and its remedy.
+    pub fn located(&self, text: &str) -> String {
+        let line = 1 + text.get(..self.offset).unwrap_or_default().matches('\n').count();
+        let remedy = self.remedy.as_ref().map(|remedy| format!("; {remedy}")).unwrap_or_default();
+        format!("line {line}: {self}{remedy}")
+    }
+
     /// What `parse` has against `tokens`, if anything.
     pub(super) fn find(
         tokens: &Tokens<'_>,

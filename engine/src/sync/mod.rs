@@ -1,6 +1,7 @@
 //! Brings graphs into the embedded store, keeps them up to date, and sends them on to others.
 
 mod fetch;
+mod files;
 pub mod follow;
 mod inputs;
 mod link;
@@ -11,6 +12,7 @@ mod provenance;
 pub mod publish;
 pub mod remote;
 
+pub use files::{Opened, read_files};
 pub use inputs::{Input, Order, orders};
 pub use load::{Loader, Options, Outcome};
 pub use provenance::{Placement, Provenance};

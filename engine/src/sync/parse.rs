@@ -3,12 +3,12 @@
 use super::Progress;
 use super::fetch::Fetched;
 use crate::source::{Fetch, NamedBy, Sources};
-use crate::store::disk::Staging;
+use crate::store::disk::{Staging, terms_of};
 use crate::store::stream::{Contexts, Reading, Sink};
 use crate::store::terms::{fingerprint, scoped_blank_node};
 use crate::store::{ReadError, is_rdf_name, syntax_of_name};
 use itertools::Itertools;
-use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
+use oxigraph::model::{NamedNodeRef, Quad, TermRef};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::sync::Arc;
@@ -43,17 +43,7 @@ impl Sink for Intake<'_> {
     }
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        let graph = match quad.graph_name.as_ref() {
-            GraphNameRef::NamedNode(name) => name.into(),
-            GraphNameRef::BlankNode(name) => name.into(),
-            GraphNameRef::DefaultGraph => self.graph.into(),
-        };
-        let terms = [
-            quad.subject.as_ref().into(),
-            quad.predicate.as_ref().into(),
-            quad.object.as_ref(),
-            graph,
-        ];
+        let terms = terms_of(&quad, self.graph);
         let scoped = terms.map(|term| match term {
             TermRef::BlankNode(node) => Some(scoped_blank_node(self.tally.scope, node.as_str())),
             _ => None,

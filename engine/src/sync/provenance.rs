@@ -69,6 +69,19 @@ impl Record<'_> {
 }
 
 impl Provenance {
+    /// One that records nothing.
+    pub(super) fn none() -> Self {
+        let nowhere = crate::store::disk::UNNAMED.into_owned();
+        Self {
+            placement: Placement::Nowhere,
+            base: nowhere.clone(),
+            endpoint: nowhere,
+            login: String::new(),
+            account: None,
+            person: None,
+        }
+    }
+
     fn named(&self, path: &str) -> NamedNode {
         NamedNode::new_unchecked(format!("{}/{path}", self.base.as_str().trim_end_matches('/')))
     }

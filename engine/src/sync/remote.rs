@@ -35,8 +35,72 @@ pub struct Fetched {
     pub endpoint: NamedNode,
 }
 
-/// `query` is `text`, parsed. Its solutions are fetched in pages, like those of a rule; triples
-/// are built from them here, and `DESCRIBE` gives each resource's own triples.
+/// `endpoint` with the graphs that `query` reads. `FROM` cannot stand in a subquery, but the
+/// protocol has parameters that mean the same.
+pub fn with_dataset(endpoint: &Url, query: &Query, sources: &Sources) -> Url {
+    let mut url = endpoint.clone();
+    if let Some(dataset) = query.dataset() {
+        let named = dataset.named.iter().flatten().map(|graph| ("named-graph-uri", graph.as_str()));
+        url.query_pairs_mut().extend_pairs(
+            dataset.default.iter().map(|graph| ("default-graph-uri", graph.as_str())).chain(named),
+        );
+        sources.client.share_login(endpoint, &url);
+    }
+    url
+}
+
+fn pattern_of(query: &Query) -> &GraphPattern {
+    let (Query::Select { pattern, .. }
+    | Query::Construct { pattern, .. }
+    | Query::Ask { pattern, .. }
+    | Query::Describe { pattern, .. }) = query;
+    pattern
+}
+
+/// The solutions of `query`, which is `text` parsed; and the triples to build from each, if it
+/// gives triples. `DESCRIBE` gives each resource's own.
+pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
+    let ((prologue, body), pattern) = (split_where(text), pattern_of(query));
+    let mut select = Select {
+        prologue: prologue.into(),
+        body,
+        variables: in_scope(pattern),
+        ..Select::default()
+    };
+    if let GraphPattern::Slice { length, .. } = pattern {
+        select.at_most = *length;
+    }
+    match query {
+        Query::Select { .. } => (select, Vec::new()),
+        Query::Ask { .. } => {
+            (Select { variables: Vec::new(), limit: Some(1), ..select }, Vec::new())
+        }
+        Query::Construct { template, .. } => (select, template.clone()),
+        Query::Describe { .. } => {
+            let one = |resource: &String| {
+                format!("{{ {{ {} }} BIND({resource} AS ?quadrat_s) }}", select.body)
+            };
+            let any = described(pattern).iter().map(one).collect::<Vec<_>>().join(" UNION ");
+            let body = format!(
+                "{{ SELECT DISTINCT ?quadrat_s {{ {any} FILTER(BOUND(?quadrat_s)) }} }} ?quadrat_s ?quadrat_p ?quadrat_o"
+            );
+            let names = ["quadrat_s", "quadrat_p", "quadrat_o"];
+            (
+                Select { prologue: select.prologue, ..Select::new(body, &names, true) },
+                vec![triple_of(names)],
+            )
+        }
+    }
+}
+
+/// The triple pattern of three variables.
+pub fn triple_of(names: [&str; 3]) -> TriplePattern {
+    let [subject, predicate, object] = names.map(Variable::new_unchecked);
+    TriplePattern { subject: subject.into(), predicate: predicate.into(), object: object.into() }
+}
+
+/// `query` is `text`, parsed. Its solutions are fetched in pages, like those of a rule, and triples
+/// are built from them here.
 pub async fn fetch(
     endpoint: &str,
     text: &str,
@@ -44,45 +108,9 @@ pub async fn fetch(
     sources: &Arc<Sources>,
 ) -> Result<Fetched, SyncError> {
     let endpoint = Input::new(endpoint, NamedBy::User, sources)?.url;
-    let first = Url::parse(&endpoint).map_err(|error| SyncError::Wrong(error.to_string()))?;
-    // `FROM` cannot stand in a subquery, but the protocol has parameters that mean the same.
-    let mut url = first.clone();
-    if let Some(dataset) = query.dataset() {
-        let named = dataset.named.iter().flatten().map(|graph| ("named-graph-uri", graph.as_str()));
-        url.query_pairs_mut().extend_pairs(
-            dataset.default.iter().map(|graph| ("default-graph-uri", graph.as_str())).chain(named),
-        );
-        sources.client.share_login(&first, &url);
-    }
-    let (prologue, mut body) = split_where(text);
-    let (Query::Select { pattern, .. }
-    | Query::Construct { pattern, .. }
-    | Query::Ask { pattern, .. }
-    | Query::Describe { pattern, .. }) = &query;
-    let mut select =
-        Select { prologue: prologue.into(), variables: in_scope(pattern), ..Select::default() };
-    let spo = ["quadrat_s", "quadrat_p", "quadrat_o"].map(Variable::new_unchecked);
-    match &query {
-        Query::Ask { .. } => (select.variables, select.limit) = (Vec::new(), Some(1)),
-        Query::Describe { .. } => {
-            let resources = described(pattern);
-            let one =
-                |resource: &String| format!("{{ {{ {body} }} BIND({resource} AS ?quadrat_s) }}");
-            let any = resources.iter().map(one).collect::<Vec<_>>().join(" UNION ");
-            body = format!(
-                "{{ SELECT DISTINCT ?quadrat_s {{ {any} FILTER(BOUND(?quadrat_s)) }} }} ?quadrat_s ?quadrat_p ?quadrat_o"
-            );
-            (select.variables, select.distinct) = (spo.to_vec(), true);
-        }
-        _ => {}
-    }
-    if let GraphPattern::Slice { length, .. } = pattern
-        && !matches!(query, Query::Describe { .. })
-    {
-        select.at_most = *length;
-    }
-    select.body = body;
-    let source = sources.open(url.as_str(), NamedBy::User);
+    let url = Url::parse(&endpoint).map_err(|error| SyncError::Wrong(error.to_string()))?;
+    let ((select, template), pattern) = (as_select(text, &query), pattern_of(&query));
+    let source = sources.open(with_dataset(&url, &query, sources).as_str(), NamedBy::User);
     let mut rows = source.select(&select).await?.rows;
     if let Some(term) = rows.iter().flatten().flatten().find(|term| !is_well_formed(*term)) {
         let term = term.to_string().escape_debug().take(200).collect::<String>();
@@ -113,18 +141,7 @@ pub async fn fetch(
             Query::Select { pattern: algebra::project(rows, select.variables), dataset, base_iri }
         }
         Query::Ask { .. } => Query::Ask { pattern: table, dataset, base_iri },
-        Query::Construct { template, .. } => {
-            Query::Construct { template, pattern: table, dataset, base_iri }
-        }
-        Query::Describe { .. } => {
-            let [subject, predicate, object] = spo;
-            let triple = TriplePattern {
-                subject: subject.into(),
-                predicate: predicate.into(),
-                object: object.into(),
-            };
-            Query::Construct { template: vec![triple], pattern: table, dataset, base_iri }
-        }
+        _ => Query::Construct { template, pattern: table, dataset, base_iri },
     };
     Ok(Fetched { evaluation, query, endpoint: NamedNode::new_unchecked(endpoint) })
 }

@@ -18,7 +18,7 @@ fn a_mistake_names_its_node_and_property() {
         ("i:targetType 'TDB' ; i:targetEndpoint 'x', 'y'", "targetEndpoint: it has several values"),
         (
             "i:targetType 'TDB' ; i:targetEndpoint 'jena'",
-            "targetEndpoint: jena holds a Jena TDB store",
+            "targetEndpoint: it holds a Jena TDB store",
         ),
         (
             "i:targetType 'TDB' ; i:targetEndpoint 'http://127.0.0.1:1/'",

@@ -80,9 +80,9 @@ fn expected(interests: &[[Group; 2]], source: &Source) -> Vec<String> {
 /// Changes `source`, and gives the changeset's files.
 fn change(random: &mut Rng, source: &mut Source) -> [(&'static str, String); 4] {
     let cleared = (random.u8(..3) == 0).then(|| resource(random) + " ");
-    let lost = source
-        .extract_if(.., |own| cleared.as_ref().is_some_and(|subject| own.starts_with(subject)))
-        .collect_vec();
+    let is_lost = |own: &String| cleared.as_ref().is_some_and(|subject| own.starts_with(subject));
+    let lost = source.iter().filter(|own| is_lost(own)).cloned().collect_vec();
+    source.retain(|own| !is_lost(own));
     let share = random.u8(..60);
     let mut removed = source.iter().filter(|_| random.u8(..100) < share).cloned().collect_vec();
     removed.push(triple(random));

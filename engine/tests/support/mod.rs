@@ -4,6 +4,7 @@ mod browser;
 pub mod data;
 mod feed;
 mod project;
+pub mod real;
 mod server;
 
 pub use browser::Browser;

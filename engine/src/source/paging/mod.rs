@@ -78,6 +78,7 @@ async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<V
         columns: select.variables.clone(),
         size: first.len().max(1),
         limit: select.limit,
+        drain: select.drain.clone(),
     };
     if let Some(body) = &select.unlimited_body {
         // Which rows a `LIMIT` without an order keeps may change from page to page.
@@ -126,6 +127,7 @@ async fn with_counts(mut pager: Pager<'_>, total: usize) -> Result<Vec<Row>, Fai
         pager.group
     );
     pager.columns.push(Variable::new_unchecked("quadrat_copies"));
+    pager.drain = None;
     let distinct = pager.count().await?;
     let mut rows = Vec::new();
     for mut row in pager.collect(distinct).await? {

@@ -1,6 +1,7 @@
 //! Pages as they come in, checked against each other.
 
 use crate::http::{Failure, Kind};
+use crate::source::Drain;
 use crate::store::{Row, Rows};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
@@ -20,6 +21,8 @@ pub(super) struct Pages {
     /// The columns that tell rows apart.
     keys: Vec<usize>,
     pub rows: Vec<Row>,
+    /// Gets the rows before the latest page, and how many it has had.
+    drain: Option<(Drain, usize)>,
     count: usize,
     /// The page on which each row was last seen, by its hash.
     seen: HashMap<u64, usize>,
@@ -32,8 +35,9 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(keys: Vec<usize>) -> Self {
+    pub fn new(keys: Vec<usize>, drain: Option<Drain>) -> Self {
         Self {
+            drain: drain.map(|own| (own, 0)),
             keys,
             rows: Vec::new(),
             count: 0,
@@ -57,6 +61,10 @@ impl Pages {
     pub fn add(&mut self, page: Vec<Row>, runs: bool) -> Result<(), Failure> {
         let mut run = self.rows.last().filter(|_| runs).map(|row| self.hash(row));
         self.count += 1;
+        if let Some((drain, done)) = self.drain.as_mut().filter(|_| !page.is_empty()) {
+            drain.empty(&mut self.rows[*done..]);
+            *done = self.rows.len();
+        }
         if page.iter().any(Rows::has_blank_node) {
             self.with_blank_nodes += 1;
             self.restarts_labels &= Rows::have_first_label(&page);

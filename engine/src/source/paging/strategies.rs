@@ -3,7 +3,7 @@
 use super::pages::{Pages, is_unstable, unstable};
 use crate::http::{Failure, Kind};
 use crate::source::endpoint::Endpoint;
-use crate::source::{Select, refusal, too_many_rows};
+use crate::source::{Drain, Select, refusal, too_many_rows};
 use crate::store::terms::text_of;
 use crate::store::{Row, Rows};
 use futures::future::join_all;
@@ -25,6 +25,7 @@ pub(super) struct Pager<'a> {
     pub columns: Vec<Variable>,
     pub size: usize,
     pub limit: Option<usize>,
+    pub drain: Option<Drain>,
 }
 
 #[derive(Clone, Copy)]
@@ -91,7 +92,7 @@ impl Pager<'_> {
     }
 
     async fn by_offset(&self, style: Offset, total: Option<usize>) -> Result<Pages, Failure> {
-        let mut pages = Pages::new(self.keys());
+        let mut pages = Pages::new(self.keys(), self.drain.clone());
         let Some(total) = total else {
             return self.until_short_page(style, pages).await;
         };
@@ -152,7 +153,7 @@ impl Pager<'_> {
             )
         };
         let columns = [&self.columns[..], &[Variable::new_unchecked(KEY)]].concat();
-        let mut pages = Pages::new(self.keys());
+        let mut pages = Pages::new(self.keys(), self.drain.clone());
         let (mut test, mut from) = (">=", String::new());
         while self.wants_more(&pages)? {
             let (projection, group) = (columns.iter().join(" "), keyed(test, &from));
@@ -177,7 +178,7 @@ impl Pager<'_> {
             page.truncate(keys.partition_point(|key| key < last));
             (test, from) = (if page.is_empty() { ">" } else { ">=" }, last.clone());
             if page.is_empty() {
-                let one_key = Pager { group: keyed("=", last), ..self.clone() };
+                let one_key = Pager { group: keyed("=", last), drain: None, ..self.clone() };
                 let same_key =
                     one_key.by_offset(Offset::OverSubquery, one_key.count().await?).await?;
                 pages.with_blank_nodes += same_key.with_blank_nodes;
@@ -207,7 +208,7 @@ impl Pager<'_> {
     /// asked for again, together and in reverse. If they fit, that answer is used. If not, it
     /// shows whether the server keeps its labels from one answer to the next.
     async fn settle_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, Failure> {
-        if pages.with_blank_nodes < 2 {
+        if pages.with_blank_nodes < 2 || self.select.drain.is_some() {
             return Ok(pages.rows);
         }
         let has_blank = |&column: &usize| {

@@ -15,7 +15,7 @@ pub use changes::Change;
 pub use snapshot::{DiskId, Snapshot};
 pub use writer::{Staging, Writer};
 
-use oxigraph::model::NamedNodeRef;
+use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
@@ -91,8 +91,31 @@ pub struct Manifest {
     pub note: serde_json::Value,
 }
 
+/// For [`Staging::push`], in `graph` if it names none.
+pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4] {
+    let graph = match quad.graph_name.as_ref() {
+        GraphNameRef::NamedNode(name) => name.into(),
+        GraphNameRef::BlankNode(name) => name.into(),
+        GraphNameRef::DefaultGraph => graph.into(),
+    };
+    [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), quad.object.as_ref(), graph]
+}
+
 pub fn is_store(folder: &Path) -> bool {
     folder.join(MANIFEST).is_file()
+}
+
+/// Files written for older tools name Jena's stores where quadrat has its own.
+pub fn check_not_jena(folder: &Path) -> Result<(), &'static str> {
+    match ["nodes.dat", "SPO.dat", "tdb.lock", "Data-0001"]
+        .iter()
+        .any(|own| folder.join(own).exists())
+    {
+        true => Err(
+            "it holds a Jena TDB store, which cannot be read; use what tdbdump writes of it, and another folder",
+        ),
+        false => Ok(()),
+    }
 }
 
 impl Manifest {

@@ -3,8 +3,10 @@
 use super::feed::{Address, LAST_PUBLISHED};
 use super::pattern::Join;
 use super::target::Location;
+use crate::manifest::vocabulary::nearest;
 use crate::source::{Locator, NamedBy, Place, Sources};
 use crate::store::Recovery;
+use crate::store::disk::check_not_jena;
 use crate::store::terms::{text_of, typed_iri};
 use crate::sync::SyncError;
 use indexmap::IndexMap;
@@ -185,7 +187,7 @@ impl<'a> Node<'a> {
         match self.choice(kind, &TYPES)?.unwrap_or(TYPES[usize::from(is_web)]) {
             "TDB" => {
                 let Some(folder) = self.folder(place)? else { return Ok(None) };
-                Location::check_folder(&folder).map_err(|why| self.wrong(place, why))?;
+                check_not_jena(&folder).map_err(|why| self.wrong(place, why))?;
                 Ok(Some(Location::Store { folder, graph }))
             }
             "SPARQL_ENDPOINT" => {
@@ -289,16 +291,14 @@ impl<'a> Node<'a> {
             .filter(|name| !PROPERTIES.contains(&name.as_str()))
             .unique()
         {
-            let closest = PROPERTIES.iter().min_by_key(|own| {
-                strsim::damerau_levenshtein(&own.to_lowercase(), &name.to_lowercase())
-            });
+            let closest = nearest(&name, PROPERTIES);
             tracing::warn!(
                 "{}",
                 self.wrong(
                     &name,
                     format!(
                         "there is no such property, so it is ignored; the closest is {}",
-                        closest.unwrap_or(&"")
+                        closest.unwrap_or_default()
                     )
                 )
             );

@@ -3,15 +3,11 @@
 use super::Triple;
 use super::apply::Wants;
 use super::ask::Endpoint;
-use super::feed::Sieve;
 use super::known::{Shelves, Status};
 use super::target::read_store;
 use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::disk::{self, Snapshot, Staging};
-use crate::store::stream::{Reading, Sink};
-use crate::sync::fetch::fetch;
-use crate::sync::parse::{contexts, read_any};
-use crate::sync::{Input, Progress, SyncError, orders};
+use crate::sync::{Input, Progress, SyncError, read_files};
 use oxigraph::model::Quad;
 use std::io;
 use std::path::Path;
@@ -23,38 +19,6 @@ pub(super) struct Heap {
     pub shelves: Shelves,
     /// Some are spelt as a server spells them.
     pub by_value: bool,
-}
-
-struct Dump<'a> {
-    heap: &'a mut Heap,
-    sieve: &'a Sieve,
-    progress: Progress,
-    accepted: u64,
-    rejected: u64,
-}
-
-impl Sink for Dump<'_> {
-    fn begin(&mut self) {}
-
-    fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        self.accepted += 1;
-        if self.accepted.is_multiple_of(100_000) {
-            (self.progress)(&format!("{} triples of the seed", self.accepted));
-        }
-        let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
-        match self.sieve.fits(&triple) {
-            true => self
-                .heap
-                .put(&triple.each_ref().map(|term| self.heap.shelves.scoped(term)), Status::Aside),
-            false => Ok(()),
-        }
-    }
-
-    fn reject(&mut self, _: &[u8], why: &str) -> io::Result<()> {
-        self.rejected += 1;
-        tracing::info!("skipped in the seed: {}", why.replace(char::is_control, " "));
-        Ok(())
-    }
 }
 
 /// `seed` with no login, if it is an endpoint.
@@ -86,34 +50,15 @@ impl Heap {
             })?;
             return Ok(());
         }
-        for input in orders(&[seed.into()], None, sources)?.iter().flat_map(|order| &order.inputs) {
-            let Some(file) = fetch(input, None, scratch, sources, progress).await? else {
-                continue;
-            };
-            let reading = Reading {
-                syntax: file.syntax,
-                base: &file.base,
-                is_strict: false,
-                is_wary: true,
-                contexts: contexts(sources),
-            };
-            let mut dump =
-                Dump { heap: self, sieve: &wants.sieve, progress, accepted: 0, rejected: 0 };
-            let failed = |why: String| SyncError::Failed(format!("{}: {why}", input.url));
-            tokio::task::block_in_place(|| read_any(&file, reading, &mut dump))
-                .map_err(|error| failed(error.to_string()))?;
-            match (dump.accepted, dump.rejected) {
-                (0, 0) => tracing::warn!("{} has no triples", input.url),
-                (_, 0) => {}
-                (good, bad) if bad >= good => {
-                    return Err(failed(format!("{bad} of its {} statements are bad", good + bad)));
-                }
-                (_, bad) => {
-                    tracing::warn!("{}: skipped {bad} bad statement(s), which -v shows", input.url)
-                }
+        let take = |quad: Quad| {
+            let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
+            match wants.sieve.fits(&triple) {
+                true => self
+                    .put(&triple.each_ref().map(|term| self.shelves.scoped(term)), Status::Aside),
+                false => Ok(()),
             }
-        }
-        Ok(())
+        };
+        read_files(seed, scratch, sources, progress, take).await
     }
 
     async fn ask(&mut self, endpoint: &Endpoint, wants: &Wants) -> Result<(), SyncError> {

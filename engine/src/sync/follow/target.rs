@@ -38,19 +38,6 @@ pub(super) enum Location {
 }
 
 impl Location {
-    pub fn check_folder(folder: &Path) -> Result<(), String> {
-        match ["nodes.dat", "SPO.dat", "tdb.lock", "Data-0001"]
-            .iter()
-            .any(|name| folder.join(name).exists())
-        {
-            false => Ok(()),
-            true => Err(format!(
-                "{} holds a Jena TDB store, which cannot be read; move it away, and give what tdbdump writes of it to --seed",
-                super::shown(folder)
-            )),
-        }
-    }
-
     pub fn graph(&self) -> Option<&NamedNode> {
         let (Self::Store { graph, .. } | Self::Endpoint { graph, .. }) = self;
         graph.as_ref()

@@ -1,6 +1,6 @@
 //! Fetches all the triples of one graph.
 
-use super::{Mirror, select};
+use super::Mirror;
 use crate::source::Select;
 use crate::store::terms::{is_well_formed, text_of};
 use crate::store::{Row, Rows};
@@ -41,7 +41,7 @@ impl Mirror {
         // A default graph that is a union may give a triple once for each graph that has it.
         let triples = graph
             .map_or("SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(), |_| within(graph, "?s ?p ?o"));
-        let count = select(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
+        let count = Select::new(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
         let rows = self.ask_afresh(Select { at_most: Some(1), has_a_row: true, ..count }).await?;
         let count = rows
             .first()
@@ -61,7 +61,8 @@ impl Mirror {
         let expected = self.size(graph).await?;
         let prologue = self.state.begin(&name, expected)?;
         let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
-            let select = select(within(graph, pattern), variables, distinct || graph.is_none());
+            let select =
+                Select::new(within(graph, pattern), variables, distinct || graph.is_none());
             Ok::<_, SyncError>(
                 self.source.select(&Select { prologue: prologue.clone(), ..select }).await?.rows,
             )

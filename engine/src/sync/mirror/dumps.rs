@@ -1,6 +1,6 @@
 //! Copies a graph by the files that its provenance says were loaded into it.
 
-use super::{Destination, Mirror, select};
+use super::{Destination, Mirror};
 use crate::source::{NamedBy, Select};
 use crate::store::syntax_of_name;
 use crate::store::terms::text_of;
@@ -29,7 +29,7 @@ impl Mirror {
         let body = format!("{{ {record} }} UNION {{ GRAPH ?g {{ {record} }} }}");
         let select = Select {
             prologue: PROLOGUE.into(),
-            ..select(body, &["dump", "sum", "time", "first"], true)
+            ..Select::new(body, &["dump", "sum", "time", "first"], true)
         };
         let rows = self.ask_afresh(select).await?;
         let loads = rows.iter().filter_map(|row| {

@@ -13,7 +13,7 @@ use crate::store::Row;
 use crate::store::terms::text_of;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
-use oxigraph::model::{NamedNode, Variable};
+use oxigraph::model::NamedNode;
 use state::State;
 use std::sync::Arc;
 use url::Url;
@@ -54,11 +54,6 @@ pub struct Mirror {
     source: Source,
     state: State,
     progress: Progress,
-}
-
-fn select(body: String, variables: &[&str], distinct: bool) -> Select {
-    let variables = variables.iter().map(|&name| Variable::new_unchecked(name)).collect();
-    Select { body, variables, distinct, ..Select::default() }
 }
 
 impl Mirror {
@@ -114,8 +109,9 @@ impl Mirror {
                     continue;
                 }
             };
-            let rows =
-                self.ask_afresh(select(format!("GRAPH ?g {{ {triple} }}"), &["g"], true)).await?;
+            let rows = self
+                .ask_afresh(Select::new(format!("GRAPH ?g {{ {triple} }}"), &["g"], true))
+                .await?;
             let names = rows.iter().flatten().flatten().map(text_of).sorted().collect_vec();
             let is_virtuoso = names.iter().any(|name| name == SYSTEM_GRAPHS[0]);
             if names.is_empty() && *wanted == Wanted::All {

@@ -1,0 +1,232 @@
+//! An endpoint or a store, and the queries that a river puts to it.
+
+use crate::source::{Drain, NamedBy, Select, Source, Sources};
+use crate::sparql::parse_query;
+use crate::store::algebra::in_scope;
+use crate::store::disk::UNNAMED;
+use crate::store::{Budget, Dialect, Evaluation, Row, rocks};
+use crate::sync::remote::{as_select, triple_of, with_dataset};
+use crate::sync::{Opened, Progress, SyncError};
+use itertools::Itertools;
+use oxigraph::model::{NamedNode, Term, Variable};
+use spargebra::Query;
+use spargebra::algebra::QueryDataset;
+use spargebra::term::{TermPattern, TriplePattern};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use tokio::sync::OnceCell;
+use url::Url;
+
+/// A river's query, as rows and the triples that each stands for.
+pub(super) struct Question {
+    query: Query,
+    select: Select,
+    template: Vec<[TermPattern; 3]>,
+}
+
+pub(super) enum Origin {
+    Endpoint { url: Url, source: Source, sources: Arc<Sources>, knows_graphs: OnceCell<bool> },
+    Store { name: String, store: Opened },
+}
+
+impl Question {
+    pub fn new(text: &str) -> Result<Self, String> {
+        let query = parse_query(text).map_err(|error| error.located(text))?;
+        let (mut select, mut template) = as_select(text, &query);
+        match &query {
+            Query::Ask { .. } => return Err("an ASK gives no triples".into()),
+            Query::Select { pattern, .. } => {
+                let names = ["s", "p", "o"];
+                if let Some(name) = names
+                    .iter()
+                    .find(|&&name| in_scope(pattern).iter().all(|own| own.as_str() != name))
+                {
+                    return Err(format!(
+                        "a SELECT has to give ?s, ?p and ?o, and this has no ?{name}"
+                    ));
+                }
+                template.push(triple_of(names));
+            }
+            _ => {}
+        }
+        let template = template
+            .into_iter()
+            .map(|TriplePattern { subject, predicate, object }| [subject, predicate.into(), object])
+            .collect_vec();
+        select
+            .variables
+            .retain(|own| template.iter().flatten().contains(&TermPattern::from(own.clone())));
+        select.distinct = !select.variables.is_empty();
+        Ok(Self { query, select, template })
+    }
+
+    /// Whether its IRI objects are plain text.
+    pub fn is_select(&self) -> bool {
+        matches!(self.query, Query::Select { .. })
+    }
+}
+
+impl Origin {
+    pub fn endpoint(url: &Url, sources: &Arc<Sources>) -> Self {
+        let source = sources.open(url.as_str(), NamedBy::User);
+        Self::Endpoint {
+            url: url.clone(),
+            source,
+            sources: sources.clone(),
+            knows_graphs: OnceCell::new(),
+        }
+    }
+
+    /// An embedded store, one of Oxigraph's, or RDF files.
+    pub async fn store(
+        name: &str,
+        sources: &Arc<Sources>,
+        progress: Progress,
+    ) -> Result<Self, SyncError> {
+        let folder = Path::new(name);
+        crate::store::disk::check_not_jena(folder)
+            .map_err(|why| SyncError::Wrong(format!("tdbLocation: {why}")))?;
+        let store = match folder.join("CURRENT").exists() {
+            true => Opened::of_quads(
+                rocks::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
+            )?,
+            false => Opened::of(name, Some(&UNNAMED.into_owned()), sources, progress).await?,
+        };
+        Ok(Self::Store { name: name.into(), store })
+    }
+
+    pub fn is_given_up(&self) -> bool {
+        matches!(self, Self::Endpoint { source, .. } if source.is_given_up())
+    }
+
+    async fn drain(
+        &self,
+        mut select: Select,
+        dataset: Option<&QueryDataset>,
+        drain: Drain,
+    ) -> Result<(), SyncError> {
+        match self {
+            Self::Endpoint { url, source, .. } => {
+                select.drain = Some(drain);
+                source
+                    .select(&select)
+                    .await
+                    .map(drop)
+                    .map_err(|why| SyncError::Failed(format!("{url}: {why}")))
+            }
+            Self::Store { name, store } => {
+                let failed =
+                    |why: &dyn std::fmt::Display| SyncError::Failed(format!("{name}: {why}"));
+                // A drain does not mind repeats, and finding them would take memory.
+                select.distinct = false;
+                let query = spargebra::SparqlParser::new()
+                    .parse_query(&select.text(None))
+                    .map_err(|why| failed(&why))?;
+                let Query::Select { pattern, base_iri, .. } = query else {
+                    unreachable!("it starts with SELECT")
+                };
+                let mut evaluation =
+                    Evaluation::new(store.snapshot.clone(), Dialect::Standard, Budget::NONE);
+                (evaluation.dataset, evaluation.base_iri) = (dataset.cloned(), base_iri);
+                evaluation
+                    .for_each(pattern, &select.variables, &*drain.0)
+                    .map_err(|why| failed(&why))
+            }
+        }
+    }
+
+    /// All the rows of `body`, some perhaps twice.
+    pub async fn rows(&self, body: String, variables: &[&str]) -> Result<Vec<Row>, SyncError> {
+        let rows = Arc::new(Mutex::new(Vec::new()));
+        let shared = rows.clone();
+        let drain = Drain(Arc::new(move |row| {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).push(row.to_vec())
+        }));
+        self.drain(Select::new(body, variables, true), None, drain).await?;
+        Ok(std::mem::take(&mut rows.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// Hands over the triples of `question`. After a failure they are only some.
+    pub async fn answer(
+        &self,
+        question: &Question,
+        take: impl Fn([&Term; 3]) + Send + Sync + 'static,
+    ) -> Result<(), SyncError> {
+        let column =
+            |variable: &Variable| question.select.variables.iter().position(|own| own == variable);
+        let place = |term: &TermPattern| match term.clone() {
+            TermPattern::Variable(variable) => (column(&variable), None),
+            TermPattern::NamedNode(iri) => (None, Some(Term::from(iri))),
+            TermPattern::Literal(literal) => (None, Some(literal.into())),
+            TermPattern::BlankNode(node) => (None, Some(node.into())),
+        };
+        let template =
+            question.template.iter().map(|triple| triple.each_ref().map(place)).collect_vec();
+        let drain = Drain(Arc::new(move |row| {
+            for triple in &template {
+                let terms = triple
+                    .each_ref()
+                    .map(|(column, term)| column.map_or(term.as_ref(), |at| row[at].as_ref()));
+                if let [Some(s), Some(p), Some(o)] = terms {
+                    take([s, p, o]);
+                }
+            }
+        }));
+        let (select, dataset) = (question.select.clone(), question.query.dataset());
+        match self {
+            Self::Endpoint { url, sources, .. } if dataset.is_some() => {
+                Self::endpoint(&with_dataset(url, &question.query, sources), sources)
+                    .drain(select, None, drain)
+                    .await
+            }
+            _ => self.drain(select, dataset, drain).await,
+        }
+    }
+
+    /// A group in which `pattern` may match in the default graph or in any other.
+    pub async fn anywhere(&self, pattern: &str) -> Result<String, SyncError> {
+        let Self::Endpoint { url, source, knows_graphs, .. } = self else {
+            return Ok(pattern.into());
+        };
+        let probe = async || {
+            let select = Select {
+                limit: Some(1),
+                is_test: true,
+                ..Select::new("GRAPH ?g { ?s ?p ?o }".into(), &["g"], false)
+            };
+            match source.select(&select).await {
+                Ok(answer) => Ok(!answer.rows.is_empty()),
+                Err(failure) if failure.kind == crate::http::Kind::Unsupported => Ok(false),
+                Err(failure) => Err(SyncError::Failed(format!("{url}: {failure}"))),
+            }
+        };
+        Ok(match knows_graphs.get_or_try_init(probe).await? {
+            true => format!("{{ {pattern} }} UNION {{ GRAPH ?quadrat_graph {{ {pattern} }} }}"),
+            false => pattern.into(),
+        })
+    }
+
+    /// The triples of `subjects`: those with these `properties`, or all; in any graph, or in the default one.
+    pub async fn triples_of(
+        &self,
+        subjects: &[NamedNode],
+        properties: &[NamedNode],
+        in_any_graph: bool,
+    ) -> Result<Vec<[Term; 3]>, SyncError> {
+        let pattern = match properties {
+            [] => "?s ?p ?o".into(),
+            _ => properties
+                .iter()
+                .map(|own| format!("{{ ?s {own} ?o BIND({own} AS ?p) }}"))
+                .join(" UNION "),
+        };
+        let pattern = if in_any_graph { self.anywhere(&pattern).await? } else { pattern };
+        let rows = self
+            .rows(
+                format!("VALUES ?s {{ {} }} {pattern}", subjects.iter().format(" ")),
+                &["s", "p", "o"],
+            )
+            .await?;
+        Ok(rows.into_iter().filter_map(|row| row.into_iter().flatten().collect_array()).collect())
+    }
+}

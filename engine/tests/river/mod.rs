@@ -1,0 +1,260 @@
+//! `river`: the documents that its options make.
+
+mod failures;
+mod opensearch;
+mod sources;
+
+use crate::support::{Project, Reply, Run, Server};
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+const ABOUT: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#about";
+
+/// With `example.org`'s IRIs for the strings that start with `:`.
+fn long(value: &Value) -> String {
+    regex::Regex::new(r#"([\[{,:])":"#)
+        .unwrap()
+        .replace_all(&value.to_string(), "$1\"http://example.org/")
+        .into()
+}
+
+impl Project {
+    /// Writes the river `r.json`.
+    fn river(&self, options: Value) -> &Self {
+        self.write("r.json", long(&json!({"type": "eeaRDF", "eeaRDF": options})))
+    }
+
+    fn print(&self) -> Run {
+        self.quadrat("river r.json --print --rate 5000")
+    }
+
+    /// The documents by their ids, with `:` for `example.org`.
+    fn documents(&self) -> Value {
+        let text = self.print().succeeded().stdout.replace("http://example.org/", ":");
+        let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let all = lines
+            .tuples()
+            .map(|(action, document)| {
+                (action["index"]["_id"].as_str().unwrap().to_owned(), document)
+            })
+            .collect_vec();
+        assert!(all.iter().map(|own| &own.0).all_unique());
+        Map::from_iter(all).into()
+    }
+}
+
+/// Without the fields that are not asked for.
+fn bare(mut options: Value) -> Value {
+    for (key, value) in [
+        ("includeResourceURI", json!(false)),
+        ("addLanguage", json!("FALSE")),
+        ("maxSuggestInputLength", json!("0")),
+    ] {
+        options.as_object_mut().unwrap().entry(key).or_insert(value);
+    }
+    options
+}
+
+fn documents(turtle: &str, mut options: Value) -> Value {
+    options["uris"] = json!(["data.ttl"]);
+    Project::new().turtle("data.ttl", turtle).river(options).documents()
+}
+
+#[test]
+fn the_usual_document() {
+    let data = r#":a :title " Oslo: a map "@EN-gb, "Kart"@no ; :subject :maps, :bare, [] ; :year 1901 ; :ok true ; :none " " ;
+        :note "two\nlines \"quoted\"" . :maps rdfs:label "Maps" . [] :title "x" ."#;
+    let expected = json!({
+        ":a": {ABOUT: ":a", ":title": ["Kart", "Oslo: a map"], ":subject": ["Maps", ":bare"], ":year": "1901", ":ok": "true",
+            ":note": "two\nlines \"quoted\"", "language": ["en-gb", "no"],
+            "suggest": {"input": ["kart", "maps", "oslo a map", "two lines \"quoted\""]}},
+        ":maps": {ABOUT: ":maps", "http://www.w3.org/2000/01/rdf-schema#label": "Maps", "language": "en", "suggest": {"input": ["maps"]}},
+    });
+    assert_eq!(documents(data, json!({})), expected);
+}
+
+#[test]
+fn lists_maps_and_replacements_apply_in_order() {
+    let data = r#":a :p :x, :y, "say \"it\""@de ; :q "Organisation", "secret"@fr ; :r 1 ; :s 2 . :x :name "X" . :y :name "Y" ."#;
+    let options = json!({
+        "proplist": [":r", ":s", ":name"], "listtype": "black", "uriDescription": ":name", "addLanguage": true, "maxSuggestInputLength": 9,
+        "whiteMap": {":p": ["X", "say 'it'", ":y"]}, "blackMap": {":q": ["secret", "organisation"]},
+        "normObj": {"Organisation": "Organization", "Organization": "twice", "say 'it'": "said"},
+        "normProp": {":p": "pool", ":q": ["pool", "copy"], ":s": "s"}, "normMissing": {"s": "unused", "gap": [1, "b"]}, "addCounting": true,
+    });
+    let expected = json!({
+        "pool": ["Organization", "X", "said"], "copy": "Organization", "s": "2", "gap": ["1", "b"], "language": "de",
+        "suggest": {"input": ["say \"it\"", "x"]}, "items_count_pool": 3, "items_count_copy": 1, "items_count_s": 1,
+        "items_count_gap": 2, "items_count_language": 1, "items_count_suggest": 2,
+    });
+    assert_eq!(documents(data, bare(options))[":a"], expected);
+    assert_eq!(
+        documents(
+            data,
+            bare(json!({"proplist": [":r"], "normMap": "{\"http://example.org/s\": \"s\"}"}))
+        )[":a"],
+        json!({":r": "1", "s": "2"})
+    );
+}
+
+#[test]
+fn a_label_is_that_of_the_first_property_in_the_language() {
+    let data = ":a :p :one, :two, :three, :four . :one :l 'Eins'@de, 'Plain' ; :m 'No'@de . :two :l 'Deux'@fr ; :m 'Zwei' .
+        :three :l 'Three'@en . :four :l 'Vier'@de-AT, ' '@de .";
+    let found = documents(data, bare(json!({"uriDescription": [":l", ":m"], "language": "de"})));
+    assert_eq!(found[":a"][":p"], json!(["Eins", "Vier", "Zwei", ":three"]));
+    assert_eq!(
+        documents(":a :p :b . :b rdfs:label 'B' .", bare(json!({"uriDescription": []})))[":a"][":p"],
+        ":b"
+    );
+}
+
+#[test]
+fn a_context_names_properties() {
+    let project = Project::new();
+    let context = json!({"@context": [{"ex": "http://example.org/", "@vocab": "http://example.org/v/"},
+        {"one": {"@id": "ex:p"}, "two": "ex:q", "three": {"@id": "ex:r"}, "four": {"@type": "@id"}, "id": "@id", "back": {"@reverse": "ex:s"}}]});
+    let server = Server::with("", move |_, _| Reply::new(200, format!("\u{feff}{context}")));
+    project
+        .turtle("data.ttl", ":a :p 1 ; :q 2 ; :r 3 ; <http://example.org/v/four> 4 ; :s 5 .")
+        .write("names.json", r#"{"http://example.org/r": "own"}"#);
+    project
+        .river(bare(json!({"urls": "data.ttl", "context": server.url, "normProp": "names.json"})));
+    assert_eq!(
+        project.documents()[":a"],
+        json!({"one": "1", "two": "2", "own": "3", "four": "4", ":s": "5"})
+    );
+}
+
+#[test]
+fn ids_sort_labels_suggestions_and_inner_objects() {
+    let long = "x".repeat(600);
+    let data = format!(
+        ":old :p :old ; rdfs:label 'A' ; dcterms:title 'Zed'@fr, '(The) “Title”: one!'@en ; :who 'name::Ada;;role::author', 'plain' ;
+            :code 'a::b;; c' ; :word 'Élan [vital]?', '3 men', 'http thing' . :{long} :p 1 ."
+    );
+    let options = json!({"replaceResourceURI": "old,new", "includeResourceURI": true, "normProp": {ABOUT: "uri"}, "generateSortLabel": true,
+        "uriDescription": [], "maxSuggestInputLength": 13, "lowerCaseSuggestInput": false, "removeIllegalCharsForSuggestion": false});
+    let found = documents(&data, bare(options));
+    let new = &found[":new"];
+    assert_eq!(
+        (&new["uri"], &new[":p"], &new["labelSort"]),
+        (&json!(":new"), &json!(":old"), &json!("The Title one"))
+    );
+    assert_eq!(
+        (&new[":who"], &new[":code"]),
+        (&json!({"name": "Ada", "role": "author"}), &json!("a::b;; c"))
+    );
+    assert_eq!(new["suggest"]["input"], json!(["A", "Zed", "a::b;; c", "Élan [vital]?"]));
+    let (id, document) = found.as_object().unwrap().iter().find(|own| own.0 != ":new").unwrap();
+    assert!(id.len() < 100 && document["uri"] == format!(":{long}"));
+}
+
+#[test]
+fn embedding_stops_at_a_cycle() {
+    let data =
+        ":a :in :b ; :n 'Aa' . :b :in :c ; :n 'Bb' . :c :in :a ; :n 'Cc' . :d :in :nothing .";
+    let options = json!({"embedResourceUsingProperty": ":in", "maxSuggestInputLength": 2, "uriDescription": [":n"]});
+    let expected = json!({":in": "Bb", ":n": "Aa", "suggest": {"input": ["aa", "bb"]},
+        "_embedded": {":in": "Cc", ":n": "Bb", "_embedded": {":in": "Aa", ":n": "Cc"}}});
+    let found = documents(data, bare(options.clone()));
+    assert_eq!((&found[":a"], &found[":d"]), (&expected, &json!({":in": ":nothing"})));
+    let (server, mut options) = (Server::new(data), bare(options));
+    (options["endpoint"], options["query"]) =
+        (server.url.into(), "DESCRIBE <http://example.org/a>".into());
+    assert_eq!(Project::new().river(options).documents(), json!({":a": expected}));
+}
+
+#[test]
+fn text_comes_from_the_web_and_never_from_a_file() {
+    let (project, pages) = (
+        Project::new(),
+        Server::with("", |request, _| match request.target.as_str() {
+            "/old" => Reply::new(200, b"caf\xE9 \x80"),
+            "/new" => Reply::new(200, "café"),
+            _ => Reply::new(404, ""),
+        }),
+    );
+    let (at, secret) = (&pages.origin, project.write("secret", "x").path("secret"));
+    project.turtle(
+        "data.ttl",
+        &format!(
+            ":a :t <{at}/old> . :b :t '{at}/new' . :c :t <{at}/none>, <file://{0}>, '{0}' .",
+            secret.display()
+        ),
+    );
+    project.river(bare(json!({"uris": ["data.ttl"], "indexTextFrom": ":t"})));
+    assert!(!project.print().stdout.contains("textContent") && pages.requests().is_empty());
+    let found = project.config(json!({"hosts": {"127.0.0.1": {}}})).documents();
+    assert_eq!(
+        [":a", ":b", ":c"].map(|id| found[id]["textContent"].as_str()),
+        [Some("café €"), Some("café"), None]
+    );
+}
+
+#[test]
+fn a_mistake_is_named_with_its_place() {
+    let project = Project::new();
+    let texts = [
+        ("{\n \"eeaRDF\": {\n  \"é\": 1\n  \"b\": 2 } }", "r.json: line 4, column 3"),
+        ("{ \"eeaRDF\": {\r\n \"query\": [\"é\r\n ] } }", "line 2, column 13"),
+        ("{ \"eeaRDF\": {\n \"query\": [\"x\n ] } }", "line 2, column 13: a string is not closed"),
+        ("{ \"eeaRDF\": { \"é\": 1, } }", "line 1, column 23: trailing comma"),
+        ("{}", "eeaRDF: it is missing"),
+        (r#"{"eeaRDF": {"uris": ["x"]}, "index": {"index": "a,*"}}"#, "cannot name an index"),
+    ];
+    for (text, words) in texts {
+        project.write("r.json", text).print().ended(2, &[words]);
+    }
+    project.write("jena/nodes.dat", "").write("a.ttl", "");
+    let options = [
+        (json!({}), "uris: it is missing"),
+        (json!({"query": "DESCRIBE <urn:a>"}), "endpoint: it is missing"),
+        (json!({"tdbLocation": "jena", "query": "DESCRIBE <urn:a>"}), "Jena"),
+        (
+            json!({"tdbLocation": "a.ttl", "query": ["SELECT ?s ?o { ?s ?p ?o }"]}),
+            "query 1: a SELECT has to give ?s, ?p and ?o",
+        ),
+        (json!({"tdbLocation": "a.ttl", "queryPath": "none.rq"}), "queryPath: cannot read none.rq"),
+        (json!({"indexType": "sync", "syncConditions": "?resource a"}), "syncConditions: line"),
+        (json!({"indexType": "sync", "startTime": "06/12/2013"}), "startTime"),
+        (json!({"indexType": "snyc"}), "indexType: expected full or sync"),
+        (json!({"uris": ["a.ttl"], "addLanguage": "maybe"}), "addLanguage"),
+        (json!({"uris": ["a.ttl"], "normProp": {"urn:p": "_id"}}), "cannot be a field's name"),
+        (json!({"uris": ["none.ttl"]}), "none.ttl"),
+    ];
+    for (options, words) in options {
+        project.river(options).print().ended(2, &[words]);
+    }
+    project.write("r.json", "\u{feff}".to_owned() + r#"{"syncReq": {"eeaRDF": {"uris": ["b.nt"], "updateDocuments": true, "normprop": {}}, "index": {"index": "x", "type": "t"}}}"#);
+    let run = project.write("b.nt", "<urn:a> <urn:p> \"1\" .").print();
+    run.ended(
+        0,
+        &["normprop: the key is unknown and ignored; the nearest known one is `normProp`"],
+    );
+    assert!(
+        run.stdout.starts_with("{\"update\":{\"_index\":\"x\",\"_id\":\"urn:a\"}}\n{\"doc\":{")
+            && run.stdout.ends_with("}}\n")
+    );
+    project.quadrat("river r.json").ended(2, &["--to"]);
+}
+
+#[test]
+fn the_shipped_river_makes_a_document_of_each_endpoint() {
+    let project = Project::new();
+    project.quadrat("run").succeeded();
+    let run = project
+        .quadrat(concat!("river --print ", env!("CARGO_MANIFEST_DIR"), "/config/river.json"))
+        .succeeded();
+    let books = run
+        .stdout
+        .lines()
+        .find(|line| line.contains("\"endpoint\":\"file:///input/demo/books.trig\""));
+    let books: Value = serde_json::from_str(books.unwrap()).unwrap();
+    assert_eq!(
+        (&books["title"], &books["triples"]),
+        (&json!("Novels and where they are set"), &json!("50"))
+    );
+    assert!(books["suggest"]["input"].as_array().unwrap().contains(&json!("birth date")));
+    assert_eq!(books["class"].as_array().unwrap().len(), 3);
+}

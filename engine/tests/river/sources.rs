@@ -1,0 +1,125 @@
+//! Endpoints, stores and files as a river's sources, in full and by what has changed.
+
+use super::bare;
+use crate::support::{PREFIXES, Project, Reply, Server};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+fn ids(documents: &Value) -> String {
+    documents.as_object().unwrap().keys().sorted().join(" ")
+}
+
+fn things(count: usize) -> String {
+    (0..count).map(|n| format!(":t{n} a :Thing ; :n {n}, 'x{n}'@fr ; :near :p{n} ; :part [ :q 1 ] . :p{n} rdfs:label 'Place {n}' . ")).collect()
+}
+
+#[test]
+fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
+    let (project, data) = (Project::new(), things(300));
+    let server = Server::with(&data, |request, data| data.answer(request).capped(70).relabelled());
+    project.turtle("data.ttl", &data).quadrat("load data.ttl --no-provenance").succeeded();
+    let queries = [
+        "CONSTRUCT { ?s ?p ?o } WHERE { ?s a :Thing ; ?p ?o }",
+        "DESCRIBE ?x { ?x a :Thing }",
+        "SELECT ?o ?p ?s { ?s a :Thing ; ?p ?o }",
+    ];
+    for ((key, source), query) in
+        [("endpoint", &*server.url), ("tdbLocation", "output/store"), ("tdbLocation", "data.ttl")]
+            .into_iter()
+            .cartesian_product(queries)
+    {
+        let found = project.river(bare(json!({key: source, "query": format!("{PREFIXES}{query}"), "proplist": [":n", ":near"], "addLanguage": true}))).documents();
+        let document = |n: usize| {
+            let near =
+                if query.starts_with("SELECT") { format!(":p{n}") } else { format!("Place {n}") };
+            (
+                format!(":t{n}"),
+                json!({":n": [n.to_string(), format!("x{n}")], ":near": near, "language": "fr"}),
+            )
+        };
+        assert_eq!(found, Value::from_iter((0..300).map(document)), "{key} {query}");
+        assert!(server.take_requests().len() < 50);
+    }
+}
+
+#[test]
+fn a_subject_in_several_sources_is_one_document_or_none() {
+    let (project, server) =
+        (Project::new(), Server::new(":a :p 1 ; :q :b . :g { :b rdfs:label 'B' . :a :r 9 }"));
+    let queries = ["p", "q"].map(|name| format!("{PREFIXES} CONSTRUCT WHERE {{ ?s :{name} ?o }}"));
+    project
+        .turtle("a,b.ttl", ":a :p 1, 2 .")
+        .turtle("q.rq", "CONSTRUCT { ?s ?p ?o } { GRAPH ?g { ?s ?p ?o FILTER(?o = 9) } }");
+    project.river(bare(
+        json!({"endpoint": server.url, "query": queries, "queryPath": "q.rq", "uris": ["a,b.ttl"]}),
+    ));
+    assert_eq!(project.documents(), json!({":a": {":p": ["1", "2"], ":q": "B", ":r": "9"}}));
+    let run = project.turtle("a,b.ttl", ":a :p").print();
+    assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+}
+
+#[test]
+fn many_subjects_in_any_order_pass_through_the_disk() {
+    let text = "y".repeat(900);
+    let lines: String =
+        (0..60_000).map(|n| format!("<urn:s:{}> <urn:p> \"{n} {text}\" .\n", n % 20_000)).collect();
+    let found = Project::new()
+        .write("data.nt", lines)
+        .river(bare(json!({"uris": ["data.nt"]})))
+        .documents();
+    let sizes =
+        found.as_object().unwrap().values().map(|own| own["urn:p"].as_array().unwrap().len());
+    assert_eq!(sizes.counts(), [(3, 20_000)].into());
+}
+
+#[test]
+fn a_sync_takes_what_may_have_changed_however_its_time_is_spelt() {
+    let times = [
+        ("after", "'2013-12-06T15:00:01Z'^^xsd:dateTime"),
+        ("zoned", "'2013-12-06T10:30:00-05:00'^^xsd:dateTime"),
+        ("plain", "'2013-12-06T09:00:00'^^xsd:dateTime"),
+        ("day", "'2013-12-06'^^xsd:date"),
+        ("text", "'2014-01-01 00:00:00'"),
+        ("odd", "'1 May'"),
+        ("before", "'2013-12-06T16:00:00+02:00'^^xsd:dateTime"),
+        ("old", "'2013-12-05T00:00:00'^^xsd:dateTime"),
+    ];
+    let data = times.map(|(name, time)| format!(":{name} a :A ; :at {time} .")).concat()
+        + ":other a :B ; :at '2020-01-01' .";
+    let (project, server) = (Project::new(), Server::new(&data));
+    let sync = |start: &str, conditions: &str, deletes: bool| {
+        let options = json!({"indexType": "SYNC", "endpoint": server.url, "syncTimeProp": ":at", "startTime": start, "syncConditions": conditions, "syncOldData": deletes});
+        ids(&project.river(options).documents())
+    };
+    let is_a = "?resource a <http://example.org/A>";
+    for (conditions, deletes) in [
+        (format!("{is_a} . # note"), false),
+        (format!("{{ {is_a} }} UNION {{ ?resource a <urn:none> }}"), true),
+    ] {
+        assert_eq!(
+            sync("2013-12-06T15:00:00Z", &conditions, deletes),
+            ":after :day :odd :plain :text :zoned"
+        );
+    }
+    assert_eq!(sync("20131206T15:00:00", is_a, false), ":after :before :day :odd :text :zoned");
+    assert_eq!(sync("", "", false).split(' ').count(), 9);
+}
+
+#[test]
+fn a_sync_by_graph_and_a_resource_that_fails_alone() {
+    let data = ":new :at '2020-01-01' ; :kind :web . :old :at '2001-01-01' ; :kind :web . :meta { :mail :at '2020-01-01' }
+        :new { :a :p 1 . :bad :p 1 } :old { :b :p 1 } :mail { :c :p 1 }";
+    let server = Server::with(data, |request, data| match request.query.contains("/bad>") {
+        true => Reply::new(400, "no"),
+        false => data.answer(request),
+    });
+    let mut options = json!({"indexType": "sync", "endpoint": server.url, "syncTimeProp": ":at", "startTime": "2010-01-01"});
+    let project = Project::new();
+    project
+        .river(options.clone())
+        .quadrat("river r.json --print --by-graph --rate 5000")
+        .ended(1, &["org/a\"", "org/c\"", "1 document(s) failed", "/bad>"]);
+    options["graphSyncConditions"] =
+        "?graph <http://example.org/kind> ?kind FILTER(?resource != <urn:x>)".into();
+    assert_eq!(project.river(options).print().stdout.lines().count(), 2);
+}
