@@ -194,9 +194,20 @@ fn follow_into(project: &Project, query: &str, update: &str) {
     quadrat("follow i.ttl --once --from newest");
     assert_has(&format!("{a} :a :goals 9 ."));
 
+    // A server may round a number in its answers, or keep one of two that are equal.
+    let numbers = ":a :goals '52.516666'^^xsd:float, 1234567.125e0 .";
+    project.publish(4, &[("added", &format!("{numbers} :a :goals 9e0 ."))]);
+    quadrat("follow i.ttl --once");
+    project.publish(5, &[("removed", ":a :goals 9e0 .")]);
+    quadrat("follow i.ttl --once");
+
     let live = format!("i:bgp '?a :goals ?n ; :page ?p' ; i:sourceEndpoint <{query}>");
     project.interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), &live);
-    quadrat("follow i.ttl --once --from newest");
+    quadrat("follow i.ttl --once --seed --from newest");
+    let goals = project.rows("--store replica", "SELECT ?n { :a :goals ?n } ORDER BY ?n");
+    assert_eq!(goals, ["1", "9", "52.516666", "1234567.125"]);
+    project.publish(6, &[("removed", numbers)]);
+    quadrat("follow i.ttl --once");
     assert_eq!(project.held("replica"), set(":a :goals 1, 9 ; :page :home ."));
 }
 

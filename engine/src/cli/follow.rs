@@ -37,6 +37,9 @@ pub(super) struct FollowFlags {
     /// Also write the replica's changes to this folder, as a feed that can be followed
     #[arg(short, long, value_name = "DIR")]
     output_feed: Option<PathBuf>,
+    /// Go on without the triples that a target endpoint refuses, and name each
+    #[arg(long)]
+    skip_refused: bool,
     #[command(flatten)]
     store: StoreFlags,
 }
@@ -94,6 +97,7 @@ async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
             .clone()
             .map(|own| if own.is_empty() { Seed::SourceEndpoint } else { Seed::From(own) }),
         from: flags.from,
+        skips_refused: flags.skip_refused,
         only: flags.feed.clone(),
     };
     let follower = Follower { sources: bench.sources, options, progress: terminal::doing };
@@ -119,14 +123,17 @@ async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
 }
 
 pub(super) async fn run(flags: FollowFlags) -> Result<(), Exit> {
+    let mut is_first = true;
     loop {
         match pass(&flags).await {
             outcome if flags.once || flags.status => return outcome.inspect(|()| terminal::done()),
-            Err(Exit::Failed(message)) => {
-                terminal::to_stderr(&format!("error: {message}; trying again in {} s", flags.poll))
+            Err(wrong @ Exit::Wrong(_)) if is_first => return Err(wrong),
+            Err(Exit::Failed(message) | Exit::Wrong(message)) => {
+                terminal::to_stderr(&format!("error: {message}; trying again in {} s", flags.poll));
             }
-            outcome => outcome?,
+            Ok(()) => {}
         }
+        is_first = false;
         terminal::waiting(&format!("waiting {} s for the next changesets", flags.poll));
         tokio::time::sleep(Duration::from_secs_f64(flags.poll)).await;
     }

@@ -43,6 +43,7 @@ impl IndexFile {
 
 pub(super) fn sources() -> Result<Arc<Sources>, Exit> {
     let setup = Setup {
+        copies: false,
         config: Default::default(),
         locator: Places::default().locator(Vec::new())?,
         warnings: Vec::new(),

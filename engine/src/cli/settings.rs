@@ -18,6 +18,7 @@ pub(super) struct Setup {
     pub config: Config,
     pub locator: Locator,
     pub warnings: Vec<String>,
+    pub copies: bool,
 }
 
 /// A path in a flag is relative to the current directory.
@@ -43,7 +44,7 @@ impl Setup {
         };
         let read = file.map(|file| Config::read(&file)).transpose().map_err(Exit::Wrong)?;
         let (config, warnings) = read.unwrap_or_default();
-        let bare = Self { config, locator, warnings };
+        let bare = Self { config, locator, warnings, copies: false };
         let maps =
             bare.config.map.iter().map(|(prefix, folder)| (prefix.clone(), bare.path(folder)));
         Ok(Self { locator: places.locator(maps.collect())?, ..bare })
@@ -55,7 +56,7 @@ impl Setup {
         setup.config.max_rows.get_or_insert(NonZeroUsize::new(50_000_000).expect("not 0"));
         setup.config.endpoint_budget.get_or_insert(Positive(7.0 * 86_400.0));
         super::terminal::count_to(0, "");
-        Ok(setup)
+        Ok(Self { copies: true, ..setup })
     }
 
     /// A mistake in the config.
@@ -121,6 +122,7 @@ impl Setup {
         let budget = endpoint_budget.map(Positive).or(config.endpoint_budget);
         SourceSettings {
             spacing: delay.map(milliseconds),
+            copies: self.copies,
             budget: budget.map_or(usual.budget, Positive::seconds),
             max_rows: config.max_rows.map_or(usual.max_rows, NonZeroUsize::get),
             max_dump_bytes: (config.max_dump_size)

@@ -1,5 +1,6 @@
 //! An endpoint, a file or a store behind one interface that gives whole rows or says why not.
 
+mod digits;
 mod documents;
 mod endpoint;
 mod journal;
@@ -43,6 +44,8 @@ pub struct SourceSettings {
     pub max_dump_bytes: u64,
     /// Take every document on the web for missing.
     pub offline: bool,
+    /// Answers are kept as data, so a second request for all of a number's digits is worth it.
+    pub copies: bool,
 }
 
 impl Default for SourceSettings {
@@ -55,6 +58,7 @@ impl Default for SourceSettings {
             max_file_bytes: 1 << 30,
             max_dump_bytes: 512 << 20,
             offline: false,
+            copies: false,
         }
     }
 }
@@ -145,6 +149,11 @@ pub fn endpoint_url(iri: &str) -> Option<Url> {
     (matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())).then_some(url)
 }
 
+/// By what [`Source::reach`] gives.
+pub fn is_virtuoso(server: Option<String>) -> bool {
+    server.is_some_and(|name| name.contains("Virtuoso"))
+}
+
 /// Something that answers `SELECT` queries.
 pub struct Source(Kinds);
 
@@ -169,6 +178,11 @@ impl Source {
     /// The blank nodes of an endpoint carry its own labels, which mean nothing elsewhere.
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
         let mut selected = match &self.0 {
+            Kinds::Endpoint(endpoint)
+                if endpoint.sources.settings.copies && is_virtuoso(endpoint.server().await?) =>
+            {
+                Box::pin(digits::select(endpoint, select)).await?
+            }
             Kinds::Endpoint(endpoint) => paging::select(endpoint, select).await?,
             Kinds::Local(local) => local.select(select).await?,
         };

@@ -7,6 +7,7 @@ mod dataset;
 mod dialect;
 pub mod disk;
 mod evaluate;
+mod filter;
 mod graph;
 mod layers;
 mod meter;
@@ -29,6 +30,7 @@ pub use compute::{STACK_BYTES, change, compute, cores, in_line};
 pub use dataset::Dataset;
 pub use dialect::{Dialect, coerces_argument};
 pub use evaluate::{Budget, Evaluation, EvaluationError, Function};
+pub use filter::Filter;
 pub use graph::{Graph, Node};
 pub use layers::Store;
 pub use meter::MeteredAllocator;
@@ -38,5 +40,5 @@ pub use read::{
     read_rdf, read_text, syntax_of_name,
 };
 pub use rows::{Row, Rows};
-pub use spelling::{passes, usual_spelling};
+pub use spelling::usual_spelling;
 pub use trig::TrigWriter;

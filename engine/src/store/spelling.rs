@@ -4,11 +4,10 @@
 //! the view for a variable's value just before the call, so the view can pass the literal on.
 
 use super::algebra::{Rewrite, call};
-use super::terms::with_plain_tag;
 use oxigraph::model::vocab::xsd;
-use oxigraph::model::{Literal, NamedNode, Term, Variable};
+use oxigraph::model::{Literal, NamedNode, Term};
 use spareval::{ExpressionTerm, QueryEvaluator};
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::algebra::{Expression, Function};
 use std::sync::{Arc, Mutex};
 
 pub(super) const STR: &str = "urn:quadrat:spelling:str";
@@ -34,37 +33,6 @@ pub fn usual_spelling(term: &Term) -> Option<Term> {
 /// Whether the evaluator changes `term`.
 pub(super) fn is_respelt(term: &Term) -> bool {
     usual_spelling(term).is_some_and(|usual| usual != *term)
-}
-
-/// Whether a `FILTER` lets a solution with these values pass.
-pub fn passes(filter: &Expression, values: &[(&Variable, Term)]) -> bool {
-    struct AsWritten<'a>(&'a [(&'a Variable, Term)]);
-    impl Rewrite for AsWritten<'_> {
-        fn expression(&mut self, expression: &mut Expression) {
-            if let Expression::FunctionCall(function, arguments) = expression
-                && let [Expression::Variable(variable)] = &arguments[..]
-                && let Some((_, Term::Literal(literal))) =
-                    self.0.iter().find(|own| own.0 == variable)
-            {
-                match function {
-                    Function::Str => *expression = Literal::from(literal.value()).into(),
-                    Function::Datatype => *expression = literal.datatype().into_owned().into(),
-                    _ => {}
-                }
-            }
-        }
-    }
-    let mut filter = filter.clone();
-    AsWritten(values).rewrite_expression(&mut filter);
-    let values = values.iter().map(|(variable, term)| (*variable, with_plain_tag(term.clone())));
-    // The evaluator takes the optimiser's expressions, which only a pattern can be turned into.
-    let variable = Variable::new_unchecked("verdict");
-    let bind = GraphPattern::Extend { inner: Box::default(), variable, expression: filter };
-    let sparopt::algebra::GraphPattern::Extend { expression, .. } = (&bind).into() else {
-        unreachable!("a BIND stays one")
-    };
-    QueryEvaluator::new().evaluate_effective_boolean_value_expression(&expression, values)
-        == Some(true)
 }
 
 /// The typed literal that an expression has just read, if it was one.

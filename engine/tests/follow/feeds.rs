@@ -121,7 +121,7 @@ fn the_newest_changeset_is_waited_for_and_read_again() {
 #[test]
 fn a_failed_download_stops_before_its_changeset() {
     type Fault = fn(Reply) -> Reply;
-    let faults: [(Fault, &str); 8] = [
+    let faults: [(Fault, &str); 10] = [
         (|_| Reply::new(500, ""), "500"),
         (|_| Reply::new(403, ""), "403"),
         (|reply| reply.delivered(Delivery::Cut), "broke off"),
@@ -129,6 +129,8 @@ fn a_failed_download_stops_before_its_changeset() {
         (|reply| Reply::new(200, &reply.body[..reply.body.len() - 3]), "cut or damaged"),
         (|_| Reply::new(200, ""), "empty"),
         (|_| Reply::new(200, "<!DOCTYPE html><p>Log in"), "web page"),
+        (|_| Reply::new(200, "<h1>Down</h1>\n"), "neither gzip"),
+        (|_| Reply::new(200, "<?xml version='1.0'?><Error/>\n"), "added.nt.gz"),
         (|_| Reply::new(200, "Try later\n"), "neither gzip"),
     ];
     std::thread::scope(|scope| {
@@ -243,7 +245,35 @@ fn the_output_feed_begins_with_the_whole_replica_and_misses_nothing() {
     project.publish(3, &[("removed", ":a :goals 1 .")]).follow("-o out").succeeded();
     reader.follow("").ended(0, &["3 changeset(s)"]);
     assert_eq!(reader.held("replica"), set(":b a :Athlete ; :goals 2 ; :page :x ."));
-    project.step(4, &[("removed", ":b :goals 2 .")], "");
-    project.follow("-o out").ended(2, &["has not had every change"]);
-    project.follow("-o feed").ended(2, &["has not had every change"]);
+    project.step(
+        4,
+        &[("removed", ":b :goals 2 ."), ("added", ":a :goals 5 .")],
+        ":a a :Athlete ; :goals 5 .",
+    );
+    project.follow("-o out").succeeded();
+    reader.follow("").ended(0, &["1 changeset(s), 2 triple(s) added and 3 removed"]);
+    std::fs::remove_dir_all(project.path("out")).unwrap();
+    project
+        .publish(5, &[("removed", ":a :goals 5 ."), ("added", ":a :goals 6 .")])
+        .follow("")
+        .succeeded();
+    project.follow("-o out").succeeded();
+    reader.follow("").ended(0, &["has begun again"]);
+    assert_eq!(reader.held("replica"), set(":a a :Athlete ; :goals 6 ."));
+    project.follow("-o feed").ended(2, &["is not that of replica"]);
+}
+
+#[test]
+fn a_feed_that_has_dropped_the_cursor_s_changeset_is_not_crossed() {
+    let project = Project::new();
+    project.interest(STORE, ALL).step(0, &[("added", ":a :p 0 .")], ":a :p 0 .");
+    std::fs::remove_dir_all(project.path("feed")).unwrap();
+    project.step(1, &[("added", ":a :p 1 .")], ":a :p 0, 1 .");
+    std::fs::remove_dir_all(project.path("feed")).unwrap();
+    project
+        .publish(7, &[("added", ":a :p 7 .")])
+        .follow("")
+        .ended(1, &["no longer has 2015-01-01-00-000001"]);
+    project.follow("--from 2015-01-01-00-000007").succeeded();
+    assert_eq!(project.held("replica"), set(":a :p 0, 1, 7 ."));
 }

@@ -56,6 +56,7 @@ fn a_mistake_names_its_node_and_property() {
         ("i:bgp '?a :p ?b FILTER(:near(?b))'", "bgp: it has the function"),
         ("i:bgp '?a :p ?b FILTER(!BOUND(?c))' ; i:ogp '?a :q ?c'", "bgp: its FILTER uses ?c"),
         ("i:bgp '?a :p ?b' ; i:ogp '?a :q ?c MINUS { ?a :r ?c }'", "ogp: it has MINUS"),
+        ("i:bgp '?a :p ?b FILTER(REGEX(?b, \"(x\"))'", "bgp: \"(x\" is not a regular expression"),
         (&many, "bgp: an interest can have 40"),
         (
             "i:bgp '?a :p ?b' ; i:changesetBaseURI 'example.org/feed' ; i:changesetPublicationType 'REMOTE'",

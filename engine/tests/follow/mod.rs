@@ -117,7 +117,54 @@ fn a_bad_seed_changes_nothing() {
     project.follow("--seed none.nt").ended(2, &["there is no file none.nt"]);
     project.follow("--seed").ended(2, &["sourceEndpoint"]);
     project.follow(&format!("--seed {}", blank.url)).ended(1, &["blank nodes"]);
+    project.turtle("blank.ttl", "[] :p 1 .").quadrat("load blank.ttl").succeeded();
+    project.follow("--seed output/store").ended(1, &["blank nodes"]);
     project.step(1, &[("added", ":a :p 2 .")], ":a :p 1, 2 .");
+
+    std::fs::remove_dir_all(project.path("replica")).unwrap();
+    project.follow("--seed cut.nt").ended(1, &["cut"]);
+    project.follow("").ended(2, &["its seed was not finished"]);
+}
+
+#[test]
+fn a_wider_interest_under_the_same_flags_skips_nothing() {
+    let project = Project::new();
+    project
+        .interest(STORE, ALL)
+        .publish(0, &[("added", ":a :p 1 .")])
+        .follow("--from newest")
+        .succeeded();
+    project
+        .publish(1, &[("removed", ":a :p 1 ."), ("added", ":b :p 1 ; :q 1 .")])
+        .publish(2, &[("added", ":c :p 1 .")]);
+    project
+        .interest(STORE, &format!("{ALL} ; i:ogp '?s :q ?q'"))
+        .quadrat("follow i.ttl --status")
+        .ended(2, &["--seed"]);
+    project.follow("--from newest").succeeded();
+    assert_eq!(project.held("replica"), set(":b :p 1 ; :q 1 . :c :p 1 ."));
+}
+
+#[test]
+fn a_long_search_that_failed_sees_what_comes_later() {
+    let project = Project::new();
+    project.interest(
+        STORE,
+        "i:bgp '?a :team ?t . ?t :won ?m . ?m :name ?n FILTER(REGEX(?n, \"^cup\", \"i\"))'",
+    );
+    let losses: String =
+        (0..50).map(|n| format!(":t :won :m{n} . :m{n} :name 'game' . ")).collect();
+    project
+        .publish(0, &[("added", &losses)])
+        .publish(1, &[("added", ":a :team :t . :b :team :t .")]);
+    project
+        .publish(2, &[("added", ":m7 :name 'Cup'@en . :m9 :name 'cup' .")])
+        .publish(3, &[("removed", ":m7 :name 'Cup'@en . :a :team :t .")]);
+    project.step(
+        4,
+        &[("added", ":c :team :t .")],
+        ":b :team :t . :c :team :t . :t :won :m9 . :m9 :name 'cup' .",
+    );
 }
 
 #[test]

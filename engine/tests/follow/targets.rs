@@ -146,3 +146,61 @@ fn a_large_replica_stays_exact_and_in_few_segments() {
     }
     assert_eq!(project.held("replica"), triples(&source.iter().map(line).collect::<String>()));
 }
+
+#[test]
+fn a_refused_triple_is_named_and_can_be_skipped() {
+    let server = Server::with("", |request, data| {
+        match request.body.contains("poison") || request.body.lines().count() > 9 {
+            true => Reply::new(400, "bad value"),
+            false => data.obey(request),
+        }
+    });
+    let (project, good) = (
+        Project::new(),
+        format!(":a :p {} .", (0..20).map(|n| n.to_string()).collect::<Vec<_>>().join(", ")),
+    );
+    project
+        .interest(&endpoint(&server), ALL)
+        .publish(0, &[("added", &format!("{good} :b :p 'poison' ."))]);
+    project.follow("").ended(
+        1,
+        &[
+            "<http://example.org/b> <http://example.org/p> \"poison\"",
+            "bad value",
+            "--skip-refused",
+        ],
+    );
+    project.follow("--skip-refused").ended(0, &["poison", "up to date"]);
+    assert_eq!(triples(&server.data().triples()), set(&good));
+}
+
+#[test]
+fn a_seed_mends_the_target_and_counts_what_it_has() {
+    let (project, server) =
+        (Project::new(), Server::with(":old :p 1 . :a :p 1 .", |request, data| data.obey(request)));
+    project
+        .interest(&endpoint(&server), ALL)
+        .turtle("1.ttl", ":a :p 1 . :b :p 1 .")
+        .turtle("2.ttl", ":a :p 1 . :b :p 1 .");
+    project.publish(0, &[("removed", ":old :p 1 . :a :p 1 .")]).follow("--seed 1.ttl").succeeded();
+    assert_eq!(triples(&server.data().triples()), set(":b :p 1 ."));
+    server.data().update("CLEAR ALL");
+    project.follow("--seed 2.ttl").succeeded();
+    assert_eq!(triples(&server.data().triples()), set(":b :p 1 ."));
+}
+
+#[test]
+fn two_replicas_in_one_store_leave_each_other_alone() {
+    let project = Project::new();
+    project.interest(&format!("{STORE} ; qd:graph :g"), ALL).step(
+        0,
+        &[("added", ":a :p 1 ; :q 1 .")],
+        ":g { :a :p 1 }",
+    );
+    project.interest(STORE, "i:bgp '?s :p ?o ; :q ?q'").step(
+        0,
+        &[],
+        ":a :p 1 ; :q 1 . :g { :a :p 1 }",
+    );
+    project.step(1, &[("removed", ":a :q 1 .")], ":g { :a :p 1 }");
+}

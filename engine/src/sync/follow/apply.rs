@@ -5,6 +5,7 @@ use super::feed::{Changeset, Sieve};
 use super::known::{Ids, Known, Status, ids_of};
 use super::matching::Matcher;
 use super::pattern::Join;
+use super::values::{twins, value_of};
 use crate::store::disk::DiskId;
 use crate::store::usual_spelling;
 use foldhash::HashSet;
@@ -17,15 +18,6 @@ pub(super) struct Wants {
     matchers: Vec<Matcher>,
     /// Nothing is kept aside; the source is asked for it.
     pub is_live: bool,
-}
-
-/// The known triples that are `triple` but for the spelling of a typed literal.
-pub(super) fn twins(known: &Known, triple: &Triple) -> Vec<Ids> {
-    let Some(value) = usual_spelling(&triple[2]) else { return Vec::new() };
-    let [s, p, own] = ids_of(triple);
-    let is_twin =
-        |&[_, _, o]: &Ids| o != own && usual_spelling(&known.term(o)).as_ref() == Some(&value);
-    known.scan([Some(s), Some(p), None]).filter(is_twin).collect()
 }
 
 impl Wants {
@@ -41,6 +33,11 @@ impl Wants {
 
     pub fn matches(&self, known: &Known, triple: Ids) -> bool {
         self.matchers.iter().any(|matcher| matcher.matches(known, triple))
+    }
+
+    /// Before it is used on other triples than so far.
+    pub fn forget(&self) {
+        self.matchers.iter().for_each(Matcher::forget);
     }
 
     fn dependents(&self, known: &Known, triple: Ids, found: &mut HashSet<Ids>) {
@@ -75,9 +72,14 @@ impl Wants {
         }
         let mut told = told;
         if by_value {
-            gone.extend(removed.iter().chain(&added).flat_map(|triple| twins(known, triple)));
+            // What the feed adds in the usual spelling is a triple of its own beside one in another.
+            let respelt =
+                added.iter().filter(|own| usual_spelling(&own[2]).as_ref() != Some(&own[2]));
+            let unknown =
+                removed.iter().chain(respelt).filter(|own| known.status(ids_of(own)).is_none());
+            gone.extend(unknown.flat_map(|triple| twins(known, triple)));
             let value = |[s, p, o]: &Triple| {
-                ids_of(&[s.clone(), p.clone(), usual_spelling(o).unwrap_or(o.clone())])
+                ids_of(&[s.clone(), p.clone(), value_of(o).unwrap_or(o.clone())])
             };
             // The feed has the last word on what it names. If that is back, a later changeset says so.
             let named: HashSet<_> = removed.iter().chain(&added).map(value).collect();
@@ -105,6 +107,7 @@ impl Wants {
                 continue;
             }
             known.set(triple, Some(Status::Aside));
+            self.matchers.iter().for_each(|matcher| matcher.note_added(triple));
             self.dependents(known, triple, &mut touched);
             for matched in std::mem::take(&mut touched) {
                 match known.status(matched) {

@@ -397,8 +397,10 @@ pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscript
         };
         all.entry(bare.target.key()).or_insert(bare).absorb(subscription);
     }
-    if let Some(both) =
-        all.values().flat_map(|own| &own.asides).find(|aside| all.contains_key(&aside.key()))
+    if let Some(both) = all
+        .values()
+        .flat_map(|own| &own.asides)
+        .find(|aside| all.values().any(|own| own.target.is_with(aside)))
     {
         return Err(wrong(&format!(
             "{both} is a targetEndpoint and a piStoreBaseURI, but partial matches have to stay out of replicas"

@@ -6,14 +6,13 @@
 
 use super::known::{Ids, Known};
 use super::pattern::{Join, Slot};
+use crate::store::Filter;
 use crate::store::algebra::Node;
 use crate::store::disk::DiskId;
-use crate::store::passes;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxigraph::model::Variable;
-use spargebra::algebra::Expression;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 /// A set of a join's parts (its patterns, then its filters), or of its variables.
 type Bits = u128;
@@ -23,7 +22,10 @@ type Binding = Vec<Option<DiskId>>;
 const MANY: usize = 64;
 /// So few triples are visited without asking whether they need to be.
 const FEW: usize = 2;
-const MAX_VERDICTS: usize = 100_000;
+/// A search that has visited more triples is remembered.
+const LONG: usize = 8;
+/// Of anything that is remembered.
+const MAX_KEPT: usize = 500_000;
 
 fn members(mut bits: Bits) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
@@ -39,10 +41,19 @@ enum Place {
     Variable(usize),
 }
 
+/// How a long search ended.
+#[derive(Clone, Copy)]
+enum Ending {
+    /// With this triple for this pattern, which is the first to try next time.
+    Found(usize, Ids),
+    /// There is no solution, unless it has a triple that was `added` from this place on.
+    Nothing { from: usize, cost: usize },
+}
+
 /// A [`Join`] that is ready to be searched.
 pub(super) struct Matcher {
     patterns: Vec<[Place; 3]>,
-    filters: Vec<Expression>,
+    filters: Vec<Filter>,
     variables: Vec<Variable>,
     /// The variables of each part.
     uses: Vec<Bits>,
@@ -50,6 +61,9 @@ pub(super) struct Matcher {
     own: Bits,
     /// What each filter said of some values.
     verdicts: RefCell<HashMap<(usize, Binding), bool>>,
+    endings: RefCell<HashMap<(Bits, Binding), Ending>>,
+    added: RefCell<Vec<Ids>>,
+    visits: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,12 +89,32 @@ impl Matcher {
             .map(|used| used.into_iter().fold(0, |bits, variable| bits | 1 << number(variable)));
         Self {
             patterns: join.patterns.iter().map(|pattern| pattern.0.each_ref().map(place)).collect(),
-            filters: join.filters.clone(),
+            filters: join
+                .filters
+                .iter()
+                .map(|own| Filter::new(own).expect("the join has tried it"))
+                .collect(),
             uses: uses.collect(),
             own: (1 << join.patterns.len()) - (1 << join.required),
             variables,
             verdicts: RefCell::default(),
+            endings: RefCell::default(),
+            added: RefCell::default(),
+            visits: Cell::new(0),
         }
+    }
+
+    /// It has to hear of every triple that becomes known, or else [forget](Self::forget).
+    pub fn note_added(&self, triple: Ids) {
+        if self.added.borrow().len() + self.endings.borrow().len() > MAX_KEPT {
+            self.forget();
+        } else if !self.endings.borrow().is_empty() {
+            self.added.borrow_mut().push(triple);
+        }
+    }
+
+    pub fn forget(&self) {
+        _ = (self.endings.take(), self.added.take());
     }
 
     fn all(&self) -> Bits {
@@ -152,7 +186,11 @@ impl<'a> Search<'a> {
             Place::Term(id) => Some(id),
             Place::Variable(i) => binding[i],
         });
-        self.known.scan(given).filter(move |&triple| Some(triple) != self.without)
+        let visits = &self.matcher.visits;
+        self.known
+            .scan(given)
+            .inspect(|_| visits.set(visits.get() + 1))
+            .filter(move |&triple| Some(triple) != self.without)
     }
 
     /// The pattern of `group` to go on with. `None` if it is one filter, whose values are all there.
@@ -173,7 +211,7 @@ impl<'a> Search<'a> {
     fn passes(self, part: usize, binding: &Binding) -> bool {
         let matcher = self.matcher;
         let mut verdicts = matcher.verdicts.borrow_mut();
-        if verdicts.len() > MAX_VERDICTS {
+        if verdicts.len() > MAX_KEPT {
             verdicts.clear();
         }
         *verdicts.entry((part, matcher.narrowed(binding, 1 << part))).or_insert_with_key(
@@ -183,7 +221,7 @@ impl<'a> Search<'a> {
                     .iter()
                     .zip(binding)
                     .filter_map(|(variable, id)| Some((variable, self.known.term((*id)?))));
-                passes(&matcher.filters[part - matcher.patterns.len()], &values.collect_vec())
+                matcher.filters[part - matcher.patterns.len()].passes(&values.collect_vec())
             },
         )
     }
@@ -202,10 +240,51 @@ impl<'a> Search<'a> {
 
     /// Whether `parts` have a solution with these values.
     fn exists(self, parts: Bits, binding: &Binding) -> bool {
-        self.matcher.groups(parts, binding).all(|group| match self.pick(group, binding) {
-            Some(i) => self.steps(i, group & !(1 << i), binding).next().is_some(),
-            None => self.passes(group.trailing_zeros() as usize, binding),
+        self.matcher.groups(parts, binding).all(|group| match group.trailing_zeros() as usize {
+            filter if filter >= self.matcher.patterns.len() => self.passes(filter, binding),
+            _ => self.solves(group, binding),
         })
+    }
+
+    /// Whether `group` has a solution with `triple` for `pattern`. The triple may be gone by now.
+    fn works(self, group: Bits, pattern: usize, triple: Ids, binding: &Binding) -> bool {
+        let given =
+            self.matcher.bind(pattern, triple, binding).filter(|_| Some(triple) != self.without);
+        let present =
+            given.and_then(|_| self.known.scan(triple.map(|id| Some(id.anywhere()))).next());
+        let binding = present.and_then(|triple| self.matcher.bind(pattern, triple, binding));
+        binding.is_some_and(|binding| self.exists(group & !(1 << pattern), &binding))
+    }
+
+    /// Many triples may share one long search, such as that of a team's million matches for a won one.
+    fn solves(self, group: Bits, binding: &Binding) -> bool {
+        let (matcher, visits) = (self.matcher, self.matcher.visits.get());
+        let key = || (group, matcher.narrowed(binding, group));
+        let last = Some(matcher.endings.borrow())
+            .filter(|all| !all.is_empty())
+            .and_then(|all| all.get(&key()).copied());
+        let added = matcher.added.borrow().len();
+        let (found, cost) = match last {
+            Some(Ending::Found(i, triple)) if self.works(group, i, triple, binding) => return true,
+            Some(Ending::Nothing { from, cost }) if added - from < cost => {
+                let patterns = members(group).take_while(|&part| part < matcher.patterns.len());
+                let mut tries = patterns.cartesian_product(matcher.added.borrow()[from..].to_vec());
+                (tries.find(|&(i, triple)| self.works(group, i, triple, binding)), cost)
+            }
+            _ => {
+                let first = |i| Some((i, self.steps(i, group & !(1 << i), binding).next()?.0));
+                (self.pick(group, binding).and_then(first), matcher.visits.get() - visits)
+            }
+        };
+        if cost > LONG || last.is_some() {
+            let nothing = Ending::Nothing { from: matcher.added.borrow().len(), cost };
+            matcher.added.borrow_mut().extend(self.without.filter(|_| found.is_none()));
+            matcher
+                .endings
+                .borrow_mut()
+                .insert(key(), found.map_or(nothing, |(i, triple)| Ending::Found(i, triple)));
+        }
+        found.is_some()
     }
 
     /// Adds to `found` the triples with which `parts` complete a match that has `changed` in it.

@@ -14,6 +14,8 @@ mod start;
 mod state;
 mod target;
 mod tracker;
+mod updates;
+mod values;
 
 pub use feed::ChangesetId;
 pub use interest::{Subscription, subscriptions};
@@ -68,6 +70,8 @@ pub struct Options {
     pub from: Option<Start>,
     /// Only the feeds whose address has this in it.
     pub only: Option<String>,
+    /// Go on without the triples that an endpoint will not take.
+    pub skips_refused: bool,
 }
 
 /// Where one target stands in one feed.
@@ -114,7 +118,7 @@ impl Standing {
     fn note(&mut self, note: &Note, mark: usize) {
         let mark = &note.marks[mark];
         (self.applied, self.next) =
-            (mark.applied, Some(mark.applied.map_or(mark.next, ChangesetId::next)));
+            (mark.applied, Some(mark.applied.map_or(mark.began, ChangesetId::next)));
     }
 }
 
@@ -178,6 +182,10 @@ impl Follower {
                     Ok(newest) => standing.newest = Some(newest),
                     Err(error) => standing.error = Some(error),
                 }
+                let wants = Wants::new(track.joins.clone(), track.is_live);
+                if mark.is_some_and(|mark| !start::suffices(&note.marks[mark], track, &wants)) {
+                    standing.error = Some(start::too_wide(track));
+                }
                 all.push(standing);
             }
         }
@@ -225,7 +233,7 @@ impl Follower {
         place: usize,
         failed: &mut Vec<Standing>,
     ) -> Result<(Replica, Vec<Tracker>), SyncError> {
-        let mut replica = Replica::open(subscription, &self.options.store, &self.sources).await?;
+        let mut replica = Replica::open(subscription, &self.options, &self.sources).await?;
         let marks = start::marks_of(&subscription.tracks, &replica.state.note.marks);
         for (_, mark) in
             replica.state.note.marks.iter().enumerate().filter(|own| !marks.contains(&Some(own.0)))
@@ -286,7 +294,7 @@ impl Follower {
                     changeset.id.distance_to(newest)
                 ));
                 for reader in &mut *readers {
-                    reader.apply(&changeset, changeset.id == newest, replicas).await;
+                    reader.apply(&changeset, replicas).await;
                 }
             }
             if Instant::now() >= due {

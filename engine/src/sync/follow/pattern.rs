@@ -2,6 +2,7 @@
 
 use super::Triple;
 use crate::sparql::parse_query;
+use crate::store::Filter;
 use crate::store::algebra::{Node, conjuncts};
 use crate::store::terms::with_plain_tag;
 use indexmap::IndexSet;
@@ -180,6 +181,7 @@ impl Join {
         );
         let variables = join.variables();
         for filter in &filters {
+            Filter::new(filter)?;
             if let Some(what) = obstacle(filter) {
                 return Err(refused(&what));
             }

@@ -1,15 +1,18 @@
 //! One target with its state. Brings each saved change to the target, and to what else wants it.
 
-use super::feed::{ChangesetId, Sieve};
+use super::feed::{Beginning, Sieve};
 use super::interest::Subscription;
 use super::known::{Ids, Known, Shelves, Status, ids_of};
-use super::state::{self, Owed, State};
+use super::output::{self, line};
+use super::state::{self, Output, Owed, State};
 use super::target::{self, Location, Target};
-use super::{Triple, apply, output, shown};
+use super::values::kin_of;
+use super::{Options, Triple, shown};
 use crate::source::Sources;
-use crate::store::disk::{self, Change, DiskId, Snapshot};
+use crate::store::disk::{self, DiskId, Snapshot};
 use crate::sync::SyncError;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -57,24 +60,39 @@ fn triples(
         .map(|ids| store.terms(ids))
 }
 
+/// The known triples that a server may lose with `deleted`, since it takes their values for the same.
+fn kin(known: &Known, deleted: impl Iterator<Item = Triple>) -> Vec<Ids> {
+    let places = deleted.filter_map(|triple| Some((ids_of(&triple), kin_of(&triple[2])?)));
+    let places = places
+        .map(|([s, p, _], value)| ([s, p], value))
+        .into_grouping_map()
+        .collect::<HashSet<_>>();
+    let of_place = |([s, p], values): ([DiskId; 2], HashSet<String>)| {
+        known
+            .scan([Some(s), Some(p), None])
+            .filter(move |own| kin_of(&known.term(own[2])).is_some_and(|own| values.contains(&own)))
+    };
+    places.into_iter().flat_map(of_place).collect()
+}
+
 impl Replica {
-    /// Sends what an earlier run still owed. `store` holds the state of an endpoint.
+    /// Sends what an earlier run still owed.
     pub async fn open(
         subscription: &Subscription,
-        store: &Path,
+        options: &Options,
         sources: &Arc<Sources>,
     ) -> Result<Self, SyncError> {
-        let (host, folder) = state::home(&subscription.target, store);
+        let (host, folder) = state::home(&subscription.target, &options.store);
         if !disk::is_store(&host) {
             target::writer(&host).await?;
         }
         let mut replica = Self {
             state: State::open(&folder)?,
-            target: Target::new(subscription.target.clone(), sources),
+            target: Target::new(subscription.target.clone(), options.skips_refused, sources),
             asides: subscription
                 .asides
                 .iter()
-                .map(|own| Target::new(own.clone(), sources))
+                .map(|own| Target::new(own.clone(), options.skips_refused, sources))
                 .collect(),
             output: subscription.output.clone(),
         };
@@ -83,7 +101,7 @@ impl Replica {
             && replica.fed().is_none()
         {
             return Err(SyncError::Wrong(format!(
-                "{} holds a feed that has not had every change of {}; give an empty folder, and the feed begins with the whole replica",
+                "{} holds a feed that is not that of {}; give an empty folder",
                 shown(folder),
                 subscription.target
             )));
@@ -107,30 +125,25 @@ impl Replica {
         self.output.is_some()
     }
 
-    /// The output feed and its newest changeset, if it has had every change.
-    fn fed(&self) -> Option<(&Path, Option<ChangesetId>)> {
-        let (folder, (name, last)) = (self.output.as_ref()?, self.state.note.output.as_ref()?);
-        (shown(folder) == *name).then_some((folder, last.filter(|_| output::is_feed(folder))))
+    /// The output feed, if it is the one that has been begun, and what is noted of it.
+    fn fed(&self) -> Option<(&Path, Output)> {
+        let (folder, noted) = (self.output.as_ref()?, self.state.note.output.clone()?);
+        (output::beginning(folder)?.token == noted.token).then_some((folder, noted))
     }
 
-    /// Saves `change` with the note, and sends it. The target then has all up to `applied`.
-    pub async fn commit(
-        &mut self,
-        change: Change,
-        mark: usize,
-        applied: Option<ChangesetId>,
-    ) -> Result<Sent, SyncError> {
-        if change.is_empty() {
-            self.state.note.marks[mark].applied = applied;
+    /// Saves a change with the note, and sends it.
+    pub async fn commit(&mut self, owed: Owed) -> Result<Sent, SyncError> {
+        if owed.change.is_empty() && !owed.is_whole {
+            self.state.note.marks[owed.mark].applied = owed.applied;
         } else {
-            self.state.note.owed = Some(Owed { change, mark, applied });
+            self.state.note.owed = Some(owed);
         }
         self.state.save()?;
         self.settle().await
     }
 
     async fn settle(&mut self) -> Result<Sent, SyncError> {
-        let Some(Owed { change, mark, applied }) = self.state.note.owed.clone() else {
+        let Some(Owed { change, mark, is_whole, applied }) = self.state.note.owed.clone() else {
             return Ok(Sent::default());
         };
         let (writer, whole, known) = (&self.state.writer, self.whole()?, self.known(mark)?);
@@ -142,19 +155,19 @@ impl Replica {
         };
         let deleted =
             || lost(Status::Matched, Status::Matched).chain(lost(Status::Found, Status::Matched));
-        // A server that takes `01` for `1` would lose the one with the other.
-        let twins = self
-            .target
-            .is_remote()
-            .then(deleted)
+        let kin = self.target.is_remote().then(|| kin(&known, deleted()));
+        let kin = kin
             .into_iter()
             .flatten()
-            .flat_map(|triple| apply::twins(&known, &triple));
-        let twins = twins
             .filter(|&ids| whole.has(ids, Status::Matched))
             .map(|ids| ids.map(|id| known.term(id)));
         let mut sent = Sent::default();
-        let inserted = gained(Status::Matched).inspect(|_| sent.inserted += 1).chain(twins);
+        let inserted = if is_whole {
+            Either::Left(whole.all(Status::Matched))
+        } else {
+            Either::Right(gained(Status::Matched))
+        };
+        let inserted = inserted.inspect(|_| sent.inserted += 1).chain(kin);
         let found_in =
             self.state.note.marks.iter().flat_map(|own| own.found_in.clone()).collect_vec();
         self.target.change(deleted().inspect(|_| sent.deleted += 1), inserted, &found_in).await?;
@@ -169,15 +182,19 @@ impl Replica {
         }
         let asides = asides.iter().map(|own| own.location.key()).collect();
         if sent.inserted + sent.deleted > 0 {
-            self.state.note.output = match self.fed() {
-                Some((folder, Some(last))) => {
-                    let id = applied.map_or(last, |own| own.numbered(0)).max(last.next());
-                    output::publish(folder, id, &mut deleted(), &mut gained(Status::Matched))
-                        .map_err(|error| SyncError::of_store(folder, &error))?;
-                    Some((shown(folder), Some(id)))
-                }
-                fed => fed.map(|(folder, _)| (shown(folder), None)),
-            };
+            let mut last = None;
+            if let Some((folder, Output { last: Some(before), .. })) = self.fed() {
+                let id =
+                    *last.insert(applied.map_or(before, |own| own.numbered(0)).max(before.next()));
+                output::publish(
+                    folder,
+                    id,
+                    &mut deleted().map(line),
+                    &mut gained(Status::Matched).map(line),
+                )
+                .map_err(|error| SyncError::of_store(folder, &error))?;
+            }
+            self.state.note.output.iter_mut().for_each(|output| output.last = last);
         }
         let note = &mut self.state.note;
         (note.owed, note.asides, note.marks[mark].applied) = (None, asides, applied);
@@ -214,16 +231,44 @@ impl Replica {
             aside.change(stale.into_iter(), whole.all(Status::Aside), &[]).await?;
         }
         self.state.note.asides = self.asides.iter().map(|own| own.location.key()).collect();
-        let start = self.state.note.marks.iter().map(|mark| mark.next.numbered(0)).min();
-        if let (Some(folder), Some(id), None) =
-            (self.output.clone(), start, self.fed().and_then(|fed| fed.1))
-        {
-            self.state.note.output = Some((shown(&folder), None));
-            self.state.save()?;
-            output::publish(&folder, id, &mut std::iter::empty(), &mut whole.all(Status::Matched))
-                .map_err(|error| SyncError::of_store(&folder, &error))?;
-            self.state.note.output = Some((shown(&folder), Some(id)));
+        if let Some(folder) = self.output.clone() {
+            self.fill_output(&folder, &whole)?;
         }
         self.state.save()
+    }
+
+    /// Begins the output feed with the whole replica, or gives it one changeset for all that it missed.
+    fn fill_output(&mut self, folder: &Path, whole: &Whole) -> Result<(), SyncError> {
+        let failed = |error| SyncError::of_store(folder, &error);
+        let Some(hour) = self.state.note.marks.iter().map(|mark| mark.first().numbered(0)).min()
+        else {
+            return Ok(());
+        };
+        let (token, id, mut had) = match self.fed().filter(|_| output::is_feed(folder)) {
+            Some((_, Output { last: Some(_), .. })) => return Ok(()),
+            Some((_, Output { token, .. })) => {
+                let (newest, had) = output::replay(folder).map_err(failed)?;
+                (token, hour.max(newest.next()), had)
+            }
+            None => {
+                let token = format!("{:032x}", fastrand::u128(..));
+                self.state.note.output = Some(Output { token: token.clone(), last: None });
+                self.state.save()?;
+                output::begin(folder, &Beginning { first: hour, token: token.clone() })
+                    .map_err(failed)?;
+                (token, hour, Default::default())
+            }
+        };
+        let mut added = whole.all(Status::Matched).map(line);
+        match had.is_empty() {
+            true => output::publish(folder, id, &mut std::iter::empty(), &mut added),
+            false => {
+                let added = added.filter(|line| !had.remove(line)).collect_vec();
+                output::publish(folder, id, &mut had.into_iter(), &mut added.into_iter())
+            }
+        }
+        .map_err(failed)?;
+        self.state.note.output = Some(Output { token, last: Some(id) });
+        Ok(())
     }
 }

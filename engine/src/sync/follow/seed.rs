@@ -8,7 +8,7 @@ use super::target::read_store;
 use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::disk::{self, Snapshot, Staging};
 use crate::sync::{Input, Progress, SyncError, read_files};
-use oxigraph::model::Quad;
+use oxigraph::model::{Quad, Term};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -45,9 +45,14 @@ impl Heap {
             progress(&format!("asking {url} for the seed"));
             return self.ask(&Endpoint::open(&url, sources), wants).await;
         } else if disk::is_store(seed.as_ref()) {
-            read_store(&Snapshot::open(seed.as_ref())?, None, &wants.sieve, |triple| {
-                self.put(&triple, Status::Aside)
-            })?;
+            let take = |triple: Triple| match triple.iter().any(Term::is_blank_node) {
+                true => Err(io::Error::other(format!(
+                    "{} has blank nodes, whose labels in {seed} are not the feed's; seed from a dump",
+                    triple[1]
+                ))),
+                false => self.put(&triple, Status::Aside),
+            };
+            read_store(&Snapshot::open(seed.as_ref())?, None, &wants.sieve, take)?;
             return Ok(());
         }
         let take = |quad: Quad| {

@@ -1,14 +1,15 @@
 //! Where in a feed a replica begins and with which triples, and what a changed interest means.
 
 use super::apply::Wants;
-use super::feed::{ChangesetId, Feed};
+use super::feed::{Beginning, ChangesetId, Feed};
 use super::interest::Track;
-use super::known::{Known, Shelves, Status};
+use super::known::{Known, Shelves, Status, ids_of};
 use super::pattern::Pattern;
 use super::replica::{Replica, Sent};
 use super::seed::{Heap, as_endpoint};
-use super::state::Mark;
-use super::{Follower, Seed, Start};
+use super::state::{Mark, Owed};
+use super::values::twins;
+use super::{Follower, Seed, Start, Triple};
 use crate::store::disk::{Change, DiskId};
 use crate::store::terms::fingerprint;
 use crate::store::{read_text, usual_spelling};
@@ -28,12 +29,12 @@ fn texts(track: &Track) -> Vec<String> {
 pub(super) fn marks_of(tracks: &[Track], marks: &[Mark]) -> Vec<Option<usize>> {
     let tests: [fn(&Track, &Mark) -> bool; 4] = [
         |track, mark| {
-            track.feed.name == mark.feed
+            track.feed.key() == mark.feed
                 && track.is_live == mark.is_live
                 && texts(track) == mark.joins
         },
-        |track, mark| track.feed.name == mark.feed && track.is_live == mark.is_live,
-        |track, mark| track.feed.name == mark.feed,
+        |track, mark| track.feed.key() == mark.feed && track.is_live == mark.is_live,
+        |track, mark| track.feed.key() == mark.feed,
         |track, mark| texts(track) == mark.joins,
     ];
     let mut found = vec![None; tracks.len()];
@@ -45,7 +46,7 @@ pub(super) fn marks_of(tracks: &[Track], marks: &[Mark]) -> Vec<Option<usize>> {
 }
 
 /// Whether all that `wants` needs has been kept under `mark`.
-fn suffices(mark: &Mark, track: &Track, wants: &Wants) -> bool {
+pub(super) fn suffices(mark: &Mark, track: &Track, wants: &Wants) -> bool {
     match mark.is_live {
         true => track.is_live && texts(track).iter().all(|join| mark.joins.contains(join)),
         false => wants
@@ -54,6 +55,22 @@ fn suffices(mark: &Mark, track: &Track, wants: &Wants) -> bool {
             .iter()
             .all(|pattern| mark.shapes.iter().any(|own| own.covers(&pattern.shape()))),
     }
+}
+
+pub(super) fn too_wide(track: &Track) -> SyncError {
+    SyncError::Wrong(format!(
+        "the interests in {} now need triples that have not been kept; begin again with --seed, or with --from",
+        track.feed.name
+    ))
+}
+
+/// What a replica begins with, besides what its target has.
+enum Base<'a> {
+    Seed(&'a str),
+    /// What it has.
+    Known,
+    /// Its feed begins with the whole.
+    Nothing,
 }
 
 impl Follower {
@@ -72,16 +89,19 @@ impl Follower {
     }
 
     /// Starting too early does no harm in the end, so the newest is taken only when it is sure.
-    async fn first_id(&self, track: &Track, seed: Option<&str>) -> Result<ChangesetId, SyncError> {
-        let feed = Feed::new(track.feed.clone(), self.sources.clone());
-        let newest = match self.options.from {
-            Some(Start::At(id)) => return Ok(id),
-            Some(Start::Newest) => return feed.newest().await,
-            None => feed.newest().await?,
+    async fn first_id(
+        &self,
+        track: &Track,
+        feed: &Feed,
+        seed: Option<&str>,
+        beginning: Option<&Beginning>,
+    ) -> Result<ChangesetId, SyncError> {
+        let newest = match (self.options.from, beginning) {
+            (Some(Start::At(id)), _) => return Ok(id),
+            (Some(Start::Newest), _) => return feed.newest().await,
+            (None, Some(beginning)) => return Ok(beginning.first),
+            (None, None) => feed.newest().await?,
         };
-        if let Some(first) = feed.first_published().await {
-            return Ok(first);
-        }
         if let Some(path) = [IRAP_CURSOR.into(), self.options.folder.join(IRAP_CURSOR)]
             .iter()
             .find(|path| path.exists())
@@ -113,105 +133,141 @@ impl Follower {
         let seed = self.seed_of(track)?;
         let start = [seed.clone(), self.options.from.map(|own| own.to_string())]
             .map(|own| own.map(|own| format!("{:016x}", fingerprint(&[&own]) as u64)));
-        let marks = &mut replica.state.note.marks;
+        let (feed, note) =
+            (Feed::new(track.feed.clone(), self.sources.clone()), &mut replica.state.note);
         let (old, number) =
-            (number.map(|number| marks[number].clone()), number.unwrap_or(marks.len()));
-        let is_asked = |old: &Mark| {
+            (number.map(|number| note.marks[number].clone()), number.unwrap_or(note.marks.len()));
+        let is_asked = |old: &&Mark| {
             start.iter().zip(&old.start).any(|(now, then)| now.is_some() && now != then)
         };
-        let going_on = old.as_ref().filter(|old| !is_asked(old) && suffices(old, track, wants));
-        if old.is_some() && going_on.is_none() && start == [None, None] {
-            return Err(SyncError::Wrong(format!(
-                "the interests in {} now need triples that have not been kept; begin again with --seed, or with --from",
-                track.feed.name
-            )));
-        }
-        let (feed, is_live, joins, shapes) = (
-            track.feed.name.clone(),
-            track.is_live,
-            texts(track),
-            wants.sieve.0.iter().map(Pattern::shape).collect(),
-        );
-        let mut mark = match going_on {
-            Some(old) => Mark { feed, is_live, joins, shapes, ..old.clone() },
-            None => {
-                let (by_value, found_in) = old
-                    .as_ref()
-                    .map(|old| (old.by_value && seed.is_none(), old.found_in.clone()))
-                    .unwrap_or_default();
-                let next = self.first_id(track, seed.as_deref()).await?;
-                Mark {
-                    feed,
-                    is_live,
-                    joins,
-                    shapes,
-                    start,
-                    next,
-                    applied: None,
-                    by_value,
-                    found_in,
-                }
-            }
+        let base = seed.as_deref().map_or(Base::Known, Base::Seed);
+        let fresh = |began, token| Mark {
+            feed: track.feed.key(),
+            is_live: track.is_live,
+            joins: texts(track),
+            shapes: wants.sieve.0.iter().map(Pattern::shape).collect(),
+            start: start.clone(),
+            began,
+            token,
+            applied: None,
+            by_value: track.is_live || old.as_ref().is_some_and(|old| old.by_value),
+            found_in: old.iter().flat_map(|old| old.found_in.clone()).collect(),
         };
-        mark.by_value |= is_live;
-        if let Some(old) = going_on {
-            if old.feed != mark.feed {
-                tracing::warn!(
-                    "{} is taken for the new address of {}, and goes on at {}",
-                    mark.feed,
-                    old.feed,
-                    old.next
-                );
+        let Some(old) = old.as_ref().filter(|old| !is_asked(old)) else {
+            if old.is_none() && seed.is_some() && !note.unseeded.contains(&track.feed.key()) {
+                note.unseeded.push(track.feed.key());
+                replica.state.save()?;
+            } else if start == [None, None] && note.unseeded.contains(&track.feed.key()) {
+                return Err(SyncError::Wrong(
+                    "its seed was not finished; give --seed again, or --from to do without".into(),
+                ));
             }
-            if (&old.joins, old.is_live) == (&mark.joins, is_live) {
-                marks[number] = mark;
-                return Ok((number, Sent::default()));
-            }
-        }
+            let beginning = feed.beginning().await.unwrap_or_default();
+            let began = self.first_id(track, &feed, seed.as_deref(), beginning.as_ref()).await?;
+            return self
+                .begin(replica, wants, number, fresh(began, beginning.map(|own| own.token)), base)
+                .await;
+        };
 
+        if old.feed != track.feed.key() {
+            tracing::warn!(
+                "{} is taken for the new address of {}, and goes on at {}",
+                track.feed.name,
+                old.feed,
+                old.first()
+            );
+        }
+        let beginning = if old.token.is_some() { feed.beginning().await? } else { None };
+        if let Some(Beginning { first, token }) =
+            beginning.filter(|own| Some(&own.token) != old.token.as_ref())
+        {
+            tracing::warn!(
+                "{} has begun again, and so does {}",
+                track.feed.name,
+                replica.target.location
+            );
+            let mark = Mark { start: old.start.clone(), ..fresh(first, Some(token)) };
+            return self.begin(replica, wants, number, mark, Base::Nothing).await;
+        }
+        let mark = fresh(old.began, old.token.clone());
+        if !suffices(old, track, wants) {
+            // The flags are those that it began with, so it begins at the same changeset.
+            return match start {
+                [None, None] => Err(too_wide(track)),
+                _ => self.begin(replica, wants, number, mark, base).await,
+            };
+        }
+        let mark = Mark { start: old.start.clone(), applied: old.applied, ..mark };
+        if (&old.joins, old.is_live) == (&mark.joins, mark.is_live) {
+            replica.state.note.marks[number] = mark;
+            return Ok((number, Sent::default()));
+        }
+        self.begin(replica, wants, number, mark, Base::Known).await
+    }
+
+    /// Finds all matches anew.
+    async fn begin(
+        &self,
+        replica: &mut Replica,
+        wants: &Wants,
+        number: usize,
+        mut mark: Mark,
+        base: Base<'_>,
+    ) -> Result<(usize, Sent), SyncError> {
         let (known, writer) = (replica.known(number)?, &replica.state.writer);
         let mut heap =
             Heap { staging: writer.stage(), shelves: Shelves::new(number), by_value: false };
-        match seed.filter(|_| going_on.is_none()) {
-            Some(seed) => {
-                heap.seed(&seed, wants, &writer.scratch(), &self.sources, self.progress).await?
+        match base {
+            Base::Seed(seed) => {
+                heap.seed(seed, wants, &writer.scratch(), &self.sources, self.progress).await?
             }
-            None => {
+            Base::Known => {
                 let triples = known.scan([None; 3]).map(|ids| ids.map(|id| known.term(id)));
                 triples
                     .filter(|own| wants.sieve.fits(own))
                     .try_for_each(|own| heap.put(&own, Status::Aside))?;
-                if going_on.is_none() {
-                    let found_in = adopt(replica, wants, &known, &mut heap).await?;
-                    mark.found_in = mark.found_in.into_iter().chain(found_in).unique().collect();
-                }
             }
+            Base::Nothing => {}
+        }
+        if mark.applied.is_none() {
+            let found_in =
+                adopt(replica, wants, &known, &mut heap, matches!(base, Base::Known)).await?;
+            mark.found_in = mark.found_in.into_iter().chain(found_in).unique().collect();
         }
         (self.progress)(&format!("finding the matches for {}", replica.target.location));
         mark.by_value |= heap.by_value;
         let (change, applied) = (sort_out(replica, wants, &known, heap)?, mark.applied);
-        let marks = &mut replica.state.note.marks;
-        marks.splice(number..marks.len().min(number + 1), [mark]);
-        Ok((number, replica.commit(change, number, applied).await?))
+        wants.forget();
+        let note = &mut replica.state.note;
+        let is_whole = number < note.marks.len() && matches!(base, Base::Seed(_));
+        note.unseeded.retain(|feed| *feed != mark.feed);
+        note.marks.splice(number..note.marks.len().min(number + 1), [mark]);
+        Ok((number, replica.commit(Owed { change, mark: number, is_whole, applied }).await?))
     }
 }
 
-/// Takes what the target has for known, and what an endpoint for partial matches has. Gives the
-/// embedded target's graphs that had some.
+/// Takes what the target has for known, and perhaps what an endpoint for partial matches has. Gives
+/// the embedded target's graphs that had some.
 async fn adopt(
     replica: &Replica,
     wants: &Wants,
     known: &Known,
     heap: &mut Heap,
+    with_asides: bool,
 ) -> Result<Vec<String>, SyncError> {
-    let (whole, mut graphs) = (&known.snapshot, Vec::new());
-    let asides =
-        replica.asides.iter().filter(|own| own.is_remote()).map(|own| (own, Status::Aside));
+    let asides = replica
+        .asides
+        .iter()
+        .filter(|own| with_asides && own.is_remote())
+        .map(|own| (own, Status::Aside));
+    let mut graphs = Vec::new();
     for (store, status) in [(&replica.target, Status::Found)].into_iter().chain(asides) {
-        let take = |triple: super::Triple| {
+        let take = |triple: Triple| {
             // What we put there is accounted for, under this feed or another.
-            if whole.graphs_with(super::known::ids_of(&triple)).next().is_some()
-                || !super::apply::twins(known, &triple).is_empty()
+            let is_ours = |graph| known.shelves.status(graph) != Some(Status::Found);
+            let has = |ids| known.snapshot.graphs_with(ids).any(is_ours);
+            if has(ids_of(&triple))
+                || store.is_remote() && twins(known, &triple).into_iter().any(has)
             {
                 return Ok(());
             }
@@ -238,7 +294,7 @@ fn sort_out(
         [(); 4].map(|()| writer.stage());
     for ids in new.scan([None; 3]) {
         let before = old.status(ids);
-        let is_found = new.status(ids) == Some(Status::Found);
+        let is_found = new.snapshot.graphs_with(ids).contains(&shelves.id(Status::Found));
         let now = match wants.matches(&new, ids) {
             true => Some(Status::Matched),
             false if is_found || before == Some(Status::Found) => Some(Status::Found),

@@ -25,8 +25,17 @@ pub(super) struct Note {
     pub owed: Option<Owed>,
     /// The stores that have every triple that is kept aside.
     pub asides: Vec<String>,
-    /// The feed that has every change, and its newest changeset.
-    pub output: Option<(String, Option<ChangesetId>)>,
+    pub output: Option<Output>,
+    /// The feeds whose first seed was cut short.
+    pub unseeded: Vec<String>,
+}
+
+/// The replica's own feed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Output {
+    pub token: String,
+    /// Its newest changeset, if it has had every change.
+    pub last: Option<ChangesetId>,
 }
 
 /// How far one feed has been followed, and for what.
@@ -39,8 +48,9 @@ pub(super) struct Mark {
     pub shapes: Vec<Shape>,
     /// Fingerprints of the `--seed` and the `--from` that it began with.
     pub start: [Option<String>; 2],
-    /// The first to read. One that was the newest is read again, since its files come one by one.
-    pub next: ChangesetId,
+    pub began: ChangesetId,
+    /// That of a feed that quadrat wrote.
+    pub token: Option<String>,
     /// The last that the target has.
     pub applied: Option<ChangesetId>,
     /// Some of its literals came from a server, which may have respelt them.
@@ -49,11 +59,20 @@ pub(super) struct Mark {
     pub found_in: Vec<String>,
 }
 
+impl Mark {
+    /// The first to read. The last that was applied is read again, since its files come one by one.
+    pub fn first(&self) -> ChangesetId {
+        self.applied.unwrap_or(self.began)
+    }
+}
+
 /// A change that the target may lack.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Owed {
     pub change: Change,
     pub mark: usize,
+    /// The target is to get every match, and not only the new ones.
+    pub is_whole: bool,
     pub applied: Option<ChangesetId>,
 }
 

@@ -1,33 +1,24 @@
 //! A store that is kept up to date: an embedded one, or one behind SPARQL Update.
 
 use super::Triple;
-use super::ask::Endpoint;
 use super::feed::Sieve;
 use super::known::ids_of;
 use super::pattern::Slot;
+use super::updates::Remote;
 use crate::source::Sources;
 use crate::store::Dataset;
 use crate::store::disk::{self, DiskId, Snapshot, Writer};
 use crate::store::terms::{graph_term, text_of};
 use crate::sync::SyncError;
-use crate::sync::link::{Endpoints, Link, LogMode, LoginNames};
 use itertools::Itertools;
-use oxigraph::model::{BlankNode, NamedNode, Term};
-use std::fmt::{self, Write};
+use oxigraph::model::{NamedNode, Term};
+use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use url::Url;
 
-/// An update cannot delete a blank node, so an endpoint gets an IRI that starts with this.
-const SKOLEM: &str = "urn:quadrat:genid:";
-/// Virtuoso has no default graph to write to.
-const VIRTUOSO_GRAPH: &str = "urn:quadrat:replica";
-/// Triples in one update. Virtuoso compiles them into a statement of limited size.
-const CHUNK: usize = 20_000;
-const VIRTUOSO_CHUNK: usize = 250;
-const MAX_BYTES: usize = 1 << 20;
 /// How long to wait for another command that writes to an embedded store.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -41,6 +32,14 @@ impl Location {
     pub fn graph(&self) -> Option<&NamedNode> {
         let (Self::Store { graph, .. } | Self::Endpoint { graph, .. }) = self;
         graph.as_ref()
+    }
+
+    /// Whether a query of one may see the other. That of an embedded store sees all its graphs.
+    pub fn is_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Store { folder: own, .. }, Self::Store { folder: other, .. }) => own == other,
+            _ => self.key() == other.key(),
+        }
     }
 
     /// The same for all subscribers that mean one set of triples.
@@ -61,14 +60,9 @@ impl fmt::Display for Location {
 
 pub(super) struct Target {
     pub location: Location,
+    skips_refused: bool,
     sources: Arc<Sources>,
     remote: tokio::sync::OnceCell<Remote>,
-}
-
-struct Remote {
-    reader: Endpoint,
-    link: Link,
-    graph: Option<NamedNode>,
 }
 
 /// Opens an embedded store, or makes it.
@@ -87,8 +81,8 @@ pub(super) async fn writer(folder: &Path) -> Result<Writer, SyncError> {
 }
 
 impl Target {
-    pub fn new(location: Location, sources: &Arc<Sources>) -> Self {
-        Self { location, sources: sources.clone(), remote: Default::default() }
+    pub fn new(location: Location, skips_refused: bool, sources: &Arc<Sources>) -> Self {
+        Self { location, skips_refused, sources: sources.clone(), remote: Default::default() }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -96,64 +90,31 @@ impl Target {
     }
 
     async fn remote(&self, query: &Url, update: &Url) -> Result<&Remote, SyncError> {
-        let open = async || {
-            let reader = Endpoint::open(query.as_str(), &self.sources);
-            let server = reader
-                .source
-                .reach()
-                .await
-                .map_err(|why| SyncError::Failed(format!("{query}: {why}")))?;
-            let is_virtuoso = server.is_some_and(|name| name.contains("Virtuoso"));
-            let mut parameters = update.query_pairs().chain(query.query_pairs());
-            let named = parameters
-                .find(|(key, _)| key == "default-graph-uri")
-                .and_then(|own| NamedNode::new(own.1).ok());
-            let usual = is_virtuoso.then(|| NamedNode::new_unchecked(VIRTUOSO_GRAPH));
-            let login = LoginNames::default().login().map_err(SyncError::Wrong)?;
-            let endpoints = Endpoints {
-                query: query.clone(),
-                update: update.clone(),
-                is_virtuoso,
-                login,
-                patience: None,
-            };
-            Ok(Remote {
-                reader,
-                link: Link::new(endpoints, self.sources.clone()),
-                graph: self.location.graph().cloned().or(named).or(usual),
-            })
-        };
-        self.remote.get_or_try_init(open).await
+        self.remote
+            .get_or_try_init(|| Remote::open(query, update, self.location.graph(), &self.sources))
+            .await
     }
 
     /// Hands over each triple that it has and that fits, and gives the embedded graphs that have one.
     pub async fn read(
         &self,
         sieve: &Sieve,
-        mut take: impl FnMut(Triple) -> io::Result<()>,
+        take: impl FnMut(Triple) -> io::Result<()>,
     ) -> Result<Vec<String>, SyncError> {
         match &self.location {
             Location::Store { folder, graph } if disk::is_store(folder) => {
-                Ok(read_store(&Snapshot::open(folder)?, graph.as_ref(), sieve, take)?)
+                let (writer, own) = (
+                    writer(folder).await?,
+                    graph.as_ref().map_or(disk::UNNAMED, NamedNode::as_ref),
+                );
+                // What was added to another graph quad by quad is another replica's.
+                let store = writer.without_additions_but_to(own.as_str())?;
+                drop(writer);
+                Ok(read_store(&store, graph.as_ref(), sieve, take)?)
             }
             Location::Store { .. } => Ok(Vec::new()),
             Location::Endpoint { query, update, .. } => {
-                let remote = self.remote(query, update).await?;
-                let label = |term: Term| match &term {
-                    Term::NamedNode(iri) => iri
-                        .as_str()
-                        .strip_prefix(SKOLEM)
-                        .and_then(|own| BlankNode::new(own).ok())
-                        .map_or(term.clone(), Term::from),
-                    _ => term,
-                };
-                for pattern in &sieve.0 {
-                    let triples =
-                        remote.reader.fitting(pattern, remote.graph.as_ref()).await?.into_iter();
-                    triples
-                        .filter(|triple| !triple.iter().any(Term::is_blank_node))
-                        .try_for_each(|triple| take(triple.map(label)))?;
-                }
+                self.remote(query, update).await?.read(sieve, take).await?;
                 Ok(Vec::new())
             }
         }
@@ -189,7 +150,7 @@ impl Target {
             Location::Endpoint { query, update, .. } if changes.peek().is_some() => {
                 let remote = self.remote(query, update).await?;
                 while changes.peek().is_some() {
-                    remote.send(&mut changes).await?;
+                    remote.send(&mut changes, self.skips_refused).await?;
                 }
                 Ok(())
             }
@@ -245,54 +206,4 @@ fn change_store(
     writer.change(added, removed)?;
     writer.compact()?;
     writer.commit()
-}
-
-impl Remote {
-    /// Sends as many of `changes` as one update takes.
-    async fn send(
-        &self,
-        changes: &mut impl Iterator<Item = (bool, Triple)>,
-    ) -> Result<(), SyncError> {
-        let size = if self.link.endpoints.is_virtuoso { VIRTUOSO_CHUNK } else { CHUNK };
-        let (mut texts, mut witness) = ([String::new(), String::new()], None);
-        for (is_inserted, triple) in changes.take(size) {
-            let term = |term: &Term| match term {
-                Term::BlankNode(node) => format!("<{SKOLEM}{}>", node.as_str()),
-                other => other.to_string(),
-            };
-            let line = triple.iter().map(term).join(" ");
-            let _ = writeln!(texts[usize::from(is_inserted)], "{line} .");
-            if !triple[2].is_literal() || crate::store::usual_spelling(&triple[2]).is_none() {
-                witness = Some((is_inserted, line));
-            }
-            if texts[0].len() + texts[1].len() > MAX_BYTES {
-                break;
-            }
-        }
-        let within = |text: &str| {
-            self.graph.as_ref().map_or(text.into(), |graph| format!("GRAPH {graph} {{\n{text}}}"))
-        };
-        let operations =
-            ["DELETE", "INSERT"].iter().zip(&texts).filter(|(_, text)| !text.is_empty());
-        let update = operations
-            .map(|(verb, text)| format!("{verb} DATA {{\n{}}}", within(text)))
-            .join(" ;\n");
-        let refused = |why: &dyn fmt::Display| {
-            SyncError::Failed(format!(
-                "{} did not take an update: {why}",
-                self.link.endpoints.update
-            ))
-        };
-        let is_page =
-            self.link.update(&update, LogMode::Usual).await.map_err(|why| refused(&why))?;
-        if let Some((is_inserted, line)) = witness.filter(|_| is_page)
-            && (self.link.solutions(&within(&line)).await.map_err(|why| refused(&why))? > 0)
-                != is_inserted
-        {
-            return Err(refused(
-                &"it answered with a web page, and nothing has changed; is that the address for updates?",
-            ));
-        }
-        Ok(())
-    }
 }

@@ -7,6 +7,7 @@ use super::feed::{Address, Changeset, ChangesetId};
 use super::interest::Track;
 use super::known::Known;
 use super::replica::Replica;
+use super::state::Owed;
 use crate::source::Sources;
 use crate::sync::SyncError;
 use std::sync::Arc;
@@ -20,6 +21,8 @@ pub(super) struct Tracker {
     pub standing: Standing,
     /// The first changeset that it takes.
     pub next: ChangesetId,
+    /// The one that it has had before, until the first has come.
+    repeats: Option<ChangesetId>,
     source: Option<Endpoint>,
     /// Its replica's place among all.
     replica: usize,
@@ -46,7 +49,8 @@ impl Tracker {
                 .as_ref()
                 .filter(|_| track.is_live)
                 .map(|url| Endpoint::open(url, sources)),
-            next: replica.state.note.marks[mark].next,
+            next: replica.state.note.marks[mark].first(),
+            repeats: replica.state.note.marks[mark].applied,
             replica: place,
             batch: None,
             uncommitted: 0,
@@ -57,12 +61,7 @@ impl Tracker {
     }
 
     /// After a failure it takes no more.
-    pub async fn apply(
-        &mut self,
-        changeset: &Changeset,
-        is_newest: bool,
-        replicas: &mut [Option<Replica>],
-    ) {
+    pub async fn apply(&mut self, changeset: &Changeset, replicas: &mut [Option<Replica>]) {
         if self.standing.error.is_some() || changeset.id < self.next {
             return;
         }
@@ -73,7 +72,7 @@ impl Tracker {
         };
         match self.take(changeset, replica).await {
             Ok(is_due) => {
-                self.next = if is_newest { changeset.id } else { changeset.id.next() };
+                self.next = changeset.id.next();
                 if is_due {
                     self.commit(replicas).await;
                 }
@@ -84,6 +83,12 @@ impl Tracker {
 
     /// Tells whether a commit is due.
     async fn take(&mut self, changeset: &Changeset, replica: &Replica) -> Result<bool, SyncError> {
+        if let Some(last) = self.repeats.take().filter(|last| changeset.id > last.next()) {
+            return Err(SyncError::Failed(format!(
+                "the feed no longer has {last}, so others before {0} may be gone too; begin again with --seed, or go on with --from {0}",
+                changeset.id
+            )));
+        }
         let told = match &self.source {
             Some(source) => source.completions(&self.wants, changeset).await?,
             None => Vec::new(),
@@ -109,8 +114,9 @@ impl Tracker {
             let (mut added, mut removed) = (writer.stage(), writer.stage());
             known.stage(&mut added, &mut removed)?;
             let change = writer.change(added, removed)?;
-            replica.state.note.marks[self.mark].next = self.next;
-            replica.commit(change, self.mark, Some(last)).await
+            replica
+                .commit(Owed { change, mark: self.mark, is_whole: false, applied: Some(last) })
+                .await
         };
         match commit.await {
             Ok(sent) => {

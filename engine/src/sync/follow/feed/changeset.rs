@@ -39,6 +39,7 @@ struct File {
     sieve: Arc<Sieve>,
     is_clear: bool,
     triples: Vec<Triple>,
+    good_lines: usize,
     bad_lines: usize,
     first_reason: String,
 }
@@ -48,6 +49,7 @@ impl Sink for File {
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
+        self.good_lines += 1;
         if self.is_clear || self.sieve.fits(&triple) {
             self.triples.push(triple);
         }
@@ -74,6 +76,7 @@ impl File {
             sieve,
             is_clear,
             triples: Vec::new(),
+            good_lines: 0,
             bad_lines: 0,
             first_reason: String::new(),
         };
@@ -81,7 +84,7 @@ impl File {
             syntax: Some(RdfFormat::NTriples),
             base: "",
             is_strict: false,
-            is_wary: true,
+            is_wary: false,
             contexts: Arc::new(|_| Err("a changeset has none".into())),
         };
         // The checksum shows that it is whole, whatever its last line is like.
@@ -94,9 +97,12 @@ impl File {
         }
         // A server that calls gzip its transfer's encoding has the client unpack it.
         reading.read(bytes, &mut file).map_err(|error| error.to_string())?;
-        match file.bad_lines {
-            0 if bytes.is_empty() => Err("it is empty".into()),
-            1.. if !bytes.trim_ascii_start().starts_with(b"<") && !bytes.starts_with(b"#") => {
+        match file.good_lines {
+            _ if bytes.is_empty() => Err("it is empty".into()),
+            good if good <= file.bad_lines
+                || bytes.starts_with(b"<?")
+                || bytes.starts_with(b"{") =>
+            {
                 Err("it is neither gzip nor N-Triples".into())
             }
             _ => Ok(file),

@@ -86,6 +86,28 @@ impl FromStr for ChangesetId {
     }
 }
 
+/// The first changeset of a feed that quadrat wrote, and what tells that feed from any other.
+#[derive(Clone, Debug)]
+pub struct Beginning {
+    pub first: ChangesetId,
+    pub token: String,
+}
+
+impl fmt::Display for Beginning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n{}", self.first, self.token)
+    }
+}
+
+impl FromStr for Beginning {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (first, token) = text.trim().split_once('\n').unwrap_or((text, ""));
+        Ok(Self { first: first.parse()?, token: token.trim().into() })
+    }
+}
+
 impl TryFrom<String> for ChangesetId {
     type Error = String;
 

@@ -5,7 +5,7 @@ mod id;
 mod walk;
 
 pub use changeset::{Changeset, Sieve};
-pub use id::ChangesetId;
+pub use id::{Beginning, ChangesetId};
 
 use crate::http::{Caller, Failure, Request, Response};
 use crate::source::{Place, Sources};
@@ -14,6 +14,7 @@ use crate::sync::SyncError;
 use itertools::Itertools;
 use regex::Regex;
 use std::io::ErrorKind;
+use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 pub(super) const LAST_PUBLISHED: &str = "lastPublishedFile.txt";
@@ -35,6 +36,16 @@ pub struct Address {
     pub name: String,
     pub root: Place,
     pub last_published: String,
+}
+
+impl Address {
+    /// The same from any directory.
+    pub fn key(&self) -> String {
+        match &self.root {
+            Place::File(folder) => folder.display().to_string(),
+            _ => self.name.clone(),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -83,15 +94,20 @@ impl Feed {
         sent.map_err(|failure| self.failed(path, failure))
     }
 
-    async fn id_in(&self, path: &str) -> Result<Option<ChangesetId>, SyncError> {
+    async fn parsed<T: FromStr<Err = String>>(&self, path: &str) -> Result<Option<T>, SyncError> {
         let Some(bytes) = self.get(path).await? else { return Ok(None) };
         let text = read_text(&bytes[..], MAX_TEXT).map_err(|error| self.failed(path, error))?;
         text.parse().map(Some).map_err(|why| self.failed(path, why))
     }
 
+    /// `None` unless quadrat wrote it.
+    pub async fn beginning(&self) -> Result<Option<Beginning>, SyncError> {
+        self.parsed(FIRST_PUBLISHED).await
+    }
+
     pub async fn newest(&self) -> Result<ChangesetId, SyncError> {
         let path = &self.address.last_published;
-        (self.id_in(path).await?).ok_or_else(|| self.failed(path, "there is no such file"))
+        (self.parsed(path).await?).ok_or_else(|| self.failed(path, "there is no such file"))
     }
 
     /// The numbers that the names in a folder start with, sorted. `None` if it shows none.

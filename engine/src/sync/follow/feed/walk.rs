@@ -1,6 +1,6 @@
 //! Finds the changesets between two ids, over gaps and empty hours, and fetches them ahead.
 
-use super::{Changeset, ChangesetId, FIRST_PUBLISHED, Feed, Sieve};
+use super::{Changeset, ChangesetId, Feed, Sieve};
 use crate::sync::SyncError;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -66,11 +66,6 @@ impl<'a> Folders<'a> {
 }
 
 impl Feed {
-    /// Its first changeset, if quadrat wrote it.
-    pub async fn first_published(&self) -> Option<ChangesetId> {
-        self.id_in(FIRST_PUBLISHED).await.ok()?
-    }
-
     /// The start of its first hour, if its folders can be listed.
     pub async fn oldest(&self, newest: ChangesetId) -> Option<ChangesetId> {
         Folders::new(self, newest).first_from([1000, 0, 0, 0]).await
