@@ -7,6 +7,7 @@ COPY Cargo.toml Cargo.lock askama.toml ./
 COPY engine engine
 # What is built into the program. Users' own rules and data are mounted, and cause no new build.
 COPY catalog/demo catalog/demo
+COPY config/graphql config/graphql
 COPY config/public.json config/
 COPY input/demo input/demo
 COPY input/vocabularies input/vocabularies

@@ -11,13 +11,14 @@ mod graphs;
 mod measure;
 mod river;
 mod runs;
+mod serve;
 
 use clap::Parser;
 use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river, serve, catalog
     groups: Vec<String>,
     /// What each host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
@@ -68,6 +69,9 @@ fn main() {
     }
     if wants("river") {
         river::run(100_000);
+    }
+    if wants("serve") {
+        serve::run(if flags.large { 10_000_000 } else { 1_000_000 });
     }
     if wants("catalog") {
         files::catalogs();

@@ -23,4 +23,6 @@ pub mod search;
 
 pub mod web;
 
+pub mod server;
+
 pub mod cli;

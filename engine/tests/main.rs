@@ -27,5 +27,6 @@ mod report;
 mod resume;
 mod river;
 mod safety;
+mod serve;
 mod shards;
 mod status;

@@ -231,3 +231,34 @@ fn oxigraph_follows_a_feed() {
         &format!("http://127.0.0.1:{port}/update"),
     );
 }
+
+#[test]
+#[ignore = "needs virtuoso-t"]
+fn virtuoso_feeds_a_river_past_its_sort_limit() {
+    let project = Project::new();
+    let (_server, [_, http]) = virtuoso(&project);
+    let data: String = (0..450)
+        .map(|n| {
+            format!(":s{n} :p{} :o{n} ; :size 1234.{n}1e0 . :o{n} rdfs:label 'Label {n}' . ", n % 2)
+        })
+        .collect();
+    project
+        .turtle("data.ttl", &data)
+        .write("to.yaml", format!("maker: virtuoso\nurl: http://127.0.0.1:{http}"));
+    project.finish(project.command("publish data.ttl --to to.yaml").envs(LOGIN)).succeeded();
+    let queries = [
+        "CONSTRUCT { ?s ?p ?o } { { ?s :p0 ?o BIND(:p AS ?p) } UNION { ?s :p1 ?o BIND(:p AS ?p) } }",
+        "CONSTRUCT WHERE { ?s :size ?n }",
+    ];
+    let print = |key: &str, source: &str| {
+        let river = serde_json::json!({"eeaRDF": {key: source, "query": queries.map(|own| format!("{PREFIXES}{own}"))}});
+        project
+            .write("r.json", river.to_string())
+            .quadrat("river r.json --print --rate 500")
+            .succeeded()
+            .stdout
+    };
+    let expected = print("tdbLocation", "data.ttl").replace("1e0", "1");
+    assert_eq!(print("endpoint", &format!("http://127.0.0.1:{http}/sparql")), expected);
+    assert!(expected.contains("\"Label 449\"") && expected.contains("1234.4491"));
+}

@@ -7,7 +7,7 @@ use crate::http::Kind;
 use crate::source::{Locator, Sources};
 use crate::store::prefixes::expand;
 use crate::store::terms::{is_well_formed, mend_iri, text_of};
-use crate::store::{Node, Quads, TrigWriter, lock, write_atomically};
+use crate::store::{Graph, Node, Quads, TrigWriter, lock, write_atomically};
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
@@ -124,20 +124,27 @@ impl Catalog {
     }
 
     /// The node `root`, if quadrat wrote the file. Fails if it is not whole, or of a later format.
-    pub(super) fn own_root(
-        &self,
-        (root, property, version): (&'static str, &'static str, u32),
-    ) -> Result<Option<Node<'_>>, String> {
-        let root = self.store.union().node(expand(root).as_str());
-        match root.and_then(|root| root.string(property)) {
-            None => Ok(None),
-            Some(format) if format != version.to_string() => {
-                Err(format!("has format {format}, which needs a later quadrat"))
-            }
-            Some(_) => match &self.first_fault {
-                Some(fault) => Err(format!("is damaged ({fault})")),
-                None => Ok(root),
-            },
+    pub(super) fn own_root(&self, format: Format) -> Result<Option<Node<'_>>, String> {
+        match (root_in(self.store.union(), format)?, &self.first_fault) {
+            (Some(_), Some(fault)) => Err(format!("is damaged ({fault})")),
+            (root, _) => Ok(root),
         }
+    }
+}
+
+/// A file's root node, the property that has its format's version, and that version.
+type Format = (&'static str, &'static str, u32);
+
+pub(super) fn root_in(
+    graph: Graph<'_>,
+    (root, property, version): Format,
+) -> Result<Option<Node<'_>>, String> {
+    let root = graph.node(expand(root).as_str());
+    match root.and_then(|root| root.string(property)) {
+        None => Ok(None),
+        Some(format) if format != version.to_string() => {
+            Err(format!("has format {format}, which needs a later quadrat"))
+        }
+        Some(_) => Ok(root),
     }
 }

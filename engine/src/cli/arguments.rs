@@ -4,6 +4,7 @@ use super::follow::FollowFlags;
 use super::load::{LoadFlags, MirrorFlags, PublishFlags};
 use super::query::{DumpFlags, QueryFlags};
 use super::river::RiverFlags;
+use super::serve::ServeFlags;
 use crate::catalog::status::Condition;
 use crate::index::Shard;
 use crate::source::Locator;
@@ -99,6 +100,14 @@ Example:
     #[command(after_help = "Example:
   quadrat dump --graph https://example.org/graph -o graph.nt.gz")]
     Dump(DumpFlags),
+    /// Serve the store or an index: SPARQL, GraphQL and pages
+    #[command(after_help = "With a token in QUADRAT_SERVE_TOKEN, /store takes writes.
+
+Examples:
+  quadrat serve                                       the store, at http://127.0.0.1:7800/
+  quadrat serve output/index.trig output/status.ttl
+  quadrat serve --bind 0.0.0.0:8080 --allow-origin '*' --mapping mine.graphql")]
+    Serve(ServeFlags),
 }
 
 #[derive(Subcommand)]

@@ -18,7 +18,7 @@ pub(super) struct FollowFlags {
     file: String,
     /// Catch up and end, in place of going on for ever
     #[arg(long)]
-    once: bool,
+    pub once: bool,
     /// Only say how far behind each target is
     #[arg(long, conflicts_with_all = ["seed", "from", "output_feed"])]
     status: bool,

@@ -168,7 +168,9 @@ impl Bench {
     /// The store; or `file`, whose triples in no graph go to `graph`.
     pub async fn read(&self, file: Option<&str>, graph: Option<NamedNode>) -> Result<Opened, Exit> {
         Ok(match file {
-            Some(file) => Opened::of(file, graph.as_ref(), &self.sources, terminal::doing).await?,
+            Some(file) => {
+                Opened::of(&[file.into()], graph.as_ref(), &self.sources, terminal::doing).await?
+            }
             None => Opened::store(&self.store)?,
         })
     }

@@ -14,6 +14,7 @@ mod report;
 mod river;
 mod rules;
 mod run;
+mod serve;
 mod settings;
 mod terminal;
 
@@ -55,6 +56,9 @@ pub fn main() -> ExitCode {
         Command::Follow(_) => "interrupted; the same command goes on from here",
         _ => "interrupted",
     };
+    // They have no other end.
+    let is_endless = matches!(&arguments.command, Command::Serve(_))
+        || matches!(&arguments.command, Command::Follow(flags) if !flags.once);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
@@ -66,7 +70,7 @@ pub fn main() -> ExitCode {
             let command = tokio::task::spawn_blocking(move || handle.block_on(execute(arguments)));
             tokio::select! {
                 done = command => done.unwrap_or_else(|_| Err(Exit::Failed("quadrat met a fault of its own".into()))),
-                Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Failed(interrupted.into())),
+                Ok(()) = tokio::signal::ctrl_c() => if is_endless { Ok(()) } else { Err(Exit::Failed(interrupted.into())) },
             }
         });
         // Tasks that are still at work end with the process.
@@ -96,6 +100,7 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
         Command::Publish(flags) => load::publish(flags).await,
         Command::Follow(flags) => follow::run(flags).await,
         Command::River(flags) => river::run(flags).await,
+        Command::Serve(flags) => serve::run(flags).await,
         Command::Query(flags) => query::query(flags).await,
         Command::Dump(flags) => query::dump(flags).await,
     }

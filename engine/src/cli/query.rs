@@ -189,6 +189,12 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
             (count, Some((started, Provenance { endpoint: fetched.endpoint, ..who })))
         }
         None => {
+            // With SILENT, its part of the answer would just be missing.
+            if store::algebra::has_service(&query) {
+                return Err(Exit::Wrong(
+                    "SERVICE is not supported here; --endpoint sends a whole query".into(),
+                ));
+            }
             let opened = bench.read(flags.file.as_deref(), Some(UNNAMED.into())).await?;
             let evaluation =
                 Evaluation::new(opened.snapshot.clone(), Dialect::Standard, Budget::NONE);

@@ -36,6 +36,9 @@ pub(super) struct RiverFlags {
     /// Replace or empty the index even if the source has nothing, or documents are refused
     #[arg(long)]
     force: bool,
+    /// Take every document in the index for this river's own, which it may then delete
+    #[arg(long, conflicts_with = "print")]
+    adopt: bool,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
@@ -70,6 +73,7 @@ pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
         identity: flags.name.clone().unwrap_or_else(|| slug(&stem, &place)),
         name: flags.name.clone().unwrap_or(stem.into()),
         forces: flags.force,
+        adopts: flags.adopt,
         progress: terminal::doing,
         river,
         sources,
@@ -80,20 +84,28 @@ pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
         false => job.send(&server(&flags, &setup)?, &mut report).await,
     };
     terminal::done();
-    let Report { written, deleted, is_fresh, failed, failures, .. } = report;
+    let Report { written, deleted, foreign, is_fresh, failed, failures, .. } = report;
     if !flags.print && (outcome.is_ok() || written + deleted > 0) {
         let how = if is_fresh {
             "to a fresh index".into()
         } else {
             format!("in place, {deleted} deleted")
         };
-        terminal::line(&format!("{}: {written} document(s) written {how}", job.river.index));
+        let others = if foreign > 0 {
+            format!("; {foreign} that this river did not write are left")
+        } else {
+            String::new()
+        };
+        terminal::line(&format!(
+            "{}: {written} document(s) written {how}{others}",
+            job.river.index
+        ));
     }
     if failed > 0 {
         let more = if failed > failures.len() as u64 { "\n  and more, which -v shows" } else { "" };
         let rest = outcome.err().map(|error| format!("\n{error}")).unwrap_or_default();
         return Err(Exit::Failed(format!(
-            "{failed} document(s) failed, so the sync time stays:\n  {}{more}{rest}",
+            "{failed} document(s) failed:\n  {}{more}{rest}",
             failures.join("\n  ")
         )));
     }

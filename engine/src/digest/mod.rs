@@ -58,6 +58,11 @@ pub struct Digest<'a> {
     pub problems: Vec<String>,
 }
 
+/// Whether `iri` is of the kind that rules give to an index's graphs and nodes.
+pub fn is_index_name(iri: &str) -> bool {
+    iri.starts_with(OWN) || iri.starts_with(KGI)
+}
+
 /// The start of the names of `url`'s graphs, in which `IRI()` may have encoded a character.
 fn stem(url: &str) -> String {
     let stem = format!("{OWN}{url}");

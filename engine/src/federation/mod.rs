@@ -101,7 +101,7 @@ impl From<EvaluationError> for Fault {
     fn from(error: EvaluationError) -> Self {
         let key = match error {
             EvaluationError::Query(message) => return Self::of_rule(Kind::BrokenRule, message),
-            EvaluationError::Time(_) => "localTimeout",
+            EvaluationError::Time(_) | EvaluationError::CalledOff => "localTimeout",
             EvaluationError::Rows(_) => "localMaxRows",
             EvaluationError::Memory(_) => "localMaxMemory",
         };

@@ -332,6 +332,12 @@ impl Client {
         if let Some((media_type, body)) = &hop.body {
             outgoing = outgoing.header(CONTENT_TYPE, *media_type).body(body.clone());
         }
+        if let Some(path) = hop.upload.as_ref().filter(|_| hop.body.is_some()) {
+            let file = tokio::fs::File::open(path)
+                .await
+                .map_err(|error| Failure::new(Kind::File, error.to_string()))?;
+            outgoing = outgoing.body(file);
+        }
         let mut secrets = Vec::new();
         if may_carry_credentials(first_url, url) {
             for (name, value) in &hop.headers {

@@ -15,6 +15,8 @@ pub struct Request {
     pub parameter: Option<(&'static str, String)>,
     /// A media type and a body to POST. Without them the request is a GET.
     pub body: Option<(&'static str, String)>,
+    /// A file to send as the body, in place of its text.
+    pub upload: Option<PathBuf>,
     /// In place of those two.
     pub method: Option<Method>,
     pub accept: &'static str,
@@ -51,6 +53,7 @@ impl Request {
             parameter: None,
             body: None,
             method: None,
+            upload: None,
             accept,
             headers: Vec::new(),
             spool: None,

@@ -24,8 +24,6 @@ struct Answer {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reply {
-    #[serde(rename = "_index")]
-    index: String,
     #[serde(rename = "_seq_no")]
     sequence: Option<u64>,
     status: u16,
@@ -34,8 +32,8 @@ struct Reply {
 
 /// What became of an item.
 pub(super) enum Fate {
-    /// In which index, and with which sequence number.
-    Written(String, Option<u64>),
+    /// With this sequence number.
+    Written(Option<u64>),
     Deleted,
     /// It was to be deleted, and was gone or had been written again.
     Left,
@@ -106,7 +104,7 @@ impl Server {
                     }
                     (true, 200..300) => Fate::Deleted,
                     (true, 404 | 409) => Fate::Left,
-                    (false, 200..300) => Fate::Written(reply.index, reply.sequence),
+                    (false, 200..300) => Fate::Written(reply.sequence),
                     (_, status) => {
                         Fate::Refused(format!("status {status}, {}", reason(&reply.error)))
                     }

@@ -2,15 +2,16 @@
 
 use super::bulk::{Batcher, Fate};
 use super::document::field_names;
+use super::fields::Fields;
 use super::harvest::{Key, key};
 use super::indexes::Found;
-use super::ledger::{Ledger, Shelf};
+use super::ledger::{Ledger, Shelf, hash};
 use super::lines::{Item, each_item};
 use super::server::Server;
 use super::{Crop, Job, Report};
 use crate::http::Method;
 use crate::sync::SyncError;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use futures::stream;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -24,6 +25,8 @@ pub(super) struct Delivery<'a> {
     /// What the index's name led to when the run began.
     found: Vec<Found>,
     ledger: Ledger,
+    /// For a sync that deletes, the hashes of the ids in the index.
+    present: Option<HashSet<u64>>,
 }
 
 fn uuids(found: &[Found]) -> String {
@@ -40,9 +43,27 @@ impl<'a> Delivery<'a> {
             )));
         }
         let shelf = Shelf { server, index: format!("{index}-quadrat-state"), river: &job.identity };
-        let ledger =
-            if found.is_empty() { Ledger::default() } else { shelf.read(&uuids(&found)).await? };
-        Ok(Self { job, server, shelf, found, ledger })
+        let (mut ledger, mut present) = (Ledger::default(), None);
+        if !found.is_empty() {
+            ledger = shelf.read(&uuids(&found)).await?;
+            ledger.allow_for(shelf.of_updates().read(&uuids(&found)).await?);
+            if ledger.was_interrupted() {
+                server.scan(index, &["*"], |hit| ledger.recover(&hit)).await?;
+            }
+            if job.adopts {
+                server.scan(index, &[], |hit| ledger.note(&hit.id, hit.sequence)).await?;
+            }
+            if job.river.watch.as_ref().is_some_and(|own| own.deletes) {
+                let ids = present.insert(HashSet::default());
+                server.scan(index, &[], |hit| _ = ids.insert(hash(hit.id))).await?;
+            }
+        }
+        Ok(Self { job, server, shelf, found, ledger, present })
+    }
+
+    /// Whether the river once wrote a document of this id, which is gone.
+    pub fn has_lost(&self, id: &str) -> bool {
+        self.present.as_ref().is_some_and(|ids| !ids.contains(&hash(id))) && self.ledger.knows(id)
     }
 
     /// The start of the last good run, ours or the Java river's.
@@ -60,7 +81,10 @@ impl<'a> Delivery<'a> {
                     .filter(|_| status["_source"]["by"].is_null());
                 Ok(seconds.and_then(|own| Timestamp::from_second(own).ok()))
             }
-            _ => Ok(self.ledger.time),
+            // With other options, what has not changed may belong in the index now, or look different.
+            _ => Ok(self.ledger.time.filter(|_| {
+                self.ledger.settings.is_none() || self.ledger.settings == self.job.river.settings
+            })),
         }
     }
 
@@ -77,13 +101,9 @@ impl<'a> Delivery<'a> {
 
     fn tally(&self, report: &mut Report, ledger: &mut Ledger, id: String, fate: Fate) {
         match fate {
-            Fate::Written(index, sequence) => {
+            Fate::Written(sequence) => {
                 report.written += 1;
-                // A document that it only added to is still another's.
-                sequence
-                    .filter(|_| !self.job.river.is_update)
-                    .into_iter()
-                    .for_each(|own| ledger.note(&index, &id, own));
+                sequence.into_iter().for_each(|own| ledger.note(&id, own));
                 if report.written.is_multiple_of(1000) {
                     (self.job.progress)(&format!("{} documents sent", report.written));
                 }
@@ -102,7 +122,6 @@ impl<'a> Delivery<'a> {
         ledger: &mut Ledger,
         report: &mut Report,
     ) -> Result<HashSet<Key>, SyncError> {
-        ledger.fields.admit(field_names(&crop.harvest));
         let (harvest, fields, index) =
             (crop.harvest.clone(), ledger.fields.clone(), index.to_owned());
         let (mut batcher, is_update) =
@@ -118,13 +137,7 @@ impl<'a> Delivery<'a> {
                 }
             };
             each_item(&harvest, &fields, &index, is_update, |item| {
-                if !ids.insert(key(&item.id)) {
-                    tracing::warn!(
-                        "replaceResourceURI gives two subjects the id {}, and only one is kept",
-                        item.id
-                    );
-                    return ControlFlow::Continue(());
-                }
+                ids.insert(key(&item.id));
                 send(batcher.push(item))
             })?;
             let _ = send(batcher.rest());
@@ -152,11 +165,12 @@ impl<'a> Delivery<'a> {
         ledger: &mut Ledger,
         report: &mut Report,
     ) -> Result<(), SyncError> {
-        let (river, mut present, mut stale) = (&self.job.river, Ledger::default(), Vec::new());
+        let (river, mut present, mut stale) = (&self.job.river, HashSet::default(), Vec::new());
         let fields = Vec::from_iter(river.cluster.as_ref().map(|_| "cluster_id"));
         self.server
             .scan(&river.index, &fields, |hit| {
-                ledger.pass_on(&hit, &mut present);
+                present.insert(hash(&hit.id));
+                report.foreign += u64::from(!ledger.owns(&hit));
                 let is_elsewhere = hit.source["cluster_id"]
                     .as_str()
                     .is_some_and(|own| Some(own) != river.cluster.as_deref());
@@ -165,28 +179,71 @@ impl<'a> Delivery<'a> {
                 }
             })
             .await?;
-        ledger.keep_only(present);
+        // A sync has to know what it has lost, in case that qualifies again.
+        if river.watch.is_none() {
+            ledger.keep_only(&present);
+        }
         self.refuse_emptying(current.is_empty() && !stale.is_empty())?;
         let batches = stream::iter(stale.chunks(river.bulk_size.min(5000)).map(<[Item]>::to_vec));
         Ok(self.server.bulk(batches, |id, fate| self.tally(report, ledger, id, fate)).await?)
     }
 
+    /// Saves what is about to be written, so that it is known for the river's even after a crash.
+    async fn announce(&self, crop: &Crop, ledger: &mut Ledger) -> Result<(), SyncError> {
+        let mut documents = HashMap::default();
+        each_item(&crop.harvest, &ledger.fields, "", false, |item| {
+            documents.insert(hash(&item.id), hash(item.document()));
+            ControlFlow::Continue(())
+        })?;
+        ledger.intend(documents);
+        if ledger.was_interrupted() {
+            self.shelf.write(&uuids(&self.found), ledger).await
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn replace(
+        &self,
+        crop: &Crop,
+        ledger: &mut Ledger,
+        report: &mut Report,
+    ) -> Result<(), SyncError> {
+        let river = &self.job.river;
+        self.announce(crop, ledger).await?;
+        let sent = self.write(crop, &river.index, ledger, report).await?;
+        ledger.intend(HashMap::default());
+        match if river.watch.is_some() { crop.qualifying.as_ref() } else { Some(&sent) } {
+            Some(current) if !ledger.is_empty() => self.prune(current, ledger, report).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn update(
+        &self,
+        crop: &Crop,
+        fields: Fields,
+        report: &mut Report,
+    ) -> Result<(), SyncError> {
+        let (shelf, uuid) = (self.shelf.of_updates(), uuids(&self.found));
+        let mut updates = shelf.read(&uuid).await?;
+        updates.fields = fields;
+        let outcome = self.write(crop, &self.job.river.index, &mut updates, report).await;
+        outcome.and(shelf.write(&uuid, &updates).await)
+    }
+
     async fn in_place(&mut self, crop: &Crop, report: &mut Report) -> Result<(), SyncError> {
         let (mut ledger, river) = (std::mem::take(&mut self.ledger), &self.job.river);
-        let outcome = async {
-            let sent = self.write(crop, &river.index, &mut ledger, report).await?;
-            let current =
-                if river.watch.is_some() { crop.qualifying.as_ref() } else { Some(&sent) };
-            if let Some(current) = current.filter(|_| !river.is_update && !ledger.is_empty()) {
-                self.prune(current, &mut ledger, report).await?;
-            }
-            Ok::<_, SyncError>(self.server.refresh(&river.index).await?)
+        ledger.fields.admit(field_names(&crop.harvest));
+        let outcome = match river.is_update {
+            true => self.update(crop, ledger.fields.clone(), report).await,
+            false => self.replace(crop, &mut ledger, report).await,
         };
-        let outcome = outcome.await;
         if outcome.is_ok() && report.is_whole() {
-            ledger.time = Some(crop.started);
+            (ledger.time, ledger.settings) = (Some(crop.started), river.settings.clone());
         }
-        outcome.and(self.shelf.write(&uuids(&self.found), &ledger).await)
+        outcome.and(self.shelf.write(&uuids(&self.found), &ledger).await)?;
+        Ok(self.server.refresh(&river.index).await?)
     }
 
     async fn afresh(
@@ -196,6 +253,7 @@ impl<'a> Delivery<'a> {
         report: &mut Report,
     ) -> Result<(), SyncError> {
         let (alias, mut ledger) = (&self.job.river.index, Ledger::default());
+        ledger.fields.admit(field_names(&crop.harvest));
         let sent = self.write(crop, name, &mut ledger, report).await?;
         self.refuse_emptying(sent.is_empty() && !self.ledger.is_empty())?;
         let kept = |why: String| Err(SyncError::Failed(format!("{why}; {alias} is as it was")));
@@ -212,7 +270,8 @@ impl<'a> Delivery<'a> {
                 report.written
             ));
         }
-        ledger.time = report.is_whole().then_some(crop.started);
+        (ledger.time, ledger.settings) =
+            (report.is_whole().then_some(crop.started), self.job.river.settings.clone());
         self.shelf.write(uuid, &ledger).await?;
         let now = self.server.find(alias).await?;
         if uuids(&now) != uuids(&self.found) || !now.is_empty() && !self.is_alone(&now).await? {
@@ -229,8 +288,14 @@ impl<'a> Delivery<'a> {
         let (river, server) = (&self.job.river, self.server);
         let may_swap = river.watch.is_none() && !river.is_update;
         if self.found.is_empty() || may_swap && self.is_alone(&self.found).await? {
-            let fresh =
-                server.begin(&river.index, &self.job.identity, river.shape.max_suggestion).await?;
+            let fresh = server
+                .begin(
+                    &river.index,
+                    &self.job.identity,
+                    river.shape.max_suggestion,
+                    self.found.first(),
+                )
+                .await?;
             if let Err(error) = self.afresh(crop, &fresh, report).await {
                 // The swap may have been made, though its answer was lost.
                 if server

@@ -120,8 +120,13 @@ impl<'a> Builder<'a> {
         mut take: impl FnMut(&str, &Document<'_>) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut facts = Fact::read(load);
-        facts.sort_by_key(|fact| fact.subject);
-        for facts in facts.chunk_by_mut(|a, b| a.subject == b.subject) {
+        let shape = &self.harvest.shape;
+        // `replaceResourceURI` can make two subjects one.
+        facts.sort_by_cached_key(|fact| shape.about(fact.subject));
+        let is_same = |a: &Fact<'_>, b: &Fact<'_>| {
+            a.subject == b.subject || shape.about(a.subject) == shape.about(b.subject)
+        };
+        for facts in facts.chunk_by_mut(is_same) {
             take(
                 &self.harvest.shape.id(facts[0].subject),
                 &self.document(facts, &mut Vec::new())?,

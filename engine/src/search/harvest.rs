@@ -34,6 +34,8 @@ pub(super) struct Harvest {
     pub texts: super::texts::Texts,
     /// Triples that were left out for a blank node.
     pub blank: u64,
+    /// Those whose subject or predicate is a literal.
+    pub ill_formed: u64,
     /// The first, where there is no one to tell.
     pub error: Option<io::Error>,
 }
@@ -48,6 +50,7 @@ impl Harvest {
             described: HashMap::default(),
             texts: super::texts::Texts::new()?,
             blank: 0,
+            ill_formed: 0,
             error: None,
         })
     }
@@ -88,8 +91,9 @@ impl Harvest {
     /// Adds `triple` to its subject's document.
     pub fn take(&mut self, triple: [&Term; 3], iri_kind: Kind) {
         self.blank += u64::from(triple.iter().any(|term| term.is_blank_node()));
+        self.ill_formed += u64::from(triple[..2].iter().any(|term| term.is_literal()));
         if let Some(fact) = self.fact(triple, iri_kind).filter(|_| self.error.is_none()) {
-            self.error = self.spool.push(fact).err();
+            self.error = self.spool.push(&self.shape.about(fact.subject), fact).err();
         }
     }
 

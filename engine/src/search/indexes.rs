@@ -12,7 +12,12 @@ pub(super) struct Found {
     pub aliases: Vec<String>,
     /// The river that made it.
     pub maker: Option<String>,
+    settings: Value,
 }
+
+/// The settings that a fresh index takes over from the one that it replaces.
+const INHERITED: [&str; 4] =
+    ["number_of_shards", "number_of_replicas", "auto_expand_replicas", "max_result_window"];
 
 fn definition(river: &str, max_suggestion: usize) -> Value {
     // Greek lower-casing takes that script's accents off too, and leaves others as they are.
@@ -43,7 +48,7 @@ fn definition(river: &str, max_suggestion: usize) -> Value {
 impl Server {
     /// The indexes behind a name or a pattern.
     pub(super) async fn find(&self, name: &str) -> Result<Vec<Found>, Failure> {
-        let wanted = "filter_path=*.aliases,*.mappings._meta,*.settings.index.uuid";
+        let wanted = "filter_path=*.aliases,*.mappings._meta,*.settings.index";
         let Some(Value::Object(indexes)) = self.get(&[name], wanted).await? else {
             return Ok(Vec::new());
         };
@@ -56,6 +61,7 @@ impl Server {
                 .flat_map(|all| all.keys().cloned())
                 .collect(),
             maker: own["mappings"]["_meta"]["quadrat"]["river"].as_str().map(String::from),
+            settings: own["settings"]["index"].clone(),
         };
         Ok(indexes.into_iter().map(found).collect())
     }
@@ -78,6 +84,7 @@ impl Server {
         alias: &str,
         river: &str,
         max_suggestion: usize,
+        old: Option<&Found>,
     ) -> Result<(String, String), Failure> {
         let start = format!("{alias}-quadrat-");
         for stale in self.find(&format!("{start}*")).await? {
@@ -90,7 +97,13 @@ impl Server {
             jiff::Timestamp::now().strftime("%Y%m%d%H%M%S"),
             fastrand::u32(..1 << 24)
         );
-        self.create(&name, definition(river, max_suggestion)).await?;
+        let mut definition = definition(river, max_suggestion);
+        for (key, value) in
+            INHERITED.into_iter().filter_map(|key| Some((key, old?.settings.get(key)?)))
+        {
+            definition["settings"][key] = value.clone();
+        }
+        self.create(&name, definition).await?;
         let uuid = self.find(&name).await?.pop().map(|own| own.uuid).unwrap_or_default();
         Ok((name, uuid))
     }

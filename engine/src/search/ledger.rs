@@ -10,7 +10,7 @@ use crate::store::terms::fingerprint;
 use crate::sync::SyncError;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -21,13 +21,25 @@ const FORMAT: u32 = 1;
 /// Documents that one record tells of.
 const PER_RECORD: usize = 200_000;
 
+/// Under this name, all rivers note the documents that they have only added to.
+const UPDATES: &str = "(updates)";
+
+/// Numbers by the hash of a document's id.
+type Numbers = HashMap<u64, u64>;
+
 #[derive(Default)]
 pub(super) struct Ledger {
     /// The start of the last run in which nothing failed.
     pub time: Option<Timestamp>,
+    /// Those of the river at that time, if it was a sync.
+    pub settings: Option<String>,
     pub fields: Fields,
-    /// Sequence numbers, by the hash of an index's name and an id.
-    written: HashMap<u64, u64>,
+    /// Sequence numbers.
+    written: Numbers,
+    /// The hash of each document of a run that has not ended, and so has not learnt those numbers.
+    intended: Numbers,
+    /// What [`UPDATES`] has written. A document stays its owner's through those.
+    updated: Numbers,
 }
 
 /// Each is true by itself, so a crash between two loses no more than knowledge.
@@ -38,9 +50,11 @@ struct Record {
     uuid: String,
     records: usize,
     time: Option<Timestamp>,
+    settings: Option<String>,
     fields: Fields,
     /// Pairs of little-endian 64-bit numbers, in Base64.
     written: String,
+    intended: String,
 }
 
 /// Where a river's ledgers are.
@@ -50,37 +64,79 @@ pub(super) struct Shelf<'a> {
     pub river: &'a str,
 }
 
-fn hash(index: &str, id: &str) -> u64 {
-    SipHasher13::new().hash([index, "/", id].concat().as_bytes())
+pub(super) fn hash(text: impl AsRef<[u8]>) -> u64 {
+    SipHasher13::new().hash(text.as_ref())
+}
+
+fn decode(text: &str, into: &mut Numbers) -> Option<()> {
+    let bytes = BASE64_STANDARD.decode(text).ok()?;
+    into.extend(bytes.as_chunks().0.iter().map(|&own| u64::from_le_bytes(own)).tuples::<(_, _)>());
+    Some(())
+}
+
+/// One of so many `parts` of them.
+fn encode(numbers: &Numbers, part: usize, parts: usize) -> String {
+    let pairs = numbers.iter().filter(|own| *own.0 % parts as u64 == part as u64);
+    BASE64_STANDARD.encode(
+        pairs
+            .flat_map(|(hash, number)| [hash, number])
+            .flat_map(|own| own.to_le_bytes())
+            .collect_vec(),
+    )
 }
 
 impl Ledger {
-    pub fn note(&mut self, index: &str, id: &str, sequence: u64) {
-        self.written.insert(hash(index, id), sequence);
+    pub fn note(&mut self, id: &str, sequence: u64) {
+        self.written.insert(hash(id), sequence);
     }
 
     pub fn is_empty(&self) -> bool {
         self.written.is_empty()
     }
 
-    pub fn owns(&self, hit: &Hit) -> bool {
-        self.written.get(&hash(&hit.index, &hit.id)) == Some(&hit.sequence)
+    /// Whether the river has ever written a document of this id.
+    pub fn knows(&self, id: &str) -> bool {
+        self.written.contains_key(&hash(id))
     }
 
-    /// Moves `hit` to `other`, if it is the river's.
-    pub fn pass_on(&self, hit: &Hit, other: &mut Self) {
-        if self.owns(hit) {
-            other.note(&hit.index, &hit.id, hit.sequence);
+    pub fn owns(&self, hit: &Hit) -> bool {
+        let (id, last) = (hash(&hit.id), Some(&hit.sequence));
+        self.written.get(&id).is_some_and(|own| Some(own) == last || self.updated.get(&id) == last)
+    }
+
+    pub fn allow_for(&mut self, updates: Self) {
+        self.updated = updates.written;
+    }
+
+    /// With none, the run has ended.
+    pub fn intend(&mut self, documents: Numbers) {
+        self.intended = documents;
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        !self.intended.is_empty()
+    }
+
+    /// Notes `hit`, with its whole source, if it is as the interrupted run meant to write it.
+    pub fn recover(&mut self, hit: &Hit) {
+        if self.intended.get(&hash(&hit.id)).is_some_and(|&own| own == hash(hit.source.to_string()))
+        {
+            self.note(&hit.id, hit.sequence);
         }
     }
 
-    /// Forgets the documents that `present` lacks.
-    pub fn keep_only(&mut self, present: Self) {
-        self.written = present.written;
+    /// Forgets the documents that are not `present`, by the hashes of their ids.
+    pub fn keep_only(&mut self, present: &HashSet<u64>) {
+        self.written.retain(|id, _| present.contains(id));
     }
 }
 
 impl Shelf<'_> {
+    /// That of [`UPDATES`].
+    pub fn of_updates(&self) -> Self {
+        Self { river: UPDATES, index: self.index.clone(), ..*self }
+    }
+
     fn id(&self, uuid: &str, number: usize) -> String {
         format!("{:032x}-{number}", fingerprint(&[self.river, uuid]))
     }
@@ -96,20 +152,20 @@ impl Shelf<'_> {
             }
             let record =
                 Record::deserialize(&found["_source"]).ok().filter(|own| own.format == FORMAT);
-            let (bytes, record) = record
-                .and_then(|own| Some((BASE64_STANDARD.decode(&own.written).ok()?, own)))
-                .ok_or_else(|| {
-                    SyncError::Failed(format!(
-                        "the state in {} is damaged, or from a later quadrat",
-                        self.index
-                    ))
-                })?;
-            ledger.written.extend(
-                bytes.as_chunks().0.iter().map(|&own| u64::from_le_bytes(own)).tuples::<(_, _)>(),
-            );
+            let is_read = |own: &Record| {
+                decode(&own.written, &mut ledger.written)
+                    .and(decode(&own.intended, &mut ledger.intended))
+                    .is_some()
+            };
+            let record = record.filter(is_read).ok_or_else(|| {
+                SyncError::Failed(format!(
+                    "the state in {} is damaged, or from a later quadrat",
+                    self.index
+                ))
+            })?;
             if number == 0 {
-                (records, ledger.time, ledger.fields) =
-                    (record.records, record.time, record.fields);
+                (records, ledger.time, ledger.settings, ledger.fields) =
+                    (record.records, record.time, record.settings, record.fields);
             }
             number += 1;
         }
@@ -125,24 +181,18 @@ impl Shelf<'_> {
                 .create(&self.index, json!({"settings": settings, "mappings": mappings}))
                 .await?;
         }
-        let records = ledger.written.len() / PER_RECORD + 1;
+        let records = (ledger.written.len() + ledger.intended.len()) / PER_RECORD + 1;
         for number in (0..records).rev() {
-            let pairs =
-                ledger.written.iter().filter(|own| *own.0 % records as u64 == number as u64);
-            let bytes = pairs
-                .flat_map(|(hash, sequence)| [hash, sequence])
-                .flat_map(|own| own.to_le_bytes())
-                .collect_vec();
-            let (river, fields, written) =
-                (self.river.into(), ledger.fields.clone(), BASE64_STANDARD.encode(bytes));
             let record = Record {
                 format: FORMAT,
-                river,
+                river: self.river.into(),
                 uuid: uuid.into(),
                 records,
                 time: ledger.time,
-                fields,
-                written,
+                settings: ledger.settings.clone(),
+                fields: ledger.fields.clone(),
+                written: encode(&ledger.written, number, records),
+                intended: encode(&ledger.intended, number, records),
             };
             self.server
                 .call(
@@ -158,7 +208,7 @@ impl Shelf<'_> {
 
     /// Deletes the river's ledgers of indexes that are gone. They do no harm if that fails.
     pub async fn keep_only(&self, uuid: &str) {
-        let query = json!({"query": {"bool": {"filter": {"term": {"river": self.river}}, "must_not": {"term": {"uuid": uuid}}}}});
+        let query = json!({"query": {"bool": {"filter": {"terms": {"river": [self.river, UPDATES]}}, "must_not": {"term": {"uuid": uuid}}}}});
         let _ = self.server.refresh(&self.index).await;
         let _: Result<Value, _> = self
             .server

@@ -18,6 +18,11 @@ pub(super) struct Item {
 }
 
 impl Item {
+    /// Its second line, without the line break.
+    pub fn document(&self) -> &[u8] {
+        self.lines.split(|&byte| byte == b'\n').nth(1).unwrap_or_default()
+    }
+
     /// It does nothing if the document has been written again since it had this `version`.
     pub fn delete(index: &str, id: String, [sequence, term]: [u64; 2]) -> Self {
         let action = json!({"delete": {"_index": index, "_id": id, "if_seq_no": sequence, "if_primary_term": term}});
@@ -51,8 +56,8 @@ pub(super) fn each_item(
     mut take: impl FnMut(Item) -> ControlFlow<()>,
 ) -> io::Result<()> {
     let builder = &Builder::new(harvest, fields);
-    // With pages' texts, a load's documents may be far larger than the load.
-    if harvest.shape.text_from.is_some() {
+    // With pages' texts or embedding, a load's documents may be far larger than the load.
+    if harvest.shape.text_from.is_some() || harvest.shape.embed.is_some() {
         let mut is_wanted = true;
         for load in harvest.spool.loads() {
             builder.each(&load?, |id, document| {

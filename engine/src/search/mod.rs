@@ -23,6 +23,8 @@ pub use river::River;
 pub use server::Server;
 
 use crate::source::Sources;
+use crate::store::lock;
+use crate::store::terms::slug;
 use crate::sync::{Progress, SyncError};
 use changes::Time;
 use deliver::Delivery;
@@ -48,6 +50,8 @@ pub struct Job {
     pub name: String,
     /// Go on though the source is empty or documents are refused.
     pub forces: bool,
+    /// Take every document in the index for the river's own.
+    pub adopts: bool,
     pub sources: Arc<Sources>,
     pub progress: Progress,
 }
@@ -56,6 +60,8 @@ pub struct Job {
 pub struct Report {
     pub written: u64,
     pub deleted: u64,
+    /// Documents in the index that are not the river's, if they were counted.
+    pub foreign: u64,
     /// They went to a new index.
     pub is_fresh: bool,
     /// Documents that could not be made or were refused, and the reasons for the first few.
@@ -91,6 +97,7 @@ impl Job {
     async fn gather(
         &self,
         last_time: Option<Timestamp>,
+        has_lost: impl Fn(&str) -> bool,
         report: &mut Report,
     ) -> Result<Crop, SyncError> {
         // Sources often leave out the fraction of a second.
@@ -108,12 +115,17 @@ impl Job {
                     watch.resources(origin, watch.start.or(last_time.map(Time::of_run))).await?,
                 );
             }
+            if resources.is_empty()
+                && (watch.deletes || watch.start.is_none() && last_time.is_none())
+            {
+                tracing::warn!("no resource has a syncTimeProp and meets the conditions");
+            }
             qualifying = watch.deletes.then(|| {
                 resources.iter().map(|own| key(&river.shape.id(own.0.as_str()))).collect()
             });
             let changed = resources
                 .into_iter()
-                .filter(|own| own.1)
+                .filter(|own| own.1 || has_lost(&river.shape.id(own.0.as_str())))
                 .map(|own| own.0)
                 .sorted()
                 .dedup()
@@ -130,13 +142,19 @@ impl Job {
         if harvest.blank > 0 {
             tracing::warn!("skipped {} triple(s) with a blank node", harvest.blank);
         }
+        if harvest.ill_formed > 0 {
+            report.fail(format!(
+                "{} row(s) have a literal for a subject or a predicate",
+                harvest.ill_formed
+            ));
+        }
         Ok(Crop { harvest: harvest.into(), started, qualifying })
     }
 
     /// Writes the bulk API's lines. A sync knows no earlier run then, and deletes nothing.
     pub async fn print(&self, mut out: impl Write, report: &mut Report) -> Result<(), SyncError> {
         let (crop, mut fields, mut outcome) =
-            (self.gather(None, report).await?, Fields::default(), Ok(()));
+            (self.gather(None, |_| false, report).await?, Fields::default(), Ok(()));
         fields.admit(document::field_names(&crop.harvest));
         lines::each_item(
             &crop.harvest,
@@ -156,8 +174,16 @@ impl Job {
     }
 
     pub async fn send(&self, server: &Server, report: &mut Report) -> Result<(), SyncError> {
+        // A second run would clear away the first one's index, which is not yet in place.
+        let place = format!("{} {} {}", server.url, self.river.index, self.identity);
+        let lock =
+            lock(&std::env::temp_dir().join(format!(".quadrat-{}.lock", slug("river", &place))));
+        if matches!(lock, Ok(None)) {
+            return Err(SyncError::Failed("another run of this river is under way".into()));
+        }
         let delivery = Delivery::open(self, server).await?;
-        let crop = self.gather(delivery.last_time().await?, report).await?;
+        let crop =
+            self.gather(delivery.last_time().await?, |id| delivery.has_lost(id), report).await?;
         delivery.deliver(&crop, report).await
     }
 }

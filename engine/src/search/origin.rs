@@ -13,9 +13,12 @@ use spargebra::Query;
 use spargebra::algebra::QueryDataset;
 use spargebra::term::{TermPattern, TriplePattern};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 use url::Url;
+
+const TOO_LONG: [&str; 3] = ["HTTP status 413", "HTTP status 414", "HTTP status 431"];
 
 /// A river's query, as rows and the triples that each stands for.
 pub(super) struct Question {
@@ -25,8 +28,17 @@ pub(super) struct Question {
 }
 
 pub(super) enum Origin {
-    Endpoint { url: Url, source: Source, sources: Arc<Sources>, knows_graphs: OnceCell<bool> },
-    Store { name: String, store: Opened },
+    Endpoint {
+        url: Url,
+        source: Source,
+        sources: Arc<Sources>,
+        knows_graphs: OnceCell<bool>,
+        most_subjects: AtomicUsize,
+    },
+    Store {
+        name: String,
+        store: Opened,
+    },
 }
 
 impl Question {
@@ -74,6 +86,7 @@ impl Origin {
             source,
             sources: sources.clone(),
             knows_graphs: OnceCell::new(),
+            most_subjects: usize::MAX.into(),
         }
     }
 
@@ -90,7 +103,9 @@ impl Origin {
             true => Opened::of_quads(
                 rocks::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
             )?,
-            false => Opened::of(name, Some(&UNNAMED.into_owned()), sources, progress).await?,
+            false => {
+                Opened::of(&[name.into()], Some(&UNNAMED.into_owned()), sources, progress).await?
+            }
         };
         Ok(Self::Store { name: name.into(), store })
     }
@@ -213,20 +228,49 @@ impl Origin {
         properties: &[NamedNode],
         in_any_graph: bool,
     ) -> Result<Vec<[Term; 3]>, SyncError> {
-        let pattern = match properties {
-            [] => "?s ?p ?o".into(),
-            _ => properties
-                .iter()
-                .map(|own| format!("{{ ?s {own} ?o BIND({own} AS ?p) }}"))
-                .join(" UNION "),
-        };
-        let pattern = if in_any_graph { self.anywhere(&pattern).await? } else { pattern };
-        let rows = self
-            .rows(
-                format!("VALUES ?s {{ {} }} {pattern}", subjects.iter().format(" ")),
-                &["s", "p", "o"],
-            )
-            .await?;
-        Ok(rows.into_iter().filter_map(|row| row.into_iter().flatten().collect_array()).collect())
+        let (mut triples, properties) =
+            (Vec::new(), properties.iter().map(Some).pad_using(1, |_| None));
+        for property in properties {
+            let (pattern, columns) = property
+                .map_or(("?s ?p ?o".into(), &["s", "o", "p"][..]), |own| {
+                    (format!("?s {own} ?o"), &["s", "o"])
+                });
+            let (pattern, mut rest) =
+                (if in_any_graph { self.anywhere(&pattern).await? } else { pattern }, subjects);
+            while !rest.is_empty() {
+                let (batch, later) =
+                    rest.split_at(rest.len().min(self.most_subjects().load(Relaxed)));
+                match self
+                    .rows(
+                        format!("VALUES ?s {{ {} }} {pattern}", batch.iter().format(" ")),
+                        columns,
+                    )
+                    .await
+                {
+                    Err(error)
+                        if batch.len() > 1
+                            && TOO_LONG.iter().any(|own| error.to_string().contains(own)) =>
+                    {
+                        self.most_subjects().fetch_min(batch.len() / 2, Relaxed);
+                    }
+                    rows => {
+                        let terms = rows?.into_iter().map(|row| {
+                            row.into_iter().flatten().chain(property.cloned().map(Term::from))
+                        });
+                        triples.extend(
+                            terms.filter_map(Itertools::collect_array).map(|[s, o, p]| [s, p, o]),
+                        );
+                        rest = later;
+                    }
+                }
+            }
+        }
+        Ok(triples)
+    }
+
+    /// In one query. It falls when one is too long for the server.
+    fn most_subjects(&self) -> &AtomicUsize {
+        static ANY: AtomicUsize = AtomicUsize::new(usize::MAX);
+        if let Self::Endpoint { most_subjects, .. } = self { most_subjects } else { &ANY }
     }
 }

@@ -7,17 +7,19 @@ use super::origin::Question;
 use super::shape::Shape;
 use crate::source::{Fetch, Locator, NamedBy, Place, Sources};
 use crate::store::prefixes::expand;
-use crate::store::terms::typed_iri;
+use crate::store::terms::{fingerprint, typed_iri};
 use crate::sync::{Input, SyncError};
 use indexmap::IndexMap;
 use oxigraph::model::NamedNode;
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use url::Url;
 
 /// Search servers keep these for themselves, and quadrat makes the last two.
-const RESERVED: [&str; 10] = [
+const RESERVED: [&str; 11] = [
+    "_ignored",
     "_id",
     "_index",
     "_source",
@@ -46,6 +48,8 @@ pub struct River {
     pub(super) bulk_size: usize,
     pub(super) is_update: bool,
     pub(super) cluster: Option<String>,
+    /// For a sync, a fingerprint of all that decides which documents there are, and what they hold.
+    pub(super) settings: Option<String>,
 }
 
 struct Reader<'a> {
@@ -261,6 +265,14 @@ impl River {
         let (options, index) = (part("eeaRDF"), part("index"));
         let options =
             options.ok_or_else(|| top.wrong("eeaRDF", "it is missing, so this is not a river"))?;
+        let telling =
+            options.as_object().into_iter().flatten().filter(|own| {
+                !["startTime", "syncOldData", "bulkActions"].contains(&own.0.as_str())
+            });
+        let settings = format!(
+            "{:032x}",
+            fingerprint(&[&json!((by_graph, BTreeMap::from_iter(telling))).to_string()])
+        );
         top.choice("type", &["eeaRDF"])?;
         let mut index = Keys::new(format!("{name}: index"), index.unwrap_or(json!({})))?;
         let mut reader =
@@ -281,6 +293,7 @@ impl River {
             bulk_size: reader.keys.number("bulkActions", 100)?.max(1),
             is_update: reader.keys.flag("updateDocuments", false)?,
             cluster: reader.keys.text("cluster_id")?,
+            settings: watch.is_some().then_some(settings),
             watch,
         };
         let mut keys = reader.keys;
@@ -289,12 +302,18 @@ impl River {
             .into_iter()
             .for_each(|key| _ = keys.take(key));
         ["type", "switchAlias"].into_iter().for_each(|key| _ = index.take(key));
+        if river.watch.is_some() && !river.uris.is_empty() {
+            tracing::warn!("{}", keys.wrong("uris", "a sync does not read them"));
+        }
         let is_asking = river.watch.is_some() || !river.questions.is_empty();
         let fault = match (is_asking, river.endpoint.is_some() || river.store.is_some()) {
             (true, false) => Some(keys.wrong(
                 "endpoint",
                 "it is missing, and so is tdbLocation; a query or a sync needs one",
             )),
+            (false, true) if river.uris.is_empty() => {
+                Some(keys.wrong("query", "it is missing, and so is queryPath"))
+            }
             (false, _) if river.uris.is_empty() => {
                 Some(keys.wrong("uris", "it is missing, and so are query and queryPath"))
             }

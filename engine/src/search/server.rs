@@ -136,7 +136,9 @@ impl Server {
         mut take: impl FnMut(Hit),
     ) -> Result<(), Failure> {
         self.refresh(index).await?;
-        let source = if fields.is_empty() { json!(false) } else { json!(fields) };
+        // Any filter would change the order of a document's fields.
+        let source =
+            if let [] | ["*"] = fields { json!(!fields.is_empty()) } else { json!(fields) };
         let search = json!({"size": PAGE, "sort": ["_doc"], "_source": source, "seq_no_primary_term": true, "track_total_hits": true});
         let mut page = self
             .call(

@@ -62,9 +62,9 @@ impl Spool {
         Ok(Self { buckets: vec![Bucket::default(); BUCKETS], file: tempfile::tempfile()? })
     }
 
-    pub fn push(&mut self, fact: Fact<'_>) -> io::Result<()> {
-        let bucket =
-            &mut self.buckets[FixedState::default().hash_one(fact.subject) as usize % BUCKETS];
+    /// Facts with the same `key` come back together.
+    pub fn push(&mut self, key: &str, fact: Fact<'_>) -> io::Result<()> {
+        let bucket = &mut self.buckets[FixedState::default().hash_one(key) as usize % BUCKETS];
         fact.write(&mut bucket.rest);
         if bucket.rest.len() > BUCKET_BYTES - 1024 {
             bucket.extents.push((self.file.seek(SeekFrom::End(0))?, bucket.rest.len() as u64));
@@ -74,7 +74,7 @@ impl Spool {
         Ok(())
     }
 
-    /// All facts, for [`Fact::read`]. Those of one subject are in one load. One reader at a time.
+    /// All facts, for [`Fact::read`]. One reader at a time.
     pub fn loads(&self) -> impl Iterator<Item = io::Result<Vec<u8>>> + '_ {
         let (mut buckets, mut file) = (self.buckets.iter(), &self.file);
         let mut next = move || {

@@ -66,8 +66,13 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
         is_sound
     };
     let check = is_sound.clone();
-    let only_sound =
-        |Drain(take)| Drain(Arc::new(move |row| check(row).then(|| take(row)).unwrap_or_default()));
+    let only_sound = |Drain(take)| {
+        Drain(Arc::new(move |row| {
+            if check(row) {
+                take(row)
+            }
+        }))
+    };
     let first = paging::select(
         endpoint,
         &Select { drain: select.drain.clone().map(only_sound), ..select.clone() },

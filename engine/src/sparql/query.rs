@@ -17,8 +17,10 @@ pub fn parse_query(text: &str) -> Result<Query, SyntaxError> {
                 0,
             );
         }
+        let remedy = |error: SyntaxError| error.remedy("declare it, or write the whole IRI");
         check_prefixes(&tokens, &mut Vec::new())
             .err()
+            .map(remedy)
             .or_else(|| SyntaxError::find(&tokens, |text| parse(text).err()))
             .unwrap_or_else(|| SyntaxError::new(error.to_string(), 0))
     })

@@ -1,6 +1,7 @@
 //! Walking and questioning spargebra's algebra.
 
 use oxigraph::model::{NamedNode, Variable};
+use spargebra::Query;
 use spargebra::algebra::{
     AggregateExpression, Expression, Function, GraphPattern, OrderExpression,
 };
@@ -250,4 +251,17 @@ pub fn limit(inner: GraphPattern, length: usize) -> GraphPattern {
 
 pub fn call(function: &str, arguments: Vec<Expression>) -> Expression {
     Expression::FunctionCall(Function::Custom(NamedNode::new_unchecked(function)), arguments)
+}
+
+pub fn pattern_of(query: &Query) -> &GraphPattern {
+    let (Query::Select { pattern, .. }
+    | Query::Construct { pattern, .. }
+    | Query::Ask { pattern, .. }
+    | Query::Describe { pattern, .. }) = query;
+    pattern
+}
+
+pub fn has_service(query: &Query) -> bool {
+    Node::Pattern(pattern_of(query))
+        .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Service { .. })))
 }

@@ -1,8 +1,10 @@
 //! Evaluates a graph pattern over a store with Oxigraph's evaluator, within a budget.
 
 use super::algebra::{self, Rewrite};
+use super::leash::{Hooks, Leash};
 use super::spelling::{Spelling, is_respelt};
 use super::view::View;
+use super::watch::Watch;
 use super::{Dataset, Dialect, Rows, Store, dialect, plan};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxiri::Iri;
@@ -58,6 +60,8 @@ pub enum EvaluationError {
     Rows(usize),
     #[error("stopped at its budget of {} MiB", .0 >> 20)]
     Memory(usize),
+    #[error("called off")]
+    CalledOff,
     #[error("{0}")]
     Query(String),
 }
@@ -84,6 +88,8 @@ pub struct Evaluation<D = Store> {
     pub functions: Vec<(NamedNode, Function)>,
     /// Only the distinct solutions matter, so fewer copies of one may come, in any order.
     pub is_set: bool,
+    /// For a query that is not to be trusted.
+    pub leash: Option<Leash>,
     tables: Tables,
     has_odd_spelling: bool,
 }
@@ -108,6 +114,7 @@ impl<D: Dataset> Evaluation<D> {
             base_iri: None,
             functions: Vec::new(),
             is_set: false,
+            leash: None,
             tables: Tables::default(),
         }
     }
@@ -195,11 +202,15 @@ impl<D: Dataset> Evaluation<D> {
         let evaluator = spelling
             .iter()
             .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
+        let mut hooks = Hooks::default();
+        self.leash.iter().for_each(|_| hooks.rewrite(inner));
         let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
         let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
+        let watch = Arc::new(Watch::new(budget, self.leash.clone()));
+        let evaluator = hooks.with_functions(evaluator, &watch);
         let evaluate = || {
             let view =
-                View::new(&*self.store, self.dialect, self.dataset.as_ref(), budget, spelling);
+                View::new(&*self.store, self.dialect, self.dataset.as_ref(), &watch, spelling);
             take(evaluator.prepare(&query).execute(&view)?, budget)
         };
         catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|stop| {

@@ -10,6 +10,7 @@ mod evaluate;
 mod filter;
 mod graph;
 mod layers;
+mod leash;
 mod meter;
 mod orders;
 mod plan;
@@ -24,6 +25,7 @@ pub mod stream;
 pub mod terms;
 mod trig;
 mod view;
+mod watch;
 
 pub use atomic::{Draft, lock, write_atomically};
 pub use compute::{STACK_BYTES, change, compute, cores, in_line};
@@ -33,6 +35,7 @@ pub use evaluate::{Budget, Evaluation, EvaluationError, Function};
 pub use filter::Filter;
 pub use graph::{Graph, Node};
 pub use layers::Store;
+pub use leash::Leash;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 pub use read::{

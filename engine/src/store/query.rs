@@ -1,11 +1,14 @@
 //! Answers a whole SPARQL query, and writes quads and answers in the standard formats.
 
-use super::terms::fingerprint;
-use super::{Dataset, Evaluation, PACKINGS, Rows};
+use super::{Budget, Dataset, Evaluation, EvaluationError, PACKINGS, Rows};
+use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfSerializer};
-use oxigraph::model::{BlankNode, GraphName, NamedNode, NamedOrBlankNode, Quad, Term, Variable};
+use oxigraph::model::{
+    BlankNode, GraphName, NamedNode, NamedOrBlankNode, Quad, Term, Triple, Variable,
+};
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer};
-use spareval::QueryResults;
+use siphasher::sip128::SipHasher13;
+use spareval::{QueryResults, QueryTripleIter};
 use spargebra::Query;
 use std::io::{self, Write};
 use std::path::Path;
@@ -109,14 +112,33 @@ pub fn packed<T>(
     }
 }
 
+fn distinct(triples: QueryTripleIter<'_>) -> impl Iterator<Item = io::Result<Triple>> {
+    let mut seen = foldhash::HashSet::default();
+    let is_new = move |triple: &Triple| {
+        seen.insert(SipHasher13::new().hash(triple.to_string().as_bytes()).as_u128())
+    };
+    triples.map(|own| own.map_err(io::Error::other)).filter_ok(is_new)
+}
+
 impl<D: Dataset> Evaluation<D> {
+    /// `take` gets a check to call with each count so far.
     fn answer<T>(
         mut self,
         query: Query,
-        take: impl FnOnce(QueryResults<'_>) -> io::Result<T>,
+        take: impl FnOnce(QueryResults<'_>, &dyn Fn(u64) -> io::Result<()>) -> io::Result<T>,
     ) -> io::Result<T> {
         (self.dataset, self.base_iri) = (query.dataset().cloned(), query.base_iri().cloned());
-        self.execute(query, |results, _| Ok(take(results))).map_err(io::Error::other)?
+        let answered = self.execute(query, |results, Budget { rows, .. }| {
+            let allows = |count| {
+                if count > rows as u64 {
+                    Err(io::Error::other(EvaluationError::Rows(rows)))
+                } else {
+                    Ok(())
+                }
+            };
+            Ok(take(results, &allows))
+        });
+        answered.map_err(io::Error::other)?
     }
 
     /// Writes the answer to `query`, and gives the number of its rows or triples.
@@ -126,7 +148,7 @@ impl<D: Dataset> Evaluation<D> {
         format: Format,
         out: &mut dyn Write,
     ) -> io::Result<u64> {
-        self.answer(query, |results| match (results, format) {
+        self.answer(query, |results, allows| match (results, format) {
             (QueryResults::Boolean(value), Format::Solutions(format)) => {
                 let out = QueryResultsSerializer::from_format(format)
                     .serialize_boolean_to_writer(out, value)?;
@@ -144,27 +166,21 @@ impl<D: Dataset> Evaluation<D> {
                     }
                     writer.serialize(&solution)?;
                     count += 1;
+ allows(count)?;
                 }
                 writer.finish().map(|_| count)
             }
             (QueryResults::Graph(triples), Format::Rdf(syntax)) => {
-                let mut seen = foldhash::HashSet::default();
-                let quads = triples.map(|triple| {
-                    Ok(triple.map_err(io::Error::other)?.in_graph(GraphName::DefaultGraph))
-                });
-                let is_new = |quad: &io::Result<Quad>| {
-                    quad.as_ref().is_ok_and(|own| seen.insert(fingerprint(&[&own.to_string()])))
-                        || quad.is_err()
-                };
-                write_quads(quads.filter(is_new), syntax, out)
+                let quads = distinct(triples).zip(1..).map(|(triple, count)| Ok(allows(count).and(triple)?.in_graph(GraphName::DefaultGraph)));
+                write_quads(quads, syntax, out)
             }
             _ => Err(io::Error::other("that format cannot hold this kind of answer")),
         })
     }
 
-    /// The first `limit` rows of the answer to a `SELECT` or an `ASK`, and how many it has.
+    /// The first `limit` rows of the answer to `query`, and how many it has.
     pub fn first_rows(self, query: Query, limit: usize) -> io::Result<(Rows, u64)> {
-        self.answer(query, |results| match results {
+        self.answer(query, |results, allows| match results {
             QueryResults::Solutions(solutions) => {
                 let (mut rows, mut count) = (Rows::new(solutions.variables().to_vec()), 0);
                 for solution in solutions {
@@ -173,6 +189,7 @@ impl<D: Dataset> Evaluation<D> {
                         rows.variables.iter().map(|v| solution.get(v).cloned()).collect()
                     }));
                     count += 1;
+                    allows(count)?;
                 }
                 Ok((rows, count))
             }
@@ -183,7 +200,24 @@ impl<D: Dataset> Evaluation<D> {
                     1,
                 ))
             }
-            QueryResults::Graph(_) => Err(io::Error::other("triples are not written as a table")),
+            QueryResults::Graph(triples) => {
+                let (mut rows, mut count) = (
+                    Rows::new(
+                        ["subject", "predicate", "object"].map(Variable::new_unchecked).into(),
+                    ),
+                    0,
+                );
+                for triple in distinct(triples) {
+                    let Triple { subject, predicate, object } = triple?;
+                    rows.rows.extend(
+                        (rows.rows.len() < limit)
+                            .then(|| [subject.into(), predicate.into(), object].map(Some).into()),
+                    );
+                    count += 1;
+                    allows(count)?;
+                }
+                Ok((rows, count))
+            }
         })
     }
 }

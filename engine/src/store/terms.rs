@@ -117,16 +117,22 @@ pub fn slug(name: &str, key: &str) -> String {
     format!("{shown}-{:016x}", fingerprint(&[key]) as u64)
 }
 
+fn language_rank(text: &Literal) -> u8 {
+    text.language().map_or(1, |tag| if tag.starts_with("en") { 0 } else { 2 })
+}
+
+/// Sorts text in English first, and then what has no language.
+pub fn english_first(term: &Term) -> u8 {
+    if let Term::Literal(text) = term { language_rank(text) } else { 1 }
+}
+
 /// The text among `values` to show: one in English, or else one in no language.
 pub fn best_text<'a>(values: impl Iterator<Item = &'a Term>) -> Option<String> {
     let texts = values.filter_map(|value| match value {
         Term::Literal(text) if !text.value().trim().is_empty() => Some(text),
         _ => None,
     });
-    let best = texts.min_by_key(|text| {
-        let rank = text.language().map_or(1, |tag| if tag.starts_with("en") { 0 } else { 2 });
-        (rank, text.language(), text.value())
-    });
+    let best = texts.min_by_key(|text| (language_rank(text), text.language(), text.value()));
     Some(best?.value().trim().into())
 }
 

@@ -1,23 +1,18 @@
-//! A store as Oxigraph's evaluator sees it: which graphs make up the dataset, and the watch on
-//! an evaluation's time and memory.
+//! A store as Oxigraph's evaluator sees it: which graphs make up the dataset.
 
-use super::evaluate::{Budget, EvaluationError};
 use super::plan::ranks::Rank;
 use super::quads::Dictionary;
 use super::spelling::Spelling;
 use super::terms::with_plain_tag;
-use super::{Dataset, Dialect, meter};
+use super::watch::Watch;
+use super::{Dataset, Dialect};
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNode, Term};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use spargebra::algebra::QueryDataset;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::convert::Infallible;
-use std::time::Instant;
-
-/// Steps between two looks at the clock.
-const STRIDE: u32 = 64;
 
 type Ranks<Id> = HashMap<Id, Option<Rank<Id>>>;
 
@@ -32,10 +27,7 @@ pub(super) struct View<'a, D: Dataset> {
     /// What those of them that are predicates stand for.
     ranks: RefCell<Ranks<D::Id>>,
     spelling: Option<Spelling>,
-    budget: Budget,
-    started: Instant,
-    held_at_start: isize,
-    steps: Cell<u32>,
+    watch: &'a Watch,
 }
 
 impl<'a, D: Dataset> View<'a, D> {
@@ -43,7 +35,7 @@ impl<'a, D: Dataset> View<'a, D> {
         store: &'a D,
         dialect: Dialect,
         dataset: Option<&QueryDataset>,
-        budget: Budget,
+        watch: &'a Watch,
         spelling: Option<Spelling>,
     ) -> Self {
         let ids = |names: &Vec<NamedNode>| {
@@ -57,32 +49,8 @@ impl<'a, D: Dataset> View<'a, D> {
             computed: RefCell::default(),
             ranks: RefCell::default(),
             spelling,
-            budget,
-            started: Instant::now(),
-            held_at_start: meter::held_by_this_thread(),
-            steps: Cell::new(0),
+            watch,
         }
-    }
-
-    /// Ends the evaluation if it is over its budget.
-    ///
-    /// It unwinds, because the evaluator does not stop at an error: its joins, sorts and groups
-    /// collect errors and carry on, and `EXISTS` takes one for a match.
-    fn step(&self) {
-        let steps = self.steps.get().wrapping_add(1);
-        self.steps.set(steps);
-        if !steps.is_multiple_of(STRIDE) {
-            return;
-        }
-        let held = meter::held_by_this_thread().wrapping_sub(self.held_at_start);
-        let error = if self.started.elapsed() > self.budget.time {
-            EvaluationError::Time(self.budget.time)
-        } else if usize::try_from(held).is_ok_and(|held| held > self.budget.bytes) {
-            EvaluationError::Memory(self.budget.bytes)
-        } else {
-            return;
-        };
-        std::panic::resume_unwind(Box::new(error));
     }
 
     fn rank(&self, predicate: D::Id) -> Option<Rank<D::Id>> {
@@ -122,7 +90,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
         graph_name: Option<Option<&D::Id>>,
     ) -> impl Iterator<Item = Result<InternalQuad<D::Id>, Infallible>> + use<'a, D> {
         let view = *self;
-        view.step();
+        view.watch.step();
         let graph_name = graph_name.map(|graph| graph.copied());
         let graph = match (graph_name, view.from.as_deref()) {
             (Some(None), Some(&[only])) => Some(only),
@@ -136,7 +104,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
         };
         quads
             .filter(move |&[.., graph]| {
-                view.step();
+                view.watch.step();
                 match graph_name {
                     Some(None) => view.is_in_default(graph),
                     Some(Some(_)) => view.is_named(graph),
@@ -159,13 +127,13 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
     ) -> impl Iterator<Item = Result<D::Id, Infallible>> + use<'a, D> {
         let view = *self;
         (view.store.graphs())
-            .inspect(move |_| view.step())
+            .inspect(move |_| view.watch.step())
             .filter(move |&graph| view.is_listed(graph))
             .map(Ok)
     }
 
     fn internalize_term(&self, term: Term) -> Result<D::Id, Infallible> {
-        self.step();
+        self.watch.step();
         Ok(self
             .store
             .id(&term)
@@ -179,7 +147,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a View<'a, D> {
     }
 
     fn externalize_term(&self, id: D::Id) -> Result<Term, Infallible> {
-        self.step();
+        self.watch.step();
         Ok(match self.store.spare_number(id) {
             Some(computed) => self.computed.borrow()[computed].clone(),
             None => self.store.term(id).into_owned(),

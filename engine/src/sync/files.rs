@@ -102,12 +102,15 @@ impl Opened {
 
     /// A store; or what `load` takes, whose triples in no graph go to `graph`.
     pub async fn of(
-        name: &str,
+        names: &[String],
         graph: Option<&NamedNode>,
         sources: &Arc<Sources>,
         progress: Progress,
     ) -> Result<Self, SyncError> {
-        if !Locator::is_iri(name) && disk::is_store(name.as_ref()) {
+        if let [name] = names
+            && !Locator::is_iri(name)
+            && disk::is_store(name.as_ref())
+        {
             return Self::store(name.as_ref());
         }
         let failed = |error| SyncError::Failed(format!("cannot make a temporary store: {error}"));
@@ -121,11 +124,12 @@ impl Opened {
             Vec::new(),
             progress,
         );
-        for order in orders(&[name.into()], graph, sources)? {
+        for order in orders(names, graph, sources)? {
             let rejected = loader.load(&order).await?.rejected;
             if rejected > 0 {
                 return Err(SyncError::Failed(format!(
-                    "{name} has {rejected} bad statement(s); `quadrat load` sets them aside and keeps the rest"
+                    "{} has {rejected} bad statement(s); `quadrat load` sets them aside and keeps the rest",
+                    names.join(" or ")
                 )));
             }
         }

@@ -1,11 +1,12 @@
 //! The requests to an outside store, with its login.
 
-use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::http::{Caller, Failure, Kind, Method, Request, Response};
 use crate::source::{Sources, excerpt, judge_rows};
 use crate::store::terms::text_of;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use digest_auth::{AuthContext, WwwAuthenticateHeader};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
@@ -130,19 +131,17 @@ impl Link {
             digest.map_or(Scheme::Basic, Scheme::Digest);
     }
 
-    async fn post<T>(
-        &self,
-        url: Url,
-        body: (&'static str, String),
-        judge: impl Fn(&Response) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+    fn request(&self, url: Url, body: (&'static str, String)) -> Request {
         let accept =
             "application/sparql-results+json, application/sparql-results+xml;q=0.9, */*;q=0.1";
-        let mut request = Request {
-            body: Some(body),
-            timeout: self.endpoints.patience,
-            ..Request::get(url, accept)
-        };
+        Request { body: Some(body), timeout: self.endpoints.patience, ..Request::get(url, accept) }
+    }
+
+    async fn send<T>(
+        &self,
+        mut request: Request,
+        judge: impl Fn(&Response) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         // The first refusal tells the scheme, and a second may only be about a stale nonce.
         let mut tries = if matches!(self.endpoints.login, Login::Password { .. }) { 3 } else { 1 };
         loop {
@@ -151,7 +150,7 @@ impl Link {
             let judge = |response: &Response| match response.status {
                 401 | 403 => {
                     self.note_challenge(response);
-                    Err(response.status_failure("the store refuses the login, or needs one (QUADRAT_STORE_USER, QUADRAT_STORE_PASSWORD)"))
+                    Err(response.status_failure("the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)"))
                 }
                 _ => judge(response),
             };
@@ -165,11 +164,23 @@ impl Link {
 
     /// Tells whether the answer is a web page, which says nothing of what was done.
     pub async fn change(&self, url: Url, body: (&'static str, String)) -> Result<bool, Failure> {
+        self.send_change(self.request(url, body)).await
+    }
+
+    /// Sends a file of N-Triples by the Graph Store Protocol.
+    pub async fn upload(&self, method: Method, url: Url, file: &Path) -> Result<(), Failure> {
+        let request = self.request(url, ("application/n-triples", String::new()));
+        self.send_change(Request { method: Some(method), upload: Some(file.into()), ..request })
+            .await
+            .map(drop)
+    }
+
+    async fn send_change(&self, request: Request) -> Result<bool, Failure> {
         let judge = |response: &Response| match response.status {
             200..300 => Ok(response.header("content-type").is_some_and(|own| own.contains("html"))),
             _ => Err(response.status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))),
         };
-        self.post(url, body, judge).await
+        self.send(request, judge).await
     }
 
     pub async fn update(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
@@ -217,7 +228,7 @@ impl Link {
     pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
-            .post(self.endpoints.query.clone(), (FORM, form(&query)), |response| {
+            .send(self.request(self.endpoints.query.clone(), (FORM, form(&query))), |response| {
                 judge_rows(response, &query)
             })
             .await?;

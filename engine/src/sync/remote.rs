@@ -4,7 +4,7 @@ use super::fetch::origin_of;
 use super::{Input, Provenance, SyncError};
 use crate::source::{Locator, NamedBy, Select, Sources};
 use crate::sparql::split_where;
-use crate::store::algebra::{self, Node, children, in_scope};
+use crate::store::algebra::{self, Node, children, in_scope, pattern_of};
 use crate::store::terms::is_well_formed;
 use crate::store::{Budget, Dialect, Evaluation, Rows, write_atomically};
 use jiff::Timestamp;
@@ -47,14 +47,6 @@ pub fn with_dataset(endpoint: &Url, query: &Query, sources: &Sources) -> Url {
         sources.client.share_login(endpoint, &url);
     }
     url
-}
-
-fn pattern_of(query: &Query) -> &GraphPattern {
-    let (Query::Select { pattern, .. }
-    | Query::Construct { pattern, .. }
-    | Query::Ask { pattern, .. }
-    | Query::Describe { pattern, .. }) = query;
-    pattern
 }
 
 /// The solutions of `query`, which is `text` parsed; and the triples to build from each, if it

@@ -1,4 +1,5 @@
-//! The report: pages about an index and a status file, which work from disk and fetch nothing.
+//! The report: pages about an index and a status file, which work from disk and fetch nothing;
+//! and the further pages of a server.
 //!
 //! Askama escapes whatever goes into a page, and only [`text::link`] makes a link of an address.
 
@@ -6,13 +7,14 @@ mod chart;
 mod diagram;
 mod endpoint;
 mod examples;
+pub mod live;
 mod overview;
 mod site;
 mod strip;
 mod terms;
 pub mod text;
 
-pub use site::{SiteError, write_site};
+pub use site::{ASSETS, SiteError, write_site};
 
 use crate::catalog::status::{Status, Watched};
 use crate::digest::{Digest, Profile};
@@ -20,23 +22,40 @@ use crate::store::terms::slug;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-/// What a report is made of.
-pub struct Report<'a> {
-    title: &'a str,
+/// What stands around each page.
+#[derive(Clone)]
+pub struct Frame {
+    title: String,
     indexed: Option<Timestamp>,
     checked: Option<Timestamp>,
-    has_index: bool,
+    pub has_index: bool,
+    pub has_endpoints: bool,
+    /// It is served, and not read from disk.
+    is_live: bool,
+}
+
+/// What a report is made of.
+pub struct Report<'a> {
+    pub frame: Frame,
     problems: &'a [String],
-    subjects: Vec<Subject<'a>>,
+    pub subjects: Vec<Subject<'a>>,
+}
+
+impl std::ops::Deref for Report<'_> {
+    type Target = Frame;
+
+    fn deref(&self) -> &Frame {
+        &self.frame
+    }
 }
 
 /// An endpoint, of which the index, the status file or both know.
-struct Subject<'a> {
-    url: &'a str,
-    title: String,
+pub struct Subject<'a> {
+    pub url: &'a str,
+    pub title: String,
     /// The name of its page in `endpoints/`, which depends on its URL alone.
-    page: String,
-    profile: Option<&'a Profile<'a>>,
+    pub page: String,
+    pub profile: Option<&'a Profile<'a>>,
     watched: Option<&'a Watched>,
 }
 
@@ -77,13 +96,21 @@ impl<'a> Report<'a> {
             let is_online = own.watched.is_some_and(|own| own.latest.condition.is_online());
             (std::cmp::Reverse((own.total(0), is_online)), own.title.to_lowercase())
         };
-        Self {
-            title,
+        let subjects = subjects.sorted_by_cached_key(largest_first).collect_vec();
+        let frame = Frame {
+            title: title.into(),
             indexed: digest.started,
             checked: status.checked(),
-            problems: &digest.problems,
             has_index: !digest.profiles.is_empty(),
-            subjects: subjects.sorted_by_cached_key(largest_first).collect(),
-        }
+            has_endpoints: !subjects.is_empty(),
+            is_live: false,
+        };
+        Self { frame, problems: &digest.problems, subjects }
+    }
+
+    /// With links to the server's own pages.
+    pub fn live(mut self) -> Self {
+        self.frame.is_live = true;
+        self
     }
 }

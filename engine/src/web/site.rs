@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 /// What each of our pages has near its start.
 const MARK: &str = r#"<meta name="generator" content="quadrat">"#;
-const ASSETS: [(&str, &str); 4] = [
+pub const ASSETS: [(&str, &str); 4] = [
     ("quadrat/report.css", include_str!("assets/report.css")),
     ("quadrat/overview.js", include_str!("assets/overview.js")),
     ("quadrat/search.js", include_str!("assets/search.js")),
@@ -33,6 +33,23 @@ fn is_ours(page: &Path) -> bool {
     read.is_ok() && String::from_utf8_lossy(&start).contains(MARK)
 }
 
+impl Report<'_> {
+    /// The paths and texts of all but the assets. The overview comes last.
+    pub fn files(&self) -> impl Iterator<Item = (String, askama::Result<String>)> {
+        let pages = self
+            .subjects
+            .iter()
+            .map(|own| (format!("endpoints/{}", own.page), endpoint::render(self, own)));
+        let (search, overview) = (Search { report: self }, Overview { report: self });
+        let rest = [
+            ("quadrat/terms.js", Ok(search.data())),
+            ("terms.html", search.render()),
+            ("index.html", overview.render()),
+        ];
+        pages.chain(rest.map(|(name, text)| (name.into(), text)))
+    }
+}
+
 /// Gives the path of the overview. No file is replaced until all are written.
 pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteError> {
     let [overview, search, pages] =
@@ -49,15 +66,11 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
         drafts.push((draft.map_err(|error| SiteError::Write(path.clone(), error))?, path));
         Ok(())
     };
-    for (name, text) in ASSETS {
-        add(folder.join(name), Ok(text.into()))?;
+    for (name, text) in
+        ASSETS.map(|(name, text)| (name.into(), Ok(text.into()))).into_iter().chain(report.files())
+    {
+        add(folder.join::<String>(name), text)?;
     }
-    for subject in &report.subjects {
-        add(pages.join(&subject.page), endpoint::render(report, subject))?;
-    }
-    add(folder.join("quadrat/terms.js"), Ok(Search { report }.data()))?;
-    add(search, Search { report }.render())?;
-    add(overview.clone(), Overview { report }.render())?;
 
     let mut written = HashSet::new();
     for (draft, path) in drafts {

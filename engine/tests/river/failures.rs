@@ -48,7 +48,7 @@ fn each_item_is_checked_and_a_failure_holds_the_time() {
         let requests = server.take_requests();
         let state = requests
             .iter()
-            .find(|own| own.method == "PUT")
+            .rfind(|own| own.method == "PUT")
             .map(|own| serde_json::from_str::<Value>(&own.body).unwrap());
         (run, requests, state.unwrap()["time"].is_string())
     };

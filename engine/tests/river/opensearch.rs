@@ -117,8 +117,19 @@ fn searches_fold_accents(index: &Index<'_>) {
 fn a_full_run_swaps_only_what_is_its_own(index: &Index<'_>) {
     index.load("a.json", ":a :p 1 . :b :p 1 .").succeeded();
     let first = index.real();
+    index.call("PUT", &format!("{}/_settings", index.name), json!({"max_result_window": 77_777}));
+    index.project.turtle("more.ttl", ":b :q 1 .");
+    index
+        .run("update.json", json!({"uris": ["more.ttl"], "updateDocuments": true}), "")
+        .succeeded();
     index.load("a.json", ":a :p 2 . :c :p 1 .").ended(0, &["fresh"]);
     assert!(index.ids() == ":a :c" && index.real().len() == 1 && index.real() != first);
+    assert!(
+        index
+            .call("GET", &format!("{}/_settings", index.name), Value::Null)
+            .to_string()
+            .contains("77777")
+    );
     index.load("a.json", "").ended(1, &["--force"]);
     index
         .load("a.json", ":x :p 'plain' . :y :p 'a::b;;c::d' .")
@@ -134,6 +145,25 @@ fn a_full_run_swaps_only_what_is_its_own(index: &Index<'_>) {
     index.call("PUT", &format!("{}/_doc/by-hand", index.name), json!({}));
     index.load("a.json", ":g :p 1 .").ended(0, &["in place"]);
     assert_eq!(index.ids(), ":g by-hand");
+    index.run("a.json", json!({"uris": ["data.ttl"]}), "--adopt").succeeded();
+    assert_eq!(index.ids(), ":g");
+}
+
+fn what_a_killed_run_wrote_is_still_its_own(index: &Index<'_>) {
+    index.call("PUT", &format!("{}/_doc/theirs", index.name), json!({}));
+    let many: String = (0..3000).map(|n| format!(":s{n} :p 'é \\u0001 \" {n}' . ")).collect();
+    index.load("r.json", ":a :p 1 .").succeeded();
+    let mut command = index
+        .project
+        .turtle("data.ttl", &many)
+        .command(&format!("river r.json --to {} --rate 10", index.url));
+    let mut child = command.spawn().unwrap();
+    while index.search(json!({}))["hits"]["total"]["value"].as_u64() < Some(100) {
+        index.call("POST", &format!("{}/_refresh", index.name), Value::Null);
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    index.load("r.json", ":b :p 1 .").ended(0, &["; 1 that this river did not write"]);
+    assert_eq!(index.ids(), ":b theirs");
 }
 
 fn a_sync_adds_changes_and_deletes(index: &Index<'_>) {
@@ -183,6 +213,15 @@ fn a_sync_adds_changes_and_deletes(index: &Index<'_>) {
         json!({"mine": 1})
     );
 
+    // What comes back with its old time is fetched again, and so is all under other options.
+    source.data().update(&format!("{PREFIXES} INSERT DATA {{ :c a :A . :g a :B ; :at {old} }}"));
+    sync().succeeded();
+    assert_eq!(index.ids(), ":b :c :d :e :f theirs");
+    let mut other = options.clone();
+    other["syncConditions"] = "?resource a <http://example.org/B>".into();
+    index.run("s.json", other, "").succeeded();
+    assert_eq!(index.ids(), ":g theirs");
+
     // A river that is new to the index goes on from the Java river's time.
     index.call("PUT", "status/_doc/java", json!({"name": "java", "updated_at": 1_500_000_000}));
     index.project.write(
@@ -226,5 +265,6 @@ fn opensearch_is_filled_searched_and_kept_in_step() {
     searches_fold_accents(&index("accents"));
     a_full_run_swaps_only_what_is_its_own(&index("swapped"));
     a_sync_adds_changes_and_deletes(&index("synced"));
+    what_a_killed_run_wrote_is_still_its_own(&index("killed"));
     the_registry_s_job_sends_its_index(&index("quadrat"));
 }

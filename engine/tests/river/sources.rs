@@ -123,3 +123,27 @@ fn a_sync_by_graph_and_a_resource_that_fails_alone() {
         "?graph <http://example.org/kind> ?kind FILTER(?resource != <urn:x>)".into();
     assert_eq!(project.river(options).print().stdout.lines().count(), 2);
 }
+
+#[test]
+fn labels_come_in_smaller_batches_from_a_server_that_takes_only_short_urls() {
+    let server = Server::with(&things(300), |request, data| {
+        match (request.method.as_str(), request.target.len()) {
+            ("POST", _) => Reply::new(405, ""),
+            (_, 4000..) => Reply::new(414, ""),
+            _ => data.answer(request),
+        }
+    });
+    let query = "CONSTRUCT WHERE { ?s <http://example.org/near> ?o }";
+    let found =
+        Project::new().river(bare(json!({"endpoint": server.url, "query": query}))).documents();
+    assert!((0..300).all(|n| found[format!(":t{n}")][":near"] == format!("Place {n}")));
+}
+
+#[test]
+fn subjects_that_get_one_id_are_one_document() {
+    let found = super::documents(
+        ":old :p 1 . :new :p 2 . :newer :p 3 .",
+        bare(json!({"replaceResourceURI": "old,new"})),
+    );
+    assert_eq!(found, json!({":new": {":p": ["1", "2"]}, ":newer": {":p": "3"}}));
+}

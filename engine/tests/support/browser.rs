@@ -15,8 +15,11 @@ impl Browser {
     /// With a screen `width` pixels wide.
     pub fn new(width: u32) -> Self {
         let mut driver = Command::new("chromedriver");
-        let mut driver =
-            driver.arg("--port=0").stdout(Stdio::piped()).spawn().expect("chromedriver");
+        let mut driver = driver
+            .arg(format!("--port={}", super::real::free_ports()[0]))
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("chromedriver");
         let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
         let started = lines.find(|line| line.contains("successfully on port")).unwrap();
         std::thread::spawn(|| lines.count());
@@ -59,7 +62,21 @@ impl Browser {
     }
 
     pub fn open(&self, project: &Project, page: &str) {
-        self.post("/url", json!({"url": format!("file://{}", project.path(page).display())}));
+        self.visit(&format!("file://{}", project.path(page).display()));
+    }
+
+    /// Waits until an element that `selector` finds shows `words`.
+    #[track_caller]
+    pub fn wait_for(&self, selector: &str, words: &str) {
+        let is_there = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            self.texts(selector).iter().any(|text| text.contains(words))
+        };
+        assert!((0..300).any(is_there), "{:?}", self.texts("main"));
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
         // Autofocus comes with the first frame, which may be later than the load.
         self.evaluate("new Promise(drawn => requestAnimationFrame(drawn))");
     }
@@ -115,6 +132,12 @@ impl Browser {
     /// Expects that no page so far had an error, or asked for anything but a file.
     #[track_caller]
     pub fn assert_quiet(&self) {
+        self.assert_quiet_but_for("file:");
+    }
+
+    /// The same for pages whose addresses have this `start`.
+    #[track_caller]
+    pub fn assert_quiet_but_for(&self, start: &str) {
         assert_eq!(self.post("/se/log", json!({"type": "browser"})), json!([]));
         let events = self.post("/se/log", json!({"type": "performance"}));
         let events =
@@ -126,7 +149,7 @@ impl Browser {
             .collect();
         assert!(urls.iter().any(|url| url.ends_with("report.css")), "{urls:?}");
         assert!(
-            urls.iter().all(|url| url.starts_with("file:") || url.starts_with("data:")),
+            urls.iter().all(|url| url.starts_with(start) || url.starts_with("data:")),
             "{urls:?}"
         );
     }

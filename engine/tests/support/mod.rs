@@ -5,9 +5,11 @@ pub mod data;
 mod feed;
 mod project;
 pub mod real;
+mod served;
 mod server;
 
 pub use browser::Browser;
 pub use feed::{IRAP, gzip, n_triples};
 pub use project::{PREFIXES, Project, Run, action};
+pub use served::Served;
 pub use server::{Data, Delivery, Reply, Request, Server, self_signed};

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 
 const NOBODY: u32 = 65_534;
 
-pub struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -2,12 +2,12 @@
 
 use super::history::{History, Times};
 use super::{Check, Condition, Status, WINDOWS, Watched};
-use crate::catalog::record::{node_of, time_literal, times};
+use crate::catalog::record::{node_of, root_in, time_literal, times};
 use crate::catalog::{Catalog, CatalogError};
 use crate::source::NamedBy;
 use crate::store::prefixes::expand;
 use crate::store::terms::mend_iri;
-use crate::store::{Node, Quads};
+use crate::store::{Graph, Node, Quads, Store};
 use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, NamedNode};
@@ -33,7 +33,7 @@ pub(super) const MANAGED: &[&str] = &[
 impl Catalog {
     /// What it says of its endpoints' status, if it is a status file.
     pub fn status(&self) -> Result<Option<Status>, CatalogError> {
-        Status::of(self).map_err(|why| CatalogError::Wrong(format!("{} {why}", self.name)))
+        Status::of_catalog(self).map_err(|why| CatalogError::Wrong(format!("{} {why}", self.name)))
     }
 }
 
@@ -78,10 +78,18 @@ fn watched(node: Node<'_>) -> Option<Watched> {
 }
 
 impl Status {
-    /// `None` if `catalog` is no status file. The error says why one cannot be used.
-    pub(super) fn of(catalog: &Catalog) -> Result<Option<Self>, String> {
+    /// From the triples of a status file. The error says why they cannot be used.
+    pub fn of_store(store: &Store) -> Result<Self, String> {
+        Ok(Self::of(store.union(), root_in(store.union(), FORMAT)?)?.unwrap_or_default())
+    }
+
+    pub(super) fn of_catalog(catalog: &Catalog) -> Result<Option<Self>, String> {
+        Self::of(catalog.store.union(), catalog.own_root(FORMAT)?)
+    }
+
+    /// `None` if `graph` is no status file. It has a `root` if quadrat wrote it.
+    fn of(graph: Graph<'_>, root: Option<Node<'_>>) -> Result<Option<Self>, String> {
         let damaged = |what: &str| format!("is damaged ({what})");
-        let (graph, root) = (catalog.store.union(), catalog.own_root(FORMAT)?);
         let mut status = Self::default();
         if let Some(root) = root {
             let times = root.string("qd:checks").and_then(|text| Times::parse(&text));

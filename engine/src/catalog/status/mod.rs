@@ -102,7 +102,7 @@ impl Status {
         done: impl Fn(&Entry, Condition) + Sync,
     ) -> Result<Self, CatalogError> {
         let mut status = match &record.earlier {
-            Some(earlier) => (Self::of(earlier).map_err(|why| record.refusal(&why))?)
+            Some(earlier) => (Self::of_catalog(earlier).map_err(|why| record.refusal(&why))?)
                 .ok_or_else(|| record.refusal("is not a status file"))?,
             None => catalog.status()?.unwrap_or_default(),
         };

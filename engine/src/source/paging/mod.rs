@@ -27,7 +27,7 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
     let mut asked = [select.limit, select.page_size].into_iter().flatten().min();
     let first = loop {
         match endpoint.ask(&select.text(asked), select.timeout, select.is_test).await {
-            Err(failure) if failure.kind == Kind::TooLarge && failure.status.is_none() => {
+            Err(failure) if is_too_long(&failure) => {
                 let smaller =
                     SMALLER.into_iter().find(|&size| asked.is_none_or(|asked| size < asked));
                 asked = Some(smaller.ok_or(failure)?);
@@ -58,6 +58,12 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
     Ok(Selected::new(rows, select.limit))
 }
 
+/// Past our limit for one answer, or that of `quadrat serve`.
+fn is_too_long(failure: &Failure) -> bool {
+    let has_too_many_rows = failure.status == Some(422) && failure.message.ends_with(" rows");
+    failure.kind == Kind::TooLarge && (failure.status.is_none() || has_too_many_rows)
+}
+
 async fn cap_is_above(endpoint: &Endpoint, rows: usize) -> bool {
     if endpoint.most_rows() <= rows
         && let Some(size) = PROBES.into_iter().find(|&size| size > rows)
@@ -79,6 +85,7 @@ async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<V
         size: first.len().max(1),
         limit: select.limit,
         drain: select.drain.clone(),
+        sample: first.first().cloned(),
     };
     if let Some(body) = &select.unlimited_body {
         // Which rows a `LIMIT` without an order keeps may change from page to page.

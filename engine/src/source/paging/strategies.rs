@@ -8,7 +8,7 @@ use crate::store::terms::text_of;
 use crate::store::{Row, Rows};
 use futures::future::join_all;
 use itertools::Itertools;
-use oxigraph::model::{Literal, Variable};
+use oxigraph::model::{Literal, Term, Variable};
 
 /// Pages that are asked for together. The host's own limits still hold.
 const ROUND: usize = 8;
@@ -26,6 +26,8 @@ pub(super) struct Pager<'a> {
     pub size: usize,
     pub limit: Option<usize>,
     pub drain: Option<Drain>,
+    /// A row that is sure to be among them.
+    pub sample: Option<Row>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +51,18 @@ impl Pager<'_> {
         if self.columns.is_empty() { "*".into() } else { self.columns.iter().join(" ") }
     }
 
+    /// Whether no IRI of the sample is a string in `page`.
+    fn is_like_sample(&self, page: &[Row]) -> bool {
+        let iris =
+            self.sample.iter().flatten().enumerate().filter_map(|(column, term)| match term {
+                Some(Term::NamedNode(iri)) => {
+                    Some((column, Some(Term::from(Literal::from(iri.as_str())))))
+                }
+                _ => None,
+            });
+        iris.cartesian_product(page).all(|((column, text), row)| row[column] != text)
+    }
+
     /// All rows. `total` is their number, if it is known.
     pub async fn collect(&self, total: Option<usize>) -> Result<Vec<Row>, Failure> {
         if self.keys().is_empty() {
@@ -59,7 +73,12 @@ impl Pager<'_> {
         let mut outcome = self.by_offset(Offset::Plain, total).await;
         let sort_limit = outcome.as_ref().err().and_then(refusal::sort_limit);
         if sort_limit.is_some() {
-            outcome = self.by_offset(Offset::OverSubquery, total).await;
+            // Virtuoso may turn a subquery's constant IRIs into strings.
+            let first = self.page_at(Offset::OverSubquery, 0).await;
+            outcome = match first {
+                Ok(page) if !self.is_like_sample(&page) => Err(unstable()),
+                _ => self.by_offset(Offset::OverSubquery, total).await,
+            };
         }
         let may_go_by_key = |failure: &Failure| {
             is_unstable(failure)

@@ -19,7 +19,7 @@ use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Stands for the default graph: that of a replica, or of a file that is queried as it is.
 pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
@@ -101,8 +101,13 @@ pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4]
     [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), quad.object.as_ref(), graph]
 }
 
+/// The file that each commit replaces.
+pub fn manifest_path(folder: &Path) -> PathBuf {
+    folder.join(MANIFEST)
+}
+
 pub fn is_store(folder: &Path) -> bool {
-    folder.join(MANIFEST).is_file()
+    manifest_path(folder).is_file()
 }
 
 /// Files written for older tools name Jena's stores where quadrat has its own.

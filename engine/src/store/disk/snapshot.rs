@@ -15,8 +15,8 @@ use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 use std::io;
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// A long scan hands back the memory that it has mapped after this many quads.
 const RELEASE_STRIDE: usize = 1 << 20;
@@ -90,6 +90,7 @@ pub struct Snapshot {
     unnamed: Hash,
     searches: AtomicUsize,
     directory: OnceLock<Directory>,
+    counts: Mutex<HashMap<DiskId, usize>>,
 }
 
 impl Snapshot {
@@ -116,6 +117,7 @@ impl Snapshot {
             unnamed: hash_of(UNNAMED.into()),
             searches: 0.into(),
             directory: OnceLock::new(),
+            counts: Mutex::default(),
         };
         for (index, part) in (0..).zip(parts.into_iter().sorted_by_key(|part| part.serial)) {
             snapshot.removals.extend(part.removes.then_some(index));
@@ -261,6 +263,15 @@ impl Snapshot {
                 .map(with_ids(index))
         });
         alone.chain(merged)
+    }
+
+    /// The triples of `graph`.
+    pub fn count(&self, graph: DiskId) -> usize {
+        let count = || self.stream(Some(graph)).count();
+        let known = self.counts.lock().unwrap_or_else(PoisonError::into_inner).get(&graph).copied();
+        let count = known.unwrap_or_else(count);
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner).insert(graph, count);
+        count
     }
 
     /// [`stream`](Self::stream), as terms.

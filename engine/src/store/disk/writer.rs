@@ -124,16 +124,25 @@ impl Writer {
         }
         if replaces {
             loads.remove(graph);
-            for other in loads.values_mut().flatten() {
-                if strike(&mut other.parts, graph) {
-                    // It is no longer what its source would give.
-                    other.settings.clear();
-                }
-            }
-            strike(&mut self.manifest.changes, graph);
+            self.clear(graph);
         }
-        loads.entry(graph.into()).or_default().push(load);
+        self.manifest.loads.entry(graph.into()).or_default().push(load);
         Ok(())
+    }
+
+    /// Empties `graph`, whatever put quads into it, and no other.
+    pub fn clear(&mut self, graph: &str) {
+        for load in self.manifest.loads.values_mut().flatten() {
+            if strike(&mut load.parts, graph) {
+                // It is no longer what its source would give.
+                load.settings.clear();
+            }
+        }
+        strike(&mut self.manifest.changes, graph);
+        let is_left = |loads: &Vec<Load>| loads.iter().any(|load| !load.parts.is_empty());
+        if self.manifest.loads.get(graph).is_some_and(|own| !is_left(own)) {
+            self.manifest.loads.remove(graph);
+        }
     }
 
     /// Makes `parts` the latest.

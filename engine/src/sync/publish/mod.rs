@@ -6,14 +6,17 @@ mod settings;
 
 use super::link::Link;
 use super::{Progress, SyncError};
+use crate::http::Method;
 use crate::source::Sources;
 use crate::store::Dataset;
 use crate::store::disk::{DiskId, Load, Snapshot, Writer};
+use crate::store::query::{packed, write_quads};
 use crate::store::terms::{fingerprint, graph_term};
 use chunks::Count;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use oxigraph::model::NamedNode;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{GraphName, NamedNode, Quad};
 use settings::Settings;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -57,6 +60,9 @@ impl Target {
                 "the graph {graph} is named by a blank node, which no update can name"
             )));
         }
+        if self.settings.is_quadrat {
+            return self.put(snapshot, graph, appends).await;
+        }
         let Some(id) = snapshot
             .id(&graph_term(graph))
             .filter(|&id| snapshot.scan([None, None, None, Some(id)]).next().is_some())
@@ -98,6 +104,25 @@ impl Target {
             )));
         }
         self.link.discard(&staging).await?;
+        Ok(sent)
+    }
+
+    /// In one request, which the server makes one commit of.
+    async fn put(&self, snapshot: &Snapshot, graph: &str, appends: bool) -> Result<u64, SyncError> {
+        (self.progress)(&format!("sending {graph}"));
+        let (id, file) = (DiskId::of(graph_term(graph).as_ref()), tempfile::NamedTempFile::new()?);
+        let triples = snapshot
+            .quads(Some(id))
+            .map(|quad| Ok(Quad { graph_name: GraphName::DefaultGraph, ..quad }));
+        let sent = packed("".as_ref(), file.as_file(), |out| {
+            write_quads(triples, RdfFormat::NTriples, out)
+        })?;
+        let (method, url) =
+            (if appends { Method::POST } else { Method::PUT }, self.settings.upload_url(graph));
+        // A server that refuses the token does so before the body has gone, which hides its answer.
+        let nothing = tempfile::NamedTempFile::new()?;
+        self.link.upload(Method::POST, url.clone(), nothing.path()).await?;
+        self.link.upload(method, url, file.path()).await?;
         Ok(sent)
     }
 

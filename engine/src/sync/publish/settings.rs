@@ -9,7 +9,7 @@ use std::time::Duration;
 use url::Url;
 
 /// `docs/store.md` describes each key. The aggregator's others are accepted, and not needed.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Keys {
     maker: Option<String>,
     url: String,
@@ -29,7 +29,8 @@ struct Keys {
 
 /// Each maker's endpoints for queries, uploads and updates, its parameter for the graph, and its
 /// name for N-Triples in UTF-8.
-const MAKERS: [(&str, [&str; 5]); 5] = [
+const MAKERS: [(&str, [&str; 5]); 6] = [
+    ("quadrat", ["sparql", "store", "sparql", "graph", N_TRIPLES]),
     ("oxigraph", ["query", "store", "update", "graph", N_TRIPLES]),
     ("virtuoso", ["sparql-auth", "sparql-graph-crud-auth", "sparql-auth", "graph", "text/turtle"]),
     ("blazegraph", ["sparql", "sparql", "sparql", "context-uri", "text/rdf+n3"]),
@@ -44,6 +45,8 @@ const N_TRIPLES: &str = "application/n-triples";
 
 pub(super) struct Settings {
     is_oxigraph: bool,
+    /// It takes a graph of any size at once.
+    pub is_quadrat: bool,
     upload: Url,
     graph_parameter: String,
     pub media_type: &'static str,
@@ -101,6 +104,7 @@ impl Keys {
         let (update, query) = (url(update.unwrap_or(query.clone()))?, url(query)?);
         let settings = Settings {
             is_oxigraph: maker.contains("oxigraph"),
+            is_quadrat: maker.contains("quadrat"),
             upload: url(needed(&self.upload_endpoint, 1, "upload_endpoint")?)?,
             graph_parameter: needed(&self.graph_parameter, 3, "graph_parameter")?,
             media_type: usual.map_or(N_TRIPLES, |usual| usual[4]),
@@ -121,13 +125,26 @@ impl Keys {
 }
 
 impl Settings {
+    /// A URL in the file's place is that of `quadrat serve`.
     pub fn read(path: &Path) -> Result<(Self, Endpoints), SyncError> {
-        read_yaml::<Keys>(path)?
-            .settings()
-            .map_err(|why| SyncError::Wrong(format!("{}: {why}", path.display())))
+        match path.to_str().filter(|own| crate::source::Locator::is_iri(own)) {
+            Some(url) => {
+                let url = url
+                    .trim_end_matches('/')
+                    .trim_end_matches("/sparql")
+                    .trim_end_matches("/store")
+                    .into();
+                Keys { maker: Some("quadrat".into()), url, ..Keys::default() }
+                    .settings()
+                    .map_err(|why| SyncError::Wrong(format!("--to: {why}")))
+            }
+            None => read_yaml::<Keys>(path)?
+                .settings()
+                .map_err(|why| SyncError::Wrong(format!("{}: {why}", path.display()))),
+        }
     }
 
-    /// Where triples for `graph`, one of our own names, are posted.
+    /// Where triples for `graph` are posted.
     pub fn upload_url(&self, graph: &str) -> Url {
         let mut url = self.upload.clone();
         match self.graph_parameter.trim() {

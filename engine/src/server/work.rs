@@ -1,0 +1,79 @@
+//! Runs each request's work on a thread of its own, so that a slow one holds up no other.
+
+use super::edition::Edition;
+use super::{Refusal, Service};
+use crate::store::disk::Snapshot;
+use crate::store::{Dialect, Evaluation, EvaluationError, Leash};
+use axum::http::StatusCode;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::Semaphore;
+
+/// Further requests wait for their turn.
+static TURNS: Semaphore = Semaphore::const_new(256);
+
+/// What one request's work sees and may use.
+pub(super) struct Work {
+    pub service: Arc<Service>,
+    pub edition: Arc<Edition>,
+    leash: Leash,
+    started: Instant,
+}
+
+/// A request's future is dropped when its client goes.
+struct PullOnDrop(Leash);
+
+impl Drop for PullOnDrop {
+    fn drop(&mut self) {
+        self.0.pull();
+    }
+}
+
+impl Work {
+    /// One with the time that is left.
+    pub fn evaluation(&self) -> Evaluation<Snapshot> {
+        let mut budget = self.service.budget;
+        budget.time = budget.time.saturating_sub(self.started.elapsed());
+        let mut evaluation =
+            Evaluation::new(self.edition.opened.snapshot.clone(), Dialect::Standard, budget);
+        evaluation.leash = Some(self.leash.clone());
+        evaluation
+    }
+
+    /// Fails if the time is up or the client has gone.
+    pub fn go_on(&self) -> Result<(), EvaluationError> {
+        match self.service.budget.time {
+            time if self.started.elapsed() > time => Err(EvaluationError::Time(time)),
+            _ if self.leash.is_pulled() => Err(EvaluationError::CalledOff),
+            _ => Ok(()),
+        }
+    }
+
+    /// In the words by which quadrat's own client knows to ask for less.
+    pub fn refusal(&self, error: EvaluationError) -> Refusal {
+        match error {
+            EvaluationError::Time(_) | EvaluationError::CalledOff => Refusal(
+                StatusCode::GATEWAY_TIMEOUT,
+                format!("the query timed out: {}", EvaluationError::Time(self.service.budget.time)),
+            ),
+            EvaluationError::Query(why) => Refusal::bad(why),
+            error => Refusal(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                format!("the query is too expensive: {error}"),
+            ),
+        }
+    }
+}
+
+pub(super) async fn run<T: Send + 'static>(
+    service: &Arc<Service>,
+    task: impl FnOnce(&Work) -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let (service, guard) = (service.clone(), PullOnDrop(Leash::default()));
+    let (leash, turn) = (guard.0.clone(), TURNS.acquire().await);
+    let done = tokio::task::spawn_blocking(move || {
+        let (_turn, edition) = (turn, service.shelf.edition()?);
+        task(&Work { service, edition, leash, started: Instant::now() })
+    });
+    done.await.map_err(Refusal::broken)?
+}

@@ -1,0 +1,230 @@
+//! `serve`: the SPARQL protocol, its limits, and who may read and write.
+
+mod clients;
+mod graphql;
+mod pages;
+mod writes;
+
+use crate::index_rules::{in_graphs, index};
+use crate::load::lines;
+use crate::support::data::{assert_exact, dataset};
+use crate::support::{Project, Served};
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+const DATA: &str = ":a :p 1 . :g { :a :p 1, 'é' } :h { :a :p 1, 02 }";
+
+fn served(trig: &str, flags: &str) -> (Project, Served) {
+    let project = Project::new();
+    let server = project.turtle("data.trig", trig).serve(&format!("data.trig {flags}"));
+    (project, server)
+}
+
+#[test]
+fn each_way_to_ask_and_each_format() {
+    let (_project, server) = served(DATA, "");
+    let query = "query=SELECT+%3Fo+%7B%3Fs+%3Fp+%3Fo%7D";
+    let form = ("content-type", "application/x-www-form-urlencoded; charset=UTF-8");
+    for answer in
+        [server.get(&format!("/sparql?{query}")), server.send("POST /sparql", &[form], query)]
+    {
+        assert_eq!(
+            answer.is(200, "\"02\"").header("content-type"),
+            "application/sparql-results+json"
+        );
+    }
+    let (select, construct) = ("SELECT * { ?s ?p ?o }", "CONSTRUCT WHERE { ?s ?p ?o }");
+    let cases = [
+        (
+            select,
+            "text/csv;q=0.5, application/sparql-results+xml;charset=utf-8",
+            "application/sparql-results+xml",
+            "<sparql",
+        ),
+        (select, "text/*", "text/csv; charset=utf-8", "é"),
+        (select, "text/tab-separated-values", "text/tab-separated-values; charset=utf-8", "\"é\""),
+        (select, "text/html, */*;q=0.1", "application/sparql-results+json", "bindings"),
+        ("ASK {}", "application/json", "application/json", "true"),
+        (construct, "*/*", "text/turtle; charset=utf-8", "02"),
+        (
+            construct,
+            "application/sparql-results+json, application/rdf+xml;q=0.9",
+            "application/rdf+xml",
+            "rdf:RDF",
+        ),
+        ("DESCRIBE :a", "application/ld+json", "application/ld+json", "@id"),
+    ];
+    for (query, accept, media_type, words) in cases {
+        assert_eq!(server.ask(query, accept).is(200, words).header("content-type"), media_type);
+    }
+    server.get(&format!("/sparql?{query}&format=csv")).is(200, "o\r\n");
+    server.ask(select, "text/turtle").is(406, "text/csv");
+    server.ask("SELECT\n{", "*/*").is(400, "line 2");
+    server.get(&format!("/sparql?{query}&{query}")).is(400, "twice");
+    server.send("POST /sparql", &[("content-type", "text/plain")], select).is(415, "");
+    server.send("POST /sparql", &[form], &"x".repeat((4 << 20) + 1)).is(413, "");
+    server.get("/sparql").is(200, "UnionDefaultGraph").is(200, &format!("<{}/sparql>", server.url));
+}
+
+#[test]
+fn the_default_graph_is_the_union_unless_a_dataset_is_given() {
+    let (_project, server) = served(DATA, "");
+    assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), ["3"]);
+    assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) FROM :g FROM :h { ?s ?p 1 }"), ["1"]);
+    assert_eq!(server.rows("SELECT ?g { GRAPH ?g {} } ORDER BY ?g"), [":g", ":h"]);
+    assert_eq!(
+        server.rows("SELECT ?g FROM NAMED :h { { ?s ?p ?o } UNION { GRAPH ?g {} } }"),
+        [":h"]
+    );
+    let query = "query=SELECT+*+FROM+%3Chttp://example.org/g%3E+%7B%3Fs+%3Fp+%3Fo%7D&default-graph-uri=http://example.org/h";
+    assert!(!server.get(&format!("/sparql?{query}")).is(200, "02").body.contains('é'));
+}
+
+#[test]
+fn it_only_reads_and_fetches_nothing() {
+    let (_project, server) = served(DATA, "");
+    let other = crate::support::Server::new(":x :y :z .");
+    server
+        .ask(
+            &format!("ASK {{ FILTER EXISTS {{ SERVICE SILENT <{}> {{ ?s ?p ?o }} }} }}", other.url),
+            "*/*",
+        )
+        .is(400, "SERVICE");
+    server.ask(&format!("LOAD <{}>", other.url), "*/*").is(400, "update");
+    server
+        .send("POST /sparql", &[("content-type", "application/sparql-update")], "CLEAR ALL")
+        .is(403, "only reads");
+    server.send("PUT /store?default", &[("content-type", "text/turtle")], "").is(403, "");
+    assert_eq!(server.rows(&format!("SELECT * FROM <{}> {{ ?s ?p ?o }}", other.url)), [""; 0]);
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_query_past_a_budget_is_refused_and_never_cut() {
+    let (_project, server) = served(&lines(0..3000), "--timeout 0.3 --max-rows 100");
+    assert_eq!(server.rows("SELECT * { ?s ?p ?o } LIMIT 100").len(), 100);
+    server.ask("SELECT * { ?s ?p ?o }", "*/*").is(422, "100 rows");
+    server.ask("CONSTRUCT WHERE { ?s ?p ?o }", "*/*").is(422, "100 rows");
+    let tables: String =
+        (0..12).map(|n| format!("VALUES ?v{n} {{ 0 1 2 3 4 5 6 7 8 9 }} ")).collect();
+    let endless = [
+        "?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l".into(),
+        tables,
+        "{ {} UNION {} } ".repeat(50),
+        "OPTIONAL { VALUES () { () () () () } } ".repeat(25),
+    ];
+    for pattern in endless {
+        let answer = server.ask(&format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"), "*/*");
+        assert!(answer.body.contains("stopped at its budget"), "{pattern}: {}", answer.body);
+    }
+    let doubling: String =
+        (0..60).map(|n| format!("BIND(CONCAT(?v{n}, ?v{n}) AS ?v{}) ", n + 1)).collect();
+    server.ask(&format!("ASK {{ BIND('ab' AS ?v0) {doubling} FILTER(?v60 = '') }}"), "*/*");
+    server
+        .ask(
+            &format!(
+                "SELECT * {{ BIND('{}' AS ?a) BIND(REPLACE(?a, 'x', ?a) AS ?b) }}",
+                "x".repeat(200_000)
+            ),
+            "*/*",
+        )
+        .is(422, "MiB");
+    let twice = "{ VALUES ?a { 1 } { SELECT * { VALUES ?b { 2 } } } }";
+    assert_eq!(
+        server.rows(&format!("SELECT (COUNT(DISTINCT *) AS ?n) {{ {twice} UNION {twice} }}")),
+        ["1"]
+    );
+    assert_eq!(server.rows("SELECT * { BIND(REPLACE('ab'@en, 'a', 'c') AS ?b) }"), ["cb"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_query_whose_client_has_gone_is_stopped_and_others_are_answered_meanwhile() {
+    let (_project, server) = served(&lines(0..3000), "--timeout 600");
+    let running = || {
+        let threads =
+            std::fs::read_dir(format!("/proc/{}/task", server.process.0.id())).unwrap().flatten();
+        threads
+            .filter(|own| {
+                std::fs::read_to_string(own.path().join("stat"))
+                    .is_ok_and(|own| own.contains(") R "))
+            })
+            .count()
+    };
+    let comes_true = |test: &dyn Fn(usize) -> bool| {
+        let started = Instant::now();
+        std::iter::repeat_with(|| (std::thread::sleep(Duration::from_millis(20)), running()).1)
+            .take_while(|_| started.elapsed().as_secs() < 60)
+            .any(test)
+    };
+    let clients = [(); 6].map(|()| {
+        let mut stream = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+        let query = "SELECT+(COUNT(*)+AS+%3Fn)%7B%3Fa+%3Fb+%3Fc.%3Fd+%3Fe+%3Ff.%3Fg+%3Fh+%3Fi.%3Fj+%3Fk+%3Fl%7D";
+        write!(stream, "GET /sparql?query={query} HTTP/1.1\r\nHost: localhost\r\n\r\n").map(|()| stream).unwrap()
+    });
+    assert!(comes_true(&|count| count >= 6));
+    assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), ["3000"]);
+    drop(clients);
+    assert!(comes_true(&|count| count == 0));
+}
+
+#[test]
+fn another_site_reads_only_if_it_is_allowed() {
+    let (_project, server) =
+        served(DATA, "--allow-origin https://Friend.example/page --allow-host data.example");
+    let with = |name, value: &str| server.send("GET /sparql?query=ASK%7B%7D", &[(name, value)], "");
+    assert_eq!(
+        with("origin", "https://friend.example")
+            .is(200, "true")
+            .header("access-control-allow-origin"),
+        "https://friend.example"
+    );
+    assert_eq!(
+        with("origin", &server.url).is(200, "true").header("cross-origin-resource-policy"),
+        "same-origin"
+    );
+    for origin in ["https://other.example", "null", "http://127.0.0.1:1"] {
+        assert_eq!(
+            with("origin", origin).is(403, "--allow-origin").header("access-control-allow-origin"),
+            ""
+        );
+    }
+    with("host", "rebound.example:7800").is(403, "--allow-host");
+    ["data.example", "LOCALHOST:1", "[::1]:7800"]
+        .into_iter()
+        .for_each(|host| _ = with("host", host).is(200, "true"));
+    let asking = [
+        ("origin", "https://friend.example"),
+        ("access-control-request-method", "POST"),
+        ("access-control-request-headers", "content-type"),
+    ];
+    assert!(
+        server
+            .send("OPTIONS /graphql", &asking, "")
+            .is(200, "")
+            .header("access-control-allow-headers")
+            .contains("content-type")
+    );
+}
+
+#[test]
+fn quadrat_indexes_and_mirrors_its_own_server_exactly() {
+    let trig = in_graphs(&dataset(400, 7));
+    let (_project, server) = served(&trig, "");
+    assert_exact(&index(&format!("{}/sparql", server.url)), &trig);
+    let (project, server) = served(&lines(0..1500), "--max-rows 1000");
+    project
+        .quadrat(&format!("mirror {}/sparql cr:none --rate 500", server.url))
+        .ended(0, &["loaded 1500 triples"]);
+}
+
+#[test]
+fn what_cannot_be_served_is_named() {
+    let (project, server) = served(DATA, "");
+    project.quadrat("serve").ended(2, &["is not a store", "quadrat load"]);
+    project.quadrat("serve none.trig").ended(2, &["none.trig"]);
+    project.quadrat("serve data.trig --bind 7800").ended(2, &["ADDRESS:PORT"]);
+    project
+        .quadrat(&format!("serve data.trig --bind {}", &server.url[7..]))
+        .ended(1, &["cannot listen"]);
+}

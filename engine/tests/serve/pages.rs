@@ -1,0 +1,75 @@
+//! A server's pages.
+
+use crate::support::{PREFIXES, Project};
+use serde_json::Value;
+
+#[test]
+fn a_store_s_graphs_provenance_and_resources() {
+    let project = Project::new();
+    project.turtle(
+        "data.ttl",
+        ":a rdfs:label '<script>x</script>' ; :p <javascript:alert(1)>, [ :q 1 ] . :b :p :a .",
+    );
+    project.quadrat("load data.ttl --graph urn:g --separate-provenance").succeeded();
+    let server = project.serve("");
+    server
+        .get("/")
+        .is(200, "urn:g</a></th>\n  <td class=\"number\">5<")
+        .is(200, "/data.ttl<small>SHA-256 ");
+    let page = server.get("/resource?iri=%3Chttp://example.org/a%3E");
+    page.is(200, "What points to it")
+        .is(200, "resource?iri=javascript%3Aalert")
+        .is(200, "&#60;script&#62;x");
+    assert!(!page.body.contains("<script>x") && !page.body.contains("href=\"javascript"));
+    let blank = page.body.split('"').find(|own| own.starts_with("resource?iri=_")).unwrap();
+    server.get(&format!("/{blank}")).is(200, "http://example.org/q");
+    server.get("/resource?iri=no%20iri").is(200, "not an IRI");
+    server.get("/editor?query=DESCRIBE%20%3Chttp://example.org/b%3E").is(200, "1 row<");
+    assert!(
+        !server
+            .get("/editor?query=%3C/textarea%3E%3Cb%3E")
+            .is(200, "syntax error")
+            .body
+            .contains("<b>")
+    );
+    server.get("/endpoints/none.html").is(404, "");
+}
+
+#[test]
+fn an_index_has_the_report_s_pages_and_finds_endpoints_for_a_query() {
+    let project = Project::new();
+    project.turtle("a.ttl", ":x a :C ; :p 1 .").turtle("b.ttl", ":x a :D ; :p 1 ; :q 2 .");
+    project.quadrat("run --endpoint a.ttl --endpoint b.ttl --report").succeeded();
+    project.quadrat("load output/index.trig").succeeded();
+    let main = |page: &str| page[page.find("<main").unwrap()..].to_owned();
+    for server in [project.serve("output/index.trig"), project.serve("")] {
+        assert_eq!(
+            main(&server.get("/").body),
+            main(&project.read("output/index.report/index.html"))
+        );
+        let sources = |pattern: &str| {
+            let answer = server.send(
+                "POST /sources",
+                &[("content-type", "application/sparql-query")],
+                &format!("{PREFIXES} SELECT * {{ {pattern} }}"),
+            );
+            let found: Value = serde_json::from_str(&answer.body).unwrap();
+            let found = found["endpoints"].as_array().unwrap().iter().inspect(|own| {
+                _ = server.get(&format!("/{}", own["page"].as_str().unwrap())).is(200, "Classes")
+            });
+            found
+                .map(|own| &own["title"].as_str().unwrap()[..1])
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .collect::<String>()
+        };
+        let patterns = [
+            "?s a :C ; :p ?o",
+            "?s :p ?o OPTIONAL { ?s :q ?r }",
+            "{ ?s a :E } UNION { ?s :q ?o }",
+            "?s a :C ; :q ?o",
+            "?s :none*/(:q|:r) ?o MINUS { ?s a :C }",
+        ];
+        assert_eq!(patterns.map(sources), ["a", "ab", "b", "", "b"]);
+    }
+}

@@ -1,0 +1,107 @@
+//! A server whose data changes.
+
+use crate::load::{lines, triples};
+use crate::support::{Project, Served};
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+const KEY: (&str, &str) = ("authorization", "Bearer secret");
+const TURTLE: (&str, &str) = ("content-type", "text/turtle");
+
+fn writable(project: &Project) -> Served {
+    Served::new(
+        project
+            .command("serve --bind 127.0.0.1:0 --store served")
+            .env("QUADRAT_SERVE_TOKEN", "secret"),
+    )
+}
+
+#[test]
+fn the_graph_store_protocol() {
+    let project = Project::new();
+    project.write("both.trig", "<urn:s> <urn:p> 1 . <urn:other> { <urn:s> <urn:p> 9 }");
+    project.quadrat("load both.trig --graph urn:g --store served --no-provenance").succeeded();
+    let server = writable(&project);
+    let send = |method: &str, body: &str| {
+        server.send(&format!("{method} /store?graph=urn:g"), &[KEY, TURTLE], body)
+    };
+    let held = || triples(&server.get("/store?graph=urn:g").body);
+    server.send("PUT /store?graph=urn:g", &[TURTLE], "").is(401, "token");
+    server.send("DELETE /store?graph=urn:g", &[("authorization", "Bearer secre")], "").is(401, "");
+    server.send("PUT /store", &[KEY, TURTLE], "").is(400, "?graph=");
+    server.send("PUT /store?graph=urn:g", &[KEY], "x").is(415, "");
+    send("PUT", "<urn:s> <urn:p> 02, _:b .").is(204, "");
+    send("POST", "<urn:s> <urn:p> 02, _:b .").is(204, "");
+    send("PUT", "<urn:s> <urn:p> 3 . <urn:s>").is(400, "as it was");
+    server
+        .send(
+            "PUT /store?graph=urn:g",
+            &[KEY, ("content-type", "application/trig")],
+            "<urn:other> { <urn:s> <urn:p> 3 }",
+        )
+        .is(400, "urn:other");
+    let mut cut = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+    write!(cut, "PUT /store?graph=urn:g HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\nContent-Type: text/turtle\r\nContent-Length: 99\r\n\r\n<urn:s> <urn:p> 4 .").unwrap();
+    cut.shutdown(std::net::Shutdown::Write).and_then(|()| std::io::read_to_string(cut)).unwrap();
+    assert_eq!(held(), triples("<urn:s> <urn:p> 02, [], [] ."));
+    send("DELETE", "").is(204, "");
+    send("DELETE", "").is(404, "");
+    send("GET", "").is(404, "");
+    send("PUT", "<urn:s> <urn:p> 5 .").is(201, "");
+    server.send("PUT /store?default", &[KEY, TURTLE], "<urn:s> <urn:p> 6 .").is(204, "");
+    drop(server);
+    assert_eq!(
+        project.held("served"),
+        triples(
+            "<urn:s> <urn:p> 6 . <urn:g> { <urn:s> <urn:p> 5 } <urn:other> { <urn:s> <urn:p> 9 }"
+        )
+    );
+}
+
+#[test]
+fn a_load_replaces_a_served_graph_at_once() {
+    let project = Project::new();
+    let server = writable(&project);
+    let load = |range, flags: &str, token| {
+        let mut command = project
+            .write("data.nt", lines(range))
+            .command(&format!("load data.nt --graph urn:g --no-provenance {flags}"));
+        project.finish(command.env("QUADRAT_STORE_TOKEN", token))
+    };
+    let (to, count) = (format!("--to {}", server.url), || {
+        server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }").remove(0)
+    });
+    load(0..30_000, &to, "wrong").ended(1, &["QUADRAT_STORE_TOKEN"]);
+    load(0..30_000, &to, "secret").ended(0, &["sent to 1"]);
+    project.write("to.yaml", format!("maker: quadrat\nurl: {}", server.url));
+    std::thread::scope(|scope| {
+        let loading = scope.spawn(|| load(0..20_000, "--to to.yaml", "secret").succeeded());
+        while !loading.is_finished() {
+            assert!(["30000", "20000"].contains(&&*count()));
+        }
+    });
+    load(20_000..20_005, &format!("{to} --append"), "secret").succeeded();
+    assert_eq!(count(), "20005");
+    load(0..7, "--store served", "").succeeded();
+    assert_eq!(count(), "7");
+}
+
+#[test]
+fn a_served_file_is_read_again_when_it_is_whole() {
+    let project = Project::new();
+    let mut command =
+        project.turtle("data.ttl", ":a :p 1 .").command("serve data.ttl --bind 127.0.0.1:0");
+    let server = Served::new(command.stderr(std::fs::File::create(project.path("log")).unwrap()));
+    let wait_for = |test: &dyn Fn() -> bool| {
+        let started = Instant::now();
+        while !test() {
+            assert!(started.elapsed().as_secs() < 60);
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    };
+    project.turtle("data.ttl", ":a :p 2 . :a");
+    wait_for(&|| project.read("log").contains("still served"));
+    assert_eq!(server.rows("SELECT ?o { ?s ?p ?o }"), ["1"]);
+    project.turtle("data.ttl", ":a :p 3 .");
+    wait_for(&|| server.rows("SELECT ?o { ?s ?p ?o }") == ["3"]);
+}
