@@ -16,6 +16,7 @@ use oxigraph::model::NamedNode;
 use spargebra::Query;
 use spargebra::algebra::QueryDataset;
 use std::io;
+use std::sync::Arc;
 
 const FORMATS: [&str; 10] = [
     "SPARQL_Results_JSON",
@@ -105,16 +106,15 @@ pub(super) async fn answer(
     body: Bytes,
 ) -> Result<Response, Refusal> {
     let parameters = Parameters::new(&uri, &headers, &body, "application/sparql-query")?;
-    match parameters.one("query")? {
+    let text = match parameters.one("query")? {
         _ if parameters.all("update").next().is_some() => return Err(read_only()),
         None if method == Method::POST => return Err(Refusal::bad("there is no `query`")),
         None if wants_page(&headers) => return Ok(Redirect::to("editor").into_response()),
         None => return description(&headers),
-        Some(_) => {}
-    }
-    work::run(&service, move |work| {
-        let query =
-            with_dataset(parse(parameters.one("query")?.unwrap_or_default())?, &parameters)?;
+        Some(text) => Arc::<str>::from(text),
+    };
+    work::run_query(&service, &text.clone(), move |work| {
+        let query = with_dataset(parse(&text)?, &parameters)?;
         let gives_triples = matches!(query, Query::Construct { .. } | Query::Describe { .. });
         let ((media_type, format), mut body) = (
             formats::for_answer(gives_triples, &headers, parameters.all("format").next())?,

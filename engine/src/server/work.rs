@@ -6,8 +6,11 @@ use crate::store::disk::Snapshot;
 use crate::store::{Dialect, Evaluation, EvaluationError, Leash};
 use axum::http::StatusCode;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
+
+/// What a query gets on the thread that read it, before it starts again on its own.
+const MOMENT: Duration = Duration::from_millis(5);
 
 /// Further requests wait for their turn.
 static TURNS: Semaphore = Semaphore::const_new(256);
@@ -18,6 +21,7 @@ pub(super) struct Work {
     pub edition: Arc<Edition>,
     leash: Leash,
     started: Instant,
+    time: Duration,
 }
 
 /// A request's future is dropped when its client goes.
@@ -33,7 +37,7 @@ impl Work {
     /// One with the time that is left.
     pub fn evaluation(&self) -> Evaluation<Snapshot> {
         let mut budget = self.service.budget;
-        budget.time = budget.time.saturating_sub(self.started.elapsed());
+        budget.time = self.time.saturating_sub(self.started.elapsed());
         let mut evaluation =
             Evaluation::new(self.edition.opened.snapshot.clone(), Dialect::Standard, budget);
         evaluation.leash = Some(self.leash.clone());
@@ -42,7 +46,7 @@ impl Work {
 
     /// Fails if the time is up or the client has gone.
     pub fn go_on(&self) -> Result<(), EvaluationError> {
-        match self.service.budget.time {
+        match self.time {
             time if self.started.elapsed() > time => Err(EvaluationError::Time(time)),
             _ if self.leash.is_pulled() => Err(EvaluationError::CalledOff),
             _ => Ok(()),
@@ -65,6 +69,32 @@ impl Work {
     }
 }
 
+/// Most queries take less time than handing them to a thread does. `text` has to be quick to parse
+/// for that, since nothing stops a parser.
+pub(super) async fn run_query<T: Send + 'static>(
+    service: &Arc<Service>,
+    text: &str,
+    task: impl Fn(&Work) -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    if text.len() < 4000
+        && text.matches(['(', '{', '[']).count() <= 12
+        && MOMENT < service.budget.time
+    {
+        let (service, edition) = (service.clone(), service.shelf.edition()?);
+        match task(&Work {
+            service,
+            edition,
+            leash: Leash::default(),
+            started: Instant::now(),
+            time: MOMENT,
+        }) {
+            Err(Refusal(StatusCode::GATEWAY_TIMEOUT, _)) => {}
+            done => return done,
+        }
+    }
+    run(service, task).await
+}
+
 pub(super) async fn run<T: Send + 'static>(
     service: &Arc<Service>,
     task: impl FnOnce(&Work) -> Result<T, Refusal> + Send + 'static,
@@ -73,7 +103,7 @@ pub(super) async fn run<T: Send + 'static>(
     let (leash, turn) = (guard.0.clone(), TURNS.acquire().await);
     let done = tokio::task::spawn_blocking(move || {
         let (_turn, edition) = (turn, service.shelf.edition()?);
-        task(&Work { service, edition, leash, started: Instant::now() })
+        task(&Work { time: service.budget.time, service, edition, leash, started: Instant::now() })
     });
     done.await.map_err(Refusal::broken)?
 }
