@@ -29,6 +29,18 @@ services:
       QUADRAT_DATA: /output/registry
       QUADRAT_SEARCH_URL: ${QUADRAT_SEARCH_URL:-}
 
+  # output/store at localhost:7800: `docker compose --profile serve up serve`. QUADRAT_SERVE may name
+  # files in its place, such as /output/index.trig.
+  serve:
+    <<: *quadrat
+    profiles: [serve]
+    restart: unless-stopped
+    command: serve ${QUADRAT_SERVE:-} --bind 0.0.0.0:7800 --allow-host serve
+    ports:
+      - 127.0.0.1:7800:7800
+    environment:
+      QUADRAT_SERVE_TOKEN: ${QUADRAT_SERVE_TOKEN:-}
+
   # Makes output/index.trig searchable at localhost:9200: `docker compose --profile search up river`.
   river:
     <<: *quadrat

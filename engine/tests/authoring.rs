@@ -1,4 +1,4 @@
-//! The tools for writing rules, the sets that ship, and the tutorial.
+//! The tools for writing rules, and the sets that ship.
 
 use crate::support::{Project, action};
 use std::path::Path;
@@ -136,41 +136,4 @@ fn every_shipped_set_is_listed_clean_tested_and_built_in() {
             run.summary
         );
     }
-}
-
-/// Runs the tutorial's `sh` blocks, and looks for each `text` block in what the last one printed.
-#[test]
-fn the_tutorial_works_as_written() {
-    let (project, tutorial) = (
-        Project::new(),
-        std::fs::read_to_string(Path::new(REPOSITORY).join("docs/tutorial.md")).unwrap(),
-    );
-    let program = Path::new(env!("CARGO_BIN_EXE_quadrat")).parent().unwrap();
-    let (mut printed, mut blocks) = (String::new(), 0);
-    for (language, text) in
-        tutorial.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
-    {
-        if language == "sh" {
-            let mut shell = std::process::Command::new("sh");
-            shell
-                .args(["-c", &format!("PATH=\"$0:$PATH\"\n{text}")])
-                .arg(program)
-                .current_dir(project.path(""));
-            let run = project.finish(&mut shell);
-            assert_eq!(
-                run.status != 0,
-                text.contains("# fails"),
-                "{text}{}{}",
-                run.stdout,
-                run.stderr
-            );
-            printed = run.stdout;
-        } else {
-            text.lines().for_each(|line| {
-                assert!(printed.contains(line.trim()), "`{line}` is not in:\n{printed}")
-            });
-        }
-        blocks += 1;
-    }
-    assert!(blocks > 8);
 }

@@ -8,7 +8,9 @@ from gql.transport.requests import RequestsHTTPTransport
 from rdflib import Graph
 from SPARQLWrapper import GET, JSON, POST, POSTDIRECTLY, XML, SPARQLWrapper
 
-PATTERN = "{ ?d <http://rdfs.org/ns/void#sparqlEndpoint> ?e ; <http://rdfs.org/ns/void#triples> ?n }"
+PATTERN = (
+    "{ ?d <http://rdfs.org/ns/void#sparqlEndpoint> ?e ; <http://rdfs.org/ns/void#triples> ?n }"
+)
 
 
 def sparql_endpoints(url: str) -> set[str]:

@@ -15,6 +15,7 @@ mod follow;
 mod index_rules;
 mod load;
 mod manifests;
+mod manual;
 mod mirror;
 mod planning;
 mod politeness;

@@ -25,7 +25,7 @@ use std::path::PathBuf;
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// Log each endpoint's verdict; twice, each query and retry
+    /// Log more, such as each endpoint's verdict; twice, each query and retry
     #[arg(short, long, action = ArgAction::Count, global = true, help_heading = "Messages")]
     pub verbose: u8,
     /// Show no progress and no warnings
@@ -108,6 +108,15 @@ Examples:
   quadrat serve output/index.trig output/status.ttl
   quadrat serve --bind 0.0.0.0:8080 --allow-origin '*' --mapping mine.graphql")]
     Serve(ServeFlags),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Examples:
+  quadrat completions bash > ~/.local/share/bash-completion/completions/quadrat
+  quadrat completions fish > ~/.config/fish/completions/quadrat.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of the config, for an editor
+    #[command(after_help = "Example:
+  quadrat schema > config/schema.json")]
+    Schema,
 }
 
 #[derive(Subcommand)]
@@ -223,13 +232,19 @@ pub(super) struct Common {
 #[derive(Subcommand)]
 pub(super) enum Rules {
     /// Show the rule sets that ship
+    #[command(after_help = "Example:
+  quadrat rules list")]
     List,
     /// Make a rule folder with one rule and its test
+    #[command(after_help = "Example:
+  quadrat rules new my-rules")]
     New {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
     /// Find mistakes without running anything; exits with 2 if there is an error
+    #[command(after_help = "Example:
+  quadrat rules check my-rules")]
     Check {
         /// A rule folder, a folder of them, or a manifest
         #[arg(value_name = "DIR|FILE")]
@@ -238,6 +253,8 @@ pub(super) enum Rules {
         places: Places,
     },
     /// Show the order of the rules, and the queries that they would send
+    #[command(after_help = "Example:
+  quadrat rules explain index --mermaid")]
     Explain {
         /// A rule folder, a manifest, or a set that ships
         #[arg(value_name = "DIR|FILE")]
@@ -252,6 +269,8 @@ pub(super) enum Rules {
         places: Places,
     },
     /// Run the rules on each fixture in DIR/tests, and compare with what is expected
+    #[command(after_help = "Example:
+  quadrat rules test my-rules --bless")]
     Test {
         #[arg(value_name = "DIR")]
         rules: String,

@@ -4,6 +4,7 @@ use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
 use crate::manifest::vocabulary::nearest;
 use crate::store::{ReadError, read_text};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -13,8 +14,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A number above 0.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(inline, extend("exclusiveMinimum" = 0))]
 pub(super) struct Positive(pub f64);
 
 impl TryFrom<f64> for Positive {
@@ -35,55 +37,97 @@ impl Positive {
     }
 }
 
-/// `docs/config.md` describes each key.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// A config of quadrat. `docs/config.md` says more of each key.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("additionalProperties" = false))]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Config {
     #[serde(skip)]
     pub file: PathBuf,
+    /// Where an editor finds this schema.
+    #[serde(rename = "$schema")]
+    schema: Option<String>,
 
+    /// The list of endpoints, by path or URL.
     pub catalog: Option<String>,
+    /// The manifest that runs once, first.
     pub pre: Option<String>,
+    /// The manifest that runs for each endpoint.
     pub manifest: Option<String>,
+    /// The manifest that runs once, on the whole index.
     pub post: Option<String>,
+    /// The index.
     pub output_file: Option<String>,
+    /// Logs are appended to it.
     pub log_file: Option<String>,
+    /// Write the main rules here as a JSON tree.
     #[serde(rename = "manifestJSON")]
     pub manifest_json: Option<String>,
+    /// Write the post rules here as a JSON tree.
     #[serde(rename = "postManifestJSON")]
     pub post_manifest_json: Option<String>,
+    /// Write the traces (true).
     pub query_log: Option<bool>,
+    /// Write the index after each phase.
     pub resilience: bool,
+    /// Above 0, index so many endpoints at a time.
     pub catalog_bin_size: i64,
+    /// Seconds for one request (60).
     pub default_query_timeout: Option<Positive>,
+    /// Retries of a manifest or a catalog on the web.
     pub nb_fetch_retries: Option<u32>,
+    /// The pause before each of those.
     pub milliseconds_between_retries: Option<u32>,
+    /// Requests in flight in the whole run.
     #[serde(rename = "maxConccurentQueries")]
     pub max_concurrent_queries: Option<NonZeroUsize>,
+    /// The least time between two requests to one endpoint. 1000 counts as unset.
     #[serde(rename = "delayMillisecondsTimeForConccurentQuery")]
     pub delay_milliseconds: Option<u32>,
 
+    /// Sources, in place of `catalog`.
     pub endpoints: Vec<String>,
+    /// Rule sets and folders.
     pub rules: Vec<String>,
+    /// URL prefixes, and the folders to read them from.
     pub map: BTreeMap<String, PathBuf>,
+    /// OWL 2 RL inference before the post rules.
     pub inference: bool,
+    /// Also write the index to an Oxigraph store.
     pub keep_store: bool,
+    /// A URL or a mail address for the User-Agent.
     pub contact: Option<String>,
+    /// Requests in flight on one host (4).
     pub per_host: Option<NonZeroUsize>,
+    /// Requests a second to one host (25).
     pub rate: Option<Positive>,
+    /// For a fault that may pass (4).
     pub retries: Option<u8>,
+    /// Seconds for one endpoint in all (3600).
     pub endpoint_budget: Option<Positive>,
+    /// Sets of values in one request (500).
     pub batch_size: Option<NonZeroUsize>,
+    /// Rows in one result, over all its pages (2,000,000).
     pub max_rows: Option<NonZeroUsize>,
+    /// MiB in one answer (128).
     pub max_answer_size: Option<Positive>,
+    /// MiB that a dump may unpack to (512).
     pub max_dump_size: Option<u32>,
+    /// Seconds for one local evaluation (10).
     pub local_timeout: Option<Positive>,
+    /// Its solutions (5,000,000).
     pub local_max_rows: Option<NonZeroUsize>,
+    /// Its MiB (768).
     pub local_max_memory: Option<Positive>,
+    /// Settings by `name`, `name:port` or `*.domain`.
     pub hosts: BTreeMap<String, HostSettings>,
+    /// Ask nothing of the endpoints that a status file says are offline.
     pub skip_offline: bool,
+    /// Also write a report.
     pub report: bool,
+    /// Where `catalog refresh` finds endpoints.
     pub sources: Vec<Declared>,
+    /// What it leaves out.
     pub exclude: Vec<String>,
 }
 
@@ -173,7 +217,9 @@ fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str)
     for (key, value) in std::mem::take(keys) {
         let Some(nearest) = nearest(&key, known.keys().map(String::as_str)) else { continue };
         if !nearest.eq_ignore_ascii_case(&key) {
-            warnings.extend((key != "$schema").then(|| format!("the key `{path}{key}` is unknown and ignored; the nearest known one is `{nearest}`")));
+            warnings.push(format!(
+                "the key `{path}{key}` is unknown and ignored; the nearest known one is `{nearest}`"
+            ));
             continue;
         }
         warnings.extend(

@@ -51,8 +51,9 @@ pub(super) struct Intake {
     /// Load what has not changed too
     #[arg(long)]
     force: bool,
-    /// Also send each graph to the outside store that this file describes; may be repeated
-    #[arg(long, value_name = "TRIPLESTORE.yaml")]
+    /// Also send each graph to the outside store that this file describes, or to a `quadrat serve`;
+    /// may be repeated
+    #[arg(long, value_name = "TRIPLESTORE.yaml|URL")]
     pub to: Vec<PathBuf>,
     /// Keep the provenance of each graph in a graph of its own
     #[arg(long, help_heading = "Provenance")]

@@ -27,6 +27,7 @@ pub(super) struct LoadFlags {
 
 #[derive(Args)]
 pub(super) struct MirrorFlags {
+    /// The URL of a SPARQL endpoint
     endpoint: String,
     /// A graph's IRI; cr:all for all (the default); cr:everything for those that have an
     /// rdf:type; cr:none for the default graph
@@ -48,8 +49,8 @@ pub(super) struct MirrorFlags {
 pub(super) struct PublishFlags {
     /// An RDF file, such as an index, in place of the store
     file: Option<String>,
-    /// The outside store that this file describes; may be repeated
-    #[arg(long, value_name = "TRIPLESTORE.yaml", required = true)]
+    /// The outside store that this file describes, or a `quadrat serve`; may be repeated
+    #[arg(long, value_name = "TRIPLESTORE.yaml|URL", required = true)]
     to: Vec<PathBuf>,
     /// Only this graph of the store, which may be repeated; of a FILE, the graph for its triples
     /// that name none [default: the file's address]

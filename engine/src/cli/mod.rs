@@ -21,7 +21,7 @@ mod terminal;
 use crate::http::{Failure, Kind};
 use crate::store::STACK_BYTES;
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 
 /// Why a command ends without success.
@@ -41,6 +41,11 @@ impl Exit {
             _ => Self::Failed(failure.message),
         }
     }
+}
+
+/// The commands and their flags.
+pub fn command() -> clap::Command {
+    Arguments::command()
 }
 
 /// Runs the command that the process's arguments give.
@@ -101,6 +106,16 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
         Command::Follow(flags) => follow::run(flags).await,
         Command::River(flags) => river::run(flags).await,
         Command::Serve(flags) => serve::run(flags).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command(), "quadrat", &mut script);
+            terminal::to_stdout(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+        Command::Schema => {
+            terminal::to_stdout(&format!("{:#}", schemars::schema_for!(config::Config).as_value()));
+            Ok(())
+        }
         Command::Query(flags) => query::query(flags).await,
         Command::Dump(flags) => query::dump(flags).await,
     }

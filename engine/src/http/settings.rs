@@ -56,7 +56,7 @@ impl Default for Settings {
 }
 
 /// Settings for one host. Secrets are named here and read from the environment.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct HostSettings {
     pub per_host: Option<NonZeroUsize>,

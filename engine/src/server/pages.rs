@@ -3,7 +3,7 @@
 use super::formats::{Parameters, reply};
 use super::work::{self, Work};
 use super::{Refusal, Shared, sparql};
-use crate::store::disk::{DiskId, UNNAMED};
+use crate::store::disk::{DiskId, Manifest, UNNAMED};
 use crate::store::terms::{best_text, graph_term, text_of, typed_iri};
 use crate::store::{Dataset, Rows};
 use crate::web::live::{self, Cell, Editor, GraphRow, Graphs, Resource, Statement};
@@ -13,8 +13,10 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::Response;
 use itertools::Itertools;
+use oxigraph::model::vocab::rdf;
 use oxigraph::model::{NamedNode, Term};
 use spargebra::Query;
+use std::collections::HashMap;
 
 const GRAPHS_A_PAGE: usize = 100;
 /// Statements in each direction on a resource's page, and rows in the editor.
@@ -59,11 +61,32 @@ impl Work {
             .map(|id| (store.term(id).into_owned(), id))
             .sorted_by_cached_key(|own| own.0.to_string())
             .collect_vec();
+        // A file of quads has its provenance under the graph that it was loaded into.
+        let manifest = self
+            .service
+            .shelf
+            .store
+            .as_ref()
+            .and_then(|folder| Manifest::read(folder).ok())
+            .unwrap_or_default();
+        let loads = manifest.loads.iter().flat_map(|(target, loads)| {
+            loads
+                .iter()
+                .flat_map(|own| &own.parts)
+                .flat_map(|own| &own.graphs)
+                .map(move |own| (own.as_str(), target))
+        });
+        let targets: HashMap<_, _> =
+            loads.filter(|own| !manifest.loads.contains_key(own.0)).collect();
         let row = |(name, id): &(Term, DiskId)| {
             self.go_on().map_err(|error| self.refusal(error))?;
-            let query = sparql::parse(&PROVENANCE.replace("$graph", &name.to_string()))
-                .ok()
-                .filter(|_| name.is_named_node());
+            let target = NamedNode::new(
+                targets.get(&*text_of(name)).map_or(&*text_of(name), |own| own.as_str()),
+            )
+            .ok();
+            let query = target
+                .map(|own| sparql::parse(&PROVENANCE.replace("$graph", &own.to_string())))
+                .transpose()?;
             let (loads, count) = query
                 .map(|own| self.rows(own, live::LOADS))
                 .transpose()?
@@ -109,11 +132,15 @@ impl Work {
     /// Queries that are made of what the data has.
     fn examples(&self) -> Vec<(String, String)> {
         let store = &self.edition.opened.snapshot;
-        let typing = store
-            .scan([None, Some(DiskId::of(oxigraph::model::vocab::rdf::TYPE.into())), None, None])
-            .next();
+        let (sample, typing) = (store.scan([None; 4]).take(2000), DiskId::of(rdf::TYPE.into()));
+        let commonest = sample
+            .filter(|quad| quad[1] == typing)
+            .map(|quad| quad[2])
+            .counts()
+            .into_iter()
+            .max_by_key(|&(id, count)| (count, id));
         let class =
-            typing.and_then(|quad| NamedNode::try_from(store.term(quad[2]).into_owned()).ok());
+            commonest.and_then(|own| NamedNode::try_from(store.term(own.0).into_owned()).ok());
         live::examples(self.frame().has_index, class)
     }
 }

@@ -15,7 +15,7 @@ fn a_store_s_graphs_provenance_and_resources() {
     server
         .get("/")
         .is(200, "urn:g</a></th>\n  <td class=\"number\">5<")
-        .is(200, "/data.ttl<small>SHA-256 ");
+        .is(200, "/data.ttl<small title=");
     let page = server.get("/resource?iri=%3Chttp://example.org/a%3E");
     page.is(200, "What points to it")
         .is(200, "resource?iri=javascript%3Aalert")

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use url::Url;
 
 /// An element of the config's `sources`. `docs/catalogs.md` describes each key.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Declared {
     pub kind: String,
@@ -26,7 +26,7 @@ pub struct Declared {
 }
 
 /// Pages that are asked for by a number in the URL.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Paging {
     pub parameter: String,
