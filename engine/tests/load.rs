@@ -457,3 +457,17 @@ fn a_store_of_format_1_opens() {
         .finish(project.command("query -q ASK{GRAPH<urn:a>{?s?p'x'@en-gb,01}} --store").arg(store));
     ask.ended(0, &["true"]);
 }
+
+#[test]
+fn graphs_are_dropped_together_or_not_at_all() {
+    let project = Project::new();
+    project.quadrat("drop urn:h").ended(2, &["there is no store"]);
+    project
+        .write("a.trig", "<urn:s> <urn:p> 1 . <urn:h> { <urn:s> <urn:p> 2 }")
+        .load("a.trig")
+        .succeeded();
+    project.quadrat("drop urn:h urn:none").ended(2, &["urn:none"]);
+    project.quadrat(&format!("drop {G}")).ended(0, &["dropped 1 triples"]);
+    assert_eq!(project.rows("", "SELECT ?o { ?s ?p ?o }"), ["2"]);
+    project.load("a.trig").ended(0, &["loaded 2"]);
+}

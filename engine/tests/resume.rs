@@ -172,3 +172,28 @@ fn state_in_an_unknown_format_is_refused() {
         .quadrat("run --rules r --endpoint empty.ttl --resume")
         .ended(1, &["journal", "later version"]);
 }
+
+#[test]
+fn a_row_cap_that_is_lowered_before_a_resume_is_seen() {
+    let is_later = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let flag = is_later.clone();
+    let data: String = (0..50).map(|n| format!(":a :p {n} ; :q {n} . ")).collect();
+    let server = Server::with(&data, move |request, data| {
+        match flag.load(std::sync::atomic::Ordering::Relaxed) {
+            true => data.answer(request).capped(20),
+            false if request.query.contains(":q") => Reply::new(502, ""),
+            false => data.answer(request),
+        }
+    });
+    let copy = |name| {
+        format!(
+            "INSERT {{ :{name} :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :{name} ?o }} }}"
+        )
+    };
+    let project = Project::with_actions(&[&copy("p"), &copy("q")]);
+    assert_eq!(project.config(serde_json::json!({"retries": 0})).run(&server.url).out().len(), 50);
+    is_later.store(true, std::sync::atomic::Ordering::Relaxed);
+    for flag in ["--resume", "--replay"] {
+        assert_eq!(project.run(&format!("{} {flag}", server.url)).out().len(), 100);
+    }
+}

@@ -2,11 +2,12 @@
 
 use crate::federation::is_corese_function;
 use crate::index::FUNCTIONS;
-use crate::manifest::vocabulary::{QD, nearest};
+use crate::manifest::vocabulary::QD;
 use crate::manifest::{Asset, AssetId, Diagnostic, Plan, Query, Severity};
 use crate::sparql::{Form, Operation, TemplateQuad};
 use crate::store::algebra::{Node, in_scope};
 use crate::store::coerces_argument;
+use crate::store::terms::nearest;
 use itertools::Itertools;
 use oxigraph::model::vocab::rdf;
 use spargebra::algebra::{Expression, Function, GraphPattern};

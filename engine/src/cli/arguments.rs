@@ -1,7 +1,7 @@
 //! The command line.
 
 use super::follow::FollowFlags;
-use super::load::{LoadFlags, MirrorFlags, PublishFlags};
+use super::load::{DropFlags, LoadFlags, MirrorFlags, PublishFlags};
 use super::query::{DumpFlags, QueryFlags};
 use super::river::RiverFlags;
 use super::serve::ServeFlags;
@@ -79,11 +79,19 @@ Example:
     #[command(after_help = "Example:
   quadrat publish output/index.trig --graph https://example.org/index --to triplestore.yaml")]
     Publish(PublishFlags),
+    /// Take graphs out of the embedded store
+    #[command(after_help = "Example:
+  quadrat drop https://example.org/graph")]
+    Drop(DropFlags),
     /// Keep a replica of part of a dataset up to date from its changesets
-    #[command(after_help = "Examples:
+    #[command(
+        after_help = "The file names the targets. --store only holds the state of those that are endpoints.
+
+Examples:
   quadrat follow interest.ttl --once --seed dump.nt.gz --from 2015-01-01-00-000000
   quadrat follow interest.ttl --poll 60 --output-feed output/feed
-  quadrat follow interest.ttl --status")]
+  quadrat follow interest.ttl --status"
+    )]
     Follow(FollowFlags),
     /// Harvest RDF into OpenSearch or Elasticsearch, one document for each subject
     #[command(after_help = "Examples:
@@ -352,7 +360,7 @@ pub(super) struct Outputs {
     /// Also write a report, X.report/index.html
     #[arg(long, overrides_with = "report")]
     pub report: bool,
-    /// Also write the index to an Oxigraph store, X.run/store
+    /// Also write the index to an Oxigraph store, X.run/store; it needs a build with RocksDB
     #[arg(long)]
     pub keep_store: bool,
     /// Exit with 1 unless every endpoint is complete

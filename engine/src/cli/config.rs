@@ -2,7 +2,7 @@
 
 use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
-use crate::manifest::vocabulary::nearest;
+use crate::store::terms::nearest;
 use crate::store::{ReadError, read_text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -15,15 +15,6 @@ use std::sync::Arc;
 
 const DEFAULT_BASE: &str = "urn:quadrat:provenance";
 
-impl From<SyncError> for Exit {
-    fn from(error: SyncError) -> Self {
-        match error {
-            SyncError::Wrong(message) => Self::Wrong(message),
-            SyncError::Failed(message) => Self::Failed(message),
-        }
-    }
-}
-
 /// Which store, and how hosts are asked.
 #[derive(Args)]
 pub(super) struct StoreFlags {
@@ -136,7 +127,7 @@ impl Intake {
 
 impl Bench {
     pub fn targets(&self, files: &[PathBuf]) -> Result<Vec<Target>, Exit> {
-        files.iter().map(|file| Ok(Target::open(file, &self.sources, terminal::doing)?)).collect()
+        files.iter().map(|file| Target::open(file, &self.sources, terminal::doing)).collect()
     }
 
     pub fn loader(&self, intake: &Intake) -> Result<Loader, Exit> {

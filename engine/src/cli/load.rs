@@ -1,8 +1,9 @@
-//! `quadrat load`, `mirror` and `publish`.
+//! `quadrat load`, `mirror`, `publish` and `drop`.
 
 use super::graphs::{Intake, StoreFlags, iri};
 use super::{Exit, terminal};
 use crate::store::Dataset;
+use crate::store::disk::{DiskId, Manifest, Writer};
 use crate::store::terms::text_of;
 use crate::sync::mirror::{Destination, Mirror, Tree, Wanted};
 use crate::sync::{self, Outcome, SyncError};
@@ -62,6 +63,14 @@ pub(super) struct PublishFlags {
     /// Say what would be sent, and send nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+#[derive(Args)]
+pub(super) struct DropFlags {
+    #[arg(value_name = "GRAPH", value_parser = iri, required = true)]
+    graphs: Vec<NamedNode>,
     #[command(flatten)]
     store: StoreFlags,
 }
@@ -227,4 +236,22 @@ pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
         }
     }
     account.end()
+}
+
+pub(super) fn drop_graphs(flags: DropFlags) -> Result<(), Exit> {
+    let folder = flags.store.open()?.store;
+    let unusable = |error| Exit::of_store(&folder, &error);
+    let mut writer =
+        Manifest::read(&folder).and_then(|_| Writer::open(&folder)).map_err(unusable)?;
+    let (store, mut said) = (writer.whole().map_err(unusable)?, Vec::new());
+    for graph in flags.graphs.iter().unique() {
+        match store.count(DiskId::of(graph.into())) {
+            0 => return Err(Exit::Wrong(format!("there is no graph {graph}, so none is dropped"))),
+            triples => said.push(format!("{}: dropped {triples} triples", graph.as_str())),
+        }
+        writer.clear(graph.as_str());
+    }
+    writer.commit().map_err(unusable)?;
+    terminal::to_stdout(&said.join("\n"));
+    Ok(())
 }

@@ -18,30 +18,12 @@ mod serve;
 mod settings;
 mod terminal;
 
-use crate::http::{Failure, Kind};
 use crate::store::STACK_BYTES;
+// Why a command ends without success: with status 2 if it is wrong, and 1 if it failed.
+use crate::sync::SyncError as Exit;
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
-
-/// Why a command ends without success.
-#[derive(Debug)]
-enum Exit {
-    /// The job was not done. Status 1.
-    Failed(String),
-    /// The arguments, the config or the rules are wrong. Status 2.
-    Wrong(String),
-}
-
-impl Exit {
-    /// For a file that the user named, on disk or on the web.
-    fn reading(failure: Failure) -> Self {
-        match failure.kind {
-            Kind::File | Kind::Html => Self::Wrong(failure.message),
-            _ => Self::Failed(failure.message),
-        }
-    }
-}
 
 /// The commands and their flags.
 pub fn command() -> clap::Command {
@@ -116,6 +98,7 @@ async fn execute(arguments: Arguments) -> Result<(), Exit> {
             terminal::to_stdout(&format!("{:#}", schemars::schema_for!(config::Config).as_value()));
             Ok(())
         }
+        Command::Drop(flags) => load::drop_graphs(flags),
         Command::Query(flags) => query::query(flags).await,
         Command::Dump(flags) => query::dump(flags).await,
     }

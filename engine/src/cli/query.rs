@@ -4,7 +4,7 @@ use super::graphs::{StoreFlags, iri, provenance};
 use super::{Exit, terminal};
 use crate::sparql::parse_query;
 use crate::store::disk::UNNAMED;
-use crate::store::query::{Format, packed, write_quads};
+use crate::store::query::{Format, SYNTAXES, packed, syntax_named, write_quads};
 use crate::store::terms::text_of;
 use crate::store::{self, Budget, Dataset, Dialect, Evaluation, write_atomically};
 use crate::sync::{Placement, Provenance, remote};
@@ -22,16 +22,6 @@ use std::path::{Path, PathBuf};
 /// A table on a terminal shows so many rows.
 const MAX_ROWS: usize = 1000;
 const SOLUTIONS: [&str; 5] = ["table", "csv", "tsv", "json", "xml"];
-/// Each syntax's name and its usual extension.
-const SYNTAXES: [[&str; 2]; 6] = [
-    ["turtle", "ttl"],
-    ["trig", "trig"],
-    ["ntriples", "nt"],
-    ["nquads", "nq"],
-    ["rdfxml", "rdf"],
-    ["jsonld", "jsonld"],
-];
-
 fn formats(others: &[&'static str]) -> PossibleValuesParser {
     let syntaxes =
         SYNTAXES.map(|[name, extension]| clap::builder::PossibleValue::new(name).alias(extension));
@@ -81,13 +71,12 @@ pub(super) struct DumpFlags {
 
 /// The name of the format that the flag or the output's extension gives.
 fn format_name(flag: Option<String>, output: Option<&Path>) -> Option<String> {
-    let name = flag.or_else(|| store::extension(&output?.to_string_lossy()))?.to_lowercase();
-    Some(SYNTAXES.iter().find(|own| own[0] == name).map_or(name, |own| own[1].into()))
+    Some(flag.or_else(|| store::extension(&output?.to_string_lossy()))?.to_lowercase())
 }
 
 fn syntax(name: &str) -> Result<RdfFormat, Exit> {
     let known = SYNTAXES.map(|own| own[0]).join(", ");
-    (RdfFormat::from_extension(name).filter(|_| name != "txt")).ok_or_else(|| {
+    syntax_named(name).ok_or_else(|| {
         Exit::Wrong(format!("triples cannot be written as {name:?}; --format takes {known}"))
     })
 }

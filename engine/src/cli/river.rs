@@ -59,7 +59,7 @@ fn server(flags: &RiverFlags, setup: &Setup) -> Result<Server, Exit> {
         rate: flags.limits.rate.unwrap_or(RATE),
         ..setup.http(&flags.limits)
     });
-    Ok(Server::new(url, client.map_err(|error| setup.wrong(error))?)?)
+    Server::new(url, client.map_err(|error| setup.wrong(error))?)
 }
 
 pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
@@ -109,5 +109,5 @@ pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
             failures.join("\n  ")
         )));
     }
-    Ok(outcome?)
+    outcome
 }

@@ -129,6 +129,9 @@ async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(
             }
             _ => name.into(),
         };
+    if !folder.is_dir() {
+        return Err(Exit::Wrong(format!("there is no folder {name}")));
+    }
     let tests = folder.join("tests");
     let fixtures = authoring::fixtures(&tests).ok().filter(|found| !found.is_empty());
     let fixtures = fixtures.ok_or_else(|| {

@@ -8,6 +8,8 @@ use crate::digest::Digest;
 use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
 use crate::manifest::{Phase, RuleSet};
 use crate::source::JournalMode;
+use crate::store::PACKINGS;
+use crate::store::query::syntax_named;
 use crate::store::{Budget, Store};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -55,7 +57,7 @@ pub(super) fn start(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, E
         terminal::log_to(&setup.output_path(file))?;
     }
     setup.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(job(flags, setup, rules))
+    job(flags, setup, rules)
 }
 
 /// Tells what came of `job`.
@@ -143,12 +145,27 @@ fn output(flags: &Run, setup: &Setup) -> PathBuf {
     }
 }
 
-fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Job {
+fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
     let config = &setup.config;
     let in_config = |name: &String| setup.iri(name);
+    let output = output(flags, setup);
+    let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if output.as_os_str() == "-" {
+        return Err(Exit::Wrong(
+            "-o takes a file, since the summary and the run's state go beside it".into(),
+        ));
+    } else if PACKINGS.contains(&&*extension)
+        || syntax_named(&extension)
+            .is_some_and(|own| !["trig", "ttl"].contains(&own.file_extension()))
+    {
+        tracing::warn!(
+            "{} will be plain TriG, whatever its name; `quadrat dump` converts it",
+            output.display()
+        );
+    }
     let written = |name: &Option<String>| name.as_ref().map(|name| setup.output_path(name));
     let usual = Budget::default();
-    Job {
+    Ok(Job {
         endpoints: match (&flags.catalog, &config.catalog) {
             _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
             (Some(catalog), _) => Endpoints::Catalog(flag_iri(catalog)),
@@ -160,7 +177,7 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Job {
         },
         shard: flags.shard.map(|shard| (shard, whereabouts(flags, setup, &rules))),
         rules,
-        output: output(flags, setup),
+        output,
         now: flags.now,
         mode: match (flags.resume, flags.replay) {
             (true, _) => JournalMode::Resume,
@@ -185,5 +202,5 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Job {
         resilience: config.resilience,
         manifest_json: [None, written(&config.manifest_json), written(&config.post_manifest_json)],
         locator: setup.locator.clone(),
-    }
+    })
 }

@@ -79,12 +79,12 @@ async fn shelf(flags: &ServeFlags, takes_writes: bool) -> Result<Shelf, Exit> {
         [] => flags.store.clone().unwrap_or_else(|| setup.output_path("/output/store")),
         [only] if disk::is_store(only.as_ref()) => only.into(),
         files => {
-            return Ok(Shelf::of_files(
+            return Shelf::of_files(
                 files.to_vec(),
                 setup.connect(setup.http(&Limits::default()))?,
                 terminal::doing,
             )
-            .await?);
+            .await;
         }
     };
     if !disk::is_store(&folder) {
@@ -96,7 +96,7 @@ async fn shelf(flags: &ServeFlags, takes_writes: bool) -> Result<Shelf, Exit> {
         }
         Writer::open(&folder).map_err(|error| SyncError::of_store(&folder, &error))?;
     }
-    Ok(Shelf::of_store(&folder)?)
+    Shelf::of_store(&folder)
 }
 
 pub(super) async fn run(flags: ServeFlags) -> Result<(), Exit> {

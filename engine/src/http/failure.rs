@@ -75,6 +75,11 @@ impl Failure {
         Self { kind, message: message.into(), status: None }
     }
 
+    /// With where it happened before its message.
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {self}"), ..self }
+    }
+
     pub fn with_status(self, status: u16) -> Self {
         Self { status: Some(status), ..self }
     }

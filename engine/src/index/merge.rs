@@ -35,7 +35,9 @@ impl Output {
     fn open(path: &Path) -> Result<Self, RunError> {
         let beside = Summary::path_beside(path);
         let (name, summary_name) = (path.display(), beside.display());
-        if !path.is_file() || path.extension().is_some_and(|end| end == "json") {
+        if !path.exists() {
+            return wrong(format!("there is no file {name}"));
+        } else if !path.is_file() || path.extension().is_some_and(|end| end == "json") {
             return wrong(format!("{name} is not the TriG file of a shard"));
         }
         let text = std::fs::read_to_string(&beside).or_else(|error| {

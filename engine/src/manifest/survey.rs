@@ -5,6 +5,7 @@ use super::vocabulary::*;
 use super::{Action, Asset, Diagnostic, Plan, Query, Role, Severity};
 use crate::source::Sources;
 use crate::sparql::Options;
+use crate::store::terms::nearest;
 use crate::store::terms::text_of;
 use oxigraph::model::Term;
 use oxigraph::model::vocab::rdf;

@@ -47,11 +47,3 @@ terms!(
 
 pub const DESCRIPTION: &str = "http://purl.org/dc/terms/description";
 pub const TITLE: &str = "http://purl.org/dc/terms/title";
-
-/// The one of `known` that is most like `word`.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |other: &str| {
-        strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase())
-    };
-    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-}

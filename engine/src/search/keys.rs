@@ -1,6 +1,6 @@
 //! The keys of a JSON object, whose values may be spelt as the river's users spell them.
 
-use crate::manifest::vocabulary::nearest;
+use crate::store::terms::nearest;
 use crate::sync::SyncError;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
@@ -53,7 +53,11 @@ impl Keys {
     }
 
     pub fn wrong(&self, key: &str, why: impl std::fmt::Display) -> SyncError {
-        SyncError::Wrong(format!("{}, {key}: {why}", self.place))
+        SyncError::Wrong(format!("{}: {why}", self.name(key)))
+    }
+
+    pub fn name(&self, key: &str) -> String {
+        format!("{}, {key}", self.place)
     }
 
     pub fn take(&mut self, key: &'static str) -> Option<Value> {

@@ -1,6 +1,7 @@
 //! An endpoint or a store, and the queries that a river puts to it.
 
-use crate::source::{Drain, NamedBy, Select, Source, Sources};
+use crate::http::{Failure, Kind};
+use crate::source::{Batches, Drain, NamedBy, Select, Source, Sources};
 use crate::sparql::parse_query;
 use crate::store::algebra::in_scope;
 use crate::store::disk::UNNAMED;
@@ -13,12 +14,9 @@ use spargebra::Query;
 use spargebra::algebra::QueryDataset;
 use spargebra::term::{TermPattern, TriplePattern};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 use url::Url;
-
-const TOO_LONG: [&str; 3] = ["HTTP status 413", "HTTP status 414", "HTTP status 431"];
 
 /// A river's query, as rows and the triples that each stands for.
 pub(super) struct Question {
@@ -33,7 +31,7 @@ pub(super) enum Origin {
         source: Source,
         sources: Arc<Sources>,
         knows_graphs: OnceCell<bool>,
-        most_subjects: AtomicUsize,
+        batches: Batches,
     },
     Store {
         name: String,
@@ -86,7 +84,7 @@ impl Origin {
             source,
             sources: sources.clone(),
             knows_graphs: OnceCell::new(),
-            most_subjects: usize::MAX.into(),
+            batches: Batches::default(),
         }
     }
 
@@ -119,19 +117,16 @@ impl Origin {
         mut select: Select,
         dataset: Option<&QueryDataset>,
         drain: Drain,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), Failure> {
         match self {
             Self::Endpoint { url, source, .. } => {
                 select.drain = Some(drain);
-                source
-                    .select(&select)
-                    .await
-                    .map(drop)
-                    .map_err(|why| SyncError::Failed(format!("{url}: {why}")))
+                source.select(&select).await.map(drop).map_err(|failure| failure.at(url))
             }
             Self::Store { name, store } => {
-                let failed =
-                    |why: &dyn std::fmt::Display| SyncError::Failed(format!("{name}: {why}"));
+                let failed = |why: &dyn std::fmt::Display| {
+                    Failure::new(Kind::Unsupported, why.to_string()).at(name)
+                };
                 // A drain does not mind repeats, and finding them would take memory.
                 select.distinct = false;
                 let query = spargebra::SparqlParser::new()
@@ -151,7 +146,7 @@ impl Origin {
     }
 
     /// All the rows of `body`, some perhaps twice.
-    pub async fn rows(&self, body: String, variables: &[&str]) -> Result<Vec<Row>, SyncError> {
+    pub async fn rows(&self, body: String, variables: &[&str]) -> Result<Vec<Row>, Failure> {
         let rows = Arc::new(Mutex::new(Vec::new()));
         let shared = rows.clone();
         let drain = Drain(Arc::new(move |row| {
@@ -166,7 +161,7 @@ impl Origin {
         &self,
         question: &Question,
         take: impl Fn([&Term; 3]) + Send + Sync + 'static,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), Failure> {
         let column =
             |variable: &Variable| question.select.variables.iter().position(|own| own == variable);
         let place = |term: &TermPattern| match term.clone() {
@@ -199,7 +194,7 @@ impl Origin {
     }
 
     /// A group in which `pattern` may match in the default graph or in any other.
-    pub async fn anywhere(&self, pattern: &str) -> Result<String, SyncError> {
+    pub async fn anywhere(&self, pattern: &str) -> Result<String, Failure> {
         let Self::Endpoint { url, source, knows_graphs, .. } = self else {
             return Ok(pattern.into());
         };
@@ -211,8 +206,8 @@ impl Origin {
             };
             match source.select(&select).await {
                 Ok(answer) => Ok(!answer.rows.is_empty()),
-                Err(failure) if failure.kind == crate::http::Kind::Unsupported => Ok(false),
-                Err(failure) => Err(SyncError::Failed(format!("{url}: {failure}"))),
+                Err(failure) if failure.kind == Kind::Unsupported => Ok(false),
+                Err(failure) => Err(failure.at(url)),
             }
         };
         Ok(match knows_graphs.get_or_try_init(probe).await? {
@@ -227,50 +222,27 @@ impl Origin {
         subjects: &[NamedNode],
         properties: &[NamedNode],
         in_any_graph: bool,
-    ) -> Result<Vec<[Term; 3]>, SyncError> {
-        let (mut triples, properties) =
-            (Vec::new(), properties.iter().map(Some).pad_using(1, |_| None));
-        for property in properties {
+    ) -> Result<Vec<[Term; 3]>, Failure> {
+        let (mut triples, whole) = (Vec::new(), Batches::default());
+        let batches = if let Self::Endpoint { batches, .. } = self { batches } else { &whole };
+        for property in properties.iter().map(Some).pad_using(1, |_| None) {
             let (pattern, columns) = property
                 .map_or(("?s ?p ?o".into(), &["s", "o", "p"][..]), |own| {
                     (format!("?s {own} ?o"), &["s", "o"])
                 });
-            let (pattern, mut rest) =
-                (if in_any_graph { self.anywhere(&pattern).await? } else { pattern }, subjects);
-            while !rest.is_empty() {
-                let (batch, later) =
-                    rest.split_at(rest.len().min(self.most_subjects().load(Relaxed)));
-                match self
-                    .rows(
-                        format!("VALUES ?s {{ {} }} {pattern}", batch.iter().format(" ")),
-                        columns,
-                    )
-                    .await
-                {
-                    Err(error)
-                        if batch.len() > 1
-                            && TOO_LONG.iter().any(|own| error.to_string().contains(own)) =>
-                    {
-                        self.most_subjects().fetch_min(batch.len() / 2, Relaxed);
-                    }
-                    rows => {
-                        let terms = rows?.into_iter().map(|row| {
-                            row.into_iter().flatten().chain(property.cloned().map(Term::from))
-                        });
-                        triples.extend(
-                            terms.filter_map(Itertools::collect_array).map(|[s, o, p]| [s, p, o]),
-                        );
-                        rest = later;
-                    }
-                }
-            }
+            let pattern = if in_any_graph { self.anywhere(&pattern).await? } else { pattern };
+            let ask = async |batch: &[NamedNode]| {
+                self.rows(
+                    format!("VALUES ?s {{ {} }} {pattern}", batch.iter().format(" ")),
+                    columns,
+                )
+                .await
+            };
+            let rows = batches.ask(subjects, ask).await?.into_iter();
+            let terms =
+                rows.map(|row| row.into_iter().flatten().chain(property.cloned().map(Term::from)));
+            triples.extend(terms.filter_map(Itertools::collect_array).map(|[s, o, p]| [s, p, o]));
         }
         Ok(triples)
-    }
-
-    /// In one query. It falls when one is too long for the server.
-    fn most_subjects(&self) -> &AtomicUsize {
-        static ANY: AtomicUsize = AtomicUsize::new(usize::MAX);
-        if let Self::Endpoint { most_subjects, .. } = self { most_subjects } else { &ANY }
     }
 }

@@ -103,10 +103,7 @@ impl Reader<'_> {
             ..Fetch::by(NamedBy::User)
         };
         let text = self.sources.content(&iri, fetch).await.and_then(|content| content.text());
-        text.map_err(|failure| match self.keys.wrong(key, &failure) {
-            SyncError::Wrong(message) if !iri.starts_with("file:") => SyncError::Failed(message),
-            wrong => wrong,
-        })
+        text.map_err(|failure| SyncError::reading(failure.at(self.keys.name(key))))
     }
 
     /// `value`, unless it is JSON's text or place.
@@ -258,7 +255,7 @@ impl River {
         sources: &Sources,
     ) -> Result<Self, SyncError> {
         let content = sources.input(iri).await.and_then(|own| Ok((own.name(), own.text()?)));
-        let (name, text) = content.map_err(|failure| SyncError::Wrong(failure.message))?;
+        let (name, text) = content.map_err(SyncError::reading)?;
         let mut top = Keys::new(name.clone(), parse_json(&name, &text)?)?;
         let nested = top.take("syncReq").unwrap_or_default();
         let mut part = |key| top.take(key).or(nested.get(key).cloned());

@@ -96,13 +96,8 @@ impl Server {
                 &serde_json::from_slice::<Value>(&response.body).unwrap_or_default()["error"],
             ))),
         };
-        self.client.send(&request, &self.caller, judge).await.map_err(|failure| Failure {
-            message: format!(
-                "{}/{}: {failure}",
-                self.url.as_str().trim_end_matches('/'),
-                path.join("/")
-            ),
-            ..failure
+        self.client.send(&request, &self.caller, judge).await.map_err(|failure| {
+            failure.at(format!("{}/{}", self.url.as_str().trim_end_matches('/'), path.join("/")))
         })
     }
 

@@ -70,7 +70,10 @@ impl Edition {
     ) -> Result<Arc<Self>, SyncError> {
         let stamp = stamp_of_files(files);
         let summary = |file: &String| {
-            Summary::parse(&std::fs::read_to_string(Summary::path_beside(file.as_ref())).ok()?).ok()
+            let path = Summary::path_beside(file.as_ref());
+            Summary::parse(&std::fs::read_to_string(&path).ok()?)
+                .inspect_err(|why| tracing::warn!("{} {why}", path.display()))
+                .ok()
         };
         let opened = Opened::of(files, Some(&UNNAMED.into_owned()), sources, progress).await?;
         Ok(Self { opened, stamp, summary: files.iter().find_map(summary), site: OnceLock::new() }

@@ -2,7 +2,7 @@
 
 use super::Refusal;
 use super::guard::text;
-use crate::store::query::Format;
+use crate::store::query::{Format, syntax_named};
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -130,10 +130,7 @@ pub(super) fn for_triples(
     headers: &HeaderMap,
     name: Option<&str>,
 ) -> Result<(&'static str, RdfFormat), Refusal> {
-    let name = name.and_then(|own| {
-        RdfFormat::from_extension(if own == "turtle" { "ttl" } else { own })
-            .or(RdfFormat::from_media_type(own))
-    });
+    let name = name.and_then(|own| syntax_named(own).or(RdfFormat::from_media_type(own)));
     choose(&FOR_TRIPLES, headers, name, RdfFormat::from_media_type)
 }
 

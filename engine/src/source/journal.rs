@@ -44,9 +44,16 @@ pub(super) struct Note {
     /// The endpoint that answered, and with how many rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<(String, usize)>,
+    /// How many times the run had been resumed. A server's row cap may differ each time.
+    #[serde(skip_serializing_if = "is_first")]
+    pub attempt: u32,
     /// The server said that it may have more rows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub maybe_more: bool,
+}
+
+fn is_first(attempt: &u32) -> bool {
+    *attempt == 0
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,8 +96,9 @@ pub struct Journal {
     mode: JournalMode,
     log: Mutex<Log>,
     slots: Mutex<HashMap<u128, Arc<tokio::sync::Mutex<Slot>>>>,
-    /// The longest answer of each endpoint in earlier runs.
-    most_rows: HashMap<String, usize>,
+    /// The longest answer of each endpoint in each earlier attempt.
+    most_rows: HashMap<String, HashMap<u32, usize>>,
+    pub(super) attempt: u32,
     write_error: SetOnce<String>,
 }
 
@@ -124,7 +132,8 @@ impl Journal {
             return Err(JournalError::Format);
         }
         let mut end = line.len() as u64;
-        let (mut slots, mut most_rows) = (HashMap::new(), HashMap::new());
+        let (mut slots, mut most_rows, mut attempt) =
+            (HashMap::new(), HashMap::<_, HashMap<_, _>>::new(), 0);
         loop {
             line.clear();
             reader.read_until(b'\n', &mut line)?;
@@ -146,7 +155,9 @@ impl Journal {
             };
             slots.insert(key, Arc::new(slot.into()));
             if let Some((endpoint, rows)) = entry.note.rows {
-                let most: &mut usize = most_rows.entry(endpoint).or_default();
+                let most: &mut usize =
+                    most_rows.entry(endpoint).or_default().entry(entry.note.attempt).or_default();
+                attempt = attempt.max(entry.note.attempt + 1);
                 *most = rows.max(*most);
             }
             end += size as u64;
@@ -159,6 +170,7 @@ impl Journal {
             log: Mutex::new(Log { file, end }),
             slots: Mutex::new(slots),
             most_rows,
+            attempt,
             write_error: SetOnce::new(),
         })
     }
@@ -172,8 +184,8 @@ impl Journal {
         self.write_error.get().map(String::as_str)
     }
 
-    pub(super) fn most_rows(&self, endpoint: &str) -> usize {
-        self.most_rows.get(endpoint).copied().unwrap_or_default()
+    pub(super) fn most_rows(&self, endpoint: &str) -> HashMap<u32, usize> {
+        self.most_rows.get(endpoint).cloned().unwrap_or_default()
     }
 
     /// The outcome under `key`. If there is none yet, that of `fetch`, which is recorded.

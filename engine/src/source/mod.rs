@@ -1,5 +1,6 @@
 //! An endpoint, a file or a store behind one interface that gives whole rows or says why not.
 
+mod batches;
 mod digits;
 mod documents;
 mod endpoint;
@@ -11,6 +12,7 @@ mod refusal;
 mod results;
 mod select;
 
+pub use batches::Batches;
 pub use documents::{Content, Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
 pub use endpoint::{Probe, without_query};
 pub use journal::{Journal, JournalError, JournalMode};

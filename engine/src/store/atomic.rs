@@ -38,7 +38,8 @@ impl Draft {
         if target.exists() && !target.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        if let Some(folder) = target.parent() {
+        // Where a file is in the way, creating the draft says so more clearly.
+        if let Some(folder) = target.parent().filter(|own| !own.exists()) {
             fs::create_dir_all(folder)?;
         }
         // A fixed name, so that the next attempt cleans up after one that was killed.

@@ -20,6 +20,11 @@ pub trait Dataset: 'static {
     /// triple come one after another; if it gives the graph alone, those of one subject do.
     fn scan(&self, pattern: [Option<Self::Id>; 4]) -> impl Iterator<Item = [Self::Id; 4]> + '_;
 
+    /// About how many those are, if that is known without reading them.
+    fn estimate(&self, _: [Option<Self::Id>; 4]) -> Option<usize> {
+        None
+    }
+
     /// The graphs that hold a quad.
     fn graphs(&self) -> impl Iterator<Item = Self::Id> + '_;
 

@@ -60,6 +60,15 @@ impl Leash {
     }
 }
 
+/// `pattern` with a look at the budget for each of its rows, by a `BIND` that binds nothing.
+pub(super) fn stepped(pattern: GraphPattern, name: &str) -> GraphPattern {
+    GraphPattern::Extend {
+        inner: pattern.into(),
+        variable: Variable::new_unchecked(format!("_:{name}")),
+        expression: call(STEP, Vec::new()),
+    }
+}
+
 /// Rewrites a planned query.
 #[derive(Default)]
 pub(super) struct Hooks {
@@ -68,9 +77,9 @@ pub(super) struct Hooks {
 }
 
 impl Rewrite for Hooks {
-    /// A join of tables makes rows without reading the store. It gets a `BIND` that binds nothing.
+    /// A look-up in a table makes rows without reading the store.
     fn pattern(&mut self, pattern: &mut GraphPattern) {
-        use GraphPattern::{Bgp, Extend, Join, Lateral, LeftJoin, Path, Union, Values};
+        use GraphPattern::{Bgp, Lateral, LeftJoin, Path, Union, Values};
         let mut makes_rows = |node: Node<'_>| match node {
             Node::Pattern(Union { left, right }) => {
                 [left, right].iter().any(|own| !Node::Pattern(own).any(&mut reads))
@@ -82,7 +91,6 @@ impl Rewrite for Hooks {
                 || matches!(node, Node::Pattern(Bgp { patterns }) if !patterns.is_empty())
         }
         let needs_one = match &*pattern {
-            Join { .. } => true,
             LeftJoin { right, .. } => {
                 matches!(**right, GraphPattern::Project { .. })
                     || Node::Pattern(right).any(&mut makes_rows)
@@ -92,12 +100,7 @@ impl Rewrite for Hooks {
         };
         if needs_one {
             self.joins += 1;
-            let variable = Variable::new_unchecked(format!("quadrat_step_{}", self.joins));
-            *pattern = Extend {
-                inner: std::mem::take(pattern).into(),
-                variable,
-                expression: call(STEP, Vec::new()),
-            };
+            *pattern = stepped(std::mem::take(pattern), &format!("step{}", self.joins));
         }
     }
 

@@ -13,6 +13,23 @@ use spargebra::Query;
 use std::io::{self, Write};
 use std::path::Path;
 
+/// Each syntax's name and its usual extension.
+pub const SYNTAXES: [[&str; 2]; 6] = [
+    ["turtle", "ttl"],
+    ["trig", "trig"],
+    ["ntriples", "nt"],
+    ["nquads", "nq"],
+    ["rdfxml", "rdf"],
+    ["jsonld", "jsonld"],
+];
+
+/// By one of those, in any letter case.
+pub fn syntax_named(name: &str) -> Option<RdfFormat> {
+    let extension =
+        SYNTAXES.iter().find(|own| own[0].eq_ignore_ascii_case(name)).map_or(name, |own| own[1]);
+    RdfFormat::from_extension(extension).filter(|_| name != "txt")
+}
+
 /// How to write an answer.
 #[derive(Clone, Copy, Debug)]
 pub enum Format {

@@ -5,7 +5,7 @@ pub use implementation::{read, save};
 /// Whether this build can open stores on disk.
 pub const AVAILABLE: bool = cfg!(feature = "rocksdb");
 /// What to tell a user whose build cannot.
-pub const UNAVAILABLE: &str = "this build of quadrat cannot open a store on disk; \
+pub const UNAVAILABLE: &str = "this build of quadrat cannot open Oxigraph's stores; \
     build it with `--features rocksdb-pkg-config` or `--features rocksdb`";
 
 #[cfg(feature = "rocksdb")]

@@ -136,6 +136,14 @@ pub fn best_text<'a>(values: impl Iterator<Item = &'a Term>) -> Option<String> {
     Some(best?.value().trim().into())
 }
 
+/// The one of `known` that is most like `word`.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |other: &str| {
+        strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase())
+    };
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -38,6 +38,7 @@ pub struct Order {
 
 /// A source of the Linked Data Aggregator. Its other keys are for people.
 #[derive(Deserialize)]
+#[serde(expecting = "the keys `url` and `distribution`")]
 struct Source {
     url: String,
     distribution: Distribution,
@@ -56,8 +57,9 @@ type Found = (Input, Option<NamedNode>);
 
 impl Input {
     pub fn new(address: &str, named_by: NamedBy, sources: &Sources) -> Result<Self, SyncError> {
-        let mut url = Url::parse(address.trim())
-            .map_err(|error| SyncError::Wrong(format!("not a URL: {error}")))?;
+        let mut url = Url::parse(address.trim()).map_err(|error| {
+            SyncError::Wrong(format!("not a URL that starts with http:// or https:// ({error})"))
+        })?;
         let had_login = sources.client.take_login(&mut url);
         let spelt = if had_login { url.as_str() } else { address.trim() };
         let spelt = mend_iri(spelt).map_or(url.to_string(), NamedNode::into_string);

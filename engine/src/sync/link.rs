@@ -1,6 +1,6 @@
 //! The requests to an outside store, with its login.
 
-use crate::http::{Caller, Failure, Kind, Method, Request, Response};
+use crate::http::{Caller, Failure, Kind, Method, Request, Response, Retries};
 use crate::source::{Sources, excerpt, judge_rows};
 use crate::store::terms::text_of;
 use base64::Engine;
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
 
+const LOGIN_HINT: &str = "the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)";
 const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Virtuoso's `log_enable`.
@@ -150,7 +151,11 @@ impl Link {
             let judge = |response: &Response| match response.status {
                 401 | 403 => {
                     self.note_challenge(response);
-                    Err(response.status_failure("the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)"))
+                    let said = response
+                        .header("content-type")
+                        .filter(|own| own.starts_with("text/plain"))
+                        .map(|_| excerpt(&String::from_utf8_lossy(&response.body)) + "; ");
+                    Err(response.status_failure(&(said.unwrap_or_default() + LOGIN_HINT)))
                 }
                 _ => judge(response),
             };
@@ -170,9 +175,16 @@ impl Link {
     /// Sends a file of N-Triples by the Graph Store Protocol.
     pub async fn upload(&self, method: Method, url: Url, file: &Path) -> Result<(), Failure> {
         let request = self.request(url, ("application/n-triples", String::new()));
-        self.send_change(Request { method: Some(method), upload: Some(file.into()), ..request })
-            .await
-            .map(drop)
+        // Blank nodes that were added twice would be there twice.
+        let retries = Retries { times: (method == Method::POST).then_some(0), delay: None };
+        self.send_change(Request {
+            method: Some(method),
+            upload: Some(file.into()),
+            retries,
+            ..request
+        })
+        .await
+        .map(drop)
     }
 
     async fn send_change(&self, request: Request) -> Result<bool, Failure> {

@@ -4,8 +4,10 @@ use super::fetch::{Fetched, fetch};
 use super::parse::{Intake, Tally, contexts};
 use super::publish::Target;
 use super::{Order, Progress, Provenance, SyncError};
-use crate::source::Sources;
-use crate::store::disk::{Load, Origin, Writer};
+use crate::source::{Sources, endpoint_url};
+use crate::store::Dataset;
+use crate::store::disk::{DiskId, Load, Origin, Writer};
+use crate::store::prefixes::expand;
 use crate::store::terms::{fingerprint, slug};
 use itertools::Itertools;
 use std::io::BufWriter;
@@ -229,6 +231,22 @@ impl Loader {
         (self.progress)(&format!("indexing {}", graph.as_str()));
         let mut parts = staging.finish()?;
         let triples = self.writer.snapshot(&parts)?.stream(None).count() as u64;
+        let is_service = [expand("rdf:type"), expand("sd:Service")]
+            .map(|own| Some(DiskId::of(own.as_ref().into())));
+        if let [only] = files
+            && endpoint_url(&only.origin.url).is_some()
+            && self
+                .writer
+                .snapshot(&parts)?
+                .scan([None, is_service[0], is_service[1], None])
+                .next()
+                .is_some()
+        {
+            tracing::warn!(
+                "{} gave the description of a SPARQL endpoint, and not its data; `mirror` and `query --endpoint` ask for that",
+                only.origin.url
+            );
+        }
         let rejected = tallies.iter().map(|tally| tally.rejected).sum();
         let others =
             parts.iter().flat_map(|part| &part.graphs).filter(|own| *own != graph.as_str());

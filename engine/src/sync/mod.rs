@@ -17,11 +17,11 @@ pub use inputs::{Input, Order, orders};
 pub use load::{Loader, Options, Outcome};
 pub use provenance::{Placement, Provenance};
 
-use crate::http::Failure;
+use crate::http::{Failure, Kind};
 use serde::de::DeserializeOwned;
 use std::path::Path;
 
-/// Why a graph was not loaded, copied or sent.
+/// Why a job was not done.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SyncError {
     /// An argument or a file of settings is wrong.
@@ -32,6 +32,14 @@ pub enum SyncError {
 }
 
 impl SyncError {
+    /// For a file that the user named, on disk or on the web.
+    pub fn reading(failure: Failure) -> Self {
+        match failure.kind {
+            Kind::File | Kind::Html => Self::Wrong(failure.message),
+            _ => Self::Failed(failure.message),
+        }
+    }
+
     /// For the store in `folder`.
     pub fn of_store(folder: &Path, error: &std::io::Error) -> Self {
         let message = format!("{}: {error}", folder.display());

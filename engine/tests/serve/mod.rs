@@ -58,6 +58,9 @@ fn each_way_to_ask_and_each_format() {
         assert_eq!(server.ask(query, accept).is(200, words).header("content-type"), media_type);
     }
     server.get(&format!("/sparql?{query}&format=csv")).is(200, "o\r\n");
+    server
+        .get("/sparql?query=DESCRIBE+%3Chttp://example.org/a%3E&format=RDFXML")
+        .is(200, "rdf:RDF");
     server.ask(select, "text/turtle").is(406, "text/csv");
     server.ask("SELECT\n{", "*/*").is(400, "line 2");
     server.get(&format!("/sparql?{query}&{query}")).is(400, "twice");
@@ -129,7 +132,7 @@ fn a_query_past_a_budget_is_refused_and_never_cut() {
             "*/*",
         )
         .is(422, "MiB");
-    let twice = "{ VALUES ?a { 1 } { SELECT * { VALUES ?b { 2 } } } }";
+    let twice = "{ { SELECT * { VALUES ?a { 1 } } } { SELECT * { VALUES ?b { 2 } } } }";
     assert_eq!(
         server.rows(&format!("SELECT (COUNT(DISTINCT *) AS ?n) {{ {twice} UNION {twice} }}")),
         ["1"]

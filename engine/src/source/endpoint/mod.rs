@@ -35,6 +35,8 @@ pub(super) struct Answer {
     pub rows: Rows,
     /// The server said that it may have more.
     pub maybe_more: bool,
+    /// At the run, in which it came.
+    pub attempt: u32,
 }
 
 pub(super) struct Endpoint {
@@ -57,7 +59,8 @@ pub(super) struct Endpoint {
 
 #[derive(Default)]
 struct Learnt {
-    most_rows: usize,
+    /// For each attempt.
+    most_rows: HashMap<u32, usize>,
     row_cap: Option<usize>,
     /// By query, so that an answer that is read twice counts once.
     odd_terms: HashMap<u128, usize>,
@@ -89,9 +92,9 @@ impl Endpoint {
         self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The most rows that it has given in one answer. A row cap cannot be lower.
-    pub fn most_rows(&self) -> usize {
-        self.learnt().most_rows
+    /// The most rows that it has given in one answer. A row cap cannot have been lower then.
+    pub fn most_rows(&self, attempt: u32) -> usize {
+        self.learnt().most_rows.get(&attempt).copied().unwrap_or_default()
     }
 
     pub fn note_row_cap(&self, rows: usize) {
@@ -142,11 +145,13 @@ impl Endpoint {
                 .map_err(|_| Failure::new(Kind::Malformed, "the recorded answer cannot be read"))?,
         };
         let mut learnt = self.learnt();
-        learnt.most_rows = learnt.most_rows.max(results.rows.rows.len());
+        let (attempt, maybe_more) = (record.note.attempt, record.note.maybe_more);
+        let most = learnt.most_rows.entry(attempt).or_default();
+        *most = results.rows.rows.len().max(*most);
         if results.odd_terms > 0 {
             learnt.odd_terms.insert(key, results.odd_terms);
         }
-        Ok(Answer { rows: results.rows, maybe_more: record.note.maybe_more })
+        Ok(Answer { rows: results.rows, maybe_more, attempt })
     }
 
     async fn within_budget<T>(
@@ -277,6 +282,7 @@ impl Endpoint {
             let announced_cap = response.header("x-sparql-maxrows").and_then(|n| n.parse().ok());
             let note = Note {
                 media_type: None,
+                attempt: self.sources.journal.attempt,
                 rows: Some((self.url.to_string(), rows)),
                 maybe_more: announced_cap.is_some_and(|cap: usize| rows >= cap)
                     || results.announced_rows.is_some_and(|total| total > rows),

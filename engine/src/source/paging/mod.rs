@@ -35,7 +35,7 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
             other => break other?,
         }
     };
-    let Answer { rows, maybe_more } = first;
+    let Answer { rows, maybe_more, attempt } = first;
     let first = rows.select(&select.variables);
     let n = first.len();
     if n == 0 && select.has_a_row {
@@ -47,11 +47,11 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
     let is_full_page = asked == Some(n);
     if is_enough
         || n == 0 && !maybe_more
-        || !is_full_page && !maybe_more && cap_is_above(endpoint, n).await
+        || !is_full_page && !maybe_more && cap_is_above(endpoint, n, attempt).await
     {
         return Ok(Selected::new(first, select.limit));
     }
-    let rows = Box::pin(page(endpoint, select, first)).await?;
+    let rows = Box::pin(page(endpoint, select, first, attempt)).await?;
     if rows.len() > n && !is_full_page {
         endpoint.note_row_cap(n);
     }
@@ -64,19 +64,26 @@ fn is_too_long(failure: &Failure) -> bool {
     failure.kind == Kind::TooLarge && (failure.status.is_none() || has_too_many_rows)
 }
 
-async fn cap_is_above(endpoint: &Endpoint, rows: usize) -> bool {
-    if endpoint.most_rows() <= rows
+async fn cap_is_above(endpoint: &Endpoint, rows: usize, attempt: u32) -> bool {
+    if endpoint.most_rows(attempt) <= rows
         && let Some(size) = PROBES.into_iter().find(|&size| size > rows)
     {
         // If it fails, the `COUNT` that follows decides.
-        let _ =
-            endpoint.ask(&format!("SELECT ?s WHERE {{ ?s ?p ?o }} LIMIT {size}"), None, true).await;
+        let again = if attempt > 0 { format!("# {attempt}\n") } else { String::new() };
+        let _ = endpoint
+            .ask(&format!("{again}SELECT ?s WHERE {{ ?s ?p ?o }} LIMIT {size}"), None, true)
+            .await;
     }
-    endpoint.most_rows() > rows
+    endpoint.most_rows(attempt) > rows
 }
 
 /// All the rows of `select`, of which `first` may be only some.
-async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<Vec<Row>, Failure> {
+async fn page(
+    endpoint: &Endpoint,
+    select: &Select,
+    first: Vec<Row>,
+    attempt: u32,
+) -> Result<Vec<Row>, Failure> {
     let mut pager = Pager {
         endpoint,
         select,
@@ -113,8 +120,8 @@ async fn page(endpoint: &Endpoint, select: &Select, first: Vec<Row>) -> Result<V
     if total / pager.size > MANY_PAGES {
         // The server sorts all rows for each page, so larger pages are kinder than so many.
         let wanted = (total / MANY_PAGES).min(PROBES[1] - 1);
-        cap_is_above(endpoint, wanted).await;
-        pager.size = pager.size.max(wanted.min(endpoint.most_rows()));
+        cap_is_above(endpoint, wanted, attempt).await;
+        pager.size = pager.size.max(wanted.min(endpoint.most_rows(attempt)));
     }
     if first.iter().all_unique() {
         match pager.collect(Some(total)).await {

@@ -113,6 +113,23 @@ impl Builder {
     }
 }
 
+/// The place of the first of `sorted` that is not below `wanted`. Hashes are spread evenly, and so
+/// are subjects, so a `guess` of each number's place saves most steps of a binary search.
+fn seek(sorted: &[[u8; 16]], wanted: u128, guess: impl Fn(u128) -> usize) -> usize {
+    let Some(last) = sorted.len().checked_sub(1) else { return 0 };
+    let (value, goal) = (|at: usize| u128::from_le_bytes(sorted[at]), guess(wanted));
+    let at =
+        (0..2).fold(goal.min(last), |at, _| (at + goal).saturating_sub(guess(value(at))).min(last));
+    let (mut low, mut high, mut step) = (at, at, 2);
+    while low > 0 && value(low) >= wanted {
+        (high, low, step) = (low, low.saturating_sub(step), step * 4);
+    }
+    while high < sorted.len() && value(high) < wanted {
+        (low, high, step) = (high, sorted.len().min(high + step), step * 4);
+    }
+    low + sorted[low..high].partition_point(|&own| u128::from_le_bytes(own) < wanted)
+}
+
 pub(super) struct Segment {
     map: Mmap,
     hashes: Range<usize>,
@@ -156,20 +173,9 @@ impl Segment {
     }
 
     pub fn number(&self, hash: Hash) -> Option<Id> {
-        // Hashes are spread evenly, so a term lies close to where its own hash points.
         let all = self.hashes();
-        let guess = (((hash >> 64) * all.len() as u128) >> 64) as usize;
-        let margin = 2 * all.len().isqrt() + 8;
-        let near = guess.saturating_sub(margin)..all.len().min(guess + margin);
-        let search = |range: Range<usize>| {
-            let found =
-                all[range.clone()].binary_search_by_key(&hash, |&own| Hash::from_le_bytes(own));
-            found.map(|at| (range.start + at) as Id).map_err(|at| at == 0 || at == range.len())
-        };
-        match search(near) {
-            Err(true) => search(0..all.len()).ok(),
-            found => found.ok(),
-        }
+        let at = seek(all, hash, |hash| (((hash >> 64) * all.len() as u128) >> 64) as usize);
+        (all.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id)
     }
 
     pub fn term(&self, number: Id) -> Term {
@@ -178,12 +184,8 @@ impl Segment {
         encoding::decode(&self.map[number.checked_sub(1).map_or(self.text, end)..end(number)])
     }
 
-    /// The quads that match `pattern`, sorted in `order`.
-    pub fn scan(
-        &self,
-        pattern: [Option<Id>; 4],
-        order: usize,
-    ) -> impl Iterator<Item = IdQuad> + '_ {
+    /// The keys from the first that `pattern` can have, the last that it can have, and their order.
+    fn range(&self, pattern: [Option<Id>; 4], order: usize) -> (&[[u8; 16]], Key, usize) {
         let order = match order {
             GSPO if self.first_order > GSPO => SPOG,
             GPOS if self.first_order > GSPO => POSG,
@@ -192,8 +194,27 @@ impl Segment {
         let start = self.keys.0 + (order - self.first_order) * self.keys.1;
         let keys = self.map[start..start + self.keys.1].as_chunks().0;
         let (low, high) = orders::bounds(pattern, order);
-        let from = keys.partition_point(|&key| Key::from_le_bytes(key) < low);
-        (keys[from..].iter().map(|&key| Key::from_le_bytes(key)))
+        let from = match order {
+            SPOG => seek(keys, low, |key| (key >> 96) as usize * keys.len() / self.terms()),
+            _ => keys.partition_point(|&key| Key::from_le_bytes(key) < low),
+        };
+        (&keys[from..], high, order)
+    }
+
+    /// No fewer than the quads that match `pattern`.
+    pub fn estimate(&self, pattern: [Option<Id>; 4], order: usize) -> usize {
+        let (keys, high, _) = self.range(pattern, order);
+        keys.partition_point(|&key| Key::from_le_bytes(key) <= high)
+    }
+
+    /// The quads that match `pattern`, sorted in `order`.
+    pub fn scan(
+        &self,
+        pattern: [Option<Id>; 4],
+        order: usize,
+    ) -> impl Iterator<Item = IdQuad> + '_ {
+        let (keys, high, order) = self.range(pattern, order);
+        (keys.iter().map(|&key| Key::from_le_bytes(key)))
             .take_while(move |&key| key <= high)
             .map(move |key| orders::quad(key, order))
             .filter(move |quad| orders::fits(quad, &pattern))
@@ -204,5 +225,23 @@ impl Segment {
         // SAFETY: the mapping is shared and read-only, so the same bytes come back when they are read.
         #[cfg(unix)]
         let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seeking_is_right_however_bad_the_guess() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..200 {
+            let numbers = (0..length).map(|_| random.u128(..20).pow(2)).sorted().collect_vec();
+            let bytes = numbers.iter().map(|own| own.to_le_bytes()).collect_vec();
+            for (wanted, scale) in (0..400).step_by(7).cartesian_product([0, 1, 50]) {
+                let found = seek(&bytes, wanted, |own| own as usize * scale / 2);
+                assert_eq!(found, numbers.partition_point(|&own| own < wanted));
+            }
+        }
     }
 }

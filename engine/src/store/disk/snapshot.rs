@@ -186,21 +186,27 @@ impl Snapshot {
         }
     }
 
+    /// `pattern` in one segment's numbers, if that has its terms.
+    fn numbers_in(&self, index: u32, pattern: [Option<DiskId>; 4]) -> Option<[Option<Id>; 4]> {
+        let mut numbers = [None; 4];
+        for (number, id) in numbers.iter_mut().zip(pattern) {
+            *number = match id {
+                Some(id) if id.segment == index => Some(id.number),
+                Some(id) => Some(self.segment(index).number(id.hash())?),
+                None => None,
+            };
+        }
+        Some(numbers)
+    }
+
     fn scan_in(
         &self,
         index: u32,
         pattern: [Option<DiskId>; 4],
         order: usize,
     ) -> Option<impl Iterator<Item = [DiskId; 4]> + '_> {
-        let (segment, live) = &self.segments[index as usize];
-        let mut numbers = [None; 4];
-        for (number, id) in numbers.iter_mut().zip(pattern) {
-            *number = match id {
-                Some(id) if id.segment == index => Some(id.number),
-                Some(id) => Some(segment.number(id.hash())?),
-                None => None,
-            };
-        }
+        let ((segment, live), numbers) =
+            (&self.segments[index as usize], self.numbers_in(index, pattern)?);
         let quads = segment.scan(numbers, order);
         let quads = quads.filter(move |quad| {
             live.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
@@ -317,6 +323,19 @@ impl Dataset for Snapshot {
             }
             Err(several) => Either::Right(self.merged(several, order)),
         }
+    }
+
+    fn estimate(&self, pattern: [Option<DiskId>; 4]) -> Option<usize> {
+        let order = orders::order_for(pattern.map(|id| id.is_some()));
+        let segments = self
+            .among(0..self.segments.len() as u32, pattern.into_iter().flatten().map(DiskId::hash));
+        Some(
+            segments
+                .filter_map(|index| {
+                    Some(self.segment(index).estimate(self.numbers_in(index, pattern)?, order))
+                })
+                .sum(),
+        )
     }
 
     fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {

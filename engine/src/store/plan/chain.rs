@@ -9,9 +9,10 @@ use super::simplify::{each_exists, push_filter};
 use super::{Planner, apart, lateral, ranks, takes_bindings};
 use crate::store::Dataset;
 use crate::store::algebra::{self, Node, certain, in_scope, is_unit};
+use crate::store::leash::stepped;
 use itertools::Itertools;
-use oxigraph::model::{Literal, Variable};
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use oxigraph::model::Variable;
+use spargebra::algebra::{Expression, GraphPattern};
 
 /// The cost of an operand with one solution for each row so far.
 const SINGLE: usize = 2;
@@ -305,12 +306,7 @@ impl<D: Dataset> Planner<'_, D> {
         if is_unit(&chain) {
             return next;
         }
-        // The binding makes every joined row pass the view, which keeps the budget.
         self.joins += 1;
-        GraphPattern::Extend {
-            inner: Box::new(algebra::join(apart(chain), apart(next))),
-            variable: Variable::new_unchecked(format!("_:join{}", self.joins)),
-            expression: Expression::FunctionCall(Function::Str, vec![Literal::from(0).into()]),
-        }
+        stepped(algebra::join(apart(chain), apart(next)), &format!("join{}", self.joins))
     }
 }

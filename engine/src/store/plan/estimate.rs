@@ -116,12 +116,16 @@ impl<D: Dataset> Planner<'_, D> {
         for &i in &given {
             ids[i] = Some(sample[i]);
         }
-        let count = self.store.scan(ids).take(MANY).count();
+        let size = self.store.estimate(ids).filter(|_| given.is_empty());
+        let count = size.unwrap_or_else(|| self.store.scan(ids).take(MANY).count()).min(MANY);
         // Among those with many matches, a look-up comes before a cross product, and a pattern
-        // with more constants before one with fewer.
+        // with fewer, or else with more constants, before another.
         let open = ids.iter().filter(|id| id.is_none()).count();
         match (count, given.is_empty()) {
-            (MANY, true) => 10 * MANY + open,
+            (MANY, true) => {
+                10 * MANY
+                    + size.map_or(open, |own| (4.0 * (own as f64 / MANY as f64).log2()) as usize)
+            }
             (MANY, false) => MANY + open,
             _ => count,
         }

@@ -4,7 +4,8 @@ use super::Triple;
 use super::apply::Wants;
 use super::feed::Changeset;
 use super::pattern::{Join, Pattern, Slot};
-use crate::source::{NamedBy, Select, Source, Sources};
+use crate::http::Failure;
+use crate::source::{Batches, NamedBy, Select, Source, Sources};
 use crate::store::terms::is_well_formed;
 use crate::sync::SyncError;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -21,19 +22,23 @@ const IN_FLIGHT: usize = 4;
 pub(super) struct Endpoint {
     pub url: String,
     pub source: Source,
+    batches: Batches,
 }
 
 impl Endpoint {
     pub fn open(url: &str, sources: &Arc<Sources>) -> Self {
-        Self { url: url.into(), source: sources.open(url, NamedBy::User) }
+        Self {
+            url: url.into(),
+            source: sources.open(url, NamedBy::User),
+            batches: Batches::default(),
+        }
     }
 
     /// The triples that match `join`, with its filters left aside, where `body` is its text.
-    async fn triples(&self, join: &Join, body: String) -> Result<Vec<Triple>, SyncError> {
+    async fn triples(&self, join: &Join, body: String) -> Result<Vec<Triple>, Failure> {
         let select = Select { body, variables: join.variables(), ..Select::default() };
         let answer = self.source.select(&select).await;
-        let rows =
-            answer.map_err(|failure| SyncError::Failed(format!("{}: {failure}", self.url)))?.rows;
+        let rows = answer.map_err(|failure| failure.at(&self.url))?.rows;
         let (mut triples, mut bad) = (Vec::new(), 0);
         for row in rows {
             for Pattern(slots) in &join.patterns {
@@ -66,7 +71,7 @@ impl Endpoint {
         &self,
         pattern: &Pattern,
         graph: Option<&NamedNode>,
-    ) -> Result<Vec<Triple>, SyncError> {
+    ) -> Result<Vec<Triple>, Failure> {
         let join = Join { patterns: vec![pattern.clone()], ..Join::default() };
         self.triples(
             &join,
@@ -76,7 +81,7 @@ impl Endpoint {
     }
 
     /// All that may be in a match of `join`.
-    pub async fn matching(&self, join: &Join) -> Result<Vec<Triple>, SyncError> {
+    pub async fn matching(&self, join: &Join) -> Result<Vec<Triple>, Failure> {
         self.triples(join, join.body()).await
     }
 
@@ -112,18 +117,23 @@ impl Endpoint {
                 values.entry((join, variables)).or_default().insert(row);
             }
         }
-        let queries = values.iter().flat_map(|((join, variables), rows)| {
-            let rows = rows.iter().map(|row| format!("({})", row.iter().format(" "))).collect_vec();
-            let body = |rows: &[String]| match variables.is_empty() {
-                true => join.body(),
-                false => format!(
-                    "VALUES ({}) {{ {} }} {}",
-                    variables.iter().format(" "),
-                    rows.join(" "),
-                    join.body()
-                ),
+        let lists = values
+            .iter()
+            .map(|(key, rows)| {
+                (key, rows.iter().map(|row| format!("({})", row.iter().format(" "))).collect_vec())
+            })
+            .collect_vec();
+        let queries = lists.iter().flat_map(|((join, variables), rows)| {
+            let ask = async move |rows: &[String]| {
+                let values =
+                    format!("VALUES ({}) {{ {} }} ", variables.iter().format(" "), rows.join(" "));
+                self.triples(
+                    join,
+                    if variables.is_empty() { join.body() } else { values + &join.body() },
+                )
+                .await
             };
-            rows.chunks(BATCH).map(|rows| self.triples(join, body(rows))).collect_vec()
+            rows.chunks(BATCH).map(move |rows| self.batches.ask(rows, ask))
         });
         self.without_blank_nodes(stream::iter(queries).buffered(IN_FLIGHT).try_concat().await?)
     }

@@ -3,10 +3,10 @@
 use super::feed::{Address, LAST_PUBLISHED};
 use super::pattern::Join;
 use super::target::Location;
-use crate::manifest::vocabulary::nearest;
 use crate::source::{Locator, NamedBy, Place, Sources};
 use crate::store::Recovery;
 use crate::store::disk::check_not_jena;
+use crate::store::terms::nearest;
 use crate::store::terms::{text_of, typed_iri};
 use crate::sync::SyncError;
 use indexmap::IndexMap;
@@ -349,16 +349,15 @@ fn of_interest(
 
 /// One for each target that the file at `iri` names.
 pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscription>, SyncError> {
-    let unreadable = |failure: crate::http::Failure| SyncError::Wrong(failure.message);
-    let content = sources.input(iri).await.map_err(unreadable)?;
+    let content = sources.input(iri).await.map_err(SyncError::reading)?;
     let wrong = |why: &str| SyncError::Wrong(format!("{}: {why}", content.name()));
-    let document = content.parse(Recovery::Stop).map_err(unreadable)?;
+    let document = content.parse(Recovery::Stop).map_err(SyncError::reading)?;
     if let Some(fault) = document.faults.first() {
         return Err(wrong(&fault.to_string()));
     }
     let prefixes = content
         .prefixes()
-        .map_err(unreadable)?
+        .map_err(SyncError::reading)?
         .into_iter()
         .filter(|(_, iri)| NamedNode::new(iri).is_ok());
     let prologue: String = prefixes.map(|(name, iri)| format!("PREFIX {name}: <{iri}> ")).collect();

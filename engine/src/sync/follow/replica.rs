@@ -170,7 +170,10 @@ impl Replica {
         let inserted = inserted.inspect(|_| sent.inserted += 1).chain(kin);
         let found_in =
             self.state.note.marks.iter().flat_map(|own| own.found_in.clone()).collect_vec();
-        self.target.change(deleted().inspect(|_| sent.deleted += 1), inserted, &found_in).await?;
+        let were_there = self
+            .target
+            .change(deleted().inspect(|_| sent.deleted += 1), inserted, &found_in)
+            .await?;
 
         let asides = self
             .asides
@@ -199,7 +202,7 @@ impl Replica {
         let note = &mut self.state.note;
         (note.owed, note.asides, note.marks[mark].applied) = (None, asides, applied);
         self.state.writer.compact()?;
-        self.state.save().map(|()| sent)
+        self.state.save().map(|()| Sent { inserted: sent.inserted - were_there, ..sent })
     }
 
     /// Gives all that is known to a store for partial matches, or to an output feed, that is new.

@@ -121,13 +121,13 @@ impl Target {
     }
 
     /// Deletes, and then inserts; doing so twice does no harm. An embedded store does it all at
-    /// once, and deletes from its `other_graphs` too.
+    /// once, deletes from its `other_graphs` too, and tells how many of the new ones those had.
     pub async fn change(
         &self,
         deleted: impl Iterator<Item = Triple>,
         inserted: impl Iterator<Item = Triple>,
         other_graphs: &[String],
-    ) -> Result<(), SyncError> {
+    ) -> Result<u64, SyncError> {
         let mut changes =
             deleted.map(|own| (false, own)).chain(inserted.map(|own| (true, own))).peekable();
         match &self.location {
@@ -152,9 +152,9 @@ impl Target {
                 while changes.peek().is_some() {
                     remote.send(&mut changes, self.skips_refused).await?;
                 }
-                Ok(())
+                Ok(0)
             }
-            _ => Ok(()),
+            _ => Ok(0),
         }
     }
 }
@@ -188,11 +188,16 @@ fn change_store(
     mut writer: Writer,
     changes: impl Iterator<Item = (bool, Triple)>,
     graphs: &[Term],
-) -> io::Result<()> {
+) -> io::Result<u64> {
     let ids = graphs.iter().map(|graph| DiskId::of(graph.as_ref())).collect_vec();
     let (store, mut added, mut removed) = (writer.whole()?, writer.stage(), writer.stage());
+    let mut were_there = 0;
     for (is_inserted, triple) in changes {
         if is_inserted {
+            were_there += u64::from(
+                ids.len() > 1
+                    && store.graphs_with(ids_of(&triple)).any(|graph| ids[1..].contains(&graph)),
+            );
             added.push_triple(&triple, graphs[0].as_ref())?;
             continue;
         }
@@ -205,5 +210,5 @@ fn change_store(
     }
     writer.change(added, removed)?;
     writer.compact()?;
-    writer.commit()
+    writer.commit().map(|()| were_there)
 }

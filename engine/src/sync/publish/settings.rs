@@ -10,6 +10,7 @@ use url::Url;
 
 /// `docs/store.md` describes each key. The aggregator's others are accepted, and not needed.
 #[derive(Default, Deserialize)]
+#[serde(expecting = "keys such as `maker` and `url`")]
 struct Keys {
     maker: Option<String>,
     url: String,

@@ -111,6 +111,13 @@ impl Feed {
                 next = self.hour(next, Some(newest.number), 0, sieve, out).await?;
             }
         }
+        if next <= newest && !out.is_closed() {
+            tracing::warn!(
+                "{} has no file of its newest changeset yet, such as {}.added.nt.gz",
+                self.address.name,
+                newest.path()
+            );
+        }
         Ok(())
     }
 
