@@ -3,7 +3,7 @@
 use super::formats::{Parameters, reply};
 use super::{Refusal, Shared, work};
 use crate::sparql::parse_query;
-use crate::store::algebra::{children, pattern_of};
+use crate::store::algebra::{children, conjuncts, pattern_of};
 use crate::web::Report;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Uri};
@@ -13,7 +13,7 @@ use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use oxigraph::model::vocab::rdf;
 use serde_json::json;
-use spargebra::algebra::{GraphPattern, PropertyPathExpression};
+use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +75,13 @@ impl Endpoint {
             }
             GraphPattern::LeftJoin { left, .. } | GraphPattern::Minus { left, .. } => {
                 Some(self.pattern(left))
+            }
+            GraphPattern::Filter { expr, inner } => {
+                let required = conjuncts(expr).into_iter().filter_map(|own| match own {
+                    Expression::Exists(pattern) => Some(pattern),
+                    _ => None,
+                });
+                required.chain([inner]).map(|own| self.pattern(own)).min()
             }
             other => children(other).into_iter().map(|own| self.pattern(own)).min(),
         };

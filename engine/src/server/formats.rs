@@ -14,15 +14,16 @@ use oxigraph::sparql::results::QueryResultsFormat;
 use url::form_urlencoded;
 
 /// The first is the default.
-const FOR_ROWS: [&str; 6] = [
+const FOR_ROWS: [&str; 7] = [
     "application/sparql-results+json",
     "application/sparql-results+xml",
     "text/csv",
     "text/tab-separated-values",
     "application/json",
     "text/xml",
+    "application/xml",
 ];
-const FOR_TRIPLES: [&str; 8] = [
+const FOR_TRIPLES: [&str; 11] = [
     "text/turtle",
     "application/n-triples",
     "application/rdf+xml",
@@ -31,6 +32,9 @@ const FOR_TRIPLES: [&str; 8] = [
     "application/trig",
     "text/n3",
     "application/json",
+    "application/xml",
+    "application/x-turtle",
+    "text/plain",
 ];
 
 /// Those of the URL, and of a form.

@@ -132,19 +132,24 @@ fn commit(
             });
             let reading = Reading {
                 syntax: Some(syntax),
-                base: graph.as_str(),
+                base: if *graph == UNNAMED { "" } else { graph.as_str() },
                 is_strict: true,
                 is_wary: false,
                 contexts,
             };
+            let has_content = file.metadata().map_err(Refusal::broken)?.len() > 4;
             let read = reading.read(file, &mut upload);
             upload.failure.take().map_or(Ok(()), |error| Err(Refusal::broken(error)))?;
             read.map_err(|error| {
                 Refusal::bad(format!("the body is refused, and the graph is as it was: {error}"))
             })?;
+            // Any JSON is valid JSON-LD.
+            if upload.triples == 0 && has_content && matches!(syntax, RdfFormat::JsonLd { .. }) {
+                return Err(Refusal::bad("the JSON has no triples, so the graph is as it was"));
+            }
         }
     }
-    if appends && upload.triples == 0 {
+    if (appends || !was_there) && upload.triples == 0 {
         return Ok(StatusCode::NO_CONTENT);
     }
     let mut change = || {

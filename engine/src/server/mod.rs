@@ -7,6 +7,7 @@ mod graph_store;
 pub mod graphql;
 mod guard;
 mod pages;
+mod size;
 mod sparql;
 mod work;
 

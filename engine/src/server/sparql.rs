@@ -3,7 +3,7 @@
 use super::formats::{self, Parameters, reply, wants_page};
 use super::guard::text;
 use super::work::{self, Work};
-use super::{Refusal, Shared};
+use super::{Refusal, Shared, size};
 use crate::sparql::parse_query;
 use crate::store::prefixes::expand;
 use crate::store::query::write_quads;
@@ -41,6 +41,9 @@ fn read_only() -> Refusal {
 pub(super) fn parse(text: &str) -> Result<Query, Refusal> {
     let query = parse_query(text)
         .map_err(|error| Refusal::bad(format!("syntax error, {}", error.located(text))))?;
+    size::check(&query).map_err(|why| {
+        Refusal(StatusCode::UNPROCESSABLE_ENTITY, format!("the query is too expensive: {why}"))
+    })?;
     match crate::store::algebra::has_service(&query) {
         true => Err(Refusal::bad("SERVICE is not supported here")),
         false => Ok(query),

@@ -2,6 +2,7 @@
 
 use super::edition::Edition;
 use super::{Refusal, Service};
+use crate::sparql::count_tokens;
 use crate::store::disk::Snapshot;
 use crate::store::{Dialect, Evaluation, EvaluationError, Leash};
 use axum::http::StatusCode;
@@ -70,7 +71,7 @@ impl Work {
 }
 
 /// Most queries take less time than handing them to a thread does. `text` has to be quick to parse
-/// for that, since nothing stops a parser.
+/// and to plan for that, since nothing stops either.
 pub(super) async fn run_query<T: Send + 'static>(
     service: &Arc<Service>,
     text: &str,
@@ -78,6 +79,7 @@ pub(super) async fn run_query<T: Send + 'static>(
 ) -> Result<T, Refusal> {
     if text.len() < 4000
         && text.matches(['(', '{', '[']).count() <= 12
+        && count_tokens(text) <= 150
         && MOMENT < service.budget.time
     {
         let (service, edition) = (service.clone(), service.shelf.edition()?);

@@ -65,6 +65,23 @@ impl SyntaxError {
             return Some(error.remedy("give the value a new name"));
         }
 
+        for select in tokens.selects().take(50) {
+            let bare = select.bare_variables(&tokens).collect_vec();
+            let constants = bare.iter().map(|&i| (tokens.span(i), format!("(1 AS ?quadrat_{i})")));
+            let is_grouped = |i| {
+                let keys = select.modifiers(&tokens).skip_while(|&own| !tokens.is(own, "GROUP"));
+                keys.take_while(|&own| !tokens.is(own, "ORDER"))
+                    .any(|own| tokens.variable(own) == tokens.variable(i))
+            };
+            if let Some(&i) = bare.iter().find(|&&i| !is_grouped(i))
+                && bare.iter().map(|&i| tokens.variable(i)).all_unique()
+                && parse(&edited(&text, constants.collect())).is_none()
+            {
+                let message = format!("{} is selected, but is not grouped", tokens.text(i));
+                return Some(Self::new(message, tokens.span(i).start).remedy("add it to GROUP BY"));
+            }
+        }
+
         // With wide gaps between the tokens, reading too far never reaches the next one.
         let (mut spread, mut starts) = (String::new(), Vec::new());
         for i in 0..tokens.len() {
@@ -86,7 +103,7 @@ impl SyntaxError {
         let Some(column) = column.filter(|&column| column <= spread.chars().count()) else {
             return Some(match column {
                 Some(_) => Self::new("the query ends too soon", text.trim_end().len())
-                    .remedy("close its brackets"),
+                    .remedy("close its brackets, or group all that its SELECT uses"),
                 None => Self::new(said, 0),
             });
         };

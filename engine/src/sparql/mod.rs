@@ -19,7 +19,7 @@ pub use error::SyntaxError;
 pub use lexer::string_literals;
 pub use macros::{Macro, expand};
 pub use parse::{Options, split_select};
-pub use query::{parse_query, split_where};
+pub use query::{count_tokens, parse_query, split_where};
 pub use service::ServiceBody;
 
 use crate::store::algebra::Node;

@@ -7,7 +7,12 @@ use spargebra::{Query, SparqlParser};
 
 const FORMS: [&str; 4] = ["SELECT", "ASK", "CONSTRUCT", "DESCRIBE"];
 
+pub fn count_tokens(text: &str) -> usize {
+    Tokens::new(text).len()
+}
+
 pub fn parse_query(text: &str) -> Result<Query, SyntaxError> {
+    let text = text.trim_start_matches('\u{feff}');
     let tokens = check_size(text)?;
     let parse = |text: &str| SparqlParser::new().parse_query(text);
     parse(text).map_err(|error| {

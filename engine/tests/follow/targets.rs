@@ -67,6 +67,17 @@ fn other_graphs_of_a_store_are_not_touched() {
 }
 
 #[test]
+fn a_replica_that_was_dropped_is_filled_again() {
+    let project = Project::new();
+    project.interest(&format!("{STORE} ; qd:graph <urn:replica>"), ALL);
+    project.step(0, &[("added", ":a :p 1, 2 .")], "<urn:replica> { :a :p 1, 2 }");
+    for (number, files) in [(1, ("removed", ":a :p 1 .")), (2, ("added", ":a :p 2 ."))] {
+        project.quadrat("drop urn:replica --store replica").succeeded();
+        project.step(number, &[files], "<urn:replica> { :a :p 2 }");
+    }
+}
+
+#[test]
 fn a_refused_update_holds_the_cursor() {
     let refusal = Arc::new(Mutex::new(None::<Reply>));
     let shared = refusal.clone();

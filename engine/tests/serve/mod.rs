@@ -9,6 +9,7 @@ use crate::index_rules::{in_graphs, index};
 use crate::load::lines;
 use crate::support::data::{assert_exact, dataset};
 use crate::support::{Project, Served};
+use itertools::Itertools;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -52,6 +53,8 @@ fn each_way_to_ask_and_each_format() {
             "application/rdf+xml",
             "rdf:RDF",
         ),
+        (select, "application/xml", "application/xml", "<sparql"),
+        (construct, "text/plain", "text/plain; charset=utf-8", "<http://example.org/a> "),
         ("DESCRIBE :a", "application/ld+json", "application/ld+json", "@id"),
     ];
     for (query, accept, media_type, words) in cases {
@@ -63,6 +66,11 @@ fn each_way_to_ask_and_each_format() {
         .is(200, "rdf:RDF");
     server.ask(select, "text/turtle").is(406, "text/csv");
     server.ask("SELECT\n{", "*/*").is(400, "line 2");
+    for ungrouped in ["", "GROUP BY ?p", "GROUP BY ?p ORDER BY ?s"] {
+        let query = format!("SELECT ?s (COUNT(*) AS ?n) {{ ?s ?p ?o }} {ungrouped}");
+        server.ask(&query, "*/*").is(400, "?s is selected, but is not grouped");
+    }
+    server.get("/sparql?query=%EF%BB%BFASK%7B%7D").is(200, "true");
     server.get(&format!("/sparql?{query}&{query}")).is(400, "twice");
     server.send("POST /sparql", &[("content-type", "text/plain")], select).is(415, "");
     server.send("POST /sparql", &[form], &"x".repeat((4 << 20) + 1)).is(413, "");
@@ -138,6 +146,28 @@ fn a_query_past_a_budget_is_refused_and_never_cut() {
         ["1"]
     );
     assert_eq!(server.rows("SELECT * { BIND(REPLACE('ab'@en, 'a', 'c') AS ?b) }"), ["cb"]);
+}
+
+#[test]
+fn a_query_too_large_to_plan_is_refused() {
+    let (_project, server) = served(DATA, "");
+    let many = |count, part: &dyn Fn(usize) -> String, between| (0..count).map(part).join(between);
+    let union = |count| many(count, &|n| format!("{{ ?s :p {n} }}"), " UNION ");
+    let optional = |count| many(count, &|n| format!("OPTIONAL {{ ?s :p{n} ?o{n} }}"), " ");
+    let listed = format!("?s ?p ?o FILTER(?o IN ({}))", many(1100, &|n| n.to_string(), ","));
+    for pattern in [union(100), optional(50), listed] {
+        server.ask(&format!("ASK {{ {pattern} }}"), "*/*").is(200, "true");
+    }
+    for pattern in [
+        union(1002),
+        union(40_000),
+        format!("FILTER({})", many(1002, &|n| format!("?o = {n}"), "||")),
+        format!("FILTER EXISTS {{ {} }}", optional(251)),
+        format!("?s {} ?o", many(251, &|_| ":p".into(), "/")),
+        format!("?s ({})* ?o", many(251, &|_| ":p".into(), "|")),
+    ] {
+        server.ask(&format!("ASK {{ {pattern} }}"), "*/*").is(422, "it has more than");
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -69,7 +69,8 @@ fn an_index_has_the_report_s_pages_and_finds_endpoints_for_a_query() {
             "{ ?s a :E } UNION { ?s :q ?o }",
             "?s a :C ; :q ?o",
             "?s :none*/(:q|:r) ?o MINUS { ?s a :C }",
+            "?s :p ?o FILTER(?o > 0 && EXISTS { ?s :q ?r } && NOT EXISTS { ?s :r ?r })",
         ];
-        assert_eq!(patterns.map(sources), ["a", "ab", "b", "", "b"]);
+        assert_eq!(patterns.map(sources), ["a", "ab", "b", "", "b", "b"]);
     }
 }

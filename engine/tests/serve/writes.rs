@@ -40,12 +40,16 @@ fn the_graph_store_protocol() {
             "<urn:other> { <urn:s> <urn:p> 3 }",
         )
         .is(400, "urn:other");
+    let json = ("content-type", "application/json");
+    server.send("PUT /store?graph=urn:g", &[KEY, json], r#"{"error": 1}"#).is(400, "as it was");
+    server.send("PUT /store?default", &[KEY, TURTLE], "<s> <p> 1 .").is(400, "as it was");
     let mut cut = std::net::TcpStream::connect(&server.url[7..]).unwrap();
     write!(cut, "PUT /store?graph=urn:g HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\nContent-Type: text/turtle\r\nContent-Length: 99\r\n\r\n<urn:s> <urn:p> 4 .").unwrap();
     cut.shutdown(std::net::Shutdown::Write).and_then(|()| std::io::read_to_string(cut)).unwrap();
     assert_eq!(held(), triples("<urn:s> <urn:p> 02, [], [] ."));
     send("DELETE", "").is(204, "");
     send("DELETE", "").is(404, "");
+    send("PUT", "").is(204, "");
     send("GET", "").is(404, "");
     send("PUT", "<urn:s> <urn:p> 5 .").is(201, "");
     server.send("PUT /store?default", &[KEY, TURTLE], "<urn:s> <urn:p> 6 .").is(204, "");

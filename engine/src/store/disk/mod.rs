@@ -86,6 +86,9 @@ pub struct Manifest {
     /// What has been added and removed quad by quad, the oldest first.
     #[serde(default)]
     changes: Vec<Part>,
+    /// For each graph that has lost such changes to a load or a drop, the version when it last did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub emptied: BTreeMap<String, u64>,
     /// What the store's owner wants to have committed together with its quads.
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
     pub note: serde_json::Value,

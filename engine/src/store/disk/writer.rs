@@ -138,7 +138,9 @@ impl Writer {
                 load.settings.clear();
             }
         }
-        strike(&mut self.manifest.changes, graph);
+        if strike(&mut self.manifest.changes, graph) {
+            self.manifest.emptied.insert(graph.into(), self.manifest.version);
+        }
         let is_left = |loads: &Vec<Load>| loads.iter().any(|load| !load.parts.is_empty());
         if self.manifest.loads.get(graph).is_some_and(|own| !is_left(own)) {
             self.manifest.loads.remove(graph);

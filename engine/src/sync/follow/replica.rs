@@ -107,7 +107,20 @@ impl Replica {
             )));
         }
         replica.settle().await?;
+        replica.refill().await?;
         Ok(replica)
+    }
+
+    /// Sends the whole replica again if something else has emptied its graph.
+    async fn refill(&mut self) -> Result<(), SyncError> {
+        let emptied = self.target.emptied()?;
+        if emptied == self.state.note.refilled {
+            return Ok(());
+        }
+        tracing::warn!("{} was emptied, so it is filled again", self.target.location);
+        self.target.change(std::iter::empty(), self.whole()?.all(Status::Matched), &[]).await?;
+        self.state.note.refilled = emptied;
+        self.state.save()
     }
 
     pub fn known(&self, mark: usize) -> Result<Known, SyncError> {

@@ -28,6 +28,8 @@ pub(super) struct Note {
     pub output: Option<Output>,
     /// The feeds whose first seed was cut short.
     pub unseeded: Vec<String>,
+    /// When an embedded target's graph was last emptied by another, if it has been filled since.
+    pub refilled: Option<u64>,
 }
 
 /// The replica's own feed.

@@ -7,7 +7,7 @@ use super::pattern::Slot;
 use super::updates::Remote;
 use crate::source::Sources;
 use crate::store::Dataset;
-use crate::store::disk::{self, DiskId, Snapshot, Writer};
+use crate::store::disk::{self, DiskId, Manifest, Snapshot, Writer};
 use crate::store::terms::{graph_term, text_of};
 use crate::sync::SyncError;
 use itertools::Itertools;
@@ -93,6 +93,15 @@ impl Target {
         self.remote
             .get_or_try_init(|| Remote::open(query, update, self.location.graph(), &self.sources))
             .await
+    }
+
+    /// When a load or a drop last emptied an embedded target's graph.
+    pub fn emptied(&self) -> Result<Option<u64>, SyncError> {
+        let Location::Store { folder, graph } = &self.location else { return Ok(None) };
+        let manifest =
+            Manifest::read(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+        let graph = graph.as_ref().map_or(disk::UNNAMED, NamedNode::as_ref);
+        Ok(manifest.emptied.get(graph.as_str()).copied())
     }
 
     /// Hands over each triple that it has and that fits, and gives the embedded graphs that have one.
