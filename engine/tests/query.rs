@@ -106,3 +106,21 @@ fn a_join_over_many_graphs_finds_every_match() {
     assert_eq!(count("GRAPH ?g { ?a :next ?b } GRAPH ?h { ?b a :C } FILTER(?g != ?h)"), ["59"]);
     assert_eq!(count(":r0 :next+ ?b"), ["60"]);
 }
+
+#[test]
+fn rows_come_as_often_as_the_standard_says() {
+    let project = Project::new();
+    project
+        .turtle("data.trig", ":g { :a :p :b, :c ; :q :b . :b :p :d . :c :p :d } :h { :a :q :b }");
+    for (pattern, count) in [
+        (":a :p|:q ?o", "3"),
+        (":a (:p/:p)|^:q :d", "2"),
+        (":a (:p|:q)+ ?o", "3"),
+        ("GRAPH ?g { :a :p+ :d }", "1"),
+        ("GRAPH ?g { VALUES ?o { :b UNDEF } MINUS { :a :p ?o } }", "3"),
+        ("GRAPH ?g { ?s :q ?o OPTIONAL { ?s :none ?t } MINUS { ?t :p [] } }", "2"),
+    ] {
+        let query = format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}");
+        assert_eq!(project.rows("data.trig", &query), [count], "{pattern}");
+    }
+}

@@ -1,5 +1,6 @@
 //! The EARL trace of each query, for the graph `kgi:Logs`.
 
+use crate::manifest::vocabulary::KGI;
 use crate::manifest::{AssetId, Plan};
 use crate::sparql::Binding;
 use crate::store::Quads;
@@ -10,7 +11,6 @@ use oxsdatatypes::DateTime;
 use std::sync::Arc;
 
 pub const LOGS: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://ns.inria.fr/kg/index#Logs");
-const KGI: &str = crate::manifest::vocabulary::KGI;
 const EARL: &str = "http://www.w3.org/ns/earl#";
 const PROV: &str = "http://www.w3.org/ns/prov#";
 const MAX_INFO: usize = 2000;

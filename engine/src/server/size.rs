@@ -39,15 +39,16 @@ fn chain_within(expression: &Expression) -> usize {
 pub(super) fn check(query: &Query) -> Result<(), String> {
     let mut operators = 0;
     let is_wide = Node::Pattern(pattern_of(query)).any(&mut |node| {
-        operators += usize::from(matches!(
-            node,
+        operators += match node {
             Node::Pattern(GraphPattern::Union { .. })
-                | Node::Expression(Expression::Or(..) | Expression::And(..))
-        ));
+            | Node::Expression(Expression::Or(..) | Expression::And(..)) => 1,
+            Node::Pattern(GraphPattern::Path { path, .. }) => steps(path) - 1,
+            _ => 0,
+        };
         operators > MAX_OPERATORS
     });
     match is_wide {
-        true => Err(format!("it has more than {MAX_OPERATORS} of UNION, || and &&; use VALUES")),
+        true => Err(format!("it has more than {MAX_OPERATORS} of UNION, |, || and &&; use VALUES")),
         false if chain(pattern_of(query)) > MAX_CHAIN => {
             Err(format!("it has more than {MAX_CHAIN} patterns, OPTIONALs and BINDs in a row"))
         }

@@ -236,6 +236,8 @@ impl<D: Dataset> Evaluation<D> {
         if self.dialect == Dialect::Corese {
             let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
             dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
+        } else {
+            plan::paths::Alternatives.rewrite(&mut pattern);
         }
         let rows_of = |pattern: &GraphPattern| match pattern {
             GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. } => {

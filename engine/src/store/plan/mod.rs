@@ -7,6 +7,7 @@
 
 mod chain;
 mod estimate;
+pub(super) mod paths;
 pub(super) mod ranks;
 mod simplify;
 
@@ -32,6 +33,7 @@ pub(super) fn plan(
 ) -> GraphPattern {
     Simplify.rewrite(&mut pattern);
     Planner { store, rows_of, joins: 0 }.plan(&mut pattern, &[], needed);
+    paths::Closures.rewrite(&mut pattern);
     pattern
 }
 

@@ -5,7 +5,7 @@ use crate::store::algebra::{
     self, Node, Rewrite, certain, children_mut, conjuncts, expressions_mut, in_scope, operands_mut,
 };
 use itertools::Itertools;
-use oxigraph::model::Variable;
+use oxigraph::model::{BlankNode, Literal, Variable};
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::{NamedNodePattern, TermPattern};
 
@@ -44,6 +44,9 @@ impl Rewrite for Simplify {
             }
             GraphPattern::Graph { name, inner } => {
                 let (name, mut inner) = (name.clone(), std::mem::take(&mut **inner));
+                if matches!(name, NamedNodePattern::Variable(_)) {
+                    Overlaps.rewrite(&mut inner);
+                }
                 put_in_graph(&mut inner, &name);
                 // These are evaluated for one graph at a time.
                 let takes_all_rows = |v| {
@@ -65,6 +68,40 @@ impl Rewrite for Simplify {
             }
             _ => {}
         }
+    }
+}
+
+/// Spells out a `MINUS` whose sides need not share a bound variable. Under `GRAPH ?g` they always would.
+struct Overlaps;
+
+impl Rewrite for Overlaps {
+    fn pattern(&mut self, pattern: &mut GraphPattern) {
+        let GraphPattern::Minus { left, right } = pattern else { return };
+        let (settled, seen) = (certain(left), in_scope(left));
+        if certain(right).iter().any(|v| settled.contains(v)) {
+            return;
+        }
+        let (mut right, mut copies, mut tests) = (std::mem::take(&mut **right), vec![], vec![]);
+        for own in in_scope(&right).into_iter().filter(|v| seen.contains(v)) {
+            let copy = Variable::new_unchecked(BlankNode::default().to_string());
+            let [own, other] = [own, copy.clone()].map(Expression::Variable);
+            tests.push(Expression::SameTerm(own.clone().into(), other.into()));
+            right = GraphPattern::Extend {
+                inner: right.into(),
+                variable: copy.clone(),
+                expression: own,
+            };
+            copies.push(copy);
+        }
+        // A test fails where a side is unbound. One has to pass, and none may be false.
+        let compatible = tests.iter().cloned();
+        let compatible =
+            compatible.map(|own| Expression::Coalesce(vec![own, Literal::from(true).into()]));
+        let test = compatible
+            .fold(Expression::Coalesce(tests.clone()), |a, b| Expression::And(a.into(), b.into()));
+        let removes = algebra::filter(algebra::project(right, copies), test);
+        let is_kept = Expression::Not(Expression::Exists(removes.into()).into());
+        *pattern = algebra::filter(std::mem::take(left), is_kept);
     }
 }
 
