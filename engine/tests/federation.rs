@@ -187,3 +187,16 @@ fn a_body_under_exists_sees_the_variables_around_it() {
     let update = "INSERT { :s :out ?x } WHERE { VALUES ?x { 1 9 } FILTER NOT EXISTS { SERVICE $rawEndpointUrl { ?s :p ?o FILTER(?o = ?x) } } }";
     assert_eq!(Project::with_actions(&[update]).run(&Server::new(":a :p 1 .").url).out(), ["9"]);
 }
+
+#[test]
+fn a_literal_that_was_mended_is_not_sent_back() {
+    // To this server, what it calls `en_US` is not `en-US`.
+    let server = Server::with(":a :p 'x'@zz . :b :q 'x'@zz ; :n 1 .", |request, data| {
+        data.answer(request).replace("\"zz\"", "\"en_US\"")
+    });
+    let project = Project::with_actions(&[
+        "INSERT { :s :name ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
+        "INSERT { :s :out ?n } WHERE { :s :name ?o SERVICE $rawEndpointUrl { ?s :q ?o ; :n ?n } }",
+    ]);
+    assert_eq!(project.run(&server.url).out(), ["1"]);
+}

@@ -124,3 +124,43 @@ fn rows_come_as_often_as_the_standard_says() {
         assert_eq!(project.rows("data.trig", &query), [count], "{pattern}");
     }
 }
+
+#[test]
+fn values_of_all_kinds_are_sorted_and_a_limit_takes_the_first() {
+    let typed = |datatype: &str, texts: &[&str]| {
+        texts.iter().map(|own| (own.to_string(), format!("'{own}'^^xsd:{datatype}"))).collect()
+    };
+    let numbers = (1..400).map(|n| (n.to_string(), n.to_string()));
+    let texts = (1..400).map(|n| format!("{n}x")).sorted();
+    let sorted: [Vec<(String, String)>; 10] = [
+        vec![("urn:a".into(), "<urn:a>".into())],
+        typed("double", &["-INF", "-2.5E0"]),
+        typed("int", &["-01", "00"]),
+        numbers.collect(),
+        typed("integer", &["9007199254740992", "9007199254740993"]),
+        typed("date", &["-0044-03-15", "2020-01-01", "10000-01-01"]),
+        typed("dateTime", &["2020-01-01T12:00:00+05:00", "2020-01-01T08:00:00Z"]),
+        typed("dayTimeDuration", &["-PT1H", "PT9M", "PT10M"]),
+        texts.map(|own| (own.clone(), format!("'{own}'"))).collect(),
+        vec![("z".into(), "'z'@en".into()), ("é".into(), "'é'".into())],
+    ];
+    let (mut expected, terms): (Vec<_>, Vec<_>) = sorted.concat().into_iter().unzip();
+    let project = Project::new();
+    project.turtle(
+        "data.ttl",
+        &format!(":s :p {0} ; :q 1, 2 ; :n 's' . :t :p {0} ; :n 't' .", terms.join(",")),
+    );
+    let rows = |query: &str| project.rows("data.ttl", query);
+    assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY ?o"), expected);
+    assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY ?o LIMIT 9 OFFSET 399"), expected[399..408]);
+    expected.reverse();
+    assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY DESC(?o) LIMIT 5"), expected[..5]);
+    assert_eq!(
+        rows("SELECT ?n { ?s :p ?o ; :n ?n } ORDER BY ?o DESC(?s) LIMIT 3"),
+        ["t", "s", "t"]
+    );
+    assert_eq!(rows("SELECT DISTINCT ?o { ?s :p ?o } ORDER BY DESC(?o) LIMIT 3"), expected[..3]);
+    assert_eq!(rows("SELECT ?o { ?s :p ?o ; :q ?o } ORDER BY DESC(?o) LIMIT 1"), ["2"]);
+    assert_eq!(rows("SELECT ?n { ?s :n ?n OPTIONAL { ?s :q ?o } } ORDER BY ?o LIMIT 1"), ["t"]);
+    assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY RAND() LIMIT 500").len(), 500);
+}

@@ -52,7 +52,9 @@ impl Call<'_> {
         for (i, variable) in values.variables.iter().enumerate() {
             let cells = || values.rows.iter().map(|row| row[i].as_ref());
             let is_awkward = |term: &Term| {
-                !is_well_formed(term) || term.is_blank_node() && self.source.is_local()
+                !is_well_formed(term)
+                    || term.is_blank_node() && self.source.is_local()
+                    || term.is_literal() && self.source.has_mended(term)
             };
             let is_optional = self.body.can_do_without(std::slice::from_ref(variable));
             let distinct: foldhash::HashSet<_> = cells().collect();

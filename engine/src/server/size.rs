@@ -21,6 +21,7 @@ fn chain(pattern: &GraphPattern) -> usize {
     let own = match pattern {
         GraphPattern::Bgp { patterns } => patterns.len(),
         GraphPattern::Path { path, .. } => steps(path),
+        GraphPattern::OrderBy { expression, .. } => expression.len(),
         GraphPattern::Union { .. } => 0,
         _ => 1,
     };

@@ -24,6 +24,7 @@ use crate::http::{Caller, Client, Failure, Kind, Retries};
 use crate::store::{self, Dialect, Store};
 use endpoint::Endpoint;
 use local::Local;
+use oxigraph::model::Term;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -204,6 +205,11 @@ impl Source {
     /// Whether it is evaluated here, so that its blank nodes are the same in every answer.
     pub fn is_local(&self) -> bool {
         matches!(self.0, Kinds::Local(_))
+    }
+
+    /// Whether it gave `term` in a faulty form, so that it would not know it as it is now.
+    pub fn has_mended(&self, term: &Term) -> bool {
+        matches!(&self.0, Kinds::Endpoint(endpoint) if endpoint.has_mended(term))
     }
 
     /// Whether it has been given up, so that every further query fails at once.

@@ -2,6 +2,7 @@
 
 use super::algebra::{self, Rewrite};
 use super::leash::{Hooks, Leash};
+use super::sorting::Sorting;
 use super::spelling::{Spelling, is_respelt};
 use super::view::View;
 use super::watch::Watch;
@@ -202,6 +203,7 @@ impl<D: Dataset> Evaluation<D> {
         let evaluator = spelling
             .iter()
             .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
+        let evaluator = Sorting::of(inner).with_functions(evaluator);
         let mut hooks = Hooks::default();
         self.leash.iter().for_each(|_| hooks.rewrite(inner));
         let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();

@@ -20,6 +20,7 @@ pub mod query;
 mod read;
 pub mod rocks;
 mod rows;
+mod sorting;
 mod spelling;
 pub mod stream;
 pub mod terms;

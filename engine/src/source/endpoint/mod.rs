@@ -12,8 +12,9 @@ use super::{Facts, Sources, refusal};
 use crate::http::{Caller, Failure, Kind, Response};
 use crate::store::Rows;
 use crate::store::terms::fingerprint;
+use oxigraph::model::Term;
 use route::{Method, Route, may_be_the_method, request};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -64,6 +65,7 @@ struct Learnt {
     row_cap: Option<usize>,
     /// By query, so that an answer that is read twice counts once.
     odd_terms: HashMap<u128, usize>,
+    mended: HashSet<Term>,
 }
 
 impl Endpoint {
@@ -110,6 +112,10 @@ impl Endpoint {
         }
     }
 
+    pub fn has_mended(&self, term: &Term) -> bool {
+        self.learnt().mended.contains(term)
+    }
+
     pub fn is_given_up(&self) -> bool {
         self.given_up.get().is_some() || matches!(self.route.get(), Some(Err(_)))
     }
@@ -148,6 +154,7 @@ impl Endpoint {
         let (attempt, maybe_more) = (record.note.attempt, record.note.maybe_more);
         let most = learnt.most_rows.entry(attempt).or_default();
         *most = results.rows.rows.len().max(*most);
+        learnt.mended.extend(results.mended);
         if results.odd_terms > 0 {
             learnt.odd_terms.insert(key, results.odd_terms);
         }

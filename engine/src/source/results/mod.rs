@@ -15,6 +15,8 @@ pub(super) struct Results {
     pub rows: Rows,
     /// Terms that were mended, or that are ill-formed and will not be written.
     pub odd_terms: usize,
+    /// Those that were mended.
+    pub mended: Vec<Term>,
     pub is_boolean: bool,
     /// The number of rows that the server says the query has.
     pub announced_rows: Option<usize>,
@@ -94,6 +96,7 @@ impl Table {
             (NamedNode::new_unchecked(format!("unreadable {text}")).into(), false)
         });
         self.results.odd_terms += usize::from(mended || !is_well_formed(&term));
+        self.results.mended.extend(mended.then(|| term.clone()));
         if self.row.len() <= column {
             self.row.resize(variables.len(), None);
         }
