@@ -11,6 +11,7 @@ use spargebra::algebra::{Expression, GraphPattern, OrderExpression};
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
+const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 const KEY: &str = "urn:quadrat:sorting:key";
 const MAY_BE_FIRST: &str = "urn:quadrat:sorting:first";
 
@@ -21,7 +22,7 @@ fn digits(bytes: &[u8]) -> Option<String> {
 
 fn value_key(literal: &Literal) -> Option<String> {
     let text = literal.value();
-    let name = literal.datatype().as_str().strip_prefix("http://www.w3.org/2001/XMLSchema#")?;
+    let name = literal.datatype().as_str().strip_prefix(XSD)?;
     let value = match name {
         "integer" | "decimal" | "float" | "double" => {
             let number = text.parse::<f64>().ok()? + 0.0;
@@ -52,9 +53,9 @@ fn key(term: &Term) -> String {
         Term::BlankNode(node) => format!("0{}", node.as_str()),
         Term::NamedNode(node) => format!("1{}", node.as_str()),
         Term::Literal(own) => value_key(own).unwrap_or_else(|| {
-            let (datatype, language) =
-                (own.datatype().as_str(), own.language().unwrap_or_default());
-            format!("4{}\0{datatype}\0{language}", own.value())
+            let datatype = own.datatype().as_str();
+            let kind = own.language().unwrap_or(datatype.strip_prefix(XSD).unwrap_or(datatype));
+            format!("4{}\0{kind}", own.value())
         }),
     }
 }
