@@ -2,13 +2,12 @@
 
 use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
+use crate::store::read_text_file;
 use crate::store::terms::nearest;
-use crate::store::{ReadError, read_text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -135,9 +134,7 @@ impl Config {
     /// The config in `file`, and warnings about it.
     pub fn read(file: &Path) -> Result<(Self, Vec<String>), String> {
         let name = file.display();
-        let text = File::open(file)
-            .map_err(ReadError::from)
-            .and_then(|file| read_text(file, u64::MAX))
+        let text = read_text_file(file, u64::MAX)
             .map_err(|error| format!("cannot read the config {name}: {error}"))?;
         let mut keys: Map<String, Value> = serde_json::from_str(&text)
             .map_err(|error| format!("{name} is not a JSON object: {error}"))?;

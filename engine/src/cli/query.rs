@@ -138,9 +138,7 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
     let text = match (&flags.query, &flags.query_file) {
         (_, Some(path)) => match path.as_os_str() == "-" {
             true => store::read_text(io::stdin(), 2 << 20),
-            false => std::fs::File::open(path)
-                .map_err(Into::into)
-                .and_then(|file| store::read_text(file, 2 << 20)),
+            false => store::read_text_file(path, 2 << 20),
         }
         .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))?,
         (text, None) => text.clone().unwrap_or_default(),
@@ -153,7 +151,7 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
 pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
     let (text, query) = read_query(&flags)?;
     let output = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
-    let gives_triples = matches!(query, Query::Construct { .. } | Query::Describe { .. });
+    let gives_triples = store::algebra::gives_triples(&query);
     let format = match format_name(flags.format, output).as_deref() {
         None | Some("table") if gives_triples => Some(Format::Rdf(RdfFormat::Turtle)),
         Some(name) if gives_triples => Some(Format::Rdf(syntax(name)?)),

@@ -7,7 +7,7 @@ use super::{Exit, terminal};
 use crate::server::graphql::Schema;
 use crate::server::{Access, Service, Shelf};
 use crate::store::disk::{self, Writer};
-use crate::store::{Budget, read_text};
+use crate::store::{Budget, read_text_file};
 use crate::sync::SyncError;
 use clap::Args;
 use itertools::Itertools;
@@ -65,9 +65,8 @@ fn origin(text: &str) -> Result<String, String> {
 
 fn schema(files: &[PathBuf]) -> Result<Schema, Exit> {
     let read = |path: &PathBuf| {
-        let text =
-            std::fs::File::open(path).map_err(Into::into).and_then(|file| read_text(file, 4 << 20));
-        text.map(|text| (path.display().to_string(), text))
+        read_text_file(path, 4 << 20)
+            .map(|text| (path.display().to_string(), text))
             .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))
     };
     Schema::new(&files.iter().map(read).try_collect::<_, Vec<_>, _>()?).map_err(Exit::Wrong)

@@ -97,7 +97,7 @@ impl Origin {
         let folder = Path::new(name);
         crate::store::disk::check_not_jena(folder)
             .map_err(|why| SyncError::Wrong(format!("tdbLocation: {why}")))?;
-        let store = match folder.join("CURRENT").exists() {
+        let store = match rocks::is_store(folder) {
             true => Opened::of_quads(
                 rocks::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
             )?,

@@ -2,11 +2,11 @@
 
 use super::formats::{self, Parameters, media_type, reply};
 use super::{Refusal, Shared, work};
+use crate::store::EvaluationError;
 use crate::store::disk::{DiskId, Load, Snapshot, Staging, UNNAMED, Writer};
 use crate::store::query::write_quads;
 use crate::store::stream::{Reading, Sink};
 use crate::store::terms::{scoped_blank_node, typed_iri};
-use crate::store::{Dataset, EvaluationError};
 use axum::body::Body;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -35,8 +35,7 @@ fn graph(parameters: &Parameters) -> Result<NamedNode, Refusal> {
 }
 
 fn has(store: &Snapshot, graph: &NamedNode) -> bool {
-    *graph == UNNAMED
-        || store.scan([None, None, None, Some(DiskId::of(graph.into()))]).next().is_some()
+    *graph == UNNAMED || store.has_graph(DiskId::of(graph.into()))
 }
 
 fn absent() -> Refusal {

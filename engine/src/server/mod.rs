@@ -47,6 +47,10 @@ impl Refusal {
         Self(StatusCode::BAD_REQUEST, why.to_string())
     }
 
+    fn too_expensive(why: impl std::fmt::Display) -> Self {
+        Self(StatusCode::UNPROCESSABLE_ENTITY, format!("the query is too expensive: {why}"))
+    }
+
     /// The reason may name files, so it stays in the log.
     fn broken(why: impl std::fmt::Display) -> Self {
         tracing::warn!("{why}");

@@ -5,7 +5,7 @@ use super::work::{self, Work};
 use super::{Refusal, Shared, sparql};
 use crate::store::disk::{DiskId, Manifest, UNNAMED};
 use crate::store::terms::{best_text, graph_term, text_of, typed_iri};
-use crate::store::{Dataset, Rows};
+use crate::store::{Dataset, Rows, algebra};
 use crate::web::live::{self, Cell, Editor, GraphRow, Graphs, Resource, Statement};
 use crate::web::{ASSETS, Frame};
 use askama::Template;
@@ -195,8 +195,7 @@ pub(super) async fn resource(service: Shared, uri: Uri) -> Result<Response, Refu
         );
         let [outgoing, incoming] =
             [(0, 2), (2, 0)].map(|(place, other)| work.statements(id, place, other));
-        let is_graph = term.is_some()
-            && work.edition.opened.snapshot.scan([None, None, None, Some(id)]).next().is_some();
+        let is_graph = term.is_some() && work.edition.opened.snapshot.has_graph(id);
         page(Resource {
             report: work.frame(),
             label: work.label(id),
@@ -223,7 +222,7 @@ pub(super) async fn editor(
     work::run(&service, move |work| {
         let answer = text.as_deref().map(|text| {
             let query = sparql::parse(text)?;
-            let gives_triples = matches!(query, Query::Construct { .. } | Query::Describe { .. });
+            let gives_triples = algebra::gives_triples(&query);
             work.rows(query, SHOWN)
                 .map(|(rows, count)| live::Answer::new(&rows, count, gives_triples))
         });

@@ -8,7 +8,7 @@ use crate::sparql::parse_query;
 use crate::store::prefixes::expand;
 use crate::store::query::write_quads;
 use crate::store::terms::typed_iri;
-use crate::store::{EvaluationError, Quads};
+use crate::store::{EvaluationError, Quads, algebra};
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -41,10 +41,8 @@ fn read_only() -> Refusal {
 pub(super) fn parse(text: &str) -> Result<Query, Refusal> {
     let query = parse_query(text)
         .map_err(|error| Refusal::bad(format!("syntax error, {}", error.located(text))))?;
-    size::check(&query).map_err(|why| {
-        Refusal(StatusCode::UNPROCESSABLE_ENTITY, format!("the query is too expensive: {why}"))
-    })?;
-    match crate::store::algebra::has_service(&query) {
+    size::check(&query).map_err(Refusal::too_expensive)?;
+    match algebra::has_service(&query) {
         true => Err(Refusal::bad("SERVICE is not supported here")),
         false => Ok(query),
     }
@@ -118,7 +116,7 @@ pub(super) async fn answer(
     };
     work::run_query(&service, &text.clone(), move |work| {
         let query = with_dataset(parse(&text)?, &parameters)?;
-        let gives_triples = matches!(query, Query::Construct { .. } | Query::Describe { .. });
+        let gives_triples = algebra::gives_triples(&query);
         let ((media_type, format), mut body) = (
             formats::for_answer(gives_triples, &headers, parameters.all("format").next())?,
             Vec::new(),

@@ -62,10 +62,7 @@ impl Work {
                 format!("the query timed out: {}", EvaluationError::Time(self.service.budget.time)),
             ),
             EvaluationError::Query(why) => Refusal::bad(why),
-            error => Refusal(
-                StatusCode::UNPROCESSABLE_ENTITY,
-                format!("the query is too expensive: {error}"),
-            ),
+            error => Refusal::too_expensive(error),
         }
     }
 }

@@ -131,7 +131,7 @@ impl Content {
             let quads = if disk::is_store(folder) {
                 let plain = |quad: Quad| Quad { object: with_plain_tag(quad.object), ..quad };
                 disk::Snapshot::open(folder).map(|store| store.quads(None).map(plain).collect())
-            } else if folder.join("CURRENT").exists() {
+            } else if store::rocks::is_store(folder) {
                 store::rocks::read(folder)
             } else {
                 return self.parse_folder(folder, recovery);

@@ -30,11 +30,14 @@ impl SyntaxError {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
+    pub fn with_remedy(&self) -> String {
+        [&self.message].into_iter().chain(&self.remedy).join("; ")
+    }
+
     /// With its line in `text`, and its remedy.
     pub fn located(&self, text: &str) -> String {
         let line = 1 + text.get(..self.offset).unwrap_or_default().matches('\n').count();
-        let remedy = self.remedy.as_ref().map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        format!("line {line}: {self}{remedy}")
+        format!("line {line}: {}", self.with_remedy())
     }
 
     /// What `parse` has against `tokens`, if anything.

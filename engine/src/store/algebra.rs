@@ -261,6 +261,10 @@ pub fn pattern_of(query: &Query) -> &GraphPattern {
     pattern
 }
 
+pub fn gives_triples(query: &Query) -> bool {
+    matches!(query, Query::Construct { .. } | Query::Describe { .. })
+}
+
 pub fn has_service(query: &Query) -> bool {
     Node::Pattern(pattern_of(query))
         .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Service { .. })))

@@ -41,7 +41,7 @@ pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 pub use read::{
     Document, PACKINGS, ReadError, Recovery, SyntaxFault, extension, is_rdf_name, offset_of,
-    read_rdf, read_text, syntax_of_name,
+    read_rdf, read_text, read_text_file, syntax_of_name,
 };
 pub use rows::{Row, Rows};
 pub use spelling::usual_spelling;

@@ -183,7 +183,7 @@ impl<D: Dataset> Evaluation<D> {
                     }
                     writer.serialize(&solution)?;
                     count += 1;
- allows(count)?;
+                    allows(count)?;
                 }
                 writer.finish().map(|_| count)
             }

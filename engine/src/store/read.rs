@@ -5,7 +5,9 @@ use super::terms::{fingerprint, is_well_formed, mend_iri};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use oxigraph::io::{JsonLdProfileSet, RdfFormat, RdfParseError, RdfParser};
 use oxigraph::model::{BlankNode, Term};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
 /// Corese knows this prefix, and files written for it leave it out.
 const PRELUDE: &str = "@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . ";
@@ -169,6 +171,11 @@ pub fn read_text(input: impl Read, max_bytes: u64) -> Result<String, ReadError> 
         Err(error) if error.to_string().contains("UTF-8") => Err(ReadError::Encoding),
         text => Ok(text?),
     }
+}
+
+/// [`read_text`] of a file.
+pub fn read_text_file(path: &Path, max_bytes: u64) -> Result<String, ReadError> {
+    read_text(File::open(path)?, max_bytes)
 }
 
 /// What to put after a document in `syntax`, for [`is_proper_end`].

@@ -61,7 +61,6 @@ fn key(term: &Term) -> String {
 }
 
 /// Rewrites a planned query.
-#[derive(Default)]
 pub(super) struct Sorting {
     keys: usize,
     /// How many of its first rows the query needs, and whether those are the greatest.

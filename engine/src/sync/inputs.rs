@@ -3,7 +3,7 @@
 use super::{SyncError, read_yaml};
 use crate::source::{Locator, NamedBy, Sources};
 use crate::store::terms::{fingerprint, mend_iri, typed_iri};
-use crate::store::{is_rdf_name, read_text, syntax_of_name};
+use crate::store::{is_rdf_name, read_text_file, syntax_of_name};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -132,9 +132,8 @@ fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
         );
         return Ok(None);
     }
-    let text =
-        std::fs::File::open(name).map_err(Into::into).and_then(|file| read_text(file, 1 << 20));
-    let text = text.map_err(|error| SyncError::Wrong(format!("{}: {error}", name.display())))?;
+    let text = read_text_file(name, 1 << 20)
+        .map_err(|error| SyncError::Wrong(format!("{}: {error}", name.display())))?;
     // The tools that write such trees guess the extension, so the content decides.
     let syntax = syntax_of_name(&data.to_string_lossy())
         .filter(|own| matches!(own, RdfFormat::NTriples | RdfFormat::NQuads));

@@ -230,17 +230,13 @@ impl Loader {
         }
         (self.progress)(&format!("indexing {}", graph.as_str()));
         let mut parts = staging.finish()?;
-        let triples = self.writer.snapshot(&parts)?.stream(None).count() as u64;
+        let loaded = self.writer.snapshot(&parts)?;
+        let triples = loaded.stream(None).count() as u64;
         let is_service = [expand("rdf:type"), expand("sd:Service")]
             .map(|own| Some(DiskId::of(own.as_ref().into())));
         if let [only] = files
             && endpoint_url(&only.origin.url).is_some()
-            && self
-                .writer
-                .snapshot(&parts)?
-                .scan([None, is_service[0], is_service[1], None])
-                .next()
-                .is_some()
+            && loaded.scan([None, is_service[0], is_service[1], None]).next().is_some()
         {
             tracing::warn!(
                 "{} gave the description of a SPARQL endpoint, and not its data; `mirror` and `query --endpoint` ask for that",

@@ -82,8 +82,7 @@ fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T, SyncError> {
     }
     let wrong =
         |why: &dyn std::fmt::Display| SyncError::Wrong(format!("{}: {why}", path.display()));
-    let file = std::fs::File::open(path).map_err(|error| wrong(&error))?;
-    let text = crate::store::read_text(file, 1 << 20).map_err(|error| wrong(&error))?;
+    let text = crate::store::read_text_file(path, 1 << 20).map_err(|error| wrong(&error))?;
     let value = serde_norway::from_str(&text).map_err(|error| wrong(&error))?;
     serde_path_to_error::deserialize(tidy(value)).map_err(|error| {
         match error.path().to_string().as_str() {

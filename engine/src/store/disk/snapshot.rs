@@ -98,12 +98,16 @@ impl Snapshot {
     pub fn open(folder: &Path) -> io::Result<Self> {
         let mut manifest = Manifest::read(folder)?;
         loop {
-            let opened = Self::of(folder, manifest.parts());
+            let error = match Self::of(folder, manifest.parts()) {
+                Ok(snapshot) => return Ok(snapshot),
+                Err(error) => error,
+            };
             // A load may have replaced a segment since the manifest was read.
-            match (opened, Manifest::read(folder)?) {
-                (Err(_), later) if later.version != manifest.version => manifest = later,
-                (opened, _) => return opened,
+            let later = Manifest::read(folder)?;
+            if later.version == manifest.version {
+                return Err(error);
             }
+            manifest = later;
         }
     }
 
@@ -158,6 +162,10 @@ impl Snapshot {
 
     fn removes(&self, index: u32) -> bool {
         self.removals.contains(&index)
+    }
+
+    pub fn has_graph(&self, graph: DiskId) -> bool {
+        self.scan([None, None, None, Some(graph)]).next().is_some()
     }
 
     /// The graphs that have `triple`, whose terms may be those of another snapshot.
@@ -339,9 +347,7 @@ impl Dataset for Snapshot {
     }
 
     fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {
-        let has_a_quad = |&graph: &DiskId| {
-            self.removals.is_empty() || self.scan([None, None, None, Some(graph)]).next().is_some()
-        };
+        let has_a_quad = |&graph: &DiskId| self.removals.is_empty() || self.has_graph(graph);
         self.graphs.keys().copied().filter(has_a_quad).sorted()
     }
 

@@ -3,7 +3,7 @@
 use super::Triple;
 use super::feed::{Beginning, ChangesetId, FIRST_PUBLISHED, LAST_PUBLISHED};
 use crate::store::query::packed;
-use crate::store::{read_text, write_atomically};
+use crate::store::{read_text_file, write_atomically};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -21,7 +21,7 @@ pub(super) fn is_feed(folder: &Path) -> bool {
 }
 
 pub(super) fn beginning(folder: &Path) -> Option<Beginning> {
-    read_text(File::open(folder.join(FIRST_PUBLISHED)).ok()?, 1 << 10).ok()?.parse().ok()
+    read_text_file(&folder.join(FIRST_PUBLISHED), 1 << 10).ok()?.parse().ok()
 }
 
 pub(super) fn begin(folder: &Path, beginning: &Beginning) -> io::Result<()> {

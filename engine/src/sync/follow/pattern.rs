@@ -137,11 +137,10 @@ impl Join {
         let start = format!("{prologue}SELECT * {{ ");
         let query = parse_query(&format!("{start}{text}\n}}")).map_err(|error| {
             let rest = text.get(error.offset.saturating_sub(start.len())..).unwrap_or_default();
-            let remedy =
-                error.remedy.as_ref().map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            let why = error.with_remedy();
             match rest.trim().chars().take(30).collect::<String>() {
-                rest if rest.is_empty() => format!("at its end: {error}{remedy}"),
-                rest => format!("at {rest:?}: {error}{remedy}"),
+                rest if rest.is_empty() => format!("at its end: {why}"),
+                rest => format!("at {rest:?}: {why}"),
             }
         })?;
         let refused = |what: &str| {

@@ -12,10 +12,9 @@ use super::values::twins;
 use super::{Follower, Seed, Start, Triple};
 use crate::store::disk::{Change, DiskId};
 use crate::store::terms::fingerprint;
-use crate::store::{read_text, usual_spelling};
+use crate::store::{read_text_file, usual_spelling};
 use crate::sync::SyncError;
 use itertools::Itertools;
-use std::fs::File;
 
 /// The file in which iRap keeps its cursor.
 const IRAP_CURSOR: &str = "lastDownloadDate.dat";
@@ -106,8 +105,7 @@ impl Follower {
             .iter()
             .find(|path| path.exists())
         {
-            let text =
-                File::open(path).map_err(Into::into).and_then(|file| read_text(file, 1 << 20));
+            let text = read_text_file(path, 1 << 20);
             let id = text.map_err(|error| error.to_string()).and_then(|text| text.parse());
             return id.map_err(|why| SyncError::Wrong(format!("{}: {why}", super::shown(path))));
         }

@@ -11,7 +11,7 @@ use crate::store::disk::{self, DiskId, Manifest, Snapshot, Writer};
 use crate::store::terms::{graph_term, text_of};
 use crate::sync::SyncError;
 use itertools::Itertools;
-use oxigraph::model::{NamedNode, Term};
+use oxigraph::model::{NamedNode, NamedNodeRef, Term};
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,11 @@ impl Location {
     pub fn graph(&self) -> Option<&NamedNode> {
         let (Self::Store { graph, .. } | Self::Endpoint { graph, .. }) = self;
         graph.as_ref()
+    }
+
+    /// What its graph is called in an embedded store.
+    fn stored_graph(&self) -> NamedNodeRef<'_> {
+        self.graph().map_or(disk::UNNAMED, NamedNode::as_ref)
     }
 
     /// Whether a query of one may see the other. That of an embedded store sees all its graphs.
@@ -97,11 +102,10 @@ impl Target {
 
     /// When a load or a drop last emptied an embedded target's graph.
     pub fn emptied(&self) -> Result<Option<u64>, SyncError> {
-        let Location::Store { folder, graph } = &self.location else { return Ok(None) };
+        let Location::Store { folder, .. } = &self.location else { return Ok(None) };
         let manifest =
             Manifest::read(folder).map_err(|error| SyncError::of_store(folder, &error))?;
-        let graph = graph.as_ref().map_or(disk::UNNAMED, NamedNode::as_ref);
-        Ok(manifest.emptied.get(graph.as_str()).copied())
+        Ok(manifest.emptied.get(self.location.stored_graph().as_str()).copied())
     }
 
     /// Hands over each triple that it has and that fits, and gives the embedded graphs that have one.
@@ -112,10 +116,7 @@ impl Target {
     ) -> Result<Vec<String>, SyncError> {
         match &self.location {
             Location::Store { folder, graph } if disk::is_store(folder) => {
-                let (writer, own) = (
-                    writer(folder).await?,
-                    graph.as_ref().map_or(disk::UNNAMED, NamedNode::as_ref),
-                );
+                let (writer, own) = (writer(folder).await?, self.location.stored_graph());
                 // What was added to another graph quad by quad is another replica's.
                 let store = writer.without_additions_but_to(own.as_str())?;
                 drop(writer);
@@ -143,12 +144,7 @@ impl Target {
             Location::Store { folder, .. }
                 if changes.peek().is_some() || !disk::is_store(folder) =>
             {
-                let own = self
-                    .location
-                    .graph()
-                    .map_or(disk::UNNAMED, NamedNode::as_ref)
-                    .into_owned()
-                    .into();
+                let own = self.location.stored_graph().into_owned().into();
                 let graphs = [own]
                     .into_iter()
                     .chain(other_graphs.iter().map(|name| graph_term(name)))

@@ -47,13 +47,8 @@ impl Remote {
         sources: &Arc<Sources>,
     ) -> Result<Self, SyncError> {
         let reader = Endpoint::open(query.as_str(), sources);
-        let is_virtuoso = is_virtuoso(
-            reader
-                .source
-                .reach()
-                .await
-                .map_err(|why| SyncError::Failed(format!("{query}: {why}")))?,
-        );
+        let is_virtuoso =
+            is_virtuoso(reader.source.reach().await.map_err(|failure| failure.at(query))?);
         let named = update
             .query_pairs()
             .chain(query.query_pairs())

@@ -63,10 +63,7 @@ impl Target {
         if self.settings.is_quadrat {
             return self.put(snapshot, graph, appends).await;
         }
-        let Some(id) = snapshot
-            .id(&graph_term(graph))
-            .filter(|&id| snapshot.scan([None, None, None, Some(id)]).next().is_some())
-        else {
+        let Some(id) = snapshot.id(&graph_term(graph)).filter(|&id| snapshot.has_graph(id)) else {
             if !appends {
                 self.link.update_at_once(&format!("CLEAR SILENT GRAPH <{graph}>")).await?;
             }
