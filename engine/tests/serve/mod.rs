@@ -130,7 +130,9 @@ fn a_query_past_a_budget_is_refused_and_never_cut() {
     }
     let doubling: String =
         (0..60).map(|n| format!("BIND(CONCAT(?v{n}, ?v{n}) AS ?v{}) ", n + 1)).collect();
-    server.ask(&format!("ASK {{ BIND('ab' AS ?v0) {doubling} FILTER(?v60 = '') }}"), "*/*");
+    let answer =
+        server.ask(&format!("ASK {{ BIND('ab' AS ?v0) {doubling} FILTER(?v60 = '') }}"), "*/*");
+    assert!(answer.body.contains("stopped at its budget"), "{}", answer.body);
     server
         .ask(
             &format!(
