@@ -12,7 +12,7 @@ fn a_new_folder_checks_tests_and_runs() {
     project.quadrat("rules new mine").ended(2, &["already there"]);
     project.quadrat("rules check mine").ended(0, &["all well"]);
     project.quadrat("rules test mine").ended(0, &["1 passed, 0 failed"]);
-    assert!(project.quadrat("run --rules mine --strict").succeeded().trig.contains("labels> 42"));
+    assert!(project.quadrat("run --rules mine").succeeded().trig.contains("labels> 42"));
 
     project.turtle("mine/tests/trees.ttl", ":a rdfs:label 'one' .");
     project
@@ -129,7 +129,8 @@ fn every_shipped_set_is_listed_clean_tested_and_built_in() {
         assert!(listed.contains(name) && folder.join("README.md").exists(), "{name}");
         project.finish(project.command("rules check").arg(&folder)).ended(0, &["all well"]);
         project.finish(project.command("rules test").arg(&folder)).succeeded();
-        let run = project.quadrat(&format!("run --strict --rules {name}")).succeeded();
+        let run = project.quadrat(&format!("run --rules {name}"));
+        run.ended(0, &["4 complete, 1 partial"]);
         assert!(
             run.problems().is_empty() && run.summary["quads"].as_u64() > Some(0),
             "{name}: {}",

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 #[test]
 fn with_nothing_given_the_demo_is_indexed_the_same_each_time() {
     let project = Project::new();
-    let first = project.quadrat("run --strict");
-    first.ended(0, &["3 complete", "output/index.trig"]);
+    let first = project.quadrat("run");
+    first.ended(0, &["6 datasets: 4 complete, 1 partial, 1 skipped", "output/index.trig"]);
     assert_eq!(first.stderr, "");
     assert_eq!(first.content(), project.quadrat("run").content());
     assert!(first.trig.contains("[ void:class schema:Book ;\n              void:entities 6 ;"));

@@ -4,7 +4,6 @@ use crate::support::data::{assert_exact, assert_none_wrong, dataset};
 use crate::support::{Project, Reply, Run, Server};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat::Json;
-use serde_json::json;
 
 pub fn index(endpoint: &str) -> Run {
     Project::new().quadrat(&format!("run --rate 2000 --endpoint {endpoint}")).succeeded()
@@ -117,25 +116,6 @@ fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
         assert_eq!(run.verdict(), "partial inconsistent", "{marker}");
         assert_none_wrong(&run, &turtle);
     }
-}
-
-#[test]
-fn a_dump_stands_in_for_a_dead_endpoint_and_says_so() {
-    let (turtle, project) = (dataset(30, 5), Project::new());
-    project.turtle("dump.ttl", &turtle);
-    project.turtle("c.ttl", "[] void:sparqlEndpoint <http://127.0.0.1:1/sparql> ; dcat:distribution [ dcat:downloadURL <dump.ttl> ] .");
-    let run = project.quadrat("run --catalog c.ttl");
-    run.ended(0, &["unreachable", "indexed from its dump"]);
-    assert_eq!(assert_none_wrong(&run, &turtle), 0);
-    assert!(run.select("?dump { GRAPH ?g { [] qd:dump ?dump } }")[0].ends_with("/dump.ttl"));
-    let run = project
-        .config(json!({ "maxDumpSize": 1 }))
-        .turtle("dump.ttl", &turtle.repeat(400))
-        .quadrat("run --catalog c.ttl");
-    assert_eq!(
-        (run.verdict().as_str(), run.content().contains("void:triples")),
-        ("unreachable refused too-large", false)
-    );
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod authoring;
 mod catalogs;
 mod completeness;
 mod config;
+mod datasets;
 mod deploy;
 mod dialect;
 mod diff;

@@ -211,7 +211,7 @@ fn load_reads_files_folders_and_urls_and_goes_on_after_a_failure() {
         .turtle("input/many/b.trig", ":s :out 'b' .")
         .write("empty.ttl", "");
     let run = project.run("empty.ttl --map https://mapped.example/x/=copy");
-    assert_eq!(run.out(), ["1", "a", "b", "mapped", "urn:a%20b", "web"]);
+    assert_eq!(run.out(), ["1", "a", "b", "mapped", "web"]);
     assert!(run.trig.contains("\"01\"^^xsd:int"));
     assert_eq!(run.select("?o { GRAPH :g { ?s ?p ?o } }"), ["a", "near"]);
     assert_eq!(run.problems(), ["file", "file"]);

@@ -53,6 +53,9 @@ fn virtuoso_with_a_row_cap_and_a_sort_limit() {
     load(&(shared + &numbers(50)), "urn:two");
     assert_exact(&index(&url), &(turtle.clone() + &numbers(50)));
 
+    project.turtle("c.ttl", &format!(":one void:sparqlEndpoint <{url}> ; sd:name <urn:one> ."));
+    assert_exact(&project.quadrat("run --rate 2000 --catalog c.ttl").entry(":one"), &turtle);
+
     let copy = Project::with_actions(&[
         "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { GRAPH <urn:one> { ?s ?p ?o } } }",
     ])
@@ -83,7 +86,11 @@ fn oxigraph_with_overlapping_graphs() {
     );
     let _server =
         start(&project, &format!("oxigraph serve-read-only -l store -b 127.0.0.1:{port}"), &[port]);
-    assert_exact(&index(&format!("http://127.0.0.1:{port}/query")), &trig);
+    let url = format!("http://127.0.0.1:{port}/query");
+    assert_exact(&index(&url), &trig);
+    project.turtle("c.ttl", &format!(":two void:sparqlEndpoint <{url}> ; sd:name :g, :h ."));
+    let run = project.quadrat("run --rate 2000 --catalog c.ttl");
+    assert_exact(&run.entry(":two"), &trig[trig.find(":g {").unwrap()..]);
 }
 
 /// Sends graphs to the store of `to.yaml`, and mirrors them back from `endpoint`.

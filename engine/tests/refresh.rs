@@ -47,7 +47,7 @@ fn twins_are_joined_or_marked_and_junk_is_dropped() {
     ]);
     project.write("list.json", listed.to_string());
     let run = refresh(&project, json!([{"kind": "json", "url": "list.json", "path": "$[*]"}]));
-    run.ended(0, &["5 endpoint(s), 5 new"]);
+    run.ended(0, &["5 dataset(s), 5 new"]);
     let expected = [
         "http://a.example.org/SPARQL",
         "http://a.example.org/sparql",
@@ -130,7 +130,7 @@ fn a_failing_or_empty_source_removes_nothing() {
     for bad in [Reply::new(500, ""), Reply::new(200, ""), Reply::new(200, "<html>Moved")] {
         *reply.lock().unwrap() = bad;
         let run = refresh(&project, sources.clone());
-        run.ended(0, &["what it listed before stays", "2 endpoint(s), 0 new"]);
+        run.ended(0, &["what it listed before stays", "2 dataset(s), 0 new"]);
         assert_eq!(sightings(&run), first);
     }
     let before = project.read("c.ttl");

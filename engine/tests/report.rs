@@ -181,11 +181,7 @@ fn the_example_queries_have_answers_wherever_the_data_is() {
     for trig in [WOOD.to_owned(), format!(":g {{ {WOOD} }}")] {
         let (project, server) = (Project::new(), Server::new(&trig));
         let run = project.quadrat(&format!("run --report --rate 2000 --endpoint {}", server.url));
-        assert!(
-            run.stdout.ends_with("Report:  output/index.report/index.html\n"),
-            "{}",
-            run.stdout
-        );
+        assert!(run.stdout.contains("Report:  output/index.report/index.html\n"), "{}", run.stdout);
         let page = project.read(&pages(&project, "output/index.report")[0]);
         let links = page
             .split(r#"class="button" href=""#)

@@ -219,7 +219,7 @@ fn a_file_that_cannot_be_built_on_is_left_as_it_is() {
         (whole[..whole.find("kgi:catalog").unwrap()].to_owned(), "its end is missing"),
         (whole.replace("qd:history \"o\"", "qd:history \"9o\""), "is damaged"),
         (whole.replace("qd:history \"o\"", "qd:history oops"), "is damaged"),
-        (whole.replace("statusFormat 1", "statusFormat 2"), "needs a later quadrat"),
+        (whole.replace("statusFormat 1", "statusFormat 3"), "needs a later quadrat"),
         (
             format!("[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}> .", server.url),
             "not a status file",

@@ -13,8 +13,8 @@ use std::sync::Arc;
 fn lists(asset: &Asset) -> Vec<(&'static str, &[AssetId])> {
     let mut lists: Vec<(_, &[AssetId])> = vec![("first requires", &asset.required)];
     match &asset.role {
-        Role::Manifest { entries, includes, .. } => {
-            lists.extend([("entries", &entries[..]), ("includes", includes)])
+        Role::Manifest { entries, includes, finally, .. } => {
+            lists.extend([("entries", &entries[..]), ("includes", includes), ("finally", finally)])
         }
         Role::Entry { test: None, on_success, .. } => lists.push(("then", on_success)),
         Role::Entry { on_success, on_failure, .. } => {

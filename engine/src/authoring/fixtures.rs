@@ -6,8 +6,9 @@ use crate::http::Kind;
 use crate::index::{Index, Indexer, Options};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Phase, Plan};
-use crate::source::{Locator, NamedBy, Sources};
-use crate::store::{Budget, Quads, Recovery, Store, is_rdf_name, read_rdf, write_atomically};
+use crate::source::{Address, Locator, NamedBy, Sources};
+use crate::store::read::Reader;
+use crate::store::{Budget, Document, Quads, Store, is_rdf_name, write_atomically};
 use itertools::Itertools;
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
 use oxigraph::model::{Dataset, Literal, NamedNode};
@@ -49,17 +50,11 @@ fn data_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
 pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
     let entry = |host: &str, path: &Path| {
         let iri = crate::store::terms::mend_iri(&format!("http://{host}example.org/sparql"));
-        Ok::<_, io::Error>(Entry {
-            title: None,
-            has_login: false,
-            is_online: None,
-            iri: iri.ok_or_else(|| {
-                io::Error::other(format!("{} cannot name an endpoint", path.display()))
-            })?,
-            address: Locator::iri_of_path(path),
-            named_by: NamedBy::User,
-            dumps: Vec::new(),
-        })
+        let iri = iri.ok_or_else(|| {
+            io::Error::other(format!("{} cannot name an endpoint", path.display()))
+        })?;
+        let address = Address { url: Locator::iri_of_path(path), named_by: NamedBy::User };
+        Ok::<_, io::Error>(Entry { endpoint: Some(address), ..Entry::new(iri) })
     };
     let fixture = |(name, path): (String, PathBuf)| {
         let entries = match path.is_dir() {
@@ -125,14 +120,11 @@ impl Fixture {
         let (file, base) =
             (std::fs::File::open(&self.expected)?, Locator::iri_of_path(&self.expected));
         let document =
-            read_rdf(file, None, &base, Recovery::Stop, u64::MAX).map_err(io::Error::other)?;
-        if let Some(fault) = document.faults.first() {
-            return Err(io::Error::other(fault.to_string()));
-        }
-        let (old, new) = (Store::from(document.quads.clone()).to_trig(), actual.to_trig());
+            Document::collect(None, |sink, tally| Reader::new(&base).read(file, sink, tally));
+        let expected = document.whole().map_err(|fault| io::Error::other(fault.to_string()))?;
+        let (old, new) = (Store::from(expected.clone()).to_trig(), actual.to_trig());
         if old == new
-            || document.quads.len() >= actual.len()
-                && canonical(document.quads) == canonical(actual.quads())
+            || expected.len() >= actual.len() && canonical(expected) == canonical(actual.quads())
         {
             return Ok(Verdict::Passed);
         }

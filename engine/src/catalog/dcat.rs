@@ -1,29 +1,43 @@
-//! Finds endpoints and dumps in DCAT, VoID and service descriptions.
+//! Finds datasets, with their endpoints, graphs and dumps, in DCAT, VoID, schema.org and service
+//! descriptions.
 
-use super::Listing;
-use crate::store::terms::{best_text, text_of};
-use crate::store::{Quads, is_rdf_name};
-use foldhash::HashMap;
+use super::format::Format;
+use super::triples::Triples;
+use crate::store::terms::text_of;
+use crate::store::{is_dump_name, is_rdf_name};
 use itertools::Itertools;
+use oxigraph::io::RdfFormat;
 use oxigraph::model::Term;
 use regex::Regex;
 use std::sync::LazyLock;
 
-const SPARQL_ENDPOINT: &str = "http://rdfs.org/ns/void#sparqlEndpoint";
-const DATA_DUMP: &str = "http://rdfs.org/ns/void#dataDump";
-const SD_ENDPOINT: &str = "http://www.w3.org/ns/sparql-service-description#endpoint";
-const ENDPOINT_URL: &str = "http://www.w3.org/ns/dcat#endpointURL";
 /// The properties that name an endpoint.
-pub(super) const ADDRESSES: [&str; 3] = [SPARQL_ENDPOINT, SD_ENDPOINT, ENDPOINT_URL];
-const DISTRIBUTION: &str = "http://www.w3.org/ns/dcat#distribution";
-const DOWNLOAD_URL: &str = "http://www.w3.org/ns/dcat#downloadURL";
-const ACCESS_SERVICE: &str = "http://www.w3.org/ns/dcat#accessService";
-const SERVES_DATASET: &str = "http://www.w3.org/ns/dcat#servesDataset";
-const CONFORMS_TO: &str = "http://purl.org/dc/terms/conformsTo";
-const TITLE: &str = "http://purl.org/dc/terms/title";
-const SERVER_STATUS: &str = "https://schema.org/serverStatus";
-const HARVESTED: &str = "urn:quadrat:harvested";
-const RETIRED: &str = "urn:quadrat:retired";
+pub(super) const ENDPOINTS: &[&str] = &["void:sparqlEndpoint", "sd:endpoint", "dcat:endpointURL"];
+const DOWNLOADS: &[&str] = &["dcat:downloadURL", "schema:contentUrl"];
+pub(super) const DISTRIBUTIONS: &[&str] = &["dcat:distribution", "schema:distribution"];
+/// The properties by which a catalog lists a dataset.
+pub(super) const MEMBERS: &[&str] = &["dcat:dataset", "schema:dataset"];
+pub(super) const DATASETS: &[&str] = &["dcat:Dataset", "void:Dataset", "schema:Dataset"];
+pub(super) const CATALOGS: &[&str] = &["dcat:Catalog", "schema:DataCatalog"];
+const SERVICES: &[&str] = &["dcat:DataService", "sd:Service"];
+const FORMATS: &[&str] = &[
+    "dcat:mediaType",
+    "dcterms:format",
+    "dce:format",
+    "schema:encodingFormat",
+    "schema:fileFormat",
+    "dcat:compressFormat",
+    "dcat:packageFormat",
+];
+/// The properties whose values are pieces of a dataset, though VoID calls them datasets.
+const PIECES: &[&str] = &[
+    "void:classPartition",
+    "void:propertyPartition",
+    "void:subset",
+    "sd:graph",
+    "sd:defaultGraph",
+    "sd:defaultDataset",
+];
 
 /// Words that stand for another protocol.
 static OTHER_PROTOCOL: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,127 +45,241 @@ static OTHER_PROTOCOL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)\b({words})\b")).expect("a valid pattern")
 });
 
-#[derive(Default)]
-struct Graph<'a> {
-    properties: HashMap<&'a Term, Vec<(&'a str, &'a Term)>>,
-    referrers: HashMap<(&'a str, &'a Term), Vec<&'a Term>>,
+/// Whether the values of the property `name` may be fetched or asked.
+pub(super) fn names_address(name: &str) -> bool {
+    ENDPOINTS.contains(&name)
+        || DOWNLOADS.contains(&name)
+        || ["dcat:accessURL", "void:dataDump"].contains(&name)
 }
 
-/// What `quads` list, and the URLs of their services that do not speak SPARQL.
-pub(super) fn listings(quads: &Quads) -> (Vec<Listing>, Vec<String>) {
-    let triples = || {
-        quads.triples().filter_map(|[subject, property, object]| match property {
-            Term::NamedNode(property) => Some((subject, property.as_str(), object)),
-            _ => None,
-        })
-    };
-    let mut graph = Graph::default();
-    for (subject, property, object) in triples() {
-        graph.properties.entry(subject).or_default().push((property, object));
-        if [ACCESS_SERVICE, DISTRIBUTION].contains(&property) {
-            graph.referrers.entry((property, object)).or_default().push(subject);
-        }
+pub(super) struct ListedEndpoint {
+    pub url: String,
+    pub graphs: Vec<String>,
+}
+
+pub(super) struct ListedDump {
+    pub url: String,
+    pub syntax: Option<RdfFormat>,
+    pub is_rdf: bool,
+}
+
+/// A dataset or a service as a catalog gives it, with its addresses not yet checked.
+pub(super) struct Listing<'a> {
+    pub node: &'a Term,
+    pub is_dataset: bool,
+    pub endpoints: Vec<ListedEndpoint>,
+    pub dumps: Vec<ListedDump>,
+    /// The formats of its distributions that are not RDF.
+    pub other_formats: Vec<String>,
+    /// The addresses of its services that do not speak SPARQL.
+    pub other_services: Vec<String>,
+}
+
+fn says_sparql(text: &str) -> bool {
+    text.to_ascii_lowercase().contains("sparql")
+}
+
+impl<'a> Triples<'a> {
+    /// Its datasets, and the nodes that name an endpoint but are none.
+    pub fn listings(&self) -> Vec<Listing<'a>> {
+        let members = self
+            .subjects()
+            .flat_map(|node| self.values(node, &[MEMBERS, &["dcat:servesDataset"]].concat()));
+        let nodes = self.subjects().chain(members).unique().filter(|node| !node.is_literal());
+        let listing = |node| {
+            let is_dataset = self.is_dataset(node);
+            (is_dataset || self.has(node, ENDPOINTS)).then(|| self.listing(node, is_dataset))
+        };
+        nodes
+            .filter_map(listing)
+            .filter(|listing| !self.is_set(listing.node, "qd:retired"))
+            .collect()
     }
-    let (mut listings, mut others, mut served) =
-        (Vec::new(), Vec::new(), foldhash::HashSet::default());
-    for (subject, property, object) in triples() {
-        let is_set = |flag| graph.values(subject, flag).any(|value| text_of(value) == "true");
-        if !ADDRESSES.contains(&property) {
-            continue;
+
+    /// Whether anything is said of where `node`'s data is.
+    pub fn has_source(&self, node: &'a Term) -> bool {
+        self.has(node, ENDPOINTS)
+            || self.has(node, DISTRIBUTIONS)
+            || self.has(node, &["void:dataDump", "dcat:accessService"])
+            || self.is_value_of(node, &["dcat:servesDataset"])
+    }
+
+    pub fn is_dataset(&self, node: &'a Term) -> bool {
+        if self.is_value_of(node, DISTRIBUTIONS)
+            || self.is_a(node, CATALOGS)
+            || self.has(node, MEMBERS)
+        {
+            return false;
+        } else if self.is_value_of(node, PIECES) || self.is_a(node, &["void:Linkset"]) {
+            // A piece counts only where it can be measured apart from the whole.
+            let endpoints = |node| self.texts(node, ENDPOINTS);
+            let of_wholes = self.referrers(node, PIECES).flat_map(endpoints).collect_vec();
+            return match &endpoints(node)[..] {
+                [] => self.has_source(node) && of_wholes.is_empty(),
+                urls => {
+                    !self.graphs(node).is_empty() || urls.iter().any(|url| !of_wholes.contains(url))
+                }
+            };
         }
-        if is_set(RETIRED) {
-            served.insert(subject);
-            continue;
+        self.is_a(node, DATASETS)
+            || self.is_value_of(node, MEMBERS)
+            || self.is_value_of(node, &["dcat:servesDataset"])
+            || !self.is_a(node, SERVICES)
+                && !self.is_value_of(node, &["dcat:accessService"])
+                && (self.has(node, DISTRIBUTIONS)
+                    || self.has(node, &["void:sparqlEndpoint", "void:dataDump"]))
+    }
+
+    fn listing(&self, node: &'a Term, is_dataset: bool) -> Listing<'a> {
+        let mut listing = Listing {
+            node,
+            is_dataset,
+            endpoints: Vec::new(),
+            dumps: Vec::new(),
+            other_formats: Vec::new(),
+            other_services: Vec::new(),
+        };
+        let graphs = if is_dataset { self.graphs(node) } else { Vec::new() };
+        let services = self
+            .referrers(node, &["dcat:servesDataset"])
+            .chain(self.values(node, &["dcat:accessService"]));
+        for service in [node].into_iter().chain(services) {
+            self.add_service(service, &graphs, &mut listing);
         }
-        let address = text_of(object).into_owned();
-        if property == ENDPOINT_URL && !graph.speaks_sparql(subject, &address) {
-            others.push(address);
-            continue;
+        for url in self.texts(node, &["void:dataDump"]) {
+            match Format::Rdf(None).at(&url) {
+                Format::Other(name) => listing.other_formats.push(name),
+                _ => listing.dumps.push(ListedDump { url, syntax: None, is_rdf: true }),
+            }
         }
-        let datasets = graph.datasets_of(subject);
-        let dumps = datasets.iter().flat_map(|dataset| graph.dumps(dataset)).unique().collect();
-        let statuses = graph.values(subject, SERVER_STATUS).map(text_of).collect_vec();
-        listings.push(Listing {
-            address,
-            dumps,
-            title: graph.title(&datasets),
-            is_online: statuses.iter().map(|status| !status.contains("/Offline")).max(),
-            is_harvested: is_set(HARVESTED),
+        let mut distributions = self.values(node, DISTRIBUTIONS);
+        if is_dataset && (self.has(node, DOWNLOADS) || self.has(node, &["dcat:accessURL"])) {
+            distributions.push(node);
+        }
+        let vague = distributions
+            .into_iter()
+            .flat_map(|distribution| self.add_distribution(distribution, &graphs, &mut listing));
+        let vague = vague.collect_vec();
+        // An access URL of no stated format is mostly a web page, so it is tried only as a last resort.
+        if listing.endpoints.is_empty()
+            && listing.dumps.is_empty()
+            && listing.other_formats.is_empty()
+        {
+            listing.dumps = vague;
+        }
+        listing
+    }
+
+    fn graphs(&self, node: &Term) -> Vec<String> {
+        let named = self.values(node, &["sd:namedGraph"]).into_iter().flat_map(|graph| match self
+            .texts(graph, &["sd:name"])
+        {
+            names if names.is_empty() && !graph.is_blank_node() => {
+                vec![text_of(graph).trim().into()]
+            }
+            names => names,
         });
-        served.extend(datasets);
-    }
-    // A dataset that has only a file on this machine is that file.
-    let datasets =
-        triples().filter(|(_, property, _)| [DATA_DUMP, DISTRIBUTION].contains(property));
-    for dataset in
-        datasets.map(|(dataset, ..)| dataset).unique().filter(|dataset| !served.contains(dataset))
-    {
-        let files = graph.dumps(dataset).into_iter().filter(|dump| dump.starts_with("file:"));
-        let title = graph.title(&[dataset]);
-        listings.extend(files.map(|address| Listing {
-            address,
-            title: title.clone(),
-            ..Listing::default()
-        }));
-    }
-    let listed: foldhash::HashSet<_> = listings.iter().map(|listing| &listing.address).collect();
-    others.retain(|address| !listed.contains(address));
-    (listings, others)
-}
-
-impl<'a> Graph<'a> {
-    fn values(&self, subject: &Term, property: &'a str) -> impl Iterator<Item = &'a Term> {
-        let properties = self.properties.get(subject).into_iter().flatten();
-        properties.filter(move |(known, _)| *known == property).map(|(_, value)| *value)
+        self.texts(node, &["sd:name"]).into_iter().chain(named).collect()
     }
 
-    fn title(&self, datasets: &[&Term]) -> Option<String> {
-        datasets.iter().find_map(|dataset| best_text(self.values(dataset, TITLE)))
+    fn add_service(&self, service: &'a Term, graphs: &[String], listing: &mut Listing<'a>) {
+        let sure = self.texts(service, &ENDPOINTS[..2]);
+        for url in self.texts(service, ENDPOINTS) {
+            if sure.contains(&url) || self.speaks_sparql(service, &url) {
+                listing.endpoints.push(ListedEndpoint { url, graphs: graphs.into() });
+            } else {
+                listing.other_services.push(url);
+            }
+        }
+    }
+
+    /// Adds what `distribution` is known to be, and gives the addresses of which nothing is known.
+    fn add_distribution(
+        &self,
+        distribution: &'a Term,
+        graphs: &[String],
+        listing: &mut Listing<'a>,
+    ) -> Vec<ListedDump> {
+        let graphs = Some(self.graphs(distribution))
+            .filter(|named| !named.is_empty())
+            .unwrap_or(graphs.into());
+        let before = listing.endpoints.len() + listing.other_services.len();
+        for service in
+            [distribution].into_iter().chain(self.values(distribution, &["dcat:accessService"]))
+        {
+            self.add_service(service, &graphs, listing);
+        }
+        let has_service = listing.endpoints.len() + listing.other_services.len() > before;
+        let mut stated = Format::stated(&self.formats(distribution));
+        let protocols = self.texts(distribution, &["dcterms:conformsTo", "schema:usageInfo"]);
+        if protocols.iter().any(|protocol| says_sparql(protocol))
+            && !self.has(distribution, &["dcat:downloadURL"])
+        {
+            stated = Format::Endpoint;
+        }
+        let (downloads, mut accesses) =
+            (self.texts(distribution, DOWNLOADS), self.texts(distribution, &["dcat:accessURL"]));
+        // Some catalogs give the file itself as the distribution.
+        if self.edges(distribution).is_empty() && is_dump_name(&text_of(distribution)) {
+            accesses.push(text_of(distribution).into());
+        }
+        // Beside a download or a service, an access URL is a page about it, unless it is an endpoint.
+        let is_endpoint = |url: &String| stated.at(url) == Format::Endpoint;
+        let has_endpoint = has_service || downloads.iter().any(is_endpoint);
+        accesses.retain(|url| match is_endpoint(url) {
+            true => !has_endpoint,
+            false => downloads.is_empty() && (!has_service || is_dump_name(url)),
+        });
+        let mut vague = Vec::new();
+        for (url, is_download) in downloads
+            .into_iter()
+            .map(|url| (url, true))
+            .chain(accesses.into_iter().map(|url| (url, false)))
+        {
+            let is_named = is_dump_name(url.split('?').next().unwrap_or_default());
+            match stated.at(&url) {
+                Format::Endpoint if is_named => {
+                    listing.dumps.push(ListedDump { url, syntax: None, is_rdf: false })
+                }
+                Format::Endpoint => {
+                    listing.endpoints.push(ListedEndpoint { url, graphs: graphs.clone() })
+                }
+                Format::Rdf(syntax) => {
+                    listing.dumps.push(ListedDump { url, syntax, is_rdf: is_download || is_named })
+                }
+                Format::Other(name) => listing.other_formats.push(name),
+                Format::Unknown if !is_download && !is_named && !is_rdf_name(&url) => {
+                    vague.push(ListedDump { url, syntax: None, is_rdf: false })
+                }
+                Format::Packed | Format::Unknown => {
+                    listing.dumps.push(ListedDump { url, syntax: None, is_rdf: false })
+                }
+            }
+        }
+        vague
+    }
+
+    /// A format may be text, an IRI, or a node with a label.
+    fn formats(&self, distribution: &Term) -> Vec<String> {
+        let nodes = self.values(distribution, FORMATS).into_iter();
+        let labels = nodes.flat_map(|node| {
+            self.texts(node, &["rdf:value", "rdfs:label", "skos:prefLabel", "dcterms:title"])
+        });
+        labels.chain(self.texts(distribution, FORMATS)).collect()
     }
 
     /// What a service says of its protocol decides. If it says nothing, its URL and the rest of
     /// its description do, and with no sign either way it is tried.
-    fn speaks_sparql(&self, service: &Term, url: &str) -> bool {
-        let says_sparql = |text: &str| text.to_ascii_lowercase().contains("sparql");
-        let standards = self.values(service, CONFORMS_TO).map(text_of).join(" ");
+    fn speaks_sparql(&self, service: &'a Term, url: &str) -> bool {
+        let standards = self.texts(service, &["dcterms:conformsTo"]).join(" ");
         if says_sparql(&standards) || OTHER_PROTOCOL.is_match(&standards) {
             return says_sparql(&standards);
         }
-        let description =
-            self.properties[service].iter().map(|(_, value)| text_of(value)).join(" ");
+        let about = self.edges(service).iter().filter(|edge| &*edge.name != "dcat:servesDataset");
+        let description = about.map(|edge| text_of(edge.node)).join(" ");
         says_sparql(&description)
             || standards.is_empty()
                 && !OTHER_PROTOCOL.is_match(url)
                 && !description.contains("openapi")
-    }
-
-    /// `subject` itself, and the datasets that it serves.
-    fn datasets_of(&self, subject: &'a Term) -> Vec<&'a Term> {
-        let referrers =
-            |property, term| self.referrers.get(&(property, term)).into_iter().flatten().copied();
-        let accessed = referrers(ACCESS_SERVICE, subject).chain([subject]);
-        let distributed = accessed.flat_map(|term| referrers(DISTRIBUTION, term).chain([term]));
-        distributed.chain(self.values(subject, SERVES_DATASET)).unique().collect()
-    }
-
-    /// The files that make up `dataset`: all of VoID's, or those of DCAT's first distribution in RDF.
-    fn dumps(&self, dataset: &Term) -> Vec<String> {
-        let addresses = |subject, property| {
-            self.values(subject, property).map(|term| text_of(term).trim().to_owned()).collect_vec()
-        };
-        let is_rdf = |distribution: &&Term| {
-            let description = self.properties.get(distribution).into_iter().flatten();
-            description.map(|(_, value)| text_of(value).to_ascii_lowercase()).any(|text| {
-                is_rdf_name(&text)
-                    || ["turtle", "n-triples", "n-quads", "trig", "rdf+xml", "ld+json"]
-                        .iter()
-                        .any(|name| text.contains(name))
-            })
-        };
-        let distributions =
-            self.values(dataset, DISTRIBUTION).filter(is_rdf).map(|d| addresses(d, DOWNLOAD_URL));
-        (std::iter::once(addresses(dataset, DATA_DUMP)).chain(distributions))
-            .find(|files| !files.is_empty())
-            .unwrap_or_default()
     }
 }

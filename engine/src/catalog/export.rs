@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-/// One endpoint. All but its URL may be unknown.
+/// One entry of a catalog, or one address that was checked. All but its URL may be unknown.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line {
@@ -27,6 +27,10 @@ pub struct Line {
     #[serde(flatten)]
     pub uptimes: IndexMap<String, Option<f64>>,
     pub sources: Vec<String>,
+    pub datasets: Vec<String>,
+    pub endpoint: Option<String>,
+    pub graphs: Vec<String>,
+    pub dumps: Vec<String>,
 }
 
 impl Line {
@@ -47,6 +51,8 @@ impl Line {
             checked: Some(latest.time),
             first_online: watched.first_online,
             last_online: watched.last_online,
+            endpoint: (!watched.is_dump).then(|| url.into()),
+            dumps: Vec::from_iter(watched.is_dump.then(|| url.into())),
             ..line
         }
     }
@@ -60,26 +66,37 @@ impl Status {
 
 impl Catalog {
     pub fn lines(&self, status: Option<&Status>) -> Vec<Line> {
-        let datasets = self.datasets();
+        let (records, graph) = (self.nodes_by_endpoint(), self.store.union());
         let line = |entry: &Entry| {
-            let url = entry.iri.as_str();
-            let line = Line::new(url, status.and_then(|status| status.endpoints.get(url)));
-            let nodes = datasets.get(&entry.iri).into_iter().flatten();
+            let addresses = match &entry.endpoint {
+                Some(endpoint) => vec![&endpoint.url],
+                None => entry.dumps.iter().map(|dump| &dump.address.url).collect(),
+            };
+            let watched = status.and_then(|status| status.worst_of(addresses));
+            let line = Line::new(entry.iri.as_str(), watched);
+            let datasets = entry.datasets.iter().map(|dataset| dataset.name.as_str());
+            let nodes = records.get(&entry.iri).into_iter().flatten().copied();
+            let nodes = nodes.chain(datasets.clone().filter_map(|name| graph.node(name)));
             let sources = nodes.flat_map(|node| node.values("pav:importedFrom"));
+            let dumps = entry.addresses().skip(entry.endpoint.iter().len());
             Line {
                 title: entry.title.clone(),
                 status: line
                     .status
                     .or(entry.is_online.map(|is| if is { "online" } else { "offline" })),
-                sources: sources.map(|source| source.text().into()).sorted().collect(),
+                sources: sources.map(|source| source.text().into()).sorted().dedup().collect(),
+                datasets: datasets.map(String::from).collect(),
+                endpoint: entry.endpoint.as_ref().map(|endpoint| endpoint.url.clone()),
+                graphs: entry.graphs.iter().map(|graph| graph.as_str().into()).collect(),
+                dumps: dumps.map(|dump| dump.url.clone()).collect(),
                 ..line
             }
         };
-        self.entries().map(line).collect()
+        self.entries.iter().map(line).collect()
     }
 }
 
-pub fn json(lines: &[Line]) -> String {
+pub fn json(lines: &[impl Serialize]) -> String {
     serde_json::to_string_pretty(lines).expect("a line is plain data") + "\n"
 }
 
@@ -102,11 +119,16 @@ fn cell(value: &Value) -> String {
 }
 
 pub fn csv(lines: &[Line]) -> String {
-    let fields = |line: &Line| match serde_json::to_value(line) {
+    table(lines, &Line::new("", None))
+}
+
+/// `lines` as CSV, under the names of the fields that `example` has.
+pub fn table<T: Serialize>(lines: &[T], example: &T) -> String {
+    let fields = |line: &T| match serde_json::to_value(line) {
         Ok(Value::Object(fields)) => fields,
         _ => unreachable!("a line is an object"),
     };
-    let header = fields(&Line::new("", None)).keys().cloned().collect_vec();
+    let header = fields(example).keys().cloned().collect_vec();
     let rows = lines.iter().map(|line| fields(line).values().map(cell).collect_vec());
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in std::iter::once(header).chain(rows) {

@@ -1,9 +1,11 @@
 //! What the two files that quadrat keeps up to date have in common: a refreshed catalog and a
 //! status file. Both are Turtle in IndeGx's vocabulary, and each run builds on the one before.
 
-use super::dcat::ADDRESSES;
-use super::{Catalog, CatalogError, salvage};
+use super::dcat::names_address;
+use super::triples::name_of;
+use super::{Catalog, CatalogError, Dataset, Entry, salvage};
 use crate::http::Kind;
+use crate::manifest::vocabulary::KGI;
 use crate::source::{Locator, Sources};
 use crate::store::prefixes::expand;
 use crate::store::terms::{is_well_formed, mend_iri, text_of};
@@ -13,7 +15,7 @@ use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{GraphName, Literal, NamedNode, Term};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -25,6 +27,21 @@ pub(super) const RESERVED: &AsciiSet =
 pub(super) fn node_of(url: &str) -> NamedNode {
     let kgi = expand("kgi:").into_string();
     NamedNode::new_unchecked(format!("{kgi}{}", utf8_percent_encode(url, RESERVED)))
+}
+
+/// Whether `node` is one of those that quadrat and IndeGx make for a catalog or an address.
+pub(super) fn is_named(node: &str) -> bool {
+    let name = node.strip_prefix(KGI).unwrap_or_default();
+    name.eq_ignore_ascii_case("catalog") || name.contains("%3A")
+}
+
+impl Entry {
+    /// Its datasets, unless an address and a title say all that there is to say of it.
+    pub(super) fn datasets_to_copy(&self) -> impl Iterator<Item = &Dataset> {
+        let is_plain =
+            self.is_its_address() && self.datasets.len() == 1 && !self.datasets[0].is_described();
+        self.datasets.iter().filter(move |dataset| !is_plain && !is_named(dataset.name.as_str()))
+    }
 }
 
 /// The present, to the millisecond.
@@ -69,7 +86,7 @@ impl Record {
             })?;
         let mut record = Self { path: path.into(), earlier: None, _lock: lock };
         if path.metadata().is_ok_and(|file| file.len() > 0) {
-            let earlier = Catalog::read(&Locator::iri_of_path(path), sources).await;
+            let earlier = Catalog::read_file(&Locator::iri_of_path(path), sources).await;
             record.earlier = Some(earlier.map_err(|failure| match failure.kind {
                 Kind::File => record.refusal(&format!("cannot be read ({failure})")),
                 _ => record.refusal("is not RDF"),
@@ -84,27 +101,44 @@ impl Record {
         CatalogError::Wrong(format!("{path} {why}, and was left as it is; write to another file"))
     }
 
-    /// Replaces the file by `quads`, and by what people have added to it: all but our own
-    /// properties, and but the `managed` ones of the nodes that IndeGx names, and but the
-    /// endpoints that are `excluded`.
+    /// The datasets whose descriptions were copied into the file.
+    pub(super) fn copies(&self) -> impl Iterator<Item = &Dataset> {
+        self.earlier.iter().flat_map(Catalog::datasets).filter(|dataset| dataset.is_copy)
+    }
+
+    /// Replaces the file by `quads`, the descriptions of `copies`, and what people have added to it.
+    /// That is all but earlier copies, our own properties, the `managed` ones of the nodes that
+    /// IndeGx names, and the addresses that are `excluded`.
     pub(super) fn save(
         self,
         mut quads: Quads,
+        copies: &[Dataset],
         managed: &[&'static str],
         excluded: impl Fn(&str) -> bool,
     ) -> Result<(), CatalogError> {
-        if let Some(earlier) = self.earlier {
-            let managed: Vec<_> = managed.iter().map(|name| expand(name).into()).collect();
-            let (ours, kgi) = (expand("qd:"), expand("kgi:"));
-            let is_named = |node: &str| {
-                let name = node.strip_prefix(kgi.as_str()).unwrap_or_default();
-                name.eq_ignore_ascii_case("catalog") || name.contains("%3A")
+        for dataset in copies {
+            let mut description = (*dataset.description).clone();
+            description.retain(|[subject, ..]| !is_named(&text_of(subject)));
+            quads.extend(description.into_quads());
+            quads.say(&dataset.node, "qd:copied", [Literal::from(true)]);
+            for address in dataset.harvested.iter().filter_map(|address| mend_iri(address)) {
+                quads.say(&address, "qd:harvested", [Literal::from(true)]);
+            }
+        }
+        if let Some(earlier) = &self.earlier {
+            let triples = |is_copy: bool| {
+                let datasets = earlier.datasets().filter(move |dataset| dataset.is_copy == is_copy);
+                datasets.flat_map(|dataset| dataset.description.triples()).collect::<HashSet<_>>()
             };
+            let (copied, added) = (triples(true), triples(false));
+            let managed: Vec<_> = managed.iter().map(|name| expand(name).into()).collect();
+            let ours = expand("qd:");
             let mut rest = earlier.store.quads();
             rest.retain(|triple @ [subject, property, object]| {
                 let is_ours = text_of(property).starts_with(ours.as_str())
                     || is_named(&text_of(subject)) && managed.contains(property)
-                    || ADDRESSES.contains(&&*text_of(property)) && excluded(&text_of(object));
+                    || copied.contains(&triple) && !added.contains(&triple)
+                    || names_address(&name_of(property)) && excluded(&text_of(object));
                 let is_readable = |t: &Term| is_well_formed(t) && text_of(t) != salvage::UNREADABLE;
                 !is_ours && triple.into_iter().all(is_readable)
             });
@@ -118,7 +152,7 @@ impl Record {
 
 impl Catalog {
     /// The nodes that name each endpoint as a refreshed catalog does, by its URL.
-    pub(super) fn datasets(&self) -> HashMap<NamedNode, Vec<Node<'_>>> {
+    pub(super) fn nodes_by_endpoint(&self) -> HashMap<NamedNode, Vec<Node<'_>>> {
         let pairs = self.store.union().pairs("void:sparqlEndpoint");
         pairs.filter_map(|(node, url)| Some((mend_iri(url.text().trim())?, node))).into_group_map()
     }
@@ -132,17 +166,23 @@ impl Catalog {
     }
 }
 
-/// A file's root node, the property that has its format's version, and that version.
-type Format = (&'static str, &'static str, u32);
+/// A file's root node, and the property that has its format's version.
+type Format = (&'static str, &'static str);
+
+/// Version 2 adds copied descriptions and the checks of dumps. A file with neither has version 1,
+/// which earlier releases read.
+pub(super) fn version(has_datasets: bool) -> Literal {
+    Literal::from(1 + u32::from(has_datasets))
+}
 
 pub(super) fn root_in(
     graph: Graph<'_>,
-    (root, property, version): Format,
+    (root, property): Format,
 ) -> Result<Option<Node<'_>>, String> {
     let root = graph.node(expand(root).as_str());
     match root.and_then(|root| root.string(property)) {
         None => Ok(None),
-        Some(format) if format != version.to_string() => {
+        Some(format) if !["1", "2"].contains(&&*format) => {
             Err(format!("has format {format}, which needs a later quadrat"))
         }
         Some(_) => Ok(root),

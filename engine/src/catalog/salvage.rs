@@ -3,20 +3,20 @@
 //! A parser that skips to the next statement loses the rest of this one, and a catalog may be a
 //! single statement. So the bad word is replaced, or the missing dot put in, and it is read again.
 
-use crate::http::Failure;
 use crate::source::Content;
-use crate::store::{Document, Recovery, offset_of};
+use crate::store::read::is_markup;
+use crate::store::{Document, ReadError, SyntaxFault, Tolerance, offset_of};
 
 /// What stands for a word that could not be read.
 pub(super) const UNREADABLE: &str = "urn:quadrat:unreadable";
 /// Reading again stops when this much has been read in all.
 const MAX_BYTES: usize = 256 << 20;
 
-/// `stopped` is `content` as far as its first fault.
-pub(super) fn read(content: &Content, mut stopped: Document) -> Result<Document, Failure> {
-    let (Some(mut fault), Ok(mut text)) = (stopped.faults.pop(), content.text()) else {
-        return content.parse(Recovery::Skip);
-    };
+/// `stopped` is `content` as far as its first fault. `None` if the fault has no place in a text.
+pub(super) fn read(content: &Content, stopped: &Document) -> Option<Document> {
+    let is_placed = |fault: &SyntaxFault| fault.position.is_some() && fault.member.is_none();
+    let mut fault = stopped.faults().last().filter(is_placed)?;
+    let mut text = content.text().ok().filter(|text| !is_markup(text.as_bytes()))?;
     let mut mended = Vec::new();
     while let Some(position) = fault.position.filter(|_| mended.len() * text.len() < MAX_BYTES) {
         let at = offset_of(&text, position);
@@ -25,7 +25,10 @@ pub(super) fn read(content: &Content, mut stopped: Document) -> Result<Document,
         let end = start + word.trim_end_matches([',', ';', '.', ']']).len();
         let attempt = |(insert, rest): (String, usize)| {
             let changed = format!("{}{insert}{}", &text[..start], &text[rest..]);
-            let next = content.parse_from(changed.as_bytes(), Recovery::Stop).ok()?.faults.pop();
+            let next = content
+                .parse_text(&changed, Tolerance::Statements)
+                .error
+                .map(ReadError::into_fault);
             let past = start + insert.len() + (end - rest);
             let is_further = next
                 .as_ref()
@@ -42,7 +45,7 @@ pub(super) fn read(content: &Content, mut stopped: Document) -> Result<Document,
         let Some(next) = next else { break };
         fault = next;
     }
-    let mut document = content.parse_from(text.as_bytes(), Recovery::Skip)?;
-    document.faults.splice(..0, mended);
-    Ok(document)
+    let mut document = content.parse_text(&text, Tolerance::Lenient);
+    document.tally.faults.splice(..0, mended);
+    Some(document)
 }

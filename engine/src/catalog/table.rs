@@ -1,8 +1,10 @@
 //! Reads a plain list of URLs, or a table saved as CSV or TSV, as a catalog.
 
-use super::{Listing, past_login};
-use crate::store::is_rdf_name;
+use super::past_login;
+use crate::store::prefixes::expand;
+use crate::store::{Quads, is_dump_name, is_rdf_name};
 use itertools::Itertools;
+use oxigraph::model::{BlankNode, Literal, NamedNode, Term};
 use regex::Regex;
 use std::sync::LazyLock;
 use url::Url;
@@ -12,13 +14,67 @@ type Row = Vec<String>;
 /// Words in the heading of the endpoints' column, the most telling first.
 const HEADINGS: [&[&str]; 2] = [&["sparql", "endpoint"], &["url", "uri", "address", "link"]];
 
+const DUMPS: &[&str] = &["dump", "dumps"];
+const GRAPHS: &[&str] = &["graph", "graphs"];
+
+/// What one row lists.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub addresses: Vec<String>,
+    pub graphs: Vec<String>,
+    pub dumps: Vec<String>,
+    /// The IRI of its dataset.
+    pub iri: Option<NamedNode>,
+    pub title: Option<String>,
+    pub is_online: Option<bool>,
+}
+
+/// The triples that say what `rows` do. A row with no dump or graph is a service, and no dataset.
+pub(super) fn quads(rows: Vec<Listed>) -> Quads {
+    let mut quads = Quads::default();
+    for (number, row) in (0..).zip(rows) {
+        let is_dataset = !row.dumps.is_empty() || !row.graphs.is_empty();
+        let node = row
+            .iri
+            .filter(|_| is_dataset)
+            .map_or(BlankNode::new_from_unique_id(number).into(), Term::from);
+        let status = row
+            .is_online
+            .map(|is_online| if is_online { "schema:Online" } else { "schema:OfflineTemporarily" });
+        let terms = |texts: Vec<String>| {
+            texts
+                .into_iter()
+                .map(|text| NamedNode::new(&text).map_or(Literal::from(text).into(), Term::from))
+        };
+        quads.say(&node, "rdf:type", is_dataset.then(|| expand("dcat:Dataset")));
+        quads.say(
+            &node,
+            if is_dataset { "void:sparqlEndpoint" } else { "sd:endpoint" },
+            terms(row.addresses),
+        );
+        quads.say(&node, "sd:name", terms(row.graphs));
+        quads.say(&node, "void:dataDump", terms(row.dumps));
+        quads.say(&node, "dcterms:title", row.title.map(Literal::from));
+        quads.say(&node, "schema:serverStatus", status.map(expand));
+    }
+    quads
+}
+
+/// Whether `text` has IRIs in brackets, and lines that end as those of Turtle do.
+pub(super) fn has_statements(text: &str) -> bool {
+    let ends_so = |line: &str| {
+        [" .", " ;", " ,", ">.", " [", " {"].iter().any(|end| line.trim_end().ends_with(end))
+    };
+    text.contains("<http") && text.lines().any(|line| ends_so(line) && !line.starts_with('#'))
+}
+
 fn is_url(cell: &str) -> bool {
     let scheme = cell.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
     matches!(scheme.as_deref(), Some("http" | "https" | "file"))
 }
 
 fn is_address(cell: &str) -> bool {
-    is_url(cell) || is_rdf_name(cell) && !cell.contains(char::is_whitespace)
+    is_url(cell) || is_dump_name(cell) && !cell.contains(char::is_whitespace)
 }
 
 fn filled(row: &Row) -> usize {
@@ -78,7 +134,10 @@ impl Table {
         let first = rows.iter().position(has_address)?;
         let names = |row: &Row| {
             let row = row.iter().map(|cell| cell.to_lowercase());
-            row.filter(|cell| HEADINGS.concat().iter().any(|word| cell.contains(word))).count()
+            row.filter(|cell| {
+                [&HEADINGS.concat(), DUMPS].concat().iter().any(|word| cell.contains(word))
+            })
+            .count()
         };
         let header = (0..first).rev().max_by_key(|&i| (names(&rows[i]) > 0, filled(&rows[i])));
         let body = rows.split_off(header.map_or(0, |header| header + 1));
@@ -107,7 +166,24 @@ impl Table {
         self.header.get(column).map_or("", String::as_str)
     }
 
-    fn endpoint_column(&self) -> Result<usize, String> {
+    fn headed(&self, names: &[&str]) -> Option<usize> {
+        self.header.iter().position(|heading| names.contains(&&**heading))
+    }
+
+    /// There may be none in a table of dumps.
+    fn endpoint_column(&self) -> Result<Option<usize>, String> {
+        if self.headed(DUMPS).is_some() {
+            let is_sure = |heading: &String| HEADINGS[0].iter().any(|word| heading.contains(word));
+            if let Some(column) = self.headed(&["endpoint"]).or(self
+                .header
+                .iter()
+                .positions(is_sure)
+                .exactly_one()
+                .ok())
+            {
+                return Ok(Some(column));
+            }
+        }
         let width = self.body.iter().map(Vec::len).max().unwrap_or_default();
         let rank = |&column: &usize| {
             let named = |words: &&[&str]| words.iter().any(|w| self.heading(column).contains(w));
@@ -119,7 +195,8 @@ impl Table {
             (sure && !is_about, 2 * sparql > urls.len(), likely, !urls.is_empty())
         };
         let best = (0..width).filter(|&c| self.cells(c).any(|cell| is_address(cell)));
-        best.max_set_by_key(rank).into_iter().exactly_one().map_err(|columns| {
+        let best = best.filter(|&column| ![DUMPS, GRAPHS].concat().contains(&self.heading(column)));
+        best.max_set_by_key(rank).into_iter().at_most_one().map_err(|columns| {
             let columns = columns.map(|column| column + 1).join(" and ");
             format!("columns {columns} hold URLs; head the right one `endpoint`")
         })
@@ -127,7 +204,7 @@ impl Table {
 }
 
 /// What `text` lists, or `None` if it is no list. Relative paths are resolved against `base`.
-pub(super) fn listings(text: &str, base: &str) -> Option<Result<Vec<Listing>, String>> {
+pub(super) fn rows_of(text: &str, base: &str) -> Option<Result<Vec<Listed>, String>> {
     let has_brackets = !is_rdf_name(base);
     // No text holds the last delimiter, so each line is then one cell. Of equals, the last wins.
     let tables = b",;\t\0".iter().filter_map(|&own| Table::new(rows(text, own, has_brackets)));
@@ -149,29 +226,42 @@ pub(super) fn listings(text: &str, base: &str) -> Option<Result<Vec<Listing>, St
         Ok(column) => column,
         Err(ambiguous) => return Some(Err(ambiguous)),
     };
-    let headed = |names: &[&str]| table.header.iter().position(|own| names.contains(&&**own));
-    let (title, status) = (headed(&["title", "name", "label", "dataset"]), headed(&["status"]));
+    let [title, status, dumps, graphs, iri] = [
+        &["title", "name", "label", "dataset"][..],
+        &["status"],
+        DUMPS,
+        GRAPHS,
+        &["datasets", "iri"],
+    ]
+    .map(|names| table.headed(names));
+    let resolved = |address: &str| {
+        let is_relative = is_address(address) && !is_url(address);
+        let url = is_relative.then(|| Url::parse(base).ok()?.join(address).ok()).flatten();
+        url.map_or(address.into(), String::from)
+    };
     let listed = |row: &Row| {
         let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
         let status = cell(status).map(|status| status.to_lowercase());
-        let listing = |address: &str| {
-            let resolved = (is_address(address) && !is_url(address))
-                .then(|| Url::parse(base).ok()?.join(address).ok().map(String::from));
-            Listing {
-                address: resolved.flatten().unwrap_or_else(|| address.into()),
-                title: cell(title.filter(|&title| title != column)).cloned(),
-                is_online: status
-                    .as_deref()
-                    .filter(|own| ["online", "offline"].contains(own))
-                    .map(|own| own == "online"),
-                ..Listing::default()
-            }
-        };
-        cell(Some(column)).into_iter().flat_map(|cell| addresses(cell)).map(listing).collect_vec()
+        let words = |column| cell(column).into_iter().flat_map(|cell| cell.split_whitespace());
+        Listed {
+            addresses: cell(column)
+                .into_iter()
+                .flat_map(|cell| addresses(cell))
+                .map(resolved)
+                .collect(),
+            dumps: words(dumps).flat_map(addresses).map(resolved).collect(),
+            graphs: words(graphs).map(|graph| graph.trim_end_matches([',', ';']).into()).collect(),
+            iri: cell(iri).and_then(|iri| NamedNode::new(iri).ok()),
+            title: cell(title.filter(|&title| Some(title) != column)).cloned(),
+            is_online: status
+                .as_deref()
+                .filter(|word| ["online", "offline"].contains(word))
+                .map(|word| word == "online"),
+        }
     };
     // What looks like an address with no scheme is no heading, and has to be reported.
     let lost = (table.header.iter().exactly_one().ok())
         .filter(|line| line.contains('.') && line.contains('/') && !line.contains(' '))
-        .map(|line| Listing { address: line.clone(), ..Listing::default() });
-    Some(Ok(lost.into_iter().chain(table.body.iter().flat_map(listed)).collect()))
+        .map(|line| Listed { addresses: vec![line.clone()], ..Listed::default() });
+    Some(Ok(lost.into_iter().chain(table.body.iter().map(listed)).collect()))
 }

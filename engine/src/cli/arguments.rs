@@ -129,22 +129,26 @@ Examples:
 
 #[derive(Subcommand)]
 pub(super) enum CatalogCommand {
-    /// Print a catalog's endpoints, with their status if it is a status file
+    /// Print a catalog's entries, with their status if it is a status file
     #[command(after_help = "Examples:
   quadrat catalog list catalog/public.ttl
   quadrat catalog list output/status.ttl --status online --format csv")]
     List {
-        /// DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path or URL
+        /// DCAT, VoID or schema.org in any RDF syntax, a folder of those, a status file, a list of
+        /// URLs or a CSV table, by path or URL
         file: String,
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: ListFormat,
-        /// Only the endpoints with this status or condition; may be repeated
+        /// Only the entries with this status or condition; may be repeated
         #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = states())]
         status: Vec<String>,
+        /// Print the datasets that cannot be indexed, with the reasons
+        #[arg(long, conflicts_with = "status")]
+        skipped: bool,
         #[command(flatten)]
         common: Common,
     },
-    /// Add the endpoints that the config's `sources` list; with none, those of public registries
+    /// Add the datasets that the config's `sources` list; with none, those of public registries
     #[command(after_help = "Examples:
   quadrat catalog refresh -o catalog/public.ttl
   quadrat catalog refresh -c my-sources.json -o catalog/mine.ttl")]
@@ -157,7 +161,7 @@ pub(super) enum CatalogCommand {
         #[command(flatten)]
         limits: Limits,
     },
-    /// Check which endpoints are alive, and add the results to their history
+    /// Check which endpoints and dumps are alive, and add the results to their history
     #[command(after_help = "Example:
   quadrat catalog status catalog.ttl -o output/status.ttl --timeout 30 --prometheus status.prom")]
     Status {
@@ -363,7 +367,7 @@ pub(super) struct Outputs {
     /// Also write the index to an Oxigraph store, X.run/store; it needs a build with RocksDB
     #[arg(long)]
     pub keep_store: bool,
-    /// Exit with 1 unless every endpoint is complete
+    /// Exit with 1 unless every entry is complete, and the whole catalog was read
     #[arg(long)]
     pub strict: bool,
 }

@@ -7,9 +7,10 @@ use super::{Exit, terminal};
 use crate::catalog::export::{self, Line};
 use crate::catalog::refresh::{Declared, Directory, refresh};
 use crate::catalog::status::{Condition, Status};
-use crate::catalog::{Catalog, CatalogError, Record};
+use crate::catalog::{Catalog, CatalogError, Record, Skipped};
 use crate::http;
 use crate::source::{Locator, Sources};
+use crate::store::read::counted;
 use crate::store::write_atomically;
 use crate::web::text;
 use itertools::Itertools;
@@ -30,10 +31,19 @@ impl From<CatalogError> for Exit {
 
 pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
     match command {
-        CatalogCommand::List { file, format, status, common } => {
+        CatalogCommand::List { file, format, status, skipped, common } => {
             let setup = Setup::new(common.config.as_deref(), &common.places)?;
             let sources = setup.connect(setup.http(&Limits::default()))?;
             let catalog = read(&file, &sources).await?;
+            if skipped {
+                terminal::to_stdout(&skipped_as(format, &catalog.skipped)?);
+                return Ok(());
+            } else if !catalog.skipped.is_empty() {
+                tracing::warn!(
+                    "{} dataset(s) have no endpoint and no dump in RDF; --skipped lists them",
+                    catalog.skipped.len()
+                );
+            }
             let mut lines = catalog.lines(catalog.status()?.as_ref());
             if !status.is_empty() && lines.iter().all(|line| line.status.is_none()) {
                 return Err(Exit::Wrong(format!(
@@ -75,15 +85,45 @@ pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
 async fn read(file: &str, sources: &Sources) -> Result<Catalog, Exit> {
     let catalog = Catalog::read(&flag_iri(file), sources).await.map_err(Exit::reading)?;
     catalog.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    catalog.require_entries().map_err(Exit::Wrong)?;
+    catalog.require_datasets().map_err(Exit::Wrong)?;
     Ok(catalog)
+}
+
+fn skipped_as(format: ListFormat, skipped: &[Skipped]) -> Result<String, Exit> {
+    let row = |skipped: &Skipped| {
+        [&skipped.dataset, &skipped.reason].map(|cell| text::shortened(cell, 300)).into()
+    };
+    match format {
+        ListFormat::Table => {
+            Ok(terminal::table(&["Dataset", "Reason"], &[], skipped.iter().map(row)))
+        }
+        ListFormat::Csv => Ok(export::table(skipped, &Skipped::default())),
+        ListFormat::Json => Ok(export::json(skipped)),
+        ListFormat::Prometheus => {
+            Err(Exit::Wrong("--skipped takes the format table, csv or json".into()))
+        }
+    }
+}
+
+/// How an entry is reached, unless it is a whole endpoint that holds one dataset.
+fn route(line: &Line) -> Option<String> {
+    let parts = [
+        (line.datasets.len() > 1).then(|| format!("shared by {} datasets", line.datasets.len())),
+        line.endpoint
+            .as_ref()
+            .filter(|_| !line.graphs.is_empty())
+            .map(|url| format!("{} of {url}", counted(line.graphs.len() as u64, "graph"))),
+        (!line.dumps.is_empty()).then(|| counted(line.dumps.len() as u64, "dump")),
+    ];
+    Some(parts.iter().flatten().join(", ")).filter(|route| !route.is_empty())
 }
 
 /// Only the columns that some line has a value for.
 fn table(lines: &[Line]) -> String {
     type Cell = fn(&Line) -> Option<String>;
-    let columns: [(&str, Cell); 7] = [
-        ("Endpoint", |line| Some(line.url.clone())),
+    let columns: [(&str, Cell); 8] = [
+        ("Entry", |line| Some(line.url.clone())),
+        ("Data", route),
         ("Status", |line| line.status.map(String::from)),
         ("Condition", |line| line.condition.map(|condition| condition.to_string())),
         ("Latency", |line| line.latency.map(text::milliseconds)),
@@ -92,7 +132,7 @@ fn table(lines: &[Line]) -> String {
         ("Title", |line| Some(text::shortened(line.title.as_ref()?, 60))),
     ];
     let is_used = |(name, cell): &&(&str, Cell)| {
-        *name == "Endpoint" || lines.iter().any(|own| cell(own).is_some())
+        *name == "Entry" || lines.iter().any(|own| cell(own).is_some())
     };
     let (header, cells): (Vec<_>, Vec<_>) = columns.iter().filter(is_used).copied().unzip();
     let numbers = header.iter().positions(|name| ["Latency", "Uptime 30d"].contains(name));
@@ -138,8 +178,8 @@ async fn gather(setup: &Setup, limits: &Limits, output: &Path) -> Result<(), Exi
         }
         false => "",
     };
-    let (all, new, path) = (done.endpoints, done.new, output.display());
-    terminal::to_stdout(&format!("{table}\n\n{hint}{all} endpoint(s), {new} new\nCatalog: {path}"));
+    let (all, new, path) = (done.entries, done.new, output.display());
+    terminal::to_stdout(&format!("{table}\n\n{hint}{all} dataset(s), {new} new\nCatalog: {path}"));
     Ok(())
 }
 
@@ -166,10 +206,10 @@ async fn watch(
     })?;
     let catalog = read(file, &sources).await?;
     let record = Record::open(output, &sources).await?;
-    terminal::count_to(catalog.entries().len(), "endpoints");
-    let status = Status::update(&catalog, record, &sources, |entry, condition| {
-        tracing::info!("{}: {condition}", entry.iri.as_str());
-        terminal::count(entry.iri.as_str());
+    terminal::count_to(catalog.targets().len(), "addresses");
+    let status = Status::update(&catalog, record, &sources, |target, condition| {
+        tracing::info!("{}: {condition}", target.url);
+        terminal::count(&target.url);
     });
     let lines = status.await?.lines();
     for (path, write) in copies {
@@ -183,7 +223,7 @@ async fn watch(
     let rows = counts.iter().map(|(count, own)| {
         vec![count.to_string(), own.status().into(), own.to_string(), own.meaning().into()]
     });
-    let table = terminal::table(&["Endpoints", "Status", "Condition", "Meaning"], &[0], rows);
+    let table = terminal::table(&["Addresses", "Status", "Condition", "Meaning"], &[0], rows);
     let (offline, path) = (lines.len() - online, output.display());
     terminal::to_stdout(&format!("{table}\n\n{online} online, {offline} offline\nStatus: {path}"));
     Ok(())

@@ -4,6 +4,7 @@ use super::arguments::{Common, Limits};
 use super::settings::Setup;
 use super::{Exit, terminal};
 use crate::source::Sources;
+use crate::store::Tolerance;
 use crate::store::disk::Writer;
 use crate::store::terms::{mend_iri, typed_iri};
 use crate::sync::publish::Target;
@@ -39,6 +40,9 @@ pub(super) struct Intake {
     /// Refuse a source for one bad statement
     #[arg(long)]
     pub strict: bool,
+    /// Go on after a syntax error in Turtle or TriG, and after a bad file among several
+    #[arg(long, conflicts_with = "strict")]
+    lenient: bool,
     /// Load what has not changed too
     #[arg(long)]
     force: bool,
@@ -118,7 +122,11 @@ impl Intake {
     pub fn options(&self) -> Options {
         Options {
             appends: self.append,
-            is_strict: self.strict,
+            tolerance: match (self.strict, self.lenient) {
+                (true, _) => Tolerance::Strict,
+                (_, true) => Tolerance::Lenient,
+                _ => Tolerance::Statements,
+            },
             forces: self.force,
             is_dry: self.dry_run,
         }
@@ -158,10 +166,22 @@ impl Bench {
     }
 
     /// The store; or `file`, whose triples in no graph go to `graph`.
-    pub async fn read(&self, file: Option<&str>, graph: Option<NamedNode>) -> Result<Opened, Exit> {
+    pub async fn read(
+        &self,
+        file: Option<&str>,
+        graph: Option<NamedNode>,
+        tolerance: Tolerance,
+    ) -> Result<Opened, Exit> {
         Ok(match file {
             Some(file) => {
-                Opened::of(&[file.into()], graph.as_ref(), &self.sources, terminal::doing).await?
+                Opened::of(
+                    &[file.into()],
+                    graph.as_ref(),
+                    &self.sources,
+                    tolerance,
+                    terminal::doing,
+                )
+                .await?
             }
             None => Opened::store(&self.store)?,
         })

@@ -2,9 +2,9 @@
 
 use super::graphs::{Intake, StoreFlags, iri};
 use super::{Exit, terminal};
-use crate::store::Dataset;
 use crate::store::disk::{DiskId, Manifest, Writer};
 use crate::store::terms::text_of;
+use crate::store::{Dataset, Tolerance};
 use crate::sync::mirror::{Destination, Mirror, Tree, Wanted};
 use crate::sync::{self, Outcome, SyncError};
 use clap::Args;
@@ -130,6 +130,9 @@ fn describe(outcome: &Outcome, intake: &Intake) -> String {
     if outcome.rejected > 0 {
         said += &format!(", {} rejected", outcome.rejected);
     }
+    if outcome.bad_files > 0 {
+        said += &format!(", {} bad file(s)", outcome.bad_files);
+    }
     said.extend(outcome.rejects.iter().map(|file| format!(" (see {})", file.display())));
     if outcome.sent > 0 {
         said += &format!(", sent to {} outside store(s)", outcome.sent);
@@ -205,7 +208,7 @@ pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
         flags.file.as_ref().is_some_and(|file| !crate::store::disk::is_store(file.as_ref()));
     let unnamed = if is_file { flags.graph.drain(..).at_most_one() } else { Ok(None) };
     let unnamed = unnamed.map_err(|_| Exit::Wrong("a FILE takes one --graph".into()))?;
-    let opened = bench.read(flags.file.as_deref(), unnamed).await?;
+    let opened = bench.read(flags.file.as_deref(), unnamed, Tolerance::Statements).await?;
     let snapshot = &opened.snapshot;
     let mut graphs = snapshot
         .graphs()

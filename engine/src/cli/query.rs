@@ -182,7 +182,9 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
                     "SERVICE is not supported here; --endpoint sends a whole query".into(),
                 ));
             }
-            let opened = bench.read(flags.file.as_deref(), Some(UNNAMED.into())).await?;
+            let opened = bench
+                .read(flags.file.as_deref(), Some(UNNAMED.into()), store::Tolerance::Lenient)
+                .await?;
             let evaluation =
                 Evaluation::new(opened.snapshot.clone(), Dialect::Standard, Budget::NONE);
             (answer(evaluation, query, format, output)?, None)
@@ -209,7 +211,11 @@ pub(super) async fn dump(flags: DumpFlags) -> Result<(), Exit> {
     let output = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     let usual = if flags.graph.len() == 1 { "nt" } else { "nq" };
     let syntax = syntax(format_name(flags.format, output).as_deref().unwrap_or(usual))?;
-    let opened = flags.store.open()?.read(flags.file.as_deref(), Some(UNNAMED.into())).await?;
+    let opened = flags
+        .store
+        .open()?
+        .read(flags.file.as_deref(), Some(UNNAMED.into()), store::Tolerance::Lenient)
+        .await?;
     let snapshot = &opened.snapshot;
     let find = |name: &NamedNode| {
         let id = snapshot.id(&name.clone().into()).filter(|id| snapshot.graphs().contains(id));

@@ -3,13 +3,12 @@
 use super::arguments::{Limits, Places, ReportFlags};
 use super::settings::{Setup, flag_iri};
 use super::{Exit, terminal};
-use crate::catalog::Catalog;
 use crate::catalog::status::Status;
 use crate::digest::Digest;
 use crate::index::Summary;
 use crate::source::Sources;
 use crate::store::prefixes::expand;
-use crate::store::{Recovery, Store, compute};
+use crate::store::{ReadError, Store, Tolerance, compute};
 use crate::web::{Report, SiteError, write_site};
 use std::path::Path;
 use std::sync::Arc;
@@ -65,21 +64,28 @@ async fn summary_beside(iri: &str, sources: &Sources) -> Result<Option<Summary>,
 
 pub(super) async fn read(file: &str, sources: &Sources) -> Result<Input, Exit> {
     let content = sources.input(&flag_iri(file)).await.map_err(Exit::reading)?;
-    let (document, content) = compute(|| (content.parse(Recovery::Stop), content)).await;
-    let (document, name) = (document.map_err(Exit::reading)?, content.name());
     // What is missing from a file that was read in part would pass for missing from the data.
-    if let Some(fault) = document.faults.first() {
-        return Err(Exit::Wrong(format!("{name} is not an index or a status file: {fault}")));
-    }
-    let server_status = expand("schema:serverStatus").into();
-    if !document.quads.has_named_graph()
-        && document.quads.triples().any(|[_, property, _]| *property == server_status)
+    let (document, name) =
+        (content.read(content.reader(Tolerance::Statements)).await, content.name());
+    if let Some(error) = document
+        .error
+        .as_ref()
+        .filter(|error| !matches!(error, ReadError::Syntax(_) | ReadError::NotRdf(_)))
     {
-        let catalog = Catalog::of_document(&content, document, sources).map_err(Exit::reading)?;
-        return Ok(Input::Status(catalog.status()?.unwrap_or_default()));
+        return Err(Exit::reading(content.failure(error)));
+    }
+    let quads = document.whole().map_err(|fault| {
+        Exit::Wrong(format!("{name} is not an index or a status file: {fault}"))
+    })?;
+    let server_status = expand("schema:serverStatus").into();
+    if !quads.has_named_graph()
+        && quads.triples().any(|[_, property, _]| *property == server_status)
+    {
+        let status = Status::of_store(&quads.into());
+        return Ok(Input::Status(status.map_err(|why| Exit::Wrong(format!("{name} {why}")))?));
     }
     let summary = summary_beside(content.iri(), sources).await?;
-    let store = compute(|| document.quads.into()).await;
+    let store = compute(|| quads.into()).await;
     Ok(Input::Index(IndexFile { name, store, summary }.into()))
 }
 
@@ -108,6 +114,7 @@ pub(super) async fn run(flags: ReportFlags) -> Result<(), Exit> {
         }
         all.started = all.started.max(digest.started);
         all.profiles.extend(digest.profiles);
+        all.skipped.extend(digest.skipped);
         all.problems.extend(digest.problems);
     }
     write(&flags.title, &all, &statuses.pop().unwrap_or_default(), &flags.output)

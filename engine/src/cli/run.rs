@@ -68,14 +68,18 @@ pub(super) fn end(
     setup: &Setup,
 ) -> Result<(), Exit> {
     let (store, summary) = done.map_err(|error| exit(error, setup))?;
-    terminal::show_summary(&summary, &job.output);
+    let totals = terminal::show_summary(&summary, &job.output);
     if (flags.outputs.report || setup.config.report) && job.shard.is_none() {
         let (digest, folder) =
             (Digest::new(&store, Some(&summary)), job.output.with_extension("report"));
         report::write(report::DEFAULT_TITLE, &digest, &Default::default(), &folder)?;
     }
+    terminal::to_stdout(&totals);
     // Freeing an index term by term takes a while, and the process is about to end.
     std::mem::forget(store);
+    if flags.outputs.strict && summary.partial_catalog {
+        return Err(Exit::Failed("--strict: the catalog was read only in part".into()));
+    }
     strictly(flags, &summary.endpoints)
 }
 

@@ -3,6 +3,7 @@
 use super::Exit;
 use crate::index::{EndpointSummary, Progress, Summary, Verdict};
 use crate::manifest::Phase;
+use crate::store::read::counted;
 use crate::web::text::shortened;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -18,7 +19,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::OptionalWriter;
 use tracing_subscriber::prelude::*;
 
-/// Endpoints that the table shows. The summary file has all.
+/// Entries that the table shows. The summary file has all.
 const MAX_ROWS: usize = 20;
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -161,28 +162,35 @@ pub(super) struct Bar;
 
 impl Progress for Bar {
     fn phase(&self, phase: Phase, endpoints: usize) {
-        count_to(endpoints, "endpoints");
+        count_to(endpoints, "entries");
         BAR.set_message(format!("{} rules", phase.name()));
         tracing::info!("running the {} rules", phase.name());
     }
 
-    fn endpoint(&self, endpoint: &EndpointSummary) {
-        count(&format!("{}: {}", endpoint.verdict, endpoint.url));
-        tracing::info!(
-            "{}: {}, {} requests, {} s",
-            endpoint.url,
-            endpoint.verdict,
-            endpoint.requests,
-            endpoint.seconds
+    fn entry(&self, summaries: &[&EndpointSummary]) {
+        count(
+            &summaries
+                .first()
+                .map(|first| format!("{}: {}", first.verdict, first.url))
+                .unwrap_or_default(),
         );
-        for problem in &endpoint.problems {
+        for endpoint in summaries {
             tracing::info!(
-                "{}: {} ({}): {}",
+                "{}: {}, {} requests, {} s",
                 endpoint.url,
-                problem.rule,
-                problem.kind,
-                problem.message
+                endpoint.verdict,
+                endpoint.requests,
+                endpoint.seconds
             );
+            for problem in endpoint.endpoint_problems.iter().chain(&endpoint.problems) {
+                tracing::info!(
+                    "{}: {} ({}): {}",
+                    endpoint.url,
+                    problem.rule,
+                    problem.kind,
+                    problem.message
+                );
+            }
         }
     }
 }
@@ -204,7 +212,8 @@ pub(super) fn table(
     table.trim_fmt()
 }
 
-pub(super) fn show_summary(summary: &Summary, output: &Path) {
+/// Shows the entries and the files, and gives the totals, which are the last line of a run.
+pub(super) fn show_summary(summary: &Summary, output: &Path) -> String {
     let worst_first = summary.endpoints.iter().sorted_by_key(|endpoint| match endpoint.verdict {
         Verdict::Partial => 0,
         Verdict::Unreachable => 1,
@@ -219,9 +228,15 @@ pub(super) fn show_summary(summary: &Summary, output: &Path) {
         if endpoint.problems.len() > 1 {
             why += &format!(" (+{} more)", endpoint.problems.len() - 1);
         }
-        if !endpoint.dump.is_empty() {
-            why = format!("indexed from its dump; {why}");
-        }
+        let stand_in = endpoint.endpoint_problems.first().map(|problem| {
+            format!("indexed from its dump; its endpoint: {}", shortened(&problem.message, 50))
+        });
+        let shared = endpoint.shared.then(|| "several datasets together".to_owned());
+        let why = [Some(why), stand_in, shared]
+            .into_iter()
+            .flatten()
+            .filter(|note| !note.is_empty())
+            .join("; ");
         vec![
             endpoint.url.clone(),
             endpoint.verdict.to_string(),
@@ -230,23 +245,32 @@ pub(super) fn show_summary(summary: &Summary, output: &Path) {
             why,
         ]
     });
-    let mut text = table(&["Endpoint", "Verdict", "Requests", "Seconds", "Problem"], &[2, 3], rows);
+    let mut text = table(&["Entry", "Verdict", "Requests", "Seconds", "Note"], &[2, 3], rows);
     if summary.endpoints.len() > MAX_ROWS {
         text += &format!("\n… and {} more", summary.endpoints.len() - MAX_ROWS);
     }
     let counts =
         summary.endpoints.iter().map(|endpoint| endpoint.verdict).sorted().dedup_with_count();
-    let mut totals = counts.map(|(count, verdict)| format!("{count} {verdict}")).join(", ");
+    let skipped =
+        (!summary.skipped.is_empty()).then(|| format!("{} skipped", summary.skipped.len()));
+    let counts =
+        counts.map(|(count, verdict)| format!("{count} {verdict}")).chain(skipped).join(", ");
+    let (datasets, entries) = (summary.datasets(), summary.endpoints.len());
+    let mut totals = counted(datasets as u64, "dataset");
+    if datasets != entries + summary.skipped.len() {
+        totals += &format!(", in {entries} {}", if entries == 1 { "entry" } else { "entries" });
+    }
+    totals += &format!(": {counts}");
     totals += &format!("; {} quads in {:.1} s", summary.quads, summary.seconds);
     if !summary.problems.is_empty() {
         totals +=
             &format!("; {} problem(s) with rules, files or third parties", summary.problems.len());
     }
+    if summary.partial_catalog {
+        totals += "; the catalog was read only in part";
+    }
     tracing::info!("{totals}");
     let details = output.with_extension("summary.json");
-    to_stdout(&format!(
-        "{text}\n\n{totals}\nIndex:   {}\nSummary: {}",
-        output.display(),
-        details.display()
-    ));
+    to_stdout(&format!("{text}\n\nIndex:   {}\nSummary: {}", output.display(), details.display()));
+    totals
 }

@@ -1,4 +1,4 @@
-//! What a dataset says of itself, from its `asserted` graph.
+//! The description of a dataset, in its own words or in those of its catalog.
 
 use crate::store::{Graph, Node};
 use itertools::Itertools;
@@ -24,7 +24,7 @@ const ADDRESSES: [&str; 8] = [
 ];
 const PARTS: [&str; 4] =
     ["dcat:accessService", "dcat:distribution", "schema:distribution", "sdo:distribution"];
-const FACTS: [(&str, &[&str]); 8] = [
+const FACTS: [(&str, &[&str]); 9] = [
     ("Publisher", &["dcterms:publisher", "dce:publisher", "schema:publisher", "sdo:publisher"]),
     ("Creator", &["dcterms:creator", "dce:creator", "schema:creator", "sdo:creator"]),
     ("Licence", &["dcterms:license", "schema:license", "sdo:license"]),
@@ -32,8 +32,11 @@ const FACTS: [(&str, &[&str]); 8] = [
     ("Issued", &["dcterms:issued", "dcterms:created", "schema:datePublished", "sdo:datePublished"]),
     ("Modified", &["dcterms:modified", "schema:dateModified", "sdo:dateModified"]),
     ("Keywords", &["dcat:keyword", "schema:keywords", "sdo:keywords"]),
-    ("Download", &["void:dataDump", "dcat:downloadURL"]),
+    ("Download", &["void:dataDump", "dcat:downloadURL", "schema:contentUrl", "sdo:contentUrl"]),
+    ("Access", &["dcat:accessURL", "dcat:endpointURL"]),
 ];
+/// The facts that a dataset's distributions give too.
+const OF_PARTS: [&str; 3] = ["Licence", "Download", "Access"];
 
 #[derive(Debug, Default)]
 pub struct About {
@@ -71,19 +74,31 @@ fn described<'a>(graph: Graph<'a>, url: &str) -> Option<Node<'a>> {
 
 impl About {
     pub(super) fn of(graph: Graph<'_>, url: &str) -> Self {
-        let Some(dataset) = described(graph, url) else { return Self::default() };
+        described(graph, url).map(Self::of_dataset).unwrap_or_default()
+    }
+
+    pub(super) fn of_dataset(dataset: Node<'_>) -> Self {
+        let distributions =
+            PARTS.into_iter().flat_map(|property| dataset.values(property)).collect_vec();
         let shown = |value: Node<'_>| {
             value.words(NAMES).or((!value.term().is_blank_node()).then(|| value.text().into()))
         };
         let facts = FACTS.iter().filter_map(|&(label, properties)| {
-            let values = properties.iter().flat_map(|property| dataset.values(property));
+            let parts = distributions.iter().copied().filter(|_| OF_PARTS.contains(&label));
+            let values = [dataset]
+                .into_iter()
+                .chain(parts)
+                .cartesian_product(properties)
+                .flat_map(|(node, property)| node.values(property));
             let values = values.filter_map(shown).sorted().dedup().collect_vec();
             (!values.is_empty()).then_some((label, values))
         });
-        Self {
-            title: dataset.words(TITLES),
-            description: dataset.words(DESCRIPTIONS),
-            facts: facts.collect(),
+        let mut facts = facts.collect_vec();
+        // Catalogs repeat each download as its access URL.
+        if let [.., ("Download", downloads), ("Access", accesses)] = &mut facts[..] {
+            accesses.retain(|url| !downloads.contains(url));
         }
+        facts.retain(|(_, values)| !values.is_empty());
+        Self { title: dataset.words(TITLES), description: dataset.words(DESCRIPTIONS), facts }
     }
 }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
+use std::collections::HashSet;
 
 #[derive(Debug, Serialize)]
 pub struct Change<T> {
@@ -84,7 +85,14 @@ impl EndpointDiff {
             (None, None) => return diff,
             (None, _) => "the old index has no figures of it",
             (_, None) => "the new index has no figures of it",
-            _ if old.is_from_dump != new.is_from_dump => "one index measured its dump in its place",
+            _ if old.route.dumps.is_empty() != new.route.dumps.is_empty() => {
+                "one index measured its dump in its place"
+            }
+            _ if [old, new].iter().any(|side| side.has_damaged_files())
+                && old.route.dumps != new.route.dumps =>
+            {
+                "one index could not read all its dumps"
+            }
             (Some(before), Some(after)) if basis(before) != basis(after) => {
                 "the two indexes measured it by other rules, or in other graphs"
             }
@@ -164,16 +172,47 @@ impl EndpointDiff {
 
 impl Diff {
     pub fn new(old: &Digest<'_>, new: &Digest<'_>) -> Self {
-        let only_in = |one: &Digest<'_>, other: &Digest<'_>| {
-            let own = one.profiles.keys().filter(|url| !other.profiles.contains_key(*url));
-            own.filter(|_| other.has_all).cloned().collect()
+        let mut doubtful = Vec::new();
+        let mut only_in = |one: &Digest<'_>, other: &Digest<'_>| {
+            let routes = other.profiles.iter().map(|(url, profile)| (url, &profile.route));
+            let known: HashSet<_> =
+                routes.flat_map(|(url, route)| route.datasets.iter().chain([url])).collect();
+            let mut sure = Vec::new();
+            for (url, profile) in one
+                .profiles
+                .iter()
+                .filter(|(url, _)| other.has_all && !other.profiles.contains_key(*url))
+            {
+                let datasets = &profile.route.datasets;
+                let why = match () {
+                    () if !datasets.is_empty()
+                        && datasets.iter().all(|dataset| known.contains(dataset)) =>
+                    {
+                        "the other index has its datasets in another entry"
+                    }
+                    () if other.has_partial_catalog => {
+                        "the index that lacks it read its catalog only in part"
+                    }
+                    () => {
+                        sure.push(url.clone());
+                        continue;
+                    }
+                };
+                doubtful.push(EndpointDiff {
+                    url: url.clone(),
+                    not_compared: vec![format!("everything: {why}")],
+                    ..EndpointDiff::default()
+                });
+            }
+            sure
         };
+        let (added, removed) = (only_in(new, old), only_in(old, new));
         let mut diff = Self {
             format: 1,
             started: Change { old: old.started, new: new.started },
-            added: only_in(new, old),
-            removed: only_in(old, new),
-            endpoints: Vec::new(),
+            added,
+            removed,
+            endpoints: doubtful,
             unchanged: 0,
             unmeasured: 0,
         };

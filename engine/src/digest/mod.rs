@@ -4,11 +4,14 @@ mod about;
 pub mod diff;
 mod figures;
 mod quality;
+mod route;
 
 pub use about::About;
 pub use figures::{Counted, Figures, TOTALS};
 pub use quality::{Dimension, Score};
+pub use route::Route;
 
+use crate::catalog::Skipped;
 use crate::federation::INDEX_ENDPOINT;
 use crate::http::Kind;
 use crate::index::{LOGS, Summary, Verdict};
@@ -40,9 +43,11 @@ pub struct Profile<'a> {
     pub gaps: Vec<Gap>,
     pub server: Option<String>,
     pub row_cap: Option<usize>,
-    /// A dump was measured in its place.
-    pub is_from_dump: bool,
+    pub route: Route,
+    /// What it says of itself.
     pub about: About,
+    /// What the catalog says of each of its datasets.
+    pub listed: Vec<About>,
     pub figures: Option<Figures<'a>>,
     pub quality: Vec<Dimension>,
 }
@@ -54,6 +59,9 @@ pub struct Digest<'a> {
     pub profiles: IndexMap<String, Profile<'a>>,
     /// Every endpoint of the run has a profile, even one of which the rules wrote nothing.
     pub has_all: bool,
+    pub skipped: Vec<Skipped>,
+    /// Its catalog was read only in part, so a dataset that it lacks may still be listed.
+    pub has_partial_catalog: bool,
     /// Those of the run as a whole.
     pub problems: Vec<String>,
 }
@@ -85,7 +93,19 @@ impl<'a> Digest<'a> {
                 *url = activity.string("prov:used").unwrap_or(url.clone());
                 let started = activity.one("prov:startedAtTime");
                 digest.started = digest.started.into_iter().chain(started).min();
-                digest.profiles.insert(url.clone(), Profile::of_activity(activity));
+                digest.has_partial_catalog |= activity.value("qd:partialCatalog").is_some();
+                let listed = activity
+                    .values("qd:dataset")
+                    .filter_map(|dataset| dataset.in_graph(&format!("{stem}/catalog")));
+                let listed = listed
+                    .map(About::of_dataset)
+                    .sorted_by_key(|about| about.title.clone())
+                    .collect_vec();
+                let title = listed.iter().exactly_one().ok().and_then(|about| about.title.clone());
+                digest.profiles.insert(
+                    url.clone(),
+                    Profile { title, listed, ..Profile::of_activity(activity) },
+                );
             }
         }
         let is_its_own = |summary: &&Summary| {
@@ -127,12 +147,14 @@ impl<'a> Digest<'a> {
     fn add_summary(&mut self, summary: &Summary) {
         self.started = summary.started.parse().ok();
         self.problems = summary.problems.iter().map(|problem| problem.message.clone()).collect();
+        (self.skipped, self.has_partial_catalog) =
+            (summary.skipped.clone(), summary.partial_catalog);
         for endpoint in &summary.endpoints {
             let profile = self.profiles.entry(endpoint.url.clone()).or_default();
             profile.verdict = Some(endpoint.verdict);
             profile.title.clone_from(&endpoint.title);
             profile.row_cap = endpoint.row_cap;
-            profile.is_from_dump = !endpoint.dump.is_empty();
+            profile.route = Route::of_summary(endpoint);
             let gaps = endpoint.problems.iter().cloned().map(|problem| Gap {
                 rule: Some(problem.rule),
                 kind: Some(problem.kind),
@@ -166,10 +188,18 @@ impl Profile<'_> {
     /// Whether its lists of classes and of properties are whole, so that a term that they lack is
     /// not in the data. A total is counted apart, and includes blank nodes, which no list has.
     pub fn has_whole_lists(&self) -> [bool; 2] {
-        let Some(figures) = &self.figures else { return [false; 2] };
+        let Some(figures) = self.figures.as_ref().filter(|_| !self.has_damaged_files()) else {
+            return [false; 2];
+        };
         let is_sure = figures.is_ours && self.verdict == Some(Verdict::Complete);
         [(&figures.classes, figures.totals[1]), (&figures.properties, figures.totals[2])]
             .map(|(list, total)| total == Some(list.len() as u64) || is_sure && !list.is_empty())
+    }
+
+    /// Whether some of the files that were measured, or of their statements, could not be read.
+    pub fn has_damaged_files(&self) -> bool {
+        let is_of_file = |gap: &Gap| !self.route.dumps.is_empty() || gap.kind == Some(Kind::File);
+        self.gaps.iter().any(is_of_file)
     }
 
     fn of_activity(activity: Node<'_>) -> Self {
@@ -188,7 +218,7 @@ impl Profile<'_> {
             gaps: activity.string("qd:problems").unwrap_or_default().lines().map(gap).collect(),
             server: activity.string("qd:server"),
             row_cap: activity.one("qd:rowCap"),
-            is_from_dump: activity.value("qd:dump").is_some(),
+            route: Route::of_activity(activity),
             ..Self::default()
         }
     }

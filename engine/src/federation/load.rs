@@ -3,7 +3,7 @@
 use super::{Context, Fault, Party};
 use crate::http::{Failure, Kind};
 use crate::source::{Fetch, NamedBy};
-use crate::store::{Quads, Recovery, compute};
+use crate::store::{Quads, ReadError, Tolerance};
 use oxigraph::model::GraphName;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,32 +20,29 @@ type Reading = (Quads, Option<Failure>);
 pub struct Loaded(Mutex<HashMap<String, Arc<OnceCell<Reading>>>>);
 
 pub(super) async fn read(iri: &str, named_by: NamedBy, context: &Context) -> Reading {
+    // `$rawEndpointUrl` stands in a rule, but its value comes from the catalog.
+    let is_own = context.own.as_ref().is_some_and(|(own, _)| own.as_str() == iri);
+    let named_by = if is_own { named_by.max(context.own_named_by) } else { named_by };
     let caller = context.own.as_ref().and_then(|(_, source)| source.caller_for(iri));
     let fetch = Fetch { caller, timeout: context.timeout, ..Fetch::by(named_by) };
     let content = match context.sources.content(iri, fetch).await {
         Ok(content) => content,
         Err(failure) => return (Quads::default(), Some(failure)),
     };
-    compute(move || match content.parse(Recovery::Stop) {
-        Err(failure) => (Quads::default(), Some(failure)),
-        Ok(mut document) => {
-            let dropped = document.mend();
-            let failure = match document.faults.first() {
-                Some(fault) => Some(Failure::new(
-                    Kind::File,
-                    format!("{}, {fault}; only what precedes it was loaded", content.name()),
-                )),
-                None => (dropped > 0).then(|| {
-                    Failure::new(
-                        Kind::BadTerm,
-                        format!("{dropped} triple(s) left out for a term that is not valid RDF"),
-                    )
-                }),
-            };
-            (document.quads, failure)
+    let document = content.read(content.reader(Tolerance::Lenient)).await;
+    let failure = match (&document.error, document.tally.check()) {
+        (Some(error @ ReadError::Syntax(_)), _) if !document.quads.is_empty() => {
+            let failure = content.failure(error);
+            Some(Failure::new(Kind::File, format!("{failure}; only what precedes it was loaded")))
         }
-    })
-    .await
+        (Some(error), _) => return (Quads::default(), Some(content.failure(error))),
+        (None, Err(error)) => Some(content.failure(&error)),
+        (None, Ok(())) => document
+            .tally
+            .damage()
+            .map(|damage| Failure::new(Kind::File, damage).at(content.name())),
+    };
+    (document.quads, failure)
 }
 
 /// The quads that `LOAD <iri> INTO destination` adds.

@@ -14,7 +14,7 @@ pub use corese::is_corese_function;
 pub use load::Loaded;
 
 use crate::http::{Failure, Kind};
-use crate::source::{Source, Sources};
+use crate::source::{NamedBy, Source, Sources};
 use crate::sparql::{Binding, Form, Operation, Statement, Where};
 use crate::store::{Budget, DEFAULT_GRAPH, EvaluationError, Function, Store, algebra, change};
 use oxigraph::model::NamedNode;
@@ -37,6 +37,8 @@ pub struct Context {
     pub endpoint: NamedNode,
     /// The endpoint that is being indexed, and its source.
     pub own: Option<(NamedNode, Arc<Source>)>,
+    /// Who chose the IRI of what is being indexed.
+    pub own_named_by: NamedBy,
     pub now: DateTime,
     pub budget: Budget,
     /// For each request, in place of the usual.
@@ -61,6 +63,7 @@ impl Context {
             loaded: Arc::default(),
             endpoint: NamedNode::new_unchecked(INDEX_ENDPOINT),
             own: None,
+            own_named_by: NamedBy::User,
             now,
             budget,
             timeout: None,

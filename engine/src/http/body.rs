@@ -39,7 +39,15 @@ impl Spool {
         &self,
         response: &mut reqwest::Response,
         timeout: Duration,
+        max_bytes: Option<usize>,
     ) -> Result<(), Failure> {
+        let (max_bytes, started) =
+            (max_bytes.map_or(MAX_SPOOLED, |bytes| bytes as u64), Instant::now());
+        let too_large =
+            || Failure::new(Kind::TooLarge, format!("it is larger than {} MiB", max_bytes >> 20));
+        if response.content_length().is_some_and(|length| length > max_bytes) {
+            return Err(too_large());
+        }
         let unwritable =
             |error| Failure::new(Kind::File, format!("cannot keep the download: {error}"));
         let mut file =
@@ -55,11 +63,11 @@ impl Spool {
             };
             let before = size >> 20;
             size += chunk.len() as u64;
-            if size > MAX_SPOOLED {
-                return Err(Failure::new(
-                    Kind::TooLarge,
-                    format!("it is larger than {} GiB", MAX_SPOOLED >> 30),
-                ));
+            if size > max_bytes {
+                return Err(too_large());
+            } else if let Some(budget) = self.budget.filter(|&budget| started.elapsed() > budget) {
+                let message = format!("its download takes more than {budget:?} (`endpointBudget`)");
+                return Err(Failure::new(Kind::Budget, message));
             } else if size >> 20 > before {
                 (self.progress)(&format!("{} MiB from {host}", size >> 20));
             }
@@ -90,6 +98,7 @@ impl Room {
             };
             let size = body.bytes.len() + chunk.len();
             if size > max_bytes {
+                body.bytes.extend_from_slice(&chunk[..max_bytes - body.bytes.len()]);
                 let message = format!("the answer is larger than {} KiB", max_bytes >> 10);
                 break Some(Failure::new(Kind::TooLarge, message));
             }

@@ -259,7 +259,7 @@ impl Client {
         };
         let mut body = Body::default();
         match hop.spool.as_ref().filter(|_| head.status().is_success()) {
-            Some(spool) => body.broken = spool.fill(&mut head, timeout).await.err(),
+            Some(spool) => body.broken = spool.fill(&mut head, timeout, hop.max_bytes).await.err(),
             None => body = self.room.read(&mut head, max_bytes, deadline, timeout).await,
         }
         let latency = pass.sent_at.elapsed();

@@ -29,12 +29,14 @@ pub struct Request {
     pub retries: Retries,
 }
 
-/// A file for a good response's body, which may then take any time for as long as bytes come.
+/// A file for a good response's body, which may then take longer than the time-out while bytes come.
 #[derive(Clone, Debug)]
 pub struct Spool {
     pub path: PathBuf,
     /// Hears how much has come.
     pub progress: fn(&str),
+    /// The time that the whole body may take.
+    pub budget: Option<Duration>,
 }
 
 /// How to retry.

@@ -1,19 +1,18 @@
 //! The three phases, in memory.
 
-use super::summary::seconds_since;
+use super::entry::EntryRun;
 use super::trace::{LOGS, Traces};
 use super::walk::{Shared, Tracing, Walk};
-use super::{EndpointSummary, Problem, Verdict, functions, inference};
-use crate::catalog::Entry;
+use super::{EndpointSummary, Problem, inference};
+use crate::catalog::{Entry, Skipped};
 use crate::federation::Context;
-use crate::http::{Failure, Kind};
-use crate::manifest::{Phase, Plan, Role};
-use crate::source::Source;
+use crate::manifest::{Phase, Plan};
 use crate::store::terms::fingerprint;
-use crate::store::{Quads, Store, change, compute, cores, in_line};
+use crate::store::{Store, change, compute, cores, in_line};
 use indexmap::IndexMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc};
 
 /// A post rule gets its budget once more for each time that the index has this many endpoints.
@@ -26,7 +25,8 @@ const FIRST_WAVE: usize = 128;
 /// Hears how a run is getting on.
 pub trait Progress: Send + Sync {
     fn phase(&self, _phase: Phase, _endpoints: usize) {}
-    fn endpoint(&self, _summary: &EndpointSummary) {}
+    /// An entry of the catalog is done, and has given these entries of the summary.
+    fn entry(&self, _summaries: &[&EndpointSummary]) {}
 }
 
 impl Progress for () {}
@@ -35,6 +35,10 @@ impl Progress for () {}
 pub struct Index {
     pub store: Arc<Store>,
     pub endpoints: Vec<EndpointSummary>,
+    /// The datasets that are in no entry.
+    pub skipped: Vec<Skipped>,
+    /// The catalog could be read only in part.
+    pub(super) has_partial_catalog: bool,
     pub(super) traces: Vec<Traces>,
     pub(super) shards_traces: Vec<Arc<Store>>,
     /// It is to be merged with others.
@@ -49,6 +53,8 @@ impl Default for Index {
         Self {
             store: Arc::new(store),
             endpoints: Vec::new(),
+            skipped: Vec::new(),
+            has_partial_catalog: false,
             traces: Vec::new(),
             shards_traces: Vec::new(),
             is_shard: false,
@@ -92,22 +98,15 @@ pub struct Options {
 
 /// Runs plans.
 pub struct Indexer {
-    plans: [Arc<Plan>; 3],
-    context: Context,
-    tracing: Tracing,
-    options: Options,
-    progress: Arc<dyn Progress>,
+    pub(super) plans: [Arc<Plan>; 3],
+    pub(super) context: Context,
+    pub(super) tracing: Tracing,
+    pub(super) options: Options,
+    pub(super) progress: Arc<dyn Progress>,
+    /// Entries that share an endpoint take turns, so that each has its whole time budget.
+    pub(super) turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     /// Files are held in memory while they are indexed, so only a few are open at once.
-    files: Semaphore,
-}
-
-/// What one endpoint's rules left.
-struct Finished {
-    added: Quads,
-    removed: Quads,
-    summary: EndpointSummary,
-    traces: Vec<Traces>,
-    shared: Vec<Shared>,
+    pub(super) files: Semaphore,
 }
 
 impl Indexer {
@@ -129,7 +128,15 @@ impl Indexer {
             false => Tracing::Apart,
         };
         let files = Semaphore::new(cores());
-        Arc::new(Self { plans, context, tracing, options, progress, files })
+        Arc::new(Self {
+            plans,
+            context,
+            tracing,
+            options,
+            progress,
+            files,
+            turns: Mutex::default(),
+        })
     }
 
     pub(super) fn reads_traces(&self) -> bool {
@@ -161,7 +168,7 @@ impl Indexer {
         };
         let mut walk =
             Walk::new(plan.clone(), context, std::mem::take(&mut index.store), self.tracing);
-        walk.run(&plan.roots, None).await;
+        walk.run_roots(&plan.roots).await;
         index.store = walk.store;
         index.traces.push(walk.traces);
         index.note(walk.shared);
@@ -177,131 +184,33 @@ impl Indexer {
     ) {
         let (tasks, mut started) = mpsc::unbounded_channel();
         let (indexer, entries, base) = (self.clone(), entries.to_vec(), base.clone());
+        let has_partial_catalog = index.has_partial_catalog;
         tokio::spawn(async move {
             for (place, entry) in (1..).zip(entries) {
                 if place > FIRST_WAVE && place.is_multiple_of(cores()) {
                     tokio::time::sleep(Duration::from_millis(1)).await;
                     in_line(place, compute(|| ())).await;
                 }
-                let endpoint = indexer.clone().endpoint(entry, base.clone());
-                let _ = tasks.send(tokio::spawn(in_line(place, endpoint)));
+                let run =
+                    EntryRun { indexer: indexer.clone(), base: base.clone(), has_partial_catalog };
+                let _ = tasks.send(tokio::spawn(in_line(place, run.run(entry))));
             }
         });
         while let Some(task) = started.recv().await {
-            let finished =
+            let outcome =
                 task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            change(&mut index.store, move |store| {
-                let store = Arc::make_mut(store);
-                store.remove(&finished.removed, false);
-                store.insert(finished.added);
-            })
-            .await;
-            index.endpoints.push(finished.summary);
-            index.traces.extend(finished.traces);
-            index.note(finished.shared);
+            index.skipped.extend(outcome.skipped);
+            for finished in outcome.finished {
+                change(&mut index.store, move |store| {
+                    let store = Arc::make_mut(store);
+                    store.remove(&finished.removed, false);
+                    store.insert(finished.added);
+                })
+                .await;
+                index.endpoints.push(finished.summary);
+                index.traces.extend(finished.traces);
+                index.note(finished.shared);
+            }
         }
-    }
-
-    fn walk(&self, entry: &Entry, source: &Arc<Source>, workspace: Arc<Store>) -> Walk {
-        let context = Context {
-            endpoint: entry.iri.clone(),
-            own: Some((entry.iri.clone(), source.clone())),
-            ..self.context.clone()
-        };
-        let plan = self.plans[Phase::Main as usize].clone();
-        Walk::new(plan, context, workspace, self.tracing)
-    }
-
-    async fn endpoint(self: Arc<Self>, entry: Entry, base: Arc<Store>) -> Finished {
-        let plan = &self.plans[Phase::Main as usize];
-        let source = Arc::new(match self.options.skips_offline && entry.is_online == Some(false) {
-            true => self.context.sources.closed(Failure::new(
-                Kind::Skipped,
-                "it was offline at its latest status check, and was not asked",
-            )),
-            false => self.context.sources.open(&entry.address, entry.named_by),
-        });
-        let _file = if source.is_local() { Some(self.files.acquire().await) } else { None };
-        let started = Instant::now();
-        let mut walk = self.walk(&entry, &source, Store::over(base.clone()).into());
-        walk.run(&plan.roots, None).await;
-
-        let verdict = functions::verdict(&source, &walk.problems).await;
-        if let Err(failure) = source.reach().await
-            && walk.problems.is_empty()
-        {
-            let root = plan.roots.first().map_or("", |&root| &plan.assets[root].iri);
-            walk.problems.push(Problem::new(root, failure));
-        }
-        let facts = source.facts();
-        let mut summary = EndpointSummary {
-            url: entry.iri.as_str().into(),
-            title: entry.title.clone(),
-            verdict,
-            requests: facts.requests,
-            seconds: 0.0,
-            odd_terms: facts.odd_terms,
-            row_cap: facts.row_cap,
-            dump: Vec::new(),
-            problems: std::mem::take(&mut walk.problems),
-        };
-        let mut traces = Vec::new();
-        if let Some(mut again) = self.on_dump(&entry, &source, &mut summary, base).await {
-            std::mem::swap(&mut walk, &mut again);
-            traces.push(again.traces);
-        }
-        let (added, removed) = compute(move || walk.store.changes()).await;
-        traces.push(walk.traces);
-        summary.seconds = seconds_since(started);
-        self.progress.endpoint(&summary);
-        Finished { added, removed, summary, traces, shared: walk.shared }
-    }
-
-    /// If the endpoint is dead or too slow and the catalog gives a dump, the rule sets that accept
-    /// one start again on it. The others start again too, on the answers in the journal.
-    async fn on_dump(
-        &self,
-        entry: &Entry,
-        endpoint: &Arc<Source>,
-        summary: &mut EndpointSummary,
-        base: Arc<Store>,
-    ) -> Option<Walk> {
-        let plan = &self.plans[Phase::Main as usize];
-        let accepts = |root: &usize| {
-            matches!(plan.assets[*root].role, Role::Manifest { accepts_dump: true, .. })
-        };
-        let (roots, others): (Vec<_>, Vec<_>) = plan.roots.iter().copied().partition(accepts);
-        let is_out = |problem: &Problem| {
-            matches!(
-                problem.kind,
-                Kind::Timeout | Kind::Budget | Kind::Incomplete | Kind::TooLarge | Kind::Refused
-            )
-        };
-        let is_needed =
-            summary.verdict == Verdict::Unreachable || summary.problems.iter().any(is_out);
-        if !is_needed
-            || entry.dumps.is_empty()
-            || roots.is_empty()
-            || self.context.sources.settings.max_dump_bytes == 0
-        {
-            return None;
-        }
-        let _file = self.files.acquire().await;
-        let source = Arc::new(self.context.sources.open_dump(&entry.dumps, entry.named_by));
-        if let Err(failure) = source.reach().await {
-            let failure =
-                Failure::new(failure.kind, format!("its dump cannot stand in for it: {failure}"));
-            summary.problems.push(Problem::new(&plan.assets[roots[0]].iri, failure));
-            return None;
-        }
-        let mut before = self.walk(entry, endpoint, Store::over(base).into());
-        before.run(&others, None).await;
-        let mut walk = self.walk(entry, &source, before.store);
-        walk.shared = before.shared;
-        walk.dump.clone_from(&entry.dumps);
-        walk.run(&roots, None).await;
-        summary.dump.clone_from(&entry.dumps);
-        summary.problems.append(&mut walk.problems);
-        Some(walk)
     }
 }

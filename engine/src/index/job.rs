@@ -100,6 +100,9 @@ pub async fn run(
     }
     let (indexer, started) = running.begin(plans, job.now, progress.clone())?;
     running.watch(phases(job, &indexer, &entries, &mut index, &*progress)).await?;
+    if let Some(stamp) = &mut stamp {
+        stamp.positions = index.endpoints.iter().map(|summary| summary.position).collect();
+    }
     if let Some(stamp) = stamp.as_mut().filter(|stamp| stamp.shard.index > 0) {
         let (added, removed) = index.store.changes();
         (index.store, stamp.removed) =
@@ -242,38 +245,34 @@ async fn read_endpoints(
     sources: &Sources,
     index: &mut Index,
 ) -> Result<Vec<Entry>, RunError> {
-    let mut catalog = Catalog::default();
-    match &job.endpoints {
-        Endpoints::List(list) => {
-            (list.iter().try_for_each(|source| catalog.add_source(source, sources)))
-                .map_err(RunError::Setup)?
-        }
+    let catalog = match &job.endpoints {
+        Endpoints::List(list) => Catalog::of_sources(list, sources).map_err(RunError::Setup)?,
         Endpoints::Catalog(iri) => {
-            catalog = Catalog::read(iri, sources).await.map_err(|failure| match failure.kind {
+            Catalog::read(iri, sources).await.map_err(|failure| match failure.kind {
                 Kind::File | Kind::Html => RunError::Setup(failure.message),
                 _ => RunError::Catalog(failure),
-            })?;
-            for warning in std::mem::take(&mut catalog.warnings) {
-                tracing::warn!("{warning}");
-                index.problems.insert(
-                    warning.clone(),
-                    Problem::new(&catalog.iri, Failure::new(Kind::File, warning)),
-                );
-            }
+            })?
         }
+    };
+    for warning in &catalog.warnings {
+        tracing::warn!("{warning}");
+        index
+            .problems
+            .insert(warning.clone(), Problem::new(&catalog.iri, Failure::new(Kind::File, warning)));
     }
-    catalog.require_entries().map_err(RunError::Setup)?;
+    catalog.require_datasets().map_err(RunError::Setup)?;
     let output = Locator::iri_of_path(&job.output);
-    let folder = output.rsplit_once('/').map_or("", |(folder, _)| folder);
-    if catalog.iri == output
-        || catalog
-            .entries()
-            .any(|entry| [&output[..], folder].contains(&entry.address.trim_end_matches('/')))
-    {
+    let holds_output = |input: &str| {
+        let rest = output.strip_prefix(input.trim_end_matches('/')).filter(|_| !input.is_empty());
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let addresses = || catalog.entries.iter().flat_map(Entry::addresses);
+    if holds_output(&catalog.iri) || addresses().any(|address| holds_output(&address.url)) {
         return Err(RunError::Setup(format!(
             "the output {} is also an input; write it elsewhere",
             job.output.display()
         )));
     }
-    Ok(catalog.entries().cloned().collect())
+    (index.skipped, index.has_partial_catalog) = (catalog.skipped, catalog.is_partial);
+    Ok(catalog.entries)
 }

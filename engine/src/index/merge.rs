@@ -5,7 +5,8 @@ use super::running::Running;
 use super::shard::{Stamp, fingerprint_of_plan};
 use super::{Index, Job, LOGS, Progress, RunError, Summary};
 use crate::manifest::Phase;
-use crate::store::{Quads, Recovery, Store, change, compute, read_rdf};
+use crate::store::read::Reader;
+use crate::store::{Document, Quads, Store, change, compute};
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
@@ -68,12 +69,9 @@ impl Output {
 
 /// Blank nodes keep their labels, which are the same in all shards.
 fn parse(input: impl Read, path: &Path) -> Result<Quads, RunError> {
-    let document = read_rdf(input, Some(RdfFormat::TriG), "", Recovery::Stop, u64::MAX)
-        .or_else(|error| wrong(format!("cannot read {}: {error}", path.display())))?;
-    match document.faults.first() {
-        Some(fault) => wrong(format!("{} is damaged: {fault}", path.display())),
-        None => Ok(document.quads),
-    }
+    let reader = Reader { syntax: Some(RdfFormat::TriG), ..Reader::new("") };
+    let document = Document::collect(None, |sink, tally| reader.read(input, sink, tally));
+    document.whole().or_else(|fault| wrong(format!("{} is damaged: {fault}", path.display())))
 }
 
 /// A shard's index, and its traces.
@@ -154,6 +152,8 @@ impl Shards {
             }
             removed.push(parse(stamp.removed.as_bytes(), &path)?);
             endpoints.extend(stamp.positions.into_iter().zip(summary.endpoints));
+            index.skipped.extend(summary.skipped);
+            index.has_partial_catalog |= summary.partial_catalog;
             for problem in summary.problems {
                 if !index.problems().any(|known| known.message == problem.message) {
                     index.problems.insert(problem.message.clone(), problem);
@@ -161,6 +161,7 @@ impl Shards {
             }
         }
         removed.iter().for_each(|quads| Arc::make_mut(&mut index.store).remove(quads, false));
+        index.skipped = index.skipped.drain(..).unique().collect();
         endpoints.sort_by_key(|(position, _)| *position);
         index.endpoints = endpoints.into_iter().map(|(_, endpoint)| endpoint).collect();
         Ok(())

@@ -1,5 +1,7 @@
-//! A run: the pre rules, the main rules on every endpoint, the post rules, and the output.
+//! A run: the pre rules, the main rules on every entry, the post rules, and the output.
 
+mod entry;
+mod entry_graphs;
 mod functions;
 mod indexer;
 mod inference;

@@ -90,6 +90,8 @@ impl<'a> Running<'a> {
             seconds: seconds_since(self.clock),
             quads: index.store.len(),
             endpoints: index.endpoints.clone(),
+            skipped: index.skipped.clone(),
+            partial_catalog: index.has_partial_catalog,
             problems: index.problems().cloned().collect(),
             shard,
         })?;

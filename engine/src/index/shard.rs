@@ -4,9 +4,10 @@ use crate::catalog::Entry;
 use crate::manifest::Plan;
 use crate::store::terms::fingerprint;
 use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -44,8 +45,16 @@ impl Shard {
     /// The positions of its entries. All those of one host go to one shard, which alone asks it.
     /// The hosts with the most entries are dealt first, each to the shard with the fewest so far.
     pub(super) fn positions(self, entries: &[Entry]) -> Vec<usize> {
-        let host = |&i: &usize| entries[i].host().unwrap_or_else(|| entries[i].address.clone());
-        let hosts = (0..entries.len()).into_group_map_by(host).into_values();
+        // An entry whose endpoint and dumps are on several hosts ties those together.
+        let (mut groups, mut first_on) = (UnionFind::new(entries.len()), HashMap::new());
+        for (position, entry) in entries.iter().enumerate() {
+            for address in entry.addresses() {
+                let host = address.host().unwrap_or_else(|| address.url.clone());
+                groups.union(*first_on.entry(host).or_insert(position), position);
+            }
+        }
+        let hosts =
+            (0..entries.len()).into_group_map_by(|&position| groups.find(position)).into_values();
         let mut loads: BinaryHeap<_> = (0..self.count).map(|shard| Reverse((0, shard))).collect();
         let mut own = Vec::new();
         for positions in hosts.sorted_by_key(|positions| (Reverse(positions.len()), positions[0])) {

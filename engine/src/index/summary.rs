@@ -1,21 +1,24 @@
 //! What a run says of itself, in `X.summary.json`.
 
 use super::Stamp;
+use crate::catalog::{Entry, Skipped};
 use crate::http::{Failure, Kind};
+use crate::source::Source;
 use crate::store::PACKINGS;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// How far an endpoint's own answers can be trusted.
+/// How far an entry's figures can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// Every rule got a whole answer.
     Complete,
-    /// Some did not, and wrote nothing. The problems say which and why.
+    /// Some did not and wrote nothing, or a part of its dumps is bad. The problems say what and why.
     Partial,
-    /// It never gave one whole SPARQL answer.
+    /// It never gave one whole SPARQL answer, or none of its dumps can be read.
     Unreachable,
 }
 
@@ -46,6 +49,17 @@ pub struct EndpointSummary {
     /// What the catalog calls it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// The catalog's datasets that it holds.
+    #[serde(default)]
+    pub datasets: Vec<String>,
+    /// Its figures are those of several datasets together.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// Its endpoint, unless `url` is that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub graphs: Vec<String>,
     pub verdict: Verdict,
     pub requests: u64,
     pub seconds: f64,
@@ -53,13 +67,51 @@ pub struct EndpointSummary {
     pub odd_terms: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_cap: Option<usize>,
-    /// The files that were indexed in its place.
+    /// The dumps that were indexed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dump: Vec<String>,
+    /// The files that were left out at no loss, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// Why its dumps were indexed in place of its endpoint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub endpoint_problems: Vec<Problem>,
     pub problems: Vec<Problem>,
+    /// Of its entry in the catalog.
+    #[serde(skip)]
+    pub(super) position: usize,
+}
+
+impl EndpointSummary {
+    /// What is known of `entry` before any rule has run on `source`, which has been opened.
+    pub(super) fn new(entry: &Entry, source: &Source, is_dump: bool) -> Self {
+        let report = source.dump_report().cloned().unwrap_or_default();
+        Self {
+            url: entry.iri.as_str().into(),
+            title: entry.title.clone(),
+            datasets: entry.datasets.iter().map(|dataset| dataset.name.as_str().into()).collect(),
+            shared: entry.datasets.len() > 1,
+            endpoint: entry.service().filter(|_| {
+                !entry.graphs.is_empty()
+                    || entry.iri.as_str().contains('#') && !entry.is_its_address()
+            }),
+            graphs: entry.graphs.iter().map(|graph| graph.as_str().into()).collect(),
+            verdict: Verdict::Unreachable,
+            requests: 0,
+            seconds: 0.0,
+            odd_terms: 0,
+            row_cap: None,
+            dump: if is_dump { report.taken } else { Vec::new() },
+            left_out: report.left_out,
+            endpoint_problems: Vec::new(),
+            problems: Vec::new(),
+            position: entry.position,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub format: u32,
     pub started: String,
@@ -67,6 +119,12 @@ pub struct Summary {
     /// In the index, not counting the traces.
     pub quads: usize,
     pub endpoints: Vec<EndpointSummary>,
+    /// The catalog's datasets that are in no entry.
+    #[serde(default)]
+    pub skipped: Vec<Skipped>,
+    /// The catalog could be read only in part, so it may have more datasets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial_catalog: bool,
     /// Those of the run as a whole: broken rules, third parties, the catalog. Each stands once.
     pub problems: Vec<Problem>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,6 +133,15 @@ pub struct Summary {
 
 impl Summary {
     pub const FORMAT: u32 = 1;
+
+    /// How many datasets it accounts for. An entry for which the catalog names none counts as one.
+    pub fn datasets(&self) -> usize {
+        let names = self.endpoints.iter().flat_map(|entry| match &entry.datasets[..] {
+            [] => std::slice::from_ref(&entry.url),
+            datasets => datasets,
+        });
+        names.unique().count() + self.skipped.len()
+    }
 
     /// `X.summary.json` for `X.trig`, packed or not.
     pub fn path_beside(index: &Path) -> PathBuf {

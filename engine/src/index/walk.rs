@@ -71,6 +71,8 @@ pub(super) struct Walk {
     tracing: Tracing,
     scout: Option<Scout>,
     done: Vec<bool>,
+    /// What the manifests that have run leave to the end.
+    finally: Vec<AssetId>,
     actions_run: usize,
     /// How many queries in a row have run away.
     runaways: u32,
@@ -79,7 +81,7 @@ pub(super) struct Walk {
     pub problems: Vec<Problem>,
     pub shared: Vec<Shared>,
     pub traces: Traces,
-    /// The files that stand in for the endpoint.
+    /// The dumps that it runs on.
     pub dump: Vec<String>,
 }
 
@@ -89,6 +91,7 @@ impl Walk {
         Self {
             scout: is_remote.then(|| Scout::new(plan.clone(), context.clone())),
             done: vec![false; plan.assets.len()],
+            finally: Vec::new(),
             actions_run: 0,
             runaways: 0,
             traces: Traces {
@@ -106,12 +109,17 @@ impl Walk {
         }
     }
 
+    /// Runs `roots`, and then what their manifests leave to the end.
+    pub async fn run_roots(&mut self, roots: &[AssetId]) {
+        self.run(roots, None).await;
+        while !self.finally.is_empty() {
+            let last = std::mem::take(&mut self.finally);
+            self.run(&last, None).await;
+        }
+    }
+
     /// Runs `assets`, which belong to `entry`.
-    pub fn run<'a>(
-        &'a mut self,
-        assets: &'a [AssetId],
-        entry: Option<AssetId>,
-    ) -> BoxFuture<'a, ()> {
+    fn run<'a>(&'a mut self, assets: &'a [AssetId], entry: Option<AssetId>) -> BoxFuture<'a, ()> {
         async move {
             if let Some(scout) = &mut self.scout {
                 scout.explore(assets);
@@ -130,7 +138,8 @@ impl Walk {
         let asset = &plan.assets[id];
         self.run(&asset.required, entry).await;
         match &asset.role {
-            Role::Manifest { entries, includes, .. } => {
+            Role::Manifest { entries, includes, finally, .. } => {
+                self.finally.extend(finally);
                 self.run(entries, None).await;
                 self.run(includes, None).await;
             }

@@ -100,7 +100,7 @@ impl<'a> Builder<'a> {
 
     fn is_manifest(&self, term: &Term) -> bool {
         // What has an entry's properties is one, whatever its type says.
-        self.has(term, &[ENTRIES, INCLUDE])
+        self.has(term, &[ENTRIES, INCLUDE, FINALLY])
             || self.files.is_a(term, MANIFEST) && !self.has(term, &[ON_SUCCESS, ON_FAILURE])
     }
 
@@ -218,6 +218,7 @@ impl<'a> Builder<'a> {
             let role = Role::Manifest {
                 entries: self.list(term, ENTRIES, Listed::Entry),
                 includes: self.list(term, INCLUDE, Listed::Manifest),
+                finally: self.list(term, FINALLY, Listed::Entry),
                 accepts_dump: files
                     .values(term, ACCEPTS_DUMP)
                     .any(|value| text_of(&value.term) == "true"),

@@ -2,12 +2,12 @@
 
 use super::diagnostic::SourceFile;
 use super::vocabulary::{
-    ACTION, ENTRIES, FALLBACK, INCLUDE, ON_FAILURE, ON_SUCCESS, REQUIRED_ASSETS,
+    ACTION, ENTRIES, FALLBACK, FINALLY, INCLUDE, ON_FAILURE, ON_SUCCESS, REQUIRED_ASSETS,
 };
 use super::{Diagnostic, Severity};
 use crate::http::Failure;
 use crate::source::{Locator, Sources};
-use crate::store::{Document, Recovery, offset_of};
+use crate::store::{Document, ReadError, Tolerance, offset_of};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -16,7 +16,8 @@ use oxigraph::model::{NamedNode, Term};
 use std::sync::Arc;
 
 /// The properties whose values are lists of assets.
-const LISTS: [&str; 6] = [ENTRIES, INCLUDE, REQUIRED_ASSETS, ON_SUCCESS, ON_FAILURE, FALLBACK];
+const LISTS: [&str; 7] =
+    [ENTRIES, INCLUDE, REQUIRED_ASSETS, ON_SUCCESS, ON_FAILURE, FALLBACK, FINALLY];
 /// Files in one phase. Only manifests that a server makes up without end get this far.
 const MAX_FILES: usize = 100_000;
 
@@ -102,7 +103,7 @@ impl Files {
                 warning.at(&file, file.text.trim_end().len()).remedy("end the file with ` .`"),
             );
         }
-        let reading = document.faults.first().map_or(Reading::Whole, |fault| {
+        let reading = document.faults().next().map_or(Reading::Whole, |fault| {
             let error = Diagnostic::new(Severity::Error, iri, &fault.message);
             let error = error
                 .at(&file, fault.position.map_or(0, |position| offset_of(&file.text, position)));
@@ -166,13 +167,17 @@ impl Files {
 async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Document, bool), Failure> {
     let content = sources.input(&iri).await?;
     let text = content.text()?;
-    let mut document = content.parse_from(text.as_bytes(), Recovery::Stop)?;
+    let mut document = content.parse_text(&text, Tolerance::Statements);
     let mut lacks_dot = false;
-    if !document.faults.is_empty() {
-        let mended = content.parse_from(format!("{text}\n.").as_bytes(), Recovery::Stop)?;
-        if mended.faults.is_empty() {
-            (document, lacks_dot) = (mended, true);
+    match &document.error {
+        None => {}
+        Some(ReadError::Syntax(_) | ReadError::NotRdf(_)) => {
+            let mended = content.parse_text(&format!("{text}\n."), Tolerance::Statements);
+            if mended.error.is_none() {
+                (document, lacks_dot) = (mended, true);
+            }
         }
+        Some(error) => return Err(content.failure(error)),
     }
     document.mend();
     let name = content.name();

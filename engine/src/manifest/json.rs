@@ -32,9 +32,9 @@ impl Plan {
         let texts: Vec<_> = asset.queries().iter().map(|query| &query.statement.text).collect();
         let titles = Vec::from_iter(&asset.title);
         match &asset.role {
-            Role::Manifest { entries, includes, .. } => json!({
+            Role::Manifest { entries, includes, finally, .. } => json!({
                 "uri": asset.iri,
-                "entries": self.trees(entries, seen),
+                "entries": self.trees(&[&entries[..], finally].concat(), seen),
                 "includes": self.trees(includes, seen),
                 "requiredAssets": required,
             }),

@@ -48,6 +48,8 @@ pub enum Role {
     Manifest {
         entries: Vec<AssetId>,
         includes: Vec<AssetId>,
+        /// What runs after all the manifests of its phase.
+        finally: Vec<AssetId>,
         /// It can run on the dataset's dump when the endpoint is dead or too slow.
         accepts_dump: bool,
     },
@@ -95,7 +97,7 @@ impl Asset {
     /// The assets that it may lead to, in the order in which they would run.
     pub fn next(&self) -> Vec<AssetId> {
         let lists: &[&[AssetId]] = match &self.role {
-            Role::Manifest { entries, includes, .. } => &[entries, includes],
+            Role::Manifest { entries, includes, finally, .. } => &[entries, includes, finally],
             Role::Entry { on_success, on_failure, .. } => &[on_success, on_failure],
             Role::Action(action) => &[&action.fallback],
             Role::Broken => &[],

@@ -51,7 +51,7 @@ impl Plan {
         let kept =
             listed.into_iter().filter(|&next| self.prune(next, rule, leads_there)).collect_vec();
         let lists = match &mut self.assets[id].role {
-            Role::Manifest { entries, includes, .. } => vec![entries, includes],
+            Role::Manifest { entries, includes, finally, .. } => vec![entries, includes, finally],
             Role::Entry { on_success, on_failure, .. } => vec![on_success, on_failure],
             Role::Action(_) | Role::Broken => Vec::new(),
         };

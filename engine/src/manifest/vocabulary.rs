@@ -42,6 +42,7 @@ terms!(
     CHECK = "Check",
     FALLBACK = "fallback",
     BATCH_SIZE = "batchSize",
+    FINALLY = "finally",
     ACCEPTS_DUMP = "acceptsDump",
 );
 

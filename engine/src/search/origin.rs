@@ -3,6 +3,7 @@
 use crate::http::{Failure, Kind};
 use crate::source::{Batches, Drain, NamedBy, Select, Source, Sources};
 use crate::sparql::parse_query;
+use crate::store::Tolerance;
 use crate::store::algebra::in_scope;
 use crate::store::disk::UNNAMED;
 use crate::store::{Budget, Dialect, Evaluation, Row, rocks};
@@ -102,7 +103,14 @@ impl Origin {
                 rocks::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
             )?,
             false => {
-                Opened::of(&[name.into()], Some(&UNNAMED.into_owned()), sources, progress).await?
+                Opened::of(
+                    &[name.into()],
+                    Some(&UNNAMED.into_owned()),
+                    sources,
+                    Tolerance::Statements,
+                    progress,
+                )
+                .await?
             }
         };
         Ok(Self::Store { name: name.into(), store })

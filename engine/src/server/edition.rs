@@ -6,6 +6,7 @@ use crate::catalog::status::Status;
 use crate::digest::{self, Digest};
 use crate::index::Summary;
 use crate::source::Sources;
+use crate::store::Tolerance;
 use crate::store::disk::{self, DiskId, Snapshot, UNNAMED};
 use crate::store::prefixes::expand;
 use crate::store::terms::{text_of, with_plain_tag};
@@ -75,7 +76,14 @@ impl Edition {
                 .inspect_err(|why| tracing::warn!("{} {why}", path.display()))
                 .ok()
         };
-        let opened = Opened::of(files, Some(&UNNAMED.into_owned()), sources, progress).await?;
+        let opened = Opened::of(
+            files,
+            Some(&UNNAMED.into_owned()),
+            sources,
+            Tolerance::Statements,
+            progress,
+        )
+        .await?;
         Ok(Self { opened, stamp, summary: files.iter().find_map(summary), site: OnceLock::new() }
             .into())
     }

@@ -5,7 +5,7 @@ use super::{Refusal, Shared, work};
 use crate::store::EvaluationError;
 use crate::store::disk::{DiskId, Load, Snapshot, Staging, UNNAMED, Writer};
 use crate::store::query::write_quads;
-use crate::store::stream::{Reading, Sink};
+use crate::store::read::{Reader, Sink, Tally, Tolerance};
 use crate::store::terms::{scoped_blank_node, typed_iri};
 use axum::body::Body;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -16,7 +16,7 @@ use oxigraph::model::{GraphName, NamedNode, Quad, Term};
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use tokio::io::AsyncWriteExt;
 
 const MAX_BYTES: usize = 512 << 30;
@@ -79,7 +79,7 @@ struct Upload<'a> {
 }
 
 impl Sink for Upload<'_> {
-    fn begin(&mut self) {
+    fn begin(&mut self, _: RdfFormat) {
         self.scope = fastrand::u128(..);
     }
 
@@ -99,10 +99,6 @@ impl Sink for Upload<'_> {
         self.staging
             .push_triple(&triple, self.graph.into())
             .map_err(|error| self.failure.insert(error).kind().into())
-    }
-
-    fn reject(&mut self, _: &[u8], why: &str) -> io::Result<()> {
-        Err(io::Error::other(why))
     }
 }
 
@@ -126,18 +122,14 @@ fn commit(
         None if !was_there => return Err(absent()),
         None => {}
         Some((file, syntax)) => {
-            let contexts = Arc::new(|_: &str| {
-                Err("the server fetches nothing, so put it into the document".into())
-            });
-            let reading = Reading {
+            let reader = Reader {
                 syntax: Some(syntax),
-                base: if *graph == UNNAMED { "" } else { graph.as_str() },
-                is_strict: true,
-                is_wary: false,
-                contexts,
+                tolerance: Tolerance::Strict,
+                keeps_tag_case: true,
+                ..Reader::new(if *graph == UNNAMED { "" } else { graph.as_str() })
             };
             let has_content = file.metadata().map_err(Refusal::broken)?.len() > 4;
-            let read = reading.read(file, &mut upload);
+            let read = reader.read(file, &mut upload, &mut Tally::default());
             upload.failure.take().map_or(Ok(()), |error| Err(Refusal::broken(error)))?;
             read.map_err(|error| {
                 Refusal::bad(format!("the body is refused, and the graph is as it was: {error}"))

@@ -1,17 +1,14 @@
 //! Fetches RDF documents, from disk or the web.
 
-use super::journal::{Note, Record};
-use super::{Locator, Place, Sources};
-use crate::http::{Caller, Failure, Kind, Request, Response, Retries};
-use crate::store::terms::{fingerprint, with_plain_tag};
-use crate::store::{self, Document, ReadError, Recovery, SyntaxFault, disk};
-use itertools::Itertools;
-use oxigraph::io::{RdfFormat, RdfParser};
-use oxigraph::model::Quad;
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use super::content::{Content, Data};
+use super::record::{Download, Note, Record};
+use super::{Place, Sources};
+use crate::http::{Caller, Failure, Kind, Request, Response, Retries, Spool};
+use crate::store::read::{Contexts, built_in_context};
+use crate::store::syntax_of_name;
+use crate::store::terms::fingerprint;
+use oxigraph::io::RdfFormat;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub const RDF_ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
@@ -25,7 +22,7 @@ pub fn announced_syntax(media_type: Option<&str>) -> Option<RdfFormat> {
 }
 
 /// Who chose an address, which decides where it may lead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum NamedBy {
     /// It stands in a flag, a config, a rule or a catalog on disk.
     User,
@@ -40,9 +37,11 @@ pub struct Fetch<'a> {
     pub caller: Option<&'a Caller>,
     pub timeout: Option<Duration>,
     pub retries: Retries,
-    /// What it may unpack to, in place of the usual limit.
+    /// What it may unpack to if it is on the web, in place of the usual limit.
     pub max_bytes: Option<u64>,
     pub accept: &'static str,
+    /// It is a dump, which goes to disk and may take longer than one time-out.
+    pub is_dump: bool,
 }
 
 impl Fetch<'_> {
@@ -54,135 +53,8 @@ impl Fetch<'_> {
             retries: Retries::default(),
             max_bytes: None,
             accept: RDF_ACCEPT,
+            is_dump: false,
         }
-    }
-}
-
-/// A document that has been found but not parsed.
-pub struct Content {
-    iri: String,
-    data: Data,
-    syntax: Option<RdfFormat>,
-    max_bytes: u64,
-}
-
-enum Data {
-    File(PathBuf),
-    Bytes(Cow<'static, [u8]>),
-}
-
-impl Content {
-    /// Its address, without any login.
-    pub fn iri(&self) -> &str {
-        &self.iri
-    }
-
-    /// Whether it came from the web.
-    pub fn is_fetched(&self) -> bool {
-        matches!(self.data, Data::Bytes(Cow::Owned(_)))
-    }
-
-    /// What to call it in messages: its path if it has one.
-    pub fn name(&self) -> String {
-        let Data::File(path) = &self.data else {
-            return self.iri.clone();
-        };
-        let here = std::env::current_dir().unwrap_or_default();
-        path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path).display().to_string()
-    }
-
-    fn failure(&self, error: impl Into<ReadError>) -> Failure {
-        let error = error.into();
-        let (kind, status) = match &error {
-            ReadError::WebPage => (Kind::Html, None),
-            ReadError::Encoding => (Kind::File, None),
-            ReadError::TooLarge(_) => (Kind::TooLarge, None),
-            ReadError::Io(io) => {
-                (Kind::File, (io.kind() == io::ErrorKind::NotFound).then_some(404))
-            }
-        };
-        Failure { kind, message: format!("cannot read {}: {error}", self.name()), status }
-    }
-
-    fn reader(&self) -> Result<Box<dyn Read + '_>, Failure> {
-        Ok(match &self.data {
-            Data::File(path) => Box::new(File::open(path).map_err(|e| self.failure(e))?),
-            Data::Bytes(bytes) => Box::new(&**bytes),
-        })
-    }
-
-    pub fn text(&self) -> Result<String, Failure> {
-        store::read_text(self.reader()?, self.max_bytes).map_err(|error| self.failure(error))
-    }
-
-    /// The prefixes that it declares.
-    pub fn prefixes(&self) -> Result<Vec<(String, String)>, Failure> {
-        let text = self.text()?;
-        let parser = RdfParser::from_format(self.syntax.unwrap_or(RdfFormat::TriG)).lenient();
-        let mut quads = parser.clone().with_base_iri(&self.iri).unwrap_or(parser).for_slice(&text);
-        quads.by_ref().take(text.len()).for_each(drop);
-        Ok(quads.prefixes().map(|(name, iri)| (name.into(), iri.into())).collect())
-    }
-
-    pub fn parse(&self, recovery: Recovery) -> Result<Document, Failure> {
-        if let Data::File(folder) = &self.data
-            && folder.is_dir()
-        {
-            let quads = if disk::is_store(folder) {
-                let plain = |quad: Quad| Quad { object: with_plain_tag(quad.object), ..quad };
-                disk::Snapshot::open(folder).map(|store| store.quads(None).map(plain).collect())
-            } else if store::rocks::is_store(folder) {
-                store::rocks::read(folder)
-            } else {
-                return self.parse_folder(folder, recovery);
-            };
-            let quads = quads.map_err(|error| self.failure(error))?;
-            return Ok(Document { quads, faults: Vec::new() });
-        }
-        self.parse_from(self.reader()?, recovery)
-    }
-
-    /// The RDF files in `folder` as one document.
-    fn parse_folder(&self, folder: &Path, recovery: Recovery) -> Result<Document, Failure> {
-        let entries = folder
-            .read_dir()
-            .and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect());
-        let paths: Vec<PathBuf> = entries.map_err(|error| self.failure(error))?;
-        let (mut all, mut files) = (Document::default(), 0);
-        for path in paths
-            .into_iter()
-            .sorted()
-            .filter(|path| path.is_file() && store::is_rdf_name(&path.to_string_lossy()))
-        {
-            let iri = Locator::iri_of_path(&path);
-            let file = Self {
-                syntax: store::syntax_of_name(&iri),
-                iri,
-                data: Data::File(path),
-                max_bytes: self.max_bytes,
-            };
-            let document = file.parse(recovery)?;
-            all.quads.extend(document.quads.into_quads());
-            all.faults.extend(document.faults.into_iter().map(|fault| SyntaxFault {
-                message: format!("{} (in {})", fault.message, file.name()),
-                ..fault
-            }));
-            files += 1;
-        }
-        if files == 0 {
-            return Err(
-                self.failure(io::Error::other("the folder is not a store, and has no RDF file"))
-            );
-        }
-        Ok(all)
-    }
-
-    /// Parses `input` in the document's place.
-    pub fn parse_from(&self, input: impl Read, recovery: Recovery) -> Result<Document, Failure> {
-        let mut document = store::read_rdf(input, self.syntax, &self.iri, recovery, self.max_bytes)
-            .map_err(|error| self.failure(error))?;
-        document.name_blank_nodes(&self.iri);
-        Ok(document)
     }
 }
 
@@ -198,43 +70,44 @@ impl Sources {
     pub async fn content(&self, iri: &str, fetch: Fetch<'_>) -> Result<Content, Failure> {
         let Fetch { named_by, timeout, retries, .. } = fetch;
         let iri = iri.split('#').next().unwrap_or(iri);
-        let mut content = Content {
+        let found = |iri: &str, data, contexts_named_by| Content {
             iri: iri.into(),
-            data: Data::Bytes(Cow::Borrowed(&[])),
-            syntax: store::syntax_of_name(iri.split('?').next().unwrap_or(iri)),
-            max_bytes: fetch.max_bytes.unwrap_or(u64::MAX),
+            base: iri.into(),
+            data,
+            syntax: syntax_of_name(iri.split('?').next().unwrap_or(iri)),
+            max_bytes: u64::MAX,
+            contexts: self.contexts(contexts_named_by),
         };
-        match self.locator.place(iri, named_by)? {
-            Place::File(path) => content.data = Data::File(path),
-            Place::Embedded(bytes) => content.data = Data::Bytes(bytes.into()),
+        let mut url = match self.locator.place(iri, named_by)? {
+            Place::File(path) => return Ok(found(iri, Data::Path(path), named_by)),
+            Place::Embedded(bytes) => return Ok(found(iri, Data::Embedded(bytes), named_by)),
             Place::Web(_) if self.settings.offline => {
-                return Err(Failure::new(
-                    Kind::File,
-                    format!("{iri} is on the web, which tests do not use"),
-                )
-                .with_status(404));
+                let message = format!("{iri} is on the web, which tests do not use");
+                return Err(Failure::new(Kind::File, message).with_status(404));
             }
-            Place::Web(mut url) => {
-                if self.client.take_login(&mut url) {
-                    content.iri = url.to_string();
-                }
-                let mut request = Request { timeout, retries, ..Request::get(url, fetch.accept) };
-                let mut usual = MAX_POINTED_BYTES;
-                if named_by == NamedBy::User {
-                    self.client.trust(&request.url);
-                    usual = self.settings.max_file_bytes;
-                }
-                content.max_bytes = fetch.max_bytes.unwrap_or(usual);
-                request.max_bytes =
-                    Some(self.client.settings().max_answer_bytes.min(content.max_bytes as usize));
-                let record =
-                    self.download(&request, fetch.caller.unwrap_or(&Caller::default())).await?;
-                content.syntax =
-                    content.syntax.or(announced_syntax(record.note.media_type.as_deref()));
-                content.data = Data::Bytes(record.body.into());
-            }
+            Place::Web(url) => url,
+        };
+        let iri = if self.client.take_login(&mut url) { url.to_string() } else { iri.into() };
+        let mut usual = MAX_POINTED_BYTES;
+        if named_by == NamedBy::User {
+            self.client.trust(&url);
+            usual = self.settings.max_file_bytes;
         }
-        Ok(content)
+        let max_bytes = fetch.max_bytes.unwrap_or(usual);
+        let request = Request { timeout, retries, ..Request::get(url, fetch.accept) };
+        let anonymous = Caller::default();
+        let caller = fetch.caller.unwrap_or(&anonymous);
+        let (note, data) = match fetch.is_dump {
+            true => Box::pin(self.download_to_disk(request, max_bytes, caller)).await?,
+            false => self.download(request, max_bytes, caller).await?,
+        };
+        let content = found(&iri, data, NamedBy::Server);
+        Ok(Content {
+            base: note.location.unwrap_or(iri),
+            syntax: content.syntax.or(announced_syntax(note.media_type.as_deref())),
+            max_bytes,
+            ..content
+        })
     }
 
     /// A manifest or a catalog, without which a run cannot start.
@@ -243,20 +116,84 @@ impl Sources {
             .await
     }
 
-    async fn download(&self, request: &Request, caller: &Caller) -> Result<Record, Failure> {
+    /// The JSON-LD contexts for a document, each fetched once. Only one that the user named, and
+    /// that is on disk, can have a file for its context.
+    pub fn contexts(&self, named_by: NamedBy) -> Contexts {
+        let (sources, runtime) = (self.this.clone(), tokio::runtime::Handle::current());
+        Arc::new(move |url| {
+            let sources = sources.upgrade().ok_or("the run has ended")?;
+            let is_mapped =
+                matches!(sources.locator.place(url, NamedBy::Server), Ok(Place::File(_)));
+            if let Some(context) = built_in_context(url).filter(|_| !is_mapped) {
+                return Ok(context);
+            }
+            let named_by = if url.starts_with("file:") { named_by } else { NamedBy::Server };
+            let fetch =
+                Fetch { accept: "application/ld+json, application/json", ..Fetch::by(named_by) };
+            let text =
+                runtime.block_on(sources.content(url, fetch)).and_then(|content| content.text());
+            text.map(String::into_bytes)
+                .map_err(|failure| format!("{url}: {failure}; --map {url}=FILE reads a copy"))
+        })
+    }
+
+    async fn download(
+        &self,
+        mut request: Request,
+        max_bytes: u64,
+        caller: &Caller,
+    ) -> Result<(Note, Data), Failure> {
+        request.max_bytes = Some(self.client.settings().max_answer_bytes.min(max_bytes as usize));
         let judge = |response: &Response| {
             // Virtuoso answers so for a `/.well-known/void` that was never set up.
             if response.status == 500 && request.url.path() == "/.well-known/void" {
                 return Err(response.status_failure("").with_status(404));
             }
-            let media_type = response.header("content-type").map(String::from);
-            Ok(Record {
-                body: response.whole()?.into(),
-                note: Note { media_type, ..Note::default() },
-            })
+            Ok(Record { body: response.whole()?.into(), note: note_of(&request, response) })
         };
-        let key = fingerprint(&["GET", request.url.as_str()]);
-        let fetch = self.client.send(request, caller, judge);
-        self.journal.once(key, fetch, Failure::is_absence).await
+        let fetch = self.client.send(&request, caller, judge);
+        let record = self.journal.once(key_of(&request), fetch, Failure::is_absence).await?;
+        Ok((record.note, Data::Fetched(record.body.into())))
+    }
+
+    async fn download_to_disk(
+        &self,
+        request: Request,
+        max_bytes: u64,
+        caller: &Caller,
+    ) -> Result<(Note, Data), Failure> {
+        let key = key_of(&request);
+        let fetch = async {
+            let unwritable =
+                |error| Failure::new(Kind::File, format!("cannot keep the download: {error}"));
+            let file = self.journal.scratch_file().map_err(unwritable)?.into_temp_path();
+            let spool = Spool {
+                path: file.to_path_buf(),
+                progress: |_| (),
+                budget: Some(self.settings.budget),
+            };
+            let request =
+                Request { spool: Some(spool), max_bytes: Some(max_bytes as usize), ..request };
+            let judge = |response: &Response| response.whole().map(|_| note_of(&request, response));
+            Ok(Download { note: self.client.send(&request, caller, judge).await?, file })
+        };
+        // A resumed run asks again for a dump that was missing, as it does for an endpoint.
+        let download = self.journal.once(key, fetch, |_| false).await?;
+        Ok((download.note, Data::Downloaded(download.file.into())))
+    }
+}
+
+fn key_of(request: &Request) -> u128 {
+    fingerprint(&["GET", request.url.as_str()])
+}
+
+fn note_of(request: &Request, response: &Response) -> Note {
+    // The query of a redirect's target is often a signature, which has no place in an IRI.
+    let mut location = response.url.clone();
+    location.set_query(None);
+    Note {
+        media_type: response.header("content-type").map(String::from),
+        location: (response.url != request.url).then(|| location.into()),
+        ..Note::default()
     }
 }

@@ -3,14 +3,15 @@
 //! The file starts with [`HEADER`]. Each record is a line of JSON, an [`Entry`], and then the
 //! body as one zstd frame. A record that a crash tore is dropped, with all after it.
 
+use super::record::{Note, Recorded};
 use crate::http::{Failure, Kind};
 use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tempfile::NamedTempFile;
 use tokio::sync::SetOnce;
 
 const HEADER: &str = "quadrat journal 1\n";
@@ -33,33 +34,6 @@ pub enum JournalError {
     Io(#[from] io::Error),
     #[error("it is not a journal in a format that this version of quadrat reads")]
     Format,
-}
-
-/// What is kept of a response besides its body.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Note {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub media_type: Option<String>,
-    /// The endpoint that answered, and with how many rows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rows: Option<(String, usize)>,
-    /// How many times the run had been resumed. A server's row cap may differ each time.
-    #[serde(skip_serializing_if = "is_first")]
-    pub attempt: u32,
-    /// The server said that it may have more rows.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub maybe_more: bool,
-}
-
-fn is_first(attempt: &u32) -> bool {
-    *attempt == 0
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Record {
-    pub note: Note,
-    pub body: Vec<u8>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +65,22 @@ struct Log {
     end: u64,
 }
 
+/// Reads the log from a place, and holds its lock for one read at a time.
+struct LogReader<'a> {
+    log: &'a Mutex<Log>,
+    at: u64,
+}
+
+impl Read for LogReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut log = lock(self.log);
+        log.file.seek(SeekFrom::Start(self.at))?;
+        let length = log.file.read(buffer)?;
+        self.at += length as u64;
+        Ok(length)
+    }
+}
+
 /// The journal of one run.
 pub struct Journal {
     mode: JournalMode,
@@ -100,6 +90,8 @@ pub struct Journal {
     most_rows: HashMap<String, HashMap<u32, usize>>,
     pub(super) attempt: u32,
     write_error: SetOnce<String>,
+    /// The folder for downloads that are under way or being read.
+    scratch: PathBuf,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -111,7 +103,10 @@ impl Journal {
         let (writes, fresh) = (mode != JournalMode::Replay, mode == JournalMode::Fresh);
         let mut options = OpenOptions::new();
         options.read(true).write(writes).create(writes).truncate(fresh);
-        Self::in_file(options.open(path)?, mode)
+        let scratch = path.with_file_name("downloads");
+        // A run that was killed may have left some.
+        let _ = std::fs::remove_dir_all(&scratch);
+        Ok(Self { scratch, ..Self::in_file(options.open(path)?, mode)? })
     }
 
     /// A journal that lasts only as long as this value. As a replay, it allows no request.
@@ -172,6 +167,7 @@ impl Journal {
             most_rows,
             attempt,
             write_error: SetOnce::new(),
+            scratch: std::env::temp_dir(),
         })
     }
 
@@ -184,18 +180,23 @@ impl Journal {
         self.write_error.get().map(String::as_str)
     }
 
+    pub(super) fn scratch_file(&self) -> io::Result<NamedTempFile> {
+        std::fs::create_dir_all(&self.scratch)?;
+        NamedTempFile::new_in(&self.scratch)
+    }
+
     pub(super) fn most_rows(&self, endpoint: &str) -> HashMap<u32, usize> {
         self.most_rows.get(endpoint).cloned().unwrap_or_default()
     }
 
     /// The outcome under `key`. If there is none yet, that of `fetch`, which is recorded.
     /// However many ask at once, one request is made, and a failed one is not made again.
-    pub(super) async fn once(
+    pub(super) async fn once<R: Recorded>(
         &self,
         key: u128,
-        fetch: impl Future<Output = Result<Record, Failure>>,
+        fetch: impl Future<Output = Result<R, Failure>>,
         is_finding: impl FnOnce(&Failure) -> bool,
-    ) -> Result<Record, Failure> {
+    ) -> Result<R, Failure> {
         let slot = lock(&self.slots).entry(key).or_default().clone();
         let mut slot = slot.lock().await;
         match &*slot {
@@ -220,53 +221,38 @@ impl Journal {
         outcome
     }
 
-    fn read(&self, at: u64, size: usize) -> io::Result<Record> {
-        let mut bytes = vec![0; size];
-        {
-            let mut log = lock(&self.log);
-            log.file.seek(SeekFrom::Start(at))?;
-            log.file.read_exact(&mut bytes)?;
-        }
-        let line = bytes.iter().position(|&byte| byte == b'\n').unwrap_or_default();
-        let entry: Entry = serde_json::from_slice(&bytes[..line])?;
-        Ok(Record { note: entry.note, body: zstd::decode_all(&bytes[line + 1..])? })
+    fn read<R: Recorded>(&self, at: u64, size: usize) -> io::Result<R> {
+        let record = LogReader { log: &self.log, at }.take(size as u64);
+        let (mut record, mut line) = (BufReader::new(record), Vec::new());
+        record.read_until(b'\n', &mut line)?;
+        R::from_frame(serde_json::from_slice::<Entry>(&line)?.note, record, self)
     }
 
     fn append(
         &self,
         key: u128,
-        outcome: &Result<Record, Failure>,
+        outcome: &Result<impl Recorded, Failure>,
         finding: bool,
     ) -> io::Result<(u64, usize)> {
-        let (note, frame) = match outcome {
-            Ok(record) => (record.note.clone(), compress(&record.body)?),
-            Err(_) => Default::default(),
-        };
-        let mut bytes = serde_json::to_vec(&Entry {
+        let record = outcome.as_ref().ok();
+        let frame = record.map(|record| record.frame(self)).transpose()?;
+        let bytes = frame.as_ref().map_or(0, |(_, length)| *length as usize);
+        let mut line = serde_json::to_vec(&Entry {
             key: format!("{key:032x}"),
-            bytes: frame.len(),
-            note,
+            bytes,
+            note: record.map(Recorded::note).cloned().unwrap_or_default(),
             failure: outcome.as_ref().err().cloned(),
             finding,
         })?;
-        bytes.push(b'\n');
-        bytes.extend(frame);
+        line.push(b'\n');
         let mut log = lock(&self.log);
         let at = log.end;
         log.file.seek(SeekFrom::Start(at))?;
-        log.file.write_all(&bytes)?;
-        log.end += bytes.len() as u64;
-        Ok((at, bytes.len()))
+        log.file.write_all(&line)?;
+        if let Some((mut frame, _)) = frame {
+            io::copy(&mut frame, &mut log.file)?;
+        }
+        log.end += (line.len() + bytes) as u64;
+        Ok((at, line.len() + bytes))
     }
-}
-
-fn compress(body: &[u8]) -> io::Result<Vec<u8>> {
-    thread_local! {
-        static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
-    }
-    COMPRESSOR.with_borrow_mut(|compressor| {
-        compressor.set_compression_level(1)?;
-        compressor.include_checksum(true)?;
-        compressor.compress(body)
-    })
 }

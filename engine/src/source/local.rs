@@ -1,39 +1,43 @@
 //! A file or a store that is queried like an endpoint.
 
-use super::{Facts, Fetch, NamedBy, Select, Selected, Sources};
+use super::dump::{Downloads, Dump, DumpReader, DumpReport};
+use super::{Facts, Select, Selected, Sources};
 use crate::http::{Caller, Failure, Kind};
-use crate::store::{Budget, Dialect, Evaluation, EvaluationError, Recovery, Store, compute};
+use crate::store::{Budget, Dialect, Evaluation, EvaluationError, Store, compute};
+use oxigraph::model::{GraphName, NamedNode, Quad};
 use spargebra::{Query, SparqlParser};
 use std::sync::Arc;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 pub(super) struct Local {
     sources: Arc<Sources>,
-    files: Vec<String>,
-    /// For each file, unpacked, in place of the usual limit.
-    max_bytes: Option<u64>,
-    named_by: NamedBy,
+    dumps: Vec<Dump>,
+    /// The files are a catalog's dumps.
+    is_listed: bool,
+    /// If there are any, only these graphs are queried.
+    graphs: Vec<NamedNode>,
     caller: Caller,
     dialect: Dialect,
-    store: OnceCell<Result<Arc<Store>, Failure>>,
+    downloads: Mutex<Option<Downloads>>,
+    store: OnceCell<(Result<Arc<Store>, Failure>, DumpReport)>,
 }
 
 impl Local {
-    pub fn files(
-        sources: Arc<Sources>,
-        files: Vec<String>,
-        named_by: NamedBy,
-        max_bytes: Option<u64>,
-    ) -> Self {
+    pub fn dumps(sources: Arc<Sources>, dumps: Vec<Dump>) -> Self {
         Self {
+            caller: Caller::new(sources.settings.spacing),
             sources,
-            files,
-            max_bytes,
-            named_by,
-            caller: Caller::default(),
+            dumps,
+            is_listed: true,
+            graphs: Vec::new(),
             dialect: Dialect::Standard,
+            downloads: Mutex::default(),
             store: OnceCell::new(),
         }
+    }
+
+    pub fn file(sources: Arc<Sources>, file: Dump, graphs: Vec<NamedNode>) -> Self {
+        Self { is_listed: false, graphs, ..Self::dumps(sources, vec![file]) }
     }
 
     pub fn ready(
@@ -43,47 +47,62 @@ impl Local {
     ) -> Self {
         Self {
             dialect,
-            store: OnceCell::from(store),
-            ..Self::files(sources, Vec::new(), NamedBy::User, None)
+            store: OnceCell::from((store, DumpReport::default())),
+            ..Self::dumps(sources, Vec::new())
         }
     }
 
     pub fn is_given_up(&self) -> bool {
-        matches!(self.store.get(), Some(Err(_)))
+        matches!(self.store.get(), Some((Err(_), _)))
     }
 
     pub fn facts(&self) -> Facts {
         Facts { requests: self.caller.requests(), ..Facts::default() }
     }
 
-    pub async fn open(&self) -> Result<Arc<Store>, Failure> {
-        self.store.get_or_init(|| self.read()).await.clone()
+    pub fn report(&self) -> Option<&DumpReport> {
+        self.store.get().map(|(_, report)| report)
     }
 
-    async fn read(&self) -> Result<Arc<Store>, Failure> {
-        let mut store = Store::default();
-        for iri in &self.files {
-            let fetch = Fetch {
-                caller: Some(&self.caller),
-                max_bytes: self.max_bytes,
-                ..Fetch::by(self.named_by)
-            };
-            let content = self.sources.content(iri, fetch).await?;
-            store = compute(move || {
-                let document = content.parse(Recovery::Stop)?;
-                if let Some(fault) = document.faults.first() {
-                    // Figures from a part of the file would be wrong.
-                    return Err(Failure::new(Kind::File, format!("{}, {fault}", content.name())));
-                }
-                match store.is_empty() {
-                    true => store = document.quads.into(),
-                    false => store.insert(document.quads),
-                }
-                Ok(store)
-            })
-            .await?;
+    fn reader(&self) -> DumpReader<'_> {
+        let Self { sources, caller, dumps, is_listed, .. } = self;
+        DumpReader { sources, caller, dumps, is_listed: *is_listed }
+    }
+
+    /// Brings its files to the disk, which takes no memory.
+    pub async fn download(&self) {
+        let mut downloads = self.downloads.lock().await;
+        if downloads.is_none() && !self.store.initialized() {
+            *downloads = Some(self.reader().download().await);
         }
-        Ok(Arc::new(store))
+    }
+
+    pub async fn open(&self) -> Result<Arc<Store>, Failure> {
+        let read = async || {
+            self.download().await;
+            let downloads = self.downloads.lock().await.take().unwrap_or_default();
+            let (store, report) = self.reader().read(downloads).await;
+            (store.and_then(|store| self.in_graphs(store)).map(Arc::new), report)
+        };
+        self.store.get_or_init(|| Box::pin(read())).await.0.clone()
+    }
+
+    /// What `FROM` and `FROM NAMED` with each of its graphs make of `store`.
+    fn in_graphs(&self, store: Store) -> Result<Store, Failure> {
+        if self.graphs.is_empty() {
+            return Ok(store);
+        } else if let Some(graph) =
+            self.graphs.iter().find(|graph| store.graph(graph.as_str()).is_none())
+        {
+            return Err(Failure::new(Kind::File, format!("the file has no graph {graph}")));
+        }
+        let is_wanted =
+            |quad: &Quad| self.graphs.iter().any(|graph| quad.graph_name.as_ref() == graph.into());
+        let twice =
+            |quad: Quad| [Quad { graph_name: GraphName::DefaultGraph, ..quad.clone() }, quad];
+        let quads: crate::store::Quads =
+            store.quads().into_quads().filter(is_wanted).flat_map(twice).collect();
+        Ok(quads.into())
     }
 
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {

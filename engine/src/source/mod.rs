@@ -1,32 +1,37 @@
 //! An endpoint, a file or a store behind one interface that gives whole rows or says why not.
 
 mod batches;
+mod content;
 mod digits;
 mod documents;
+mod dump;
 mod endpoint;
 mod journal;
 mod local;
 mod locator;
 mod paging;
+mod record;
 mod refusal;
 mod results;
 mod select;
 
 pub use batches::Batches;
-pub use documents::{Content, Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
-pub use endpoint::{Probe, without_query};
+pub use content::Content;
+pub use documents::{Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
+pub use dump::{Dump, DumpReport};
+pub use endpoint::{Probe, graphs_in, with_graphs, without_graphs, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
 pub use locator::{Locator, Place};
 pub use refusal::{excerpt, judge_rows};
 pub use select::{Drain, Select, Selected};
 
-use crate::http::{Caller, Client, Failure, Kind, Retries};
+use crate::http::{Caller, Client, Failure, Kind, Retries, host_name};
 use crate::store::{self, Dialect, Store};
 use endpoint::Endpoint;
 use local::Local;
-use oxigraph::model::Term;
+use oxigraph::model::{NamedNode, Term};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 use url::Url;
 
@@ -43,7 +48,7 @@ pub struct SourceSettings {
     pub file_retries: Retries,
     /// The size of a downloaded file, unpacked.
     pub max_file_bytes: u64,
-    /// The size of a dump that stands in for an endpoint, unpacked. With 0, none does.
+    /// The size of one dataset's dumps on the web, unpacked. With 0, none is fetched.
     pub max_dump_bytes: u64,
     /// Take every document on the web for missing.
     pub offline: bool,
@@ -66,6 +71,20 @@ impl Default for SourceSettings {
     }
 }
 
+/// Where an endpoint or a file is, with no login.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub url: String,
+    pub named_by: NamedBy,
+}
+
+impl Address {
+    /// The name under which its host's limits are kept, unless it is a file on disk.
+    pub fn host(&self) -> Option<String> {
+        Url::parse(&self.url).ok().filter(Url::has_host).map(|url| host_name(&url))
+    }
+}
+
 /// What all sources share. It opens them, and fetches RDF documents.
 pub struct Sources {
     pub client: Arc<Client>,
@@ -73,6 +92,7 @@ pub struct Sources {
     pub locator: Locator,
     pub settings: SourceSettings,
     third_parties: Mutex<HashMap<String, Arc<Source>>>,
+    this: Weak<Self>,
 }
 
 impl Sources {
@@ -82,7 +102,8 @@ impl Sources {
         locator: Locator,
         settings: SourceSettings,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             client: client.into(),
             journal,
             locator,
@@ -98,27 +119,39 @@ impl Sources {
 
     /// The source at `iri`, whose time starts now. Nothing is read or sent until it is asked.
     pub fn open(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Source {
-        self.open_with(iri, named_by, Some(self.settings.budget))
+        self.open_graphs(&Address { url: iri.into(), named_by }, &[])
+    }
+
+    /// Like [`open`](Self::open), for only `graphs` if there are any.
+    pub fn open_graphs(self: &Arc<Self>, address: &Address, graphs: &[NamedNode]) -> Source {
+        self.open_with(address.clone(), graphs.into(), Some(self.settings.budget))
     }
 
     fn open_with(
         self: &Arc<Self>,
-        iri: &str,
-        named_by: NamedBy,
+        address: Address,
+        graphs: Vec<NamedNode>,
         budget: Option<Duration>,
     ) -> Source {
-        let caller = Caller::new(self.settings.spacing);
-        Source(match endpoint_url(iri) {
-            Some(url) => {
-                if named_by == NamedBy::User {
-                    self.client.trust(&url);
-                }
-                Kinds::Endpoint(Box::new(Endpoint::new(self.clone(), url, caller, budget)))
-            }
-            None => {
-                Kinds::Local(Local::files(self.clone(), vec![iri.into()], named_by, None).into())
-            }
-        })
+        let Some(url) = endpoint_url(&address.url) else {
+            let file = Dump { address, syntax: None, is_rdf: true };
+            return Source(Kinds::Local(Local::file(self.clone(), file, graphs).into()));
+        };
+        if address.named_by == NamedBy::User {
+            self.client.trust(&url);
+        }
+        let bare = if graphs.is_empty() { url.clone() } else { without_graphs(&url) };
+        self.client.share_login(&url, &bare);
+        let mut endpoint =
+            Endpoint::new(self.clone(), bare, Caller::new(self.settings.spacing), budget);
+        endpoint.graphs = graphs;
+        Source(Kinds::Endpoint(endpoint.into()))
+    }
+
+    /// The file at an address that looks like an endpoint's. Its content has to look like RDF.
+    pub fn open_file(self: &Arc<Self>, address: &Address) -> Source {
+        let file = Dump { address: address.clone(), syntax: None, is_rdf: false };
+        Source(Kinds::Local(Local::file(self.clone(), file, Vec::new()).into()))
     }
 
     /// A source that is not asked: every query to it fails with `failure`.
@@ -126,17 +159,18 @@ impl Sources {
         Source(Kinds::Local(Local::ready(self.clone(), Err(failure), Dialect::Standard).into()))
     }
 
-    /// The files of a dump as one source.
-    pub fn open_dump(self: &Arc<Self>, files: &[String], named_by: NamedBy) -> Source {
-        let max_bytes = Some(self.settings.max_dump_bytes / files.len().max(1) as u64);
-        Source(Kinds::Local(Local::files(self.clone(), files.to_vec(), named_by, max_bytes).into()))
+    /// The files that a catalog gives for a dataset, as one source.
+    pub fn open_dumps(self: &Arc<Self>, dumps: &[Dump]) -> Source {
+        Source(Kinds::Local(Local::dumps(self.clone(), dumps.into()).into()))
     }
 
     /// A source that rules call besides the one they run on. It is opened once for the run.
     pub fn third_party(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Arc<Source> {
         let mut open = self.third_parties.lock().unwrap_or_else(PoisonError::into_inner);
         (open.entry(format!("{named_by:?} {iri}")))
-            .or_insert_with(|| Arc::new(self.open_with(iri, named_by, None)))
+            .or_insert_with(|| {
+                Arc::new(self.open_with(Address { url: iri.into(), named_by }, Vec::new(), None))
+            })
             .clone()
     }
 
@@ -149,7 +183,20 @@ impl Sources {
 /// `iri` as a URL, if it is that of an endpoint and not of a file.
 pub fn endpoint_url(iri: &str) -> Option<Url> {
     let url = Url::parse(iri).ok()?;
-    (matches!(url.scheme(), "http" | "https") && !store::is_rdf_name(url.path())).then_some(url)
+    (matches!(url.scheme(), "http" | "https") && !store::is_dump_name(url.path())).then_some(url)
+}
+
+/// Whether `iri`, which was asked as an endpoint and met `failure`, may be that of a file.
+pub fn may_be_file(iri: &str, failure: &Failure) -> bool {
+    let is_no_answer = matches!(failure.kind, Kind::Malformed | Kind::TooLarge | Kind::Unsupported)
+        || failure.kind == Kind::HttpStatus && matches!(failure.status, Some(400 | 403..=406));
+    is_no_answer && !has_endpoint_path(iri)
+}
+
+/// Whether the path of `iri` ends as those of endpoints do.
+pub fn has_endpoint_path(iri: &str) -> bool {
+    let path = iri.split(['?', '#']).next().unwrap_or(iri).trim_end_matches('/').to_lowercase();
+    path.ends_with("/sparql") || path.ends_with("/query")
 }
 
 /// By what [`Source::reach`] gives.
@@ -199,6 +246,31 @@ impl Source {
         match &self.0 {
             Kinds::Endpoint(endpoint) => endpoint.server().await,
             Kinds::Local(local) => local.open().await.map(|_| None),
+        }
+    }
+
+    /// Brings any files to the disk, so that reading them need not wait for the network.
+    pub async fn download(&self) {
+        if let Kinds::Local(local) = &self.0 {
+            local.download().await;
+        }
+    }
+
+    /// What came of reading its files, once it has been reached.
+    pub fn dump_report(&self) -> Option<&DumpReport> {
+        match &self.0 {
+            Kinds::Endpoint(_) => None,
+            Kinds::Local(local) => local.report(),
+        }
+    }
+
+    /// What it was found to lack when it was reached: statements, files or graphs.
+    pub fn problems(&self) -> Vec<Failure> {
+        match &self.0 {
+            Kinds::Endpoint(endpoint) => endpoint.empty_graphs().into_iter().collect(),
+            Kinds::Local(local) => {
+                local.report().map(|report| report.problems.clone()).unwrap_or_default()
+            }
         }
     }
 

@@ -17,12 +17,11 @@ mod plan;
 pub mod prefixes;
 mod quads;
 pub mod query;
-mod read;
+pub mod read;
 pub mod rocks;
 mod rows;
 mod sorting;
 mod spelling;
-pub mod stream;
 pub mod terms;
 mod trig;
 mod view;
@@ -40,8 +39,8 @@ pub use leash::Leash;
 pub use meter::MeteredAllocator;
 pub use quads::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 pub use read::{
-    Document, PACKINGS, ReadError, Recovery, SyntaxFault, extension, is_rdf_name, offset_of,
-    read_rdf, read_text, read_text_file, syntax_of_name,
+    Document, PACKINGS, ReadError, SyntaxFault, Tolerance, extension, is_dump_name, is_rdf_name,
+    offset_of, read_text, read_text_file, syntax_of_name,
 };
 pub use rows::{Row, Rows};
 pub use spelling::usual_spelling;

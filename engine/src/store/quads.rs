@@ -57,6 +57,21 @@ impl Quads {
         &self.terms[id as usize]
     }
 
+    /// The terms, in the order of their numbers.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter()
+    }
+
+    pub fn ids(&self) -> &[IdQuad] {
+        &self.list
+    }
+
+    /// Keeps the quads at the positions that `keep` accepts.
+    pub fn retain_at(&mut self, keep: impl Fn(usize) -> bool) {
+        let mut positions = 0..;
+        self.list.retain(|_| positions.next().is_some_and(&keep));
+    }
+
     pub fn push_ids(&mut self, quad: IdQuad) {
         self.list.push(quad);
     }
@@ -69,6 +84,12 @@ impl Quads {
             self.intern_graph(quad.graph_name),
         ];
         self.list.push(ids);
+    }
+
+    /// Adds a triple to the default graph.
+    pub fn push_triple(&mut self, triple: [Term; 3]) {
+        let [subject, property, object] = triple.map(|term| self.intern(term));
+        self.list.push([subject, property, object, DEFAULT_GRAPH]);
     }
 
     /// Adds a triple to the default graph for each of `values`. `property` is a prefixed name.

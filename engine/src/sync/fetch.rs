@@ -84,7 +84,7 @@ pub(super) async fn fetch(
                 sources.client.trust(&url);
             }
             let request = Request {
-                spool: Some(Spool { path: path.clone(), progress }),
+                spool: Some(Spool { path: path.clone(), progress, budget: None }),
                 headers: known.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
                 ..Request::get(url, RDF_ACCEPT)
             };

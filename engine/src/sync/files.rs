@@ -1,41 +1,22 @@
 //! Reads what `load` takes without keeping it: quad by quad, or as a store that does not last.
 
 use super::fetch::fetch;
-use super::parse::{contexts, read_any};
 use super::{Loader, Options, Progress, Provenance, SyncError, orders};
 use crate::source::{Locator, Sources};
 use crate::store::Quads;
 use crate::store::disk::{self, Snapshot, Writer};
-use crate::store::stream::{Reading, Sink};
+use crate::store::read::{Reader, Sink, Tally, Tolerance};
 use oxigraph::model::{NamedNode, Quad};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use tempfile::TempDir;
 
-struct Counting<'a, F> {
-    take: F,
-    name: &'a str,
-    progress: Progress,
-    accepted: u64,
-    rejected: u64,
-}
+struct Taking<F>(F);
 
-impl<F: FnMut(Quad) -> io::Result<()>> Sink for Counting<'_, F> {
-    fn begin(&mut self) {}
-
+impl<F: FnMut(Quad) -> io::Result<()>> Sink for Taking<F> {
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        self.accepted += 1;
-        if self.accepted.is_multiple_of(100_000) {
-            (self.progress)(&format!("{} triples of {}", self.accepted, self.name));
-        }
-        (self.take)(quad)
-    }
-
-    fn reject(&mut self, _: &[u8], why: &str) -> io::Result<()> {
-        self.rejected += 1;
-        tracing::info!("{}: {}", self.name, why.replace(char::is_control, " "));
-        Ok(())
+        self.0(quad)
     }
 }
 
@@ -50,26 +31,17 @@ pub async fn read_files(
 ) -> Result<(), SyncError> {
     for input in orders(&[name.into()], None, sources)?.iter().flat_map(|order| &order.inputs) {
         let Some(file) = fetch(input, None, scratch, sources, progress).await? else { continue };
-        let reading = Reading {
-            syntax: file.syntax,
-            base: &file.base,
-            is_strict: false,
-            is_wary: true,
-            contexts: contexts(sources),
-        };
-        let mut sink =
-            Counting { take: &mut take, name: &input.url, progress, accepted: 0, rejected: 0 };
-        let failed = |why: String| SyncError::Failed(format!("{}: {why}", input.url));
-        tokio::task::block_in_place(|| read_any(&file, reading, &mut sink))
-            .map_err(|error| failed(error.to_string()))?;
-        match (sink.accepted, sink.rejected) {
-            (0, 0) => tracing::warn!("{} has no triples", input.url),
-            (_, 0) => {}
-            (good, bad) if bad >= good => {
-                return Err(failed(format!("{bad} of its {} statements are bad", good + bad)));
-            }
-            (_, bad) => {
-                tracing::warn!("{}: skipped {bad} bad statement(s), which -v shows", input.url)
+        let reader = Reader { is_wary: true, ..file.reader(Tolerance::Statements, sources) };
+        let mut tally = Tally::default();
+        tokio::task::block_in_place(|| {
+            file.read(&reader, &mut Taking(&mut take), &mut tally, progress)
+        })
+        .map_err(|error| SyncError::Failed(format!("{}: {error}", input.url)))?;
+        match tally {
+            Tally { accepted: 0, .. } => tracing::warn!("{} has no triples", input.url),
+            Tally { rejected: 0, .. } => {}
+            Tally { rejected, .. } => {
+                tracing::warn!("{}: skipped {rejected} bad statement(s), which -v shows", input.url)
             }
         }
     }
@@ -100,11 +72,13 @@ impl Opened {
         Ok(Self { snapshot: writer.whole()?.into(), _folder: Some(folder) })
     }
 
-    /// A store; or what `load` takes, whose triples in no graph go to `graph`.
+    /// A store; or what `load` takes, whose triples in no graph go to `graph`. What is bad in it
+    /// fails it, or with `Tolerance::Lenient` is left out with a warning.
     pub async fn of(
         names: &[String],
         graph: Option<&NamedNode>,
         sources: &Arc<Sources>,
+        tolerance: Tolerance,
         progress: Progress,
     ) -> Result<Self, SyncError> {
         if let [name] = names
@@ -119,18 +93,19 @@ impl Opened {
         let mut loader = Loader::new(
             writer,
             sources.clone(),
-            Options::default(),
+            Options { tolerance, ..Options::default() },
             Provenance::none(),
             Vec::new(),
             progress,
         );
         for order in orders(names, graph, sources)? {
-            let rejected = loader.load(&order).await?.rejected;
-            if rejected > 0 {
-                return Err(SyncError::Failed(format!(
-                    "{} has {rejected} bad statement(s); `quadrat load` sets them aside and keeps the rest",
-                    names.join(" or ")
-                )));
+            for damage in loader.load(&order).await?.damage {
+                if tolerance != Tolerance::Lenient {
+                    return Err(SyncError::Failed(format!(
+                        "{damage}; `quadrat load` sets them aside and keeps the rest"
+                    )));
+                }
+                tracing::warn!("{damage}");
             }
         }
         loader.commit()?;

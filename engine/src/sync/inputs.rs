@@ -2,8 +2,9 @@
 
 use super::{SyncError, read_yaml};
 use crate::source::{Locator, NamedBy, Sources};
+use crate::store::read::files_in;
 use crate::store::terms::{fingerprint, mend_iri, typed_iri};
-use crate::store::{is_rdf_name, read_text_file, syntax_of_name};
+use crate::store::{is_dump_name, read_text_file, syntax_of_name};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -143,29 +144,7 @@ fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
 /// In a tree with `.sd_name` files, only those count. Elsewhere, each source in YAML does, and
 /// each RDF file that none of them names.
 fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, SyncError> {
-    let is_seen = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0
-            || !(entry.file_name().to_string_lossy().starts_with('.')
-                || crate::store::disk::is_store(entry.path()))
-    };
-    let entries = walkdir::WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_seen);
-    // A link that leads nowhere is a file that cannot be read, if its name makes it a source.
-    let files = entries.filter_map(|entry| match entry {
-        Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
-        Err(error) => Some(
-            error
-                .path()
-                .filter(|path| path.is_symlink() && !path.exists())
-                .map(PathBuf::from)
-                .ok_or(error),
-        ),
-    });
-    let files: Vec<PathBuf> =
-        files.try_collect().map_err(|error| SyncError::Wrong(error.to_string()))?;
+    let files = files_in(folder).map_err(|error| SyncError::Wrong(error.to_string()))?;
     if files.iter().any(|file| has_extension(file, &[SD_NAME])) {
         return files
             .iter()
@@ -185,8 +164,7 @@ fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, SyncError> 
         files.iter().filter(is_source).map(|file| of_yaml(file, sources)).try_collect()?;
     let named: std::collections::HashSet<_> =
         found.iter().map(|(input, _)| input.url.clone()).collect();
-    let is_data =
-        |file: &&PathBuf| is_rdf_name(&file.to_string_lossy()) || has_extension(file, &["zip"]);
+    let is_data = |file: &&PathBuf| is_dump_name(&file.to_string_lossy());
     let plain = files.iter().filter(is_data).map(|file| Input::of_path(file));
     found.extend(plain.filter(|input| !named.contains(&input.url)).map(|input| (input, None)));
     Ok(found)

@@ -1,13 +1,14 @@
 //! Loads files into a graph of the embedded store: all of them, or nothing.
 
 use super::fetch::{Fetched, fetch};
-use super::parse::{Intake, Tally, contexts};
+use super::parse::Intake;
 use super::publish::Target;
 use super::{Order, Progress, Provenance, SyncError};
 use crate::source::{Sources, endpoint_url};
 use crate::store::Dataset;
 use crate::store::disk::{DiskId, Load, Origin, Writer};
 use crate::store::prefixes::expand;
+use crate::store::read::{ReadError, Reader, Tally, Tolerance};
 use crate::store::terms::{fingerprint, slug};
 use itertools::Itertools;
 use std::io::BufWriter;
@@ -22,8 +23,7 @@ const COMMIT_PAUSE: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub appends: bool,
-    /// Refuse a file for one bad statement.
-    pub is_strict: bool,
+    pub tolerance: Tolerance,
     /// Load what has not changed too.
     pub forces: bool,
     /// Read everything, and keep and send nothing.
@@ -41,6 +41,9 @@ pub struct Outcome {
     /// Those that the sources' own quads name.
     pub other_graphs: Vec<String>,
     pub rejected: u64,
+    pub bad_files: u64,
+    /// For each file with faults, how many there are and where the first lie.
+    pub damage: Vec<String>,
     pub rejects: Option<PathBuf>,
     /// How many outside stores it was sent to.
     pub sent: usize,
@@ -147,7 +150,12 @@ impl Loader {
     }
 
     fn settings(&self) -> String {
-        let settings = format!("{:?} {}", self.provenance.placement, self.options.is_strict);
+        let tolerance = match self.options.tolerance {
+            Tolerance::Strict => "true",
+            Tolerance::Statements => "false",
+            Tolerance::Lenient => "lenient",
+        };
+        let settings = format!("{:?} {tolerance}", self.provenance.placement);
         format!("{:016x}", fingerprint(&[&settings]) as u64)
     }
 
@@ -193,7 +201,7 @@ impl Loader {
     }
 
     fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, SyncError> {
-        let (graph, Options { appends, is_strict, .. }) = (&order.graph, self.options);
+        let (graph, Options { appends, tolerance, .. }) = (&order.graph, self.options);
         let (mut staging, rejects) =
             (self.writer.stage(), NamedTempFile::new_in(self.writer.scratch())?);
         let has_earlier = !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
@@ -201,18 +209,41 @@ impl Loader {
             graph: graph.as_ref(),
             staging: &mut staging,
             rejects: BufWriter::new(rejects.as_file()),
-            progress: self.progress,
-            is_wary: has_earlier && !self.options.forces,
-            tally: Tally::default(),
+            url: String::new(),
+            scope: 0,
         };
-        let read = |file: &Fetched| {
-            let tally = intake.read(file, graph.as_str(), is_strict, contexts(&self.sources));
-            tally.map_err(|why| SyncError::Failed(format!("{}: {why}", file.origin.url)))
-        };
-        let tallies: Vec<_> = files.iter().map(read).try_collect()?;
+        let (is_wary, mut tallies, mut damage) =
+            (has_earlier && !self.options.forces, Vec::new(), Vec::new());
+        for file in files {
+            let reader = Reader { is_wary, ..file.reader(tolerance, &self.sources) };
+            let mut tally = Tally::default();
+            match intake.read(file, &reader, &mut tally, self.progress) {
+                Ok(()) => damage
+                    .extend(tally.damage().map(|damage| format!("{}: {damage}", file.origin.url))),
+                Err(error)
+                    if tolerance == Tolerance::Lenient
+                        && files.len() > 1
+                        && !matches!(error, ReadError::Sink(_)) =>
+                {
+                    tally.bad_files += 1;
+                    damage.push(format!("{}: {error}", file.origin.url));
+                }
+                Err(error) => {
+                    return Err(SyncError::Failed(format!("{}: {error}", file.origin.url)));
+                }
+            }
+            tallies.push(tally);
+        }
+        if let Some(first) =
+            damage.first().filter(|_| tallies.iter().all(|tally| tally.accepted == 0))
+        {
+            return Err(SyncError::Failed(first.clone()));
+        }
         drop(intake);
         let earlier = self.loads_of(graph.as_str());
-        if let Some((file, _)) = files.iter().zip(&tallies).find(|(_, tally)| tally.accepted == 0) {
+        if let Some((file, _)) =
+            files.iter().zip(&tallies).find(|(_, tally)| tally.accepted + tally.bad_files == 0)
+        {
             let message = format!("{} has no triples", file.origin.url);
             let had_some = |load: &Load| {
                 load.origins
@@ -249,6 +280,8 @@ impl Loader {
         let outcome = Outcome {
             triples,
             rejected,
+            bad_files: tallies.iter().map(|tally| tally.bad_files).sum(),
+            damage,
             other_graphs: others.unique().cloned().collect(),
             ..Outcome::default()
         };
@@ -278,8 +311,11 @@ impl Loader {
             node_set = Some(node);
         }
         let number = if appends { earlier.len() } else { 0 };
-        let rejects =
-            self.keep_rejects(graph.as_str(), number, (rejected > 0).then_some(rejects))?;
+        let rejects = self.keep_rejects(
+            graph.as_str(),
+            number,
+            (!outcome.damage.is_empty()).then_some(rejects),
+        )?;
         let origins = files.iter().map(|file| file.origin.clone()).collect();
         let load = Load {
             origins,

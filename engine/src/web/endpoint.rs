@@ -6,7 +6,7 @@ use super::examples::{Example, examples};
 use super::strip::Strip;
 use super::{Report, Subject, text};
 use crate::catalog::status::WINDOWS;
-use crate::digest::{Figures, Gap, TOTALS};
+use crate::digest::{About, Figures, Gap, Route, TOTALS};
 use askama::Template;
 use itertools::Itertools;
 use std::borrow::Cow;
@@ -26,6 +26,9 @@ struct Page<'a> {
     /// Each reason once, with the rules that it stopped.
     gaps: Vec<(&'a Gap, String)>,
     caveats: Vec<&'static str>,
+    /// Each with whose words it is in.
+    descriptions: Vec<(&'static str, &'a About)>,
+    measured: Vec<(&'static str, Vec<String>)>,
     service: Vec<(&'static str, String)>,
     diagram: Option<Diagram>,
     charts: Vec<Chart<'a>>,
@@ -57,8 +60,12 @@ fn caveats(
             "The rules that ran on it count no triples, classes or properties; the rule set “index” does.",
         ),
         (
-            profile.is_some_and(|own| own.is_from_dump),
+            subject.route().is_some_and(|route| !route.endpoint_problems.is_empty()),
             "The figures are those of its dump, which may be older.",
+        ),
+        (
+            subject.route().is_some_and(|route| route.is_shared),
+            "The figures are of several datasets together, since the catalog does not say which graphs each has.",
         ),
         (
             figures.is_some_and(|own| own.is_default_graph_only),
@@ -70,6 +77,36 @@ fn caveats(
         ),
     ];
     caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, caveat)| caveat).collect()
+}
+
+/// The catalog's descriptions, and the dataset's own unless it has none and they make up for that.
+fn descriptions<'a>(subject: &Subject<'a>) -> Vec<(&'static str, &'a About)> {
+    let Some(profile) = subject.profile else { return Vec::new() };
+    let says_more = |about: &&About| {
+        about.description.is_some() || about.facts.iter().any(|(label, _)| *label != "Access")
+    };
+    let listed = profile.listed.iter().filter(says_more).take(MAX_VALUES);
+    let mut descriptions = listed.map(|about| ("in the catalog", about)).collect_vec();
+    if profile.figures.is_some() && (descriptions.is_empty() || says_more(&&profile.about)) {
+        descriptions.push(("in its own words", &profile.about));
+    }
+    descriptions
+}
+
+fn measured(route: &Route) -> Vec<(&'static str, Vec<String>)> {
+    let facts = [
+        ("Datasets", if route.is_shared { &route.datasets[..] } else { &[] }),
+        ("Endpoint", route.endpoint.as_slice()),
+        ("Graphs", &route.graphs),
+        ("Its endpoint failed", &route.endpoint_problems),
+        ("Dumps", &route.dumps),
+        ("Left out", &route.left_out),
+    ];
+    facts
+        .into_iter()
+        .filter(|(_, values)| !values.is_empty())
+        .map(|(label, values)| (label, values.into()))
+        .collect()
 }
 
 fn service(subject: &Subject<'_>, figures: Option<&Figures<'_>>) -> Vec<(&'static str, String)> {
@@ -116,11 +153,16 @@ pub(super) fn render(report: &Report<'_>, subject: &Subject<'_>) -> askama::Resu
         figures,
         gaps: gaps.iter().unique_by(|gap| &gap.message).map(|gap| (gap, stopped_by(gap))).collect(),
         caveats: caveats(report, subject, figures),
+        descriptions: descriptions(subject),
+        measured: subject.route().map(measured).unwrap_or_default(),
         service: service(subject, figures),
         diagram: figures.and_then(|figures| Diagram::new(&figures.classes)),
         charts: charts.flatten().collect(),
         vocabularies: figures.map(Figures::vocabularies).unwrap_or_default(),
-        examples: figures.map(|figures| examples(subject.url, figures)).unwrap_or_default(),
+        examples: figures
+            .zip(subject.route())
+            .map(|(figures, route)| examples(subject.url, route, figures))
+            .unwrap_or_default(),
     }
     .render()
 }

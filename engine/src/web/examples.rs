@@ -1,7 +1,7 @@
 //! Queries to start from, made of the classes and properties that an endpoint really has.
 
 use super::text;
-use crate::digest::{Counted, Figures};
+use crate::digest::{Counted, Figures, Route};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use oxigraph::model::vocab::rdf;
@@ -20,8 +20,11 @@ fn usable<'a>(terms: &'a [Counted<'_>]) -> impl Iterator<Item = NamedNode> + 'a 
     iris.filter_map(|term| NamedNode::new(&*term.name).ok()).filter(|iri| *iri != rdf::TYPE)
 }
 
-pub(super) fn examples(url: &str, figures: &Figures<'_>) -> Vec<Example> {
-    let has_graphs = figures.named_graphs() > 0;
+pub(super) fn examples(url: &str, route: &Route, figures: &Figures<'_>) -> Vec<Example> {
+    let has_graphs = figures.named_graphs() > 0 && route.graphs.is_empty();
+    let graphs = route.graphs.iter().filter_map(|graph| NamedNode::new(graph).ok());
+    let from = graphs.map(|graph| format!(" FROM {graph}")).join("");
+    let url = route.endpoint.as_deref().unwrap_or(url);
     let example = |title: String, columns: &str, patterns: &[String], limit: u8| {
         // Servers differ in whether their default graph takes in the named ones.
         let anywhere = |own: &String| match has_graphs {
@@ -33,10 +36,12 @@ pub(super) fn examples(url: &str, figures: &Figures<'_>) -> Vec<Example> {
             _ => anywhere(own).replace("GRAPH ?graph {", "GRAPH ?other {"),
         });
         let query = format!(
-            "SELECT DISTINCT {columns} WHERE {{\n{}\n}}\nLIMIT {limit}",
+            "SELECT DISTINCT {columns}{from} WHERE {{\n{}\n}}\nLIMIT {limit}",
             patterns.format("\n")
         );
-        let mut link = text::link(url).and_then(|url| Url::parse(&url).ok());
+        let mut link = text::link(url)
+            .filter(|_| !route.has_only_dumps())
+            .and_then(|url| Url::parse(&url).ok());
         link.iter_mut().for_each(|url| _ = url.query_pairs_mut().append_pair("query", &query));
         Example { title, query, link }
     };

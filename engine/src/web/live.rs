@@ -141,12 +141,12 @@ pub fn examples(has_index: bool, class: Option<NamedNode>) -> Vec<(String, Strin
     const VOID: &str = "PREFIX void: <http://rdfs.org/ns/void#>\n";
     let of_index = [
         (
-            "The largest endpoints",
-            "SELECT ?endpoint ?triples WHERE {\n  ?dataset void:sparqlEndpoint ?endpoint ; void:triples ?triples\n}\nORDER BY DESC(?triples)",
+            "The largest datasets",
+            "SELECT ?dataset ?triples WHERE {\n  GRAPH ?graph { ?dataset a void:Dataset ; void:triples ?triples }\n  FILTER(STRENDS(STR(?graph), \"/computed\"))\n}\nORDER BY DESC(?triples)",
         ),
         (
             "The most widespread classes",
-            "SELECT ?class (COUNT(DISTINCT ?endpoint) AS ?endpoints) WHERE {\n  ?dataset void:sparqlEndpoint ?endpoint ; void:classPartition/void:class ?class\n}\nGROUP BY ?class\nORDER BY DESC(?endpoints)",
+            "SELECT ?class (COUNT(DISTINCT ?dataset) AS ?datasets) WHERE {\n  GRAPH ?graph { ?dataset void:classPartition/void:class ?class }\n  FILTER(STRENDS(STR(?graph), \"/computed\"))\n}\nGROUP BY ?class\nORDER BY DESC(?datasets)",
         ),
     ];
     let of_any = [

@@ -16,11 +16,13 @@ pub mod text;
 
 pub use site::{ASSETS, SiteError, write_site};
 
+use crate::catalog::Skipped;
 use crate::catalog::status::{Status, Watched};
-use crate::digest::{Digest, Profile};
+use crate::digest::{Digest, Profile, Route};
 use crate::store::terms::slug;
 use itertools::Itertools;
 use jiff::Timestamp;
+use std::collections::HashSet;
 
 /// What stands around each page.
 #[derive(Clone)]
@@ -38,6 +40,7 @@ pub struct Frame {
 pub struct Report<'a> {
     pub frame: Frame,
     problems: &'a [String],
+    skipped: &'a [Skipped],
     pub subjects: Vec<Subject<'a>>,
 }
 
@@ -62,7 +65,10 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(url: &'a str, profile: Option<&'a Profile<'a>>, watched: Option<&'a Watched>) -> Self {
         let name = text::short_address(url);
-        let given = watched.and_then(|watched| watched.title.as_deref());
+        let is_address = profile.is_none_or(|profile| {
+            profile.route.endpoint.is_none() && !profile.route.has_only_dumps()
+        });
+        let given = watched.and_then(|watched| watched.title.as_deref()).filter(|_| is_address);
         let title = given.or_else(|| profile?.title.as_deref().or(profile?.about.title.as_deref()));
         Self {
             url,
@@ -80,6 +86,10 @@ impl<'a> Subject<'a> {
         self.profile?.figures.as_ref()?.totals[index]
     }
 
+    fn route(&self) -> Option<&'a Route> {
+        Some(&self.profile?.route)
+    }
+
     fn verdict(&self) -> Option<String> {
         Some(self.profile?.verdict?.to_string())
     }
@@ -87,11 +97,25 @@ impl<'a> Subject<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(title: &'a str, digest: &'a Digest<'a>, status: &'a Status) -> Self {
-        let urls = digest.profiles.keys().chain(status.current().map(|(url, _)| url)).unique();
-        let subjects = urls.map(|url| {
-            let watched = status.endpoints.get(url).filter(|watched| !watched.is_retired);
-            Subject::new(url, digest.profiles.get(url), watched)
+        let routes = digest.profiles.values().map(|profile| &profile.route);
+        let measured: HashSet<_> =
+            routes.flat_map(|route| route.endpoint.iter().chain(&route.dumps)).collect();
+        // Beside an index, an address is shown with its dataset, and an unused dump not at all.
+        let checked = status.current().filter(|(url, watched)| {
+            digest.profiles.is_empty() || !watched.is_dump && !measured.contains(url)
         });
+        let subjects =
+            digest.profiles.keys().chain(checked.map(|(url, _)| url)).unique().map(|url| {
+                let profile = digest.profiles.get(url);
+                let of_route = |route: &Route| {
+                    status.worst_of(&route.endpoint).or(status.worst_of(&route.dumps))
+                };
+                Subject::new(
+                    url,
+                    profile,
+                    status.worst_of([url]).or_else(|| of_route(&profile?.route)),
+                )
+            });
         let largest_first = |own: &Subject<'_>| {
             let is_online = own.watched.is_some_and(|own| own.latest.condition.is_online());
             (std::cmp::Reverse((own.total(0), is_online)), own.title.to_lowercase())
@@ -105,7 +129,14 @@ impl<'a> Report<'a> {
             has_endpoints: !subjects.is_empty(),
             is_live: false,
         };
-        Self { frame, problems: &digest.problems, subjects }
+        Self { frame, problems: &digest.problems, skipped: &digest.skipped, subjects }
+    }
+
+    /// What its rows are called.
+    fn noun(&self) -> &'static str {
+        let routes = || self.subjects.iter().filter_map(Subject::route);
+        let has_datasets = routes().any(|route| route.has_only_dumps() || !route.graphs.is_empty());
+        if has_datasets || !self.skipped.is_empty() { "Dataset" } else { "Endpoint" }
     }
 
     /// With links to the server's own pages.

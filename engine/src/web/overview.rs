@@ -23,7 +23,8 @@ impl Overview<'_> {
         let subjects = &self.report.subjects;
         let count =
             |is: &dyn Fn(&Subject<'_>) -> bool| subjects.iter().filter(|own| is(own)).count();
-        let mut tiles = vec![(text::number(subjects.len()), "endpoints".into())];
+        let mut tiles =
+            vec![(text::number(subjects.len()), self.report.noun().to_lowercase() + "s")];
         if self.report.checked.is_some() {
             let online = count(&|own| own.watched.is_some_and(|w| w.latest.condition.is_online()));
             tiles.push((text::number(online), "online".into()));
@@ -32,6 +33,9 @@ impl Overview<'_> {
             let complete =
                 count(&|own| own.profile.and_then(|p| p.verdict) == Some(Verdict::Complete));
             tiles.push((text::number(complete), "indexed completely".into()));
+        }
+        if !self.report.skipped.is_empty() {
+            tiles.push((text::number(self.report.skipped.len()), "more were skipped".into()));
         }
         let counted = count(&|own| own.total(0).is_some());
         if counted > 0 {

@@ -82,7 +82,7 @@ fn a_mistake_names_its_node_and_property() {
         .follow("")
         .ended(2, &["/i>, subscriber", "/j>, subscriber"]);
     project.turtle("i.ttl", ":a :b :c .").follow("").ended(2, &["it has no"]);
-    project.turtle("i.ttl", "\n:a :b").follow("").ended(2, &["i.ttl: line 2"]);
+    project.turtle("i.ttl", "\n:a :b").follow("").ended(2, &["i.ttl, line 2"]);
     assert!(!project.path("replica").exists());
 }
 

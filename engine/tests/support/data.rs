@@ -69,7 +69,7 @@ fn true_figures(trig: &str) -> Figures {
 
 fn claimed_figures(run: &Run) -> Figures {
     let rows = run.select(
-        "?a ?b ?n { GRAPH ?g { ?d void:sparqlEndpoint ?e
+        "?a ?b ?n { GRAPH ?g { ?d a void:Dataset
             { ?d ?a ?n FILTER(isNumeric(?n)) }
             UNION { ?d void:classPartition [ void:class ?a ; void:entities ?n ] }
             UNION { ?d void:propertyPartition [ void:property ?b ; void:triples ?n ] }
@@ -104,4 +104,29 @@ pub fn assert_none_wrong(run: &Run, trig: &str) -> usize {
     let (claimed, truth) = (claimed_figures(run), true_figures(trig));
     claimed.iter().for_each(|(name, n)| assert_eq!(Some(n), truth.get(name), "{name}"));
     truth.len() - claimed.len()
+}
+
+impl Run {
+    /// What it wrote for the entry `url` alone, in which `:` stands for `example.org`.
+    #[track_caller]
+    pub fn entry(&self, url: &str) -> Self {
+        let url =
+            url.strip_prefix(':').map_or(url.into(), |name| format!("http://example.org/{name}"));
+        let mut entries = self.summary["endpoints"].as_array().unwrap().iter();
+        let summary = entries.find(|entry| entry["url"] == url);
+        let summary = summary.unwrap_or_else(|| panic!("{url} is not in {}", self.summary));
+        let stem = format!("<urn:quadrat:index:{url}/");
+        let quads =
+            RdfParser::from_format(RdfFormat::TriG).for_slice(&self.trig).map(Result::unwrap);
+        let quads = quads.filter(|quad| quad.graph_name.to_string().starts_with(&stem));
+        Self {
+            status: self.status,
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+            summary: serde_json::json!({ "endpoints": [summary] }),
+            trig: quads
+                .map(|quad| format!("{} {{ {} . }}\n", quad.graph_name.clone(), Triple::from(quad)))
+                .collect(),
+        }
+    }
 }

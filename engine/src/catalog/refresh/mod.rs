@@ -1,4 +1,4 @@
-//! Gathers endpoints from the places that list them. A catalog only grows by this.
+//! Gathers endpoints and datasets from the places that list them. A catalog only grows by this.
 
 mod address;
 mod json;
@@ -6,23 +6,25 @@ mod source;
 
 pub use source::{Declared, Directory};
 
-use super::record::{Record, node_of, now, time_literal, times};
-use super::{Catalog, CatalogError};
+use super::dcat::names_address;
+use super::record::{Record, node_of, now, time_literal, times, version};
+use super::triples::name_of;
+use super::{Catalog, CatalogError, Dataset};
 use crate::http::{Client, Failure};
 use crate::source::{NamedBy, Sources};
 use crate::store::Quads;
 use crate::store::prefixes::expand;
-use crate::store::terms::mend_iri;
+use crate::store::terms::{mend_iri, text_of};
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
-use oxigraph::model::{BlankNode, Literal, NamedNode};
-use source::Found;
+use oxigraph::model::{BlankNode, Literal, NamedNode, Term};
+use source::List;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use url::Url;
 
-const FORMAT: (&str, &str, u32) = ("kgi:Catalog", "qd:catalogFormat", 1);
+const FORMAT: (&str, &str) = ("kgi:Catalog", "qd:catalogFormat");
 /// The properties that are written anew each time, besides our own.
 const MANAGED: &[&str] = &[
     "rdf:type",
@@ -38,7 +40,7 @@ const MANAGED: &[&str] = &[
 pub struct Yield {
     pub source: String,
     pub failure: Option<Failure>,
-    /// Endpoints, with twins joined.
+    /// Entries, with twins joined.
     pub found: usize,
     /// Those of them that the catalog did not have.
     pub new: usize,
@@ -50,7 +52,7 @@ pub struct Yield {
 #[derive(Debug)]
 pub struct Refreshed {
     pub yields: Vec<Yield>,
-    pub endpoints: usize,
+    pub entries: usize,
     pub new: usize,
 }
 
@@ -69,6 +71,12 @@ struct Known {
 
 struct Gathered<'a> {
     known: BTreeMap<(String, String), Known>,
+    /// The datasets whose descriptions are copied, by name.
+    copies: BTreeMap<String, Dataset>,
+    /// The datasets that people described in the file, which stay as they are.
+    described: HashSet<String>,
+    /// The entries that go by a dataset's name, and whether each is new.
+    named_entries: BTreeMap<String, bool>,
     excluded: &'a [Url],
     client: &'a Client,
 }
@@ -107,8 +115,22 @@ impl Gathered<'_> {
     }
 
     fn add_earlier(&mut self, earlier: &Catalog, is_ours: bool) {
-        let datasets = earlier.datasets();
-        for entry in earlier.entries() {
+        for dataset in earlier.datasets() {
+            let name = dataset.name.as_str().to_owned();
+            match dataset.is_copy {
+                true => self.copies.extend(self.copy(dataset, true).map(|copy| (name, copy))),
+                false if dataset.node.is_named_node() => _ = self.described.insert(name),
+                false => {}
+            }
+        }
+        let datasets = earlier.nodes_by_endpoint();
+        for entry in &earlier.entries {
+            let Some(endpoint) = entry.endpoint.as_ref().filter(|_| entry.is_its_address()) else {
+                self.named_entries.extend(
+                    entry.datasets.first().map(|dataset| (dataset.name.as_str().into(), false)),
+                );
+                continue;
+            };
             let nodes = || datasets.get(&entry.iri).into_iter().flatten();
             let imported = nodes().flat_map(|node| node.values("pav:importedFrom"));
             let mut sightings: BTreeMap<_, _> = imported.map(|s| (s.text().into(), None)).collect();
@@ -117,8 +139,8 @@ impl Gathered<'_> {
                 sightings.extend(seen.string("qd:source").map(|source| (source, span)));
             }
             let is_harvested =
-                entry.named_by == NamedBy::Server || !is_ours && !sightings.is_empty();
-            if let Some(url) = self.accept(&entry.address, is_ours || !is_harvested) {
+                endpoint.named_by == NamedBy::Server || !is_ours && !sightings.is_empty();
+            if let Some(url) = self.accept(&endpoint.url, is_ours || !is_harvested) {
                 let known = self.add(&url, entry.iri.as_str(), false);
                 known.is_harvested &= is_harvested;
                 known.has_title |= entry.title.is_some();
@@ -130,8 +152,35 @@ impl Gathered<'_> {
         }
     }
 
-    fn add_listed(&mut self, source: &str, addresses: &[Found], time: Timestamp) -> Yield {
-        let urls = addresses
+    /// `dataset` with only the addresses that are accepted, each endpoint in its known spelling.
+    /// `None` if it has none left.
+    fn copy(&self, dataset: &Dataset, may_be_private: bool) -> Option<Dataset> {
+        let (mut description, mut harvested) = (Quads::default(), Vec::new());
+        for [subject, property, mut object] in
+            dataset.description.triples().map(|triple| triple.map(Term::clone))
+        {
+            let text = text_of(&object).trim().to_owned();
+            let is_file = dataset.dumps.iter().any(|dump| dump.address.url == text);
+            if names_address(&name_of(&property)) || is_file {
+                let Some(url) = self.accept(&text.replace(' ', "%20"), may_be_private) else {
+                    continue;
+                };
+                let known = self.known.get(&address::key(&url)).filter(|_| !is_file);
+                object = known.map_or(object, |known| NamedNode::new_unchecked(&known.url).into());
+                harvested.push(text_of(&object).trim().to_owned());
+            }
+            description.push_triple([subject, property, object]);
+        }
+        (!harvested.is_empty()).then(|| Dataset {
+            description: description.into(),
+            harvested,
+            ..dataset.clone()
+        })
+    }
+
+    fn add_listed(&mut self, source: &str, list: &List, time: Timestamp) -> Yield {
+        let urls = list
+            .endpoints
             .iter()
             .filter_map(|(text, title)| Some((self.accept(text, false)?, title)))
             .collect_vec();
@@ -143,15 +192,40 @@ impl Gathered<'_> {
             *span = Some((span.map_or(time, |(first, _)| first), time));
             new += usize::from(found.insert(address::key(url)) && known.is_new);
         }
-        let dropped = addresses.len() - urls.len();
-        Yield { source: source.into(), failure: None, found: found.len(), new, dropped }
+        for dataset in
+            list.datasets.iter().filter(|dataset| !self.described.contains(dataset.name.as_str()))
+        {
+            let Some(mut copy) = self.copy(dataset, false) else { continue };
+            Arc::make_mut(&mut copy.description).say(
+                &dataset.node,
+                "pav:importedFrom",
+                mend_iri(source),
+            );
+            self.copies.insert(dataset.name.as_str().into(), copy);
+        }
+        let is_kept =
+            |name: &&String| self.copies.contains_key(*name) || self.described.contains(*name);
+        let entries = list.entries.iter().filter(is_kept).collect_vec();
+        for &name in &entries {
+            new += usize::from(*self.named_entries.entry(name.clone()).or_insert(true));
+        }
+        let dropped =
+            list.endpoints.len() - urls.len() + list.entries.len() - entries.len() + list.unusable;
+        Yield {
+            source: source.into(),
+            failure: None,
+            found: found.len() + entries.len(),
+            new,
+            dropped,
+        }
     }
 
     fn quads(&self, time: Timestamp) -> Quads {
         let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
         quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
-        quads.say(&root, FORMAT.1, [Literal::from(FORMAT.2)]);
+        quads.say(&root, FORMAT.1, [version(!self.copies.is_empty())]);
         quads.say(&root, "pav:lastRefreshedOn", [time_literal(time)]);
+        quads.say(&root, "dcat:dataset", self.copies.values().map(|dataset| dataset.node.clone()));
         for ((scheme, rest), known) in &self.known {
             let (node, url) = (node_of(&known.url), NamedNode::new_unchecked(&known.url));
             let other = if scheme == "http" { "https" } else { "http" };
@@ -191,12 +265,20 @@ pub async fn refresh(
     sources: &Arc<Sources>,
     done: impl Fn(&str) + Sync,
 ) -> Result<Refreshed, CatalogError> {
-    let mut gathered = Gathered { known: BTreeMap::new(), excluded, client: &sources.client };
+    let mut gathered = Gathered {
+        known: BTreeMap::new(),
+        copies: BTreeMap::new(),
+        described: HashSet::new(),
+        named_entries: BTreeMap::new(),
+        excluded,
+        client: &sources.client,
+    };
     if let Some(earlier) = &record.earlier {
         let is_ours = earlier.own_root(FORMAT).map_err(|why| record.refusal(&why))?.is_some();
         let graph = earlier.store.union();
         let is_status = graph.pairs("schema:serverStatus").next().is_some();
-        if is_status || earlier.store.is_empty() || earlier.is_empty() && !is_ours {
+        if is_status || earlier.store.is_empty() || earlier.require_datasets().is_err() && !is_ours
+        {
             return Err(record.refusal("is not a catalog in RDF"));
         }
         if !is_ours && graph.pairs("qd:sighting").next().is_some() {
@@ -207,17 +289,18 @@ pub async fn refresh(
     }
     let time = now();
     let lists = join_all(directories.iter().map(async |directory| {
-        let list = directory.addresses(sources).await;
+        let list = directory.list(sources).await;
         done(&directory.iri);
         (&directory.iri, list)
     }));
     let mut yields = Vec::new();
     for (source, list) in lists.await {
         yields.push(match list {
-            Ok((addresses, unreadable)) => {
-                let mut own = gathered.add_listed(source, &addresses, time);
-                own.dropped += unreadable;
-                own
+            Ok(list) => {
+                list.gap
+                    .iter()
+                    .for_each(|gap| tracing::warn!("{source}: {gap}; what it listed before stays"));
+                gathered.add_listed(source, &list, time)
             }
             Err(failure) => {
                 tracing::warn!("{source}: {failure}; what it listed before stays");
@@ -231,14 +314,18 @@ pub async fn refresh(
             "{source} gave no endpoint ({dropped} address(es) dropped); what it listed before stays"
         );
     }
-    if yields.iter().all(|own| own.failure.is_some()) || gathered.known.is_empty() {
+    if yields.iter().all(|own| own.failure.is_some())
+        || gathered.known.is_empty() && gathered.named_entries.is_empty()
+    {
         return Err(CatalogError::Failed(
             "no source gave an endpoint, so nothing was written".into(),
         ));
     }
     let is_excluded =
         |address: &str| address::clean(address).is_some_and(|url| gathered.is_excluded(&url));
-    record.save(gathered.quads(time), MANAGED, is_excluded)?;
+    let copies = gathered.copies.values().cloned().collect_vec();
+    record.save(gathered.quads(time), &copies, MANAGED, is_excluded)?;
     let new = gathered.known.values().filter(|known| known.is_new).count();
-    Ok(Refreshed { yields, endpoints: gathered.known.len(), new })
+    let new = new + gathered.named_entries.values().filter(|&&is_new| is_new).count();
+    Ok(Refreshed { yields, entries: gathered.known.len() + gathered.named_entries.len(), new })
 }

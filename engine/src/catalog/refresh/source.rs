@@ -1,7 +1,7 @@
 //! A place that lists endpoints, as the config declares it, and how its list is fetched.
 
 use super::json::JsonList;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Dataset};
 use crate::http::{Failure, Kind};
 use crate::source::{NamedBy, Select, Sources};
 use crate::sparql::split_select;
@@ -43,6 +43,29 @@ fn one() -> u64 {
 /// An address as a source spells it, and its title.
 pub(super) type Found = (String, Option<String>);
 
+/// What a source lists.
+#[derive(Default)]
+pub(super) struct List {
+    pub endpoints: Vec<Found>,
+    /// Those of which there is more to say than an endpoint and a title.
+    pub datasets: Vec<Dataset>,
+    /// The names of those datasets that are entries by themselves, and not by their endpoint.
+    pub entries: Vec<String>,
+    /// How many more it has that cannot be used.
+    pub unusable: usize,
+    /// Why it may have more.
+    pub gap: Option<String>,
+}
+
+impl FromIterator<String> for List {
+    fn from_iter<I: IntoIterator<Item = String>>(addresses: I) -> Self {
+        Self {
+            endpoints: addresses.into_iter().map(|address| (address, None)).collect(),
+            ..Self::default()
+        }
+    }
+}
+
 enum Reader {
     Document,
     Query(Select),
@@ -78,35 +101,36 @@ impl Directory {
         Ok(Self { iri: url.into(), reader })
     }
 
-    /// All that it lists, and how many more were unreadable.
-    pub(super) async fn addresses(
-        &self,
-        sources: &Arc<Sources>,
-    ) -> Result<(Vec<Found>, usize), Failure> {
+    pub(super) async fn list(&self, sources: &Arc<Sources>) -> Result<List, Failure> {
         match &self.reader {
             Reader::Document => {
                 let catalog = Catalog::read(&self.iri, sources).await?;
                 catalog.warnings.iter().for_each(|warning| tracing::info!("{warning}"));
-                let addresses =
-                    catalog.entries().map(|entry| (entry.address.clone(), entry.title.clone()));
-                Ok((addresses.collect(), catalog.warnings.len()))
+                let mut list = List { unusable: catalog.warnings.len(), ..List::default() };
+                for entry in &catalog.entries {
+                    list.datasets.extend(entry.datasets_to_copy().cloned());
+                    match entry.endpoint.as_ref().filter(|_| entry.is_its_address()) {
+                        Some(endpoint) => {
+                            list.endpoints.push((endpoint.url.clone(), entry.title.clone()))
+                        }
+                        None => list.entries.extend(
+                            entry.datasets.first().map(|dataset| dataset.name.as_str().into()),
+                        ),
+                    }
+                }
+                Ok(List {
+                    gap: catalog.warnings.last().filter(|_| catalog.is_partial).cloned(),
+                    ..list
+                })
             }
             Reader::Query(select) => {
                 let rows = sources.open(&self.iri, NamedBy::User).select(select).await?.rows;
-                Ok((
-                    rows.iter()
-                        .flatten()
-                        .flatten()
-                        .map(|url| (text_of(url).into(), None))
-                        .collect(),
-                    0,
-                ))
+                Ok(rows.iter().flatten().flatten().map(|url| text_of(url).into_owned()).collect())
             }
             Reader::Json(list) => {
                 let url =
                     Url::parse(&self.iri).map_err(|e| Failure::new(Kind::File, e.to_string()));
-                let addresses = list.addresses(url?, sources).await?;
-                Ok((addresses.into_iter().map(|address| (address, None)).collect(), 0))
+                Ok(list.addresses(url?, sources).await?.into_iter().collect())
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::history::{History, Times};
 use super::{Check, Condition, Status, WINDOWS, Watched};
-use crate::catalog::record::{node_of, root_in, time_literal, times};
+use crate::catalog::record::{node_of, root_in, time_literal, times, version};
 use crate::catalog::{Catalog, CatalogError};
 use crate::source::NamedBy;
 use crate::store::prefixes::expand;
@@ -12,15 +12,17 @@ use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, NamedNode};
 
-const FORMAT: (&str, &str, u32) = ("kgi:catalog", "qd:statusFormat", 1);
+const FORMAT: (&str, &str) = ("kgi:catalog", "qd:statusFormat");
 const UPTIMES: [&str; 4] = ["qd:uptime1d", "qd:uptime7d", "qd:uptime30d", "qd:uptime365d"];
-const ADDRESSES: [&str; 3] = ["dcat:endpointURL", "sd:endpoint", "void:sparqlEndpoint"];
+const ADDRESSES: [&str; 4] =
+    ["dcat:endpointURL", "sd:endpoint", "void:sparqlEndpoint", "dcat:downloadURL"];
 
 /// The properties that are written anew each time, besides our own.
 pub(super) const MANAGED: &[&str] = &[
     "dcat:service",
     "dcat:endpointURL",
     "sd:endpoint",
+    "dcat:downloadURL",
     "dcterms:title",
     "void:dataDump",
     "schema:serverStatus",
@@ -67,6 +69,9 @@ fn watched(node: Node<'_>) -> Option<Watched> {
         first_online: seen.clone().min(),
         last_online: seen.max(),
         is_retired: node.one("qd:retired") == Some(true),
+        is_dump: node.value("dcat:downloadURL").is_some()
+            && node.value("dcat:endpointURL").is_none(),
+        is_listed: node.one("qd:listed") == Some(true),
         days: Vec::new(),
         history: History::default(),
         dumps: node.values("void:dataDump").map(|dump| dump.text().into()).collect(),
@@ -95,7 +100,11 @@ impl Status {
             let times = root.string("qd:checks").and_then(|text| Times::parse(&text));
             status.times = times.ok_or_else(|| damaged("its list of checks cannot be read"))?;
             let has_history = |node: Node<'_>| node.value("qd:history").is_some();
-            if let Some(lost) = root.values("dcat:service").find(|&node| !has_history(node)) {
+            if let Some(lost) = root
+                .values("dcat:service")
+                .chain(root.values("qd:download"))
+                .find(|&node| !has_history(node))
+            {
                 return Err(damaged(&format!("{} has no history", lost.text())));
             }
         } else if graph.pairs("qd:history").next().is_some() {
@@ -130,11 +139,15 @@ impl Status {
         times.into_iter().for_each(|time| self.times.push(time));
     }
 
-    pub(super) fn quads(&self) -> Quads {
+    pub(super) fn quads(&self, has_copies: bool) -> Quads {
         let decimal = |number: f64| Literal::new_typed_literal(number.to_string(), xsd::DECIMAL);
         let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
         quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
-        quads.say(&root, FORMAT.1, [Literal::from(FORMAT.2)]);
+        quads.say(
+            &root,
+            FORMAT.1,
+            [version(has_copies || self.endpoints.values().any(|watched| watched.is_dump))],
+        );
         quads.say(&root, "qd:checks", [Literal::from(self.times.to_string())]);
         for (url, watched) in &self.endpoints {
             let (node, latest) = (node_of(url), &watched.latest);
@@ -144,12 +157,24 @@ impl Status {
                 true => "schema:Online",
                 false => "schema:OfflineTemporarily",
             };
-            quads.say(&root, "dcat:service", [node.clone()]);
-            quads.say(&node, "rdf:type", ["sd:Service", "dcat:DataService"].map(expand));
-            quads.say(&node, "dcat:endpointURL", [NamedNode::new_unchecked(url)]);
-            quads.say(&node, "sd:endpoint", [NamedNode::new_unchecked(url)]);
+            if watched.is_dump {
+                quads.say(&root, "qd:download", [node.clone()]);
+                quads.say(&node, "rdf:type", [expand("dcat:Distribution")]);
+                quads.say(&node, "dcat:downloadURL", [NamedNode::new_unchecked(url)]);
+            } else {
+                quads.say(&root, "dcat:service", [node.clone()]);
+                quads.say(&node, "rdf:type", ["sd:Service", "dcat:DataService"].map(expand));
+                quads.say(&node, "dcat:endpointURL", [NamedNode::new_unchecked(url)]);
+                quads.say(&node, "sd:endpoint", [NamedNode::new_unchecked(url)]);
+            }
+            quads.say(&node, "qd:listed", flag(watched.is_listed));
             quads.say(&node, "dcterms:title", text(&watched.title));
             quads.say(&node, "void:dataDump", watched.dumps.iter().filter_map(|url| mend_iri(url)));
+            for dump in watched.dumps.iter().filter(|url| {
+                self.endpoints.get(*url).is_some_and(|dump| dump.named_by == NamedBy::Server)
+            }) {
+                quads.say(&NamedNode::new_unchecked(dump), "qd:harvested", flag(true));
+            }
             quads.say(&node, "schema:serverStatus", [expand(status)]);
             quads.say(&node, "schema:dateModified", [time_literal(latest.time)]);
             quads.say(&node, "pav:sourceAccessedOn", watched.first_online.map(time_literal));

@@ -1,15 +1,18 @@
-//! Which endpoints are alive, now and over time.
+//! Which endpoints and dumps are alive, now and over time.
 
 mod condition;
 mod file;
 mod history;
+mod target;
 
 pub use condition::Condition;
 pub use history::Tally;
+pub use target::Target;
 
 use super::record::{Record, now};
-use super::{Catalog, CatalogError, Entry};
+use super::{Catalog, CatalogError};
 use crate::source::{NamedBy, Probe, Sources};
+use crate::store::terms::mend_iri;
 use futures::future::join_all;
 use history::{History, Times};
 use indexmap::IndexMap;
@@ -37,7 +40,7 @@ pub struct Check {
     pub moved_to: Option<String>,
 }
 
-/// An endpoint that is, or was, watched.
+/// An endpoint or a dump that is, or was, watched.
 #[derive(Clone, Debug)]
 pub struct Watched {
     pub title: Option<String>,
@@ -46,6 +49,8 @@ pub struct Watched {
     pub last_online: Option<Timestamp>,
     /// The catalog no longer lists it. Its history is kept, should it come back.
     pub is_retired: bool,
+    pub is_dump: bool,
+    is_listed: bool,
     /// The tallies of the 365 days up to the file's latest check, the latest first.
     pub days: Vec<Tally>,
     history: History,
@@ -93,83 +98,102 @@ impl Status {
         self.endpoints.iter().filter(|(_, watched)| !watched.is_retired)
     }
 
-    /// Checks every entry of `catalog`, and adds the results to the history in `record`, or to
-    /// that in `catalog` if `record` is new. `done` hears of each entry.
+    /// Of `addresses`, which one dataset needs, the one that fared worst at its latest check.
+    pub fn worst_of<'a>(
+        &self,
+        addresses: impl IntoIterator<Item = &'a String>,
+    ) -> Option<&Watched> {
+        let watched =
+            addresses.into_iter().filter_map(|url| self.endpoints.get(mend_iri(url)?.as_str()));
+        watched.filter(|watched| !watched.is_retired).max_by_key(|watched| watched.latest.condition)
+    }
+
+    /// Checks every address in `catalog`, and adds the results to the history in `record`, or to
+    /// that in `catalog` if `record` is new. `done` hears of each address.
     pub async fn update(
         catalog: &Catalog,
         record: Record,
         sources: &Arc<Sources>,
-        done: impl Fn(&Entry, Condition) + Sync,
+        done: impl Fn(&Target, Condition) + Sync,
     ) -> Result<Self, CatalogError> {
         let mut status = match &record.earlier {
             Some(earlier) => (Self::of_catalog(earlier).map_err(|why| record.refusal(&why))?)
                 .ok_or_else(|| record.refusal("is not a status file"))?,
             None => catalog.status()?.unwrap_or_default(),
         };
-        if let Some(entry) = catalog.entries().find(|own| own.has_login) {
+        let targets = catalog.targets();
+        let has_login = |target: &&Target| {
+            target.address.url.parse().is_ok_and(|url| sources.client.has_login(&url))
+        };
+        if let Some(target) = targets.iter().find(has_login) {
             tracing::warn!(
                 "the login in the URL of {} is not written to the status file, so a job that takes \
                  that file for its catalog needs the login under `hosts` in its config",
-                entry.address
+                target.url
             );
         }
         let time = now();
         let hosts: HashMap<_, _> =
-            catalog.entries().map(|own| (own.host(), RwLock::new(()))).collect();
+            targets.iter().map(|target| (target.address.host(), RwLock::new(()))).collect();
         // One that throttled before may close its host again, so it waits for the host's others.
-        let goes_last = |entry: &&Entry| {
-            let earlier = status.endpoints.get(entry.iri.as_str());
-            earlier.is_some_and(|own| own.history.last() == Some(Condition::Throttled))
+        let goes_last = |target: &&Target| {
+            let earlier = status.endpoints.get(&target.url);
+            earlier.is_some_and(|watched| watched.history.last() == Some(Condition::Throttled))
         };
-        let probes = join_all(catalog.entries().sorted_by_key(goes_last).map(async |entry| {
-            let host = &hosts[&entry.host()];
-            let _turn = match goes_last(&entry) {
+        let probes = join_all(targets.iter().sorted_by_key(goes_last).map(async |target| {
+            let host = &hosts[&target.address.host()];
+            let _turn = match goes_last(&target) {
                 true => {
                     drop(host.write().await);
                     None
                 }
                 false => Some(host.read().await),
             };
-            let (sources, address, by) = (sources.clone(), entry.address.clone(), entry.named_by);
-            let probe = tokio::spawn(async move { sources.probe(&address, by).await }).await;
+            let probe = tokio::spawn(target.clone().probe(sources.clone())).await;
             let probe = probe.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            done(entry, Condition::of(&probe));
-            (entry, probe)
+            done(target, Condition::of(&probe));
+            (target, probe)
         }))
         .await;
         blame_own_network(&probes)?;
 
-        status.endpoints.values_mut().for_each(|watched| watched.is_retired = true);
-        for (entry, probe) in probes {
+        // What a partial catalog lacks may still be in the part that was not read.
+        status.endpoints.values_mut().for_each(|watched| watched.is_retired |= !catalog.is_partial);
+        let listed = catalog.entries.iter().flat_map(|entry| entry.datasets_to_copy());
+        let kept = record.copies().filter(|_| catalog.is_partial);
+        let copies = listed.chain(kept).unique_by(|dataset| &dataset.name).cloned().collect_vec();
+        for (target, probe) in probes {
             let was_asked = !probe.was_not_asked;
-            status.add(entry, Check::new(time, probe), was_asked);
+            status.add(target, Check::new(time, probe), was_asked);
         }
         status.times.push(time);
         status.count_days();
-        record.save(status.quads(), file::MANAGED, |_| false)?;
+        record.save(status.quads(!copies.is_empty()), &copies, file::MANAGED, |_| false)?;
         Ok(status)
     }
 
-    /// An endpoint that was not asked keeps what is known of it.
-    fn add(&mut self, entry: &Entry, latest: Check, was_asked: bool) {
-        let earlier = self.endpoints.get(entry.iri.as_str());
+    /// An address that was not asked keeps what is known of it.
+    fn add(&mut self, target: &Target, latest: Check, was_asked: bool) {
+        let earlier = self.endpoints.get(&target.url);
         let online = latest.condition.is_online().then_some(latest.time);
         let mut history = earlier.map(|earlier| earlier.history.clone()).unwrap_or_default();
         if was_asked {
             history.record(self.times.len(), latest.condition);
         }
         let watched = Watched {
-            title: entry.title.clone().or_else(|| earlier?.title.clone()),
+            title: target.title.clone().or_else(|| earlier?.title.clone()),
             first_online: earlier.and_then(|earlier| earlier.first_online).or(online),
             last_online: online.or_else(|| earlier?.last_online),
             is_retired: false,
+            is_dump: target.is_dump,
+            is_listed: target.is_listed,
             days: Vec::new(),
-            dumps: entry.dumps.clone(),
-            named_by: entry.named_by,
+            dumps: target.dumps.clone(),
+            named_by: target.address.named_by,
             latest: earlier.filter(|_| !was_asked).map_or(latest, |earlier| earlier.latest.clone()),
             history,
         };
-        self.endpoints.insert(entry.iri.as_str().into(), watched);
+        self.endpoints.insert(target.url.clone(), watched);
     }
 
     fn count_days(&mut self) {
@@ -180,10 +204,10 @@ impl Status {
     }
 }
 
-fn blame_own_network(probes: &[(&Entry, Probe)]) -> Result<(), CatalogError> {
+fn blame_own_network(probes: &[(&Target, Probe)]) -> Result<(), CatalogError> {
     let asked = (probes.iter())
         .filter(|(_, probe)| probe.failure.is_some() && Condition::of(probe) != Condition::Blocked)
-        .filter_map(|(entry, probe)| Some((entry.host()?, &probe.failure)))
+        .filter_map(|(target, probe)| Some((target.address.host()?, &probe.failure)))
         .unique_by(|(host, _)| host.clone())
         .collect_vec();
     match &asked[..] {

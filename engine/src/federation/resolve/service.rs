@@ -71,6 +71,14 @@ impl Resolver<'_> {
         );
         for ((target, _), answer) in calls.into_iter().zip(answers) {
             self.asked_own |= target.party == Party::Own;
+            if target.party != Party::Own {
+                let faults = target
+                    .source
+                    .problems()
+                    .into_iter()
+                    .map(|failure| Fault { party: target.party.clone(), failure });
+                self.notices.extend(faults);
+            }
             let (rows, report) = match answer {
                 Ok((rows, limited, report)) => {
                     self.limited |= limited;

@@ -2,18 +2,21 @@
 
 mod probe;
 mod route;
+mod scope;
 
 pub use probe::Probe;
 pub use route::without_query;
+pub use scope::{graphs_in, with_graphs, without_graphs};
 
-use super::journal::{Note, Record};
+use super::record::{Note, Record};
 use super::results::{self, Results};
 use super::{Facts, Sources, refusal};
 use crate::http::{Caller, Failure, Kind, Response};
 use crate::store::Rows;
 use crate::store::terms::fingerprint;
-use oxigraph::model::Term;
+use oxigraph::model::{NamedNode, Term};
 use route::{Method, Route, may_be_the_method, request};
+use scope::{Checked, Scope};
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -44,6 +47,9 @@ pub(super) struct Endpoint {
     pub sources: Arc<Sources>,
     pub url: Url,
     pub caller: Caller,
+    /// If there are any, every query sees only these.
+    pub graphs: Vec<NamedNode>,
+    checked: OnceCell<Result<Checked, Failure>>,
     deadline: Option<(Instant, Duration)>,
     route: OnceCell<Result<Route, Failure>>,
     /// The method for long queries, once one has been sent.
@@ -83,6 +89,8 @@ impl Endpoint {
             sources,
             url,
             caller,
+            graphs: Vec::new(),
+            checked: OnceCell::new(),
             route: OnceCell::new(),
             long_method: OnceCell::new(),
             strikes: tokio::sync::Mutex::new(0),
@@ -117,11 +125,15 @@ impl Endpoint {
     }
 
     pub fn is_given_up(&self) -> bool {
-        self.given_up.get().is_some() || matches!(self.route.get(), Some(Err(_)))
+        self.given_up.get().is_some()
+            || matches!(self.route.get(), Some(Err(_)))
+            || matches!(self.checked.get(), Some(Err(_)))
     }
 
     pub async fn server(&self) -> Result<Option<String>, Failure> {
-        Ok(Box::pin(self.route(None)).await?.server.clone())
+        let route = Box::pin(self.route(None)).await?;
+        self.scope().await?;
+        Ok(route.server.clone())
     }
 
     /// The endpoint's answer to `query`, from the journal if it is there. If it `may_be_refused`,
@@ -132,8 +144,21 @@ impl Endpoint {
         timeout: Option<Duration>,
         may_be_refused: bool,
     ) -> Result<Answer, Failure> {
-        let route = Box::pin(self.route(timeout)).await?;
-        let key = fingerprint(&[self.url.as_str(), query]);
+        self.ask_in(self.scope().await?, query, timeout, may_be_refused).await
+    }
+
+    async fn ask_in(
+        &self,
+        scope: Scope<'_>,
+        query: &str,
+        timeout: Option<Duration>,
+        may_be_refused: bool,
+    ) -> Result<Answer, Failure> {
+        let whole = Box::pin(self.route(timeout)).await?;
+        let (route, query) =
+            (&Route { url: scope.url(&whole.url), ..whole.clone() }, &scope.query(query));
+        self.sources.client.share_login(&whole.url, &route.url);
+        let key = fingerprint(&[scope.url(&self.url).as_str(), query]);
         let mut fresh = None;
         let fetch = async {
             let (record, results) =
@@ -289,6 +314,7 @@ impl Endpoint {
             let announced_cap = response.header("x-sparql-maxrows").and_then(|n| n.parse().ok());
             let note = Note {
                 media_type: None,
+                location: None,
                 attempt: self.sources.journal.attempt,
                 rows: Some((self.url.to_string(), rows)),
                 maybe_more: announced_cap.is_some_and(|cap: usize| rows >= cap)

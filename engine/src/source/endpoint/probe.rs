@@ -4,7 +4,8 @@ use super::Endpoint;
 use super::route::{Route, without_query};
 use crate::http::{Caller, Failure, Kind, Reply, Request, Response, take_keys};
 use crate::source::results::is_web_page;
-use crate::source::{NamedBy, Place, Sources, endpoint_url};
+use crate::source::{Address, Place, RDF_ACCEPT, Sources, endpoint_url};
+use crate::store::read::{is_archive, looks_like_rdf};
 use std::sync::Arc;
 use url::Url;
 
@@ -40,34 +41,56 @@ impl Probe {
 }
 
 impl Sources {
-    /// Nothing that it learns goes into the journal.
-    pub async fn probe(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Probe {
-        let caller = Caller::watching(self.client.settings().timeout.mul_f64(TIME_OUTS));
-        if let Some(url) = endpoint_url(iri) {
-            return Endpoint::new(self.clone(), url, caller, None).probe().await;
+    /// Checks an endpoint, or a file that is queried like one. Nothing goes into the journal.
+    pub async fn probe(self: &Arc<Self>, address: &Address) -> Probe {
+        match endpoint_url(&address.url) {
+            Some(url) => Endpoint::new(self.clone(), url, self.prober(), None).probe().await,
+            None => self.probe_file(address, false).await,
         }
-        match self.find_file(iri, named_by, &caller).await {
+    }
+
+    /// Checks a file. If it `is_doubtful`, its start has to look like RDF.
+    pub async fn probe_file(&self, address: &Address, is_doubtful: bool) -> Probe {
+        let caller = self.prober();
+        match self.find_file(address, is_doubtful, &caller).await {
             Ok(()) => Probe { reply: caller.last_reply(), ..Probe::default() },
             Err(failure) => Probe::failed(failure, &caller),
         }
     }
 
+    fn prober(&self) -> Caller {
+        Caller::watching(self.client.settings().timeout.mul_f64(TIME_OUTS))
+    }
+
     /// Of a file on the web, only the start is fetched.
-    async fn find_file(&self, iri: &str, by: NamedBy, caller: &Caller) -> Result<(), Failure> {
+    async fn find_file(
+        &self,
+        address: &Address,
+        is_doubtful: bool,
+        caller: &Caller,
+    ) -> Result<(), Failure> {
         let judge = |response: &Response| match response.status {
             200..300 if is_web_page(&response.body) => {
                 Err(Failure::new(Kind::Html, "it is a web page, not RDF"))
             }
+            200..300
+                if is_doubtful
+                    && !is_archive(&response.body)
+                    && !looks_like_rdf(&response.body) =>
+            {
+                Err(Failure::new(Kind::Malformed, "it is not RDF"))
+            }
             200..300 => Ok(()),
             _ => Err(response.status_failure("")),
         };
-        match self.locator.place(iri, by)? {
+        match self.locator.place(&address.url, address.named_by)? {
             Place::File(path) if !path.exists() => {
                 Err(Failure::new(Kind::File, "there is no such file").with_status(404))
             }
             Place::File(_) | Place::Embedded(_) => Ok(()),
             Place::Web(url) => {
-                let request = Request { max_bytes: Some(256 << 10), ..Request::get(url, "*/*") };
+                let request =
+                    Request { max_bytes: Some(256 << 10), ..Request::get(url, RDF_ACCEPT) };
                 self.client.send(&request, caller, judge).await
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Endpoint;
 use crate::http::{Failure, Kind, Request, Response, Retries, may_carry_credentials};
-use crate::source::journal::{Note, Record};
+use crate::source::record::{Note, Record};
 use crate::source::refusal;
 use crate::store::terms::fingerprint;
 use serde::{Deserialize, Serialize};
@@ -54,10 +54,14 @@ pub(super) fn request(
 
 /// The endpoint's URL in that of a request to it.
 pub fn without_query(url: &Url) -> Url {
+    without_parameters(url, &["query"])
+}
+
+pub(super) fn without_parameters(url: &Url, names: &[&str]) -> Url {
     let mut bare = url.clone();
     bare.query_pairs_mut()
         .clear()
-        .extend_pairs(url.query_pairs().filter(|(key, _)| key != "query"));
+        .extend_pairs(url.query_pairs().filter(|(key, _)| !names.contains(&&**key)));
     if bare.query() == Some("") {
         bare.set_query(None);
     }

@@ -4,7 +4,6 @@ use super::feed::{Address, LAST_PUBLISHED};
 use super::pattern::Join;
 use super::target::Location;
 use crate::source::{Locator, NamedBy, Place, Sources};
-use crate::store::Recovery;
 use crate::store::disk::check_not_jena;
 use crate::store::terms::nearest;
 use crate::store::terms::{text_of, typed_iri};
@@ -351,10 +350,7 @@ fn of_interest(
 pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscription>, SyncError> {
     let content = sources.input(iri).await.map_err(SyncError::reading)?;
     let wrong = |why: &str| SyncError::Wrong(format!("{}: {why}", content.name()));
-    let document = content.parse(Recovery::Stop).map_err(SyncError::reading)?;
-    if let Some(fault) = document.faults.first() {
-        return Err(wrong(&fault.to_string()));
-    }
+    let quads = content.parse_whole().await.map_err(SyncError::reading)?;
     let prefixes = content
         .prefixes()
         .map_err(SyncError::reading)?
@@ -362,7 +358,7 @@ pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscript
         .filter(|(_, iri)| NamedNode::new(iri).is_ok());
     let prologue: String = prefixes.map(|(name, iri)| format!("PREFIX {name}: <{iri}> ")).collect();
     let mut nodes = IndexMap::new();
-    for [name, property, value] in document.quads.triples() {
+    for [name, property, value] in quads.triples() {
         let Term::NamedNode(property) = property else { continue };
         nodes
             .entry(name)

@@ -23,7 +23,7 @@ pub(super) struct Heap {
 
 /// `seed` with no login, if it is an endpoint.
 pub(super) fn as_endpoint(seed: &str, sources: &Sources) -> Option<String> {
-    let url = endpoint_url(seed).filter(|url| !url.path().to_lowercase().ends_with(".zip"))?;
+    let url = endpoint_url(seed)?;
     Input::new(url.as_str(), NamedBy::User, sources).ok().map(|input| input.url)
 }
 

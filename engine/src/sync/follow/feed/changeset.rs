@@ -1,7 +1,7 @@
 //! Reads the four files of a changeset, and keeps what may be of interest.
 
 use super::{ChangesetId, Feed};
-use crate::store::stream::{Reading, Sink};
+use crate::store::read::{Reader, Sink, SyntaxFault, Tally};
 use crate::sync::SyncError;
 use crate::sync::follow::Triple;
 use crate::sync::follow::pattern::Pattern;
@@ -45,8 +45,6 @@ struct File {
 }
 
 impl Sink for File {
-    fn begin(&mut self) {}
-
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
         self.good_lines += 1;
@@ -56,13 +54,13 @@ impl Sink for File {
         Ok(())
     }
 
-    fn reject(&mut self, line: &[u8], why: &str) -> io::Result<()> {
+    fn reject(&mut self, line: &[u8], fault: &SyntaxFault) -> io::Result<()> {
         // What follows the subject of a line that clears it is a placeholder.
         let subject = line.trim_ascii().split(u8::is_ascii_whitespace).next().unwrap_or_default();
         let mended = [subject, b" <urn:p> <urn:o> ."].concat();
         match RdfParser::from_format(RdfFormat::NTriples).for_slice(&mended).next() {
             Some(Ok(quad)) if self.is_clear => return self.accept(quad),
-            _ if self.bad_lines == 0 => self.first_reason = why.replace(char::is_control, " "),
+            _ if self.bad_lines == 0 => self.first_reason = fault.to_string(),
             _ => {}
         }
         self.bad_lines += 1;
@@ -80,23 +78,18 @@ impl File {
             bad_lines: 0,
             first_reason: String::new(),
         };
-        let reading = Reading {
-            syntax: Some(RdfFormat::NTriples),
-            base: "",
-            is_strict: false,
-            is_wary: false,
-            contexts: Arc::new(|_| Err("a changeset has none".into())),
-        };
+        let reader =
+            Reader { syntax: Some(RdfFormat::NTriples), keeps_tag_case: true, ..Reader::new("") };
         // The checksum shows that it is whole, whatever its last line is like.
         if bytes.starts_with(b"\x1F\x8B") {
             let text = MultiGzDecoder::new(bytes).chain(&b"\n"[..]);
-            reading
-                .read(text, &mut file)
+            reader
+                .read(text, &mut file, &mut Tally::default())
                 .map_err(|error| format!("it is cut or damaged ({error})"))?;
             return Ok(file);
         }
         // A server that calls gzip its transfer's encoding has the client unpack it.
-        reading.read(bytes, &mut file).map_err(|error| error.to_string())?;
+        reader.read(bytes, &mut file, &mut Tally::default()).map_err(|error| error.to_string())?;
         match file.good_lines {
             _ if bytes.is_empty() => Err("it is empty".into()),
             good if good <= file.bad_lines

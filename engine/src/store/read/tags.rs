@@ -3,7 +3,6 @@
 //! The tags are noted in the order in which they pass on their way to the parser, and each tagged
 //! literal that comes out takes the next one that is its own. At worst a tag gets another case.
 
-use super::Sink;
 use crate::store::terms::with_tag;
 use foldhash::HashMap;
 use oxigraph::model::Quad;
@@ -32,6 +31,8 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub(super) struct Tags {
     waiting: RefCell<VecDeque<String>>,
+    /// For a tag that is written once for many literals.
+    latest: RefCell<HashMap<String, String>>,
 }
 
 struct Watch<'a, R> {
@@ -40,20 +41,25 @@ struct Watch<'a, R> {
     unmatched: Vec<u8>,
 }
 
-struct Restore<'a> {
-    tags: &'a Tags,
-    sink: &'a mut dyn Sink,
-    /// For a tag that is written once for many literals.
-    latest: HashMap<String, String>,
-}
-
 impl Tags {
     pub fn watch(&self, input: impl Read) -> impl Read {
         Watch { tags: self, input, unmatched: Vec::new() }
     }
 
-    pub fn restore<'a>(&'a self, sink: &'a mut dyn Sink) -> impl Sink + 'a {
-        Restore { tags: self, sink, latest: HashMap::default() }
+    pub fn restore(&self, quad: Quad) -> Quad {
+        let respelt = with_tag(&quad.object, |tag| {
+            let (mut waiting, mut latest) = (self.waiting.borrow_mut(), self.latest.borrow_mut());
+            let next =
+                waiting.iter().take(MAX_SKIPPED).position(|noted| noted.eq_ignore_ascii_case(tag));
+            match next.and_then(|at| waiting.drain(..=at).next_back()) {
+                Some(spelt) if latest.get(tag) != Some(&spelt) => {
+                    latest.insert(tag.into(), spelt.clone());
+                    spelt
+                }
+                found => found.or_else(|| latest.get(tag).cloned()).unwrap_or_else(|| tag.into()),
+            }
+        });
+        Quad { object: respelt.unwrap_or(quad.object), ..quad }
     }
 }
 
@@ -73,33 +79,5 @@ impl<R: Read> Read for Watch<'_, R> {
         let excess = waiting.len().saturating_sub(MAX_WAITING);
         waiting.drain(..excess);
         Ok(length)
-    }
-}
-
-impl Sink for Restore<'_> {
-    fn begin(&mut self) {
-        self.sink.begin();
-    }
-
-    fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        let respelt = with_tag(&quad.object, |tag| {
-            let mut waiting = self.tags.waiting.borrow_mut();
-            let next =
-                waiting.iter().take(MAX_SKIPPED).position(|own| own.eq_ignore_ascii_case(tag));
-            match next.and_then(|at| waiting.drain(..=at).next_back()) {
-                Some(spelt) if self.latest.get(tag) != Some(&spelt) => {
-                    self.latest.insert(tag.into(), spelt.clone());
-                    spelt
-                }
-                found => {
-                    found.or_else(|| self.latest.get(tag).cloned()).unwrap_or_else(|| tag.into())
-                }
-            }
-        });
-        self.sink.accept(Quad { object: respelt.unwrap_or(quad.object), ..quad })
-    }
-
-    fn reject(&mut self, text: &[u8], why: &str) -> io::Result<()> {
-        self.sink.reject(text, why)
     }
 }

@@ -1,0 +1,77 @@
+//! The addresses of a catalog that are checked.
+
+use crate::catalog::Catalog;
+use crate::source::{Address, Probe, Sources, may_be_file};
+use crate::store::terms::mend_iri;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use std::sync::Arc;
+
+/// An endpoint or a dump.
+#[derive(Clone)]
+pub struct Target {
+    /// Its address as an IRI, under which its history is kept.
+    pub url: String,
+    pub(super) address: Address,
+    pub(super) title: Option<String>,
+    pub(super) is_dump: bool,
+    /// It is an entry as a whole, besides the datasets that lie in its graphs.
+    pub(super) is_listed: bool,
+    /// Its dumps, if no description is copied that has them.
+    pub(super) dumps: Vec<String>,
+    may_be_file: bool,
+}
+
+impl Catalog {
+    /// Each address once.
+    pub fn targets(&self) -> Vec<Target> {
+        let mut targets = IndexMap::new();
+        let sharing = self.entries.iter().filter_map(|entry| entry.service()).counts();
+        for entry in &self.entries {
+            let is_copied = entry.datasets_to_copy().next().is_some();
+            for address in entry.addresses() {
+                let Some(url) = mend_iri(&address.url).map(|iri| iri.into_string()) else {
+                    continue;
+                };
+                let is_dump = entry.endpoint.as_ref() != Some(address);
+                let target = targets.entry(url.clone()).or_insert(Target {
+                    url,
+                    address: address.clone(),
+                    title: None,
+                    is_dump,
+                    is_listed: false,
+                    dumps: Vec::new(),
+                    may_be_file: entry.may_be_file,
+                });
+                target.is_dump &= is_dump;
+                if is_dump || entry.is_its_address() {
+                    target.title = target.title.take().or(entry.title.clone());
+                }
+                if !is_dump && !is_copied {
+                    target.is_listed = entry.service().is_some_and(|service| sharing[&service] > 1);
+                    target.dumps =
+                        entry.dumps.iter().map(|dump| dump.address.url.clone()).collect();
+                }
+            }
+        }
+        targets.into_values().collect()
+    }
+}
+
+impl Target {
+    pub(super) async fn probe(self, sources: Arc<Sources>) -> Probe {
+        if self.is_dump {
+            return sources.probe_file(&self.address, false).await;
+        }
+        let probe = sources.probe(&self.address).await;
+        if self.may_be_file
+            && probe.failure.as_ref().is_some_and(|failure| may_be_file(&self.url, failure))
+        {
+            let as_file = sources.probe_file(&self.address, true).await;
+            if as_file.failure.is_none() {
+                return as_file;
+            }
+        }
+        probe
+    }
+}

@@ -1,0 +1,112 @@
+//! A catalog's triples by node, in the order of its files.
+
+use crate::store::Quads;
+use crate::store::prefixes::shorten;
+use crate::store::terms::{best_text, text_of};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use oxigraph::model::Term;
+use std::rc::Rc;
+
+/// A triple, seen from its subject or its object.
+#[derive(Clone)]
+pub(super) struct Edge<'a> {
+    /// The [`name_of`] its property.
+    pub name: Rc<str>,
+    pub property: &'a Term,
+    /// The node at its other end.
+    pub node: &'a Term,
+}
+
+#[derive(Default)]
+pub(super) struct Triples<'a> {
+    outgoing: IndexMap<&'a Term, Vec<Edge<'a>>, foldhash::fast::RandomState>,
+    incoming: HashMap<(&'a Term, Rc<str>), Vec<&'a Term>>,
+}
+
+/// The prefixed name of a class or a property, which is the same for both forms of schema.org.
+pub(super) fn name_of(term: &Term) -> String {
+    let iri = text_of(term);
+    match (shorten(&iri), iri.strip_prefix("http://www.w3.org/ns/hydra/core#")) {
+        (Some(name), _) => {
+            name.strip_prefix("sdo:").map_or(name.clone(), |local| format!("schema:{local}"))
+        }
+        (_, Some(local)) => format!("hydra:{local}"),
+        _ => iri.into(),
+    }
+}
+
+impl<'a> Triples<'a> {
+    pub fn new(quads: &'a Quads) -> Self {
+        let (mut triples, mut names) = (Self::default(), HashMap::<_, Rc<str>>::default());
+        for [subject, property, object] in quads.triples() {
+            let name = names.entry(property).or_insert_with(|| name_of(property).into());
+            triples.outgoing.entry(subject).or_default().push(Edge {
+                name: name.clone(),
+                property,
+                node: object,
+            });
+            if !object.is_literal() {
+                triples.incoming.entry((object, name.clone())).or_default().push(subject);
+            }
+        }
+        triples
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &'a Term> {
+        self.outgoing.keys().copied()
+    }
+
+    pub fn edges(&self, subject: &Term) -> &[Edge<'a>] {
+        self.outgoing.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    /// The distinct values of any of the properties `names`.
+    pub fn values(&self, subject: &Term, names: &[&str]) -> Vec<&'a Term> {
+        let edges = self.edges(subject).iter().filter(|edge| names.contains(&&*edge.name));
+        edges.map(|edge| edge.node).unique().collect()
+    }
+
+    /// Those of [`values`](Self::values) that are not blank, as text.
+    pub fn texts(&self, subject: &Term, names: &[&str]) -> Vec<String> {
+        let values = self.values(subject, names).into_iter().filter(|value| !value.is_blank_node());
+        values
+            .map(|value| text_of(value).trim().to_owned())
+            .filter(|text| !text.is_empty())
+            .unique()
+            .collect()
+    }
+
+    pub fn has(&self, subject: &Term, names: &[&str]) -> bool {
+        self.edges(subject).iter().any(|edge| names.contains(&&*edge.name))
+    }
+
+    pub fn is_set(&self, subject: &Term, flag: &str) -> bool {
+        self.texts(subject, &[flag]).iter().any(|value| value == "true")
+    }
+
+    pub fn is_a(&self, subject: &Term, classes: &[&str]) -> bool {
+        self.values(subject, &["rdf:type"])
+            .into_iter()
+            .any(|class| classes.contains(&&*name_of(class)))
+    }
+
+    /// The subjects that have `object` for one of the properties `names`.
+    pub fn referrers(&self, object: &'a Term, names: &[&str]) -> impl Iterator<Item = &'a Term> {
+        names
+            .iter()
+            .filter_map(move |&name| self.incoming.get(&(object, name.into())))
+            .flatten()
+            .copied()
+    }
+
+    pub fn is_value_of(&self, object: &'a Term, names: &[&str]) -> bool {
+        self.referrers(object, names).next().is_some()
+    }
+
+    pub fn title(&self, subject: &Term) -> Option<String> {
+        let names = ["dcterms:title", "schema:name", "dce:title"];
+        names.into_iter().find_map(|name| best_text(self.values(subject, &[name]).into_iter()))
+    }
+}

@@ -1,0 +1,61 @@
+//! The two graphs from which rules learn what they run on, and what the catalog says of it. A rule
+//! sees them only if it names them, and they are no part of the index.
+
+use super::EndpointSummary;
+use crate::catalog::Entry;
+use crate::store::prefixes::expand;
+use crate::store::terms::mend_iri;
+use crate::store::{Quads, Store};
+use itertools::Itertools;
+use oxigraph::model::Literal;
+
+/// This graph's name is also the node that stands for the entry.
+const ENTRY: &str = "qd:entry";
+const DESCRIPTION: &str = "qd:description";
+
+/// Puts the graphs into `workspace`, in place of any earlier ones.
+pub(super) fn insert(
+    workspace: &mut Store,
+    entry: &Entry,
+    summary: &EndpointSummary,
+    has_partial_catalog: bool,
+) {
+    let (node, mut facts, mut description) = (expand(ENTRY), Quads::default(), Quads::default());
+    let endpoint = match &summary.endpoint {
+        Some(url) => mend_iri(url),
+        None => entry.endpoint.as_ref().map(|_| entry.iri.clone()),
+    };
+    let endpoint_problems =
+        summary.endpoint_problems.iter().map(|problem| &*problem.message).unique();
+    facts.say(&node, "void:sparqlEndpoint", endpoint);
+    facts.say(&node, "sd:name", entry.graphs.iter().cloned());
+    facts.say(&node, "void:dataDump", summary.dump.iter().filter_map(|url| mend_iri(url)));
+    facts.say(&node, "qd:leftOut", summary.left_out.iter().map(|note| Literal::from(&**note)));
+    facts.say(&node, "qd:endpointProblem", endpoint_problems.map(Literal::from));
+    facts.say(&node, "qd:partialCatalog", has_partial_catalog.then(|| Literal::from(true)));
+    for dataset in &entry.datasets {
+        let is_described = dataset.is_described() || dataset.title.is_some();
+        facts.say(
+            &node,
+            "qd:dataset",
+            (is_described || dataset.node.is_named_node()).then(|| dataset.node.clone()),
+        );
+        if is_described {
+            description.extend((*dataset.description).clone().into_quads());
+        }
+    }
+    facts.say(&node, "qd:isShared", summary.shared.then(|| Literal::from(true)));
+    for (name, mut quads) in [(ENTRY, facts), (DESCRIPTION, description)] {
+        let graph = expand(name);
+        workspace.hide(graph.clone().into());
+        workspace.remove_matching([None, None, None, workspace.id(&graph.clone().into())]);
+        quads.move_to(graph.into(), true);
+        workspace.insert(quads);
+    }
+}
+
+pub(super) fn remove(quads: &mut Quads) {
+    for name in [ENTRY, DESCRIPTION] {
+        quads.take_graph(&expand(name).into());
+    }
+}

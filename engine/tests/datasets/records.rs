@@ -1,0 +1,73 @@
+//! Datasets in a refreshed catalog and in a status file.
+
+use super::forms::{ENTRIES, REGISTER, listed};
+use super::{Site, index};
+use crate::support::data::assert_exact;
+use crate::support::{Project, Server};
+use itertools::Itertools;
+use serde_json::json;
+
+#[test]
+fn a_status_file_checks_dumps_and_is_the_catalog_that_it_was_made_from() {
+    let (site, project, server) =
+        (Site::new(), Project::new(), Server::new(":g { :a :p 1 } :h { :a :p 2, 3 }"));
+    let (url, dump, gone) = (&server.url, site.turtle("d.ttl", ":a :p 4 ."), site.url("gone.ttl"));
+    let catalog = |title: &str| {
+        format!(
+            ":graph void:sparqlEndpoint <{url}> ; sd:name :g . :whole void:sparqlEndpoint <{url}> .
+            :dump dcterms:title '{title}' ; dcat:distribution [ dcat:downloadURL <{dump}> ] .
+            [] dcat:distribution [ dcat:downloadURL <{gone}> ] ."
+        )
+    };
+    for title in ["Old", "New"] {
+        project
+            .turtle("c.ttl", &catalog(title))
+            .quadrat("catalog status c.ttl -o s.ttl")
+            .ended(0, &["2 online, 1 offline"]);
+        project.quadrat("catalog status s.ttl -o s.ttl").ended(0, &["2 online, 1 offline"]);
+    }
+    let status = project.read("s.ttl");
+    assert_eq!(
+        (status.matches("\"4o\"").count(), status.matches("dcat:distribution").count()),
+        (2, 2)
+    );
+    assert!(status.contains("New") && !status.contains("Old") && status.contains("statusFormat 2"));
+    let sorted = |catalog| listed(&project, catalog).into_iter().sorted().collect_vec();
+    assert_eq!(sorted("s.ttl"), sorted("c.ttl"));
+    assert_eq!(project.listed("s.ttl --status offline", "url"), [&*gone]);
+    let run = project.quadrat("run --rate 2000 --catalog s.ttl --skip-offline");
+    assert_exact(&run.entry(":graph"), ":a :p 1 .");
+    assert_exact(&run.entry(":dump"), ":a :p 4 .");
+    project.quadrat("report output/index.trig s.ttl -o site").succeeded();
+    assert_eq!(
+        project.read("site/index.html").matches("data-states=\"complete online\"").count(),
+        3
+    );
+
+    index(&project, &format!(":whole void:sparqlEndpoint <{url}> ."), "");
+    project.quadrat("catalog status c.ttl -o s.ttl").succeeded();
+    assert_eq!(project.listed("s.ttl", "url"), [&**url]);
+}
+
+#[test]
+fn a_refresh_keeps_datasets_whole_and_trusts_none_of_their_addresses() {
+    let (site, project) = (Site::new(), Project::new());
+    let hostile = ":h void:dataDump <file:///etc/data.nt>, <http://10.0.0.1/d.nt> .
+        :v dcterms:publisher [ void:dataDump <file:///etc/other.nt> ] .";
+    let url = site.turtle("c.ttl", &format!("{REGISTER} {hostile}"));
+    project.config(json!({ "sources": [{ "kind": "rdf", "url": url }] }));
+    let refreshed = |new: &str| {
+        project.quadrat("catalog refresh -o r.ttl").ended(0, &[new]);
+        listed(&project, "r.ttl").into_iter().sorted().collect_vec()
+    };
+    assert_eq!(refreshed("5 dataset(s), 5 new"), ENTRIES);
+    let lines = project.read("r.ttl").lines().count();
+    assert_eq!(refreshed("5 dataset(s), 0 new"), ENTRIES);
+    assert_eq!(project.read("r.ttl").lines().count(), lines);
+    assert!(!project.read("r.ttl").contains("/etc/"));
+
+    site.turtle("c.ttl", ":v void:dataDump :v3.nt .");
+    assert_eq!(refreshed("5 dataset(s), 0 new"), [&ENTRIES[..4], &[":v :v3.nt"]].concat());
+    let store = project.writing("r.ttl", "catalog refresh");
+    assert_eq!(store.select("?url { ?d void:dataDump|dcat:distribution/dcat:downloadURL ?url FILTER NOT EXISTS { ?url qd:harvested true } }"), [""; 0]);
+}
