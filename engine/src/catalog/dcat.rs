@@ -2,6 +2,7 @@
 //! descriptions.
 
 use super::format::Format;
+use super::salvage::UNREADABLE;
 use super::triples::Triples;
 use crate::store::terms::text_of;
 use crate::store::{is_dump_name, is_rdf_name};
@@ -85,7 +86,11 @@ impl<'a> Triples<'a> {
         let members = self
             .subjects()
             .flat_map(|node| self.values(node, &[MEMBERS, &["dcat:servesDataset"]].concat()));
-        let nodes = self.subjects().chain(members).unique().filter(|node| !node.is_literal());
+        let nodes = self
+            .subjects()
+            .chain(members)
+            .unique()
+            .filter(|node| !node.is_literal() && text_of(node) != UNREADABLE);
         let listing = |node| {
             let is_dataset = self.is_dataset(node);
             (is_dataset || self.has(node, ENDPOINTS)).then(|| self.listing(node, is_dataset))
@@ -105,10 +110,11 @@ impl<'a> Triples<'a> {
     }
 
     pub fn is_dataset(&self, node: &'a Term) -> bool {
-        if self.is_value_of(node, DISTRIBUTIONS)
-            || self.is_a(node, CATALOGS)
-            || self.has(node, MEMBERS)
-        {
+        // Some catalogs give a dataset and its distribution the same IRI.
+        let is_distribution = self.is_value_of(node, DISTRIBUTIONS)
+            && !self.has(node, DISTRIBUTIONS)
+            && !self.is_value_of(node, MEMBERS);
+        if is_distribution || self.is_a(node, CATALOGS) || self.has(node, MEMBERS) {
             return false;
         } else if self.is_value_of(node, PIECES) || self.is_a(node, &["void:Linkset"]) {
             // A piece counts only where it can be measured apart from the whole.
@@ -153,6 +159,8 @@ impl<'a> Triples<'a> {
             }
         }
         let mut distributions = self.values(node, DISTRIBUTIONS);
+        let parts = self.values(node, &["dcterms:hasPart"]).into_iter();
+        distributions.extend(parts.filter(|part| self.is_a(part, &["dcat:Distribution"])));
         if is_dataset && (self.has(node, DOWNLOADS) || self.has(node, &["dcat:accessURL"])) {
             distributions.push(node);
         }
@@ -220,7 +228,7 @@ impl<'a> Triples<'a> {
         let (downloads, mut accesses) =
             (self.texts(distribution, DOWNLOADS), self.texts(distribution, &["dcat:accessURL"]));
         // Some catalogs give the file itself as the distribution.
-        if self.edges(distribution).is_empty() && is_dump_name(&text_of(distribution)) {
+        if self.is_bare(distribution) && is_dump_name(&text_of(distribution)) {
             accesses.push(text_of(distribution).into());
         }
         // Beside a download or a service, an access URL is a page about it, unless it is an endpoint.
@@ -275,7 +283,7 @@ impl<'a> Triples<'a> {
         if says_sparql(&standards) || OTHER_PROTOCOL.is_match(&standards) {
             return says_sparql(&standards);
         }
-        let about = self.edges(service).iter().filter(|edge| &*edge.name != "dcat:servesDataset");
+        let about = self.edges(service, |name| name != "dcat:servesDataset");
         let description = about.map(|edge| text_of(edge.node)).join(" ");
         says_sparql(&description)
             || standards.is_empty()

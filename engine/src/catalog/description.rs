@@ -105,12 +105,10 @@ impl<'a> Triples<'a> {
         }
         let mut seen: HashSet<_> = pending.iter().copied().collect();
         while let Some(node) = pending.pop() {
-            let is_kept = |edge: &&Edge<'_>| {
-                !LEFT_OUT.contains(&&*edge.name)
-                    && !edge.name.starts_with("qd:")
-                    && !edge.name.starts_with("hydra:")
+            let is_kept = |name: &str| {
+                !LEFT_OUT.contains(&name) && !name.starts_with("qd:") && !name.starts_with("hydra:")
             };
-            for edge in self.edges(node).iter().filter(is_kept) {
+            for edge in self.edges(node, is_kept) {
                 add(node, edge);
                 if edge.node.is_literal() || names_address(&edge.name) || &*edge.name == "rdf:type"
                 {
@@ -123,8 +121,7 @@ impl<'a> Triples<'a> {
                 if is_part {
                     pending.extend(seen.insert(edge.node).then_some(edge.node));
                 } else if !seen.contains(edge.node) {
-                    let labels =
-                        self.edges(edge.node).iter().filter(|label| LABELS.contains(&&*label.name));
+                    let labels = self.edges(edge.node, |name| LABELS.contains(&name));
                     labels.for_each(|label| add(edge.node, label));
                 }
             }

@@ -1,5 +1,6 @@
 //! Reads all the documents that a catalog consists of.
 
+use super::dcat::{DISTRIBUTIONS, names_address};
 use super::description::text_without_secrets;
 use super::links::document_of;
 use super::triples::Triples;
@@ -17,8 +18,8 @@ use url::Url;
 const MAX_PAGES: usize = 10_000;
 const MAX_DOCUMENTS: usize = 100_000;
 const MAX_TRIPLES: usize = 20_000_000;
-/// Links are followed this far: to a catalog, its datasets, their distributions and their services.
-const MAX_DEPTH: usize = 4;
+/// Links are followed this far: to a catalog, its dump, its datasets, their distributions and their services.
+const MAX_DEPTH: usize = 5;
 /// After so many pages in a row with no new dataset, the pages go round in circles.
 const MAX_IDLE_PAGES: usize = 3;
 const IN_FLIGHT: usize = 32;
@@ -38,6 +39,8 @@ pub(super) struct Documents {
     pub linked: HashMap<String, Option<String>>,
     /// The addresses that stand in a file of the user's, and were not harvested.
     named_by_user: HashSet<String>,
+    /// The documents that such a file links to.
+    linked_by_user: HashSet<String>,
     visited: HashSet<String>,
 }
 
@@ -122,7 +125,8 @@ impl Documents {
             .filter(|folder| !disk::is_store(folder) && !crate::store::rocks::is_store(folder))
         {
             Some(folder) => {
-                let paths = files_in(folder).map_err(|error| content.failure(&error.into()))?;
+                let paths = files_in(folder, sources.settings.output_folder.as_deref())
+                    .map_err(|error| content.failure(&error.into()))?;
                 let files = paths.iter().map(|path| Locator::iri_of_path(path));
                 documents.add_folder(files.collect(), sources).await;
             }
@@ -143,25 +147,26 @@ impl Documents {
     }
 
     pub fn named_by(&self, address: &str) -> NamedBy {
-        if self.named_by_user.contains(document_of(address)) {
-            NamedBy::User
-        } else {
-            NamedBy::Server
-        }
+        if self.named_by_user.contains(address) { NamedBy::User } else { NamedBy::Server }
+    }
+
+    fn link_named_by(&self, link: &str) -> NamedBy {
+        if self.linked_by_user.contains(link) { NamedBy::User } else { NamedBy::Server }
     }
 
     /// Notes the addresses in a file of the user's.
     fn trust(&mut self, triples: &Triples<'_>) {
         let is_harvested = |node: &Term| triples.is_set(node, "qd:harvested");
         for subject in triples.subjects().filter(|subject| !is_harvested(subject)) {
-            for edge in triples.edges(subject) {
+            for edge in triples.edges(subject, |_| true) {
                 let text = text_of(edge.node);
-                let is_address = super::dcat::names_address(&edge.name)
-                    || edge.node.is_named_node()
-                    || edge.name.starts_with("hydra:");
+                let is_address = names_address(&edge.name) || DISTRIBUTIONS.contains(&&*edge.name);
                 if is_address && !mend_iri(text.trim()).is_some_and(|iri| is_harvested(&iri.into()))
                 {
-                    self.named_by_user.insert(document_of(text.trim()).into());
+                    self.named_by_user.insert(text.trim().into());
+                }
+                if edge.node.is_named_node() {
+                    self.linked_by_user.insert(document_of(&text).into());
                 }
             }
         }
@@ -172,7 +177,7 @@ impl Documents {
         let paging = triples.paging(content.iri());
         if !content.is_fetched() {
             self.trust(&triples);
-            self.named_by_user.extend(paging.next.iter().cloned());
+            self.linked_by_user.extend(paging.next.iter().cloned());
         }
         drop(triples);
         self.first_fault = self.first_fault.take().or(document.faults().next());
@@ -223,7 +228,7 @@ impl Documents {
             if let (Ok(first), Ok(next)) = (&first, Url::parse(&next)) {
                 sources.client.share_login(first, &next);
             }
-            match Page::fetch(&next, self.named_by(&next), sources).await {
+            match Page::fetch(&next, self.link_named_by(&next), sources).await {
                 Ok(next) => page = next,
                 Err(failure) => {
                     self.gaps.push(format!(
@@ -267,8 +272,9 @@ impl Documents {
 
     async fn add_linked(&mut self, sources: &Sources) {
         for depth in 0..=MAX_DEPTH {
-            let mut links = Triples::new(&self.quads).links(&self.iri);
-            links.retain(|link| !self.visited.contains(link) && !self.linked.contains_key(link));
+            let is_new =
+                |link: &str| !self.visited.contains(link) && !self.linked.contains_key(link);
+            let links = Triples::new(&self.quads).links(&self.iri, is_new);
             if let Some(link) = links.first().filter(|_| depth == MAX_DEPTH) {
                 self.gaps
                     .push(format!("{:?} lies more than {MAX_DEPTH} links deep", past_login(link)));
@@ -280,8 +286,8 @@ impl Documents {
                 if self.is_full() {
                     return;
                 }
-                let pages =
-                    stream::iter(some).map(|link| Page::fetch(link, self.named_by(link), sources));
+                let pages = stream::iter(some)
+                    .map(|link| Page::fetch(link, self.link_named_by(link), sources));
                 let pages: Vec<_> = pages.buffered(IN_FLIGHT).collect().await;
                 for (link, page) in some.iter().zip(pages) {
                     let page = page.and_then(|page| match page.document.quads.is_empty() {

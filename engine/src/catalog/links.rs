@@ -46,12 +46,12 @@ impl<'a> Triples<'a> {
 
     /// Whether nothing is said of `node` but its class.
     pub fn is_bare(&self, node: &Term) -> bool {
-        self.edges(node).iter().all(|edge| &*edge.name == "rdf:type")
+        self.edges(node, |name| name != "rdf:type").next().is_none()
     }
 
     /// The documents that should describe what is listed here and not described. `root` is the
     /// catalog's address.
-    pub fn links(&self, root: &str) -> Vec<String> {
+    pub fn links(&self, root: &str, is_new: impl Fn(&str) -> bool) -> Vec<String> {
         let origin = |iri: &str| Url::parse(iri).ok().map(|url| url.origin());
         let mut links = Vec::new();
         for node in self.subjects() {
@@ -63,13 +63,11 @@ impl<'a> Triples<'a> {
                 let records = self.values(node, &["dcat:record"]).into_iter();
                 listed
                     .extend(records.flat_map(|record| self.values(record, &["foaf:primaryTopic"])));
-                // The dump of a catalog holds its descriptions.
-                if listed.iter().all(|member| self.is_bare(member)) {
-                    links.extend(
-                        self.texts(node, &["void:dataDump"])
-                            .into_iter()
-                            .filter(|url| is_rdf_name(url)),
-                    );
+                // The dump of a catalog holds its descriptions, so it is read before any other link.
+                let mut dumps = self.texts(node, &["void:dataDump"]);
+                dumps.retain(|url| is_rdf_name(url) && is_new(url));
+                if !dumps.is_empty() && listed.iter().all(|member| self.is_bare(member)) {
+                    return dumps;
                 }
             }
             for member in listed
@@ -99,6 +97,7 @@ impl<'a> Triples<'a> {
             .into_iter()
             .filter(is_fetchable)
             .map(|iri| document_of(&iri).to_owned())
+            .filter(|iri| is_new(iri))
             .unique()
             .collect()
     }

@@ -21,7 +21,8 @@ pub(super) struct Edge<'a> {
 
 #[derive(Default)]
 pub(super) struct Triples<'a> {
-    outgoing: IndexMap<&'a Term, Vec<Edge<'a>>, foldhash::fast::RandomState>,
+    /// By subject, and then by property, since a service or a publisher may have one for each dataset.
+    outgoing: IndexMap<&'a Term, Vec<Vec<Edge<'a>>>, foldhash::fast::RandomState>,
     incoming: HashMap<(&'a Term, Rc<str>), Vec<&'a Term>>,
 }
 
@@ -42,11 +43,14 @@ impl<'a> Triples<'a> {
         let (mut triples, mut names) = (Self::default(), HashMap::<_, Rc<str>>::default());
         for [subject, property, object] in quads.triples() {
             let name = names.entry(property).or_insert_with(|| name_of(property).into());
-            triples.outgoing.entry(subject).or_default().push(Edge {
-                name: name.clone(),
-                property,
-                node: object,
-            });
+            let (groups, edge) = (
+                triples.outgoing.entry(subject).or_default(),
+                Edge { name: name.clone(), property, node: object },
+            );
+            match groups.iter_mut().rfind(|group| std::ptr::eq(group[0].property, property)) {
+                Some(group) => group.push(edge),
+                None => groups.push(vec![edge]),
+            }
             if !object.is_literal() {
                 triples.incoming.entry((object, name.clone())).or_default().push(subject);
             }
@@ -58,14 +62,23 @@ impl<'a> Triples<'a> {
         self.outgoing.keys().copied()
     }
 
-    pub fn edges(&self, subject: &Term) -> &[Edge<'a>] {
-        self.outgoing.get(subject).map_or(&[], Vec::as_slice)
+    /// The triples of `subject` whose property's name is wanted.
+    pub fn edges(
+        &self,
+        subject: &Term,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = &Edge<'a>> {
+        self.outgoing
+            .get(subject)
+            .into_iter()
+            .flatten()
+            .filter(move |group| is_wanted(&group[0].name))
+            .flatten()
     }
 
     /// The distinct values of any of the properties `names`.
     pub fn values(&self, subject: &Term, names: &[&str]) -> Vec<&'a Term> {
-        let edges = self.edges(subject).iter().filter(|edge| names.contains(&&*edge.name));
-        edges.map(|edge| edge.node).unique().collect()
+        self.edges(subject, |name| names.contains(&name)).map(|edge| edge.node).unique().collect()
     }
 
     /// Those of [`values`](Self::values) that are not blank, as text.
@@ -79,7 +92,7 @@ impl<'a> Triples<'a> {
     }
 
     pub fn has(&self, subject: &Term, names: &[&str]) -> bool {
-        self.edges(subject).iter().any(|edge| names.contains(&&*edge.name))
+        self.edges(subject, |name| names.contains(&name)).next().is_some()
     }
 
     pub fn is_set(&self, subject: &Term, flag: &str) -> bool {

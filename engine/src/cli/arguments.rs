@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-/// Runs SPARQL rules against every endpoint of a DCAT catalog, and writes an index of what each
+/// Runs SPARQL rules against every dataset of a DCAT catalog, and writes an index of what each
 /// knowledge graph holds.
 #[derive(Parser)]
 #[command(name = "quadrat", version, max_term_width = 100)]
@@ -25,7 +25,7 @@ use std::path::PathBuf;
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// Log more, such as each endpoint's verdict; twice, each query and retry
+    /// Log more, such as each entry's verdict; twice, each query and retry
     #[arg(short, long, action = ArgAction::Count, global = true, help_heading = "Messages")]
     pub verbose: u8,
     /// Show no progress and no warnings
@@ -35,7 +35,7 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Index the endpoints of a catalog
+    /// Index the datasets of a catalog, by their endpoints or their dumps
     #[command(after_help = "Examples:
   quadrat run                                      the demo catalog, with no network
   quadrat run --endpoint http://localhost:8890/sparql --endpoint data.ttl.gz
@@ -53,7 +53,7 @@ Example:
     /// Write, check and test rules
     #[command(subcommand)]
     Rules(Rules),
-    /// List, refresh and watch catalogs of endpoints
+    /// List, refresh and watch catalogs of datasets
     #[command(subcommand)]
     Catalog(CatalogCommand),
     /// Write a static site from an index, a status file or both
@@ -320,7 +320,7 @@ pub(super) struct Run {
     /// DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path or URL
     #[arg(long, value_name = "FILE", conflicts_with = "endpoint", help_heading = "What to index")]
     pub catalog: Option<String>,
-    /// An endpoint's URL, an RDF file or a store, in place of a catalog; may be repeated
+    /// An endpoint's URL, an RDF file, a folder or a store, in place of a catalog; may be repeated
     #[arg(long, value_name = "SOURCE", help_heading = "What to index")]
     pub endpoint: Vec<String>,
     /// Ask nothing of the endpoints that the catalog, a status file, says are offline
@@ -336,7 +336,7 @@ pub(super) struct Run {
     /// The manifest that runs once, first
     #[arg(long, value_name = "FILE", help_heading = "Rules")]
     pub pre: Option<String>,
-    /// The manifest that runs for each endpoint
+    /// The manifest that runs for each entry
     #[arg(long, value_name = "FILE", help_heading = "Rules")]
     pub manifest: Option<String>,
     /// The manifest that runs once, on the whole index

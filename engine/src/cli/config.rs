@@ -110,7 +110,7 @@ pub(super) struct Config {
     pub max_rows: Option<NonZeroUsize>,
     /// MiB in one answer (128).
     pub max_answer_size: Option<Positive>,
-    /// MiB that a dump may unpack to (512).
+    /// MiB that one dataset's dumps on the web may unpack to (512). With 0, none is fetched.
     pub max_dump_size: Option<u32>,
     /// Seconds for one local evaluation (10).
     pub local_timeout: Option<Positive>,

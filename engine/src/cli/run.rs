@@ -7,7 +7,7 @@ use super::{Exit, diagnostics, report, terminal};
 use crate::digest::Digest;
 use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
 use crate::manifest::{Phase, RuleSet};
-use crate::source::JournalMode;
+use crate::source::{JournalMode, SourceSettings};
 use crate::store::PACKINGS;
 use crate::store::query::syntax_named;
 use crate::store::{Budget, Store};
@@ -168,7 +168,7 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
         );
     }
     let written = |name: &Option<String>| name.as_ref().map(|name| setup.output_path(name));
-    let usual = Budget::default();
+    let (usual, output_folder) = (Budget::default(), output.parent().map(PathBuf::from));
     Ok(Job {
         endpoints: match (&flags.catalog, &config.catalog) {
             _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
@@ -189,7 +189,7 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
             _ => JournalMode::Fresh,
         },
         http: setup.http(&flags.limits),
-        sources: setup.sources(flags.endpoint_budget),
+        sources: SourceSettings { output_folder, ..setup.sources(flags.endpoint_budget) },
         budget: Budget {
             time: config.local_timeout.map_or(usual.time, Positive::seconds),
             rows: config.local_max_rows.map_or(usual.rows, NonZeroUsize::get),

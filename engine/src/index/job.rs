@@ -262,10 +262,8 @@ async fn read_endpoints(
     }
     catalog.require_datasets().map_err(RunError::Setup)?;
     let output = Locator::iri_of_path(&job.output);
-    let holds_output = |input: &str| {
-        let rest = output.strip_prefix(input.trim_end_matches('/')).filter(|_| !input.is_empty());
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    };
+    let folder = output.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let holds_output = |input: &str| [&*output, folder].contains(&input.trim_end_matches('/'));
     let addresses = || catalog.entries.iter().flat_map(Entry::addresses);
     if holds_output(&catalog.iri) || addresses().any(|address| holds_output(&address.url)) {
         return Err(RunError::Setup(format!(

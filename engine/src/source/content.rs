@@ -22,6 +22,7 @@ pub struct Content {
     pub(super) syntax: Option<RdfFormat>,
     pub(super) max_bytes: u64,
     pub(super) contexts: Contexts,
+    pub(super) ignored: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -106,6 +107,7 @@ impl Content {
             tolerance,
             max_bytes: self.max_bytes,
             contexts: self.contexts.clone(),
+            ignored: self.ignored.clone(),
             ..Reader::new(&self.base)
         }
     }

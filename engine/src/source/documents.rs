@@ -77,6 +77,7 @@ impl Sources {
             syntax: syntax_of_name(iri.split('?').next().unwrap_or(iri)),
             max_bytes: u64::MAX,
             contexts: self.contexts(contexts_named_by),
+            ignored: self.settings.output_folder.clone(),
         };
         let mut url = match self.locator.place(iri, named_by)? {
             Place::File(path) => return Ok(found(iri, Data::Path(path), named_by)),

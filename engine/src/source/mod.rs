@@ -31,6 +31,7 @@ use endpoint::Endpoint;
 use local::Local;
 use oxigraph::model::{NamedNode, Term};
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 use url::Url;
@@ -54,6 +55,8 @@ pub struct SourceSettings {
     pub offline: bool,
     /// Answers are kept as data, so a second request for all of a number's digits is worth it.
     pub copies: bool,
+    /// Where a run writes, which is no part of a folder that it reads.
+    pub output_folder: Option<PathBuf>,
 }
 
 impl Default for SourceSettings {
@@ -67,6 +70,7 @@ impl Default for SourceSettings {
             max_dump_bytes: 512 << 20,
             offline: false,
             copies: false,
+            output_folder: None,
         }
     }
 }

@@ -144,7 +144,7 @@ fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
 /// In a tree with `.sd_name` files, only those count. Elsewhere, each source in YAML does, and
 /// each RDF file that none of them names.
 fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, SyncError> {
-    let files = files_in(folder).map_err(|error| SyncError::Wrong(error.to_string()))?;
+    let files = files_in(folder, None).map_err(|error| SyncError::Wrong(error.to_string()))?;
     if files.iter().any(|file| has_extension(file, &[SD_NAME])) {
         return files
             .iter()

@@ -39,7 +39,10 @@ fn every_packing_gives_the_same_figures_to_every_command() {
         assert_eq!(loaded.select("* { ?s ?p ?o }").len(), 6, "{url}");
     }
     members.iter().for_each(|(name, text)| _ = project.write(&format!("nested/{name}"), text));
-    assert_exact(&project.quadrat("run --endpoint nested"), &whole);
+    for _ in 0..2 {
+        project.quadrat("run --endpoint nested -o nested/out/index.trig").ended(0, &["1 complete"]);
+        assert!(project.read("nested/out/index.trig").contains("void:triples 6"));
+    }
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub const REGISTER: &str = "PREFIX eu: <http://publications.europa.eu/resource/a
         [ dcat:accessURL :page ; dcat:downloadURL :b-file ; dcat:mediaType 'Text/Turtle; charset=utf-8' ],
         [ dcat:downloadURL :b.csv ] .
     :e dcat:distribution [ dcat:accessURL :e-file ; dcterms:format [ rdfs:label 'N-Triples' ] ; dcat:compressFormat 'application/gzip' ] .
-    :f a schema:Dataset ; schema:distribution [ schema:contentUrl 'http://example.org/f-api' ; schema:encodingFormat 'application/sparql-query' ] .
+    :f a schema:Dataset ; schema:distribution :f ; schema:contentUrl 'http://example.org/f-api' ; schema:encodingFormat 'application/sparql-query' .
     :v a void:Dataset ; void:dataDump :v1.nt, :v2.nt, :v.hdt ; void:classPartition [ a void:Dataset ; void:class :C ] .
     :t a dcat:Dataset ; dcterms:description 'Tables' ; dcat:distribution [ dcat:downloadURL :t.zip ; dcat:mediaType 'text/csv' ] .
     :w a dcat:Dataset . [] dcat:servesDataset :w ; dcat:endpointURL :maps ; dcterms:conformsTo <http://www.opengis.net/def/serviceType/ogc/wms> .

@@ -28,12 +28,18 @@ pub fn is_archive(start: &[u8]) -> bool {
         || niffler::sniff(Box::new(start)).is_ok_and(|(_, format)| format != niffler::Format::No)
 }
 
-/// The files under `folder` at any depth, in order, but for hidden ones and those of stores.
-pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// The files under `folder` at any depth, in order, but for hidden ones, those of stores, and
+/// those in the folder `ignored`.
+pub fn files_in(folder: &Path, ignored: Option<&Path>) -> io::Result<Vec<PathBuf>> {
+    let ignored = ignored.and_then(|folder| folder.canonicalize().ok());
+    let is_apart = |folder: &Path| {
+        crate::store::disk::is_store(folder)
+            || ignored.is_some() && folder.canonicalize().ok() == ignored
+    };
     let is_seen = |entry: &walkdir::DirEntry| {
         entry.depth() == 0
             || !(entry.file_name().to_string_lossy().starts_with('.')
-                || entry.file_type().is_dir() && crate::store::disk::is_store(entry.path()))
+                || entry.file_type().is_dir() && is_apart(entry.path()))
     };
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let files = entries.into_iter().filter_entry(is_seen).filter_map(|entry| match entry {
@@ -162,7 +168,7 @@ impl<'a> Walk<'a> {
     }
 
     fn folder(&self, folder: &Path, output: &mut Output<'_>) -> Result<(), ReadError> {
-        let paths = files_in(folder)?;
+        let paths = files_in(folder, self.reader.ignored.as_deref())?;
         if paths.is_empty() {
             return Err(ReadError::NotRdf("the folder is empty".into()));
         }

@@ -31,7 +31,7 @@ use super::terms::is_well_formed;
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use oxigraph::model::{GraphNameRef, Quad, TermRef};
 use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tags::Tags;
 
@@ -88,6 +88,8 @@ pub struct Reader {
     /// What the file may unpack to.
     pub max_bytes: u64,
     pub contexts: Contexts,
+    /// A folder that is no part of any folder that is read.
+    pub ignored: Option<PathBuf>,
 }
 
 impl Reader {
@@ -106,6 +108,7 @@ impl Reader {
             is_doubtful: false,
             max_bytes: u64::MAX,
             contexts: Arc::new(contexts),
+            ignored: None,
         }
     }
 

@@ -58,7 +58,8 @@ impl Tally {
         let counts = counts.map(|(count, noun)| counted(count, noun)).join(" and ");
         let total = self.rejected + self.bad_files;
         let first = if total > MAX_SHOWN as u64 { ", the first" } else { "" };
-        let places = self.faults.iter().take(MAX_SHOWN).join("; ");
+        let places =
+            self.faults.iter().map(SyntaxFault::to_string).unique().take(MAX_SHOWN).join("; ");
         (total > 0).then(|| format!("{counts} left out{first}: {places}"))
     }
 
