@@ -100,7 +100,7 @@ fn explain_shows_the_order_and_the_queries() {
         &[
             "[test] _manifest.ttl#has-labels",
             "on failure:",
-            "| SELECT * WHERE { ?s rdfs:label ?label }",
+            "| SELECT * WHERE { ?s rdfs:label ?label . }",
         ],
     );
     project

@@ -155,7 +155,7 @@ fn a_listing_s_csv_has_no_formula_and_is_a_catalog_itself() {
     project.turtle("c.ttl", &entries.collect::<String>());
     let csv = project.quadrat("catalog list c.ttl --format csv").succeeded().stdout;
     let shown =
-        ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "'=1", "a;'=1", "a\n'=1", "Plain, \x1b[0m 1-1"];
+        ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "'=1", "a;'=1", "a\n'=1", r"Plain, \u001B[0m 1-1"];
     assert_eq!(project.write("c.csv", csv).listed("c.csv", "title"), shown);
     assert_eq!(project.listed("c.csv", "url"), project.listed("c.ttl", "url"));
     assert!(!project.quadrat("catalog list c.ttl").stdout.contains('\x1b'));

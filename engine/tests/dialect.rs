@@ -225,3 +225,27 @@ fn iris_and_tagged_strings_are_ordered_by_their_text() {
         assert_eq!(value(&format!("({comparison} )")), expected, "{comparison}");
     }
 }
+
+#[test]
+fn min_and_max_follow_the_order_of_order_by() {
+    let update = "INSERT { :s :out ?least, ?most } WHERE {
+        SELECT (MIN(?v) AS ?least) (MAX(?v) AS ?most) { VALUES ?v { 10 \"2\" 9 \"1\" } } }";
+    assert_eq!(out(&[update]), ["2", "9"]);
+}
+
+#[test]
+fn an_alternative_gives_a_pair_for_each_way() {
+    assert_eq!(out(&["INSERT DATA { :a :p :b ; :q :b }", &count("?s :p|:q ?o")]), ["2"]);
+}
+
+#[test]
+fn a_copy_of_an_absent_graph_changes_nothing() {
+    for (transfer, problems) in [("COPY", 1), ("MOVE", 1), ("COPY SILENT", 0)] {
+        let update = format!(
+            "INSERT DATA {{ GRAPH :g {{ :s :p 1 }} }} ; {transfer} :absent TO :g ; COPY :g TO :h"
+        );
+        let run = Project::with_actions(&[&update]).run_locally();
+        assert_eq!(run.select("?g { GRAPH ?g { :s :p 1 } }"), [":g", ":h"]);
+        assert_eq!(run.problems().len(), problems);
+    }
+}

@@ -89,7 +89,7 @@ fn a_variable_names_several_services() {
     ]);
     assert_eq!(project.run(&one.url).out(), ["1", "2"]);
     assert!(
-        two.requests().iter().all(|request| request.target.starts_with("/sparql?key=1&query="))
+        two.requests().iter().all(|request| request.target.ends_with("&key=1") && !request.target.contains("method"))
     );
 }
 

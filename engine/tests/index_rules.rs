@@ -33,7 +33,7 @@ fn it_is_exact_for_each_layout_of_graphs() {
             &trig,
         );
     }
-    let system = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a :QuadMap }";
+    let system = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a <http://www.openlinksw.com/schemas/virtrdf#QuadMap> }";
     assert_exact(&index(&Server::new(&format!("{turtle} {system}")).url), &turtle);
     let no_graphs = Server::with(&turtle, |request, data| {
         if request.query.contains("GRAPH") {

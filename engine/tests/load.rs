@@ -266,7 +266,7 @@ fn keys_in_an_address_are_sent_and_never_stored() {
         said.contains("a.nt?v=1>")
             && !(said + &project.read("output/store/store.json")).contains("hush")
     );
-    project.quadrat(&format!("load {url} {url}2")).ended(2, &["but for a key"]);
+    project.quadrat(&format!("load {url} {url}2")).ended(0, &["a.nt?v=1#key2: loaded 2"]);
 }
 
 #[test]

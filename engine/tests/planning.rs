@@ -3,10 +3,15 @@
 use crate::properties::{check, combined, context, triple, triples, variable};
 use crate::support::PREFIXES;
 use itertools::Itertools;
+use oxigraph::io::{RdfFormat, RdfParser};
+use oxigraph::sparql::QueryResults;
 use oxigraph::sparql::SparqlEvaluator;
 use proptest::prelude::*;
 use quadrat::federation;
 use quadrat::sparql::{Options, Statement};
+use quadrat::store::{Budget, Dataset, Dialect, Evaluation, Quads, Store};
+use quadrat::sync::Opened;
+use spargebra::SparqlParser;
 use std::sync::Arc;
 
 /// Many operands side by side, under filters, and perhaps a `BIND` or an `OPTIONAL`.
@@ -65,6 +70,67 @@ fn planning_changes_no_result() {
                 },
             );
         prop_assert_eq!(actual, expected);
+        Ok(())
+    });
+}
+
+/// Patterns with paths and nested `GRAPH`, each with the same in terms that Oxigraph gets right.
+fn with_paths() -> impl Strategy<Value = (String, String)> {
+    let graph = || prop::sample::select(&[":g", ":h", "?g"][..]);
+    let path = (variable(), variable(), 0..4).prop_map(|(a, b, kind)| match kind {
+        0 => (format!("{a} :p0|:p1 {b}"), format!("{{ {a} :p0 {b} }} UNION {{ {a} :p1 {b} }}")),
+        1 => (format!("{a} :p0/^:p1 {b}"), format!("{a} :p0 [ ^:p1 {b} ]")),
+        2 => (format!("{a} :p0+ {b}"), format!("{a} :p0+ {b}")),
+        _ => (format!("{a} !:p0 {b}"), format!("{a} !:p0 {b}")),
+    });
+    let in_graph =
+        (prop::sample::select(&[":g", ":h"][..]), path).prop_map(|(graph, (ours, plain))| {
+            (format!("GRAPH {graph} {{ {ours} }}"), format!("GRAPH {graph} {{ {plain} }}"))
+        });
+    let nested = (graph(), triple(), graph(), triple()).prop_map(|(outer, a, inner, b)| {
+        (
+            format!("GRAPH {outer} {{ {a} GRAPH {inner} {{ {b} }} }}"),
+            format!("GRAPH {outer} {{ {a} }} GRAPH {inner} {{ {b} }}"),
+        )
+    });
+    (prop::collection::vec(prop_oneof![in_graph, nested], 0..3), pattern()).prop_map(
+        |(first, rest)| {
+            let (ours, plain): (String, String) = first.into_iter().unzip();
+            (ours + &rest, plain + &rest)
+        },
+    )
+}
+
+fn bag(data: Arc<impl Dataset>, query: &str) -> Vec<String> {
+    let query = SparqlParser::new().parse_query(query).unwrap();
+    let (rows, _) = Evaluation::new(data, Dialect::Standard, Budget::NONE)
+        .first_rows(query, usize::MAX)
+        .unwrap();
+    rows.rows.iter().map(|row| format!("{row:?}")).sorted().collect()
+}
+
+#[test]
+fn both_stores_give_each_row_as_often_as_the_standard_says() {
+    check((triples(), triples(), with_paths()), |(g, h, (ours, plain))| {
+        let trig = format!("{PREFIXES} :g {{ {g} }} :h {{ {h} }}");
+        let quads: Vec<_> =
+            RdfParser::from_format(RdfFormat::TriG).for_slice(&trig).try_collect().unwrap();
+        let oracle = oxigraph::store::Store::new().unwrap();
+        oracle.extend(quads.clone()).unwrap();
+        let query = |pattern| format!("{PREFIXES} SELECT ?a ?b ?g ?text {{ {pattern} }}");
+        let evaluator =
+            SparqlEvaluator::new().without_optimizations().parse_query(&query(&plain)).unwrap();
+        let QueryResults::Solutions(rows) = evaluator.on_store(&oracle).execute().unwrap() else {
+            unreachable!()
+        };
+        let expected =
+            rows.map(|row| format!("{:?}", row.unwrap().values())).sorted().collect_vec();
+        let quads: Quads = quads.into_iter().collect();
+        prop_assert_eq!(&bag(Arc::new(Store::from(quads.clone())), &query(&ours)), &expected);
+        prop_assert_eq!(
+            &bag(Opened::of_quads(quads).unwrap().snapshot.clone(), &query(&ours)),
+            &expected
+        );
         Ok(())
     });
 }

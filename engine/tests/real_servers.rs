@@ -9,15 +9,17 @@ use crate::support::{PREFIXES, Project};
 
 const LOGIN: [(&str, &str); 2] = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
 
+const VIRTUOSO: &str = "virtuoso-t +foreground +configfile virtuoso.ini";
+
 /// With a cap of 100 rows, and its ports for SQL and HTTP.
 fn virtuoso(project: &Project) -> (Running, [u16; 2]) {
     let [sql, http] = free_ports();
     project.write("virtuoso.ini", format!(
         "[Database]\nDatabaseFile=v.db\nErrorLogFile=v.log\nLockFile=v.lck\nTransactionFile=v.trx\nxa_persistent_file=v.pxa\nTempStorage=Temp\n\
         [Temp]\nDatabaseFile=t.db\nTransactionFile=t.trx\n[Parameters]\nServerPort=127.0.0.1:{sql}\nDirsAllowed=.\nMaxSortedTopRows=200\n\
-        [HTTPServer]\nServerPort=127.0.0.1:{http}\nServerThreads=10\n[SPARQL]\nResultSetMaxRows=100\n"
+        [HTTPServer]\nServerPort=127.0.0.1:{http}\nServerThreads=10\n[SPARQL]\nResultSetMaxRows=100\n[URIQA]\nDefaultHost=data.example.org\n"
     ));
-    (start(project, "virtuoso-t +foreground +configfile virtuoso.ini", &[sql, http]), [sql, http])
+    (start(project, VIRTUOSO, &[sql, http]), [sql, http])
 }
 
 #[test]
@@ -130,7 +132,7 @@ fn there_and_back(project: &Project, endpoint: &str) {
 #[ignore = "needs virtuoso-t"]
 fn virtuoso_takes_graphs_and_gives_them_back() {
     let project = Project::new();
-    let (_server, [sql, http]) = virtuoso(&project);
+    let (server, [sql, http]) = virtuoso(&project);
     project.write(
         "to.yaml",
         format!("maker: virtuoso\nurl: http://127.0.0.1:{http}\ntriples_chunk_size: 150"),
@@ -144,8 +146,56 @@ fn virtuoso_takes_graphs_and_gives_them_back() {
     let mut publish = project
         .write("4.nt", lines(0..12_000))
         .command("publish 4.nt --graph urn:g --to to.yaml --rate 500");
-    project.finish(publish.envs(LOGIN)).ended(0, &["sent 12000", "next checkpoint"]);
-    project.finish(&mut publish).ended(0, &["sent 12000"]);
+    project.finish(publish.envs(LOGIN)).ended(0, &["sent 12000"]);
+    project.write("4.nt", lines(5_000..18_000));
+    project.finish(&mut publish).ended(0, &["sent 13000"]);
+
+    drop(server);
+    std::fs::remove_file(project.path("v.lck")).unwrap();
+    let _restarted = start(&project, VIRTUOSO, &[sql, http]);
+    let count = format!("--endpoint http://127.0.0.1:{http}/sparql");
+    assert_eq!(
+        project.rows(&count, "SELECT (COUNT(*) AS ?n) { GRAPH <urn:g> { ?s ?p ?o } }"),
+        ["13000"]
+    );
+}
+
+#[test]
+#[ignore = "needs virtuoso-t and nginx"]
+fn virtuoso_behind_nginx_with_data_in_its_upload_graph() {
+    let (project, [port, _]) = (Project::new(), free_ports());
+    let (_server, [_, http]) = virtuoso(&project);
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path tmp;"))
+        .concat();
+    project.write("nginx.conf", format!(
+        "daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {temporary}
+        server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://127.0.0.1:{http}; }} }} }}"
+    ));
+    let _proxy = start(&project, "/usr/sbin/nginx -p . -c nginx.conf -e stderr", &[port]);
+    let (url, graph) = (format!("http://127.0.0.1:{port}/sparql"), "http://localhost:8890/DAV");
+    let turtle = dataset(40, 8) + ":köln :name 'Köln' ; :lat '52.3702157'^^xsd:double .";
+    project
+        .turtle("d.ttl", &turtle)
+        .write("to.yaml", format!("maker: virtuoso\nurl: http://127.0.0.1:{http}"));
+    project
+        .finish(project.command(&format!("publish d.ttl --graph {graph} --to to.yaml")).envs(LOGIN))
+        .succeeded();
+
+    let run = index(&url);
+    assert_exact(&run, &turtle);
+    let left_out = run.summary["endpoints"][0]["leftOut"].to_string();
+    assert!(
+        left_out.contains("http://data.example.org/DAV/ is")
+            && left_out.contains("http://data.example.org/sparql is"),
+        "{left_out}"
+    );
+    let copied = project.quadrat(&format!("mirror {url} --rate 500")).succeeded().stdout;
+    assert!(copied.starts_with(graph) && copied.lines().count() == 1, "{copied}");
+    assert_eq!(
+        project.rows("", "SELECT (STR(?lat) AS ?text) { ?s :name 'Köln' ; :lat ?lat }"),
+        ["52.3702157"]
+    );
 }
 
 #[test]

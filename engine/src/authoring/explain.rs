@@ -1,8 +1,9 @@
 //! Shows what a rule set would do.
 
 use crate::manifest::{Asset, AssetId, Phase, Plan, Role};
+use crate::source::Layout;
 use crate::source::Select;
-use crate::sparql::Binding;
+use crate::sparql::{Binding, fit};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use std::collections::HashSet;
@@ -87,7 +88,7 @@ fn outline(
         let _ = writeln!(text, "{indent}  sends to {target}{inputs}:");
         let select = Select {
             prologue: binding.text(&body.prologue),
-            body: body.text(&[], &[], |text| binding.text(text)),
+            body: fit(&body.text(&[], &[], |text| binding.text(text)), &Layout::default()),
             variables: body.needed.clone().unwrap_or_default(),
             distinct: body.needed.as_ref().is_some_and(|needed| !needed.is_empty()),
             ..Select::default()

@@ -1,15 +1,19 @@
 //! Runs a rule set on the fixtures in its `tests/` folder, with no network.
 
+use super::layouts::{LAYOUTS, laid_out, without_graphs};
 use crate::catalog::Entry;
 use crate::federation::Context;
 use crate::http::Kind;
 use crate::index::{Index, Indexer, Options};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Phase, Plan};
-use crate::source::{Address, Locator, NamedBy, Sources};
+use crate::source::{Address, Graphs, Locator, NamedBy, SourceSettings, Sources};
 use crate::store::read::Reader;
-use crate::store::{Budget, Document, Quads, Store, is_rdf_name, write_atomically};
+use crate::store::{
+    Budget, DEFAULT_GRAPH, Document, Quads, Store, is_rdf_name, syntax_of_name, write_atomically,
+};
 use itertools::Itertools;
+use oxigraph::io::RdfFormat;
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
 use oxigraph::model::{Dataset, Literal, NamedNode};
 use std::io::{self, Write};
@@ -75,8 +79,34 @@ fn canonical(quads: Quads) -> Dataset {
     dataset
 }
 
+/// What `plans` write for `entries`, or the problems that they meet.
+async fn index(
+    entries: &[Entry],
+    plans: &[Arc<Plan>; 3],
+    sources: &Arc<Sources>,
+    options: Options,
+) -> Result<Arc<Store>, String> {
+    let mut context =
+        Context::new(sources.clone(), NOW.parse().expect("a valid time"), Budget::default());
+    let version = NamedNode::new_unchecked([QD, "version"].concat());
+    context.functions.push((version, Arc::new(|_| Some(Literal::from("0.0.0").into()))));
+    let indexer = Indexer::new(plans.clone(), context, options, Arc::new(()));
+    let mut index = Index::default();
+    indexer.run_once(Phase::Pre, &mut index).await;
+    let base = index.new_layer();
+    indexer.run_main(entries, &base, &mut index).await;
+    indexer.run_once(Phase::Post, &mut index).await;
+
+    let problems =
+        index.endpoints.iter().flat_map(|endpoint| &endpoint.problems).chain(index.problems());
+    let problems = problems.filter(|problem| problem.kind != Kind::NotRecorded);
+    let problems =
+        problems.map(|problem| format!("{}: {}\n", problem.rule, problem.message)).join("");
+    if problems.is_empty() { Ok(index.store) } else { Err(problems) }
+}
+
 impl Fixture {
-    /// Runs `plans` on it. With `bless`, the result becomes what is expected.
+    /// Runs `plans` on it, under each layout. With `bless`, the result becomes what is expected.
     pub async fn run(
         &self,
         plans: &[Arc<Plan>; 3],
@@ -84,36 +114,64 @@ impl Fixture {
         options: Options,
         bless: bool,
     ) -> Verdict {
-        let mut context =
-            Context::new(sources.clone(), NOW.parse().expect("a valid time"), Budget::default());
-        let version = NamedNode::new_unchecked([QD, "version"].concat());
-        context.functions.push((version, Arc::new(|_| Some(Literal::from("0.0.0").into()))));
-        let indexer = Indexer::new(plans.clone(), context, options, Arc::new(()));
-        let mut index = Index::default();
-        indexer.run_once(Phase::Pre, &mut index).await;
-        let base = index.new_layer();
-        indexer.run_main(&self.entries, &base, &mut index).await;
-        indexer.run_once(Phase::Post, &mut index).await;
-
-        let problems =
-            index.endpoints.iter().flat_map(|endpoint| &endpoint.problems).chain(index.problems());
-        let problems = problems.filter(|problem| problem.kind != Kind::NotRecorded);
-        let problems =
-            problems.map(|problem| format!("{}: {}\n", problem.rule, problem.message)).join("");
-        if !problems.is_empty() {
-            return Verdict::Failed(problems);
-        }
-        let outcome = if bless {
-            write_atomically(&self.expected, |file| {
-                file.write_all(index.store.to_trig().as_bytes())
-            })
-            .map(|()| Verdict::Blessed)
-        } else {
-            self.compare(&index.store)
+        let written = match index(&self.entries, plans, sources, options).await {
+            Ok(written) => written,
+            Err(problems) => return Verdict::Failed(problems),
         };
-        outcome.unwrap_or_else(|error| {
+        let outcome = match bless {
+            true => write_atomically(&self.expected, |file| {
+                file.write_all(written.to_trig().as_bytes())
+            })
+            .map(|()| Verdict::Blessed),
+            false => self.compare(&written),
+        };
+        let verdict = outcome.unwrap_or_else(|error| {
             Verdict::Failed(format!("{}: {error}; `--bless` writes it\n", self.expected.display()))
-        })
+        });
+        for (graphs, name) in LAYOUTS.into_iter().filter(|_| matches!(verdict, Verdict::Passed)) {
+            if let Err(why) = self.run_as(graphs, plans, sources, options).await {
+                let remedy = "`$match` and `$once` see the same data everywhere; a fixture in TriG is run only as it is";
+                return Verdict::Failed(format!("with its triples {name} ({remedy}):\n{why}"));
+            }
+        }
+        verdict
+    }
+
+    /// Fails if the result differs when its data is in `graphs`. A syntax with graphs fixes the layout.
+    async fn run_as(
+        &self,
+        graphs: Graphs,
+        plans: &[Arc<Plan>; 3],
+        sources: &Arc<Sources>,
+        options: Options,
+    ) -> Result<(), String> {
+        let failed = |error: &dyn std::error::Error| format!("{error}\n");
+        let (folder, mut entries) =
+            (tempfile::tempdir().map_err(|error| failed(&error))?, self.entries.clone());
+        for (number, address) in
+            entries.iter_mut().flat_map(|entry| &mut entry.endpoint).enumerate()
+        {
+            let read = async { sources.input(&address.url).await?.parse_whole().await };
+            let triples = read.await.map_err(|failure| format!("{failure}\n"))?;
+            let is_quads =
+                matches!(syntax_of_name(&address.url), Some(RdfFormat::TriG | RdfFormat::NQuads));
+            if is_quads || triples.ids().iter().any(|quad| quad[3] != DEFAULT_GRAPH) {
+                return Ok(());
+            }
+            let path = folder.path().join(format!("{number}.nq"));
+            std::fs::write(&path, laid_out(triples, graphs)).map_err(|error| failed(&error))?;
+            address.url = Locator::iri_of_path(&path);
+        }
+        let settings = SourceSettings { files_as: Some(graphs), ..sources.settings.clone() };
+        let sources = sources.offline(settings).map_err(|error| failed(&error))?;
+        let written = index(&entries, plans, &sources, options).await?;
+        match self
+            .compare(&without_graphs(written.quads()).into())
+            .map_err(|error| failed(&error))?
+        {
+            Verdict::Failed(difference) => Err(difference),
+            _ => Ok(()),
+        }
     }
 
     fn compare(&self, actual: &Store) -> io::Result<Verdict> {

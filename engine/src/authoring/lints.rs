@@ -4,13 +4,12 @@ use crate::federation::is_corese_function;
 use crate::index::FUNCTIONS;
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Asset, AssetId, Diagnostic, Plan, Query, Severity};
-use crate::sparql::{Form, Operation, TemplateQuad};
+use crate::source::Graphs;
 use crate::store::algebra::{Node, in_scope};
 use crate::store::coerces_argument;
 use crate::store::terms::nearest;
 use itertools::Itertools;
-use oxigraph::model::vocab::rdf;
-use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::algebra::{Expression, Function};
 use spargebra::term::TermPattern;
 use std::collections::{HashMap, HashSet};
 
@@ -27,7 +26,23 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     for repair in &statement.repairs {
         warn(format!("Corese's dialect: {repair}"), "write it in standard SPARQL", "");
     }
-    for (insert, delete, pattern) in templates(&statement.form) {
+    for body in statement.services.iter().filter(|body| body.is_own()) {
+        let seen = match body.sole_graphs(&statement.text) {
+            Some(Graphs::Default) => {
+                "the default graph, which is empty on some servers and holds their settings on others"
+            }
+            Some(_) => {
+                "named graphs, which some servers do not have, and which may repeat a triple"
+            }
+            None => continue,
+        };
+        warn(
+            format!("this pattern sees only {seen}"),
+            "write each triple pattern as `$match(?s, ?p, ?o)`",
+            "SERVICE",
+        );
+    }
+    for (insert, delete, pattern) in statement.templates() {
         let bound = in_scope(pattern);
         let unbound = |term: &TermPattern| match term {
             TermPattern::Variable(v)
@@ -96,51 +111,6 @@ fn prefixed_end(iri: &str) -> String {
     format!(":{}", iri.rsplit(['#', '/', ':']).next().unwrap_or_default())
 }
 
-/// What each operation inserts and deletes, with the pattern that fills both templates.
-fn templates(form: &Form) -> Vec<(&[TemplateQuad], &[TemplateQuad], &GraphPattern)> {
-    let Form::Update { operations, .. } = form else { return Vec::new() };
-    (operations.iter())
-        .filter_map(|operation| match operation {
-            Operation::Modify { delete, insert, solutions } => {
-                Some((&insert[..], &delete[..], &solutions.pattern))
-            }
-            _ => None,
-        })
-        .collect()
-}
-
-/// A property; or, for `rdf:type`, the class.
-fn topic(property: TermPattern, object: &TermPattern) -> Option<String> {
-    match (property, object) {
-        (TermPattern::NamedNode(p), TermPattern::NamedNode(class)) if p == rdf::TYPE => {
-            Some(class.to_string())
-        }
-        (TermPattern::NamedNode(p), _) if p != rdf::TYPE => Some(p.to_string()),
-        _ => None,
-    }
-}
-
-fn reads(query: &Query) -> Vec<String> {
-    let mut topics = Vec::new();
-    for pattern in query.statement.form.patterns() {
-        Node::Pattern(pattern).each(|node| {
-            if let Node::Pattern(GraphPattern::Bgp { patterns }) = node {
-                topics.extend(
-                    patterns.iter().filter_map(|t| topic(t.predicate.clone().into(), &t.object)),
-                );
-            }
-        });
-    }
-    topics
-}
-
-fn writes(query: &Query) -> Vec<String> {
-    let inserted = templates(&query.statement.form).into_iter().flat_map(|(insert, ..)| insert);
-    inserted
-        .filter_map(|[_, property, object, _]| topic(property.clone()?, object.as_ref()?))
-        .collect()
-}
-
 /// The assets in the order in which they would run, each with the place of the last one that it
 /// leads to.
 fn run_order(
@@ -170,7 +140,7 @@ pub(super) fn order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> {
     }
     let mut first_writer = HashMap::new();
     for (place, (asset, _)) in steps.iter().enumerate() {
-        for topic in asset.queries().iter().flat_map(writes) {
+        for topic in asset.queries().iter().flat_map(|query| query.statement.writes()) {
             first_writer.entry(topic).or_insert(place);
         }
     }
@@ -178,7 +148,7 @@ pub(super) fn order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> {
     for &(asset, last) in &steps {
         for query in asset.queries() {
             // A test may well ask whether what its own actions write is there already.
-            let late = reads(query).into_iter().find_map(|topic| {
+            let late = query.statement.reads().into_iter().find_map(|topic| {
                 Some((*first_writer.get(&topic).filter(|&&place| place > last)?, topic))
             });
             if let Some((writer, topic)) = late {

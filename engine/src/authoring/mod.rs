@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod fixtures;
+mod layouts;
 mod lints;
 mod scaffold;
 

@@ -1,7 +1,7 @@
 //! Finds datasets, with their endpoints, graphs and dumps, in DCAT, VoID, schema.org and service
 //! descriptions.
 
-use super::format::Format;
+use super::format::{Format, HDT};
 use super::salvage::UNREADABLE;
 use super::triples::Triples;
 use crate::store::terms::text_of;
@@ -70,10 +70,21 @@ pub(super) struct Listing<'a> {
     pub is_dataset: bool,
     pub endpoints: Vec<ListedEndpoint>,
     pub dumps: Vec<ListedDump>,
+    /// Its files that are RDF in a form that is not read, with the name of that form.
+    pub unread: Vec<(String, String)>,
     /// The formats of its distributions that are not RDF.
     pub other_formats: Vec<String>,
     /// The addresses of its services that do not speak SPARQL.
     pub other_services: Vec<String>,
+}
+
+impl Listing<'_> {
+    fn add_other(&mut self, format: String, stated: &Format, url: String) {
+        if format == HDT || stated.is_unread_archive(&url) {
+            self.unread.push((url, format.clone()));
+        }
+        self.other_formats.push(format);
+    }
 }
 
 fn says_sparql(text: &str) -> bool {
@@ -109,6 +120,10 @@ impl<'a> Triples<'a> {
             || self.is_value_of(node, &["dcat:servesDataset"])
     }
 
+    fn is_subset(&self, node: &'a Term) -> bool {
+        self.is_value_of(node, &["void:subset"]) && !self.is_a(node, &["void:Linkset"])
+    }
+
     pub fn is_dataset(&self, node: &'a Term) -> bool {
         // Some catalogs give a dataset and its distribution the same IRI.
         let is_distribution = self.is_value_of(node, DISTRIBUTIONS)
@@ -121,7 +136,10 @@ impl<'a> Triples<'a> {
             let endpoints = |node| self.texts(node, ENDPOINTS);
             let of_wholes = self.referrers(node, PIECES).flat_map(endpoints).collect_vec();
             return match &endpoints(node)[..] {
-                [] => self.has_source(node) && of_wholes.is_empty(),
+                [] if of_wholes.is_empty() => self.has_source(node),
+                [] => {
+                    self.is_subset(node) && (self.has_source(node) || !self.graphs(node).is_empty())
+                }
                 urls => {
                     !self.graphs(node).is_empty() || urls.iter().any(|url| !of_wholes.contains(url))
                 }
@@ -142,6 +160,7 @@ impl<'a> Triples<'a> {
             is_dataset,
             endpoints: Vec::new(),
             dumps: Vec::new(),
+            unread: Vec::new(),
             other_formats: Vec::new(),
             other_services: Vec::new(),
         };
@@ -152,9 +171,14 @@ impl<'a> Triples<'a> {
         for service in [node].into_iter().chain(services) {
             self.add_service(service, &graphs, &mut listing);
         }
+        if listing.endpoints.is_empty() && !graphs.is_empty() {
+            for whole in self.referrers(node, &["void:subset"]) {
+                self.add_service(whole, &graphs, &mut listing);
+            }
+        }
         for url in self.texts(node, &["void:dataDump"]) {
             match Format::Rdf(None).at(&url) {
-                Format::Other(name) => listing.other_formats.push(name),
+                Format::Other(name) => listing.add_other(name, &Format::Rdf(None), url),
                 _ => listing.dumps.push(ListedDump { url, syntax: None, is_rdf: true }),
             }
         }
@@ -178,7 +202,11 @@ impl<'a> Triples<'a> {
         listing
     }
 
+    /// The graphs that `node` consists of. With a default graph, it is the whole endpoint.
     fn graphs(&self, node: &Term) -> Vec<String> {
+        if self.has(node, &["sd:defaultGraph"]) {
+            return Vec::new();
+        }
         let named = self.values(node, &["sd:namedGraph"]).into_iter().flat_map(|graph| match self
             .texts(graph, &["sd:name"])
         {
@@ -255,7 +283,7 @@ impl<'a> Triples<'a> {
                 Format::Rdf(syntax) => {
                     listing.dumps.push(ListedDump { url, syntax, is_rdf: is_download || is_named })
                 }
-                Format::Other(name) => listing.other_formats.push(name),
+                Format::Other(name) => listing.add_other(name, &stated, url),
                 Format::Unknown if !is_download && !is_named && !is_rdf_name(&url) => {
                     vague.push(ListedDump { url, syntax: None, is_rdf: false })
                 }

@@ -9,8 +9,6 @@ use crate::store::Quads;
 use crate::store::terms::{is_well_formed, mend_iri, text_of};
 use foldhash::HashSet;
 use oxigraph::model::{Literal, NamedNode, Term};
-use regex::Regex;
-use std::sync::LazyLock;
 use url::Url;
 
 /// Counts, which would pass for measured ones, and what a status file keeps.
@@ -40,12 +38,9 @@ const LABELS: &[&str] = &[
     "schema:url",
 ];
 
-static LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"://[^\s/?#]*@").expect("a valid expression"));
-
-/// `text` with no login in any URL and, if it is a URL, with no key.
+/// `text` with no login or key. Of a URL that cannot be parsed, only a safe part is kept.
 pub(super) fn text_without_secrets(text: &str) -> String {
-    let text = LOGIN.replace_all(text, "://");
+    let text = crate::http::without_secrets(text);
     let is_url = text
         .trim()
         .split_once("://")
@@ -53,13 +48,13 @@ pub(super) fn text_without_secrets(text: &str) -> String {
     match (is_url && text.contains(['?', '@'])).then(|| Url::parse(text.trim())) {
         Some(Ok(mut url)) => {
             if take_keys(&mut url).is_empty() {
-                text.into()
+                text
             } else {
                 url.into()
             }
         }
         Some(Err(_)) => past_login(&text).into(),
-        None => text.into(),
+        None => text,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::dcat::{DISTRIBUTIONS, names_address};
 use super::description::text_without_secrets;
 use super::links::document_of;
-use super::triples::Triples;
+use super::triples::{Triples, name_of};
 use super::{past_login, salvage, table};
 use crate::http::{Failure, Kind};
 use crate::source::{Content, Fetch, Locator, NamedBy, Sources};
@@ -22,6 +22,8 @@ const MAX_TRIPLES: usize = 20_000_000;
 const MAX_DEPTH: usize = 5;
 /// After so many pages in a row with no new dataset, the pages go round in circles.
 const MAX_IDLE_PAGES: usize = 3;
+/// A larger file at a distribution's IRI is its data.
+const MAX_DESCRIPTION_BYTES: u64 = 256 << 10;
 const IN_FLIGHT: usize = 32;
 
 /// The documents of a catalog, together.
@@ -75,6 +77,32 @@ impl Page {
         let fetch =
             Fetch { retries: sources.settings.file_retries, max_bytes, ..Fetch::by(named_by) };
         Self::parse(sources.content(iri, fetch).await?, false).await
+    }
+
+    /// Fails if it has no triples.
+    fn filled(self) -> Result<Self, Failure> {
+        if !self.document.quads.is_empty() {
+            return Ok(self);
+        }
+        let fault = self.document.faults().next();
+        Err(Failure::new(
+            Kind::File,
+            fault.map_or("it has no triples".into(), |fault| fault.to_string()),
+        ))
+    }
+
+    /// The file at `distribution`, if it describes a distribution and is not the data itself.
+    async fn describing(distribution: &str, named_by: NamedBy, sources: &Sources) -> Option<Self> {
+        let fetch = Fetch { max_bytes: Some(MAX_DESCRIPTION_BYTES), ..Fetch::by(named_by) };
+        let content = sources.content(distribution, fetch).await.ok()?;
+        let reader =
+            Reader { max_bytes: MAX_DESCRIPTION_BYTES, ..content.reader(Tolerance::Statements) };
+        let document = content.read(reader).await;
+        let is_about_it = |[subject, property, _]: [&Term; 3]| {
+            text_of(subject) == distribution && names_address(&name_of(property))
+        };
+        let describes = document.error.is_none() && document.quads.triples().any(is_about_it);
+        describes.then_some(Self { content, document, is_table: false })
     }
 
     async fn parse(content: Content, may_be_table: bool) -> Result<Self, Failure> {
@@ -140,8 +168,13 @@ impl Documents {
         let is_record = |[_, property, _]: [&Term; 3]| {
             ["urn:quadrat:catalogFormat", "urn:quadrat:statusFormat"].contains(&&*text_of(property))
         };
-        if follows_links && !documents.is_table && !documents.quads.triples().any(is_record) {
+        if documents.quads.triples().any(is_record) {
+            let gaps =
+                documents.quads.triples().filter(|[_, property, _]| name_of(property) == "qd:gap");
+            documents.gaps.extend(gaps.map(|[.., gap]| text_of(gap).into_owned()));
+        } else if follows_links && !documents.is_table {
             documents.add_linked(sources).await;
+            documents.add_distributions(sources).await;
         }
         Ok(documents)
     }
@@ -212,10 +245,8 @@ impl Documents {
             datasets.extend(paging.datasets);
             total = paging.total.or(total);
             idle = if datasets.len() > before { 0 } else { idle + 1 };
-            let next = paging
-                .next
-                .into_iter()
-                .find(|next| !self.visited.contains(&text_without_secrets(document_of(next))));
+            let next =
+                paging.next.into_iter().find(|next| !self.visited.contains(document_of(next)));
             let Some(next) = next.filter(|_| follows_links && !self.is_full()) else { break };
             if number == MAX_PAGES || idle == MAX_IDLE_PAGES {
                 let is_whole = total.is_some_and(|total| datasets.len() >= total);
@@ -228,8 +259,13 @@ impl Documents {
             if let (Ok(first), Ok(next)) = (&first, Url::parse(&next)) {
                 sources.client.share_login(first, &next);
             }
-            match Page::fetch(&next, self.link_named_by(&next), sources).await {
+            self.visited.insert(document_of(&next).into());
+            match Page::fetch(&next, self.link_named_by(&next), sources)
+                .await
+                .and_then(Page::filled)
+            {
                 Ok(next) => page = next,
+                Err(_) if total.is_some_and(|total| datasets.len() >= total) => break,
                 Err(failure) => {
                     self.gaps.push(format!(
                         "its page {} cannot be read: {failure}",
@@ -270,6 +306,18 @@ impl Documents {
         }
     }
 
+    /// Reads the distributions whose IRIs may be those of their data or of their descriptions.
+    async fn add_distributions(&mut self, sources: &Sources) {
+        let iris = Triples::new(&self.quads).bare_files();
+        let pages = stream::iter(&iris)
+            .map(|iri| Page::describing(iri, self.link_named_by(document_of(iri)), sources));
+        let pages: Vec<_> =
+            pages.buffered(IN_FLIGHT).filter_map(std::future::ready).collect().await;
+        if pages.into_iter().map(|page| self.add(page)).count() > 0 {
+            self.add_linked(sources).await;
+        }
+    }
+
     async fn add_linked(&mut self, sources: &Sources) {
         for depth in 0..=MAX_DEPTH {
             let is_new =
@@ -290,16 +338,7 @@ impl Documents {
                     .map(|link| Page::fetch(link, self.link_named_by(link), sources));
                 let pages: Vec<_> = pages.buffered(IN_FLIGHT).collect().await;
                 for (link, page) in some.iter().zip(pages) {
-                    let page = page.and_then(|page| match page.document.quads.is_empty() {
-                        true => Err(Failure::new(
-                            Kind::File,
-                            page.document
-                                .faults()
-                                .next()
-                                .map_or("it has no triples".into(), |fault| fault.to_string()),
-                        )),
-                        false => Ok(page),
-                    });
+                    let page = page.and_then(Page::filled);
                     let gap = page.as_ref().err().map(|failure| {
                         format!(
                             "the description at {} cannot be read: {failure}",

@@ -1,11 +1,12 @@
 //! Turns what a catalog lists into the units of a run.
 
 use super::dcat::{Listing, names_address};
-use super::description::without_secrets;
+use super::description::{text_without_secrets, without_secrets};
 use super::documents::Documents;
+use super::format::HDT;
 use super::links::document_of;
 use super::past_login;
-use super::record::node_of;
+use super::record::{DROPPED, node_of};
 use super::salvage::UNREADABLE;
 use super::triples::{Triples, name_of};
 use crate::source::{Address, Dump, NamedBy, Sources, graphs_in, with_graphs, without_graphs};
@@ -111,7 +112,7 @@ impl Entry {
             self.dumps.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.dumps));
         self.endpoint
             .iter()
-            .chain(dumps.map(|dump| &dump.address))
+            .chain(dumps.filter(|dump| dump.unread.is_none()).map(|dump| &dump.address))
             .unique_by(|address| &address.url)
     }
 
@@ -178,8 +179,18 @@ impl Entries {
             entries: IndexMap::new(),
             names: HashMap::default(),
         };
-        let all =
-            triples.listings().into_iter().map(|listing| builder.check(listing)).collect_vec();
+        let listings = triples.listings();
+        let endpoints =
+            listings.iter().flat_map(|listing| &listing.endpoints).map(|endpoint| &endpoint.url);
+        let dumps = listings.iter().flat_map(|listing| &listing.dumps).map(|dump| &dump.url);
+        let (anonymous, others): (HashSet<_>, HashSet<_>) =
+            endpoints.chain(dumps).partition(|url| **url == text_without_secrets(url));
+        let twins = others
+            .into_iter()
+            .map(|url| text_without_secrets(url))
+            .filter(|url| anonymous.contains(url));
+        twins.flat_map(|url| Url::parse(&url)).for_each(|url| sources.client.reserve(&url));
+        let all = listings.into_iter().map(|listing| builder.check(listing)).collect_vec();
         let mut found = Self {
             bad_addresses: all.iter().flat_map(|checked| checked.refusals.clone()).collect(),
             ..Self::default()
@@ -228,6 +239,11 @@ impl Entries {
                 }
             }
         }
+        let recorded = triples.subjects().filter_map(|node| {
+            let text = |property| triples.texts(node, &[property]).pop();
+            Some(Skipped { dataset: text("qd:skippedDataset")?, reason: text("qd:reason")? })
+        });
+        found.skipped.extend(recorded);
         found.entries = builder.finish(&all);
         found
     }
@@ -314,20 +330,45 @@ impl<'a> Builder<'_, 'a> {
                 Err(why) => refusals.push(why),
             }
         }
-        let listed = listing.dumps.iter().filter(|dump| dump.url != UNREADABLE);
-        for dump in listed.sorted_by_key(|dump| !dump.is_rdf).unique_by(|dump| &dump.url) {
-            match self.address(&dump.url) {
-                Ok((address, _)) => {
-                    let url = mend_iri(&address.url).map_or(address.url, NamedNode::into_string);
-                    dumps.push(Dump {
-                        address: Address { url, ..address },
-                        syntax: dump.syntax,
-                        is_rdf: dump.is_rdf,
-                    })
+        let dump = |url: String, named_by, is_rdf, unread| Dump {
+            address: Address { url: mend_iri(&url).map_or(url, NamedNode::into_string), named_by },
+            syntax: None,
+            is_rdf,
+            unread,
+        };
+        let shown = |url: &str, is_rdf, why| {
+            dump(text_without_secrets(url), NamedBy::Server, is_rdf, Some(why))
+        };
+        let listed = listing.dumps.iter().sorted_by_key(|listed| !listed.is_rdf);
+        for listed in listed.unique_by(|listed| &listed.url) {
+            if [UNREADABLE, DROPPED].contains(&&*listed.url) {
+                dumps.push(shown(
+                    &listed.url,
+                    listed.is_rdf,
+                    "the catalog has lost its address".into(),
+                ));
+                continue;
+            }
+            match self.address(&listed.url) {
+                Ok((Address { url, named_by }, _)) => dumps.push(Dump {
+                    syntax: listed.syntax,
+                    ..dump(url, named_by, listed.is_rdf, None)
+                }),
+                Err(why) => {
+                    dumps.push(shown(&listed.url, listed.is_rdf, why.clone()));
+                    refusals.push(why)
                 }
-                Err(why) => refusals.push(why),
             }
         }
+        // HDT is made from a whole dataset, and an archive may be a part of one.
+        let unread = listing.unread.iter();
+        dumps.extend(
+            unread.map(|(url, format)| shown(url, format != HDT, format!("{format} is not read"))),
+        );
+        if dumps.iter().all(|dump| dump.unread.is_some()) {
+            dumps.clear();
+        }
+        dumps.sort_by_key(|dump| dump.unread.is_some());
         Checked { listing, routes: routes.into_values().collect(), dumps, refusals }
     }
 
@@ -362,7 +403,11 @@ impl<'a> Builder<'_, 'a> {
         let addresses =
             description.triples().filter(|[_, property, _]| names_address(&name_of(property)));
         let addresses = addresses.map(|[_, _, address]| text_of(address).trim().to_owned());
-        let files = checked.dumps.iter().map(|dump| dump.address.url.clone());
+        let files = checked
+            .dumps
+            .iter()
+            .filter(|dump| dump.unread.is_none())
+            .map(|dump| dump.address.url.clone());
         let is_harvested = |address: &String| {
             self.documents.named_by(address) == NamedBy::Server
                 && !trusted.contains(&mend_iri(address))

@@ -19,6 +19,8 @@ pub(super) enum Format {
     Other(String),
 }
 
+pub(super) const HDT: &str = "HDT";
+
 /// The extensions of files that are not RDF in a syntax that is read.
 const OTHER_EXTENSIONS: &str = "7z csv doc docx gdb geojson gif gml gpkg hdt htm html jpeg jpg kml kmz \
     mp3 mp4 mrc nc ods odt parquet pdf png ppt pptx rar rq shp sparql sql srj srx svg tif tiff tsv xls xlsx";
@@ -27,7 +29,7 @@ const OTHER_EXTENSIONS: &str = "7z csv doc docx gdb geojson gif gml gpkg hdt htm
 static KINDS: LazyLock<Vec<(Regex, Format)>> = LazyLock::new(|| {
     let kinds = [
         ("sparqlq?", Format::Endpoint),
-        ("hdt", Format::Other("HDT".into())),
+        ("hdt", Format::Other(HDT.into())),
         ("rdfa", Format::Other("RDFa".into())),
         ("n ?quads?|nq", Format::Rdf(Some(RdfFormat::NQuads))),
         ("n ?triples?|nt", Format::Rdf(Some(RdfFormat::NTriples))),
@@ -74,6 +76,13 @@ impl Format {
             Self::Unknown => 5,
         };
         texts.iter().map(|text| Self::of_text(text)).min_by_key(rank).unwrap_or(Self::Unknown)
+    }
+
+    /// Whether `url`, of which this is stated, is RDF in a kind of archive that is not read.
+    pub fn is_unread_archive(&self, url: &str) -> bool {
+        let path = url.split(['?', '#']).next().unwrap_or(url).to_lowercase();
+        let content = path.strip_suffix(".7z").or(path.strip_suffix(".rar"));
+        content.is_some_and(|content| matches!(self, Self::Rdf(_)) || is_rdf_name(content))
     }
 
     /// What lies at `url`, if this is what is stated of it.

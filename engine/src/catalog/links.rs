@@ -49,6 +49,14 @@ impl<'a> Triples<'a> {
         self.edges(node, |name| name != "rdf:type").next().is_none()
     }
 
+    /// The distributions of which there is only an IRI, which is that of an RDF file.
+    pub fn bare_files(&self) -> Vec<String> {
+        let distributions = self.subjects().flat_map(|node| self.values(node, DISTRIBUTIONS));
+        let iris =
+            distributions.filter(|node| self.is_bare(node)).map(|node| text_of(node).into_owned());
+        iris.filter(|iri| is_rdf_name(document_of(iri))).unique().collect()
+    }
+
     /// The documents that should describe what is listed here and not described. `root` is the
     /// catalog's address.
     pub fn links(&self, root: &str, is_new: impl Fn(&str) -> bool) -> Vec<String> {

@@ -55,6 +55,7 @@ pub struct Catalog {
     pub warnings: Vec<String>,
     /// Some of it could not be read, so it may have datasets that are not known.
     pub is_partial: bool,
+    gaps: Vec<String>,
 }
 
 /// The part of `address` that a message may show: what follows any login, up to any key.
@@ -114,6 +115,7 @@ impl Catalog {
             entries,
             skipped,
             first_fault,
+            gaps,
         })
     }
 

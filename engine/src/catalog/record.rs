@@ -23,6 +23,9 @@ use std::path::{Path, PathBuf};
 pub(super) const RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// What stands in a copied description for a file whose address was dropped.
+pub(super) const DROPPED: &str = "urn:quadrat:dropped";
+
 /// The node that stands for the endpoint `url`.
 pub(super) fn node_of(url: &str) -> NamedNode {
     let kgi = expand("kgi:").into_string();
@@ -85,7 +88,12 @@ impl Record {
                 CatalogError::Failed(format!("another run is writing {}", path.display()))
             })?;
         let mut record = Self { path: path.into(), earlier: None, _lock: lock };
-        if path.metadata().is_ok_and(|file| file.len() > 0) {
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            let path = path.display();
+            return Err(CatalogError::Wrong(format!(
+                "{path} is empty, so what it held is lost; restore it, or delete it to start afresh"
+            )));
+        } else if path.exists() {
             let earlier = Catalog::read_file(&Locator::iri_of_path(path), sources).await;
             record.earlier = Some(earlier.map_err(|failure| match failure.kind {
                 Kind::File => record.refusal(&format!("cannot be read ({failure})")),

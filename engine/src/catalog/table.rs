@@ -15,6 +15,7 @@ type Row = Vec<String>;
 const HEADINGS: [&[&str]; 2] = [&["sparql", "endpoint"], &["url", "uri", "address", "link"]];
 
 const DUMPS: &[&str] = &["dump", "dumps"];
+const NAMES: &[&str] = &["datasets", "iri"];
 const GRAPHS: &[&str] = &["graph", "graphs"];
 
 /// What one row lists.
@@ -29,15 +30,18 @@ pub(super) struct Listed {
     pub is_online: Option<bool>,
 }
 
-/// The triples that say what `rows` do. A row with no dump or graph is a service, and no dataset.
+/// The triples that say what `rows` do. A row that only gives an endpoint a title is a service,
+/// and no dataset.
 pub(super) fn quads(rows: Vec<Listed>) -> Quads {
     let mut quads = Quads::default();
+    let titled = rows.iter().filter_map(|row| Some((row.addresses.clone(), row.title.clone()?)));
+    let titles = titled.unique().counts_by(|(addresses, _)| addresses);
     for (number, row) in (0..).zip(rows) {
-        let is_dataset = !row.dumps.is_empty() || !row.graphs.is_empty();
-        let node = row
-            .iri
-            .filter(|_| is_dataset)
-            .map_or(BlankNode::new_from_unique_id(number).into(), Term::from);
+        let is_dataset = !row.dumps.is_empty()
+            || !row.graphs.is_empty()
+            || row.iri.is_some()
+            || row.title.is_some() && (row.addresses.is_empty() || titles[&row.addresses] > 1);
+        let node = row.iri.map_or(BlankNode::new_from_unique_id(number).into(), Term::from);
         let status = row
             .is_online
             .map(|is_online| if is_online { "schema:Online" } else { "schema:OfflineTemporarily" });
@@ -195,7 +199,9 @@ impl Table {
             (sure && !is_about, 2 * sparql > urls.len(), likely, !urls.is_empty())
         };
         let best = (0..width).filter(|&c| self.cells(c).any(|cell| is_address(cell)));
-        let best = best.filter(|&column| ![DUMPS, GRAPHS].concat().contains(&self.heading(column)));
+        let names = if self.headed(DUMPS).is_some() { NAMES } else { &[] };
+        let best =
+            best.filter(|&column| ![DUMPS, GRAPHS, names].concat().contains(&self.heading(column)));
         best.max_set_by_key(rank).into_iter().at_most_one().map_err(|columns| {
             let columns = columns.map(|column| column + 1).join(" and ");
             format!("columns {columns} hold URLs; head the right one `endpoint`")
@@ -226,14 +232,9 @@ pub(super) fn rows_of(text: &str, base: &str) -> Option<Result<Vec<Listed>, Stri
         Ok(column) => column,
         Err(ambiguous) => return Some(Err(ambiguous)),
     };
-    let [title, status, dumps, graphs, iri] = [
-        &["title", "name", "label", "dataset"][..],
-        &["status"],
-        DUMPS,
-        GRAPHS,
-        &["datasets", "iri"],
-    ]
-    .map(|names| table.headed(names));
+    let [title, status, dumps, graphs, iri] =
+        [&["title", "name", "label", "dataset"][..], &["status"], DUMPS, GRAPHS, NAMES]
+            .map(|names| table.headed(names));
     let resolved = |address: &str| {
         let is_relative = is_address(address) && !is_url(address);
         let url = is_relative.then(|| Url::parse(base).ok()?.join(address).ok()).flatten();
@@ -251,7 +252,8 @@ pub(super) fn rows_of(text: &str, base: &str) -> Option<Result<Vec<Listed>, Stri
                 .collect(),
             dumps: words(dumps).flat_map(addresses).map(resolved).collect(),
             graphs: words(graphs).map(|graph| graph.trim_end_matches([',', ';']).into()).collect(),
-            iri: cell(iri).and_then(|iri| NamedNode::new(iri).ok()),
+            iri: cell(iri.filter(|&iri| Some(iri) != column))
+                .and_then(|iri| NamedNode::new(iri).ok()),
             title: cell(title.filter(|&title| Some(title) != column)).cloned(),
             is_online: status
                 .as_deref()

@@ -112,6 +112,12 @@ pub(super) struct Config {
     pub max_answer_size: Option<Positive>,
     /// MiB that one dataset's dumps on the web may unpack to (512). With 0, none is fetched.
     pub max_dump_size: Option<u32>,
+    /// Graphs that are no part of the data, besides those that hold a server's own settings.
+    pub system_graphs: Vec<Iri>,
+    /// Graphs that are data, even if they look like a server's own settings.
+    pub data_graphs: Vec<Iri>,
+    /// Let a chain of rules go on though each multiplies what the one before wrote.
+    pub unlimited_chains: bool,
     /// Seconds for one local evaluation (10).
     pub local_timeout: Option<Positive>,
     /// Its solutions (5,000,000).
@@ -227,4 +233,23 @@ fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str)
         }
     }
     warnings
+}
+
+/// An absolute IRI.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Iri(#[schemars(with = "String")] pub oxigraph::model::NamedNode);
+
+impl From<Iri> for String {
+    fn from(iri: Iri) -> Self {
+        iri.0.into_string()
+    }
+}
+
+impl TryFrom<String> for Iri {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        super::graphs::iri(&text).map(Self)
+    }
 }

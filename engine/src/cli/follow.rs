@@ -40,6 +40,9 @@ pub(super) struct FollowFlags {
     /// Go on without the triples that a target endpoint refuses, and name each
     #[arg(long)]
     skip_refused: bool,
+    /// Take the changesets that a feed has skipped for never published
+    #[arg(long, conflicts_with = "status")]
+    accept_gaps: bool,
     #[command(flatten)]
     store: StoreFlags,
 }
@@ -63,8 +66,12 @@ fn describe(standing: &Standing) -> String {
         (Some(next), Some(newest)) if *applied != Some(newest) => {
             Some(format!("waiting for {next}, which is past the feed's newest, {newest}"))
         }
-        (_, newest) => newest.map(|_| "up to date".into()),
+        (_, newest) => newest.filter(|_| standing.gaps.is_empty()).map(|_| "up to date".into()),
     });
+    parts.extend(standing.gaps.first().map(|first| match standing.gaps.len() - 1 {
+        0 => format!("in doubt: the feed has a gap of {first}"),
+        more => format!("in doubt: the feed has a gap of {first}, and {more} more"),
+    }));
     let work = match changesets + sent.inserted + sent.deleted {
         0 => String::new(),
         _ => format!(
@@ -98,6 +105,7 @@ async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
             .map(|own| if own.is_empty() { Seed::SourceEndpoint } else { Seed::From(own) }),
         from: flags.from,
         skips_refused: flags.skip_refused,
+        accepts_gaps: flags.accept_gaps,
         only: flags.feed.clone(),
     };
     let follower = Follower { sources: bench.sources, options, progress: terminal::doing };
@@ -116,6 +124,9 @@ async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
     let message =
         errors.iter().map(|(target, error)| format!("{target} stopped: {error}")).join("\n  and ");
     match errors.iter().map(|(_, error)| matches!(error, SyncError::Wrong(_))).max() {
+        None if standings.iter().any(|standing| !standing.gaps.is_empty()) => Err(Exit::Failed(
+            "a replica may lack changes, which are applied if they come; if they were never published, say so with --accept-gaps".into(),
+        )),
         None => Ok(()),
         Some(true) => Err(Exit::Wrong(message)),
         Some(false) => Err(Exit::Failed(message)),

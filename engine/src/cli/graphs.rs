@@ -91,16 +91,17 @@ pub(super) fn provenance(placement: Placement, endpoint: NamedNode) -> Result<Pr
             "CSV2RDF4LOD_BASE_URI is the start of other names, so it cannot have a #".into(),
         ));
     }
-    let account = named("CONVERT_MACHINE_URI")?;
+    let (account, person) = (named("CONVERT_MACHINE_URI")?, named("CONVERT_PERSON_URI")?);
+    let is_personal = account.is_some() || person.is_some();
     Ok(Provenance {
         account: account.and_then(|machine| {
             mend_iri(&format!("{}#{login}", machine.as_str().trim_end_matches('#')))
         }),
-        person: named("CONVERT_PERSON_URI")?,
+        person,
         endpoint: named("PUBLISH_VIRTUOSO_SPARQL_ENDPOINT")?.unwrap_or(endpoint),
         placement,
         base,
-        login,
+        login: is_personal.then_some(login),
     })
 }
 

@@ -199,6 +199,7 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
         options: Options {
             keeps_traces: config.query_log.unwrap_or(true),
             infers: flags.inference || config.inference,
+            has_unlimited_chains: config.unlimited_chains,
             skips_offline: flags.skip_offline || config.skip_offline,
         },
         keeps_store: flags.outputs.keep_store || config.keep_store,

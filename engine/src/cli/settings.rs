@@ -123,6 +123,8 @@ impl Setup {
         SourceSettings {
             spacing: delay.map(milliseconds),
             copies: self.copies,
+            system_graphs: config.system_graphs.iter().map(|graph| graph.0.clone()).collect(),
+            data_graphs: config.data_graphs.iter().map(|graph| graph.0.clone()).collect(),
             budget: budget.map_or(usual.budget, Positive::seconds),
             max_rows: config.max_rows.map_or(usual.max_rows, NonZeroUsize::get),
             max_dump_bytes: (config.max_dump_size)

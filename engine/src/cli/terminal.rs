@@ -8,8 +8,10 @@ use crate::web::text::shortened;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use itertools::Itertools;
+use regex::{Captures, Regex};
+use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
@@ -26,12 +28,25 @@ static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 
+/// `text` with an escape in place of each character that would steer a terminal.
+fn printable(text: &str) -> Cow<'_, str> {
+    static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\r\n|[\p{Cc}\u{202A}-\u{202E}\u{2066}-\u{2069}--\n\t]")
+            .expect("a valid pattern")
+    });
+    CONTROL.replace_all(text, |found: &Captures<'_>| match &found[0] {
+        "\r\n" => "\r\n".into(),
+        control => control.chars().map(|c| format!("\\u{:04X}", u32::from(c))).collect::<String>(),
+    })
+}
+
 /// Standard error, with the progress bar out of the way.
 struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        BAR.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+        let text = String::from_utf8_lossy(bytes);
+        BAR.suspend(|| io::stderr().write_all(printable(&text).as_bytes())).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -39,13 +54,22 @@ impl Write for Stderr {
     }
 }
 
-/// Standard output, from whose first byte on there is no progress bar.
+/// Standard output, from whose first byte on there is no progress bar. A file or a pipe gets the
+/// data as it is.
 pub(super) struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         done();
-        io::stdout().write(bytes)
+        static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+        if !*IS_TERMINAL {
+            return io::stdout().write(bytes);
+        }
+        for chunk in bytes.utf8_chunks() {
+            io::stdout().write_all(printable(chunk.valid()).as_bytes())?;
+            io::stdout().write_all(chunk.invalid())?;
+        }
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -108,7 +132,7 @@ pub(super) fn to_stdout(text: &str) {
 
 /// One of several results, while the work goes on.
 pub(super) fn line(text: &str) {
-    let _ = BAR.suspend(|| writeln!(io::stdout(), "{text}"));
+    let _ = BAR.suspend(|| writeln!(io::stdout(), "{}", printable(text)));
 }
 
 pub(super) fn done() {
@@ -131,7 +155,7 @@ pub(super) fn doing(what: &str) {
 
 /// Shows why nothing happens, on a terminal only.
 pub(super) fn waiting(why: &str) {
-    BAR.set_message(why.to_owned());
+    BAR.set_message(printable(why).into_owned());
 }
 
 pub(super) fn error(message: &str) {
@@ -154,7 +178,7 @@ pub(super) fn count_to(length: usize, unit: &str) {
 
 pub(super) fn count(done: &str) {
     BAR.inc(1);
-    BAR.set_message(done.to_owned());
+    BAR.set_message(printable(done).into_owned());
 }
 
 /// Shows a run's progress.

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::http::{Failure, Kind};
 use crate::source::{Select, Selected, Source};
-use crate::sparql::{Binding, ServiceBody};
+use crate::sparql::{Binding, ServiceBody, fit};
 use crate::store::terms::{fingerprint, is_well_formed, text_of};
 use crate::store::{Row, Rows};
 use futures::future::join_all;
@@ -89,6 +89,8 @@ impl Call<'_> {
         let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
         Select {
             drain: None,
+            needs_witness: false,
+            is_grouped: self.body.is_grouped(),
             prologue: bind(&self.body.prologue),
             body: self.body.text(columns, values, bind),
             variables: self.variables.to_vec(),
@@ -111,7 +113,14 @@ impl Call<'_> {
         values: &[Row],
         limit: Option<usize>,
     ) -> Result<Selected, Failure> {
-        self.source.select(&self.select(columns, values, limit)).await
+        let mut select = self.select(columns, values, limit);
+        if self.body.needs_layout() {
+            let layout = self.source.layout().await?;
+            for text in select.unlimited_body.iter_mut().chain([&mut select.body]) {
+                *text = fit(text, layout);
+            }
+        }
+        self.source.select(&select).await
     }
 
     async fn with_values(&self, columns: &[Variable], values: &[Row]) -> Result<Selected, Failure> {
@@ -170,7 +179,7 @@ impl Call<'_> {
             )
             .await?;
         }
-        Ok(Selected { rows, limited })
+        Ok(Selected { rows, limited, ..Selected::default() })
     }
 
     /// The rows of each batch, and whether the limit stopped them.
@@ -199,7 +208,7 @@ impl Call<'_> {
             together = if limit.is_some() { 1 } else { ROUND };
             for (batch, answer) in round.into_iter().zip(answers) {
                 match answer {
-                    Ok(Selected { rows, limited }) => {
+                    Ok(Selected { rows, limited, .. }) => {
                         count += rows.len();
                         batches.push(rows);
                         if limited {

@@ -41,6 +41,8 @@ pub struct Context {
     pub own_named_by: NamedBy,
     pub now: DateTime,
     pub budget: Budget,
+    /// The most solutions that an update may write for, if that is less than its budget.
+    pub max_solutions: Option<usize>,
     /// For each request, in place of the usual.
     pub timeout: Option<Duration>,
     /// Rows to ask for in one request.
@@ -66,6 +68,7 @@ impl Context {
             own_named_by: NamedBy::User,
             now,
             budget,
+            max_solutions: None,
             timeout: None,
             page_size: None,
             batch_size: None,
@@ -104,6 +107,7 @@ impl From<EvaluationError> for Fault {
     fn from(error: EvaluationError) -> Self {
         let key = match error {
             EvaluationError::Query(message) => return Self::of_rule(Kind::BrokenRule, message),
+            EvaluationError::Panic => return Self::of_rule(Kind::BrokenRule, error.to_string()),
             EvaluationError::Time(_) | EvaluationError::CalledOff => "localTimeout",
             EvaluationError::Rows(_) => "localMaxRows",
             EvaluationError::Memory(_) => "localMaxMemory",
@@ -136,8 +140,16 @@ pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Con
             .push(Fault::of_rule(Kind::BrokenRule, "an action must be an update or a CONSTRUCT"));
         return outcome;
     };
-    for (number, operation) in (0..).zip(operations) {
+    let mut operations = (0..).zip(operations);
+    while let Some((number, operation)) = operations.next() {
         match operation {
+            Operation::Require { graph, .. } if store.graph(graph.as_str()).is_some() => {}
+            Operation::Require { graph, silent, length } => {
+                operations.by_ref().take(length).for_each(drop);
+                let why =
+                    format!("there is no graph {graph} to copy or move, so nothing was changed");
+                outcome.faults.extend((!silent).then(|| Fault::of_rule(Kind::BrokenRule, why)));
+            }
             Operation::Modify { delete, insert, solutions } => {
                 let template = Template::new(&delete, &insert, context.scope ^ number << 64);
                 if let Err(fault) =
@@ -171,6 +183,8 @@ async fn modify(
     let pattern = resolved.map_err(Halt::into_fault)?;
     let is_own = resolver.asked_own;
     let (mut evaluation, variables) = (resolver.evaluation, template.variables.clone());
+    evaluation.budget.rows =
+        evaluation.budget.rows.min(context.max_solutions.unwrap_or(usize::MAX));
     evaluation.is_set = !template.makes_blank_nodes();
     let lost = change(store, move |store| {
         evaluation.for_each(pattern, &variables, |row| template.instantiate(row))?;

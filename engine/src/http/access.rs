@@ -15,35 +15,6 @@ pub struct SettingsError {
     message: String,
 }
 
-/// Takes the parameters out of `url` whose names show that they hold a secret.
-pub fn take_keys(url: &mut Url) -> Vec<(String, String)> {
-    // Not every token: one that marks a page tells two addresses apart.
-    const NAMES: [&str; 3] = ["key", "sig", "token"];
-    const ENDINGS: [&str; 9] = [
-        "apikey",
-        "accesstoken",
-        "authtoken",
-        "privatetoken",
-        "securitytoken",
-        "password",
-        "secret",
-        "signature",
-        "credential",
-    ];
-    let is_key = |(name, _): &(String, String)| {
-        let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-        NAMES.contains(&name.as_str()) || ENDINGS.iter().any(|own| name.ends_with(own))
-    };
-    let (keys, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(is_key);
-    if !keys.is_empty() {
-        url.set_query(None);
-        for (name, value) in others {
-            url.query_pairs_mut().append_pair(&name, &value);
-        }
-    }
-    keys
-}
-
 /// A host's settings, checked and with their secrets read.
 #[derive(Default)]
 pub(super) struct Access {

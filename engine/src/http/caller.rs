@@ -71,13 +71,13 @@ impl Caller {
         })
     }
 
-    pub(super) fn note(&self, response: &Response, latency: Duration) {
+    pub(super) fn note(&self, response: &Response) {
         if let Some(mut watch) = self.watch() {
             watch.last_reply = Some(Reply {
                 url: response.url.clone(),
                 moved_for_good: response.moved_for_good,
                 server: response.header("server").map(String::from),
-                latency,
+                latency: response.latency,
             });
         }
     }

@@ -1,8 +1,9 @@
 //! Sends a request through its host's gate, follows redirects, and retries what may pass.
 
-use super::access::{Access, take_keys};
+use super::access::Access;
 use super::body::{Body, Room, timed_out};
 use super::host::Host;
+use super::secrets::take_keys;
 use super::settings::entry_for;
 use super::transport::Transport;
 use super::{Caller, Request, Response};
@@ -41,6 +42,8 @@ struct Known {
     named: HashSet<String>,
     /// Logins that came in URLs, by URL without them.
     logins: HashMap<Url, Arc<Access>>,
+    /// For a URL without its login, the number of each URL that it was taken from.
+    twins: HashMap<Url, HashMap<Url, usize>>,
 }
 
 impl Client {
@@ -85,7 +88,9 @@ impl Client {
     }
 
     /// Takes any login or key out of `url`, so that it can be shown, and keeps that for requests.
+    /// Another login may open other data, so the second at one address gets the fragment `#key2`.
     pub fn take_login(&self, url: &mut Url) -> bool {
+        let whole = url.clone();
         let mut login = Access { keys: take_keys(url), ..Access::default() };
         let keys = login.keys.iter().map(|(_, key)| key.clone());
         login.secrets.extend(keys.filter(|key| !key.is_empty()));
@@ -96,8 +101,21 @@ impl Client {
             return false;
         }
         let _ = (url.set_username(""), url.set_password(None));
-        self.known().logins.insert(url.clone(), Arc::new(login));
+        let mut known = self.known();
+        let twins = known.twins.entry(url.clone()).or_default();
+        let next = twins.len() + 1;
+        let number = *twins.entry(whole).or_insert(next);
+        if number > 1 {
+            url.set_fragment(Some(&format!("key{number}")));
+        }
+        known.logins.insert(url.clone(), Arc::new(login));
         true
+    }
+
+    /// Notes that `url` is in use as it is, so that the same with a new login becomes its twin.
+    pub fn reserve(&self, url: &Url) {
+        let mut known = self.known();
+        known.twins.entry(url.clone()).or_insert_with(|| [(url.clone(), 1)].into());
     }
 
     /// Lets `to` use the login of `from`, if they are on one server.
@@ -271,12 +289,13 @@ impl Client {
         let (result, response) = read(Response {
             url: url.clone(),
             moved_for_good: true,
+            latency,
             status: head.status().as_u16(),
             headers: std::mem::take(head.headers_mut()),
             body: std::mem::take(&mut body.bytes),
             broken: body.broken.take(),
         });
-        caller.note(&response, latency);
+        caller.note(&response);
         result.map_err(|mut failure| {
             let pause = response.retry_after();
             if failure.kind == Kind::Throttled

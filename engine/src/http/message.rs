@@ -49,6 +49,15 @@ pub struct Retries {
 }
 
 impl Request {
+    /// The media type of a form that holds `text`. Tomcat takes one with no charset for ISO-8859-1,
+    /// and some servers refuse any parameter, so the charset is named only where it matters.
+    pub fn form_type(text: &str) -> &'static str {
+        match text.is_ascii() {
+            true => "application/x-www-form-urlencoded",
+            false => "application/x-www-form-urlencoded; charset=UTF-8",
+        }
+    }
+
     pub fn get(url: Url, accept: &'static str) -> Self {
         Self {
             url,
@@ -74,6 +83,8 @@ pub struct Response {
     /// Whether every redirect on the way said that the move is for good.
     pub moved_for_good: bool,
     pub status: u16,
+    /// From the sending of the request to the end of the body.
+    pub latency: Duration,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
     /// Why `body` is not the whole body.

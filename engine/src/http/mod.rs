@@ -8,14 +8,16 @@ mod failure;
 mod guard;
 mod host;
 mod message;
+mod secrets;
 mod settings;
 mod transport;
 
-pub use access::{SettingsError, take_keys};
+pub use access::SettingsError;
 pub use caller::{Caller, Reply};
 pub use client::{Client, may_carry_credentials};
 pub use failure::{Failure, Kind};
 pub use guard::looks_private;
 pub use message::{Request, Response, Retries, Spool};
 pub use reqwest::Method;
+pub use secrets::{take_keys, without_secrets};
 pub use settings::{HostSettings, Settings, host_name};

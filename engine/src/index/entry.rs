@@ -9,6 +9,7 @@ use crate::federation::Context;
 use crate::http::{Failure, Kind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
 use crate::source::{NamedBy, Select, Source, may_be_file};
+use crate::sparql::needs_layout;
 use crate::store::{Quads, Store, compute};
 use futures::future::join_all;
 use itertools::Itertools;
@@ -90,7 +91,7 @@ impl EntryRun {
         if !self.may_fetch(entry) && entry.dumps.iter().any(|dump| dump.address.host().is_some()) {
             return Outcome::skipping(entry, "it has only dumps, and `maxDumpSize` is 0");
         }
-        let source = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps));
+        let source = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
         let (_room, started) = self.make_room(&source).await;
         if let Err(failure) = source.reach().await
             && source.dump_report().is_some_and(|report| report.has_no_rdf)
@@ -190,7 +191,7 @@ impl EntryRun {
         } else if !self.may_fetch(entry) {
             return Finished::of(first, None).await.into();
         }
-        let dumps = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps));
+        let dumps = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
         let (_room, _) = self.make_room(&dumps).await;
         if let Err(failure) = dumps.reach().await {
             first
@@ -229,7 +230,7 @@ impl EntryRun {
         let parts = parts.filter(|part| self.may_fetch(part)).collect_vec();
         let (endpoint, problems) = (entry.service(), &whole.summary.problems);
         let finished = join_all(parts.iter().map(async |part| {
-            let dumps = Arc::new(self.indexer.context.sources.open_dumps(&part.dumps));
+            let dumps = Arc::new(self.indexer.context.sources.open_dumps(&part.dumps, &[]));
             let (_room, started) = self.make_room(&dumps).await;
             let _ = dumps.reach().await;
             let summary = EndpointSummary {
@@ -246,6 +247,7 @@ impl EntryRun {
                 .summary
                 .datasets
                 .retain(|name| parts.iter().all(|part| part.iri.as_str() != name));
+            whole.summary.shared = whole.summary.datasets.len() > 1;
         }
         if !whole.summary.datasets.is_empty() {
             outcome.finished.insert(0, Finished::of(whole, None).await);
@@ -269,7 +271,23 @@ impl EntryRun {
             }
             None => (Store::over(self.base.clone()), Vec::new(), Vec::new()),
         };
-        entry_graphs::insert(&mut workspace, entry, &summary, self.has_partial_catalog);
+        let needs_layout =
+            self.plan().queries().any(|(_, query)| needs_layout(&query.statement.text));
+        let mut layout = None;
+        if needs_layout && source.reach().await.is_ok() {
+            layout = source
+                .layout()
+                .await
+                .map_err(|failure| problems.push(self.problem(roots, failure)))
+                .ok();
+        }
+        let system_graphs = layout.iter().flat_map(|layout| &layout.system_graphs);
+        summary.left_out.extend(
+            system_graphs.map(|graph| {
+                format!("{} is a system graph, and no part of the data", graph.as_str())
+            }),
+        );
+        entry_graphs::insert(&mut workspace, entry, &summary, layout, self.has_partial_catalog);
         problems.extend(source.problems().into_iter().map(|failure| self.problem(roots, failure)));
         let context = Context {
             endpoint: entry.iri.clone(),
@@ -283,6 +301,7 @@ impl EntryRun {
         let mut walk =
             Walk::new(self.plan().clone(), context, workspace.into(), self.indexer.tracing);
         (walk.problems, walk.shared, walk.dump) = (problems, shared, summary.dump.clone());
+        walk.chains = (!self.indexer.options.has_unlimited_chains).then(Default::default);
         walk.run_roots(roots).await;
 
         summary.verdict = functions::verdict(source, &walk.problems).await;

@@ -3,6 +3,7 @@
 
 use super::EndpointSummary;
 use crate::catalog::Entry;
+use crate::source::Layout;
 use crate::store::prefixes::expand;
 use crate::store::terms::mend_iri;
 use crate::store::{Quads, Store};
@@ -18,6 +19,7 @@ pub(super) fn insert(
     workspace: &mut Store,
     entry: &Entry,
     summary: &EndpointSummary,
+    layout: Option<&Layout>,
     has_partial_catalog: bool,
 ) {
     let (node, mut facts, mut description) = (expand(ENTRY), Quads::default(), Quads::default());
@@ -33,6 +35,11 @@ pub(super) fn insert(
     facts.say(&node, "qd:leftOut", summary.left_out.iter().map(|note| Literal::from(&**note)));
     facts.say(&node, "qd:endpointProblem", endpoint_problems.map(Literal::from));
     facts.say(&node, "qd:partialCatalog", has_partial_catalog.then(|| Literal::from(true)));
+    if let Some(layout) = layout {
+        facts.say(&node, "qd:isMeasurable", [Literal::from(true)]);
+        facts.say(&node, "qd:hasNamedGraphs", layout.has_named_graphs.map(Literal::from));
+        facts.say(&node, "qd:systemGraph", layout.system_graphs.iter().cloned());
+    }
     for dataset in &entry.datasets {
         let is_described = dataset.is_described() || dataset.title.is_some();
         facts.say(

@@ -2,6 +2,7 @@
 
 use super::walk::Shared;
 use super::{Problem, Verdict};
+use crate::manifest::Plan;
 use crate::manifest::vocabulary::QD;
 use crate::source::Source;
 use crate::store::Function;
@@ -24,6 +25,7 @@ pub(super) async fn verdict(source: &Source, problems: &[Problem]) -> Verdict {
 
 /// Each function, with the value that it has now. Outside the main phase there is no `source`.
 pub(super) async fn current(
+    plan: &Plan,
     source: Option<&Source>,
     problems: &[Problem],
     shared: &[Shared],
@@ -45,7 +47,10 @@ pub(super) async fn current(
         };
         values[1] = text(verdict(source, problems).await.to_string());
         values[2] = text(unreached.unwrap_or_else(|| {
-            problems.iter().map(|p| format!("{}: {}", p.rule, p.message)).join("\n")
+            problems
+                .iter()
+                .map(|p| format!("{}: {}", plan.public_iri(&p.rule), p.message))
+                .join("\n")
         }));
         values[3] = server.and_then(text);
         values[4] = source.facts().row_cap.map(|rows| Literal::from(rows as i64).into());

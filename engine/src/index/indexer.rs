@@ -94,6 +94,8 @@ pub struct Options {
     pub infers: bool,
     /// Ask nothing of the endpoints that the catalog, a status file, says are offline.
     pub skips_offline: bool,
+    /// Let a chain of rules go on however its output grows.
+    pub has_unlimited_chains: bool,
 }
 
 /// Runs plans.
@@ -168,6 +170,7 @@ impl Indexer {
         };
         let mut walk =
             Walk::new(plan.clone(), context, std::mem::take(&mut index.store), self.tracing);
+        walk.chains = (!self.options.has_unlimited_chains).then(Default::default);
         walk.run_roots(&plan.roots).await;
         index.store = walk.store;
         index.traces.push(walk.traces);

@@ -1,5 +1,6 @@
 //! A run: the pre rules, the main rules on every entry, the post rules, and the output.
 
+mod chains;
 mod entry;
 mod entry_graphs;
 mod functions;

@@ -2,7 +2,7 @@
 
 use super::Stamp;
 use crate::catalog::{Entry, Skipped};
-use crate::http::{Failure, Kind};
+use crate::http::{Failure, Kind, without_secrets};
 use crate::source::Source;
 use crate::store::PACKINGS;
 use itertools::Itertools;
@@ -38,7 +38,11 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(rule: &str, failure: Failure) -> Self {
-        Self { rule: rule.into(), kind: failure.kind, message: failure.message }
+        Self {
+            rule: without_secrets(rule),
+            kind: failure.kind,
+            message: without_secrets(&failure.message),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The EARL trace of each query, for the graph `kgi:Logs`.
 
+use crate::http::without_secrets;
 use crate::manifest::vocabulary::KGI;
 use crate::manifest::{AssetId, Plan};
 use crate::sparql::Binding;
@@ -32,6 +33,8 @@ pub(super) struct Traces {
     pub plan: Arc<Plan>,
     pub endpoint: NamedNode,
     pub list: Vec<Trace>,
+    /// Rules find a trace by its test's own IRI.
+    pub are_read_by_rules: bool,
 }
 
 /// The present, to the millisecond.
@@ -75,7 +78,13 @@ impl Traces {
             };
             add(logs, iri(KGI, "trace"), BlankNode::new_from_unique_id(seed).into());
             add(node, iri(EARL, "subject"), self.endpoint.clone().into());
-            add(node, iri(EARL, "test"), iri(&self.plan.assets[trace.entry].iri, ""));
+            let test = &self.plan.assets[trace.entry].iri;
+            let test = if self.are_read_by_rules {
+                without_secrets(test)
+            } else {
+                self.plan.public_iri(test)
+            };
+            add(node, iri(EARL, "test"), iri(&test, ""));
             add(node, iri(PROV, "startedAtTime"), time(trace.started));
             add(node, iri(PROV, "endedAtTime"), time(trace.ended));
             add(node, iri(EARL, "result"), BlankNode::new_from_unique_id(seed ^ 1).into());
@@ -84,7 +93,9 @@ impl Traces {
                 iri(EARL, "outcome"),
                 iri(EARL, if trace.info.is_some() { "failed" } else { "passed" }),
             );
-            add(result, iri(KGI, "sentQuery"), Literal::from(sent).into());
+            add(result, iri(KGI, "sentQuery"), Literal::from(without_secrets(&sent)).into());
+            add(result, iri(PROV, "generatedAtTime"), time(trace.ended));
+            // PROV-O has no such property, but queries written for IndeGx ask for it.
             add(result, iri(PROV, "wasGeneratedAtTime"), time(trace.ended));
             if let Some(info) = &trace.info {
                 let info = serde_json::Value::from(info.chars().take(MAX_INFO).collect::<String>());

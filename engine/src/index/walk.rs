@@ -1,10 +1,11 @@
 //! Runs one phase's rules for one endpoint, one by one in list order.
 
+use super::chains::{Allowance, Chains};
 use super::scout::Scout;
 use super::trace::{self, Trace, Traces};
 use super::{Problem, functions};
 use crate::federation::{self, Context, Fault, Outcome, Party};
-use crate::http::{Failure, Kind};
+use crate::http::{Failure, Kind, without_secrets};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Action, AssetId, Plan, Role, Test};
 use crate::store::Store;
@@ -76,6 +77,10 @@ pub(super) struct Walk {
     actions_run: usize,
     /// How many queries in a row have run away.
     runaways: u32,
+    /// `None` if they have no limit.
+    pub chains: Option<Chains>,
+    /// An action that is running stands in for another, and so goes on with no chain.
+    is_in_fallback: bool,
     pub store: Arc<Store>,
     /// The endpoint's own.
     pub problems: Vec<Problem>,
@@ -94,10 +99,13 @@ impl Walk {
             finally: Vec::new(),
             actions_run: 0,
             runaways: 0,
+            chains: None,
+            is_in_fallback: false,
             traces: Traces {
                 plan: plan.clone(),
                 endpoint: context.endpoint.clone(),
                 list: Vec::new(),
+                are_read_by_rules: tracing == Tracing::InStore,
             },
             plan,
             context,
@@ -187,24 +195,60 @@ impl Walk {
 
     async fn action(&mut self, id: AssetId, action: &Action, entry: AssetId) {
         self.actions_run += 1;
-        let mut faults = Vec::new();
-        for number in 0..action.updates.len() {
-            faults.extend(
-                self.execute((id, number), entry, context_for(action, &self.context)).await.faults,
-            );
-        }
+        let mut faults = self.updates(id, action, entry).await;
         if faults.iter().any(|fault| fault.party == Party::Own)
             && !action.fallback.is_empty()
             && !self.is_given_up()
         {
             let (actions, problems) = (self.actions_run, self.problems.len());
+            let was_in_fallback = std::mem::replace(&mut self.is_in_fallback, true);
             self.run(&action.fallback, Some(entry)).await;
+            self.is_in_fallback = was_in_fallback;
             if self.actions_run > actions && self.problems.len() == problems && !self.is_given_up()
             {
                 faults.retain(|fault| fault.party != Party::Own);
             }
         }
         faults.into_iter().for_each(|fault| self.report(id, fault));
+    }
+
+    /// Runs the updates of `action`, as far as its chain may go on. A fallback is no part of one.
+    async fn updates(&mut self, id: AssetId, action: &Action, entry: AssetId) -> Vec<Fault> {
+        let mut chains = self.chains.take_if(|_| !self.is_in_fallback);
+        let allowance = chains.as_mut().map_or(Allowance::Any, |chains| chains.allowance(action));
+        let (mut faults, mut context, quads) =
+            (Vec::new(), context_for(action, &self.context), self.store.len());
+        let stopped = match allowance {
+            Allowance::Nothing(last) => Some(last),
+            Allowance::Solutions(most, _) => {
+                context.max_solutions = Some(most);
+                None
+            }
+            Allowance::Any => None,
+        };
+        for number in (0..action.updates.len()).filter(|_| stopped.is_none()) {
+            faults.extend(self.execute((id, number), entry, context.clone()).await.faults);
+        }
+        let is_runaway = |fault: &Fault| fault.failure.kind == Kind::Runaway;
+        let stopped = match allowance {
+            Allowance::Solutions(_, last) if faults.iter().any(is_runaway) => Some(last),
+            _ => stopped,
+        };
+        match (&mut chains, stopped) {
+            (Some(chains), Some(last)) => {
+                chains.end(action);
+                faults.retain(|fault| !is_runaway(fault));
+                let message = "this rule ends a chain whose output keeps multiplying, and those that would go on with it wrote nothing (`unlimitedChains`)";
+                self.report(
+                    last,
+                    Fault { party: Party::Rule, failure: Failure::new(Kind::Runaway, message) },
+                );
+            }
+            (Some(chains), None) => chains.note(id, action, self.store.len().saturating_sub(quads)),
+            (None, _) => {}
+        }
+        self.chains = self.chains.take().or(chains);
+        faults
     }
 
     async fn execute(
@@ -228,7 +272,7 @@ impl Walk {
             // Those that the context already has come last, and so they win.
             context.functions.splice(
                 ..0,
-                functions::current(source, &self.problems, &self.shared, &self.dump).await,
+                functions::current(&plan, source, &self.problems, &self.shared, &self.dump).await,
             );
         }
         let mut outcome = match asset.role {
@@ -245,7 +289,8 @@ impl Walk {
             }
         }
         if self.tracing != Tracing::Off {
-            let faults = outcome.faults.iter().map(|fault| &fault.failure).join("; ");
+            let faults =
+                without_secrets(&outcome.faults.iter().map(|fault| &fault.failure).join("; "));
             let info = if outcome.is_false {
                 Some("false".into())
             } else {
@@ -272,6 +317,7 @@ impl Walk {
 
     fn report(&mut self, id: AssetId, Fault { party, mut failure }: Fault) {
         let rule = &self.plan.assets[id].iri;
+        failure.message = without_secrets(&failure.message);
         let is_own = match &party {
             Party::Own => true,
             // What this endpoint's data made too much of is missing for this endpoint alone.
@@ -296,6 +342,6 @@ impl Walk {
             }
             _ => format!("{rule} {}", failure.kind),
         };
-        self.shared.push((key, Problem::new(rule, failure)));
+        self.shared.push((without_secrets(&key), Problem::new(rule, failure)));
     }
 }

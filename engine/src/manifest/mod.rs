@@ -113,6 +113,23 @@ impl Plan {
         tokio::task::block_in_place(|| build::build(&files, roots, phase))
     }
 
+    /// What an index calls the rule `iri`. A file is named as if its rule set lay in `/rules`, so
+    /// that the folders of this machine stay private.
+    pub fn public_iri(&self, iri: &str) -> String {
+        const RULES: &str = "file:///rules/";
+        if !iri.starts_with("file:") || iri.starts_with(RULES) {
+            return crate::http::without_secrets(iri);
+        }
+        let above_folder = |iri: &str| {
+            let file = iri.split('#').next()?;
+            file.rmatch_indices('/').nth(1).map(|(at, _)| file[..=at].to_owned())
+        };
+        let of_roots = self.roots.iter().filter_map(|&root| above_folder(&self.assets[root].iri));
+        let private =
+            of_roots.filter(|folder| iri.starts_with(folder)).max().or_else(|| above_folder(iri));
+        format!("{RULES}{}", &iri[private.map_or(0, |folder| folder.len())..])
+    }
+
     pub fn queries(&self) -> impl Iterator<Item = (&Asset, &Query)> {
         self.assets.iter().flat_map(|asset| asset.queries().iter().map(move |query| (asset, query)))
     }

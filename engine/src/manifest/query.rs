@@ -3,7 +3,7 @@
 use super::diagnostic::Origin;
 use super::files::Value;
 use super::{Diagnostic, Severity};
-use crate::sparql::{Macro, Options, Statement, expand};
+use crate::sparql::{Macro, Options, Statement, expand, undefined_macro};
 use crate::store::terms::text_of;
 
 /// A test's query or an action's update.
@@ -30,11 +30,10 @@ impl Query {
             );
             return Err(error.at(&value.file, value.file.mention(&text)).into());
         }
-        let expanded =
-            if macros.is_empty() { Ok(text.into_owned()) } else { expand(&text, macros) };
-        let parsed = expanded.and_then(|expanded| {
+        let parsed = expand(&text, macros).and_then(|expanded| {
             Statement::parse(&expanded, Options { base: Some(&value.file.iri), ..options }).map_err(
-                |mut error| {
+                |error| {
+                    let mut error = undefined_macro(&expanded, macros).unwrap_or(error);
                     error.offset = origin.unexpanded(&expanded, error.offset);
                     error
                 },

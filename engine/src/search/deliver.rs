@@ -210,8 +210,14 @@ impl<'a> Delivery<'a> {
         report: &mut Report,
     ) -> Result<(), SyncError> {
         let river = &self.job.river;
+        let interrupted = ledger.intend(HashMap::default());
         self.announce(crop, ledger).await?;
         let sent = self.write(crop, &river.index, ledger, report).await?;
+        // The server may have been at work on an interrupted run's last batches when this one began.
+        ledger.intend(interrupted);
+        if ledger.was_interrupted() {
+            self.server.scan(&river.index, &["*"], |hit| ledger.recover(&hit)).await?;
+        }
         ledger.intend(HashMap::default());
         match if river.watch.is_some() { crop.qualifying.as_ref() } else { Some(&sent) } {
             Some(current) if !ledger.is_empty() => self.prune(current, ledger, report).await,

@@ -158,11 +158,12 @@ impl<'a> Builder<'a> {
                 values[0].1.fields.iter().flat_map(|name| texts().map(move |text| (name, text)))
             {
                 let value = if has_inner {
-                    inner_object(text).map(Value::Inner)
+                    // A server refuses a field that holds both objects and text.
+                    Value::Inner(inner_object(text).unwrap_or([("value", text)].into()))
                 } else {
-                    Some(Value::Text(text.into()))
+                    Value::Text(text.into())
                 };
-                document.0.extend(value.map(|value| (name.into(), value)));
+                document.0.push((name.into(), value));
             }
             if outer.is_empty() && !has_inner {
                 suggestions.extend(values.iter().filter_map(|own| shape.suggestion(own.2)));

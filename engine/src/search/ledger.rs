@@ -108,9 +108,9 @@ impl Ledger {
         self.updated = updates.written;
     }
 
-    /// With none, the run has ended.
-    pub fn intend(&mut self, documents: Numbers) {
-        self.intended = documents;
+    /// With none, the run has ended. Gives those that were intended before.
+    pub fn intend(&mut self, documents: Numbers) -> Numbers {
+        std::mem::replace(&mut self.intended, documents)
     }
 
     pub fn was_interrupted(&self) -> bool {
@@ -174,12 +174,13 @@ impl Shelf<'_> {
 
     pub async fn write(&self, uuid: &str, ledger: &Ledger) -> Result<(), SyncError> {
         if self.server.get(&[&self.index], "").await?.is_none() {
-            let settings =
-                json!({"hidden": true, "number_of_shards": 1, "auto_expand_replicas": "0-1"});
+            let settings = json!({"hidden": true, "auto_expand_replicas": "0-1"});
             let mappings = json!({"dynamic": false, "properties": {"river": {"type": "keyword"}, "uuid": {"type": "keyword"}}});
-            self.server
-                .create(&self.index, json!({"settings": settings, "mappings": mappings}))
-                .await?;
+            let usual = json!({"settings": settings, "mappings": mappings});
+            // A serverless service has no shards or replicas to set, and refuses such settings.
+            if self.server.create(&self.index, usual).await.is_err() {
+                self.server.create(&self.index, json!({"mappings": mappings})).await?;
+            }
         }
         let records = (ledger.written.len() + ledger.intended.len()) / PER_RECORD + 1;
         for number in (0..records).rev() {

@@ -68,6 +68,7 @@ impl Question {
             .variables
             .retain(|own| template.iter().flatten().contains(&TermPattern::from(own.clone())));
         select.distinct = !select.variables.is_empty();
+        select.needs_witness = true;
         Ok(Self { query, select, template })
     }
 
@@ -102,6 +103,7 @@ impl Origin {
             true => Opened::of_quads(
                 rocks::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
             )?,
+            false if crate::store::disk::is_store(folder) => Opened::data_of_store(folder)?,
             false => {
                 Opened::of(
                     &[name.into()],

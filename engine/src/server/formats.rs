@@ -156,5 +156,13 @@ pub(super) fn for_answer(
 
 pub(super) fn reply(media_type: &str, body: impl Into<Bytes>) -> Response {
     let charset = if media_type.starts_with("text/") { "; charset=utf-8" } else { "" };
-    ([(header::CONTENT_TYPE, format!("{media_type}{charset}"))], body.into()).into_response()
+    match super::connections::hold(body.into()) {
+        Some(body) => {
+            ([(header::CONTENT_TYPE, format!("{media_type}{charset}"))], body).into_response()
+        }
+        None => {
+            let why = "too many large answers are waiting to be read; try again later\n";
+            (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "30")], why).into_response()
+        }
+    }
 }

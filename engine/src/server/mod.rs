@@ -1,5 +1,6 @@
 //! Serves a store or some files: SPARQL, the Graph Store Protocol, GraphQL and pages.
 
+mod connections;
 mod coverage;
 mod edition;
 mod formats;
@@ -19,7 +20,6 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use std::sync::Arc;
 use tokio::net::TcpListener;
@@ -87,10 +87,6 @@ impl Service {
             .layer(DefaultBodyLimit::max(MAX_BODY))
             .layer(service.access.cors())
             .layer(middleware::from_fn_with_state(service.clone(), guard::check));
-        axum::serve(
-            listener.tap_io(|stream| _ = stream.set_nodelay(true)),
-            routes.with_state(service),
-        )
-        .await
+        connections::serve(listener, routes.with_state(service)).await
     }
 }

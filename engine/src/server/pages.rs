@@ -3,7 +3,7 @@
 use super::formats::{Parameters, reply};
 use super::work::{self, Work};
 use super::{Refusal, Shared, sparql};
-use crate::store::disk::{DiskId, Manifest, UNNAMED};
+use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED};
 use crate::store::terms::{best_text, graph_term, text_of, typed_iri};
 use crate::store::{Dataset, Rows, algebra};
 use crate::web::live::{self, Cell, Editor, GraphRow, Graphs, Resource, Statement};
@@ -56,8 +56,16 @@ impl Work {
 
     fn graphs(&self, start: usize) -> Result<Response, Refusal> {
         let store = &self.edition.opened.snapshot;
+        let provenance = self.service.shelf.store.as_deref().map(Snapshot::open_provenance);
+        let provenance = provenance.transpose().map_err(Refusal::broken)?;
+        let recorded = |id: DiskId| {
+            provenance.as_ref().map_or(0, |provenance| provenance.count(id.anywhere()))
+        };
+        let has_data =
+            |&id: &DiskId| store.scan([None, None, None, Some(id)]).nth(recorded(id)).is_some();
         let all = store
             .graphs()
+            .filter(has_data)
             .map(|id| (store.term(id).into_owned(), id))
             .sorted_by_cached_key(|own| own.0.to_string())
             .collect_vec();
@@ -97,7 +105,7 @@ impl Work {
             });
             Ok(GraphRow {
                 name,
-                triples: store.count(*id),
+                triples: store.count(*id).saturating_sub(recorded(*id)),
                 loads: loads.collect(),
                 all_loads: count,
             })

@@ -62,6 +62,7 @@ impl Work {
                 format!("the query timed out: {}", EvaluationError::Time(self.service.budget.time)),
             ),
             EvaluationError::Query(why) => Refusal::bad(why),
+            EvaluationError::Panic => Refusal::broken("a query met a fault in the evaluator"),
             error => Refusal::too_expensive(error),
         }
     }

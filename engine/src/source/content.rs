@@ -160,7 +160,7 @@ impl Content {
         };
         match &self.data {
             Data::Path(path) if disk::is_store(path) => {
-                Ok(disk::Snapshot::open(path)?.quads(None).try_for_each(&mut accept)?)
+                Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
             }
             Data::Path(path) if store::rocks::is_store(path) => {
                 Ok(store::rocks::read(path)?.into_quads().try_for_each(accept)?)

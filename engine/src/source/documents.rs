@@ -69,12 +69,13 @@ impl Sources {
     /// Finds the document at `iri`, and downloads it if it is on the web.
     pub async fn content(&self, iri: &str, fetch: Fetch<'_>) -> Result<Content, Failure> {
         let Fetch { named_by, timeout, retries, .. } = fetch;
-        let iri = iri.split('#').next().unwrap_or(iri);
+        let is_twin = iri.contains('#') && iri.parse().is_ok_and(|url| self.client.has_login(&url));
+        let iri = iri.split('#').next().filter(|_| !is_twin).unwrap_or(iri);
         let found = |iri: &str, data, contexts_named_by| Content {
             iri: iri.into(),
             base: iri.into(),
             data,
-            syntax: syntax_of_name(iri.split('?').next().unwrap_or(iri)),
+            syntax: syntax_of_name(iri.split(['?', '#']).next().unwrap_or(iri)),
             max_bytes: u64::MAX,
             contexts: self.contexts(contexts_named_by),
             ignored: self.settings.output_folder.clone(),
@@ -89,6 +90,7 @@ impl Sources {
             Place::Web(url) => url,
         };
         let iri = if self.client.take_login(&mut url) { url.to_string() } else { iri.into() };
+        self.client.reserve(&url);
         let mut usual = MAX_POINTED_BYTES;
         if named_by == NamedBy::User {
             self.client.trust(&url);

@@ -1,21 +1,22 @@
 //! A file or a store that is queried like an endpoint.
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
-use super::{Facts, Select, Selected, Sources};
+use super::{Facts, Graphs, Select, Selected, Sources};
 use crate::http::{Caller, Failure, Kind};
 use crate::store::{Budget, Dialect, Evaluation, EvaluationError, Store, compute};
 use oxigraph::model::{GraphName, NamedNode, Quad};
+use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
 use std::sync::Arc;
 use tokio::sync::{Mutex, OnceCell};
 
 pub(super) struct Local {
-    sources: Arc<Sources>,
+    pub sources: Arc<Sources>,
     dumps: Vec<Dump>,
     /// The files are a catalog's dumps.
     is_listed: bool,
     /// If there are any, only these graphs are queried.
-    graphs: Vec<NamedNode>,
+    pub graphs: Vec<NamedNode>,
     caller: Caller,
     dialect: Dialect,
     downloads: Mutex<Option<Downloads>>,
@@ -89,11 +90,12 @@ impl Local {
 
     /// What `FROM` and `FROM NAMED` with each of its graphs make of `store`.
     fn in_graphs(&self, store: Store) -> Result<Store, Failure> {
-        if self.graphs.is_empty() {
-            return Ok(store);
-        } else if let Some(graph) =
-            self.graphs.iter().find(|graph| store.graph(graph.as_str()).is_none())
+        let is_missing = |graph: &&NamedNode| store.graph(graph.as_str()).is_none();
+        if self.graphs.is_empty()
+            || self.is_listed && self.graphs.iter().all(|graph| is_missing(&graph))
         {
+            return Ok(store);
+        } else if let Some(graph) = self.graphs.iter().find(is_missing) {
             return Err(Failure::new(Kind::File, format!("the file has no graph {graph}")));
         }
         let is_wanted =
@@ -121,10 +123,18 @@ impl Local {
         };
         let mut evaluation = Evaluation::new(store, self.dialect, budget);
         evaluation.base_iri = base_iri;
+        if self.sources.settings.files_as == Some(Graphs::Named)
+            && self.dialect == Dialect::Standard
+        {
+            evaluation.dataset = Some(QueryDataset { default: Vec::new(), named: None });
+        }
         let variables = select.variables.clone();
         match compute(move || evaluation.rows(pattern, &variables)).await {
             Ok(rows) => Ok(Selected::new(rows.rows, select.limit)),
             Err(EvaluationError::Query(message)) => Err(unsupported(message)),
+            Err(error @ EvaluationError::Panic) => {
+                Err(Failure::new(Kind::Incomplete, format!("the query {error}")))
+            }
             Err(EvaluationError::Rows(limit)) => Err(super::too_many_rows(limit)),
             Err(error @ EvaluationError::Time(_)) => {
                 Err(Failure::new(Kind::Timeout, format!("the query {error}")))

@@ -7,6 +7,7 @@ mod documents;
 mod dump;
 mod endpoint;
 mod journal;
+mod layout;
 mod local;
 mod locator;
 mod paging;
@@ -21,6 +22,7 @@ pub use documents::{Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
 pub use dump::{Dump, DumpReport};
 pub use endpoint::{Probe, graphs_in, with_graphs, without_graphs, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
+pub use layout::{Graphs, Layout};
 pub use locator::{Locator, Place};
 pub use refusal::{excerpt, judge_rows};
 pub use select::{Drain, Select, Selected};
@@ -34,6 +36,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
+use tokio::sync::OnceCell;
 use url::Url;
 
 /// Limits for each source.
@@ -57,6 +60,12 @@ pub struct SourceSettings {
     pub copies: bool,
     /// Where a run writes, which is no part of a folder that it reads.
     pub output_folder: Option<PathBuf>,
+    /// Graphs that are no part of any source's data.
+    pub system_graphs: Vec<NamedNode>,
+    /// Graphs that are data, whatever they hold.
+    pub data_graphs: Vec<NamedNode>,
+    /// Files imitate a server that keeps its data so.
+    pub files_as: Option<Graphs>,
 }
 
 impl Default for SourceSettings {
@@ -71,6 +80,9 @@ impl Default for SourceSettings {
             offline: false,
             copies: false,
             output_folder: None,
+            system_graphs: Vec::new(),
+            data_graphs: Vec::new(),
+            files_as: None,
         }
     }
 }
@@ -121,6 +133,12 @@ impl Sources {
         Self::new(self.client.clone(), journal, self.locator.clone(), self.settings.clone())
     }
 
+    /// The same with other settings, and no journal: nothing can be asked of the web.
+    pub fn offline(&self, settings: SourceSettings) -> Result<Arc<Self>, JournalError> {
+        let journal = Journal::temporary(JournalMode::Replay)?;
+        Ok(Self::new(self.client.clone(), journal, self.locator.clone(), settings))
+    }
+
     /// The source at `iri`, whose time starts now. Nothing is read or sent until it is asked.
     pub fn open(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Source {
         self.open_graphs(&Address { url: iri.into(), named_by }, &[])
@@ -137,10 +155,11 @@ impl Sources {
         graphs: Vec<NamedNode>,
         budget: Option<Duration>,
     ) -> Source {
-        let Some(url) = endpoint_url(&address.url) else {
-            let file = Dump { address, syntax: None, is_rdf: true };
-            return Source(Kinds::Local(Local::file(self.clone(), file, graphs).into()));
+        let Some(mut url) = endpoint_url(&address.url) else {
+            let file = Dump { address, syntax: None, is_rdf: true, unread: None };
+            return Source::new(Kinds::Local(Local::file(self.clone(), file, graphs).into()));
         };
+        self.client.take_login(&mut url);
         if address.named_by == NamedBy::User {
             self.client.trust(&url);
         }
@@ -149,23 +168,28 @@ impl Sources {
         let mut endpoint =
             Endpoint::new(self.clone(), bare, Caller::new(self.settings.spacing), budget);
         endpoint.graphs = graphs;
-        Source(Kinds::Endpoint(endpoint.into()))
+        Source::new(Kinds::Endpoint(endpoint.into()))
     }
 
     /// The file at an address that looks like an endpoint's. Its content has to look like RDF.
     pub fn open_file(self: &Arc<Self>, address: &Address) -> Source {
-        let file = Dump { address: address.clone(), syntax: None, is_rdf: false };
-        Source(Kinds::Local(Local::file(self.clone(), file, Vec::new()).into()))
+        let file = Dump { address: address.clone(), syntax: None, is_rdf: false, unread: None };
+        Source::new(Kinds::Local(Local::file(self.clone(), file, Vec::new()).into()))
     }
 
     /// A source that is not asked: every query to it fails with `failure`.
     pub fn closed(self: &Arc<Self>, failure: Failure) -> Source {
-        Source(Kinds::Local(Local::ready(self.clone(), Err(failure), Dialect::Standard).into()))
+        Source::new(Kinds::Local(
+            Local::ready(self.clone(), Err(failure), Dialect::Standard).into(),
+        ))
     }
 
-    /// The files that a catalog gives for a dataset, as one source.
-    pub fn open_dumps(self: &Arc<Self>, dumps: &[Dump]) -> Source {
-        Source(Kinds::Local(Local::dumps(self.clone(), dumps.into()).into()))
+    /// The files that a catalog gives for a dataset, as one source. If they have any of its
+    /// `graphs`, it is only those.
+    pub fn open_dumps(self: &Arc<Self>, dumps: &[Dump], graphs: &[NamedNode]) -> Source {
+        let mut local = Local::dumps(self.clone(), dumps.into());
+        local.graphs = graphs.into();
+        Source::new(Kinds::Local(local.into()))
     }
 
     /// A source that rules call besides the one they run on. It is opened once for the run.
@@ -180,7 +204,7 @@ impl Sources {
 
     /// A store in memory as a source.
     pub fn of_store(self: &Arc<Self>, store: Arc<Store>, dialect: Dialect) -> Source {
-        Source(Kinds::Local(Local::ready(self.clone(), Ok(store), dialect).into()))
+        Source::new(Kinds::Local(Local::ready(self.clone(), Ok(store), dialect).into()))
     }
 }
 
@@ -203,13 +227,11 @@ pub fn has_endpoint_path(iri: &str) -> bool {
     path.ends_with("/sparql") || path.ends_with("/query")
 }
 
-/// By what [`Source::reach`] gives.
-pub fn is_virtuoso(server: Option<String>) -> bool {
-    server.is_some_and(|name| name.contains("Virtuoso"))
-}
-
 /// Something that answers `SELECT` queries.
-pub struct Source(Kinds);
+pub struct Source {
+    kind: Kinds,
+    layout: OnceCell<Result<Layout, Failure>>,
+}
 
 enum Kinds {
     Endpoint(Box<Endpoint>),
@@ -227,18 +249,51 @@ pub struct Facts {
 }
 
 impl Source {
+    fn new(kind: Kinds) -> Self {
+        Self { kind, layout: OnceCell::new() }
+    }
+
+    fn settings(&self) -> &SourceSettings {
+        match &self.kind {
+            Kinds::Endpoint(endpoint) => &endpoint.sources.settings,
+            Kinds::Local(local) => &local.sources.settings,
+        }
+    }
+
+    /// Whether it is only some graphs, which were chosen by name.
+    fn names_graphs(&self) -> bool {
+        match &self.kind {
+            Kinds::Endpoint(endpoint) => !endpoint.graphs.is_empty(),
+            Kinds::Local(local) => !local.graphs.is_empty(),
+        }
+    }
+
+    pub async fn is_virtuoso(&self) -> Result<bool, Failure> {
+        match &self.kind {
+            Kinds::Endpoint(endpoint) => Box::pin(endpoint.is_virtuoso()).await,
+            Kinds::Local(_) => Ok(false),
+        }
+    }
+
+    /// With numbers as the server writes them, and no drain.
+    async fn select_as_sent(&self, select: &Select) -> Result<Selected, Failure> {
+        match &self.kind {
+            Kinds::Endpoint(endpoint) => paging::select(endpoint, select).await,
+            Kinds::Local(local) => local.select(select).await,
+        }
+    }
+
     /// All the rows of `select`, or as many as its limit asks for.
     ///
     /// The blank nodes of an endpoint carry its own labels, which mean nothing elsewhere.
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
-        let mut selected = match &self.0 {
+        let mut selected = match &self.kind {
             Kinds::Endpoint(endpoint)
-                if endpoint.sources.settings.copies && is_virtuoso(endpoint.server().await?) =>
+                if endpoint.sources.settings.copies && self.is_virtuoso().await? =>
             {
                 Box::pin(digits::select(endpoint, select)).await?
             }
-            Kinds::Endpoint(endpoint) => paging::select(endpoint, select).await?,
-            Kinds::Local(local) => local.select(select).await?,
+            _ => self.select_as_sent(select).await?,
         };
         select.drain.iter().for_each(|drain| drain.empty(&mut selected.rows));
         Ok(selected)
@@ -247,7 +302,7 @@ impl Source {
     /// Succeeds if the source has given a whole answer, or gives one now.
     /// The value is its `Server` header.
     pub async fn reach(&self) -> Result<Option<String>, Failure> {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(endpoint) => endpoint.server().await,
             Kinds::Local(local) => local.open().await.map(|_| None),
         }
@@ -255,14 +310,14 @@ impl Source {
 
     /// Brings any files to the disk, so that reading them need not wait for the network.
     pub async fn download(&self) {
-        if let Kinds::Local(local) = &self.0 {
+        if let Kinds::Local(local) = &self.kind {
             local.download().await;
         }
     }
 
     /// What came of reading its files, once it has been reached.
     pub fn dump_report(&self) -> Option<&DumpReport> {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(_) => None,
             Kinds::Local(local) => local.report(),
         }
@@ -270,7 +325,7 @@ impl Source {
 
     /// What it was found to lack when it was reached: statements, files or graphs.
     pub fn problems(&self) -> Vec<Failure> {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(endpoint) => endpoint.empty_graphs().into_iter().collect(),
             Kinds::Local(local) => {
                 local.report().map(|report| report.problems.clone()).unwrap_or_default()
@@ -280,17 +335,17 @@ impl Source {
 
     /// Whether it is evaluated here, so that its blank nodes are the same in every answer.
     pub fn is_local(&self) -> bool {
-        matches!(self.0, Kinds::Local(_))
+        matches!(self.kind, Kinds::Local(_))
     }
 
     /// Whether it gave `term` in a faulty form, so that it would not know it as it is now.
     pub fn has_mended(&self, term: &Term) -> bool {
-        matches!(&self.0, Kinds::Endpoint(endpoint) if endpoint.has_mended(term))
+        matches!(&self.kind, Kinds::Endpoint(endpoint) if endpoint.has_mended(term))
     }
 
     /// Whether it has been given up, so that every further query fails at once.
     pub fn is_given_up(&self) -> bool {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(endpoint) => endpoint.is_given_up(),
             Kinds::Local(local) => local.is_given_up(),
         }
@@ -298,7 +353,7 @@ impl Source {
 
     /// The endpoint's caller, if `iri` is on its host, where a request counts as one of its own.
     pub fn caller_for(&self, iri: &str) -> Option<&Caller> {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(endpoint)
                 if Url::parse(iri).ok()?.origin() == endpoint.url.origin() =>
             {
@@ -309,7 +364,7 @@ impl Source {
     }
 
     pub fn facts(&self) -> Facts {
-        match &self.0 {
+        match &self.kind {
             Kinds::Endpoint(endpoint) => endpoint.facts(),
             Kinds::Local(local) => local.facts(),
         }

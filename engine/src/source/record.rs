@@ -25,6 +25,9 @@ pub(super) struct Note {
     /// The server said that it may have more rows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub maybe_more: bool,
+    /// It took so long that the server may have ended it without a word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_cut: bool,
 }
 
 fn is_first(attempt: &u32) -> bool {

@@ -21,6 +21,7 @@ const PHRASES: [(Kind, &[&str]); 3] = [
             "timelimitexceeded",
             "deadline exceeded",
             "was cancelled",
+            "has been cancelled",
             "querycancelledexception",
             "queryinterruptedexception",
         ],
@@ -61,8 +62,12 @@ const PHRASES: [(Kind, &[&str]); 3] = [
 ];
 
 /// What servers append to a result when they fail after they have begun to send it.
-const AFTER_THE_ROWS: [&str; 3] =
-    ["SPARQL-QUERY: queryStr=", "!!!!>>#", "Query cancelled due to timeout"];
+const AFTER_THE_ROWS: [&str; 4] = [
+    "SPARQL-QUERY: queryStr=",
+    "!!!!>>#",
+    "Query cancelled due to timeout",
+    "The SPARQL operation has been cancelled",
+];
 
 /// The rows of [`judge`].
 pub fn judge_rows(response: &Response, query: &str) -> Result<crate::store::Rows, Failure> {
@@ -86,6 +91,11 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
         Some(failure) if failure.kind != Kind::Cut => return Err(failure.clone()),
         Some(_) => Unreadable::Cut,
         None => match results::read(&response.body) {
+            Ok(Results { warning: Some(warning), .. }) => {
+                let message =
+                    format!("the server warns that its answer is not whole: {}", excerpt(&warning));
+                return Err(Failure::new(Kind::Incomplete, message).with_status(status));
+            }
             Ok(results) => return Ok(results),
             Err(unreadable) => unreadable,
         },

@@ -25,6 +25,10 @@ pub struct Select {
     pub unlimited_body: Option<String>,
     /// The body is sure to have a row, like an aggregate without `GROUP BY`.
     pub has_a_row: bool,
+    /// The rows are those of a `GROUP BY`.
+    pub is_grouped: bool,
+    /// Something will be deleted if a row is missing, so even a quick answer is checked by a count.
+    pub needs_witness: bool,
     /// This many rows are enough.
     pub limit: Option<usize>,
     /// Rows to ask for in one request.
@@ -66,13 +70,15 @@ pub struct Selected {
     pub rows: Vec<Row>,
     /// The limit was reached, so there may be more.
     pub limited: bool,
+    /// They came in pages, and so not in the body's own order.
+    pub is_paged: bool,
 }
 
 impl Selected {
     pub(super) fn new(mut rows: Vec<Row>, limit: Option<usize>) -> Self {
         let limited = limit.is_some_and(|limit| rows.len() >= limit);
         rows.truncate(limit.unwrap_or(usize::MAX));
-        Self { rows, limited }
+        Self { rows, limited, is_paged: false }
     }
 }
 

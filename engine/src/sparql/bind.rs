@@ -65,7 +65,9 @@ impl Binding<'_> {
                     self.iri(graph);
                 }
             }
-            Operation::Clear(GraphTarget::NamedNode(graph)) => self.iri(graph),
+            Operation::Clear(GraphTarget::NamedNode(graph)) | Operation::Require { graph, .. } => {
+                self.iri(graph)
+            }
             Operation::Clear(_) => {}
         }
     }

@@ -1,12 +1,13 @@
 //! Brings spargebra's many kinds of query and update down to the few that are executed.
 
 use super::{Form, Operation, TemplateQuad, Where};
-use oxigraph::model::{GraphName, Term};
+use oxigraph::model::{GraphName, NamedNode, Term};
+use spargebra::algebra::GraphPattern;
 use spargebra::term::{GraphNamePattern, NamedNodePattern, TermPattern};
 use spargebra::{GraphUpdateOperation, Query};
 
 /// A form and its base IRI.
-type Parsed = (Form, Option<oxiri::Iri<String>>);
+pub(super) type Parsed = (Form, Option<oxiri::Iri<String>>);
 
 pub(super) fn of_query(query: Query) -> Parsed {
     match query {
@@ -46,12 +47,32 @@ fn quad(
 }
 
 pub(super) fn of_update(update: spargebra::Update) -> Parsed {
+    (
+        Form::Update { operations: operations_of(update.operations), is_construct: false },
+        update.base_iri,
+    )
+}
+
+/// The named graph that the operations of a `COPY` or a `MOVE` read.
+pub(super) fn source_of(operations: &[Operation]) -> Option<NamedNode> {
+    operations.iter().find_map(|operation| match operation {
+        Operation::Modify { solutions, .. } => match &solutions.pattern {
+            GraphPattern::Graph { name: NamedNodePattern::NamedNode(graph), .. } => {
+                Some(graph.clone())
+            }
+            _ => None,
+        },
+        _ => None,
+    })
+}
+
+pub(super) fn operations_of(operations: Vec<GraphUpdateOperation>) -> Vec<Operation> {
     let modify = |delete, insert, solutions| Operation::Modify {
         delete,
         insert,
         solutions: Box::new(solutions),
     };
-    let operations = update.operations.into_iter().filter_map(|operation| {
+    let operations = operations.into_iter().filter_map(|operation| {
         Some(match operation {
             GraphUpdateOperation::InsertData { data } => {
                 let insert =
@@ -85,5 +106,5 @@ pub(super) fn of_update(update: spargebra::Update) -> Parsed {
             GraphUpdateOperation::Create { .. } => return None,
         })
     });
-    (Form::Update { operations: operations.collect(), is_construct: false }, update.base_iri)
+    operations.collect()
 }

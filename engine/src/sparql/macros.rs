@@ -2,7 +2,9 @@
 //! `$name(?a, ?b) { text }`.
 
 use super::SyntaxError;
+use super::data::MACROS;
 use super::lexer::{Kind, Tokens, edited};
+use crate::store::terms::nearest;
 use itertools::Itertools;
 
 /// Macros may use macros, this deep.
@@ -17,6 +19,14 @@ pub struct Macro {
 }
 
 impl Macro {
+    pub(super) fn new(name: &str, parameters: &[&str], text: String) -> Self {
+        Self {
+            name: name.into(),
+            parameters: parameters.iter().map(|&name| name.into()).collect(),
+            text,
+        }
+    }
+
     pub fn parse(definition: &str) -> Result<Self, SyntaxError> {
         let tokens = Tokens::new(definition);
         let open = tokens.end(1) + 1;
@@ -51,7 +61,26 @@ impl Macro {
     }
 }
 
-/// `text` with each use of one of `macros` replaced. Of two with one name, the later counts.
+/// The first thing in the expanded `text` that looks like the use of a macro.
+pub fn undefined_macro(text: &str, macros: &[Macro]) -> Option<SyntaxError> {
+    let tokens = Tokens::new(text);
+    let is_use =
+        |&i: &usize| tokens.text(i).starts_with('$') && text[tokens.span(i).end..].starts_with('(');
+    let used = (0..tokens.len()).find(is_use)?;
+    let near =
+        nearest(tokens.text(used), MACROS.iter().chain(macros).map(|known| known.name.as_str()));
+    let remedy = "define it with `qd:define` on this rule, or on one that leads to it";
+    let error = SyntaxError::new(
+        format!("the macro {} is not defined", tokens.text(used)),
+        tokens.span(used).start,
+    );
+    Some(
+        error
+            .remedy(&near.map_or(remedy.into(), |near| format!("{remedy}; the nearest is {near}"))),
+    )
+}
+
+/// `text` with each use of a built-in macro, or of one of `macros`, replaced. Of two with one name, the later counts.
 pub fn expand(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
     let (mut text, mut uses) = (text.to_owned(), 0);
     for depth in 0..MAX_DEPTH {
@@ -60,7 +89,9 @@ pub fn expand(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
         for i in
             (0..tokens.len()).filter(|&i| tokens.kind(i) == Kind::Variable && tokens.is(i + 1, "("))
         {
-            let Some(used) = macros.iter().rfind(|known| known.name == tokens.text(i)) else {
+            let Some(used) =
+                MACROS.iter().chain(macros).rfind(|known| known.name == tokens.text(i))
+            else {
                 continue;
             };
             let parts = tokens.level(i + 2).collect_vec();

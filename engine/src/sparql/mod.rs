@@ -4,6 +4,7 @@
 //! author wrote it, and a numbered stand-in takes its place in the algebra.
 
 mod bind;
+mod data;
 mod error;
 mod functions;
 mod lexer;
@@ -13,17 +14,19 @@ mod parse;
 mod query;
 mod repair;
 mod service;
+mod topics;
 
 pub use bind::Binding;
+pub use data::{fit, needs_layout};
 pub use error::SyntaxError;
 pub use lexer::string_literals;
-pub use macros::{Macro, expand};
+pub use macros::{Macro, expand, undefined_macro};
 pub use parse::{Options, split_select};
 pub use query::{count_tokens, parse_query, split_where};
 pub use service::ServiceBody;
 
 use crate::store::algebra::Node;
-use oxigraph::model::{GraphName, NamedNode};
+use oxigraph::model::{GraphName, NamedNode, Term};
 use oxiri::Iri;
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, GraphPattern, GraphTarget, QueryDataset,
@@ -80,6 +83,12 @@ pub enum Operation {
     },
     /// `CLEAR` or `DROP`.
     Clear(GraphTarget),
+    /// The next `length` operations are a `COPY` or a `MOVE`, which does nothing unless `graph` exists.
+    Require {
+        graph: NamedNode,
+        silent: bool,
+        length: usize,
+    },
 }
 
 impl Form {
@@ -116,6 +125,22 @@ impl Statement {
                     matches!(other, GraphPattern::Slice { .. }) || is_service(other)
                 }
                 Node::Expression(_) => false,
+            })
+        })
+    }
+
+    /// Whether `term` is a constant of its local part, and so is its author's word.
+    pub fn has_constant(&self, term: &Term) -> bool {
+        self.form.patterns().into_iter().any(|pattern| {
+            Node::Pattern(pattern).any(&mut |node| match node {
+                Node::Pattern(GraphPattern::Values { bindings, .. }) => bindings
+                    .iter()
+                    .flatten()
+                    .flatten()
+                    .any(|value| Term::from(value.clone()) == *term),
+                Node::Expression(Expression::NamedNode(iri)) => term.as_ref() == iri.into(),
+                Node::Expression(Expression::Literal(literal)) => term.as_ref() == literal.into(),
+                _ => false,
             })
         })
     }

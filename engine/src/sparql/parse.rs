@@ -3,14 +3,14 @@
 use super::bind::{PLACEHOLDER, with_placeholders};
 use super::functions::Definitions;
 use super::lexer::{Kind, Tokens, edited};
-use super::lower::{of_query, of_update};
+use super::lower::{Parsed, of_query, of_update, operations_of, source_of};
 use super::repair::repair;
 use super::{Form, Operation, ServiceBody, Statement, SyntaxError};
 use crate::store::algebra::Node;
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{TermPattern, Variable};
-use spargebra::{Query, SparqlParser, SparqlSyntaxError, Update};
+use spargebra::{Query, SparqlParser, SparqlSyntaxError};
 use std::collections::HashSet;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -103,7 +103,7 @@ impl Statement {
             is_query.is_some_and(|i| tokens.is_any(i, &["SELECT", "ASK", "CONSTRUCT", "DESCRIBE"]));
         let parse = |text: &str| match is_query {
             true => parser.clone().parse_query(text).map(of_query),
-            false => parse_update(&parser, text).map(of_update),
+            false => parse_update(&parser, text),
         };
         // Errors are placed by the text as it was written, not by what was made of it.
         let placed = |error: SparqlSyntaxError| {
@@ -133,25 +133,33 @@ impl Statement {
     }
 }
 
-/// The parser takes `PREFIX` and `BASE` only before an update's first operation. So if a later
-/// one has its own, each is parsed alone, with spaces for the others.
-fn parse_update(parser: &SparqlParser, text: &str) -> Result<Update, SparqlSyntaxError> {
+/// The parser takes `PREFIX` and `BASE` only before an update's first operation. It also leaves
+/// no trace of a `COPY` or a `MOVE`. So where that matters, each operation is parsed alone, with
+/// spaces for the others.
+fn parse_update(parser: &SparqlParser, text: &str) -> Result<Parsed, SparqlSyntaxError> {
     let tokens = Tokens::new(text);
     let semicolons = tokens.level(0).filter(|&i| tokens.is(i, ";")).collect_vec();
-    if !semicolons.iter().any(|&i| tokens.is_any(i + 1, &["PREFIX", "BASE"])) {
-        return parser.clone().parse_update(text);
+    let is_transfer = |i| tokens.is_any(i, &["COPY", "MOVE"]);
+    if !semicolons.iter().any(|&i| tokens.is_any(i + 1, &["PREFIX", "BASE"]))
+        && !tokens.level(0).any(is_transfer)
+    {
+        return parser.clone().parse_update(text).map(of_update);
     }
-    let (mut whole, mut before, mut start) =
-        (Update { base_iri: None, operations: Vec::new() }, String::new(), 0);
+    let (mut operations, mut base_iri, mut before, mut start) =
+        (Vec::new(), None, String::new(), 0);
     for end in semicolons.into_iter().chain([tokens.len()]) {
         let part = parser
             .clone()
             .parse_update(&format!("{before}{}", &text[before.len()..tokens.span(end).start]))?;
-        whole.operations.extend(part.operations);
-        whole.base_iri = part.base_iri;
+        base_iri = part.base_iri;
+        let part = operations_of(part.operations);
         while tokens.is_any(start, &["PREFIX", "BASE"]) {
             start += if tokens.is(start, "BASE") { 2 } else { 3 };
         }
+        operations.extend(source_of(&part).filter(|_| is_transfer(start)).map(|graph| {
+            Operation::Require { graph, silent: tokens.is(start + 1, "SILENT"), length: part.len() }
+        }));
+        operations.extend(part);
         let operation = tokens.spanning(start, end);
         before = format!(
             "{before}{}{}",
@@ -160,7 +168,7 @@ fn parse_update(parser: &SparqlParser, text: &str) -> Result<Update, SparqlSynta
         );
         start = end + 1;
     }
-    Ok(whole)
+    Ok((Form::Update { operations, is_construct: false }, base_iri))
 }
 
 /// The parser reads the arguments of these functions twice, so its time doubles with each level.

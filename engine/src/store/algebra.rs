@@ -269,3 +269,11 @@ pub fn has_service(query: &Query) -> bool {
     Node::Pattern(pattern_of(query))
         .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Service { .. })))
 }
+
+/// Whether the rows of `pattern` are those of a `GROUP BY`.
+pub fn is_grouped(pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::Group { variables, .. } => !variables.is_empty(),
+        other => matches!(children(other)[..], [only] if is_grouped(only)),
+    }
+}

@@ -1,5 +1,6 @@
 //! Files that are replaced whole or not at all.
 
+use same_file::Handle;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,8 @@ use std::path::{Path, PathBuf};
 pub struct Draft {
     temporary: PathBuf,
     target: PathBuf,
+    /// Keeps other processes from taking the same name.
+    lock: Option<File>,
 }
 
 impl Draft {
@@ -24,9 +27,12 @@ impl Draft {
         })
     }
 
-    /// For one of many files that can be made again: it does not wait for the disk.
+    /// For one of many files in a locked folder: it does not wait for the disk, or stay open.
     pub fn unsynced(target: &Path, text: &str) -> io::Result<Self> {
-        Self::fill(target, |file| file.write_all(text.as_bytes()).and_then(|()| file.flush()))
+        let mut draft =
+            Self::fill(target, |file| file.write_all(text.as_bytes()).and_then(|()| file.flush()))?;
+        draft.lock = None;
+        Ok(draft)
     }
 
     fn fill(
@@ -42,11 +48,9 @@ impl Draft {
         if let Some(folder) = target.parent().filter(|own| !own.exists()) {
             fs::create_dir_all(folder)?;
         }
-        // A fixed name, so that the next attempt cleans up after one that was killed.
-        let name = target.file_name().unwrap_or_default().to_string_lossy();
-        let temporary = target.with_file_name(format!(".{name}.part"));
-        let draft = Self { temporary, target };
-        let mut file = BufWriter::with_capacity(1 << 16, File::create(&draft.temporary)?);
+        let (temporary, file) = claim_beside(&target)?;
+        let draft = Self { temporary, target, lock: Some(file.try_clone()?) };
+        let mut file = BufWriter::with_capacity(1 << 16, file);
         if let Ok(old) = fs::metadata(&draft.target) {
             file.get_ref().set_permissions(old.permissions())?;
         }
@@ -55,9 +59,32 @@ impl Draft {
     }
 
     /// Puts the draft in the target's place.
-    pub fn publish(self) -> io::Result<()> {
-        fs::rename(&self.temporary, &self.target)
+    pub fn publish(mut self) -> io::Result<()> {
+        fs::rename(&self.temporary, &self.target)?;
+        // The name may be another's by now.
+        self.temporary.clear();
+        Ok(())
     }
+}
+
+/// An empty, locked file beside `target`. It has the first name that no other process is using, so
+/// that the next attempt cleans up after one that was killed.
+fn claim_beside(target: &Path) -> io::Result<(PathBuf, File)> {
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    let mut number = String::new();
+    for next in 2_u32.. {
+        let path = target.with_file_name(format!(".{name}{number}.part"));
+        let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+        // Its last holder may have published it between the opening and the locking.
+        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+            && Handle::from_path(&path).ok() == Some(Handle::from_file(file.try_clone()?)?)
+        {
+            file.set_len(0)?;
+            return Ok((path, file));
+        }
+        number = format!(".{next}");
+    }
+    unreachable!("a process cannot open so many files")
 }
 
 impl Drop for Draft {

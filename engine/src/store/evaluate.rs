@@ -63,6 +63,9 @@ pub enum EvaluationError {
     Memory(usize),
     #[error("called off")]
     CalledOff,
+    /// It says nothing about the query or the data.
+    #[error("met a fault in the evaluator")]
+    Panic,
     #[error("{0}")]
     Query(String),
 }
@@ -216,10 +219,7 @@ impl<D: Dataset> Evaluation<D> {
             take(evaluator.prepare(&query).execute(&view)?, budget)
         };
         catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|stop| {
-            Err(stop.downcast().map_or_else(
-                |_| EvaluationError::Query("the evaluator failed on this query".into()),
-                |error| *error,
-            ))
+            Err(stop.downcast().map_or(EvaluationError::Panic, |error| *error))
         })
     }
 
@@ -239,8 +239,11 @@ impl<D: Dataset> Evaluation<D> {
             let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
             dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
         } else {
-            plan::paths::Alternatives.rewrite(&mut pattern);
+            plan::functions::Functions::default().rewrite(&mut pattern);
         }
+        plan::paths::Alternatives.rewrite(&mut pattern);
+        plan::scopes::PerGraph { graphs: || self.named_graphs(), dialect: self.dialect }
+            .rewrite(&mut pattern);
         let rows_of = |pattern: &GraphPattern| match pattern {
             GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. } => {
                 self.tables.get(name).map_or(0, |table| table.rows.len())
@@ -248,6 +251,14 @@ impl<D: Dataset> Evaluation<D> {
             _ => 0,
         };
         plan::plan(pattern, &*self.store, &rows_of, self.is_set.then_some(variables))
+    }
+
+    /// `None` if one is a blank node.
+    fn named_graphs(&self) -> Option<Vec<NamedNode>> {
+        let watch = Watch::new(Budget::NONE, None);
+        let view = View::new(&*self.store, self.dialect, self.dataset.as_ref(), &watch, None);
+        let graphs = self.store.graphs().filter(|&graph| view.is_listed(graph));
+        graphs.map(|graph| self.store.term(graph).into_owned().try_into().ok()).collect()
     }
 
     fn evaluator(&self) -> QueryEvaluator {

@@ -1,4 +1,4 @@
-//! `ORDER BY`, by one text for each row and key.
+//! `ORDER BY`, `MIN` and `MAX`, by one text for each row and key.
 //!
 //! Oxigraph's own order is not transitive where numbers and strings meet (9 < 10 < "2" < 9), so it
 //! sorts those wrongly, or panics. It also sorts all rows, however few are wanted.
@@ -6,13 +6,18 @@
 use super::algebra::{self, Node, Rewrite, call};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxsdatatypes::{Date, DateTime, Decimal, Duration, GYear, GYearMonth, Time};
-use spareval::QueryEvaluator;
-use spargebra::algebra::{Expression, GraphPattern, OrderExpression};
+use spareval::{AggregateFunctionAccumulator, QueryEvaluator};
+use spargebra::algebra::{
+    AggregateExpression, AggregateFunction, Expression, GraphPattern, OrderExpression,
+};
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 const KEY: &str = "urn:quadrat:sorting:key";
+const MIN: &str = "urn:quadrat:sorting:min";
+const MAX: &str = "urn:quadrat:sorting:max";
 const MAY_BE_FIRST: &str = "urn:quadrat:sorting:first";
 
 /// The signed number that `bytes` begin with, in digits that sort as it does.
@@ -60,6 +65,25 @@ fn key(term: &Term) -> String {
     }
 }
 
+/// The least or the greatest term so far, with its key.
+struct Extreme {
+    wanted: Ordering,
+    best: Option<(String, Term)>,
+}
+
+impl AggregateFunctionAccumulator for Extreme {
+    fn accumulate(&mut self, term: Term) {
+        let key = key(&term);
+        if self.best.as_ref().is_none_or(|(best, _)| key.cmp(best) == self.wanted) {
+            self.best = Some((key, term));
+        }
+    }
+
+    fn finish(&mut self) -> Option<Term> {
+        self.best.take().map(|(_, term)| term)
+    }
+}
+
 /// Rewrites a planned query.
 pub(super) struct Sorting {
     keys: usize,
@@ -69,6 +93,19 @@ pub(super) struct Sorting {
 
 impl Rewrite for Sorting {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
+        if let GraphPattern::Group { aggregates, .. } = pattern {
+            for (_, aggregate) in aggregates {
+                if let AggregateExpression::FunctionCall {
+                    name: name @ (AggregateFunction::Min | AggregateFunction::Max),
+                    ..
+                } = aggregate
+                {
+                    *name = AggregateFunction::Custom(NamedNode::new_unchecked(
+                        if *name == AggregateFunction::Min { MIN } else { MAX },
+                    ));
+                }
+            }
+        }
         let GraphPattern::OrderBy { inner, expression } = pattern else { return };
         for OrderExpression::Asc(own) | OrderExpression::Desc(own) in expression {
             self.keys += 1;
@@ -89,6 +126,12 @@ impl Sorting {
     pub fn with_functions(&self, evaluator: QueryEvaluator) -> QueryEvaluator {
         let evaluator = evaluator.with_custom_function(NamedNode::new_unchecked(KEY), |terms| {
             Some(Literal::from(key(terms.first()?)).into())
+        });
+        let extremes = [(MIN, Ordering::Less), (MAX, Ordering::Greater)];
+        let evaluator = extremes.into_iter().fold(evaluator, |evaluator, (name, wanted)| {
+            evaluator.with_custom_aggregate_function(NamedNode::new_unchecked(name), move || {
+                Box::new(Extreme { wanted, best: None })
+            })
         });
         let Some((wanted, descends)) = self.wanted else { return evaluator };
         // The best keys so far. The count keeps equal ones apart.

@@ -66,7 +66,7 @@ impl<'a, D: Dataset> View<'a, D> {
         }
     }
 
-    fn is_listed(&self, graph: D::Id) -> bool {
+    pub fn is_listed(&self, graph: D::Id) -> bool {
         self.is_named(graph) && (self.from_named.is_some() || !self.store.is_hidden(graph))
     }
 

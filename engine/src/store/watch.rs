@@ -1,8 +1,9 @@
 //! The watch on one evaluation's time and memory.
 
 use super::{Budget, EvaluationError, Leash, meter};
+use cpu_time::ThreadTime;
 use std::sync::atomic::{AtomicIsize, AtomicU32, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Steps between two looks at the clock.
 const STRIDE: u32 = 64;
@@ -14,6 +15,7 @@ pub(super) struct Watch {
     pub budget: Budget,
     leash: Option<Leash>,
     started: Instant,
+    cpu_started: Duration,
     held_at_start: isize,
     held: AtomicIsize,
     steps: AtomicU32,
@@ -31,10 +33,19 @@ impl Watch {
             budget,
             leash,
             started: Instant::now(),
+            cpu_started: ThreadTime::now().as_duration(),
             held_at_start: meter::held_by_this_thread(),
             held: 0.into(),
             steps: 0.into(),
         }
+    }
+
+    /// A client waits by the clock. Otherwise only work counts, so that the result is the same on
+    /// a busy machine, and after a suspension.
+    fn is_out_of_time(&self) -> bool {
+        let worked = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
+        self.started.elapsed() > self.budget.time
+            && (self.leash.is_some() || worked() > self.budget.time)
     }
 
     /// Ends the evaluation if it is over its budget. One step can double a string.
@@ -46,7 +57,7 @@ impl Watch {
             return;
         }
         self.held.store(held, Relaxed);
-        if self.started.elapsed() > self.budget.time {
+        if self.is_out_of_time() {
             stop(EvaluationError::Time(self.budget.time));
         } else if usize::try_from(held).is_ok_and(|held| held > self.budget.bytes) {
             stop(EvaluationError::Memory(self.budget.bytes));

@@ -61,6 +61,13 @@ impl Opened {
         Ok(Self { snapshot: snapshot.into(), _folder: None })
     }
 
+    /// Without the provenance of its loads.
+    pub fn data_of_store(folder: &Path) -> Result<Self, SyncError> {
+        let snapshot =
+            Snapshot::open_data(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+        Ok(Self { snapshot: snapshot.into(), _folder: None })
+    }
+
     pub fn of_quads(quads: Quads) -> Result<Self, SyncError> {
         let folder = tempfile::tempdir()?;
         let mut writer = Writer::open(folder.path())?;

@@ -3,7 +3,7 @@
 use super::{SyncError, read_yaml};
 use crate::source::{Locator, NamedBy, Sources};
 use crate::store::read::files_in;
-use crate::store::terms::{fingerprint, mend_iri, typed_iri};
+use crate::store::terms::{mend_iri, typed_iri};
 use crate::store::{is_dump_name, read_text_file, syntax_of_name};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -26,8 +26,6 @@ pub struct Input {
     pub copy: Option<PathBuf>,
     /// What its checksum has to be.
     pub sha256: Option<String>,
-    /// Tells it from one whose address differs only by a key.
-    pub(super) as_given: u128,
 }
 
 /// All that goes into one graph.
@@ -70,7 +68,6 @@ impl Input {
             named_by,
             copy: None,
             sha256: None,
-            as_given: fingerprint(&[if had_login { address } else { "" }]),
         })
     }
 
@@ -82,7 +79,6 @@ impl Input {
             named_by: NamedBy::User,
             copy: Some(path.into()),
             sha256: None,
-            as_given: fingerprint(&[""]),
         }
     }
 }
@@ -202,12 +198,6 @@ pub fn orders(
                 graph.cloned().or(own).unwrap_or_else(|| NamedNode::new_unchecked(&input.url));
             orders.entry(graph).or_default().push(input);
         }
-    }
-    let addresses = orders.values().flatten().map(|input| (&input.url, input.as_given)).unique();
-    if let Some(url) = addresses.map(|(url, _)| url).duplicates().next() {
-        return Err(SyncError::Wrong(format!(
-            "two sources are {url} but for a key or a login, which is not recorded; load each by itself, with --graph"
-        )));
     }
     let once =
         |inputs: Vec<Input>| inputs.into_iter().unique_by(|input| input.url.clone()).collect();

@@ -12,7 +12,6 @@ use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
 
 const LOGIN_HINT: &str = "the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)";
-const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Virtuoso's `log_enable`.
 #[derive(Clone, Copy)]
@@ -197,8 +196,13 @@ impl Link {
 
     pub async fn update(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
         let body = match self.endpoints.is_virtuoso {
-            true => (FORM, form(&format!("DEFINE sql:log-enable {} {update}", mode as u8))),
-            false => ("application/sparql-update", update.into()),
+            true => (
+                Request::form_type(update),
+                form(&format!("DEFINE sql:log-enable {} {update}", mode as u8)),
+            ),
+            false if update.is_ascii() => ("application/sparql-update", update.into()),
+            // Blazegraph would read it as ISO-8859-1.
+            false => ("application/sparql-update; charset=UTF-8", update.into()),
         };
         self.change(self.endpoints.update.clone(), body).await
     }
@@ -223,13 +227,17 @@ impl Link {
 
     /// An update that has to be one transaction, however large.
     pub async fn update_at_once(&self, update: &str) -> Result<(), Failure> {
-        if self.update_or(update, LogMode::Unlogged).await? {
-            tracing::warn!(
-                "the graph is too large for Virtuoso's log (TransactionAfterImageLimit), so if \
-                Virtuoso crashes before its next checkpoint, it has the old graph again"
-            );
+        if self.update_or(update, LogMode::Unlogged).await? && self.checkpoint().await.is_err() {
+            // Without the right to that, only the log can make it last.
+            self.update_or(update, LogMode::RowByRow).await?;
         }
         Ok(())
+    }
+
+    /// Makes Virtuoso write to its database file what its log lacks.
+    async fn checkpoint(&self) -> Result<bool, Failure> {
+        let query = "SELECT (bif:exec('checkpoint') AS ?done) WHERE { }";
+        self.change(self.endpoints.update.clone(), (Request::form_type(query), form(query))).await
     }
 
     pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
@@ -240,9 +248,13 @@ impl Link {
     pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
-            .send(self.request(self.endpoints.query.clone(), (FORM, form(&query))), |response| {
-                judge_rows(response, &query)
-            })
+            .send(
+                self.request(
+                    self.endpoints.query.clone(),
+                    (Request::form_type(&query), form(&query)),
+                ),
+                |response| judge_rows(response, &query),
+            )
             .await?;
         let count = rows.rows.first().and_then(|row| text_of(row.first()?.as_ref()?).parse().ok());
         count.ok_or_else(|| {

@@ -197,7 +197,8 @@ impl Loader {
             let triples = self.loads_of(order.graph.as_str()).last().map_or(0, |load| load.triples);
             return Ok(Outcome { is_unchanged: true, triples, ..Outcome::default() });
         }
-        tokio::task::block_in_place(|| self.read(order, &files))
+        let outcome = tokio::task::block_in_place(|| self.read(order, &files));
+        outcome.inspect_err(|_| _ = self.writer.discard_staged())
     }
 
     fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, SyncError> {

@@ -28,7 +28,8 @@ pub struct Provenance {
     pub base: NamedNode,
     /// Where the graphs can be queried.
     pub endpoint: NamedNode,
-    pub login: String,
+    /// With it, the user has asked to be named, and the folders of local files are named too.
+    pub login: Option<String>,
     pub account: Option<NamedNode>,
     pub person: Option<NamedNode>,
 }
@@ -56,6 +57,8 @@ struct Record<'a> {
 struct QueryRecord<'a> {
     who: &'a Provenance,
     query: Literal,
+    /// What the record calls the result.
+    file: NamedNode,
     result: &'a Origin,
     rows: u64,
     started: Timestamp,
@@ -76,7 +79,7 @@ impl Provenance {
             placement: Placement::Nowhere,
             base: nowhere.clone(),
             endpoint: nowhere,
-            login: String::new(),
+            login: None,
             account: None,
             person: None,
         }
@@ -91,8 +94,24 @@ impl Provenance {
         self.account.as_ref().map_or("_:account".into(), NamedNode::to_string)
     }
 
-    fn login_literal(&self) -> Literal {
-        self.login.as_str().into()
+    fn login_literal(&self) -> Option<Literal> {
+        self.login.as_deref().map(Literal::from)
+    }
+
+    /// What a record that lies beside `file` calls it: a relative IRI, which names no folder.
+    fn beside(&self, file: &Origin) -> NamedNode {
+        let name = file.url.rsplit('/').next().filter(|_| self.login.is_none());
+        NamedNode::new_unchecked(name.map_or(file.url.clone(), |name| format!("./{name}")))
+    }
+
+    /// What the record calls `file`. A local one goes by its checksum and its name.
+    fn source(&self, file: &Origin) -> NamedNode {
+        match file.url.rsplit_once('/') {
+            Some((_, name)) if file.url.starts_with("file:") && self.login.is_none() => {
+                self.named(&format!("file/{}/{name}", file.sha256))
+            }
+            _ => NamedNode::new_unchecked(&file.url),
+        }
     }
 
     /// The graph that takes the provenance of `graph`.
@@ -137,7 +156,7 @@ impl Provenance {
             previous: previous.map(NamedNode::new_unchecked),
             files: files
                 .iter()
-                .map(|&(origin, count)| (NamedNode::new_unchecked(&origin.url), origin, count))
+                .map(|&(origin, count)| (self.source(origin), origin, count))
                 .collect(),
             triples,
             id: format!("{:016x}", fastrand::u64(..)),
@@ -164,6 +183,7 @@ impl Provenance {
         QueryRecord {
             who: self,
             query: query.into(),
+            file: self.beside(result),
             result,
             rows,
             started,

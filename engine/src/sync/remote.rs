@@ -2,11 +2,12 @@
 
 use super::fetch::origin_of;
 use super::{Input, Provenance, SyncError};
-use crate::source::{Locator, NamedBy, Select, Sources};
+use crate::source::{Locator, NamedBy, Select, Selected, Sources};
 use crate::sparql::split_where;
 use crate::store::algebra::{self, Node, children, in_scope, pattern_of};
 use crate::store::terms::is_well_formed;
 use crate::store::{Budget, Dialect, Evaluation, Rows, write_atomically};
+use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::Query;
@@ -25,6 +26,19 @@ fn order_of(pattern: &GraphPattern) -> &[OrderExpression] {
         Project { inner, .. } if matches!(**inner, OrderBy { .. }) => order_of(inner),
         OrderBy { expression, .. } => expression,
         _ => &[],
+    }
+}
+
+/// Whether `pattern` is a `SELECT` of named variables whose rows stay the same with more of them.
+fn is_plain_projection(pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::Slice { inner, .. } => is_plain_projection(inner),
+        GraphPattern::Project { inner, variables } => {
+            let has_group = Node::Pattern(inner)
+                .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::Group { .. })));
+            !has_group && in_scope(inner).len() > variables.len()
+        }
+        _ => false,
     }
 }
 
@@ -57,6 +71,7 @@ pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
         prologue: prologue.into(),
         body,
         variables: in_scope(pattern),
+        is_grouped: algebra::is_grouped(pattern),
         ..Select::default()
     };
     if let GraphPattern::Slice { length, .. } = pattern {
@@ -101,9 +116,22 @@ pub async fn fetch(
 ) -> Result<Fetched, SyncError> {
     let endpoint = Input::new(endpoint, NamedBy::User, sources)?.url;
     let url = Url::parse(&endpoint).map_err(|error| SyncError::Wrong(error.to_string()))?;
-    let ((select, template), pattern) = (as_select(text, &query), pattern_of(&query));
+    let ((mut select, template), pattern) = (as_select(text, &query), pattern_of(&query));
+    let (order, selected) = (order_of(pattern).to_vec(), select.variables.clone());
+    let keys = order.iter().flat_map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| {
+        Node::Expression(key).mentions()
+    });
+    let unselected = keys.filter(|key| !selected.contains(key)).unique().cloned().collect_vec();
+    // Pages can be put in order only by what their rows hold.
+    let is_widened = matches!(query, Query::Select { .. })
+        && !unselected.is_empty()
+        && is_plain_projection(pattern);
+    if is_widened {
+        select.body.insert_str("SELECT".len(), &format!(" {} ", unselected.iter().join(" ")));
+        select.variables.extend(unselected.iter().cloned());
+    }
     let source = sources.open(with_dataset(&url, &query, sources).as_str(), NamedBy::User);
-    let mut rows = source.select(&select).await?.rows;
+    let Selected { mut rows, is_paged, .. } = source.select(&select).await?;
     if let Some(term) = rows.iter().flatten().flatten().find(|term| !is_well_formed(*term)) {
         let term = term.to_string().escape_debug().take(200).collect::<String>();
         return Err(SyncError::Failed(format!(
@@ -113,24 +141,20 @@ pub async fn fetch(
     Rows::scope_blank_nodes(&mut rows, 0);
 
     let mut evaluation = Evaluation::new(Arc::default(), Dialect::Standard, Budget::NONE);
-    let order = order_of(pattern).to_vec();
     let table = evaluation.table(Rows { variables: select.variables.clone(), rows });
-    let has_keys = order.iter().all(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| {
-        Node::Expression(key).mentions().into_iter().all(|v| select.variables.contains(v))
-    });
     let (dataset, base_iri) = (None, None);
     let query = match query {
-        Query::Select { .. } if !has_keys && source.facts().row_cap.is_some() => {
+        Query::Select { .. } if is_paged && !unselected.is_empty() && !is_widened => {
             return Err(SyncError::Failed("the answer came in pages, which can be put in order only by what is selected; select what ORDER BY uses".into()));
         }
         Query::Select { .. } => {
-            let is_sorted_here = has_keys && !order.is_empty();
+            let is_sorted_here = !order.is_empty() && (is_paged || unselected.is_empty());
             let rows = if is_sorted_here {
                 GraphPattern::OrderBy { inner: table.into(), expression: order }
             } else {
                 table
             };
-            Query::Select { pattern: algebra::project(rows, select.variables), dataset, base_iri }
+            Query::Select { pattern: algebra::project(rows, selected), dataset, base_iri }
         }
         Query::Ask { .. } => Query::Ask { pattern: table, dataset, base_iri },
         _ => Query::Construct { template, pattern: table, dataset, base_iri },

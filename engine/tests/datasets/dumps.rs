@@ -68,7 +68,7 @@ fn parts_are_joined_and_copies_are_counted_once() {
     assert_exact(&copies, &turtle);
     let notes = provenance(&copies, "qd:leftOut");
     assert!(
-        notes.len() == 3 && notes.iter().all(|note| note.contains("holds the same data as")),
+        notes.len() == 3 && notes.iter().all(|note| note.contains("all the data of")),
         "{notes:?}"
     );
 

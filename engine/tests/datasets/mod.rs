@@ -3,6 +3,7 @@
 mod dumps;
 mod forms;
 mod graphs;
+mod omissions;
 mod records;
 
 use crate::support::{PREFIXES, Project, Reply, Run, Server};

@@ -57,8 +57,60 @@ fn gaps_and_empty_hours_are_crossed() {
     project.write("lastDownloadDate.dat", "\u{feff} 2015-12-31-22-000007\r\n");
     project
         .follow("")
-        .ended(0, &["gap of 29 changeset(s) from 2016-01-01-02-000001", "up to date"]);
+        .ended(1, &["gap of 9 changeset(s) from 2015-12-31-22-000008 on, and 2 more"]);
     assert_eq!(project.held("replica"), all);
+    project.quadrat("follow i.ttl --status").ended(1, &["in doubt"]);
+    project.follow("--accept-gaps").ended(0, &["up to date"]);
+    project.quadrat("follow i.ttl --status").ended(0, &["up to date"]);
+}
+
+#[test]
+fn long_gaps_are_crossed_where_folders_cannot_be_listed() {
+    let project = Project::new();
+    served(&project, false, |_, reply| reply);
+    let late = (90..130).map(|number| format!("2016-01-01-10-{number:06}")).collect_vec();
+    let mut ids = vec!["2016-01-01-09-000000", "2016-01-01-09-000011", "2016-01-01-10-000005"];
+    ids.extend(late.iter().map(String::as_str).chain(["2016-01-01-11-000000"]));
+    let all = numbered(&project, &ids);
+    project.follow("--from 2016-01-01-09-000000").ended(1, &["in doubt"]);
+    assert_eq!(project.held("replica"), all);
+}
+
+#[test]
+fn a_late_changeset_is_applied_in_its_place() {
+    for (late, last, status) in [
+        ("09-000001", "09-000002", 1),
+        ("09-000001", "10-000000", 0),
+        ("10-000000", "11-000000", 0),
+    ] {
+        let project = Project::new();
+        let publish = |id: &str, kind: &'static str, turtle: &str| {
+            project.changeset("feed", &format!("2016-01-01-{id}"), &[(kind, n_triples(turtle))]);
+        };
+        project.interest(STORE, ALL);
+        publish("09-000000", "added", ":a :p 1, 2 .");
+        publish(last, "added", ":a :p 2, 3 .");
+        project.follow("").ended(status, &[]);
+        publish(late, "removed", ":a :p 1, 2 .");
+        project.write("feed/lastPublishedFile.txt", format!("2016-01-01-{last}"));
+        project.follow("").ended(0, &["came late", "up to date"]);
+        assert_eq!(project.held("replica"), set(":a :p 2, 3 ."));
+    }
+}
+
+#[test]
+fn a_removal_that_cannot_be_read_stops_the_feed() {
+    let project = Project::new();
+    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    let remove = |number: u32, line: &str| {
+        let removed = format!("{line}\n{}", n_triples(":b :p 1 ."));
+        project
+            .changeset("feed", &format!("2015-01-01-00-{number:06}"), &[("removed", removed)])
+            .follow("")
+    };
+    remove(1, "<urn:a%zz> <urn:p> <urn:o> .").ended(0, &["skipped 1 bad line", "up to date"]);
+    remove(2, "<urn:a> <urn:p> \"v\"")
+        .ended(1, &["what it changes is not known", "at 2015-01-01-00-000001"]);
 }
 
 #[test]
@@ -73,7 +125,7 @@ fn lists_of_folders_bridge_any_gap() {
     let server = served(&remote, true, |_, reply| reply);
     for project in [local.interest(STORE, ALL), &remote] {
         let all = numbered(project, &ids);
-        project.follow("").succeeded();
+        project.follow("--accept-gaps").succeeded();
         assert_eq!(project.held("replica"), all);
     }
     assert!(server.requests().len() < 400, "{}", server.requests().len());

@@ -3,6 +3,7 @@
 use super::{ALL, ATHLETES, STORE, set};
 use crate::load::triples;
 use crate::support::{Project, Reply, Server};
+use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
 pub fn endpoint(server: &Server) -> String {
@@ -22,20 +23,10 @@ fn what_the_target_had_counts_as_known_and_the_rest_stays() {
     let expected = set(":a :age 3 . :b a :Athlete ; :goals 2 . :d :page :y .");
     project.interest(&endpoint(&server), ATHLETES).follow("").succeeded();
     assert_eq!(triples(&server.data().triples()), expected);
-    project.interest(STORE, ATHLETES).follow("").succeeded();
-    assert_eq!(
-        triples(
-            &project
-                .quadrat("query --store replica --format nt -q CONSTRUCT{?s?p?o}{?s?p?o}")
-                .stdout
-        ),
-        expected
-    );
-    project
-        .turtle("had.ttl", ":a :goals 01 .")
-        .quadrat("load had.ttl --store replica --no-provenance")
-        .succeeded();
-    assert_eq!(project.rows("--store replica", "SELECT ?n { :a :goals ?n }"), ["01"]);
+    let loaded = project.held("replica");
+    project.interest(STORE, ATHLETES).follow("--seed replica").succeeded();
+    let replica = set(":b a :Athlete ; :goals 2 .");
+    assert_eq!(project.held("replica"), loaded.into_iter().chain(replica).sorted().collect_vec());
 }
 
 #[test]

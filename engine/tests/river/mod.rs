@@ -143,7 +143,7 @@ fn ids_sort_labels_suggestions_and_inner_objects() {
     );
     assert_eq!(
         (&new[":who"], &new[":code"]),
-        (&json!({"name": "Ada", "role": "author"}), &json!("a::b;; c"))
+        (&json!([{"name": "Ada", "role": "author"}, {"value": "plain"}]), &json!("a::b;; c"))
     );
     assert_eq!(new["suggest"]["input"], json!(["A", "Zed", "a::b;; c", "Élan [vital]?"]));
     let (id, document) = found.as_object().unwrap().iter().find(|own| own.0 != ":new").unwrap();

@@ -7,7 +7,7 @@ mod source;
 pub use source::{Declared, Directory};
 
 use super::dcat::names_address;
-use super::record::{Record, node_of, now, time_literal, times, version};
+use super::record::{DROPPED, Record, node_of, now, time_literal, times, version};
 use super::triples::name_of;
 use super::{Catalog, CatalogError, Dataset};
 use crate::http::{Client, Failure};
@@ -163,6 +163,13 @@ impl Gathered<'_> {
             let is_file = dataset.dumps.iter().any(|dump| dump.address.url == text);
             if names_address(&name_of(&property)) || is_file {
                 let Some(url) = self.accept(&text.replace(' ', "%20"), may_be_private) else {
+                    if is_file {
+                        description.push_triple([
+                            subject,
+                            property,
+                            NamedNode::new_unchecked(DROPPED).into(),
+                        ]);
+                    }
                     continue;
                 };
                 let known = self.known.get(&address::key(&url)).filter(|_| !is_file);

@@ -10,7 +10,7 @@ use crate::store::terms::mend_iri;
 use crate::store::{Graph, Node, Quads, Store};
 use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
-use oxigraph::model::{Literal, NamedNode};
+use oxigraph::model::{BlankNode, Literal, NamedNode};
 
 const FORMAT: (&str, &str) = ("kgi:catalog", "qd:statusFormat");
 const UPTIMES: [&str; 4] = ["qd:uptime1d", "qd:uptime7d", "qd:uptime30d", "qd:uptime365d"];
@@ -33,6 +33,19 @@ pub(super) const MANAGED: &[&str] = &[
 ];
 
 impl Catalog {
+    /// What a job that reads the status file has to know of what is not in it.
+    pub(super) fn omissions(&self) -> Quads {
+        let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
+        quads.say(&root, "qd:gap", self.gaps.iter().map(|gap| Literal::from(gap.as_str())));
+        for skipped in &self.skipped {
+            let node = BlankNode::default();
+            quads.say(&root, "qd:skipped", [node.clone()]);
+            quads.say(&node, "qd:skippedDataset", [Literal::from(skipped.dataset.as_str())]);
+            quads.say(&node, "qd:reason", [Literal::from(skipped.reason.as_str())]);
+        }
+        quads
+    }
+
     /// What it says of its endpoints' status, if it is a status file.
     pub fn status(&self) -> Result<Option<Status>, CatalogError> {
         Status::of_catalog(self).map_err(|why| CatalogError::Wrong(format!("{} {why}", self.name)))

@@ -168,7 +168,9 @@ impl Status {
         }
         status.times.push(time);
         status.count_days();
-        record.save(status.quads(!copies.is_empty()), &copies, file::MANAGED, |_| false)?;
+        let mut quads = status.quads(!copies.is_empty());
+        quads.extend(catalog.omissions().into_quads());
+        record.save(quads, &copies, file::MANAGED, |_| false)?;
         Ok(status)
     }
 

@@ -324,8 +324,38 @@ impl<'a> Resolver<'a> {
                 pending.extend(operands_mut(expression));
             }
         }
+        if let GraphPattern::Filter { expr, inner } = pattern
+            && !around.in_exists
+        {
+            *pattern = conjuncts(expr).into_iter().fold(std::mem::take(&mut **inner), with_test);
+        }
         Ok(())
     }
+}
+
+/// The `rows` that pass `test`. `EXISTS` would read a table once for each row, so a join or a
+/// `MINUS` does its work where that is the same.
+fn with_test(rows: GraphPattern, test: &Expression) -> GraphPattern {
+    let (exists, is_negated) = match test {
+        Expression::Not(inner) => (&**inner, true),
+        other => (other, false),
+    };
+    if let Expression::Exists(table) = exists
+        && Evaluation::is_table(table)
+    {
+        let mut shared = in_scope(table);
+        shared.retain(|variable| in_scope(&rows).contains(variable));
+        let is_bound =
+            |variable| certain(table).contains(variable) && certain(&rows).contains(variable);
+        if !shared.is_empty() && shared.iter().all(is_bound) {
+            let keys = algebra::distinct((**table).clone(), shared.clone());
+            return match is_negated {
+                true => GraphPattern::Minus { left: rows.into(), right: keys.into() },
+                false => algebra::join(rows, keys),
+            };
+        }
+    }
+    algebra::filter(rows, test.clone())
 }
 
 fn check_addresses(count: usize) -> Result<(), Halt> {

@@ -162,9 +162,7 @@ impl Resolver<'_> {
             _ => {
                 let is_written = matches!(name, NamedNodePattern::NamedNode(_))
                     || url == self.context.endpoint.as_str()
-                    || [format!("<{url}>"), format!("\"{url}\"")]
-                        .iter()
-                        .any(|term| self.statement.text.contains(term));
+                    || self.statement.has_constant(&address);
                 let named_by = if is_written { NamedBy::User } else { NamedBy::Server };
                 (self.context.sources.third_party(&url, named_by), Party::Third(url.clone()))
             }

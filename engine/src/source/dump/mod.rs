@@ -19,6 +19,8 @@ pub struct Dump {
     pub syntax: Option<RdfFormat>,
     /// It is said to be RDF. Any other is left out with no fault if it turns out not to be.
     pub is_rdf: bool,
+    /// Why it is not even fetched, if it is not.
+    pub unread: Option<String>,
 }
 
 /// What came of reading a dataset's files.
@@ -55,14 +57,14 @@ enum Refusal {
 impl Dump {
     /// Lower is better: a syntax that names graphs, then one that is quick to read and in which a
     /// fault spoils little, then the smaller download.
-    fn rank(&self) -> (usize, bool) {
+    fn rank(&self) -> (bool, usize, bool) {
         use RdfFormat::{NQuads, NTriples, TriG, Turtle};
-        let path = self.address.url.split('?').next().unwrap_or_default();
+        let path = self.address.url.split(['?', '#']).next().unwrap_or_default();
         let syntax = syntax_of_name(path).or(self.syntax);
         let place =
             [NQuads, TriG, NTriples, Turtle].iter().position(|&known| Some(known) == syntax);
         let is_plain = path.rsplit('.').next().and_then(RdfFormat::from_extension).is_some();
-        (place.unwrap_or(if self.is_rdf { 4 } else { 5 }), is_plain)
+        (self.unread.is_some(), place.unwrap_or(if self.is_rdf { 4 } else { 5 }), is_plain)
     }
 }
 
@@ -71,8 +73,12 @@ impl DumpReader<'_> {
     fn alternatives(&self) -> Vec<Vec<&Dump>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for dump in self.dumps {
-            let (path, query) = dump.address.url.split_once('?').unwrap_or((&dump.address.url, ""));
-            let name = stem(path).filter(|_| dump.is_rdf).ok_or(path);
+            let url = &dump.address.url;
+            let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+            let content = path.strip_suffix(".7z").or(path.strip_suffix(".rar"));
+            let name =
+                stem(content.unwrap_or(path)).or(content).filter(|_| dump.is_rdf).ok_or(path);
+            let name = name.map(|name| name.split_once("://").map_or(name, |(_, rest)| rest));
             groups.entry((name, query)).or_default().push(dump);
         }
         groups.values_mut().for_each(|group| group.sort_by_key(|dump| dump.rank()));
@@ -80,6 +86,11 @@ impl DumpReader<'_> {
     }
 
     async fn fetch(&self, dump: &Dump) -> Result<Content, Failure> {
+        if let Some(why) = &dump.unread {
+            return Err(
+                Failure::new(Kind::File, why).at(format!("cannot read {}", dump.address.url))
+            );
+        }
         let fetch = Fetch {
             caller: Some(self.caller),
             max_bytes: self.is_listed.then_some(self.sources.settings.max_dump_bytes),
@@ -111,7 +122,9 @@ impl DumpReader<'_> {
         content: Result<Content, Failure>,
         used: u64,
     ) -> Result<Document, Refusal> {
-        let content = content.map_err(Refusal::Failed)?;
+        let is_optional = dump.unread.is_some() && !dump.is_rdf;
+        let content =
+            content.map_err(if is_optional { Refusal::NotRdf } else { Refusal::Failed })?;
         let usual = content.reader(Tolerance::Lenient);
         let reader = Reader {
             syntax: usual.syntax.or(dump.syntax),

@@ -125,7 +125,7 @@ pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
         let statements = counted(repeats as u64, "statement");
         notes.push(match () {
             () if repeats == is_repeat.len() => {
-                format!("{url} holds the same data as {other}, which was taken")
+                format!("all the data of {url} is in {other}, which was taken")
             }
             () if file == original => {
                 format!("{url} holds {statements} in more than one syntax, which are counted once")

@@ -1,5 +1,7 @@
 //! One SPARQL endpoint: single answers from it, and whether it is still alive.
 
+mod make;
+mod pace;
 mod probe;
 mod route;
 mod scope;
@@ -39,6 +41,8 @@ pub(super) struct Answer {
     pub rows: Rows,
     /// The server said that it may have more.
     pub maybe_more: bool,
+    /// It took so long that the server may have ended it without a word.
+    pub may_be_cut: bool,
     /// At the run, in which it came.
     pub attempt: u32,
 }
@@ -72,6 +76,7 @@ struct Learnt {
     /// By query, so that an answer that is read twice counts once.
     odd_terms: HashMap<u128, usize>,
     mended: HashSet<Term>,
+    pace: pace::Pace,
 }
 
 impl Endpoint {
@@ -183,7 +188,7 @@ impl Endpoint {
         if results.odd_terms > 0 {
             learnt.odd_terms.insert(key, results.odd_terms);
         }
-        Ok(Answer { rows: results.rows, maybe_more, attempt })
+        Ok(Answer { rows: results.rows, maybe_more, may_be_cut: record.note.may_be_cut, attempt })
     }
 
     async fn within_budget<T>(
@@ -317,6 +322,8 @@ impl Endpoint {
                 location: None,
                 attempt: self.sources.journal.attempt,
                 rows: Some((self.url.to_string(), rows)),
+                may_be_cut: make::candid_make(route.server.as_deref()).is_none()
+                    && self.learnt().pace.may_be_cut(response.latency, response.body.len()),
                 maybe_more: announced_cap.is_some_and(|cap: usize| rows >= cap)
                     || results.announced_rows.is_some_and(|total| total > rows),
             };

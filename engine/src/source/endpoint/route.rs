@@ -45,9 +45,16 @@ pub(super) fn request(
             let form = form_urlencoded::Serializer::new(String::new())
                 .append_pair("query", query)
                 .finish();
-            request.body = Some(("application/x-www-form-urlencoded", form));
+            request.body = Some((Request::form_type(query), form));
         }
-        Method::Direct => request.body = Some(("application/sparql-query", query.into())),
+        Method::Direct => {
+            let media_type = if query.is_ascii() {
+                "application/sparql-query"
+            } else {
+                "application/sparql-query; charset=UTF-8"
+            };
+            request.body = Some((media_type, query.into()))
+        }
     }
     request
 }
@@ -146,6 +153,7 @@ impl Endpoint {
         request.max_bytes = Some(1 << 20);
         let judge = |response: &Response| {
             refusal::judge(response, trivial)?;
+            self.learnt().pace.may_be_cut(response.latency, 0);
             let moved = without_query(&response.url);
             // Where credentials must not follow, each request takes the old way, and loses them.
             let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);

@@ -10,6 +10,7 @@ mod strategies;
 use super::endpoint::{Answer, Endpoint};
 use super::{Select, Selected};
 use crate::http::{Failure, Kind};
+use crate::store::terms::text_of;
 use crate::store::{Row, Rows};
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
@@ -35,27 +36,55 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
             other => break other?,
         }
     };
-    let Answer { rows, maybe_more, attempt } = first;
-    let first = rows.select(&select.variables);
+    let Answer { rows, maybe_more, may_be_cut, attempt } = first;
+    let mut first = rows.select(&select.variables);
+    if select.is_grouped && matches!(&first[..], [only] if is_no_group(only)) {
+        return Ok(Selected::default());
+    }
     let n = first.len();
     if n == 0 && select.has_a_row {
-        let message =
-            "an aggregate came back with no row, which is how some servers report a time-out";
-        return Err(Failure::new(Kind::Incomplete, message));
+        return Err(no_aggregate());
     }
     let is_enough = [select.limit, select.at_most].into_iter().flatten().any(|enough| n >= enough);
     let is_full_page = asked == Some(n);
-    if is_enough
-        || n == 0 && !maybe_more
-        || !is_full_page && !maybe_more && cap_is_above(endpoint, n, attempt).await
-    {
-        return Ok(Selected::new(first, select.limit));
+    let mut counted = None;
+    if !is_enough && !is_full_page && (may_be_cut || select.needs_witness) {
+        counted = Box::pin(Pager::new(endpoint, select, &first).count_up_to(select.limit)).await?;
     }
-    let rows = Box::pin(page(endpoint, select, first, attempt)).await?;
-    if rows.len() > n && !is_full_page {
+    let is_whole = match counted {
+        Some(count) if n == 0 && count > 0 => return Err(cut_in_silence()),
+        Some(count) => count == n,
+        None if n == 0 => !maybe_more,
+        None => {
+            is_enough || !is_full_page && !maybe_more && cap_is_above(endpoint, n, attempt).await
+        }
+    };
+    if !is_whole {
+        first = Box::pin(page(endpoint, select, first, attempt)).await?;
+    }
+    if counted.is_some_and(|count| first.len() < count) {
+        return Err(cut_in_silence());
+    } else if first.len() > n && !is_full_page && !may_be_cut {
         endpoint.note_row_cap(n);
     }
-    Ok(Selected::new(rows, select.limit))
+    Ok(Selected { is_paged: !is_whole && first.len() > n, ..Selected::new(first, select.limit) })
+}
+
+fn no_aggregate() -> Failure {
+    let message = "an aggregate came back with no row, which is how some servers report a time-out";
+    Failure::new(Kind::Incomplete, message)
+}
+
+fn cut_in_silence() -> Failure {
+    let message =
+        "the server gave fewer rows than it counts, which is how some servers report a time-out";
+    Failure::new(Kind::Incomplete, message)
+}
+
+/// Some servers answer a `GROUP BY` that matches nothing with one row, which has no keys, and
+/// aggregates over nothing.
+fn is_no_group(row: &Row) -> bool {
+    row.contains(&None) && row.iter().flatten().all(|term| matches!(&*text_of(term), "0" | ""))
 }
 
 /// Past our limit for one answer, or that of `quadrat serve`.
@@ -84,16 +113,7 @@ async fn page(
     first: Vec<Row>,
     attempt: u32,
 ) -> Result<Vec<Row>, Failure> {
-    let mut pager = Pager {
-        endpoint,
-        select,
-        group: select.group(),
-        columns: select.variables.clone(),
-        size: first.len().max(1),
-        limit: select.limit,
-        drain: select.drain.clone(),
-        sample: first.first().cloned(),
-    };
+    let mut pager = Pager::new(endpoint, select, &first);
     if let Some(body) = &select.unlimited_body {
         // Which rows a `LIMIT` without an order keeps may change from page to page.
         let unlimited = Select { body: body.clone(), ..select.clone() };
@@ -160,7 +180,20 @@ fn number(term: Option<&Term>) -> Option<usize> {
     literal.value().trim().trim_end_matches(".0").parse().ok()
 }
 
-impl Pager<'_> {
+impl<'a> Pager<'a> {
+    fn new(endpoint: &'a Endpoint, select: &'a Select, first: &[Row]) -> Self {
+        Self {
+            endpoint,
+            select,
+            group: select.group(),
+            columns: select.variables.clone(),
+            size: first.len().max(1),
+            limit: select.limit,
+            drain: select.drain.clone(),
+            sample: first.first().cloned(),
+        }
+    }
+
     async fn ask(&self, query: &str) -> Result<Rows, Failure> {
         let query = format!("{}{query}", self.select.prologue);
         Ok(self.endpoint.ask(&query, self.select.timeout, true).await?.rows)
@@ -168,17 +201,27 @@ impl Pager<'_> {
 
     /// The number of rows, if the server supports counting. It need not count past `maxRows`.
     async fn count(&self) -> Result<Option<usize>, Failure> {
+        self.count_up_to(None).await
+    }
+
+    async fn count_up_to(&self, limit: Option<usize>) -> Result<Option<usize>, Failure> {
         let max_rows = self.endpoint.sources.settings.max_rows;
         // Virtuoso would hold a `LIMIT` over any `ORDER BY` against its sort limit.
-        let rows =
-            match self.columns.is_empty() || self.group.to_ascii_uppercase().contains("ORDER") {
-                true => self.group.clone(),
-                false => format!("{{ SELECT * WHERE {} LIMIT {} }}", self.group, max_rows + 1),
-            };
+        let rows = match limit.is_none()
+            && (self.columns.is_empty() || self.group.to_ascii_uppercase().contains("ORDER"))
+        {
+            true => self.group.clone(),
+            false => format!(
+                "{{ SELECT * WHERE {} LIMIT {} }}",
+                self.group,
+                limit.unwrap_or(max_rows + 1)
+            ),
+        };
         let count =
             match self.ask(&format!("SELECT (COUNT(*) AS ?{COUNT}) WHERE {{ {rows} }}")).await {
                 Ok(rows) => match &rows.select(&[Variable::new_unchecked(COUNT)])[..] {
                     [row] => number(row[0].as_ref()),
+                    [] => return Err(no_aggregate()),
                     _ => None,
                 },
                 Err(failure) if failure.kind == Kind::Unsupported => None,

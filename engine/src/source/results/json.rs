@@ -1,19 +1,35 @@
 //! Results in JSON.
 
 use super::{RawTerm, Table, Unreadable};
+use regex::bytes::{Captures, Regex};
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
 
 pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
     // The parser can let through either odd strings or values that are not strings.
     read_as(body, table, Fields::Bytes).or_else(|fault| match fault {
         Unreadable::Broken(_) => {
             *table = Table::default();
-            read_as(body, table, Fields::Values)
+            read_as(&with_json_escapes(body), table, Fields::Values)
         }
         other => Err(other),
+    })
+}
+
+/// Old Virtuoso writes a character beyond the first plane as Turtle does: `\U0001F600`.
+fn with_json_escapes(body: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\\\|\\U([[:xdigit:]]{8})").expect("a valid pattern"));
+    ESCAPE.replace_all(body, |found: &Captures<'_>| {
+        let digits = found.get(1).map(|digits| String::from_utf8_lossy(digits.as_bytes()));
+        let character =
+            digits.and_then(|digits| char::from_u32(u32::from_str_radix(&digits, 16).ok()?));
+        character
+            .filter(|c| !c.is_ascii())
+            .map_or(found[0].to_vec(), |c| c.to_string().into_bytes())
     })
 }
 
@@ -175,6 +191,17 @@ impl<'de> Visitor<'de> for At<'_, '_> {
                 (Level::Document, b"meta") => {
                     let total = map.next_value::<Value>()?["result-size-total"].as_u64();
                     reader.table.results.announced_rows = total.map(|rows| rows as usize);
+                }
+                (Level::Document | Level::Results, b"warnings") => {
+                    let warnings: Value = map.next_value()?;
+                    let mut texts = warnings
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .chain([&warnings])
+                        .filter_map(Value::as_str);
+                    reader.table.results.warning =
+                        texts.find(|text| !text.starts_with("parser warning")).map(String::from);
                 }
                 (Level::Document | Level::Results, b"error" | b"exception") => {
                     let error: Value = map.next_value()?;

@@ -20,6 +20,8 @@ pub(super) struct Results {
     pub is_boolean: bool,
     /// The number of rows that the server says the query has.
     pub announced_rows: Option<usize>,
+    /// 4store's word that it gave up on a part of the work.
+    pub warning: Option<String>,
 }
 
 /// Why a body is not a whole result.

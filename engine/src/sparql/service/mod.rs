@@ -2,8 +2,10 @@
 
 mod inputs;
 
+use super::data::is_hidden;
 use super::lexer::{Tokens, edited};
 use super::parse::leniently;
+use crate::source::Graphs;
 use crate::store::Row;
 use crate::store::algebra::{Node, certain, children, in_scope};
 use inputs::Inputs;
@@ -11,6 +13,7 @@ use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
 };
+use spargebra::term::NamedNodePattern;
 use spargebra::{Query, SparqlParser, SparqlSyntaxError};
 use std::collections::HashSet;
 
@@ -87,9 +90,10 @@ impl ServiceBody {
         let needed: Vec<_> =
             variables.iter().filter(|v| outside.contains(v.as_str())).cloned().collect();
         let volatile = volatile(&pattern);
+        let all = variables.len();
+        variables.retain(|variable| !is_hidden(variable.as_str()));
         // Paging needs the stable columns beside those that are not.
-        let is_narrowed =
-            needed.len() < variables.len() && !needed.iter().any(|v| volatile.contains(v));
+        let is_narrowed = needed.len() < all && !needed.iter().any(|v| volatile.contains(v));
         let (at_most, has_a_row) = bounds(&pattern);
         let is_unordered = |inner| {
             !Node::Pattern(inner)
@@ -111,6 +115,46 @@ impl ServiceBody {
             text,
             pattern,
         })
+    }
+
+    /// Whether it goes to `$rawEndpointUrl`.
+    pub fn is_own(&self) -> bool {
+        self.target == super::bind::PLACEHOLDER
+    }
+
+    /// Whether it has a `GROUP BY`.
+    pub fn is_grouped(&self) -> bool {
+        crate::store::algebra::is_grouped(&self.pattern)
+    }
+
+    /// Where its patterns look, if that is only the default graph, or only named graphs of which
+    /// it wants to know nothing. `statement` is the text that it stands in.
+    pub fn sole_graphs(&self, statement: &str) -> Option<Graphs> {
+        let mut named = Vec::new();
+        Node::Pattern(&self.pattern).each(|node| {
+            if let Node::Pattern(GraphPattern::Graph { name, .. }) = node {
+                named.push(name);
+            }
+        });
+        let tokens = Tokens::new(statement);
+        let is_incidental = |name: &&NamedNodePattern| match name {
+            NamedNodePattern::Variable(graph) => {
+                let mut uses =
+                    (1..tokens.len()).filter(|&i| tokens.variable(i) == Some(graph.as_str()));
+                uses.all(|i| tokens.is(i - 1, "GRAPH"))
+            }
+            NamedNodePattern::NamedNode(_) => false,
+        };
+        match (reads_default_graph(&self.pattern), &named[..]) {
+            (true, []) => Some(Graphs::Default),
+            (false, [_, ..]) if named.iter().all(is_incidental) => Some(Graphs::Named),
+            _ => None,
+        }
+    }
+
+    /// Whether it uses a macro that depends on its source.
+    pub fn needs_layout(&self) -> bool {
+        super::needs_layout(&self.text)
     }
 
     pub(super) fn keep_all_rows(&mut self) {
@@ -162,6 +206,21 @@ impl ServiceBody {
         } else {
             self.inputs.fill(&self.text, columns, values, bind)
         }
+    }
+}
+
+fn reads_default_graph(pattern: &GraphPattern) -> bool {
+    // No data has our own terms, so a pattern with one asks about the server.
+    let is_probe = |subject: &dyn ToString, property: &dyn ToString| {
+        [subject, property].iter().any(|term| term.to_string().contains("<urn:quadrat:"))
+    };
+    match pattern {
+        GraphPattern::Bgp { patterns } => {
+            patterns.iter().any(|triple| !is_probe(&triple.subject, &triple.predicate))
+        }
+        GraphPattern::Path { subject, path, .. } => !is_probe(subject, path),
+        GraphPattern::Graph { .. } | GraphPattern::Service { .. } => false,
+        other => children(other).into_iter().any(reads_default_graph),
     }
 }
 

@@ -42,16 +42,6 @@ impl Writer {
         self.snapshot(self.manifest.parts())
     }
 
-    /// The same without what changes have added to other graphs than `graph`.
-    pub fn without_additions_but_to(&self, graph: &str) -> io::Result<Snapshot> {
-        let loads = self.manifest.loads.values().flatten().flat_map(|load| load.parts.clone());
-        let changes = self.manifest.changes.iter().cloned().map(|mut part| {
-            part.graphs.retain(|own| part.removes || own == graph);
-            Part { has_dead_graphs: true, ..part }
-        });
-        self.snapshot(&loads.chain(changes).collect_vec())
-    }
-
     /// Merges the generations that are due. What the store has stays the same.
     pub fn compact(&mut self) -> io::Result<()> {
         let generations = self.manifest.changes.chunk_by(|a, b| a.serial == b.serial).rev();

@@ -15,6 +15,7 @@ pub use changes::Change;
 pub use snapshot::{DiskId, Snapshot};
 pub use writer::{Staging, Writer};
 
+use super::Dataset;
 use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -138,6 +139,18 @@ impl Manifest {
         (manifest.filter(|manifest| (1..=FORMAT).contains(&manifest.format))).ok_or_else(|| {
             io::Error::other(format!("its {MANIFEST} is damaged, or from a later quadrat"))
         })
+    }
+
+    /// The segments of the store in `folder` that hold the provenance of loads. A load writes
+    /// that last, to a segment of its own, which goes if its graph is dropped.
+    pub fn provenance_parts(&self, folder: &Path) -> io::Result<Vec<&Part>> {
+        let mut parts = Vec::new();
+        for load in self.loads.values().flatten() {
+            let (Some(node), Some(part)) = (&load.node_set, load.parts.last()) else { continue };
+            let node = NamedNodeRef::new_unchecked(node).into();
+            parts.extend(Snapshot::of(folder, [part])?.id(&node).map(|_| part));
+        }
+        Ok(parts)
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {

@@ -8,7 +8,7 @@ use crate::store::orders::{self, GSPO, ORDERS};
 use crate::store::query::quad_of;
 use crate::store::terms::graph_term;
 use crate::store::{Dataset, Id, IdQuad};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use oxigraph::model::{Quad, Term, TermRef};
 use std::borrow::Cow;
@@ -96,9 +96,27 @@ pub struct Snapshot {
 impl Snapshot {
     /// The whole store in `folder`.
     pub fn open(folder: &Path) -> io::Result<Self> {
+        Self::of_latest(folder, |manifest| Self::of(folder, manifest.parts()))
+    }
+
+    /// The store in `folder` without the provenance of its loads.
+    pub fn open_data(folder: &Path) -> io::Result<Self> {
+        Self::of_latest(folder, |manifest| {
+            let provenance: HashSet<_> =
+                manifest.provenance_parts(folder)?.into_iter().map(|part| &part.file).collect();
+            Self::of(folder, manifest.parts().filter(|part| !provenance.contains(&part.file)))
+        })
+    }
+
+    /// Only the provenance of the loads of the store in `folder`.
+    pub fn open_provenance(folder: &Path) -> io::Result<Self> {
+        Self::of_latest(folder, |manifest| Self::of(folder, manifest.provenance_parts(folder)?))
+    }
+
+    fn of_latest(folder: &Path, open: impl Fn(&Manifest) -> io::Result<Self>) -> io::Result<Self> {
         let mut manifest = Manifest::read(folder)?;
         loop {
-            let error = match Self::of(folder, manifest.parts()) {
+            let error = match open(&manifest) {
                 Ok(snapshot) => return Ok(snapshot),
                 Err(error) => error,
             };

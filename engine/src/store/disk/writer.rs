@@ -72,7 +72,7 @@ impl Writer {
         [SEGMENTS, SCRATCH]
             .into_iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-        writer.sweep();
+        writer.sweep(&Manifest::default());
         Ok(writer)
     }
 
@@ -163,13 +163,20 @@ impl Writer {
             Ok(serde_json::to_writer(file, &self.manifest)?)
         })?;
         sync(&self.folder)?;
-        self.sweep();
+        self.sweep(&Manifest::default());
         Ok(())
     }
 
-    /// Deletes the segments that the manifest does not name. A reader that has one open keeps it.
-    fn sweep(&self) {
-        let named: HashSet<_> = self.manifest.parts().map(|part| part.file.as_ref()).collect();
+    /// Frees the disk of what a failed load has written. No staging may be under way.
+    pub fn discard_staged(&self) -> io::Result<()> {
+        Manifest::read(&self.folder).map(|committed| self.sweep(&committed))
+    }
+
+    /// Deletes the segments that neither its manifest nor `other` names. A reader that has one open
+    /// keeps it.
+    fn sweep(&self, other: &Manifest) {
+        let named: HashSet<_> =
+            self.manifest.parts().chain(other.parts()).map(|part| part.file.as_ref()).collect();
         for entry in self.folder.join(SEGMENTS).read_dir().into_iter().flatten().flatten() {
             if !named.contains(entry.file_name().as_os_str()) {
                 let _ = fs::remove_file(entry.path());

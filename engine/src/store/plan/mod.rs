@@ -7,8 +7,10 @@
 
 mod chain;
 mod estimate;
+pub(super) mod functions;
 pub(super) mod paths;
 pub(super) mod ranks;
+pub(super) mod scopes;
 mod simplify;
 
 use super::Dataset;

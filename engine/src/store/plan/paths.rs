@@ -1,10 +1,11 @@
 //! Property paths for which Oxigraph gives another number of rows than the standard does.
 
 use crate::store::algebra::{self, Rewrite, in_scope};
-use spargebra::algebra::{GraphPattern, PropertyPathExpression};
+use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{BlankNode, NamedNodePattern, TermPattern, TriplePattern};
 
-/// `a|b` is a `UNION`, so a pair that both connect comes twice.
+/// `a|b` is a `UNION`, so a pair that both connect comes twice. `a*` and `a?` connect a constant with
+/// itself, though the graph does not have it.
 pub struct Alternatives;
 
 fn unfold(subject: TermPattern, path: PropertyPathExpression, object: TermPattern) -> GraphPattern {
@@ -22,8 +23,34 @@ fn unfold(subject: TermPattern, path: PropertyPathExpression, object: TermPatter
             left: unfold(subject.clone(), *a, object.clone()).into(),
             right: unfold(subject, *b, object).into(),
         },
+        path @ (ZeroOrMore(_) | ZeroOrOne(_)) => {
+            let stray = stray(&subject, &object).or_else(|| stray(&object, &subject));
+            let path = GraphPattern::Path { subject, path, object };
+            stray.into_iter().fold(path, |path, stray| GraphPattern::Union {
+                left: path.into(),
+                right: stray.into(),
+            })
+        }
         path => GraphPattern::Path { subject, path, object },
     }
+}
+
+/// `variable` bound to `constant`, if the graph has no such node.
+fn stray(variable: &TermPattern, constant: &TermPattern) -> Option<GraphPattern> {
+    let (TermPattern::Variable(variable), TermPattern::NamedNode(iri)) = (variable, constant)
+    else {
+        return None;
+    };
+    let path =
+        PropertyPathExpression::ZeroOrOne(PropertyPathExpression::NamedNode(iri.clone()).into());
+    let is_node = Expression::Exists(
+        GraphPattern::Path { subject: constant.clone(), path, object: constant.clone() }.into(),
+    );
+    let row = GraphPattern::Values {
+        variables: vec![variable.clone()],
+        bindings: vec![vec![Some(iri.clone().into())]],
+    };
+    Some(algebra::filter(row, Expression::Not(is_node.into())))
 }
 
 impl Rewrite for Alternatives {

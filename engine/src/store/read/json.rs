@@ -1,5 +1,6 @@
 //! JSON-LD, as one document or as one on each line.
 
+use super::limits::check_json;
 use super::syntax::is_statement;
 use super::{JSON_LD, MAX_LINE, Parse, ReadError, SyntaxFault};
 use oxigraph::io::{LoadedDocument, RdfParseError, RdfParser};
@@ -71,6 +72,8 @@ impl Parse<'_, '_> {
     /// gives the nodes under an undefined key. So the lenient one reads first, and the strict one
     /// gives the data of a document that has such nodes.
     fn json_document(&mut self, mut text: impl Read + Seek) -> Result<(), ReadError> {
+        text.rewind()?;
+        check_json(BufReader::new(&mut text))?;
         let (mut held, mut has_undefined_nodes) = (Vec::new(), false);
         for quad in self.json_quads(&mut text, true)? {
             let quad = quad?;
@@ -108,7 +111,11 @@ impl Parse<'_, '_> {
         let loader = AssertUnwindSafe((self.reader.contexts.clone(), missing.clone()));
         let quads = parser.for_reader(BufReader::new(text)).with_document_loader(move |url| {
             let (contexts, missing) = &*loader;
-            let content = contexts(url).inspect_err(|why| _ = missing.set(why.clone()))?;
+            let checked = |content: Vec<u8>| {
+                check_json(&content[..]).map(|()| content).map_err(|error| error.to_string())
+            };
+            let content =
+                contexts(url).and_then(checked).inspect_err(|why| _ = missing.set(why.clone()))?;
             Ok(LoadedDocument { url: url.into(), content, format: JSON_LD })
         });
         Ok(quads.map(move |quad| {

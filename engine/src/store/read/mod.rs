@@ -6,6 +6,7 @@ mod archive;
 mod document;
 mod error;
 mod json;
+mod limits;
 mod lines;
 mod names;
 mod schema_org;
@@ -15,6 +16,7 @@ mod tally;
 mod text;
 mod turtle;
 mod xml;
+mod xml_literal;
 
 pub use archive::{files_in, is_archive};
 pub use document::Document;

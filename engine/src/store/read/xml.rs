@@ -1,7 +1,11 @@
 //! RDF/XML, which cannot be read on after a syntax error.
 
-use super::{Parse, ReadError, SyntaxFault};
+use super::limits::Metered;
+use super::xml_literal::canonical;
+use super::{MAX_LINE, Parse, ReadError, SyntaxFault, too_long};
 use oxigraph::io::{RdfFormat, RdfParseError, RdfParser};
+use oxigraph::model::Quad;
+use std::cell::Cell;
 use std::io::Read;
 
 /// The parser takes a document that was cut between two tags for a whole one. With this after it,
@@ -13,10 +17,14 @@ impl Parse<'_, '_> {
         let parser = RdfParser::from_format(RdfFormat::RdfXml);
         let parser = if self.is_strict() { parser } else { parser.lenient() };
         let parser = parser.clone().with_base_iri(self.base).unwrap_or(parser);
-        for quad in parser.for_reader(input.chain(END.as_bytes())) {
+        let taken = &Cell::new(0);
+        for quad in parser.for_reader(Metered { input, taken }.chain(END.as_bytes())) {
+            if taken.replace(0) > MAX_LINE {
+                return Err(too_long("a statement"));
+            }
             let error = match quad {
                 Ok(quad) => {
-                    self.check(quad)?;
+                    self.check(Quad { object: canonical(quad.object), ..quad })?;
                     continue;
                 }
                 Err(RdfParseError::Io(error)) => return Err(error.into()),

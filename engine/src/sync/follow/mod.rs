@@ -17,7 +17,7 @@ mod tracker;
 mod updates;
 mod values;
 
-pub use feed::ChangesetId;
+pub use feed::{ChangesetId, Gap};
 pub use interest::{Subscription, subscriptions};
 pub use replica::Sent;
 
@@ -72,6 +72,8 @@ pub struct Options {
     pub only: Option<String>,
     /// Go on without the triples that an endpoint will not take.
     pub skips_refused: bool,
+    /// Take the changesets that a feed lacks for never published.
+    pub accepts_gaps: bool,
 }
 
 /// Where one target stands in one feed.
@@ -85,6 +87,8 @@ pub struct Standing {
     /// The first changeset that the target lacks, if it has begun.
     pub next: Option<ChangesetId>,
     pub newest: Option<ChangesetId>,
+    /// The numbers that the feed skipped, whose changes the target may lack.
+    pub gaps: Vec<Gap>,
     pub error: Option<SyncError>,
 }
 
@@ -117,6 +121,7 @@ impl Standing {
 
     fn note(&mut self, note: &Note, mark: usize) {
         let mark = &note.marks[mark];
+        self.gaps = mark.gaps.iter().copied().filter(|gap| gap.skips_numbers()).collect();
         (self.applied, self.next) =
             (mark.applied, Some(mark.applied.map_or(mark.began, ChangesetId::next)));
     }
@@ -219,7 +224,13 @@ impl Follower {
             let outcome = self.follow(address, &mut readers, &mut replicas).await;
             for mut reader in readers {
                 reader.commit(&mut replicas).await;
-                reader.standing.error = reader.standing.error.or(outcome.clone().err());
+                let accepted = if self.options.accepts_gaps {
+                    reader.accept_gaps(&mut replicas)
+                } else {
+                    Ok(())
+                };
+                reader.standing.error =
+                    reader.standing.error.or(outcome.clone().and(accepted).err());
                 standings.push(reader.standing);
             }
         }
@@ -280,7 +291,10 @@ impl Follower {
     ) -> Result<(), SyncError> {
         let feed = Feed::new(address, self.sources.clone());
         let newest = feed.newest().await?;
-        readers.iter_mut().for_each(|reader| reader.standing.newest = Some(newest));
+        for reader in &mut *readers {
+            reader.standing.newest = Some(newest);
+            reader.rewind(&feed).await?;
+        }
         let Some(from) = readers.iter().map(|reader| reader.next).min() else { return Ok(()) };
         let (mut changesets, mut due) =
             (feed.changesets(from, newest, sieve_of(readers)), Instant::now() + COMMIT_PAUSE);

@@ -52,7 +52,7 @@ impl Heap {
                 ))),
                 false => self.put(&triple, Status::Aside),
             };
-            read_store(&Snapshot::open(seed.as_ref())?, None, &wants.sieve, take)?;
+            read_store(&Snapshot::open_data(seed.as_ref())?, None, &wants.sieve, take)?;
             return Ok(());
         }
         let take = |quad: Quad| {

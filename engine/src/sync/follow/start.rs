@@ -148,6 +148,7 @@ impl Follower {
             began,
             token,
             applied: None,
+            gaps: Vec::new(),
             by_value: track.is_live || old.as_ref().is_some_and(|old| old.by_value),
             found_in: old.iter().flat_map(|old| old.found_in.clone()).collect(),
         };
@@ -195,7 +196,8 @@ impl Follower {
                 _ => self.begin(replica, wants, number, mark, base).await,
             };
         }
-        let mark = Mark { start: old.start.clone(), applied: old.applied, ..mark };
+        let mark =
+            Mark { start: old.start.clone(), applied: old.applied, gaps: old.gaps.clone(), ..mark };
         if (&old.joins, old.is_live) == (&mark.joins, mark.is_live) {
             replica.state.note.marks[number] = mark;
             return Ok((number, Sent::default()));
@@ -228,9 +230,7 @@ impl Follower {
             Base::Nothing => {}
         }
         if mark.applied.is_none() {
-            let found_in =
-                adopt(replica, wants, &known, &mut heap, matches!(base, Base::Known)).await?;
-            mark.found_in = mark.found_in.into_iter().chain(found_in).unique().collect();
+            adopt(replica, wants, &known, &mut heap, matches!(base, Base::Known)).await?;
         }
         (self.progress)(&format!("finding the matches for {}", replica.target.location));
         mark.by_value |= heap.by_value;
@@ -244,21 +244,19 @@ impl Follower {
     }
 }
 
-/// Takes what the target has for known, and perhaps what an endpoint for partial matches has. Gives
-/// the embedded target's graphs that had some.
+/// Takes what the target has for known, and perhaps what an endpoint for partial matches has.
 async fn adopt(
     replica: &Replica,
     wants: &Wants,
     known: &Known,
     heap: &mut Heap,
     with_asides: bool,
-) -> Result<Vec<String>, SyncError> {
+) -> Result<(), SyncError> {
     let asides = replica
         .asides
         .iter()
         .filter(|own| with_asides && own.is_remote())
         .map(|own| (own, Status::Aside));
-    let mut graphs = Vec::new();
     for (store, status) in [(&replica.target, Status::Found)].into_iter().chain(asides) {
         let take = |triple: Triple| {
             // What we put there is accounted for, under this feed or another.
@@ -272,9 +270,9 @@ async fn adopt(
             heap.by_value |= store.is_remote() && usual_spelling(&triple[2]).is_some();
             heap.put(&triple, status)
         };
-        graphs.extend(store.read(&wants.sieve, take).await?);
+        store.read(&wants.sieve, take).await?;
     }
-    Ok(graphs)
+    Ok(())
 }
 
 /// Makes `heap` all that is known, in place of `old`. Gives what that changes for the target.

@@ -3,7 +3,7 @@
 //! One commit saves a change with its cursor, and says that the change is owed. It is then sent to
 //! the target, and a second commit clears the debt. After a crash it is sent again.
 
-use super::feed::ChangesetId;
+use super::feed::{ChangesetId, Gap};
 use super::pattern::Shape;
 use super::target::Location;
 use crate::store::disk::{self, Change, Manifest, Writer};
@@ -57,8 +57,11 @@ pub(super) struct Mark {
     pub applied: Option<ChangesetId>,
     /// Some of its literals came from a server, which may have respelt them.
     pub by_value: bool,
-    /// The embedded target's graphs in which triples were found.
+    /// The other graphs of an embedded target that an earlier release took for a part of the replica.
     pub found_in: Vec<String>,
+    /// What the feed lacked before `applied`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
 }
 
 impl Mark {

@@ -8,7 +8,7 @@ use super::updates::Remote;
 use crate::source::Sources;
 use crate::store::Dataset;
 use crate::store::disk::{self, DiskId, Manifest, Snapshot, Writer};
-use crate::store::terms::{graph_term, text_of};
+use crate::store::terms::graph_term;
 use crate::sync::SyncError;
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, NamedNodeRef, Term};
@@ -108,24 +108,30 @@ impl Target {
         Ok(manifest.emptied.get(self.location.stored_graph().as_str()).copied())
     }
 
-    /// Hands over each triple that it has and that fits, and gives the embedded graphs that have one.
+    /// Hands over each triple that it has and that fits. A store's other graphs are not its own.
     pub async fn read(
         &self,
         sieve: &Sieve,
         take: impl FnMut(Triple) -> io::Result<()>,
-    ) -> Result<Vec<String>, SyncError> {
+    ) -> Result<(), SyncError> {
         match &self.location {
             Location::Store { folder, graph } if disk::is_store(folder) => {
-                let (writer, own) = (writer(folder).await?, self.location.stored_graph());
-                // What was added to another graph quad by quad is another replica's.
-                let store = writer.without_additions_but_to(own.as_str())?;
-                drop(writer);
-                Ok(read_store(&store, graph.as_ref(), sieve, take)?)
+                if graph.is_none() && !Manifest::read(folder)?.loads.is_empty() {
+                    tracing::warn!(
+                        "the graphs that were loaded into {} are left as they are; to keep one up to date, name it with qd:graph",
+                        self.location
+                    );
+                }
+                Ok(read_store(
+                    &Snapshot::open(folder)?,
+                    Some(self.location.stored_graph()),
+                    sieve,
+                    take,
+                )?)
             }
-            Location::Store { .. } => Ok(Vec::new()),
+            Location::Store { .. } => Ok(()),
             Location::Endpoint { query, update, .. } => {
-                self.remote(query, update).await?.read(sieve, take).await?;
-                Ok(Vec::new())
+                self.remote(query, update).await?.read(sieve, take).await
             }
         }
     }
@@ -164,28 +170,26 @@ impl Target {
     }
 }
 
-/// Hands over the fitting triples of `graph`, or of all, and gives the graphs that have one.
+/// Hands over the fitting triples of `graph`, or of all.
 pub(super) fn read_store(
     store: &Snapshot,
-    graph: Option<&NamedNode>,
+    graph: Option<NamedNodeRef<'_>>,
     sieve: &Sieve,
     mut take: impl FnMut(Triple) -> io::Result<()>,
-) -> io::Result<Vec<String>> {
-    let mut graphs = indexmap::IndexSet::new();
+) -> io::Result<()> {
     for pattern in &sieve.0 {
         let [s, p, o] = pattern.0.each_ref().map(|slot| match slot {
             Slot::Term(term) => Some(DiskId::of(term.as_ref())),
             Slot::Variable(_) => None,
         });
-        for [s, p, o, g] in store.scan([s, p, o, graph.map(|own| DiskId::of(own.into()))]) {
+        for [s, p, o, _] in store.scan([s, p, o, graph.map(|own| DiskId::of(own.into()))]) {
             let triple = store.terms([s, p, o]);
             if pattern.fits(&triple) {
-                graphs.insert(g);
                 take(triple)?;
             }
         }
     }
-    Ok(graphs.into_iter().map(|graph| text_of(&store.term(graph)).into()).collect())
+    Ok(())
 }
 
 /// Inserts into the first of `graphs`, and deletes from all.

@@ -3,7 +3,7 @@
 use super::Standing;
 use super::apply::Wants;
 use super::ask::Endpoint;
-use super::feed::{Address, Changeset, ChangesetId};
+use super::feed::{Address, Changeset, ChangesetId, Feed, Gap};
 use super::interest::Track;
 use super::known::Known;
 use super::replica::Replica;
@@ -12,6 +12,8 @@ use crate::source::Sources;
 use crate::sync::SyncError;
 use std::sync::Arc;
 
+/// So many of the latest ends of hours are looked at again, in case a changeset comes late.
+const WATCHED_HOURS: usize = 2;
 /// Changed triples and their terms that are held in memory between commits.
 const MAX_WEIGHT: usize = 500_000;
 
@@ -30,6 +32,10 @@ pub(super) struct Tracker {
     /// What the changesets since the last commit have made, and the last of them.
     batch: Option<(Known, ChangesetId)>,
     uncommitted: u64,
+    /// What the feed has lacked, up to the batch's end.
+    gaps: Vec<Gap>,
+    /// It has had a changeset, or was told with which to begin.
+    expects_next: bool,
 }
 
 impl Tracker {
@@ -54,9 +60,45 @@ impl Tracker {
             replica: place,
             batch: None,
             uncommitted: 0,
+            gaps: replica.state.note.marks[mark].gaps.clone(),
+            expects_next: replica.state.note.marks[mark].applied.is_some()
+                || replica.state.note.marks[mark].start[1].is_some(),
             wants,
             standing,
             mark,
+        }
+    }
+
+    /// Goes back to the first changeset that has come late, if one has. All after it are then
+    /// applied again, in their order.
+    pub async fn rewind(&mut self, feed: &Feed) -> Result<(), SyncError> {
+        if let Some(late) = feed.first_late(&self.gaps).await? {
+            tracing::warn!(
+                "{late} of {} came late, so the feed is read again from there",
+                feed.address.name
+            );
+            self.gaps.iter_mut().for_each(|gap| gap.to = gap.to.min(late));
+            self.gaps.retain(|gap| gap.from < gap.to);
+            (self.next, self.repeats) = (late, None);
+        }
+        Ok(())
+    }
+
+    /// Takes what the feed has lacked so far for never published.
+    pub fn accept_gaps(&mut self, replicas: &mut [Option<Replica>]) -> Result<(), SyncError> {
+        let Some(replica) = &mut replicas[self.replica] else { return Ok(()) };
+        replica.state.note.marks[self.mark].gaps.retain(|gap| !gap.skips_numbers());
+        self.standing.note(&replica.state.note, self.mark);
+        replica.state.save()
+    }
+
+    fn note_gaps(&mut self, expected: ChangesetId, found: ChangesetId) {
+        if std::mem::replace(&mut self.expects_next, true) {
+            self.gaps.extend(Gap::between(expected, found));
+        }
+        let mut ends = self.gaps.iter().rev().filter(|gap| !gap.skips_numbers());
+        if let Some(&stale) = ends.nth(WATCHED_HOURS) {
+            self.gaps.retain(|&gap| gap != stale);
         }
     }
 
@@ -70,8 +112,10 @@ impl Tracker {
                 Some(SyncError::Failed("it has to wait for the change that failed".into()));
             return;
         };
+        let expected = self.repeats.map_or(self.next, ChangesetId::next);
         match self.take(changeset, replica).await {
             Ok(is_due) => {
+                self.note_gaps(expected, changeset.id);
                 self.next = changeset.id.next();
                 if is_due {
                     self.commit(replicas).await;
@@ -114,6 +158,7 @@ impl Tracker {
             let (mut added, mut removed) = (writer.stage(), writer.stage());
             known.stage(&mut added, &mut removed)?;
             let change = writer.change(added, removed)?;
+            replica.state.note.marks[self.mark].gaps.clone_from(&self.gaps);
             replica
                 .commit(Owed { change, mark: self.mark, is_whole: false, applied: Some(last) })
                 .await

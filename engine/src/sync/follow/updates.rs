@@ -4,7 +4,7 @@ use super::Triple;
 use super::ask::Endpoint;
 use super::feed::Sieve;
 use crate::http::Failure;
-use crate::source::{Sources, excerpt, is_virtuoso};
+use crate::source::{Sources, excerpt};
 use crate::store::usual_spelling;
 use crate::sync::SyncError;
 use crate::sync::link::{Endpoints, Link, LogMode, LoginNames};
@@ -47,8 +47,7 @@ impl Remote {
         sources: &Arc<Sources>,
     ) -> Result<Self, SyncError> {
         let reader = Endpoint::open(query.as_str(), sources);
-        let is_virtuoso =
-            is_virtuoso(reader.source.reach().await.map_err(|failure| failure.at(query))?);
+        let is_virtuoso = reader.source.is_virtuoso().await.map_err(|failure| failure.at(query))?;
         let named = update
             .query_pairs()
             .chain(query.query_pairs())

@@ -18,20 +18,6 @@ use state::State;
 use std::sync::Arc;
 use url::Url;
 
-/// The graphs in which Virtuoso keeps its own settings. They are copied only by name.
-const SYSTEM_GRAPHS: [&str; 8] = [
-    "http://www.openlinksw.com/schemas/virtrdf#",
-    "http://www.w3.org/ns/ldp#",
-    "urn:activitystreams-owl:map",
-    "urn:core:services:sparql",
-    "http://localuriqaserver/sparql",
-    "http://localhost:8890/sparql",
-    "http://localhost:8890/DAV",
-    "http://localhost:8890/DAV/",
-];
-/// Virtuoso also comes with a part of OWL's vocabulary.
-const VIRTUOSO_OWL: &str = "http://www.w3.org/2002/07/owl#";
-
 /// Which graphs to copy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -113,13 +99,16 @@ impl Mirror {
                 .ask_afresh(Select::new(format!("GRAPH ?g {{ {triple} }}"), &["g"], true))
                 .await?;
             let names = rows.iter().flatten().flatten().map(text_of).sorted().collect_vec();
-            let is_virtuoso = names.iter().any(|name| name == SYSTEM_GRAPHS[0]);
+            let system =
+                if names.is_empty() { Vec::new() } else { self.source.system_graphs().await? };
             if names.is_empty() && *wanted == Wanted::All {
                 tracing::warn!("{} has no named graph, so its default graph is copied", self.url);
                 graphs.push(None);
             }
             for text in &names {
-                if !(is_virtuoso && (SYSTEM_GRAPHS.contains(&&**text) || text == VIRTUOSO_OWL)) {
+                if system.iter().any(|graph| graph.as_str() == text) {
+                    tracing::warn!("{text} is a system graph, and is copied only if it is named");
+                } else {
                     // A name that is no IRI fails when its turn comes.
                     graphs.push(Some(NamedNode::new_unchecked(&**text)));
                 }

@@ -151,10 +151,10 @@ impl Settings {
         match self.graph_parameter.trim() {
             // RDF4J would name the graph after the whole URL if it stood in the path.
             "rdf-graphs" => {
-                url.set_path(&format!(
-                    "{}/rdf-graphs/service",
-                    self.upload.path().trim_end_matches('/')
-                ));
+                let path = self.upload.path().trim_end_matches('/');
+                let ends = ["/statements", "/rdf-graphs/service", "/rdf-graphs"];
+                let repository = ends.iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path);
+                url.set_path(&format!("{repository}/rdf-graphs/service"));
                 url.query_pairs_mut().append_pair("graph", graph)
             }
             "context" => url.query_pairs_mut().append_pair("context", &format!("<{graph}>")),

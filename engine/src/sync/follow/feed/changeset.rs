@@ -41,6 +41,8 @@ struct File {
     triples: Vec<Triple>,
     good_lines: usize,
     bad_lines: usize,
+    /// The first fault of a line that may stand for a triple which a replica has.
+    unreadable: Option<String>,
     first_reason: String,
 }
 
@@ -63,6 +65,11 @@ impl Sink for File {
             _ if self.bad_lines == 0 => self.first_reason = fault.to_string(),
             _ => {}
         }
+        // A triple with an invalid term was left out when it was added, too.
+        let mut leniently = RdfParser::from_format(RdfFormat::NTriples).lenient().for_slice(line);
+        if !leniently.all(|triple| triple.is_ok()) {
+            self.unreadable.get_or_insert_with(|| fault.to_string());
+        }
         self.bad_lines += 1;
         Ok(())
     }
@@ -76,6 +83,7 @@ impl File {
             triples: Vec::new(),
             good_lines: 0,
             bad_lines: 0,
+            unreadable: None,
             first_reason: String::new(),
         };
         let reader =
@@ -118,6 +126,15 @@ impl Feed {
             let read =
                 tokio::task::spawn_blocking(move || File::read(&bytes, sieve, kind == KINDS[0]));
             match (read.await.unwrap_or_else(|error| Err(error.to_string())), pauses.next()) {
+                (Ok(File { unreadable: Some(fault), good_lines, .. }), _)
+                    if KINDS[..2].contains(&kind) || good_lines == 0 =>
+                {
+                    let why = format!(
+                        "what it changes is not known ({fault}); have the file mended, or go on without its changeset by --from {}",
+                        id.next()
+                    );
+                    return Err(self.failed(&path, why));
+                }
                 (Ok(File { triples, bad_lines, first_reason, .. }), _) => {
                     if bad_lines > 0 {
                         let why =

@@ -1,10 +1,12 @@
 //! A feed of changesets in DBpedia Live's layout, on the web or in a folder.
 
 mod changeset;
+mod gap;
 mod id;
 mod walk;
 
 pub use changeset::{Changeset, Sieve};
+pub use gap::Gap;
 pub use id::{Beginning, ChangesetId};
 
 use crate::http::{Caller, Failure, Request, Response};

@@ -9,10 +9,10 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 /// Changesets that are fetched at once, and as many again wait to be applied.
 const AHEAD: usize = 4;
-/// So many absent numbers in a row end an hour, unless its folder lists a higher one.
-const GAP: u32 = 10;
-/// The same for an hour that has shown no changeset.
-const GAP_AT_START: u32 = 5;
+/// So many absent numbers in a row end an hour, unless a higher one is known.
+const GAP: u32 = 20;
+/// Where folders cannot be listed, a changeset is also looked for this far past an hour's last.
+const LEAPS: [u32; 8] = [25, 32, 50, 64, 100, 128, 256, 1024];
 /// The pauses before the newest changeset is looked for again. Its id comes before its files.
 const RETRIES: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
 
@@ -97,7 +97,15 @@ impl Feed {
         let mut folders = Folders::new(self, newest);
         while from.folder() < newest.folder() && !out.is_closed() {
             let listed = folders.last_in(from).await;
-            self.hour(from, listed, GAP, sieve, out).await?;
+            let mut end = self
+                .hour(from, listed, if listed.is_some() { GAP / 2 } else { GAP }, sieve, out)
+                .await?;
+            while listed.is_none()
+                && let Some(last) = self.far_past(end).await?
+            {
+                end =
+                    self.hour(end, Some(last), GAP, sieve, out).await?.max(end.numbered(last + 1));
+            }
             let next = from.next_hour();
             from = folders.first_from(next.folder()).await.unwrap_or(next).min(newest.numbered(0));
         }
@@ -121,6 +129,15 @@ impl Feed {
         Ok(())
     }
 
+    /// The number of a changeset that lies beyond a long gap from `end` on, if a few tries find one.
+    async fn far_past(&self, end: ChangesetId) -> Result<Option<u32>, SyncError> {
+        let numbers = LEAPS.map(|leap| end.number + leap);
+        let has =
+            async |number| self.get(&format!("{}.added.nt.gz", end.numbered(number).path())).await;
+        let files = futures::future::try_join_all(numbers.map(has)).await?;
+        Ok(files.iter().position(Option::is_some).map(|at| numbers[at]))
+    }
+
     /// Sends the changesets of one hour: up to `last`, and on until a `gap`. Gives the id after the
     /// last one sent.
     async fn hour(
@@ -133,7 +150,6 @@ impl Feed {
     ) -> Result<ChangesetId, SyncError> {
         let (mut fetching, mut asked, mut next) = (VecDeque::new(), from.number, from);
         loop {
-            let gap = if next.number == 0 { gap.min(GAP_AT_START) } else { gap };
             let end = last.map_or(0, |last| last + 1).max(next.number + gap);
             while fetching.len() < AHEAD && asked < end {
                 fetching.push_back(tokio::spawn(
@@ -147,13 +163,6 @@ impl Feed {
             let fetched =
                 fetched.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             let Some(changeset) = fetched? else { continue };
-            if changeset.id > next {
-                let absent = changeset.id.number - next.number;
-                tracing::warn!(
-                    "{} has a gap of {absent} changeset(s) from {next} on",
-                    self.address.name
-                );
-            }
             next = changeset.id.next();
             let _ = out.send(Ok(changeset)).await;
         }

@@ -1,0 +1,54 @@
+//! Keeps a small download from taking all memory or the whole stack.
+
+use super::{MAX_LINE, ReadError, SyntaxFault, too_long};
+use std::cell::Cell;
+use std::io::{self, BufRead, Read};
+
+/// The JSON-LD parser calls itself for each level.
+const MAX_JSON_DEPTH: usize = 256;
+
+/// Input that ends once `taken` is over the limit. Its user sets that to 0 after each statement.
+pub(super) struct Metered<'a, R> {
+    pub input: R,
+    pub taken: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.taken.get() > MAX_LINE {
+            return Ok(0);
+        }
+        let length = self.input.read(buffer)?;
+        self.taken.set(self.taken.get() + length as u64);
+        Ok(length)
+    }
+}
+
+/// Fails if the JSON in `input` is nested too deep, or has too long a string.
+pub(super) fn check_json(mut input: impl BufRead) -> Result<(), ReadError> {
+    let (mut depth, mut string, mut is_escaped) = (0_usize, None, false);
+    loop {
+        let block = input.fill_buf()?;
+        for &byte in block {
+            match (&mut string, byte) {
+                (Some(_), b'"') if !is_escaped => string = None,
+                (Some(length), _) => {
+                    (*length, is_escaped) = (*length + 1, byte == b'\\' && !is_escaped)
+                }
+                (None, b'"') => string = Some(0),
+                (None, b'{' | b'[') if depth == MAX_JSON_DEPTH => {
+                    let message = format!("it is nested more than {MAX_JSON_DEPTH} deep");
+                    return Err(ReadError::Syntax(SyntaxFault::new(message, None)));
+                }
+                (None, b'{' | b'[') => depth += 1,
+                (None, b'}' | b']') => depth = depth.saturating_sub(1),
+                (None, _) => {}
+            }
+        }
+        match block.len() {
+            _ if string > Some(MAX_LINE) => return Err(too_long("a string")),
+            0 => return Ok(()),
+            length => input.consume(length),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Rules see a source's data, and no more, in whichever graphs it lies.
+
+use crate::index_rules::{in_graphs, index};
+use crate::support::data::{assert_exact, dataset};
+use crate::support::{Project, Server};
+use serde_json::json;
+
+const COUNT: &str = "INSERT { :s :out ?n } WHERE { SERVICE $rawEndpointUrl {
+    SELECT (COUNT(*) AS ?n) { SELECT $once() ?s ?o { $match(?s, :p, ?o) } } } }";
+
+/// What a Virtuoso at `data.example.org` keeps of its own.
+const SETTINGS: &str = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a <http://www.openlinksw.com/schemas/virtrdf#QuadMap> }
+    <http://data.example.org/sparql> { <http://data.example.org/sparql> a sd:Service ; sd:feature sd:UnionDefaultGraph }
+    <http://data.example.org/DAV/> { <http://data.example.org/DAV/home/> <http://www.openlinksw.com/schemas/DAV#ownerUser> :dav }";
+
+#[test]
+fn match_sees_each_triple_once_under_each_layout() {
+    let turtle = ":a :p 1 .\n:a :p 2 .\n:b :p 1 .\n:b :p 2 .\n:c :q 1 .";
+    for trig in [turtle.into(), format!(":g {{ {turtle} }}"), in_graphs(turtle)] {
+        assert_eq!(Project::with_actions(&[COUNT]).run(&Server::new(&trig).url).out(), ["4"]);
+    }
+    let server = Server::new(turtle);
+    for (group, rows) in [
+        ("?s :p 1 $match(?s, :p, ?o)", 2),
+        ("$match(?s, :p, ?o) . ?s :p 1", 2),
+        ("$match(?s, :p, ?o) UNION { ?s :q ?o }", 2),
+        ("?s :p 1 OPTIONAL $match(?s, :q, ?o)", 0),
+    ] {
+        let update =
+            format!("INSERT {{ :s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {group} }} }}");
+        let run = Project::with_actions(&[&update]).run(&server.url);
+        assert_eq!((run.verdict(), run.out().len()), ("complete".into(), rows), "{group}");
+    }
+}
+
+#[test]
+fn a_system_graph_is_told_by_its_content_and_is_named() {
+    let turtle = dataset(30, 1);
+    for graph in [
+        "http://localhost:8890/DAV",
+        "http://www.w3.org/ns/ldp#",
+        "http://www.w3.org/2002/07/owl#",
+        "http://b.example/sparql",
+    ] {
+        let data = format!("<{graph}> {{ {turtle} }}");
+        assert_exact(&index(&Server::new(&data).url), &turtle);
+        let server = Server::new(&format!("{data} {SETTINGS}"));
+        let run = index(&server.url);
+        assert_exact(&run, &turtle);
+        assert_eq!(run.select("?g { GRAPH ?any { [] qd:systemGraph ?g } }").len(), 3);
+        let copied =
+            Project::new().quadrat(&format!("mirror {} --rate 2000", server.url)).succeeded();
+        assert!(
+            copied.stdout.starts_with(graph) && copied.stdout.lines().count() == 1,
+            "{}",
+            copied.stdout
+        );
+    }
+}
+
+#[test]
+fn the_config_overrules_which_graphs_are_data() {
+    let server = Server::new(&format!(":g {{ :a :p 1 }} :h {{ :a :p 2 }} {SETTINGS}"));
+    let project = Project::new();
+    project.config(json!({"systemGraphs": ["http://example.org/h"], "dataGraphs": ["http://data.example.org/DAV/"]}));
+    let run = project.quadrat(&format!("run --rate 2000 --endpoint {} --report", server.url));
+    assert_exact(
+        &run,
+        ":a :p 1 . <http://data.example.org/DAV/home/> <http://www.openlinksw.com/schemas/DAV#ownerUser> :dav .",
+    );
+    let page = project
+        .path("output/index.report/endpoints")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    assert!(
+        std::fs::read_to_string(page).unwrap().contains("http://example.org/h is a system graph")
+    );
+}
+
+#[test]
+fn the_tools_catch_a_rule_that_sees_one_layout() {
+    for (old, new, warning, layout) in [
+        ("", "", "all well", "1 passed"),
+        ("$match(?s, :p, ?o)", "?s :p ?o", "only the default graph", "an empty default graph"),
+        ("$match(?s, :p, ?o)", "GRAPH ?g { ?s :p ?o }", "only named graphs", "FAILED"),
+        ("$once()", "", "all well", "graphs that overlap"),
+    ] {
+        let project = Project::with_actions(&[&COUNT.replace(old, new)]);
+        project
+            .turtle("rules/r/tests/t.ttl", ":a :p 1, 2 .")
+            .turtle("rules/r/tests/t.expected.trig", ":s :out 2 .");
+        project.quadrat("rules check r").ended(0, &[warning]);
+        project.quadrat("rules test r").ended(i32::from(!old.is_empty()), &[layout]);
+    }
+    let misspelt = Project::with_actions(&[&COUNT.replace("$match", "$mtach")]);
+    misspelt.quadrat("rules check r").ended(2, &["the macro $mtach is not defined"]);
+}

@@ -1,0 +1,129 @@
+//! What must not get into an output, and what must not be lost on the way.
+
+use crate::support::data::assert_exact;
+use crate::support::{Data, Project, Reply, Server};
+use itertools::Itertools;
+use quadrat::store::Draft;
+use std::io::Write;
+
+/// All the files under `folder`, as text.
+fn written(project: &Project, folder: &str) -> String {
+    let files = walkdir::WalkDir::new(project.path(folder)).into_iter().flatten();
+    files
+        .flat_map(|file| std::fs::read(file.path()))
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        .collect()
+}
+
+#[test]
+fn addresses_that_differ_only_by_a_key_stay_apart() {
+    let data = |number: usize| format!(":a :p {} .", (0..=number).join(", "));
+    let stores = [0, 1, 2].map(|number| Data::new(&data(number)));
+    let server = Server::with("", move |request, _| {
+        stores[["hush1", "hush2"]
+            .iter()
+            .position(|key| request.target.contains(key))
+            .map_or(0, |at| at + 1)]
+        .answer(request)
+    });
+    let (project, url) = (Project::new(), &server.url);
+    project.write("c.txt", format!("{url}?key=hush1\n{url}\n{url}?api_token=hush2"));
+    let run = project.quadrat("run --rate 2000 --catalog c.txt --report");
+    for (number, fragment) in ["", "#key2", "#key3"].into_iter().enumerate() {
+        let entries = run.summary["endpoints"].as_array().unwrap();
+        assert!(entries.iter().any(|entry| entry["url"] == format!("{url}{fragment}")));
+        assert_exact(&run.entry(&format!("{url}{fragment}")), &data(number));
+    }
+    assert!(!written(&project, "output").contains("hush"));
+}
+
+#[test]
+fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
+    let third = Server::with(":a :p 1 .", |request, data| {
+        match request.target.contains("apikey=hush")
+            && request.headers.contains_key("authorization")
+        {
+            true => data.answer(request),
+            false => Reply::new(403, request.target.clone()),
+        }
+    });
+    let url = third.url.replace("://", "://bob:hush@");
+    let project = Project::with_actions(&[
+        &format!("INSERT {{ :s :out ?o }} WHERE {{ SERVICE <{url}?apikey=hush> {{ ?s ?p ?o }} }}"),
+        &format!("LOAD <{url}.nt?token=hush>"),
+    ]);
+    std::fs::rename(project.path("rules/r"), project.path("mine")).unwrap();
+    let run =
+        project.quadrat(&format!("run --rules ./mine --report --endpoint {}", Server::new("").url));
+    assert_eq!((run.out(), run.problems()), (vec!["1".into()], vec!["http-status"]));
+    assert!(!(written(&project, "output") + &run.stderr).contains("hush"));
+    assert!(
+        run.trig.contains("<file:///rules/mine/_manifest.ttl#")
+            && !run.trig.contains(project.path("").to_str().unwrap())
+    );
+}
+
+#[test]
+fn provenance_names_the_user_and_folders_only_if_asked_and_is_no_data() {
+    let project = Project::new();
+    let load = |variables: &[(&str, &str)]| {
+        let mut load =
+            project.turtle("d.ttl", ":a :p 1 .").command("load d.ttl --graph urn:g --force");
+        project.finish(load.env("USER", "alice").envs(variables.iter().copied())).succeeded();
+        let dump = project.quadrat("dump").stdout;
+        [dump.contains("alice"), dump.contains(project.path("").to_str().unwrap())]
+    };
+    assert_eq!(load(&[]), [false; 2]);
+    assert_eq!(load(&[("CSV2RDF4LOD_CONVERT_PERSON_URI", "urn:me")]), [true; 2]);
+    project.quadrat("load d.ttl --graph urn:h --separate-provenance").succeeded();
+    assert_exact(&project.quadrat("run --endpoint output/store"), ":a :p 1 .");
+    project.write("r.json", r#"{"type": "eeaRDF", "eeaRDF": {"tdbLocation": "output/store", "query": ["SELECT * { ?s ?p ?o }"]}}"#);
+    assert_eq!(project.quadrat("river r.json --print").succeeded().stdout.lines().count(), 2);
+}
+
+#[test]
+fn two_writers_of_one_file_leave_one_whole() {
+    let project = Project::new();
+    let draft = |text: &'static str| {
+        Draft::write(&project.path("out"), |file| file.write_all(text.as_bytes())).unwrap()
+    };
+    let (first, second) = (draft("the first, which is longer"), draft("the second"));
+    second.publish().unwrap();
+    assert_eq!(project.read("out"), "the second");
+    first.publish().unwrap();
+    assert_eq!(written(&project, ""), "the first, which is longer");
+}
+
+#[test]
+fn a_server_s_text_does_not_steer_the_terminal() {
+    let project = Project::new();
+    project.write("bad.jsonld", r#"{"@context": "x:\u001b[31m\u009b", "@id": "urn:a"}"#);
+    for command in ["load bad.jsonld", "run --endpoint bad.jsonld"] {
+        let run = project.quadrat(command);
+        assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\u{9b}']), "{command}");
+    }
+}
+
+#[test]
+fn deep_json_is_refused_and_an_xml_literal_is_canonical() {
+    let project = Project::new();
+    let nested = |depth| format!("{}1{}", r#"{"urn:p":"#.repeat(depth), "}".repeat(depth));
+    project.write("a.jsonld", nested(256)).quadrat("load a.jsonld").ended(0, &["loaded 256"]);
+    project
+        .write("a.jsonld", nested(100_000))
+        .quadrat("load a.jsonld")
+        .ended(1, &["nested more than 256 deep"]);
+    project.write("a.rdf", r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="urn:e:" xmlns:h="urn:h:">
+        <rdf:Description><e:p rdf:parseType="Literal"><b>1 &lt; <h:i><h:br/></h:i></b></e:p></rdf:Description></rdf:RDF>"#);
+    assert_eq!(
+        project.quadrat("query a.rdf --format csv -q SELECT?o{?s?p?o}").stdout,
+        "o\r\n\"<b>1 &lt; <h:i xmlns:h=\"\"urn:h:\"\"><h:br></h:br></h:i></b>\"\r\n"
+    );
+}
+
+#[test]
+fn an_emptied_status_file_is_not_begun_again() {
+    let project = Project::new();
+    project.write("c.txt", Server::new("").url).write("s.ttl", "");
+    project.quadrat("catalog status c.txt -o s.ttl").ended(2, &["is empty", "delete it"]);
+}

@@ -1,0 +1,299 @@
+//! The W3C's SPARQL 1.0 and 1.1 evaluation tests. `QUADRAT_W3C_TESTS` names a checkout of
+//! `w3c/rdf-tests`.
+
+use crate::properties::context;
+use itertools::Itertools;
+use oxigraph::io::{RdfFormat, RdfParser};
+use oxigraph::model::dataset::CanonicalizationAlgorithm;
+use oxigraph::model::{BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, Term};
+use oxigraph::sparql::results::{
+    QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput,
+};
+use quadrat::sparql::{Options, Statement};
+use quadrat::store::query::Format;
+use quadrat::store::{self, Budget, Dialect, Evaluation, Quads, Store, usual_spelling};
+use quadrat::sync::Opened;
+use spargebra::algebra::QueryDataset;
+use spargebra::{Query, SparqlParser};
+use std::error::Error;
+use std::sync::Arc;
+use url::Url;
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+const MF: &str = "http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#";
+const QT: &str = "http://www.w3.org/2001/sw/DataAccess/tests/test-query#";
+const UT: &str = "http://www.w3.org/2009/sparql/tests/test-update#";
+const RS: &str = "http://www.w3.org/2001/sw/DataAccess/tests/result-set#";
+const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+const DATA: &str = "urn:test:default-graph";
+const SUITES: [&str; 3] = [
+    "sparql10/manifest-evaluation.ttl",
+    "sparql11/manifest-sparql11-query.ttl",
+    "sparql11/manifest-sparql11-update.ttl",
+];
+
+/// The tests that are known to fail, by their folder and name, and why.
+const KNOWN: &[(&str, &[&str])] = &[
+    (
+        "as in Corese, a rule's DELETE without GRAPH removes from every graph",
+        &[
+            "delete/dawg-delete-05",
+            "delete/dawg-delete-using-01",
+            "delete-where/dawg-delete-where-05",
+            "delete-data/dawg-delete-data-05",
+        ],
+    ),
+    (
+        "REDUCED may drop any repeats, and this runner expects one outcome",
+        &["reduced/reduced-1", "reduced/reduced-2"],
+    ),
+    (
+        "the parser takes true and false in lower case only, and says so",
+        &["expr-builtin/case-insensitive-booleans"],
+    ),
+    (
+        "a date and a dateTime are unequal here, where the test expects an error",
+        &["open-world/date-2"],
+    ),
+];
+
+fn text(iri: &str) -> Outcome<String> {
+    Ok(std::fs::read_to_string(Url::parse(iri)?.to_file_path().map_err(|()| "not a file")?)?)
+}
+
+fn quads(iri: &str, graph: impl Into<GraphName>) -> Outcome<Vec<Quad>> {
+    let syntax = iri.rsplit('.').next().and_then(RdfFormat::from_extension).ok_or("not RDF")?;
+    let parser = RdfParser::from_format(syntax).with_base_iri(iri)?.with_default_graph(graph);
+    Ok(parser.rename_blank_nodes().for_slice(&text(iri)?).try_collect()?)
+}
+
+/// The triples of a manifest or a result set.
+struct Document(Vec<Quad>);
+
+impl Document {
+    fn values(&self, subject: &Term, property: &str) -> Vec<Term> {
+        let quads = self.0.iter().filter(|quad| {
+            subject.as_ref() == quad.subject.as_ref().into() && quad.predicate == property
+        });
+        quads.map(|quad| quad.object.clone()).collect()
+    }
+
+    fn value(&self, subject: &Term, property: &str) -> Option<Term> {
+        self.values(subject, property).pop()
+    }
+
+    fn objects(&self, property: &str) -> Vec<Term> {
+        self.0
+            .iter()
+            .filter(|quad| quad.predicate == property)
+            .map(|quad| quad.object.clone())
+            .collect()
+    }
+
+    fn members(&self, property: &str) -> Vec<Term> {
+        let cells = self.objects(property).into_iter().flat_map(|list| {
+            std::iter::successors(Some(list), |cell| self.value(cell, &format!("{RDF}rest")))
+        });
+        cells.filter_map(|cell| self.value(&cell, &format!("{RDF}first"))).collect()
+    }
+}
+
+fn string(term: &Term) -> String {
+    store::terms::text_of(term).into()
+}
+
+/// Solutions as a graph, so that they can be compared up to blank nodes. Numbers count by value.
+fn as_graph(rows: Vec<Vec<(String, Term)>>, is_ordered: bool) -> Vec<Quad> {
+    let quads = rows.into_iter().zip(0..).flat_map(|(row, place)| {
+        let node = BlankNode::default();
+        let cells = row
+            .into_iter()
+            .chain([("-".into(), Literal::from(if is_ordered { place } else { 0 }).into())]);
+        cells.map(move |(name, term)| {
+            Quad::new(
+                node.clone(),
+                NamedNode::new_unchecked(format!("urn:{name}")),
+                term,
+                GraphName::DefaultGraph,
+            )
+        })
+    });
+    quads.collect()
+}
+
+fn solutions(bytes: &[u8], format: QueryResultsFormat, is_ordered: bool) -> Outcome<Vec<Quad>> {
+    let rows = match QueryResultsParser::from_format(format).for_slice(bytes)? {
+        SliceQueryResultsParserOutput::Boolean(value) => {
+            vec![vec![("ask".into(), Literal::from(value).into())]]
+        }
+        SliceQueryResultsParserOutput::Solutions(rows) => rows
+            .map_ok(|row| {
+                row.iter().map(|(name, term)| (name.as_str().into(), term.clone())).collect()
+            })
+            .try_collect()?,
+    };
+    Ok(as_graph(rows, is_ordered))
+}
+
+fn expected(iri: &str, gives_triples: bool, is_ordered: bool) -> Outcome<Vec<Quad>> {
+    if let Some(format) = iri.rsplit('.').next().and_then(QueryResultsFormat::from_extension) {
+        return solutions(text(iri)?.as_bytes(), format, is_ordered);
+    }
+    let (set, rs) = (Document(quads(iri, GraphName::DefaultGraph)?), |name| format!("{RS}{name}"));
+    if gives_triples {
+        return Ok(set.0);
+    }
+    let cell = |binding: Term| {
+        Some((string(&set.value(&binding, &rs("variable"))?), set.value(&binding, &rs("value"))?))
+    };
+    let place = |row: &Term| {
+        set.value(row, &rs("index")).and_then(|index| string(&index).parse::<u32>().ok())
+    };
+    let rows = set.objects(&rs("solution")).into_iter().sorted_by_key(place);
+    let rows =
+        rows.map(|row| set.values(&row, &rs("binding")).into_iter().filter_map(cell).collect());
+    let truth = set.objects(&rs("boolean")).into_iter().map(|value| vec![("ask".into(), value)]);
+    Ok(as_graph(rows.chain(truth).collect(), is_ordered))
+}
+
+fn compare(actual: Vec<Quad>, expected: Vec<Quad>) -> Outcome {
+    let [actual, expected] = [actual, expected].map(|quads| {
+        let by_value = |quad: Quad| Quad {
+            object: usual_spelling(&quad.object).unwrap_or(quad.object),
+            ..quad
+        };
+        let mut dataset: Dataset = quads.into_iter().map(by_value).collect();
+        dataset.canonicalize(CanonicalizationAlgorithm::Unstable);
+        dataset
+    });
+    if actual == expected {
+        Ok(())
+    } else {
+        Err(format!("it gives\n{actual}and not\n{expected}").into())
+    }
+}
+
+fn answer<D: store::Dataset>(data: Arc<D>, query: Query, is_ordered: bool) -> Outcome<Vec<Quad>> {
+    let (evaluation, mut bytes) =
+        (Evaluation::new(data, Dialect::Standard, Budget::default()), Vec::new());
+    if store::algebra::gives_triples(&query) {
+        evaluation.write_answer(query, Format::Rdf(RdfFormat::NTriples), &mut bytes)?;
+        return Ok(RdfParser::from_format(RdfFormat::NTriples).for_slice(&bytes).try_collect()?);
+    }
+    evaluation.write_answer(query, Format::Solutions(QueryResultsFormat::Json), &mut bytes)?;
+    solutions(&bytes, QueryResultsFormat::Json, is_ordered)
+}
+
+/// On the store in memory, and on that on disk. A query that names no graph would see their union.
+fn query_test(manifest: &Document, action: &Term, result: &Term) -> Outcome {
+    let files = |name| {
+        manifest
+            .values(action, &format!("{QT}{name}"))
+            .iter()
+            .map(string)
+            .map(NamedNode::new_unchecked)
+            .collect_vec()
+    };
+    let file = files("query").pop().ok_or("no query")?.into_string();
+    let mut query = SparqlParser::new().with_base_iri(&file)?.parse_query(&text(&file)?)?;
+    let is_ordered = matches!(&query, Query::Select { .. })
+        && text(&file)?.rsplit('}').next().is_some_and(|end| end.to_uppercase().contains("ORDER"));
+    let (Query::Select { dataset, .. }
+    | Query::Construct { dataset, .. }
+    | Query::Describe { dataset, .. }
+    | Query::Ask { dataset, .. }) = &mut query;
+    let (mut data, default) = (Vec::new(), NamedNode::new_unchecked(DATA));
+    for file in files("data") {
+        data.extend(quads(file.as_str(), default.clone())?);
+    }
+    let dataset = dataset.get_or_insert(QueryDataset {
+        default: vec![default.clone()],
+        named: Some(files("graphData")),
+    });
+    for file in dataset
+        .default
+        .iter()
+        .chain(dataset.named.iter().flatten())
+        .unique()
+        .filter(|&file| *file != default)
+    {
+        data.extend(quads(file.as_str(), file.clone())?);
+    }
+    let data: Quads = data.into_iter().collect();
+    let expected = expected(&string(result), store::algebra::gives_triples(&query), is_ordered)?;
+    compare(
+        answer(Arc::new(Store::from(data.clone())), query.clone(), is_ordered)?,
+        expected.clone(),
+    )?;
+    compare(answer(Opened::of_quads(data)?.snapshot.clone(), query, is_ordered)?, expected)
+}
+
+/// As a rule's action. Only the store in memory takes updates.
+async fn update_test(manifest: &Document, action: &Term, result: &Term) -> Outcome {
+    let ut = |name| format!("{UT}{name}");
+    let dataset = |node: &Term| {
+        let mut all = Vec::new();
+        for file in manifest.values(node, &ut("data")) {
+            all.extend(quads(&string(&file), GraphName::DefaultGraph)?);
+        }
+        for graph in manifest.values(node, &ut("graphData")) {
+            let name = manifest
+                .value(&graph, "http://www.w3.org/2000/01/rdf-schema#label")
+                .ok_or("no name")?;
+            let file = manifest.value(&graph, &ut("graph")).ok_or("no file")?;
+            all.extend(quads(&string(&file), NamedNode::new(string(&name))?)?);
+        }
+        Outcome::Ok(all)
+    };
+    let file = string(&manifest.value(action, &ut("request")).ok_or("no request")?);
+    let statement =
+        Statement::parse(&text(&file)?, Options { base: Some(&file), ..Options::default() })
+            .map_err(|error| error.message)?;
+    let mut store = Arc::new(Store::from(dataset(action)?.into_iter().collect::<Quads>()));
+    let outcome = quadrat::federation::update(&statement, &mut store, &context()).await;
+    match outcome.faults.first() {
+        Some(fault) => Err(fault.failure.message.clone().into()),
+        None => compare(store.quads().into_quads().collect(), dataset(result)?),
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the W3C's files, in QUADRAT_W3C_TESTS"]
+async fn the_w3c_s_evaluation_tests_pass() {
+    let Some(folder) = std::env::var_os("QUADRAT_W3C_TESTS") else {
+        return eprintln!("skipped, since QUADRAT_W3C_TESTS is not set");
+    };
+    let root =
+        Url::from_directory_path(std::fs::canonicalize(folder).unwrap().join("sparql")).unwrap();
+    let mut pending = SUITES.map(|suite| root.join(suite).unwrap().to_string()).to_vec();
+    let (mut passed, mut known, mut surprises) = (0, 0, Vec::new());
+    while let Some(iri) = pending.pop() {
+        let manifest = Document(quads(&iri, GraphName::DefaultGraph).unwrap());
+        pending.extend(manifest.members(&format!("{MF}include")).iter().map(string));
+        for test in manifest.members(&format!("{MF}entries")) {
+            let [action, result] =
+                ["action", "result"].map(|name| manifest.value(&test, &format!("{MF}{name}")));
+            let (Some(action), Some(result)) = (action, result) else { continue };
+            let outcome = match manifest.value(&action, &format!("{QT}query")) {
+                Some(_) => query_test(&manifest, &action, &result),
+                None => update_test(&manifest, &action, &result).await,
+            };
+            let name = format!(
+                "{}/{}",
+                iri.rsplit('/').nth(1).unwrap(),
+                string(&test).rsplit('#').next().unwrap()
+            );
+            match (outcome, KNOWN.iter().any(|(_, names)| names.contains(&name.as_str()))) {
+                (Ok(()), false) => passed += 1,
+                (Err(_), true) => known += 1,
+                (Ok(()), true) => {
+                    surprises.push(format!("{name}: it passes, and is listed as failing"))
+                }
+                (Err(error), false) => surprises.push(format!("FAIL {name}: {error}")),
+            }
+        }
+    }
+    eprintln!("{passed} passed, and {known} failed for a known reason");
+    assert!(passed > 500 && surprises.is_empty(), "{}", surprises.join("\n"));
+}
