@@ -75,8 +75,7 @@ pub fn undefined_macro(text: &str, macros: &[Macro]) -> Option<SyntaxError> {
         tokens.span(used).start,
     );
     Some(
-        error
-            .remedy(&near.map_or(remedy.into(), |near| format!("{remedy}; the nearest is {near}"))),
+        error.remedy(near.map_or(remedy.into(), |near| format!("{remedy}; the nearest is {near}"))),
     )
 }
 
