@@ -8,9 +8,7 @@ from gql.transport.requests import RequestsHTTPTransport
 from rdflib import Graph
 from SPARQLWrapper import GET, JSON, POST, POSTDIRECTLY, XML, SPARQLWrapper
 
-PATTERN = (
-    "{ ?d <http://rdfs.org/ns/void#sparqlEndpoint> ?e ; <http://rdfs.org/ns/void#triples> ?n }"
-)
+PATTERN = "{ ?run <http://www.w3.org/ns/prov#used> ?e ; <urn:quadrat:verdict> ?verdict }"
 
 
 def sparql_endpoints(url: str) -> set[str]:

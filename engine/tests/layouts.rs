@@ -96,6 +96,10 @@ fn the_tools_catch_a_rule_that_sees_one_layout() {
         project.quadrat("rules check r").ended(0, &[warning]);
         project.quadrat("rules test r").ended(i32::from(!old.is_empty()), &[layout]);
     }
+    let checked =
+        |old, new| Project::with_actions(&[&COUNT.replace(old, new)]).quadrat("rules check r");
+    checked("$once() ?s ?o", "$once() *").ended(2, &["and not by `*`"]);
+    checked(":p,", ":p/:q,").ended(0, &["a path in `$match`"]);
     let misspelt = Project::with_actions(&[&COUNT.replace("$match", "$mtach")]);
     misspelt.quadrat("rules check r").ended(2, &["the macro $mtach is not defined"]);
 }

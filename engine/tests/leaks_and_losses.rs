@@ -64,6 +64,20 @@ fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
 }
 
 #[test]
+fn an_action_s_own_endpoint_is_written_without_its_login() {
+    let server = Server::new(":a :p 1 .");
+    let url = server.url.replace("://", "://bob:hush@");
+    let update =
+        "INSERT { $rawEndpointUrl :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o } }";
+    let project = Project::with_entries(&format!(
+        "[ kgi:endpoint <{url}?apikey=hush> ; mf:action '''{update}''' ]"
+    ));
+    assert_eq!(project.run_locally().out(), ["1"]);
+    assert!(server.requests().iter().all(|request| request.target.contains("apikey=hush")));
+    assert!(!written(&project, "output").contains("hush"));
+}
+
+#[test]
 fn provenance_names_the_user_and_folders_only_if_asked_and_is_no_data() {
     let project = Project::new();
     let load = |variables: &[(&str, &str)]| {

@@ -164,3 +164,21 @@ fn values_of_all_kinds_are_sorted_and_a_limit_takes_the_first() {
     assert_eq!(rows("SELECT ?n { ?s :n ?n OPTIONAL { ?s :q ?o } } ORDER BY ?o LIMIT 1"), ["t"]);
     assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY RAND() LIMIT 500").len(), 500);
 }
+
+#[test]
+fn graphs_scope_their_patterns_as_the_standard_says() {
+    let project = Project::new();
+    project.turtle("d.trig", ":a :in :g . :g { :a :n 1, 2 } :h { :a :n 3 }");
+    for (pattern, rows) in [
+        ("GRAPH ?g { { SELECT ?o { ?s :n ?o } ORDER BY ?o LIMIT 1 } }", &["1", "3"][..]),
+        ("?s :in ?g BIND(EXISTS { GRAPH ?g { ?s :n ?n FILTER(?g = :g) } } AS ?o)", &["true"]),
+        ("GRAPH :g { :absent :n* ?o }", &["http://example.org/absent"]),
+        ("GRAPH :none { :absent :n* ?o }", &[]),
+    ] {
+        assert_eq!(
+            project.rows("d.trig", &format!("SELECT ?o {{ {pattern} }} ORDER BY ?o")),
+            rows,
+            "{pattern}"
+        );
+    }
+}

@@ -38,6 +38,20 @@ fn a_slow_answer_needs_a_second_witness() {
 }
 
 #[test]
+fn a_slow_first_answer_does_not_excuse_the_next() {
+    let server = Server::with(&numbers(20), |request, data| {
+        let is_costly = request.query.contains("costly");
+        std::thread::sleep(Duration::from_millis(if is_costly || request.serial == 1 {
+            700
+        } else {
+            0
+        }));
+        data.answer(request).capped(if is_costly { 0 } else { usize::MAX })
+    });
+    assert_eq!(Project::with_actions(&[COPY]).run(&server.url).verdict(), "partial incomplete");
+}
+
+#[test]
 fn an_index_with_emptied_queries_is_partial() {
     let turtle = dataset(40, 1);
     let run = index(&timing_out(&turtle, "?target", 0, false).url);

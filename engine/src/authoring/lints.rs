@@ -26,6 +26,13 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     for repair in &statement.repairs {
         warn(format!("Corese's dialect: {repair}"), "write it in standard SPARQL", "");
     }
+    if statement.services.iter().any(|body| body.matches_path()) {
+        warn(
+            "a path in `$match` does not lead from one named graph to another".into(),
+            "write one `$match` for each step",
+            "$match",
+        );
+    }
     for body in statement.services.iter().filter(|body| body.is_own()) {
         let seen = match body.sole_graphs(&statement.text) {
             Some(Graphs::Default) => {

@@ -13,6 +13,7 @@ use crate::store::terms::fingerprint;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use itertools::Itertools;
+use oxigraph::model::NamedNode;
 use std::sync::Arc;
 
 /// What a test's query came to. The greatest of a test's decides.
@@ -44,8 +45,14 @@ impl Decision {
 }
 
 pub(super) fn context_for(action: &Action, context: &Context) -> Context {
+    let without_login = |endpoint: &NamedNode| {
+        let mut url = endpoint.as_str().parse().ok()?;
+        context.sources.client.take_login(&mut url).then(|| NamedNode::new_unchecked(url))
+    };
+    let endpoint =
+        action.endpoint.as_ref().map(|given| without_login(given).unwrap_or(given.clone()));
     Context {
-        endpoint: action.endpoint.as_ref().unwrap_or(&context.endpoint).clone(),
+        endpoint: endpoint.unwrap_or(context.endpoint.clone()),
         timeout: action.timeout,
         page_size: action.page_size,
         batch_size: action.batch_size.or(context.batch_size),

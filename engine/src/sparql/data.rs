@@ -33,6 +33,11 @@ pub fn needs_layout(text: &str) -> bool {
     text.contains(SYSTEM_GRAPHS) || text.contains(ONCE)
 }
 
+/// Whether `text` has a `$once() *`, which would tell rows apart by the graphs that `$match` found them in.
+pub(super) fn once_for_all(text: &str) -> bool {
+    text.split(ONCE).skip(1).any(|rest| rest.trim_start().starts_with('*'))
+}
+
 /// The expanded `text`, for a source with `layout`.
 pub fn fit(text: &str, layout: &Layout) -> String {
     let tokens = Tokens::new(text);

@@ -2,7 +2,7 @@
 //! `$name(?a, ?b) { text }`.
 
 use super::SyntaxError;
-use super::data::MACROS;
+use super::data::{MACROS, once_for_all};
 use super::lexer::{Kind, Tokens, edited};
 use crate::store::terms::nearest;
 use itertools::Itertools;
@@ -110,7 +110,8 @@ pub fn expand(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
             edits.push((tokens.spanning(i, tokens.end(i + 1)), used.text(&arguments, uses)));
         }
         if edits.is_empty() || text.len() > super::parse::MAX_BYTES {
-            return Ok(text);
+            let why = "`$once()` is followed by the variables, and not by `*`";
+            return if once_for_all(&text) { Err(SyntaxError::new(why, 0)) } else { Ok(text) };
         }
         text = edited(&text, edits);
     }

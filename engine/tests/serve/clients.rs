@@ -17,7 +17,7 @@ fn python_s_clients() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/clients.py");
     project
         .finish(Command::new("python3").args([script, &server.url]).env("no_proxy", "*"))
-        .ended(0, &["3 endpoints"]);
+        .ended(0, &["5 endpoints"]);
 }
 
 #[test]
@@ -27,11 +27,11 @@ fn chromium_edits_queries_and_explores() {
     browser.visit(&format!("{}/sparql", server.url));
     browser.tab_to("run");
     browser.press("\n");
-    browser.wait_for("#answer h2", "3 rows");
+    browser.wait_for("#answer h2", "5 rows");
     browser.evaluate("document.getElementById('query').value = ''");
     browser.tab_to("query");
     browser.press("ASK { ?s a <https://schema.org/Book> }");
-    browser.wait_for("#count", "1 of 3");
+    browser.wait_for("#count", "2 of 5");
     browser.tab_to("Novels and where they are set");
     browser.press("\n");
     browser.wait_for("h1", "Novels");

@@ -258,6 +258,12 @@ impl Endpoint {
 
     async fn check_alive(&self, route: &Route) -> Result<(), Failure> {
         let mut strikes = self.strikes.lock().await;
+        if make::candid_make(route.server.as_deref()).is_none()
+            && self.learnt().pace.wants_another()
+        {
+            // If it fails, the query that follows will show why.
+            let _ = self.try_route(&route.url, route.method, &route.trivial, None).await;
+        }
         if *strikes >= STRIKES && self.given_up.get().is_none() {
             match self.try_route(&route.url, route.method, &route.trivial, None).await {
                 Ok(_) => *strikes = 0,
@@ -323,7 +329,7 @@ impl Endpoint {
                 attempt: self.sources.journal.attempt,
                 rows: Some((self.url.to_string(), rows)),
                 may_be_cut: make::candid_make(route.server.as_deref()).is_none()
-                    && self.learnt().pace.may_be_cut(response.latency, response.body.len()),
+                    && self.learnt().pace.may_be_cut(response.latency),
                 maybe_more: announced_cap.is_some_and(|cap: usize| rows >= cap)
                     || results.announced_rows.is_some_and(|total| total > rows),
             };

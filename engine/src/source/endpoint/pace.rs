@@ -4,27 +4,28 @@ use std::time::Duration;
 
 /// An answer that takes this much longer than the quickest was work for the server.
 const SLOW: Duration = Duration::from_millis(200);
-/// The time of a larger answer may have gone to its transfer.
-const SMALL_BYTES: usize = 256 << 10;
+/// Time limits begin at a second, so no more than this is put down to the network.
+const MAX_ROUND_TRIP: Duration = Duration::from_millis(700);
 
-/// The times of an endpoint's answers so far.
+/// The time that an endpoint takes when it has no work.
 #[derive(Default)]
 pub(super) struct Pace {
     quickest: Option<Duration>,
-    /// The server's time limit cannot be much lower.
-    slowest: Duration,
+    is_settled: bool,
 }
 
 impl Pace {
-    /// Notes an answer, and tells whether it may have met the server's time limit.
-    pub fn may_be_cut(&mut self, latency: Duration, bytes: usize) -> bool {
-        let quickest = self.quickest.unwrap_or_default();
-        let may_be_cut = latency > quickest + SLOW && 2 * latency > self.slowest;
-        // The first answer is slow for reasons of its own, such as a server that wakes up.
-        if bytes < SMALL_BYTES && self.quickest.is_some() {
-            self.slowest = self.slowest.max(latency);
-        }
-        self.quickest = Some(self.quickest.map_or(latency, |quickest| quickest.min(latency)));
-        may_be_cut
+    /// Notes the answer to a trivial query.
+    pub fn note(&mut self, latency: Duration) {
+        self.quickest = Some(self.quickest.unwrap_or(MAX_ROUND_TRIP).min(latency));
+    }
+
+    /// True once, if the first answer was slow: that may be a handshake, or a server that wakes up.
+    pub fn wants_another(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_settled, true) && self.quickest > Some(SLOW)
+    }
+
+    pub fn may_be_cut(&self, latency: Duration) -> bool {
+        latency > self.quickest.unwrap_or_default() + SLOW
     }
 }

@@ -153,7 +153,7 @@ impl Endpoint {
         request.max_bytes = Some(1 << 20);
         let judge = |response: &Response| {
             refusal::judge(response, trivial)?;
-            self.learnt().pace.may_be_cut(response.latency, 0);
+            self.learnt().pace.note(response.latency);
             let moved = without_query(&response.url);
             // Where credentials must not follow, each request takes the old way, and loses them.
             let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);

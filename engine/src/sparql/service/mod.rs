@@ -12,6 +12,7 @@ use inputs::Inputs;
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
+    PropertyPathExpression,
 };
 use spargebra::term::NamedNodePattern;
 use spargebra::{Query, SparqlParser, SparqlSyntaxError};
@@ -150,6 +151,23 @@ impl ServiceBody {
             (false, [_, ..]) if named.iter().all(is_incidental) => Some(Graphs::Named),
             _ => None,
         }
+    }
+
+    /// Whether a `$match` has a path of several steps, which is followed within one graph.
+    pub fn matches_path(&self) -> bool {
+        let has_steps = |pattern: &GraphPattern| match pattern {
+            GraphPattern::Bgp { patterns } => patterns.len() > 1,
+            GraphPattern::Path { path, .. } => !matches!(
+                path,
+                PropertyPathExpression::Alternative(..)
+                    | PropertyPathExpression::NegatedPropertySet(_)
+            ),
+            _ => true,
+        };
+        Node::Pattern(&self.pattern).any(&mut |node| {
+            matches!(node, Node::Pattern(GraphPattern::Graph { name: NamedNodePattern::Variable(graph), inner })
+                if is_hidden(graph.as_str()) && has_steps(inner))
+        })
     }
 
     /// Whether it uses a macro that depends on its source.

@@ -1,6 +1,6 @@
 //! Property paths for which Oxigraph gives another number of rows than the standard does.
 
-use crate::store::algebra::{self, Rewrite, in_scope};
+use crate::store::algebra::{self, Node, Rewrite, in_scope};
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{BlankNode, NamedNodePattern, TermPattern, TriplePattern};
 
@@ -53,10 +53,25 @@ fn stray(variable: &TermPattern, constant: &TermPattern) -> Option<GraphPattern>
     Some(algebra::filter(row, Expression::Not(is_node.into())))
 }
 
+fn may_be_empty(node: Node<'_>) -> bool {
+    use PropertyPathExpression::{ZeroOrMore, ZeroOrOne};
+    matches!(node, Node::Pattern(GraphPattern::Path { path: ZeroOrMore(_) | ZeroOrOne(_), .. }))
+}
+
 impl Rewrite for Alternatives {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         *pattern = match std::mem::take(pattern) {
             GraphPattern::Path { subject, path, object } => unfold(subject, path, object),
+            // A path of no length needs no triple, but it needs its graph.
+            GraphPattern::Graph { name: name @ NamedNodePattern::NamedNode(_), inner }
+                if Node::Pattern(&inner).any(&mut may_be_empty) =>
+            {
+                let exists = GraphPattern::Graph { name: name.clone(), inner: Box::default() };
+                algebra::filter(
+                    GraphPattern::Graph { name, inner },
+                    Expression::Exists(exists.into()),
+                )
+            }
             other => other,
         };
     }

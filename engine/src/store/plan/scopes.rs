@@ -3,7 +3,7 @@
 use crate::store::Dialect;
 use crate::store::algebra::{self, Node, Rewrite};
 use oxigraph::model::{NamedNode, Variable};
-use spargebra::algebra::GraphPattern;
+use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::NamedNodePattern;
 
 /// Gives each graph such a subquery of its own, so that it groups, sorts and cuts that graph's rows
@@ -38,6 +38,9 @@ fn union(graphs: &[NamedNode], variable: &Variable, inner: &GraphPattern) -> Gra
 }
 
 impl<F: Fn() -> Option<Vec<NamedNode>>> Rewrite for PerGraph<F> {
+    /// Under `EXISTS`, `?g` may have its value from outside.
+    fn rewrite_expression(&mut self, _: &mut Expression) {}
+
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         if let GraphPattern::Graph { name: NamedNodePattern::Variable(variable), inner } = pattern
             && Node::Pattern(inner).any(&mut |node| match node {

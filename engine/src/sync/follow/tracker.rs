@@ -13,7 +13,7 @@ use crate::sync::SyncError;
 use std::sync::Arc;
 
 /// So many of the latest ends of hours are looked at again, in case a changeset comes late.
-const WATCHED_HOURS: usize = 2;
+const WATCHED_HOURS: usize = 24;
 /// Changed triples and their terms that are held in memory between commits.
 const MAX_WEIGHT: usize = 500_000;
 
