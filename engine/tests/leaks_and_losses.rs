@@ -136,6 +136,28 @@ fn deep_json_is_refused_and_an_xml_literal_is_canonical() {
 }
 
 #[test]
+fn a_small_download_does_not_take_all_memory() {
+    let xml = r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:e:">"#;
+    for (name, text, words) in [
+        ("a.ttl", "<urn:a> <urn:p> ".to_owned() + &"[a".repeat(500_000), "nested so deep"),
+        ("a.rdf", xml.to_owned() + &"<C><p>".repeat(150_000), "more than 65536 statements"),
+        (
+            "a.ttl",
+            format!("<urn:a> <urn:p> ({}) .", "1 ".repeat(400_000)),
+            "more than 65536 statements",
+        ),
+    ] {
+        let (project, server) =
+            (Project::new(), Server::with("", move |_, _| Reply::new(200, &*text)));
+        project
+            .config(serde_json::json!({"maxDumpSize": 1}))
+            .turtle("c.ttl", &format!(":d void:dataDump <{}/{name}> .", server.origin));
+        let summary = project.quadrat("run --catalog c.ttl").summary;
+        assert!(summary["endpoints"][0]["problems"].to_string().contains(words), "{summary}");
+    }
+}
+
+#[test]
 fn an_emptied_status_file_is_not_begun_again() {
     let project = Project::new();
     project.write("c.txt", Server::new("").url).write("s.ttl", "");

@@ -99,6 +99,17 @@ fn a_late_changeset_is_applied_in_its_place() {
 }
 
 #[test]
+fn a_late_file_is_applied_in_its_place() {
+    let project = Project::new();
+    project
+        .interest(STORE, ALL)
+        .publish(0, &[("added", ":a :p 1, 2 .")])
+        .publish(1, &[("added", ":b :p 1 .")]);
+    project.step(2, &[("added", ":a :p 2 .")], ":a :p 1, 2 . :b :p 1 .");
+    project.publish(1, &[("removed", ":a :p 1, 2 .")]).step(2, &[], ":a :p 2 . :b :p 1 .");
+}
+
+#[test]
 fn a_removal_that_cannot_be_read_stops_the_feed() {
     let project = Project::new();
     project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");

@@ -163,7 +163,14 @@ impl<'a> Walk<'a> {
         }
         let stated =
             member.and_then(syntax_of_name).or(self.reader.syntax.filter(|_| !self.is_doubtful));
-        let parse = Parse { reader: self.reader, base: &self.base, member, tags: None, output };
+        let parse = Parse {
+            held: &Default::default(),
+            reader: self.reader,
+            base: &self.base,
+            member,
+            tags: None,
+            output,
+        };
         parse.read(stated, &sample, text)
     }
 

@@ -1,11 +1,16 @@
 //! Keeps a small download from taking all memory or the whole stack.
 
 use super::{MAX_LINE, ReadError, SyntaxFault, too_long};
+use crate::store::meter;
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
 /// The JSON-LD parser calls itself for each level.
 const MAX_JSON_DEPTH: usize = 256;
+/// A parser may hold the longest statement so many times.
+const COPIES: u64 = 6;
+/// Of the size that a file may have, each statement takes at least this much.
+pub(super) const BYTES_PER_STATEMENT: u64 = 16;
 
 /// Input that ends once `taken` is over the limit. Its user sets that to 0 after each statement.
 pub(super) struct Metered<'a, R> {
@@ -21,6 +26,30 @@ impl<R: Read> Read for Metered<'_, R> {
         let length = self.input.read(buffer)?;
         self.taken.set(self.taken.get() + length as u64);
         Ok(length)
+    }
+}
+
+/// Input that fails once its parser holds too much memory for one statement, as deep nesting makes
+/// it do. `base` is what the thread held after the last statement.
+pub(super) struct Guarded<'a, R> {
+    pub input: R,
+    pub base: &'a Cell<isize>,
+    /// What the file may unpack to.
+    pub max_bytes: u64,
+}
+
+impl<R: Read> Read for Guarded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let limit = self.max_bytes.clamp(MAX_LINE / 32, MAX_LINE) * COPIES;
+        let held = meter::held_by_this_thread().wrapping_sub(self.base.get());
+        if u64::try_from(held).is_ok_and(|held| held > limit) {
+            let why = format!(
+                "a statement is nested so deep that it takes more than {} MiB to read",
+                limit >> 20
+            );
+            return Err(io::Error::other(why));
+        }
+        self.input.read(buffer)
     }
 }
 

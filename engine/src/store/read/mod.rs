@@ -29,9 +29,12 @@ pub use syntax::{is_markup, looks_like_rdf};
 pub use tally::{Tally, counted};
 pub use text::{read_text, read_text_file};
 
+use super::meter;
 use super::terms::is_well_formed;
+use limits::{BYTES_PER_STATEMENT, Guarded};
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use oxigraph::model::{GraphNameRef, Quad, TermRef};
+use std::cell::Cell;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -149,6 +152,8 @@ struct Parse<'a, 'o> {
     member: Option<&'a str>,
     tags: Option<&'a Tags>,
     output: &'a mut Output<'o>,
+    /// The memory that the thread held after the last statement.
+    held: &'a Cell<isize>,
 }
 
 impl Parse<'_, '_> {
@@ -184,11 +189,13 @@ impl Parse<'_, '_> {
         };
         let (input, mut parse) = (BufReader::new(input), Parse { tags: tags.as_ref(), ..self });
         parse.output.sink.begin(syntax);
+        parse.held.set(meter::held_by_this_thread());
+        let (base, max_bytes) = (parse.held, parse.reader.max_bytes);
         match syntax {
             NTriples | NQuads => parse.lines(syntax, input),
             JsonLd { .. } => parse.json(json::is_json_lines(sample), input),
-            RdfXml => parse.xml(input),
-            _ => parse.turtle(syntax, input),
+            RdfXml => parse.xml(Guarded { input, base, max_bytes }),
+            _ => parse.turtle(syntax, BufReader::new(Guarded { input, base, max_bytes })),
         }
     }
 
@@ -203,7 +210,16 @@ impl Parse<'_, '_> {
             Some(tags) => tags.restore(quad),
             None => quad,
         };
-        self.output.sink.accept(quad).map_err(ReadError::Sink)
+        let most = self.reader.max_bytes / BYTES_PER_STATEMENT;
+        if self.output.tally.accepted > most {
+            let why = format!(
+                "it has more than {most} statements, one for each {BYTES_PER_STATEMENT} bytes that it may unpack to"
+            );
+            return Err(io::Error::other(why).into());
+        }
+        self.output.sink.accept(quad).map_err(ReadError::Sink)?;
+        self.held.set(meter::held_by_this_thread());
+        Ok(())
     }
 
     /// Hands over a quad from a parser that does not check terms, or rejects it.

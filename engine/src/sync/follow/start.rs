@@ -149,6 +149,7 @@ impl Follower {
             token,
             applied: None,
             gaps: Vec::new(),
+            seen: Vec::new(),
             by_value: track.is_live || old.as_ref().is_some_and(|old| old.by_value),
             found_in: old.iter().flat_map(|old| old.found_in.clone()).collect(),
         };
@@ -196,8 +197,13 @@ impl Follower {
                 _ => self.begin(replica, wants, number, mark, base).await,
             };
         }
-        let mark =
-            Mark { start: old.start.clone(), applied: old.applied, gaps: old.gaps.clone(), ..mark };
+        let mark = Mark {
+            start: old.start.clone(),
+            applied: old.applied,
+            gaps: old.gaps.clone(),
+            seen: old.seen.clone(),
+            ..mark
+        };
         if (&old.joins, old.is_live) == (&mark.joins, mark.is_live) {
             replica.state.note.marks[number] = mark;
             return Ok((number, Sent::default()));

@@ -3,7 +3,7 @@
 //! One commit saves a change with its cursor, and says that the change is owed. It is then sent to
 //! the target, and a second commit clears the debt. After a crash it is sent again.
 
-use super::feed::{ChangesetId, Gap};
+use super::feed::{ChangesetId, Gap, Seen};
 use super::pattern::Shape;
 use super::target::Location;
 use crate::store::disk::{self, Change, Manifest, Writer};
@@ -62,6 +62,9 @@ pub(super) struct Mark {
     /// What the feed lacked before `applied`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
+    /// The latest that were applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<Seen>,
 }
 
 impl Mark {

@@ -3,7 +3,7 @@
 use super::Standing;
 use super::apply::Wants;
 use super::ask::Endpoint;
-use super::feed::{Address, Changeset, ChangesetId, Feed, Gap};
+use super::feed::{Address, Changeset, ChangesetId, Feed, Gap, Seen};
 use super::interest::Track;
 use super::known::Known;
 use super::replica::Replica;
@@ -14,6 +14,8 @@ use std::sync::Arc;
 
 /// So many of the latest ends of hours are looked at again, in case a changeset comes late.
 const WATCHED_HOURS: usize = 24;
+/// The same for the latest changesets, in case one of their files comes late.
+const WATCHED_CHANGESETS: usize = 16;
 /// Changed triples and their terms that are held in memory between commits.
 const MAX_WEIGHT: usize = 500_000;
 
@@ -34,6 +36,7 @@ pub(super) struct Tracker {
     uncommitted: u64,
     /// What the feed has lacked, up to the batch's end.
     gaps: Vec<Gap>,
+    seen: Vec<Seen>,
     /// It has had a changeset, or was told with which to begin.
     expects_next: bool,
 }
@@ -60,6 +63,7 @@ impl Tracker {
             replica: place,
             batch: None,
             uncommitted: 0,
+            seen: replica.state.note.marks[mark].seen.clone(),
             gaps: replica.state.note.marks[mark].gaps.clone(),
             expects_next: replica.state.note.marks[mark].applied.is_some()
                 || replica.state.note.marks[mark].start[1].is_some(),
@@ -72,7 +76,10 @@ impl Tracker {
     /// Goes back to the first changeset that has come late, if one has. All after it are then
     /// applied again, in their order.
     pub async fn rewind(&mut self, feed: &Feed) -> Result<(), SyncError> {
-        if let Some(late) = feed.first_late(&self.gaps).await? {
+        // The last one is read again in any case.
+        let earlier = self.seen.split_last().map_or(&[][..], |(_, earlier)| earlier);
+        let late = [feed.first_late(&self.gaps).await?, feed.first_grown(earlier).await?];
+        if let Some(late) = late.into_iter().flatten().min() {
             tracing::warn!(
                 "{late} of {} came late, so the feed is read again from there",
                 feed.address.name
@@ -116,6 +123,9 @@ impl Tracker {
         match self.take(changeset, replica).await {
             Ok(is_due) => {
                 self.note_gaps(expected, changeset.id);
+                self.seen.retain(|(id, _)| *id < changeset.id);
+                self.seen.push((changeset.id, changeset.has_files));
+                self.seen.drain(..self.seen.len().saturating_sub(WATCHED_CHANGESETS));
                 self.next = changeset.id.next();
                 if is_due {
                     self.commit(replicas).await;
@@ -159,6 +169,7 @@ impl Tracker {
             known.stage(&mut added, &mut removed)?;
             let change = writer.change(added, removed)?;
             replica.state.note.marks[self.mark].gaps.clone_from(&self.gaps);
+            replica.state.note.marks[self.mark].seen.clone_from(&self.seen);
             replica
                 .commit(Owed { change, mark: self.mark, is_whole: false, applied: Some(last) })
                 .await

@@ -13,12 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// In the order in which they take effect.
-const KINDS: [&str; 4] = ["clear", "removed", "added", "reinserted"];
+pub(super) const KINDS: [&str; 4] = ["clear", "removed", "added", "reinserted"];
 /// The pauses before a damaged file is fetched again. It may be half written.
 const RETRIES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(600)];
 
 pub struct Changeset {
     pub id: ChangesetId,
+    /// Which of its four files the feed has.
+    pub has_files: [bool; 4],
     /// The subjects that lose all their triples.
     pub cleared: Vec<Term>,
     pub removed: Vec<Triple>,
@@ -163,9 +165,10 @@ impl Feed {
         if files.iter().all(Option::is_none) {
             return Ok(None);
         }
+        let has_files = std::array::from_fn(|kind| files[kind].is_some());
         let mut files = files.into_iter().map(Option::unwrap_or_default);
         let cleared = files.next().into_iter().flatten().map(|[subject, ..]| subject).collect();
         let removed = files.next().unwrap_or_default();
-        Ok(Some(Changeset { id, cleared, removed, added: files.flatten().collect() }))
+        Ok(Some(Changeset { id, has_files, cleared, removed, added: files.flatten().collect() }))
     }
 }

@@ -1,5 +1,6 @@
-//! Changesets that a feed lacked when later ones were applied.
+//! Changesets and files that a feed lacked when later ones were applied.
 
+use super::changeset::KINDS;
 use super::{ChangesetId, Feed, Sieve};
 use crate::sync::SyncError;
 use serde::{Deserialize, Serialize};
@@ -54,7 +55,23 @@ impl fmt::Display for Gap {
     }
 }
 
+/// A changeset that has been applied, and which of its four files it then had.
+pub type Seen = (ChangesetId, [bool; 4]);
+
 impl Feed {
+    /// The first changeset among `seen` that has got another file since.
+    pub async fn first_grown(&self, seen: &[Seen]) -> Result<Option<ChangesetId>, SyncError> {
+        for (id, has_files) in seen {
+            let absent = KINDS.iter().zip(has_files).filter(|(_, has_file)| !**has_file);
+            let files = absent
+                .map(async |(kind, _)| self.get(&format!("{}.{kind}.nt.gz", id.path())).await);
+            if futures::future::try_join_all(files).await?.iter().any(Option::is_some) {
+                return Ok(Some(*id));
+            }
+        }
+        Ok(None)
+    }
+
     /// The first changeset in `gaps` that has come since.
     pub async fn first_late(&self, gaps: &[Gap]) -> Result<Option<ChangesetId>, SyncError> {
         for id in gaps.iter().flat_map(|gap| gap.ids()) {

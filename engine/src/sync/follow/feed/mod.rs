@@ -6,7 +6,7 @@ mod id;
 mod walk;
 
 pub use changeset::{Changeset, Sieve};
-pub use gap::Gap;
+pub use gap::{Gap, Seen};
 pub use id::{Beginning, ChangesetId};
 
 use crate::http::{Caller, Failure, Request, Response};
