@@ -9,7 +9,7 @@ use crate::http::{Failure, Kind};
 use crate::source::{Content, Fetch, Locator, NamedBy, Sources};
 use crate::store::read::{Reader, files_in, is_markup, is_vague_name, looks_like_rdf};
 use crate::store::terms::{mend_iri, text_of};
-use crate::store::{Document, Quads, ReadError, SyntaxFault, Tolerance, disk, is_rdf_name};
+use crate::store::{Document, Quads, SyntaxFault, Tolerance, disk, is_rdf_name};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use oxigraph::model::Term;
@@ -108,11 +108,7 @@ impl Page {
     async fn parse(content: Content, may_be_table: bool) -> Result<Self, Failure> {
         let reader = |tolerance| Reader { checks_terms: false, ..content.reader(tolerance) };
         let mut document = content.read(reader(Tolerance::Statements)).await;
-        if let Some(error) = document
-            .error
-            .as_ref()
-            .filter(|error| !matches!(error, ReadError::Syntax(_) | ReadError::NotRdf(_)))
-        {
+        if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
             return Err(content.failure(error));
         }
         if may_be_table
@@ -313,9 +309,13 @@ impl Documents {
             .map(|iri| Page::describing(iri, self.link_named_by(document_of(iri)), sources));
         let pages: Vec<_> =
             pages.buffered(IN_FLIGHT).filter_map(std::future::ready).collect().await;
-        if pages.into_iter().map(|page| self.add(page)).count() > 0 {
-            self.add_linked(sources).await;
+        if pages.is_empty() {
+            return;
         }
+        for page in pages {
+            self.add(page);
+        }
+        self.add_linked(sources).await;
     }
 
     async fn add_linked(&mut self, sources: &Sources) {

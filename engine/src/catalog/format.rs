@@ -1,6 +1,7 @@
 //! What a distribution's stated formats and its address say that it is.
 
 use crate::source::has_endpoint_path;
+use crate::store::read::in_unread_archive;
 use crate::store::{extension, is_rdf_name};
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use regex::Regex;
@@ -81,7 +82,7 @@ impl Format {
     /// Whether `url`, of which this is stated, is RDF in a kind of archive that is not read.
     pub fn is_unread_archive(&self, url: &str) -> bool {
         let path = url.split(['?', '#']).next().unwrap_or(url).to_lowercase();
-        let content = path.strip_suffix(".7z").or(path.strip_suffix(".rar"));
+        let content = in_unread_archive(&path);
         content.is_some_and(|content| matches!(self, Self::Rdf(_)) || is_rdf_name(content))
     }
 

@@ -53,8 +53,6 @@ pub struct Catalog {
     first_fault: Option<SyntaxFault>,
     /// What was left out, and why.
     pub warnings: Vec<String>,
-    /// Some of it could not be read, so it may have datasets that are not known.
-    pub is_partial: bool,
     gaps: Vec<String>,
 }
 
@@ -108,7 +106,6 @@ impl Catalog {
         let unread = gaps.iter().map(|gap| format!("the catalog was read only in part: {gap}"));
         Ok(Self {
             warnings: left_out.chain(unread).unique().collect(),
-            is_partial: !gaps.is_empty(),
             store: if is_table { Quads::default() } else { quads }.into(),
             iri,
             name,
@@ -117,6 +114,11 @@ impl Catalog {
             first_fault,
             gaps,
         })
+    }
+
+    /// Whether some of it could not be read, so that it may have datasets that are not known.
+    pub fn is_partial(&self) -> bool {
+        !self.gaps.is_empty()
     }
 
     /// Fails if it lists nothing at all.

@@ -8,7 +8,7 @@ use crate::digest::Digest;
 use crate::index::Summary;
 use crate::source::Sources;
 use crate::store::prefixes::expand;
-use crate::store::{ReadError, Store, Tolerance, compute};
+use crate::store::{Store, Tolerance, compute};
 use crate::web::{Report, SiteError, write_site};
 use std::path::Path;
 use std::sync::Arc;
@@ -67,11 +67,7 @@ pub(super) async fn read(file: &str, sources: &Sources) -> Result<Input, Exit> {
     // What is missing from a file that was read in part would pass for missing from the data.
     let (document, name) =
         (content.read(content.reader(Tolerance::Statements)).await, content.name());
-    if let Some(error) = document
-        .error
-        .as_ref()
-        .filter(|error| !matches!(error, ReadError::Syntax(_) | ReadError::NotRdf(_)))
-    {
+    if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
         return Err(Exit::reading(content.failure(error)));
     }
     let quads = document.whole().map_err(|fault| {

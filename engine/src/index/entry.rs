@@ -9,7 +9,6 @@ use crate::federation::Context;
 use crate::http::{Failure, Kind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
 use crate::source::{NamedBy, Select, Source, may_be_file};
-use crate::sparql::needs_layout;
 use crate::store::{Quads, Store, compute};
 use futures::future::join_all;
 use itertools::Itertools;
@@ -271,10 +270,8 @@ impl EntryRun {
             }
             None => (Store::over(self.base.clone()), Vec::new(), Vec::new()),
         };
-        let needs_layout =
-            self.plan().queries().any(|(_, query)| needs_layout(&query.statement.text));
         let mut layout = None;
-        if needs_layout && source.reach().await.is_ok() {
+        if self.indexer.needs_layout && source.reach().await.is_ok() {
             layout = source
                 .layout()
                 .await
@@ -298,10 +295,8 @@ impl EntryRun {
                 .map_or(NamedBy::Server, |address| address.named_by),
             ..self.indexer.context.clone()
         };
-        let mut walk =
-            Walk::new(self.plan().clone(), context, workspace.into(), self.indexer.tracing);
+        let mut walk = self.indexer.walk(Phase::Main, context, workspace.into());
         (walk.problems, walk.shared, walk.dump) = (problems, shared, summary.dump.clone());
-        walk.chains = (!self.indexer.options.has_unlimited_chains).then(Default::default);
         walk.run_roots(roots).await;
 
         summary.verdict = functions::verdict(source, &walk.problems).await;

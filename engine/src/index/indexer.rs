@@ -7,6 +7,7 @@ use super::{EndpointSummary, Problem, inference};
 use crate::catalog::{Entry, Skipped};
 use crate::federation::Context;
 use crate::manifest::{Phase, Plan};
+use crate::sparql::needs_layout;
 use crate::store::terms::fingerprint;
 use crate::store::{Store, change, compute, cores, in_line};
 use indexmap::IndexMap;
@@ -102,7 +103,9 @@ pub struct Options {
 pub struct Indexer {
     pub(super) plans: [Arc<Plan>; 3],
     pub(super) context: Context,
-    pub(super) tracing: Tracing,
+    tracing: Tracing,
+    /// A main rule has to know how each source keeps its graphs.
+    pub(super) needs_layout: bool,
     pub(super) options: Options,
     pub(super) progress: Arc<dyn Progress>,
     /// Entries that share an endpoint take turns, so that each has its whole time budget.
@@ -129,11 +132,15 @@ impl Indexer {
             true => Tracing::InStore,
             false => Tracing::Apart,
         };
+        let needs_layout = plans[Phase::Main as usize]
+            .queries()
+            .any(|(_, query)| needs_layout(&query.statement.text));
         let files = Semaphore::new(cores());
         Arc::new(Self {
             plans,
             context,
             tracing,
+            needs_layout,
             options,
             progress,
             files,
@@ -143,6 +150,11 @@ impl Indexer {
 
     pub(super) fn reads_traces(&self) -> bool {
         self.tracing == Tracing::InStore
+    }
+
+    pub(super) fn walk(&self, phase: Phase, context: Context, store: Arc<Store>) -> Walk {
+        let chains = (!self.options.has_unlimited_chains).then(Default::default);
+        Walk::new(self.plans[phase as usize].clone(), context, store, self.tracing, chains)
     }
 
     /// Runs the pre or the post rules on the whole index.
@@ -168,9 +180,7 @@ impl Indexer {
             budget: self.context.budget.times(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),
             ..self.context.clone()
         };
-        let mut walk =
-            Walk::new(plan.clone(), context, std::mem::take(&mut index.store), self.tracing);
-        walk.chains = (!self.options.has_unlimited_chains).then(Default::default);
+        let mut walk = self.walk(phase, context, std::mem::take(&mut index.store));
         walk.run_roots(&plan.roots).await;
         index.store = walk.store;
         index.traces.push(walk.traces);

@@ -271,6 +271,6 @@ async fn read_endpoints(
             job.output.display()
         )));
     }
-    (index.skipped, index.has_partial_catalog) = (catalog.skipped, catalog.is_partial);
+    (index.has_partial_catalog, index.skipped) = (catalog.is_partial(), catalog.skipped);
     Ok(catalog.entries)
 }

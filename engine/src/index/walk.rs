@@ -85,7 +85,7 @@ pub(super) struct Walk {
     /// How many queries in a row have run away.
     runaways: u32,
     /// `None` if they have no limit.
-    pub chains: Option<Chains>,
+    chains: Option<Chains>,
     /// An action that is running stands in for another, and so goes on with no chain.
     is_in_fallback: bool,
     pub store: Arc<Store>,
@@ -98,7 +98,13 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn new(plan: Arc<Plan>, context: Context, store: Arc<Store>, tracing: Tracing) -> Self {
+    pub fn new(
+        plan: Arc<Plan>,
+        context: Context,
+        store: Arc<Store>,
+        tracing: Tracing,
+        chains: Option<Chains>,
+    ) -> Self {
         let is_remote = context.own.as_ref().is_some_and(|(_, source)| !source.is_local());
         Self {
             scout: is_remote.then(|| Scout::new(plan.clone(), context.clone())),
@@ -106,7 +112,7 @@ impl Walk {
             finally: Vec::new(),
             actions_run: 0,
             runaways: 0,
-            chains: None,
+            chains,
             is_in_fallback: false,
             traces: Traces {
                 plan: plan.clone(),
@@ -219,43 +225,50 @@ impl Walk {
         faults.into_iter().for_each(|fault| self.report(id, fault));
     }
 
-    /// Runs the updates of `action`, as far as its chain may go on. A fallback is no part of one.
+    /// What limits the action that is running. A fallback is no part of a chain.
+    fn chains(&mut self) -> Option<&mut Chains> {
+        self.chains.as_mut().filter(|_| !self.is_in_fallback)
+    }
+
+    /// Runs the updates of `action`, as far as its chain may go on.
     async fn updates(&mut self, id: AssetId, action: &Action, entry: AssetId) -> Vec<Fault> {
-        let mut chains = self.chains.take_if(|_| !self.is_in_fallback);
-        let allowance = chains.as_mut().map_or(Allowance::Any, |chains| chains.allowance(action));
+        let allowance = self.chains().map_or(Allowance::Any, |chains| chains.allowance(action));
         let (mut faults, mut context, quads) =
             (Vec::new(), context_for(action, &self.context), self.store.len());
-        let stopped = match allowance {
-            Allowance::Nothing(last) => Some(last),
-            Allowance::Solutions(most, _) => {
-                context.max_solutions = Some(most);
-                None
+        match allowance {
+            Allowance::Nothing(last) => {
+                self.end_chain(action, last);
+                return faults;
             }
-            Allowance::Any => None,
-        };
-        for number in (0..action.updates.len()).filter(|_| stopped.is_none()) {
+            Allowance::Solutions(most, _) => context.max_solutions = Some(most),
+            Allowance::Any => {}
+        }
+        for number in 0..action.updates.len() {
             faults.extend(self.execute((id, number), entry, context.clone()).await.faults);
         }
         let is_runaway = |fault: &Fault| fault.failure.kind == Kind::Runaway;
-        let stopped = match allowance {
-            Allowance::Solutions(_, last) if faults.iter().any(is_runaway) => Some(last),
-            _ => stopped,
-        };
-        match (&mut chains, stopped) {
-            (Some(chains), Some(last)) => {
-                chains.end(action);
-                faults.retain(|fault| !is_runaway(fault));
-                let message = "this rule ends a chain whose output keeps multiplying, and those that would go on with it wrote nothing (`unlimitedChains`)";
-                self.report(
-                    last,
-                    Fault { party: Party::Rule, failure: Failure::new(Kind::Runaway, message) },
-                );
-            }
-            (Some(chains), None) => chains.note(id, action, self.store.len().saturating_sub(quads)),
-            (None, _) => {}
+        let written = self.store.len().saturating_sub(quads);
+        if let Allowance::Solutions(_, last) = allowance
+            && faults.iter().any(is_runaway)
+        {
+            faults.retain(|fault| !is_runaway(fault));
+            self.end_chain(action, last);
+        } else if let Some(chains) = self.chains() {
+            chains.note(id, action, written);
         }
-        self.chains = self.chains.take().or(chains);
         faults
+    }
+
+    /// Stops the chain that `action` would go on with, and reports that of its `last` rule.
+    fn end_chain(&mut self, action: &Action, last: AssetId) {
+        if let Some(chains) = self.chains() {
+            chains.end(action);
+        }
+        let message = "this rule ends a chain whose output keeps multiplying, and those that would go on with it wrote nothing (`unlimitedChains`)";
+        self.report(
+            last,
+            Fault { party: Party::Rule, failure: Failure::new(Kind::Runaway, message) },
+        );
     }
 
     async fn execute(

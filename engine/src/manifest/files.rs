@@ -7,7 +7,7 @@ use super::vocabulary::{
 use super::{Diagnostic, Severity};
 use crate::http::Failure;
 use crate::source::{Locator, Sources};
-use crate::store::{Document, ReadError, Tolerance, offset_of};
+use crate::store::{Document, Tolerance, offset_of};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -171,7 +171,7 @@ async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Documen
     let mut lacks_dot = false;
     match &document.error {
         None => {}
-        Some(ReadError::Syntax(_) | ReadError::NotRdf(_)) => {
+        Some(error) if error.is_of_syntax() => {
             let mended = content.parse_text(&format!("{text}\n."), Tolerance::Statements);
             if mended.error.is_none() {
                 (document, lacks_dot) = (mended, true);

@@ -87,8 +87,10 @@ pub(super) struct Link {
     scheme: Mutex<Scheme>,
 }
 
-fn form(query: &str) -> String {
-    form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish()
+/// The media type and the body of a form that holds `query`.
+fn form(query: &str) -> (&'static str, String) {
+    let body = form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
+    (Request::form_type(query), body)
 }
 
 impl Link {
@@ -196,10 +198,7 @@ impl Link {
 
     pub async fn update(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
         let body = match self.endpoints.is_virtuoso {
-            true => (
-                Request::form_type(update),
-                form(&format!("DEFINE sql:log-enable {} {update}", mode as u8)),
-            ),
+            true => form(&format!("DEFINE sql:log-enable {} {update}", mode as u8)),
             false if update.is_ascii() => ("application/sparql-update", update.into()),
             // Blazegraph would read it as ISO-8859-1.
             false => ("application/sparql-update; charset=UTF-8", update.into()),
@@ -237,7 +236,7 @@ impl Link {
     /// Makes Virtuoso write to its database file what its log lacks.
     async fn checkpoint(&self) -> Result<bool, Failure> {
         let query = "SELECT (bif:exec('checkpoint') AS ?done) WHERE { }";
-        self.change(self.endpoints.update.clone(), (Request::form_type(query), form(query))).await
+        self.change(self.endpoints.update.clone(), form(query)).await
     }
 
     pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
@@ -248,13 +247,9 @@ impl Link {
     pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
-            .send(
-                self.request(
-                    self.endpoints.query.clone(),
-                    (Request::form_type(&query), form(&query)),
-                ),
-                |response| judge_rows(response, &query),
-            )
+            .send(self.request(self.endpoints.query.clone(), form(&query)), |response| {
+                judge_rows(response, &query)
+            })
             .await?;
         let count = rows.rows.first().and_then(|row| text_of(row.first()?.as_ref()?).parse().ok());
         count.ok_or_else(|| {

@@ -1,8 +1,8 @@
 //! Datasets that are indexed from their dumps.
 
-use super::{Site, gzip, index, provenance, tar, written, zip};
+use super::{Site, index, provenance, tar, written, zip};
 use crate::support::data::{assert_exact, assert_none_wrong, dataset, numbers};
-use crate::support::{Project, Reply, Server};
+use crate::support::{Project, Reply, Server, gzip};
 use serde_json::json;
 
 /// Two parts, whose blank nodes look alike and are different nodes.
@@ -116,10 +116,7 @@ fn a_dirty_dump_gives_the_figures_of_the_rest_and_says_where_it_is_bad() {
         let run = index(&project, &format!(":d void:dataDump <{}> .", urls.join(">, <")), "");
         assert_eq!(
             (run.verdict(), assert_none_wrong(&run, &turtle)),
-            (
-                "partial file".replace("file", if urls.len() > 1 { "http-status" } else { "file" }),
-                0
-            )
+            (format!("partial {}", if urls.len() > 1 { "http-status" } else { "file" }), 0)
         );
         assert_eq!(provenance(&run, "qd:verdict"), ["partial"]);
         let problems = provenance(&run, "qd:problems").concat();

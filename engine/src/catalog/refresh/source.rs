@@ -119,7 +119,7 @@ impl Directory {
                     }
                 }
                 Ok(List {
-                    gap: catalog.warnings.last().filter(|_| catalog.is_partial).cloned(),
+                    gap: catalog.warnings.last().filter(|_| catalog.is_partial()).cloned(),
                     ..list
                 })
             }

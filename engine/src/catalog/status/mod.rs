@@ -158,9 +158,12 @@ impl Status {
         blame_own_network(&probes)?;
 
         // What a partial catalog lacks may still be in the part that was not read.
-        status.endpoints.values_mut().for_each(|watched| watched.is_retired |= !catalog.is_partial);
+        status
+            .endpoints
+            .values_mut()
+            .for_each(|watched| watched.is_retired |= !catalog.is_partial());
         let listed = catalog.entries.iter().flat_map(|entry| entry.datasets_to_copy());
-        let kept = record.copies().filter(|_| catalog.is_partial);
+        let kept = record.copies().filter(|_| catalog.is_partial());
         let copies = listed.chain(kept).unique_by(|dataset| &dataset.name).cloned().collect_vec();
         for (target, probe) in probes {
             let was_asked = !probe.was_not_asked;

@@ -4,7 +4,7 @@ mod repeats;
 
 use super::{Address, Content, Fetch, Sources};
 use crate::http::{Caller, Failure, Kind};
-use crate::store::read::{Reader, counted, stem};
+use crate::store::read::{Reader, counted, in_unread_archive, stem};
 use crate::store::{Document, ReadError, Store, Tolerance, compute, syntax_of_name};
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -75,7 +75,7 @@ impl DumpReader<'_> {
         for dump in self.dumps {
             let url = &dump.address.url;
             let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
-            let content = path.strip_suffix(".7z").or(path.strip_suffix(".rar"));
+            let content = in_unread_archive(path);
             let name =
                 stem(content.unwrap_or(path)).or(content).filter(|_| dump.is_rdf).ok_or(path);
             let name = name.map(|name| name.split_once("://").map_or(name, |(_, rest)| rest));

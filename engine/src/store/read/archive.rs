@@ -1,5 +1,6 @@
 //! Finds the documents in a compressed file, a zip or tar archive, or a folder.
 
+use super::limits::Metered;
 use super::names::{is_dump_name, is_vague_name, syntax_of_name};
 use super::syntax::looks_like_rdf;
 use super::text::{decoded, decompressed, start_of};
@@ -51,24 +52,6 @@ pub fn files_in(folder: &Path, ignored: Option<&Path>) -> io::Result<Vec<PathBuf
         }),
     });
     files.collect()
-}
-
-/// Counts the bytes that are read, and fails past a limit.
-struct Metered<'a, R> {
-    input: R,
-    count: &'a Cell<u64>,
-    limit: u64,
-}
-
-impl<R: Read> Read for Metered<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.input.read(buffer)?;
-        self.count.set(self.count.get() + length as u64);
-        match self.count.get() > self.limit {
-            true => Err(io::ErrorKind::FileTooLarge.into()),
-            false => Ok(length),
-        }
-    }
 }
 
 /// One file on the way from what was named to a document.

@@ -73,6 +73,11 @@ pub enum ReadError {
 }
 
 impl ReadError {
+    /// Whether the file's text could be had, and it is the statements in it that are bad.
+    pub fn is_of_syntax(&self) -> bool {
+        matches!(self, Self::Syntax(_) | Self::NotRdf(_))
+    }
+
     /// The error as the fault of one place in a file.
     pub fn into_fault(self) -> SyntaxFault {
         match self {

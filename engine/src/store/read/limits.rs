@@ -12,20 +12,21 @@ const COPIES: u64 = 6;
 /// Of the size that a file may have, each statement takes at least this much.
 pub(super) const BYTES_PER_STATEMENT: u64 = 16;
 
-/// Input that ends once `taken` is over the limit. Its user sets that to 0 after each statement.
+/// Counts the bytes that are read, and fails past a limit.
 pub(super) struct Metered<'a, R> {
     pub input: R,
-    pub taken: &'a Cell<u64>,
+    pub count: &'a Cell<u64>,
+    pub limit: u64,
 }
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.taken.get() > MAX_LINE {
-            return Ok(0);
-        }
         let length = self.input.read(buffer)?;
-        self.taken.set(self.taken.get() + length as u64);
-        Ok(length)
+        self.count.set(self.count.get() + length as u64);
+        match self.count.get() > self.limit {
+            true => Err(io::ErrorKind::FileTooLarge.into()),
+            false => Ok(length),
+        }
     }
 }
 

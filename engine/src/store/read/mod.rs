@@ -22,7 +22,8 @@ pub use archive::{files_in, is_archive};
 pub use document::Document;
 pub use error::{ReadError, SyntaxFault, offset_of};
 pub use names::{
-    PACKINGS, extension, is_dump_name, is_rdf_name, is_vague_name, stem, syntax_of_name,
+    PACKINGS, extension, in_unread_archive, is_dump_name, is_rdf_name, is_vague_name, stem,
+    syntax_of_name,
 };
 pub use schema_org::built_in_context;
 pub use syntax::{is_markup, looks_like_rdf};

@@ -51,3 +51,8 @@ pub fn stem(name: &str) -> Option<&str> {
     }
     Some(rest)
 }
+
+/// What is left of the name of an archive of a kind that is not read, without that extension.
+pub fn in_unread_archive(name: &str) -> Option<&str> {
+    name.strip_suffix(".7z").or(name.strip_suffix(".rar"))
+}

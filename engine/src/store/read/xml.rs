@@ -18,7 +18,8 @@ impl Parse<'_, '_> {
         let parser = if self.is_strict() { parser } else { parser.lenient() };
         let parser = parser.clone().with_base_iri(self.base).unwrap_or(parser);
         let taken = &Cell::new(0);
-        for quad in parser.for_reader(Metered { input, taken }.chain(END.as_bytes())) {
+        let input = Metered { input, count: taken, limit: MAX_LINE };
+        for quad in parser.for_reader(input.chain(END.as_bytes())) {
             if taken.replace(0) > MAX_LINE {
                 return Err(too_long("a statement"));
             }

@@ -36,8 +36,7 @@ pub(super) fn publish(
     added: Lines<'_>,
 ) -> io::Result<()> {
     let write = |kind: &str, lines: Lines<'_>, may_be_empty: bool| {
-        let (path, mut lines) =
-            (folder.join(format!("{}.{kind}.nt.gz", id.path())), lines.peekable());
+        let (path, mut lines) = (folder.join(id.file(kind)), lines.peekable());
         if lines.peek().is_none() && !may_be_empty {
             // A run that was killed may have left one.
             let _ = std::fs::remove_file(path);

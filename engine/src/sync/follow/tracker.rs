@@ -51,6 +51,7 @@ impl Tracker {
         sources: &Arc<Sources>,
     ) -> Self {
         standing.note(&replica.state.note, mark);
+        let saved = &replica.state.note.marks[mark];
         Self {
             address: track.feed.clone(),
             source: track
@@ -58,15 +59,14 @@ impl Tracker {
                 .as_ref()
                 .filter(|_| track.is_live)
                 .map(|url| Endpoint::open(url, sources)),
-            next: replica.state.note.marks[mark].first(),
-            repeats: replica.state.note.marks[mark].applied,
+            next: saved.first(),
+            repeats: saved.applied,
             replica: place,
             batch: None,
             uncommitted: 0,
-            seen: replica.state.note.marks[mark].seen.clone(),
-            gaps: replica.state.note.marks[mark].gaps.clone(),
-            expects_next: replica.state.note.marks[mark].applied.is_some()
-                || replica.state.note.marks[mark].start[1].is_some(),
+            seen: saved.seen.clone(),
+            gaps: saved.gaps.clone(),
+            expects_next: saved.applied.is_some() || saved.start[1].is_some(),
             wants,
             standing,
             mark,

@@ -120,7 +120,7 @@ impl Feed {
         kind: &'static str,
         sieve: &Arc<Sieve>,
     ) -> Result<Option<Vec<Triple>>, SyncError> {
-        let (path, mut pauses) = (format!("{}.{kind}.nt.gz", id.path()), RETRIES.into_iter());
+        let (path, mut pauses) = (id.file(kind), RETRIES.into_iter());
         let mut damage = None;
         loop {
             let Some(bytes) = self.get(&path).await? else { return damage.map_or(Ok(None), Err) };

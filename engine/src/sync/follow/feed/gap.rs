@@ -63,8 +63,7 @@ impl Feed {
     pub async fn first_grown(&self, seen: &[Seen]) -> Result<Option<ChangesetId>, SyncError> {
         for (id, has_files) in seen {
             let absent = KINDS.iter().zip(has_files).filter(|(_, has_file)| !**has_file);
-            let files = absent
-                .map(async |(kind, _)| self.get(&format!("{}.{kind}.nt.gz", id.path())).await);
+            let files = absent.map(async |(kind, _)| self.get(&id.file(kind)).await);
             if futures::future::try_join_all(files).await?.iter().any(Option::is_some) {
                 return Ok(Some(*id));
             }

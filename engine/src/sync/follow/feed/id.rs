@@ -46,6 +46,11 @@ impl ChangesetId {
         self.to_string().replace('-', "/")
     }
 
+    /// The path of its file of one `kind`, such as `added`.
+    pub fn file(self, kind: &str) -> String {
+        format!("{}.{kind}.nt.gz", self.path())
+    }
+
     /// How much is left from this one to `newest`, in words. Only within an hour can it be counted.
     pub fn distance_to(self, newest: Self) -> String {
         match newest.hour.duration_since(self.hour).as_hours() {

@@ -121,9 +121,9 @@ impl Feed {
         }
         if next <= newest && !out.is_closed() {
             tracing::warn!(
-                "{} has no file of its newest changeset yet, such as {}.added.nt.gz",
+                "{} has no file of its newest changeset yet, such as {}",
                 self.address.name,
-                newest.path()
+                newest.file("added")
             );
         }
         Ok(())
@@ -132,8 +132,7 @@ impl Feed {
     /// The number of a changeset that lies beyond a long gap from `end` on, if a few tries find one.
     async fn far_past(&self, end: ChangesetId) -> Result<Option<u32>, SyncError> {
         let numbers = LEAPS.map(|leap| end.number + leap);
-        let has =
-            async |number| self.get(&format!("{}.added.nt.gz", end.numbered(number).path())).await;
+        let has = async |number| self.get(&end.numbered(number).file("added")).await;
         let files = futures::future::try_join_all(numbers.map(has)).await?;
         Ok(files.iter().position(Option::is_some).map(|at| numbers[at]))
     }
