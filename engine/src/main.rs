@@ -1,7 +1,7 @@
 //! The `quadrat` program.
 
 #[global_allocator]
-static ALLOCATOR: quadrat::store::MeteredAllocator = quadrat::store::MeteredAllocator;
+static ALLOCATOR: quadrat::system::MeteredAllocator = quadrat::system::MeteredAllocator;
 
 fn main() -> std::process::ExitCode {
     quadrat::cli::main()

@@ -3,7 +3,7 @@
 use crate::support::data::assert_exact;
 use crate::support::{Data, Project, Reply, Server};
 use itertools::Itertools;
-use quadrat::store::Draft;
+use quadrat::system::Draft;
 use std::io::Write;
 
 /// All the files under `folder`, as text.

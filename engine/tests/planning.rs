@@ -8,9 +8,11 @@ use oxigraph::sparql::QueryResults;
 use oxigraph::sparql::SparqlEvaluator;
 use proptest::prelude::*;
 use quadrat::federation;
+use quadrat::graphs::Opened;
+use quadrat::query::{Budget, Dialect, Evaluation};
+use quadrat::rdf::Quads;
 use quadrat::sparql::{Options, Statement};
-use quadrat::store::{Budget, Dataset, Dialect, Evaluation, Quads, Store};
-use quadrat::sync::Opened;
+use quadrat::store::{Dataset, Store};
 use spargebra::SparqlParser;
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ use quadrat::federation::{self, Context};
 use quadrat::http::{Client, Settings};
 use quadrat::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
 use quadrat::sparql::{Options, Statement};
-use quadrat::store::{Budget, Quads};
+use quadrat::{query::Budget, rdf::Quads};
 use std::sync::{Arc, Mutex};
 
 /// Stands for `SERVICE <url>` in one query and for `GRAPH :remote` in the other.

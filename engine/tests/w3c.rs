@@ -9,10 +9,11 @@ use oxigraph::model::{BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, T
 use oxigraph::sparql::results::{
     QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput,
 };
+use quadrat::graphs::Opened;
+use quadrat::query::{Budget, Dialect, Evaluation, Format};
+use quadrat::rdf::{Quads, usual_spelling};
 use quadrat::sparql::{Options, Statement};
-use quadrat::store::query::Format;
-use quadrat::store::{self, Budget, Dialect, Evaluation, Quads, Store, usual_spelling};
-use quadrat::sync::Opened;
+use quadrat::store::{self, Store};
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
 use std::error::Error;

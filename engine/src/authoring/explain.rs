@@ -1,9 +1,8 @@
 //! Shows what a rule set would do.
 
 use crate::manifest::{Asset, AssetId, Phase, Plan, Role};
-use crate::source::Layout;
 use crate::source::Select;
-use crate::sparql::{Binding, fit};
+use crate::sparql::{Binding, Layout, fit};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use std::collections::HashSet;

@@ -7,11 +7,14 @@ use crate::http::Kind;
 use crate::index::{Index, Indexer, Options};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Phase, Plan};
-use crate::source::{Address, Graphs, Locator, NamedBy, SourceSettings, Sources};
-use crate::store::read::Reader;
-use crate::store::{
-    Budget, DEFAULT_GRAPH, Document, Quads, Store, is_rdf_name, syntax_of_name, write_atomically,
-};
+use crate::query::Budget;
+use crate::rdf::read::{Document, Reader, is_rdf_name, syntax_of_name};
+use crate::rdf::write::IndexedQuads;
+use crate::rdf::{DEFAULT_GRAPH, Quads};
+use crate::source::{Address, Locator, NamedBy, SourceSettings, Sources};
+use crate::sparql::Graphs;
+use crate::store::Store;
+use crate::system::write_atomically;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
@@ -53,7 +56,7 @@ fn data_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
 /// The fixtures in `tests`.
 pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
     let entry = |host: &str, path: &Path| {
-        let iri = crate::store::terms::mend_iri(&format!("http://{host}example.org/sparql"));
+        let iri = crate::rdf::terms::mend_iri(&format!("http://{host}example.org/sparql"));
         let iri = iri.ok_or_else(|| {
             io::Error::other(format!("{} cannot name an endpoint", path.display()))
         })?;

@@ -1,8 +1,8 @@
 //! A fixture's triples, laid out in graphs as other servers would keep them.
 
-use crate::source::Graphs;
-use crate::store::Quads;
-use crate::store::terms::text_of;
+use crate::rdf::Quads;
+use crate::rdf::terms::text_of;
+use crate::sparql::Graphs;
 use foldhash::HashSet;
 use oxigraph::model::{GraphName, NamedNode, Quad, Term};
 

@@ -4,8 +4,8 @@
 use super::format::{Format, HDT};
 use super::salvage::UNREADABLE;
 use super::triples::Triples;
-use crate::store::terms::text_of;
-use crate::store::{is_dump_name, is_rdf_name};
+use crate::rdf::read::{is_dump_name, is_rdf_name};
+use crate::rdf::terms::text_of;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use oxigraph::model::Term;

@@ -5,8 +5,8 @@ use super::past_login;
 use super::salvage::UNREADABLE;
 use super::triples::{Edge, Triples};
 use crate::http::take_keys;
-use crate::store::Quads;
-use crate::store::terms::{is_well_formed, mend_iri, text_of};
+use crate::rdf::Quads;
+use crate::rdf::terms::{is_well_formed, mend_iri, text_of};
 use foldhash::HashSet;
 use oxigraph::model::{Literal, NamedNode, Term};
 use url::Url;
@@ -94,7 +94,7 @@ impl<'a> Triples<'a> {
         };
         let mut pending = vec![dataset];
         for service in self.referrers(dataset, &["dcat:servesDataset"]) {
-            let property = crate::store::prefixes::expand("dcat:servesDataset").into();
+            let property = crate::rdf::prefixes::expand("dcat:servesDataset").into();
             add(service, &Edge { name: "".into(), property: &property, node: dataset });
             pending.push(service);
         }

@@ -6,10 +6,14 @@ use super::links::document_of;
 use super::triples::{Triples, name_of};
 use super::{past_login, salvage, table};
 use crate::http::{Failure, Kind};
+use crate::rdf::Quads;
+use crate::rdf::read::{
+    Document, Reader, SyntaxFault, Tolerance, files_in, is_markup, is_rdf_name, is_vague_name,
+    looks_like_rdf,
+};
+use crate::rdf::terms::{mend_iri, text_of};
 use crate::source::{Content, Fetch, Locator, NamedBy, Sources};
-use crate::store::read::{Reader, files_in, is_markup, is_vague_name, looks_like_rdf};
-use crate::store::terms::{mend_iri, text_of};
-use crate::store::{Document, Quads, SyntaxFault, Tolerance, disk, is_rdf_name};
+use crate::store::disk;
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use oxigraph::model::Term;
@@ -146,7 +150,7 @@ impl Documents {
             Self { iri: content.iri().into(), name: content.name(), ..Self::default() };
         match content
             .folder()
-            .filter(|folder| !disk::is_store(folder) && !crate::store::rocks::is_store(folder))
+            .filter(|folder| !disk::is_store(folder) && !crate::store::rocksdb::is_store(folder))
         {
             Some(folder) => {
                 let paths = files_in(folder, sources.settings.output_folder.as_deref())

@@ -1,7 +1,8 @@
 //! A catalog and its status for other programs: CSV, JSON and Prometheus text.
 
+use super::Catalog;
+use super::entries::Entry;
 use super::status::{Condition, Status, WINDOWS, Watched};
-use super::{Catalog, Entry};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;

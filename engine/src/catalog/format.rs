@@ -1,8 +1,7 @@
 //! What a distribution's stated formats and its address say that it is.
 
+use crate::rdf::read::{extension, in_unread_archive, is_rdf_name};
 use crate::source::has_endpoint_path;
-use crate::store::read::in_unread_archive;
-use crate::store::{extension, is_rdf_name};
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use regex::Regex;
 use std::sync::LazyLock;

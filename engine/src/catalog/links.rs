@@ -3,8 +3,8 @@
 use super::dcat::{CATALOGS, DATASETS, DISTRIBUTIONS, MEMBERS};
 use super::triples::Triples;
 use crate::manifest::vocabulary::KGI;
-use crate::store::terms::text_of;
-use crate::store::{is_dump_name, is_rdf_name};
+use crate::rdf::read::{is_dump_name, is_rdf_name};
+use crate::rdf::terms::text_of;
 use itertools::Itertools;
 use oxigraph::model::Term;
 use url::Url;

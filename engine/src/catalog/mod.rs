@@ -18,8 +18,10 @@ pub use entries::{Dataset, Entry, Skipped};
 pub use record::Record;
 
 use crate::http::{Failure, Kind};
+use crate::rdf::Quads;
+use crate::rdf::read::SyntaxFault;
 use crate::source::{Locator, Sources};
-use crate::store::{Quads, Store, SyntaxFault};
+use crate::store::Store;
 use documents::Documents;
 use entries::Entries;
 use itertools::Itertools;

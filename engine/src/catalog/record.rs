@@ -2,14 +2,18 @@
 //! status file. Both are Turtle in IndeGx's vocabulary, and each run builds on the one before.
 
 use super::dcat::names_address;
+use super::entries::{Dataset, Entry};
 use super::triples::name_of;
-use super::{Catalog, CatalogError, Dataset, Entry, salvage};
+use super::{Catalog, CatalogError, salvage};
 use crate::http::Kind;
 use crate::manifest::vocabulary::KGI;
+use crate::rdf::Quads;
+use crate::rdf::prefixes::expand;
+use crate::rdf::terms::{is_well_formed, mend_iri, text_of};
+use crate::rdf::write::TrigWriter;
 use crate::source::{Locator, Sources};
-use crate::store::prefixes::expand;
-use crate::store::terms::{is_well_formed, mend_iri, text_of};
-use crate::store::{Graph, Node, Quads, TrigWriter, lock, write_atomically};
+use crate::store::{Graph, Node, Store};
+use crate::system::{lock, write_atomically};
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
@@ -153,7 +157,7 @@ impl Record {
             rest.move_to(GraphName::DefaultGraph, true);
             quads.extend(rest.into_quads());
         }
-        write_atomically(&self.path, |file| TrigWriter::new(file).write(&quads.into()))
+        write_atomically(&self.path, |file| TrigWriter::new(file).write(&Store::from(quads)))
             .map_err(|error| CatalogError::Write(self.path, error))
     }
 }

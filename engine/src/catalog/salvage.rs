@@ -3,9 +3,8 @@
 //! A parser that skips to the next statement loses the rest of this one, and a catalog may be a
 //! single statement. So the bad word is replaced, or the missing dot put in, and it is read again.
 
+use crate::rdf::read::{Document, ReadError, SyntaxFault, Tolerance, is_markup, offset_of};
 use crate::source::Content;
-use crate::store::read::is_markup;
-use crate::store::{Document, ReadError, SyntaxFault, Tolerance, offset_of};
 
 /// What stands for a word that could not be read.
 pub(super) const UNREADABLE: &str = "urn:quadrat:unreadable";

@@ -1,8 +1,9 @@
 //! Reads a plain list of URLs, or a table saved as CSV or TSV, as a catalog.
 
 use super::past_login;
-use crate::store::prefixes::expand;
-use crate::store::{Quads, is_dump_name, is_rdf_name};
+use crate::rdf::Quads;
+use crate::rdf::prefixes::expand;
+use crate::rdf::read::{is_dump_name, is_rdf_name};
 use itertools::Itertools;
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term};
 use regex::Regex;

@@ -1,8 +1,8 @@
 //! A catalog's triples by node, in the order of its files.
 
-use crate::store::Quads;
-use crate::store::prefixes::shorten;
-use crate::store::terms::{best_text, text_of};
+use crate::rdf::Quads;
+use crate::rdf::prefixes::shorten;
+use crate::rdf::terms::{best_text, text_of};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;

@@ -2,8 +2,8 @@
 
 use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
-use crate::store::read_text_file;
-use crate::store::terms::nearest;
+use crate::rdf::read::read_text_file;
+use crate::system::nearest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -3,7 +3,7 @@
 use super::arguments::{DiffFlags, DiffFormat};
 use super::report::{self, Input};
 use super::{Exit, terminal};
-use crate::digest::diff::{Change, Diff, EndpointDiff, Moved, Term};
+use crate::profile::diff::{Change, Diff, EndpointDiff, Moved, Term};
 use crate::web::text::{number, shortened};
 use itertools::Itertools;
 

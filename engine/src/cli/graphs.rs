@@ -3,12 +3,12 @@
 use super::arguments::{Common, Limits};
 use super::settings::Setup;
 use super::{Exit, terminal};
+use crate::graphs::publish::Target;
+use crate::graphs::{Loader, Opened, Options, Placement, Provenance, SyncError};
+use crate::rdf::read::Tolerance;
+use crate::rdf::terms::{mend_iri, typed_iri};
 use crate::source::Sources;
-use crate::store::Tolerance;
 use crate::store::disk::Writer;
-use crate::store::terms::{mend_iri, typed_iri};
-use crate::sync::publish::Target;
-use crate::sync::{Loader, Opened, Options, Placement, Provenance, SyncError};
 use clap::Args;
 use oxigraph::model::NamedNode;
 use std::path::PathBuf;

@@ -2,11 +2,12 @@
 
 use super::graphs::{Intake, StoreFlags, iri};
 use super::{Exit, terminal};
+use crate::graphs::mirror::{Destination, Mirror, Tree, Wanted};
+use crate::graphs::{self, Outcome, SyncError};
+use crate::rdf::read::Tolerance;
+use crate::rdf::terms::text_of;
+use crate::store::Dataset;
 use crate::store::disk::{DiskId, Manifest, Writer};
-use crate::store::terms::text_of;
-use crate::store::{Dataset, Tolerance};
-use crate::sync::mirror::{Destination, Mirror, Tree, Wanted};
-use crate::sync::{self, Outcome, SyncError};
 use clap::Args;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -142,7 +143,7 @@ fn describe(outcome: &Outcome, intake: &Intake) -> String {
 
 pub(super) async fn load(flags: LoadFlags) -> Result<(), Exit> {
     let bench = flags.store.open()?;
-    let orders = sync::orders(&flags.sources, flags.graph.as_ref(), &bench.sources)?;
+    let orders = graphs::orders(&flags.sources, flags.graph.as_ref(), &bench.sources)?;
     let (mut loader, mut account) = (bench.loader(&flags.intake)?, Account::default());
     // What is said to be loaded has to be so after a crash too.
     let mut uncommitted = Vec::new();

@@ -18,10 +18,10 @@ mod serve;
 mod settings;
 mod terminal;
 
-use crate::store::STACK_BYTES;
-// Why a command ends without success: with status 2 if it is wrong, and 1 if it failed.
-use crate::sync::SyncError as Exit;
+use crate::graphs::SyncError as Exit;
+use crate::system::STACK_BYTES;
 use arguments::{Arguments, Command};
+// Why a command ends without success: with status 2 if it is wrong, and 1 if it failed.
 use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 

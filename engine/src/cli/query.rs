@@ -2,12 +2,16 @@
 
 use super::graphs::{StoreFlags, iri, provenance};
 use super::{Exit, terminal};
+use crate::graphs::{Placement, Provenance, remote_query};
+use crate::query::{Budget, Dialect, Evaluation, Format};
+use crate::rdf::read::{Tolerance, extension, read_text, read_text_file};
+use crate::rdf::terms::text_of;
+use crate::rdf::write::{SYNTAXES, packed, syntax_named, write_quads};
+use crate::sparql::algebra::{gives_triples, has_service};
 use crate::sparql::parse_query;
+use crate::store::Dataset;
 use crate::store::disk::UNNAMED;
-use crate::store::query::{Format, SYNTAXES, packed, syntax_named, write_quads};
-use crate::store::terms::text_of;
-use crate::store::{self, Budget, Dataset, Dialect, Evaluation, write_atomically};
-use crate::sync::{Placement, Provenance, remote};
+use crate::system::write_atomically;
 use crate::web::text::shortened;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
@@ -71,7 +75,7 @@ pub(super) struct DumpFlags {
 
 /// The name of the format that the flag or the output's extension gives.
 fn format_name(flag: Option<String>, output: Option<&Path>) -> Option<String> {
-    Some(flag.or_else(|| store::extension(&output?.to_string_lossy()))?.to_lowercase())
+    Some(flag.or_else(|| extension(&output?.to_string_lossy()))?.to_lowercase())
 }
 
 fn syntax(name: &str) -> Result<RdfFormat, Exit> {
@@ -137,8 +141,8 @@ fn answer<D: Dataset>(
 fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
     let text = match (&flags.query, &flags.query_file) {
         (_, Some(path)) => match path.as_os_str() == "-" {
-            true => store::read_text(io::stdin(), 2 << 20),
-            false => store::read_text_file(path, 2 << 20),
+            true => read_text(io::stdin(), 2 << 20),
+            false => read_text_file(path, 2 << 20),
         }
         .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))?,
         (text, None) => text.clone().unwrap_or_default(),
@@ -151,7 +155,7 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
 pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
     let (text, query) = read_query(&flags)?;
     let output = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
-    let gives_triples = store::algebra::gives_triples(&query);
+    let gives_triples = gives_triples(&query);
     let format = match format_name(flags.format, output).as_deref() {
         None | Some("table") if gives_triples => Some(Format::Rdf(RdfFormat::Turtle)),
         Some(name) if gives_triples => Some(Format::Rdf(syntax(name)?)),
@@ -171,20 +175,19 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
         Some(endpoint) => {
             let (started, who) =
                 (jiff::Timestamp::now(), provenance(Placement::Nowhere, UNNAMED.into())?);
-            let fetched = remote::fetch(endpoint, &text, query, &bench.sources).await?;
+            let fetched = remote_query::fetch(endpoint, &text, query, &bench.sources).await?;
             let count = answer(fetched.evaluation, fetched.query, format, output)?;
             (count, Some((started, Provenance { endpoint: fetched.endpoint, ..who })))
         }
         None => {
             // With SILENT, its part of the answer would just be missing.
-            if store::algebra::has_service(&query) {
+            if has_service(&query) {
                 return Err(Exit::Wrong(
                     "SERVICE is not supported here; --endpoint sends a whole query".into(),
                 ));
             }
-            let opened = bench
-                .read(flags.file.as_deref(), Some(UNNAMED.into()), store::Tolerance::Lenient)
-                .await?;
+            let opened =
+                bench.read(flags.file.as_deref(), Some(UNNAMED.into()), Tolerance::Lenient).await?;
             let evaluation =
                 Evaluation::new(opened.snapshot.clone(), Dialect::Standard, Budget::NONE);
             (answer(evaluation, query, format, output)?, None)
@@ -197,7 +200,7 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
             path.display()
         );
         if let Some((started, who)) = who {
-            let record = remote::record(path, &text, count, started, &who);
+            let record = remote_query::record(path, &text, count, started, &who);
             let record = record
                 .map_err(|error| Exit::Failed(format!("cannot write its provenance: {error}")))?;
             said += &format!("\nProvenance: {}", record.display());
@@ -214,7 +217,7 @@ pub(super) async fn dump(flags: DumpFlags) -> Result<(), Exit> {
     let opened = flags
         .store
         .open()?
-        .read(flags.file.as_deref(), Some(UNNAMED.into()), store::Tolerance::Lenient)
+        .read(flags.file.as_deref(), Some(UNNAMED.into()), Tolerance::Lenient)
         .await?;
     let snapshot = &opened.snapshot;
     let find = |name: &NamedNode| {

@@ -3,7 +3,7 @@
 use super::Exit;
 use crate::index::{EndpointSummary, Progress, Summary, Verdict};
 use crate::manifest::Phase;
-use crate::store::read::counted;
+use crate::rdf::read::counted;
 use crate::web::text::shortened;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};

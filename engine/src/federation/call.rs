@@ -2,10 +2,11 @@
 
 use super::Context;
 use crate::http::{Failure, Kind};
+use crate::rdf::terms::{is_well_formed, text_of};
+use crate::rdf::{Row, Rows};
 use crate::source::{Select, Selected, Source};
 use crate::sparql::{Binding, ServiceBody, fit};
-use crate::store::terms::{fingerprint, is_well_formed, text_of};
-use crate::store::{Row, Rows};
+use crate::system::fingerprint;
 use futures::future::join_all;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};

@@ -1,8 +1,9 @@
 //! Corese's extensions that existing rules use: options in a service's URL, `xt:load`, and the
 //! report of a call.
 
-use crate::store::Function;
-use crate::store::terms::{fingerprint, text_of};
+use crate::query::Function;
+use crate::rdf::terms::text_of;
+use crate::system::fingerprint;
 use oxigraph::model::{Literal, NamedNode, Term};
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -2,8 +2,9 @@
 
 use super::{Context, Fault, Party};
 use crate::http::{Failure, Kind};
+use crate::rdf::Quads;
+use crate::rdf::read::{ReadError, Tolerance};
 use crate::source::{Fetch, NamedBy};
-use crate::store::{Quads, ReadError, Tolerance};
 use oxigraph::model::GraphName;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -14,9 +14,12 @@ pub use corese::is_corese_function;
 pub use load::Loaded;
 
 use crate::http::{Failure, Kind};
+use crate::query::{Budget, EvaluationError, Function};
+use crate::rdf::DEFAULT_GRAPH;
 use crate::source::{NamedBy, Source, Sources};
-use crate::sparql::{Binding, Form, Operation, Statement, Where};
-use crate::store::{Budget, DEFAULT_GRAPH, EvaluationError, Function, Store, algebra, change};
+use crate::sparql::{Binding, Form, Operation, Statement, Where, algebra};
+use crate::store::Store;
+use crate::system::change;
 use oxigraph::model::NamedNode;
 use oxsdatatypes::DateTime;
 use resolve::{Halt, Resolver};

@@ -1,9 +1,10 @@
 //! Fills an update's templates with solutions, and applies the result to a store.
 
 use crate::http::{Failure, Kind};
+use crate::rdf::terms::is_well_formed;
+use crate::rdf::{DEFAULT_GRAPH, Id, Quads};
 use crate::sparql::TemplateQuad;
-use crate::store::terms::is_well_formed;
-use crate::store::{DEFAULT_GRAPH, Id, Quads, Store};
+use crate::store::Store;
 use oxigraph::model::{BlankNode, Term, Variable};
 use spargebra::term::TermPattern;
 

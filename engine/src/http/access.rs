@@ -1,6 +1,6 @@
 //! What it takes to reach a host: headers, logins, trusted roots and a proxy.
 
-use super::HostSettings;
+use super::settings::HostSettings;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};

@@ -1,6 +1,7 @@
 //! Reads bodies with their size bounded, each one and all of them together.
 
-use super::{Failure, Kind, Spool};
+use super::failure::{Failure, Kind};
+use super::message::Spool;
 use std::io::Write;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};

@@ -1,6 +1,6 @@
 //! On whose behalf requests are sent.
 
-use super::Response;
+use super::message::Response;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

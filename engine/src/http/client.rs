@@ -1,13 +1,15 @@
 //! Sends a request through its host's gate, follows redirects, and retries what may pass.
 
-use super::access::Access;
+use super::access::{Access, SettingsError};
 use super::body::{Body, Room, timed_out};
+use super::caller::Caller;
+use super::failure::{Failure, Kind};
+use super::guard;
 use super::host::Host;
+use super::message::{Request, Response};
 use super::secrets::take_keys;
-use super::settings::entry_for;
+use super::settings::{Settings, entry_for, host_name};
 use super::transport::Transport;
-use super::{Caller, Request, Response};
-use super::{Failure, Kind, Settings, SettingsError, guard, host_name};
 use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};

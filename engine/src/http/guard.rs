@@ -1,6 +1,7 @@
 //! Keeps addresses that come from servers and their data away from private networks.
 
-use super::{Failure, Kind, host_name};
+use super::failure::{Failure, Kind};
+use super::settings::host_name;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use url::{Host, Url};

@@ -1,7 +1,7 @@
 //! One host's gate. Every request to the host passes it, whichever URL names the host.
 
+use super::failure::{Failure, Kind};
 use super::settings::Limits;
-use super::{Failure, Kind};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use std::collections::{HashMap, VecDeque};

@@ -1,6 +1,6 @@
 //! A request and its response.
 
-use super::{Failure, Kind};
+use super::failure::{Failure, Kind};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use std::path::PathBuf;

@@ -1,8 +1,9 @@
 //! The connection pools: one for each mix of trust, proxy and guard that is in use.
 
 use super::access::Access;
+use super::failure::{Failure, Kind};
 use super::guard::PublicOnly;
-use super::{Failure, Kind, Settings, host_name};
+use super::settings::{Settings, host_name};
 use reqwest::Certificate;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};

@@ -1,15 +1,18 @@
 //! Runs the main rules on one entry: on its endpoint, on its dumps, or on one after the other.
 
-use super::summary::seconds_since;
+use super::indexer::Indexer;
+use super::summary::{EndpointSummary, Problem, Verdict, seconds_since};
 use super::trace::Traces;
 use super::walk::{Shared, Walk};
-use super::{EndpointSummary, Indexer, Problem, Verdict, entry_graphs, functions};
+use super::{entry_graphs, functions};
 use crate::catalog::{Dataset, Entry, Skipped};
 use crate::federation::Context;
 use crate::http::{Failure, Kind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
+use crate::rdf::Quads;
 use crate::source::{NamedBy, Select, Source, may_be_file};
-use crate::store::{Quads, Store, compute};
+use crate::store::Store;
+use crate::system::compute;
 use futures::future::join_all;
 use itertools::Itertools;
 use std::sync::{Arc, PoisonError};

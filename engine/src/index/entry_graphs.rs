@@ -1,12 +1,13 @@
 //! The two graphs from which rules learn what they run on, and what the catalog says of it. A rule
 //! sees them only if it names them, and they are no part of the index.
 
-use super::EndpointSummary;
+use super::summary::EndpointSummary;
 use crate::catalog::Entry;
-use crate::source::Layout;
-use crate::store::prefixes::expand;
-use crate::store::terms::mend_iri;
-use crate::store::{Quads, Store};
+use crate::rdf::Quads;
+use crate::rdf::prefixes::expand;
+use crate::rdf::terms::mend_iri;
+use crate::sparql::Layout;
+use crate::store::Store;
 use itertools::Itertools;
 use oxigraph::model::Literal;
 

@@ -1,12 +1,12 @@
 //! The functions through which rules learn what the engine knows about the endpoint.
 
+use super::summary::{Problem, Verdict};
 use super::walk::Shared;
-use super::{Problem, Verdict};
 use crate::manifest::Plan;
 use crate::manifest::vocabulary::QD;
+use crate::query::Function;
+use crate::rdf::terms::text_of;
 use crate::source::Source;
-use crate::store::Function;
-use crate::store::terms::text_of;
 use itertools::Itertools;
 use oxigraph::model::{Literal, NamedNode, Term};
 use std::sync::Arc;

@@ -1,15 +1,16 @@
 //! The three phases, in memory.
 
 use super::entry::EntryRun;
+use super::inference;
+use super::summary::{EndpointSummary, Problem};
 use super::trace::{LOGS, Traces};
 use super::walk::{Shared, Tracing, Walk};
-use super::{EndpointSummary, Problem, inference};
 use crate::catalog::{Entry, Skipped};
 use crate::federation::Context;
 use crate::manifest::{Phase, Plan};
 use crate::sparql::needs_layout;
-use crate::store::terms::fingerprint;
-use crate::store::{Store, change, compute, cores, in_line};
+use crate::store::Store;
+use crate::system::{change, compute, cores, fingerprint, in_line};
 use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

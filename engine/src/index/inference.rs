@@ -1,6 +1,7 @@
 //! OWL 2 RL inference over the index, by the reasoner `reasonable`.
 
-use crate::store::{Quads, Store};
+use crate::rdf::Quads;
+use crate::store::Store;
 use oxigraph::model::vocab::rdf;
 use oxigraph::model::{NamedNodeRef, Triple};
 use reasonable::reasoner::Reasoner;

@@ -1,17 +1,18 @@
 //! A whole run, from its settings to its files.
 
+use super::indexer::{Index, Indexer, Options, Progress};
 use super::running::Running;
-use super::shard::{Terms, fingerprint_of_entries, fingerprint_of_plan};
-use super::{
-    EndpointSummary, Index, Indexer, Options, Problem, Progress, Shard, Stamp, Summary, Whereabouts,
-};
+use super::shard::{Shard, Stamp, Terms, Whereabouts, fingerprint_of_entries, fingerprint_of_plan};
+use super::summary::{EndpointSummary, Problem, Summary};
 use crate::catalog::{Catalog, Entry};
 use crate::federation::{Context, INDEX_ENDPOINT};
 use crate::http::{self, Client, Failure, Kind};
 use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
+use crate::query::Budget;
+use crate::rdf::write::IndexedQuads;
 use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
-use crate::store::terms::md5_hex;
-use crate::store::{Budget, Store};
+use crate::store::Store;
+use crate::system::md5_hex;
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxsdatatypes::DateTime;

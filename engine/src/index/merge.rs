@@ -1,12 +1,16 @@
 //! Joins the outputs of a run's shards, and runs the post rules on the whole.
 
-use super::job::read_rules;
+use super::indexer::{Index, Progress};
+use super::job::{Job, RunError, read_rules};
 use super::running::Running;
 use super::shard::{Stamp, fingerprint_of_plan};
-use super::{Index, Job, LOGS, Progress, RunError, Summary};
+use super::summary::Summary;
+use super::trace::LOGS;
 use crate::manifest::Phase;
-use crate::store::read::Reader;
-use crate::store::{Document, Quads, Store, change, compute};
+use crate::rdf::Quads;
+use crate::rdf::read::{Document, Reader};
+use crate::store::Store;
+use crate::system::{change, compute};
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};

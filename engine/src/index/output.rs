@@ -1,7 +1,11 @@
 //! Writes an index to disk.
 
-use super::{Index, RunError, Summary};
-use crate::store::{Draft, Store, TrigWriter, rocks};
+use super::indexer::Index;
+use super::job::RunError;
+use super::summary::Summary;
+use crate::rdf::write::TrigWriter;
+use crate::store::{Store, rocksdb};
+use crate::system::Draft;
 use serde::Serialize;
 use std::fs;
 use std::io::{self, Write};
@@ -21,7 +25,7 @@ impl Index {
         let mut writer = TrigWriter::new(out);
         writer.keeps_labels = self.is_shard;
         self.stores().try_for_each(|store| {
-            writer.write(&store)?;
+            writer.write(&*store)?;
             writer.keeps_labels = false;
             Ok(())
         })
@@ -58,7 +62,7 @@ impl Index {
             |folder: &Path| if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
         let save = || {
             clear(&draft)?;
-            rocks::save(&draft, self.stores())?;
+            rocksdb::save(&draft, self.stores())?;
             clear(folder)?;
             fs::rename(&draft, folder)
         };

@@ -1,13 +1,15 @@
 //! What a run and a merge both do around their phases: lock, journal and output.
 
+use super::indexer::{Index, Indexer, Progress};
+use super::job::{Job, RunError};
 use super::output::json_draft;
+use super::shard::Stamp;
 use super::state::RunFolder;
-use super::summary::seconds_since;
-use super::{Index, Indexer, Job, Progress, RunError, Stamp, Summary};
+use super::summary::{Summary, seconds_since};
 use crate::http::Client;
 use crate::manifest::Plan;
 use crate::source::Sources;
-use crate::store::{Store, rocks};
+use crate::store::{Store, rocksdb};
 use jiff::Timestamp;
 use oxsdatatypes::DateTime;
 use std::io;
@@ -25,8 +27,8 @@ pub(super) struct Running<'a> {
 impl<'a> Running<'a> {
     pub fn open(job: &'a Job) -> Result<Self, RunError> {
         let clock = Instant::now();
-        if job.keeps_store && !rocks::AVAILABLE {
-            return Err(RunError::Setup(rocks::UNAVAILABLE.into()));
+        if job.keeps_store && !rocksdb::AVAILABLE {
+            return Err(RunError::Setup(rocksdb::UNAVAILABLE.into()));
         }
         if job.output.exists() && !job.output.is_file()
             || job.output.extension().is_some_and(|e| e == "run")

@@ -2,7 +2,7 @@
 
 use crate::catalog::Entry;
 use crate::manifest::Plan;
-use crate::store::terms::fingerprint;
+use crate::system::fingerprint;
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use serde::{Deserialize, Serialize};

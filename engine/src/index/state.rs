@@ -1,11 +1,10 @@
 //! A run's working state, in the folder `X.run/` beside its output `X.trig`.
 
-use super::RunError;
+use super::job::RunError;
 use super::trace;
 use crate::manifest::Plan;
 use crate::source::{Journal, JournalMode};
-use crate::store::terms::fingerprint;
-use crate::store::{lock, write_atomically};
+use crate::system::{fingerprint, lock, write_atomically};
 use oxsdatatypes::DateTime;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

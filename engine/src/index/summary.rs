@@ -1,10 +1,10 @@
 //! What a run says of itself, in `X.summary.json`.
 
-use super::Stamp;
+use super::shard::Stamp;
 use crate::catalog::{Entry, Skipped};
 use crate::http::{Failure, Kind, without_secrets};
+use crate::rdf::read::PACKINGS;
 use crate::source::Source;
-use crate::store::PACKINGS;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::fmt;

@@ -3,9 +3,9 @@
 use crate::http::without_secrets;
 use crate::manifest::vocabulary::KGI;
 use crate::manifest::{AssetId, Plan};
+use crate::rdf::Quads;
 use crate::sparql::Binding;
-use crate::store::Quads;
-use crate::store::terms::fingerprint;
+use crate::system::fingerprint;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode, NamedNodeRef, Term};
 use oxsdatatypes::DateTime;

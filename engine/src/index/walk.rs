@@ -1,15 +1,16 @@
 //! Runs one phase's rules for one endpoint, one by one in list order.
 
 use super::chains::{Allowance, Chains};
-use super::scout::Scout;
+use super::functions;
+use super::prefetch::Scout;
+use super::summary::Problem;
 use super::trace::{self, Trace, Traces};
-use super::{Problem, functions};
 use crate::federation::{self, Context, Fault, Outcome, Party};
 use crate::http::{Failure, Kind, without_secrets};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Action, AssetId, Plan, Role, Test};
 use crate::store::Store;
-use crate::store::terms::fingerprint;
+use crate::system::fingerprint;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use itertools::Itertools;

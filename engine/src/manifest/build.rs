@@ -1,11 +1,13 @@
 //! From the merged graph of rule files to a [`Plan`].
 
-use super::diagnostic::{Origin, SourceFile};
+use super::diagnostic::{Diagnostic, Origin, Severity, SourceFile};
 use super::files::{Files, Reading, Value, file_of};
+use super::query::Query;
+use super::rule_set::Phase;
 use super::vocabulary::*;
-use super::{Action, Asset, AssetId, Diagnostic, Phase, Plan, Query, Role, Severity, Test};
+use super::{Action, Asset, AssetId, Plan, Role, Test};
+use crate::rdf::terms::text_of;
 use crate::sparql::{Form, Macro, Options};
-use crate::store::terms::text_of;
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};

@@ -1,8 +1,8 @@
 //! A fault in a rule, with the place where it is written.
 
 use super::files::Value;
+use crate::rdf::terms::text_of;
 use crate::sparql::string_literals;
-use crate::store::terms::text_of;
 use std::fmt;
 use std::sync::Arc;
 

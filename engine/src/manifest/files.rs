@@ -1,13 +1,12 @@
 //! Reads the files that manifests lead to, and merges them into one graph.
 
-use super::diagnostic::SourceFile;
+use super::diagnostic::{Diagnostic, Severity, SourceFile};
 use super::vocabulary::{
     ACTION, ENTRIES, FALLBACK, FINALLY, INCLUDE, ON_FAILURE, ON_SUCCESS, REQUIRED_ASSETS,
 };
-use super::{Diagnostic, Severity};
 use crate::http::Failure;
+use crate::rdf::read::{Document, Tolerance, offset_of};
 use crate::source::{Locator, Sources};
-use crate::store::{Document, Tolerance, offset_of};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};

@@ -1,10 +1,9 @@
 //! A statement, and the place in a rule file where it is written.
 
-use super::diagnostic::Origin;
+use super::diagnostic::{Diagnostic, Origin, Severity};
 use super::files::Value;
-use super::{Diagnostic, Severity};
+use crate::rdf::terms::text_of;
 use crate::sparql::{Macro, Options, Statement, expand, undefined_macro};
-use crate::store::terms::text_of;
 
 /// A test's query or an action's update.
 #[derive(Debug)]

@@ -1,12 +1,14 @@
 //! Reads rule files whether or not a manifest leads to them, for `rules check`.
 
+use super::diagnostic::{Diagnostic, Severity};
 use super::files::{Files, Reading};
+use super::query::Query;
 use super::vocabulary::*;
-use super::{Action, Asset, Diagnostic, Plan, Query, Role, Severity};
+use super::{Action, Asset, Plan, Role};
+use crate::rdf::terms::text_of;
 use crate::source::Sources;
 use crate::sparql::Options;
-use crate::store::terms::nearest;
-use crate::store::terms::text_of;
+use crate::system::nearest;
 use oxigraph::model::Term;
 use oxigraph::model::vocab::rdf;
 use std::collections::HashSet;

@@ -2,8 +2,8 @@
 
 use super::formats::{Parameters, reply};
 use super::{Refusal, Shared, work};
+use crate::sparql::algebra::{children, conjuncts, pattern_of};
 use crate::sparql::parse_query;
-use crate::store::algebra::{children, conjuncts, pattern_of};
 use crate::web::Report;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Uri};

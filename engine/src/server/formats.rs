@@ -2,7 +2,8 @@
 
 use super::Refusal;
 use super::guard::text;
-use crate::store::query::{Format, syntax_named};
+use crate::query::Format;
+use crate::rdf::write::syntax_named;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};

@@ -2,11 +2,11 @@
 
 use super::formats::{self, Parameters, media_type, reply};
 use super::{Refusal, Shared, work};
-use crate::store::EvaluationError;
+use crate::query::EvaluationError;
+use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
+use crate::rdf::terms::{scoped_blank_node, typed_iri};
+use crate::rdf::write::write_quads;
 use crate::store::disk::{DiskId, Load, Snapshot, Staging, UNNAMED, Writer};
-use crate::store::query::write_quads;
-use crate::store::read::{Reader, Sink, Tally, Tolerance};
-use crate::store::terms::{scoped_blank_node, typed_iri};
 use axum::body::Body;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};

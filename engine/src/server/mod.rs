@@ -2,20 +2,20 @@
 
 mod connections;
 mod coverage;
-mod edition;
 mod formats;
 mod graph_store;
 pub mod graphql;
 mod guard;
 mod pages;
 mod size;
+mod snapshot;
 mod sparql;
 mod work;
 
-pub use edition::Shelf;
 pub use guard::Access;
+pub use snapshot::Shelf;
 
-use crate::store::Budget;
+use crate::query::Budget;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};

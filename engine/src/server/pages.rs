@@ -3,10 +3,12 @@
 use super::formats::{Parameters, reply};
 use super::work::{self, Work};
 use super::{Refusal, Shared, sparql};
+use crate::rdf::Rows;
+use crate::rdf::terms::{best_text, graph_term, text_of, typed_iri};
+use crate::sparql::algebra;
+use crate::store::Dataset;
 use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED};
-use crate::store::terms::{best_text, graph_term, text_of, typed_iri};
-use crate::store::{Dataset, Rows, algebra};
-use crate::web::live::{self, Cell, Editor, GraphRow, Graphs, Resource, Statement};
+use crate::web::live::{self, Cell, Editor, GraphRow, GraphsPage, Resource, Statement};
 use crate::web::{ASSETS, Frame};
 use askama::Template;
 use axum::body::Bytes;
@@ -48,7 +50,7 @@ impl Work {
     fn label(&self, id: DiskId) -> Option<String> {
         let store = &self.edition.opened.snapshot;
         LABELS.into_iter().find_map(|name| {
-            let property = DiskId::of(crate::store::prefixes::expand(name).as_ref().into());
+            let property = DiskId::of(crate::rdf::prefixes::expand(name).as_ref().into());
             let values = store.scan([Some(id), Some(property), None, None]).take(SHOWN);
             best_text(values.map(|quad| store.term(quad[2]).into_owned()).collect_vec().iter())
         })
@@ -112,7 +114,7 @@ impl Work {
         };
         let rows = all.iter().skip(start).take(GRAPHS_A_PAGE).map(row).try_collect()?;
         let next = Some(start.saturating_add(GRAPHS_A_PAGE)).filter(|&next| next < all.len());
-        page(Graphs { report: self.frame(), rows, all: all.len(), next })
+        page(GraphsPage { report: self.frame(), rows, all: all.len(), next })
     }
 
     /// `term` is at `place` in each, and `other` is shown.

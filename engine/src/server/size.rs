@@ -1,6 +1,6 @@
 //! Nothing stops the planner, and its time grows faster than a query does. So a query has a size limit.
 
-use crate::store::algebra::{Node, children, expressions, operands, pattern_of};
+use crate::sparql::algebra::{Node, children, expressions, operands, pattern_of};
 use spargebra::Query;
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 

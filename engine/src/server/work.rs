@@ -1,10 +1,10 @@
 //! Runs each request's work on a thread of its own, so that a slow one holds up no other.
 
-use super::edition::Edition;
+use super::snapshot::Edition;
 use super::{Refusal, Service};
+use crate::query::{Dialect, Evaluation, EvaluationError, Leash};
 use crate::sparql::count_tokens;
 use crate::store::disk::Snapshot;
-use crate::store::{Dialect, Evaluation, EvaluationError, Leash};
 use axum::http::StatusCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -1,9 +1,10 @@
 //! A document that has been found, and its parsing.
 
 use crate::http::{Failure, Kind};
-use crate::store::read::{Contexts, Reader, Sink, Tally};
-use crate::store::terms::with_plain_tag;
-use crate::store::{self, Document, ReadError, Tolerance, disk};
+use crate::rdf::Quads;
+use crate::rdf::read::{Contexts, Document, ReadError, Reader, Sink, Tally, Tolerance, read_text};
+use crate::rdf::terms::with_plain_tag;
+use crate::store::{self, disk};
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use std::fs::File;
@@ -87,7 +88,7 @@ impl Content {
     }
 
     pub fn text(&self) -> Result<String, Failure> {
-        let read = || store::read_text(self.bytes()?, self.max_bytes);
+        let read = || read_text(self.bytes()?, self.max_bytes);
         read().map_err(|error| self.failure(&error))
     }
 
@@ -132,7 +133,7 @@ impl Content {
     }
 
     /// Its quads. Fails for any fault.
-    pub async fn parse_whole(&self) -> Result<store::Quads, Failure> {
+    pub async fn parse_whole(&self) -> Result<Quads, Failure> {
         let document = self.parse(Tolerance::Statements).await?;
         document.whole().map_err(|fault| self.failure(&ReadError::Syntax(fault)))
     }
@@ -162,8 +163,8 @@ impl Content {
             Data::Path(path) if disk::is_store(path) => {
                 Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
             }
-            Data::Path(path) if store::rocks::is_store(path) => {
-                Ok(store::rocks::read(path)?.into_quads().try_for_each(accept)?)
+            Data::Path(path) if store::rocksdb::is_store(path) => {
+                Ok(store::rocksdb::read(path)?.into_quads().try_for_each(accept)?)
             }
             Data::Path(path) => reader.read_path(path, sink, tally),
             Data::Downloaded(path) => reader.read_path(path, sink, tally),

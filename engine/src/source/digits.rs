@@ -1,10 +1,11 @@
 //! Gets floats and doubles whole from Virtuoso, which writes only six of their digits into an answer.
 
 use super::endpoint::Endpoint;
-use super::{Drain, Select, Selected, paging};
+use super::paging;
+use super::select::{Drain, Select, Selected};
 use crate::http::Failure;
-use crate::store::Row;
-use crate::store::terms::text_of;
+use crate::rdf::Row;
+use crate::rdf::terms::text_of;
 use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, Term, Variable};

@@ -1,12 +1,12 @@
 //! Fetches RDF documents, from disk or the web.
 
+use super::Sources;
 use super::content::{Content, Data};
+use super::locator::Place;
 use super::record::{Download, Note, Record};
-use super::{Place, Sources};
 use crate::http::{Caller, Failure, Kind, Request, Response, Retries, Spool};
-use crate::store::read::{Contexts, built_in_context};
-use crate::store::syntax_of_name;
-use crate::store::terms::fingerprint;
+use crate::rdf::read::{Contexts, built_in_context, syntax_of_name};
+use crate::system::fingerprint;
 use oxigraph::io::RdfFormat;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,7 +1,9 @@
 //! Finds out in which graphs a source keeps its data, and which graphs are the server's own.
 
-use super::{Select, Source, SourceSettings};
+use super::select::Select;
+use super::{Source, SourceSettings};
 use crate::http::{Failure, Kind};
+use crate::sparql::{Graphs, Layout};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
@@ -15,26 +17,6 @@ const SD: &str = "http://www.w3.org/ns/sparql-service-description#";
 const TYPE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type";
 /// Virtuoso comes with 160 triples of OWL's vocabulary. The whole of it has 450.
 const MAX_OWL_TRIPLES: usize = 200;
-
-/// Where a pattern has to look to see all of a source's data.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Graphs {
-    #[default]
-    Default,
-    Named,
-    Both,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Layout {
-    pub graphs: Graphs,
-    /// A pattern that looks there may match a triple more than once.
-    pub repeats: bool,
-    /// `None` if it refuses to be asked about them.
-    pub has_named_graphs: Option<bool>,
-    /// Those of its graphs that are no part of the data.
-    pub system_graphs: Vec<NamedNode>,
-}
 
 /// What is true of every triple in `graph` if Virtuoso wrote it, if it writes a graph of that name.
 fn mark_of_virtuoso(graph: &str) -> Option<String> {

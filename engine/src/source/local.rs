@@ -1,9 +1,13 @@
 //! A file or a store that is queried like an endpoint.
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
-use super::{Facts, Graphs, Select, Selected, Sources};
+use super::select::{Select, Selected};
+use super::{Facts, Sources};
 use crate::http::{Caller, Failure, Kind};
-use crate::store::{Budget, Dialect, Evaluation, EvaluationError, Store, compute};
+use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
+use crate::sparql::Graphs;
+use crate::store::Store;
+use crate::system::compute;
 use oxigraph::model::{GraphName, NamedNode, Quad};
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
@@ -102,7 +106,7 @@ impl Local {
             |quad: &Quad| self.graphs.iter().any(|graph| quad.graph_name.as_ref() == graph.into());
         let twice =
             |quad: Quad| [Quad { graph_name: GraphName::DefaultGraph, ..quad.clone() }, quad];
-        let quads: crate::store::Quads =
+        let quads: crate::rdf::Quads =
             store.quads().into_quads().filter(is_wanted).flat_map(twice).collect();
         Ok(quads.into())
     }

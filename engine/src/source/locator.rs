@@ -1,6 +1,6 @@
 //! Finds what a path or an IRI stands for: a file, a file built into the program, or a URL.
 
-use super::NamedBy;
+use super::documents::NamedBy;
 use crate::http::{Failure, Kind};
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
@@ -83,7 +83,7 @@ impl Locator {
         // Parsing removes the `..` segments, and mending encodes what only URLs allow.
         let url = Url::from_file_path(&path).ok().and_then(|url| Url::parse(url.as_str()).ok());
         let url = url.map_or_else(|| path.display().to_string(), String::from);
-        crate::store::terms::mend_iri(&url).map_or(url, |iri| iri.into_string())
+        crate::rdf::terms::mend_iri(&url).map_or(url, |iri| iri.into_string())
     }
 
     /// Where a path that a config or a rule gives really is.

@@ -22,13 +22,15 @@ pub use documents::{Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
 pub use dump::{Dump, DumpReport};
 pub use endpoint::{Probe, graphs_in, with_graphs, without_graphs, without_query};
 pub use journal::{Journal, JournalError, JournalMode};
-pub use layout::{Graphs, Layout};
 pub use locator::{Locator, Place};
 pub use refusal::{excerpt, judge_rows};
 pub use select::{Drain, Select, Selected};
 
 use crate::http::{Caller, Client, Failure, Kind, Retries, host_name};
-use crate::store::{self, Dialect, Store};
+use crate::query::Dialect;
+use crate::rdf::read::is_dump_name;
+use crate::sparql::{Graphs, Layout};
+use crate::store::Store;
 use endpoint::Endpoint;
 use local::Local;
 use oxigraph::model::{NamedNode, Term};
@@ -211,7 +213,7 @@ impl Sources {
 /// `iri` as a URL, if it is that of an endpoint and not of a file.
 pub fn endpoint_url(iri: &str) -> Option<Url> {
     let url = Url::parse(iri).ok()?;
-    (matches!(url.scheme(), "http" | "https") && !store::is_dump_name(url.path())).then_some(url)
+    (matches!(url.scheme(), "http" | "https") && !is_dump_name(url.path())).then_some(url)
 }
 
 /// Whether `iri`, which was asked as an endpoint and met `failure`, may be that of a file.

@@ -1,6 +1,6 @@
 //! The responses that a journal keeps.
 
-use super::Journal;
+use super::journal::Journal;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::fs::File;

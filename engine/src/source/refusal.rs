@@ -70,7 +70,7 @@ const AFTER_THE_ROWS: [&str; 4] = [
 ];
 
 /// The rows of [`judge`].
-pub fn judge_rows(response: &Response, query: &str) -> Result<crate::store::Rows, Failure> {
+pub fn judge_rows(response: &Response, query: &str) -> Result<crate::rdf::Rows, Failure> {
     judge(response, query).map(|results| results.rows)
 }
 

@@ -1,6 +1,6 @@
 //! A question for a source, and its answer.
 
-use crate::store::Row;
+use crate::rdf::Row;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use std::sync::Arc;

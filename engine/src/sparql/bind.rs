@@ -1,8 +1,8 @@
 //! `$rawEndpointUrl`. A statement is parsed with a placeholder, which each run then replaces.
 
+use super::algebra::Rewrite;
 use super::lexer::{Kind, Tokens, edited};
 use super::{Form, Operation, Where};
-use crate::store::algebra::Rewrite;
 use oxigraph::model::{GraphName, Literal, NamedNode};
 use spargebra::algebra::{Expression, GraphPattern, GraphTarget};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};

@@ -3,9 +3,9 @@
 //! They expand to a form that is right for any source without system graphs. Before a `SERVICE`
 //! body is sent, [`fit`] replaces that by the simplest form that is right for its source.
 
-use super::Macro;
+use super::layout::{Graphs, Layout};
 use super::lexer::{Tokens, edited};
-use crate::source::{Graphs, Layout};
+use super::macros::Macro;
 use itertools::Itertools;
 use std::sync::LazyLock;
 

@@ -1,10 +1,12 @@
 //! Functions that a rule defines after its query, as in Corese's LDScript:
 //! `function ex:f(?x) { expression }`. Each call is replaced by the expression.
 
+use super::algebra::{Node, Rewrite, in_scope};
+use super::error::SyntaxError;
 use super::lexer::{Kind, Tokens};
 use super::parse::prologue;
-use super::{Form, Operation, ServiceBody, SyntaxError};
-use crate::store::algebra::{Node, Rewrite, in_scope};
+use super::service::ServiceBody;
+use super::{Form, Operation};
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::{Query, SparqlParser};

@@ -1,10 +1,10 @@
 //! Macros, with which one query can be written once for several kinds of endpoint:
 //! `$name(?a, ?b) { text }`.
 
-use super::SyntaxError;
 use super::data::{MACROS, once_for_all};
+use super::error::SyntaxError;
 use super::lexer::{Kind, Tokens, edited};
-use crate::store::terms::nearest;
+use crate::system::nearest;
 use itertools::Itertools;
 
 /// Macros may use macros, this deep.

@@ -3,10 +3,12 @@
 //! The local part becomes algebra. Each `SERVICE` body stays text, so that it can be sent as its
 //! author wrote it, and a numbered stand-in takes its place in the algebra.
 
+pub mod algebra;
 mod bind;
 mod data;
 mod error;
 mod functions;
+mod layout;
 mod lexer;
 mod lower;
 mod macros;
@@ -19,13 +21,14 @@ mod topics;
 pub use bind::Binding;
 pub use data::{fit, needs_layout};
 pub use error::SyntaxError;
+pub use layout::{Graphs, Layout};
 pub use lexer::string_literals;
 pub use macros::{Macro, expand, undefined_macro};
 pub use parse::{Options, split_select};
 pub use query::{count_tokens, parse_query, split_where};
 pub use service::ServiceBody;
 
-use crate::store::algebra::Node;
+use algebra::Node;
 use oxigraph::model::{GraphName, NamedNode, Term};
 use oxiri::Iri;
 use spargebra::algebra::{

@@ -1,12 +1,14 @@
 //! From a rule's text to a [`Statement`].
 
+use super::algebra::Node;
 use super::bind::{PLACEHOLDER, with_placeholders};
+use super::error::SyntaxError;
 use super::functions::Definitions;
 use super::lexer::{Kind, Tokens, edited};
 use super::lower::{Parsed, of_query, of_update, operations_of, source_of};
 use super::repair::repair;
-use super::{Form, Operation, ServiceBody, Statement, SyntaxError};
-use crate::store::algebra::Node;
+use super::service::ServiceBody;
+use super::{Form, Operation, Statement};
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{TermPattern, Variable};

@@ -1,6 +1,6 @@
 //! A query that a user asks directly: standard SPARQL, with none of a rule's additions.
 
-use super::SyntaxError;
+use super::error::SyntaxError;
 use super::lexer::{Tokens, edited};
 use super::parse::{check_prefixes, check_size};
 use spargebra::{Query, SparqlParser};

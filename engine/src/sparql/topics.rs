@@ -1,7 +1,7 @@
 //! What a statement reads from the index, and what it writes there.
 
+use super::algebra::Node;
 use super::{Form, Operation, Statement, TemplateQuad};
-use crate::store::algebra::Node;
 use oxigraph::model::vocab::rdf;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::TermPattern;

@@ -1,6 +1,7 @@
 //! What a query needs of the quads that it reads, be they in memory or on disk.
 
-use super::{DEFAULT_GRAPH, Id, Store};
+use super::memory::Store;
+use crate::rdf::{DEFAULT_GRAPH, Id};
 use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::hash::Hash;

@@ -1,8 +1,9 @@
 //! Walks a store from node to node, for code that reads files of a known shape.
 
-use super::prefixes::expand;
-use super::terms::{best_text, text_of};
-use super::{Id, Store};
+use super::memory::Store;
+use crate::rdf::Id;
+use crate::rdf::prefixes::expand;
+use crate::rdf::terms::{best_text, text_of};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
 use std::borrow::Cow;

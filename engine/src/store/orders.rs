@@ -1,6 +1,6 @@
 //! The orders in which quads are kept sorted, so that any pattern is a range in one of them.
 
-use super::{Id, IdQuad};
+use crate::rdf::{Id, IdQuad};
 
 /// As positions in an [`IdQuad`]. Where the graph comes last, the copies of a triple lie side by
 /// side, which makes the union of all graphs cheap. Stores on disk have them in this order too.

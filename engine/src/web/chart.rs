@@ -1,7 +1,7 @@
 //! A bar chart of classes, properties or languages.
 
 use super::text;
-use crate::digest::Counted;
+use crate::profile::Counted;
 use askama::Template;
 use itertools::Itertools;
 

@@ -2,7 +2,7 @@
 //! from a property's row to its class's head, so that no line ever crosses a word.
 
 use super::text;
-use crate::digest::Counted;
+use crate::profile::Counted;
 use askama::Template;
 use itertools::Itertools;
 

@@ -6,7 +6,7 @@ use super::examples::{Example, examples};
 use super::strip::Strip;
 use super::{Report, Subject, text};
 use crate::catalog::status::WINDOWS;
-use crate::digest::{About, Figures, Gap, Route, TOTALS};
+use crate::profile::{About, Figures, Gap, Route, TOTALS};
 use askama::Template;
 use itertools::Itertools;
 use std::borrow::Cow;

@@ -1,7 +1,7 @@
 //! Queries to start from, made of the classes and properties that an endpoint really has.
 
 use super::text;
-use crate::digest::{Counted, Figures, Route};
+use crate::profile::{Counted, Figures, Route};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use oxigraph::model::vocab::rdf;

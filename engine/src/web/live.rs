@@ -1,9 +1,9 @@
 //! The pages that only a server has.
 
 use super::{Frame, text};
-use crate::store::Rows;
-use crate::store::prefixes::shorten;
-use crate::store::terms::text_of;
+use crate::rdf::Rows;
+use crate::rdf::prefixes::shorten;
+use crate::rdf::terms::text_of;
 use askama::Template;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{NamedNode, Term};
@@ -79,7 +79,7 @@ pub struct GraphRow {
 
 #[derive(Template)]
 #[template(path = "graphs.html")]
-pub struct Graphs<'a> {
+pub struct GraphsPage<'a> {
     pub report: &'a Frame,
     pub rows: Vec<GraphRow>,
     pub all: usize,

@@ -18,8 +18,8 @@ pub use site::{ASSETS, SiteError, write_site};
 
 use crate::catalog::Skipped;
 use crate::catalog::status::{Status, Watched};
-use crate::digest::{Digest, Profile, Route};
-use crate::store::terms::slug;
+use crate::profile::{Digest, Profile, Route};
+use crate::system::slug;
 use itertools::Itertools;
 use jiff::Timestamp;
 use std::collections::HashSet;

@@ -2,8 +2,8 @@
 
 use super::strip::Strip;
 use super::{Report, Subject, text};
-use crate::digest::TOTALS;
 use crate::index::Verdict;
+use crate::profile::TOTALS;
 use askama::Template;
 
 /// The way from the page to the top of the site.

@@ -3,7 +3,7 @@
 use super::overview::Overview;
 use super::terms::Search;
 use super::{Report, endpoint};
-use crate::store::{Draft, lock};
+use crate::system::{Draft, lock};
 use askama::Template;
 use std::collections::HashSet;
 use std::fs::{self, File};

@@ -1,8 +1,8 @@
 //! The search for the endpoints that use a class, a property or a vocabulary.
 
 use super::{Report, text};
-use crate::digest::Profile;
-use crate::store::prefixes::PREFIXES;
+use crate::profile::Profile;
+use crate::rdf::prefixes::PREFIXES;
 use askama::Template;
 use itertools::Itertools;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Numbers, times and IRIs as people read them.
 
-use crate::store::prefixes::shorten;
+use crate::rdf::prefixes::shorten;
 use itertools::Itertools;
 use jiff::Timestamp;
 use std::borrow::Borrow;

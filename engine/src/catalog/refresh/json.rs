@@ -3,9 +3,9 @@
 use super::source::{Declared, Paging};
 use crate::catalog::record::RESERVED;
 use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::rdf::read::read_text;
 use crate::source::{NamedBy, Place, Sources};
-use crate::store::read_text;
-use crate::store::terms::fingerprint;
+use crate::system::fingerprint;
 use indexmap::IndexSet;
 use percent_encoding::utf8_percent_encode;
 use regex::Regex;

@@ -1,11 +1,12 @@
 //! A place that lists endpoints, as the config declares it, and how its list is fetched.
 
 use super::json::JsonList;
-use crate::catalog::{Catalog, Dataset};
+use crate::catalog::Catalog;
+use crate::catalog::entries::Dataset;
 use crate::http::{Failure, Kind};
+use crate::rdf::terms::text_of;
 use crate::source::{NamedBy, Select, Sources};
 use crate::sparql::split_select;
-use crate::store::terms::text_of;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use url::Url;

@@ -1,13 +1,15 @@
 //! A status file: IndeGx's vocabulary and node names, with the history and reasons added.
 
+use super::condition::Condition;
 use super::history::{History, Times};
-use super::{Check, Condition, Status, WINDOWS, Watched};
+use super::{Check, Status, WINDOWS, Watched};
 use crate::catalog::record::{node_of, root_in, time_literal, times, version};
 use crate::catalog::{Catalog, CatalogError};
+use crate::rdf::Quads;
+use crate::rdf::prefixes::expand;
+use crate::rdf::terms::mend_iri;
 use crate::source::NamedBy;
-use crate::store::prefixes::expand;
-use crate::store::terms::mend_iri;
-use crate::store::{Graph, Node, Quads, Store};
+use crate::store::{Graph, Node, Store};
 use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode};

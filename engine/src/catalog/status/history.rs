@@ -1,7 +1,7 @@
 //! Every check that was ever made, in little room: the times once for all endpoints, and for
 //! each endpoint its runs of equal results.
 
-use super::Condition;
+use super::condition::Condition;
 use itertools::Itertools;
 use jiff::Timestamp;
 use std::fmt;

@@ -11,8 +11,8 @@ pub use target::Target;
 
 use super::record::{Record, now};
 use super::{Catalog, CatalogError};
+use crate::rdf::terms::mend_iri;
 use crate::source::{NamedBy, Probe, Sources};
-use crate::store::terms::mend_iri;
 use futures::future::join_all;
 use history::{History, Times};
 use indexmap::IndexMap;

@@ -1,8 +1,8 @@
 //! The addresses of a catalog that are checked.
 
 use crate::catalog::Catalog;
+use crate::rdf::terms::mend_iri;
 use crate::source::{Address, Probe, Sources, may_be_file};
-use crate::store::terms::mend_iri;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use std::sync::Arc;

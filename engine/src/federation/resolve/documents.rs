@@ -1,12 +1,11 @@
 //! Fetches what `qd:load` and `xt:load` name.
 
 use super::{Halt, Resolver, check_addresses};
-use crate::federation::corese;
-use crate::federation::{Fault, Party, load};
+use crate::federation::{Fault, Party, corese, load};
+use crate::rdf::terms::text_of;
 use crate::source::NamedBy;
+use crate::sparql::algebra;
 use crate::store::Store;
-use crate::store::algebra;
-use crate::store::terms::text_of;
 use futures::future::join_all;
 use oxigraph::model::{GraphName, NamedNode, Variable};
 use spargebra::algebra::{Expression, GraphPattern};

@@ -7,11 +7,14 @@ mod surroundings;
 use super::corese::{self, Report};
 use super::{Context, Fault};
 use crate::http::Kind;
-use crate::sparql::{Statement, is_service};
-use crate::store::algebra::{
+use crate::query::{Dialect, Evaluation};
+use crate::rdf::Rows;
+use crate::sparql::algebra::{
     self, Node, certain, conjuncts, expressions, expressions_mut, in_scope, is_unit, operands_mut,
 };
-use crate::store::{Dialect, Evaluation, Rows, Store, compute};
+use crate::sparql::{Statement, is_service};
+use crate::store::Store;
+use crate::system::compute;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use oxigraph::model::Variable;

@@ -1,15 +1,17 @@
 //! Makes the table for one `SERVICE`: whom to call, with which values.
 
-use super::{Halt, Resolver, Surroundings, check_addresses, of_rule};
+use super::surroundings::Surroundings;
+use super::{Halt, Resolver, check_addresses, of_rule};
 use crate::federation::call::Call;
 use crate::federation::corese::{self, Report};
 use crate::federation::{Fault, INDEX_ENDPOINT, Party};
 use crate::http::{Failure, Kind};
+use crate::query::Dialect;
+use crate::rdf::terms::text_of;
+use crate::rdf::{Row, Rows};
 use crate::source::{NamedBy, Source};
 use crate::sparql::ServiceBody;
-use crate::store::algebra::{self, in_scope, is_unit};
-use crate::store::terms::text_of;
-use crate::store::{Dialect, Row, Rows};
+use crate::sparql::algebra::{self, in_scope, is_unit};
 use futures::future::join_all;
 use indexmap::IndexMap;
 use oxigraph::model::{Term, Variable};

@@ -1,6 +1,6 @@
 //! What the rest of a query says about the rows that a pattern needs.
 
-use crate::store::algebra::{self, in_scope};
+use crate::sparql::algebra::{self, in_scope};
 use oxigraph::model::Variable;
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::NamedNodePattern;

@@ -1,7 +1,7 @@
 //! Reads mapping files: GraphQL schemas whose directives say where each field's values are.
 
+use crate::sparql::algebra::{has_service, in_scope};
 use crate::sparql::parse_query;
-use crate::store::algebra::{has_service, in_scope};
 use crate::web::live::TypeOutline;
 use apollo_compiler::ast::{self, Definition, Directive, FieldDefinition, ObjectTypeExtension};
 use apollo_compiler::parser::FileId;

@@ -2,9 +2,10 @@
 
 use super::limits::MAX_VALUES;
 use super::mapping::Way;
+use crate::query::EvaluationError;
+use crate::rdf::Rows;
+use crate::rdf::terms::{english_first, text_of};
 use crate::server::work::Work;
-use crate::store::terms::{english_first, text_of};
-use crate::store::{EvaluationError, Rows};
 use apollo_compiler::Name;
 use apollo_compiler::resolvers::{FieldError, ObjectValue, ResolveInfo, ResolvedValue};
 use apollo_compiler::response::{JsonMap, JsonValue};

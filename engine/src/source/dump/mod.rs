@@ -2,10 +2,15 @@
 
 mod repeats;
 
-use super::{Address, Content, Fetch, Sources};
+use super::content::Content;
+use super::documents::Fetch;
+use super::{Address, Sources};
 use crate::http::{Caller, Failure, Kind};
-use crate::store::read::{Reader, counted, in_unread_archive, stem};
-use crate::store::{Document, ReadError, Store, Tolerance, compute, syntax_of_name};
+use crate::rdf::read::{
+    Document, ReadError, Reader, Tolerance, counted, in_unread_archive, stem, syntax_of_name,
+};
+use crate::store::Store;
+use crate::system::compute;
 use futures::future::join_all;
 use indexmap::IndexMap;
 use itertools::Itertools;

@@ -4,8 +4,8 @@
 //! node in each file. So triples that blank nodes connect are compared as a whole, by a hash that
 //! does not depend on labels.
 
-use crate::store::read::counted;
-use crate::store::{DEFAULT_GRAPH, Document, Id, IdQuad, Quads};
+use crate::rdf::read::{Document, counted};
+use crate::rdf::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use itertools::Itertools;

@@ -3,7 +3,7 @@
 use super::Endpoint;
 use super::scope::Scope;
 use crate::http::{Failure, Kind};
-use crate::store::terms::text_of;
+use crate::rdf::terms::text_of;
 
 /// The makes, in lower case, that are known to say so when they run out of time.
 const CANDID: [&str; 5] = ["virtuoso", "oxigraph", "fuseki", "qlever", "quadrat"];

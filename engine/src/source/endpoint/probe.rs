@@ -3,9 +3,11 @@
 use super::Endpoint;
 use super::route::{Route, without_query};
 use crate::http::{Caller, Failure, Kind, Reply, Request, Response, take_keys};
+use crate::rdf::read::{is_archive, looks_like_rdf};
+use crate::source::documents::RDF_ACCEPT;
+use crate::source::locator::Place;
 use crate::source::results::is_web_page;
-use crate::source::{Address, Place, RDF_ACCEPT, Sources, endpoint_url};
-use crate::store::read::{is_archive, looks_like_rdf};
+use crate::source::{Address, Sources, endpoint_url};
 use std::sync::Arc;
 use url::Url;
 

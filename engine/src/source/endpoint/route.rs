@@ -4,7 +4,7 @@ use super::Endpoint;
 use crate::http::{Failure, Kind, Request, Response, Retries, may_carry_credentials};
 use crate::source::record::{Note, Record};
 use crate::source::refusal;
-use crate::store::terms::fingerprint;
+use crate::system::fingerprint;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use url::{Url, form_urlencoded};

@@ -8,10 +8,10 @@ mod pages;
 mod strategies;
 
 use super::endpoint::{Answer, Endpoint};
-use super::{Select, Selected};
+use super::select::{Select, Selected};
 use crate::http::{Failure, Kind};
-use crate::store::terms::text_of;
-use crate::store::{Row, Rows};
+use crate::rdf::terms::text_of;
+use crate::rdf::{Row, Rows};
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use strategies::Pager;

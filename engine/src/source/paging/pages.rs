@@ -1,8 +1,8 @@
 //! Pages as they come in, checked against each other.
 
 use crate::http::{Failure, Kind};
-use crate::source::Drain;
-use crate::store::{Row, Rows};
+use crate::rdf::{Row, Rows};
+use crate::source::select::Drain;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use std::hash::BuildHasher;

@@ -2,10 +2,11 @@
 
 use super::pages::{Pages, is_unstable, unstable};
 use crate::http::{Failure, Kind};
+use crate::rdf::terms::text_of;
+use crate::rdf::{Row, Rows};
 use crate::source::endpoint::Endpoint;
-use crate::source::{Drain, Select, refusal, too_many_rows};
-use crate::store::terms::text_of;
-use crate::store::{Row, Rows};
+use crate::source::select::{Drain, Select};
+use crate::source::{refusal, too_many_rows};
 use futures::future::join_all;
 use itertools::Itertools;
 use oxigraph::model::{Literal, Term, Variable};

@@ -4,8 +4,8 @@
 mod json;
 mod xml;
 
-use crate::store::terms::is_well_formed;
-use crate::store::{Row, Rows};
+use crate::rdf::terms::is_well_formed;
+use crate::rdf::{Row, Rows};
 use oxigraph::model::vocab::rdf;
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term, Variable};
 

@@ -5,9 +5,9 @@
 //! subqueries that use it, so that a `FILTER` or a `BIND` there can see them.
 
 use super::algebra;
+use crate::rdf::Row;
+use crate::sparql::algebra::{certain, in_scope};
 use crate::sparql::lexer::{SelectClause, Tokens, edited};
-use crate::store::Row;
-use crate::store::algebra::{certain, in_scope};
 use itertools::Itertools;
 use oxigraph::model::Variable;
 use std::ops::Range;

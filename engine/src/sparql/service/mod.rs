@@ -2,12 +2,12 @@
 
 mod inputs;
 
+use super::algebra::{Node, certain, children, in_scope};
 use super::data::is_hidden;
+use super::layout::Graphs;
 use super::lexer::{Tokens, edited};
 use super::parse::leniently;
-use crate::source::Graphs;
-use crate::store::Row;
-use crate::store::algebra::{Node, certain, children, in_scope};
+use crate::rdf::Row;
 use inputs::Inputs;
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{
@@ -125,7 +125,7 @@ impl ServiceBody {
 
     /// Whether it has a `GROUP BY`.
     pub fn is_grouped(&self) -> bool {
-        crate::store::algebra::is_grouped(&self.pattern)
+        super::algebra::is_grouped(&self.pattern)
     }
 
     /// Where its patterns look, if that is only the default graph, or only named graphs of which

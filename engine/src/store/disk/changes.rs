@@ -3,7 +3,9 @@
 //! Each change is a generation of segments. The latest generations are merged whenever they have
 //! outgrown the one before them, so there are few, and a quad is rewritten only a few times.
 
-use super::{Part, Snapshot, Staging, Writer};
+use super::Part;
+use super::snapshot::Snapshot;
+use super::writer::{Staging, Writer};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::io;

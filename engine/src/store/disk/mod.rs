@@ -15,7 +15,8 @@ pub use changes::Change;
 pub use snapshot::{DiskId, Snapshot};
 pub use writer::{Staging, Writer};
 
-use super::Dataset;
+use super::dataset::Dataset;
+use crate::rdf::read::STORE_MANIFEST;
 use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, TermRef};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -24,7 +25,6 @@ use std::path::{Path, PathBuf};
 
 /// Stands for the default graph: that of a replica, or of a file that is queried as it is.
 pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
-const MANIFEST: &str = "store.json";
 const SEGMENTS: &str = "segments";
 /// Format 1 is the same without `changes`.
 const FORMAT: u32 = 2;
@@ -107,7 +107,7 @@ pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4]
 
 /// The file that each commit replaces.
 pub fn manifest_path(folder: &Path) -> PathBuf {
-    folder.join(MANIFEST)
+    folder.join(STORE_MANIFEST)
 }
 
 pub fn is_store(folder: &Path) -> bool {
@@ -135,9 +135,10 @@ impl Manifest {
                 "there is no store; `quadrat load` makes one",
             ));
         }
-        let manifest = serde_json::from_slice::<Self>(&std::fs::read(folder.join(MANIFEST))?).ok();
+        let manifest =
+            serde_json::from_slice::<Self>(&std::fs::read(folder.join(STORE_MANIFEST))?).ok();
         (manifest.filter(|manifest| (1..=FORMAT).contains(&manifest.format))).ok_or_else(|| {
-            io::Error::other(format!("its {MANIFEST} is damaged, or from a later quadrat"))
+            io::Error::other(format!("its {STORE_MANIFEST} is damaged, or from a later quadrat"))
         })
     }
 

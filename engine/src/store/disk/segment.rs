@@ -6,10 +6,9 @@
 //! so all segments sort their quads alike, and their scans can be merged.
 
 use super::encoding::{self, Hash};
+use crate::rdf::terms::text_of;
+use crate::rdf::{Id, IdQuad, is_respelt};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
-use crate::store::spelling::is_respelt;
-use crate::store::terms::text_of;
-use crate::store::{Id, IdQuad};
 use foldhash::HashMap;
 use itertools::Itertools;
 use memmap2::Mmap;

@@ -1,8 +1,10 @@
 //! Changes a store on disk. One process at a time can.
 
 use super::segment::Builder;
-use super::{FORMAT, Load, MANIFEST, Manifest, Part, SEGMENTS, Snapshot, is_store};
-use crate::store::{lock, write_atomically};
+use super::snapshot::Snapshot;
+use super::{FORMAT, Load, Manifest, Part, SEGMENTS, is_store};
+use crate::rdf::read::STORE_MANIFEST;
+use crate::system::{lock, write_atomically};
 use oxigraph::model::{Term, TermRef};
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -159,7 +161,7 @@ impl Writer {
         let sync = |folder: &Path| File::open(folder).map_or(Ok(()), |folder| folder.sync_all());
         sync(&self.folder.join(SEGMENTS))?;
         (self.manifest.format, self.manifest.version) = (FORMAT, self.manifest.version + 1);
-        write_atomically(&self.folder.join(MANIFEST), |file| {
+        write_atomically(&self.folder.join(STORE_MANIFEST), |file| {
             Ok(serde_json::to_writer(file, &self.manifest)?)
         })?;
         sync(&self.folder)?;

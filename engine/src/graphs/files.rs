@@ -1,0 +1,124 @@
+//! Reads what `load` takes without keeping it: quad by quad, or as a store that does not last.
+
+use super::fetch::fetch;
+use super::inputs::orders;
+use super::load::{Loader, Options};
+use super::provenance::Provenance;
+use super::{Progress, SyncError};
+use crate::rdf::Quads;
+use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
+use crate::source::{Locator, Sources};
+use crate::store::disk::{self, Snapshot, Writer};
+use oxigraph::model::{NamedNode, Quad};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use tempfile::TempDir;
+
+struct Taking<F>(F);
+
+impl<F: FnMut(Quad) -> io::Result<()>> Sink for Taking<F> {
+    fn accept(&mut self, quad: Quad) -> io::Result<()> {
+        self.0(quad)
+    }
+}
+
+/// Hands over the quads of a file, a URL or a folder, with the blank nodes' labels as they are
+/// written. Bad statements are skipped with a warning. Downloads go to `scratch`.
+pub async fn read_files(
+    name: &str,
+    scratch: &Path,
+    sources: &Arc<Sources>,
+    progress: Progress,
+    mut take: impl FnMut(Quad) -> io::Result<()>,
+) -> Result<(), SyncError> {
+    for input in orders(&[name.into()], None, sources)?.iter().flat_map(|order| &order.inputs) {
+        let Some(file) = fetch(input, None, scratch, sources, progress).await? else { continue };
+        let reader = Reader { is_wary: true, ..file.reader(Tolerance::Statements, sources) };
+        let mut tally = Tally::default();
+        tokio::task::block_in_place(|| {
+            file.read(&reader, &mut Taking(&mut take), &mut tally, progress)
+        })
+        .map_err(|error| SyncError::Failed(format!("{}: {error}", input.url)))?;
+        match tally {
+            Tally { accepted: 0, .. } => tracing::warn!("{} has no triples", input.url),
+            Tally { rejected: 0, .. } => {}
+            Tally { rejected, .. } => {
+                tracing::warn!("{}: skipped {rejected} bad statement(s), which -v shows", input.url)
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Graphs to read, which may lie in a folder that goes with them.
+pub struct Opened {
+    pub snapshot: Arc<Snapshot>,
+    _folder: Option<TempDir>,
+}
+
+impl Opened {
+    pub fn store(folder: &Path) -> Result<Self, SyncError> {
+        let snapshot =
+            Snapshot::open(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+        Ok(Self { snapshot: snapshot.into(), _folder: None })
+    }
+
+    /// Without the provenance of its loads.
+    pub fn data_of_store(folder: &Path) -> Result<Self, SyncError> {
+        let snapshot =
+            Snapshot::open_data(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+        Ok(Self { snapshot: snapshot.into(), _folder: None })
+    }
+
+    pub fn of_quads(quads: Quads) -> Result<Self, SyncError> {
+        let folder = tempfile::tempdir()?;
+        let mut writer = Writer::open(folder.path())?;
+        let mut staging = writer.stage();
+        for quad in quads.into_quads() {
+            staging.push(disk::terms_of(&quad, disk::UNNAMED))?;
+        }
+        writer.change(staging, writer.stage())?;
+        Ok(Self { snapshot: writer.whole()?.into(), _folder: Some(folder) })
+    }
+
+    /// A store; or what `load` takes, whose triples in no graph go to `graph`. What is bad in it
+    /// fails it, or with `Tolerance::Lenient` is left out with a warning.
+    pub async fn of(
+        names: &[String],
+        graph: Option<&NamedNode>,
+        sources: &Arc<Sources>,
+        tolerance: Tolerance,
+        progress: Progress,
+    ) -> Result<Self, SyncError> {
+        if let [name] = names
+            && !Locator::is_iri(name)
+            && disk::is_store(name.as_ref())
+        {
+            return Self::store(name.as_ref());
+        }
+        let failed = |error| SyncError::Failed(format!("cannot make a temporary store: {error}"));
+        let folder = tempfile::tempdir().map_err(failed)?;
+        let writer = Writer::open(folder.path()).map_err(failed)?;
+        let mut loader = Loader::new(
+            writer,
+            sources.clone(),
+            Options { tolerance, ..Options::default() },
+            Provenance::none(),
+            Vec::new(),
+            progress,
+        );
+        for order in orders(names, graph, sources)? {
+            for damage in loader.load(&order).await?.damage {
+                if tolerance != Tolerance::Lenient {
+                    return Err(SyncError::Failed(format!(
+                        "{damage}; `quadrat load` sets them aside and keeps the rest"
+                    )));
+                }
+                tracing::warn!("{damage}");
+            }
+        }
+        loader.commit()?;
+        Ok(Self { snapshot: Self::store(folder.path())?.snapshot, _folder: Some(folder) })
+    }
+}

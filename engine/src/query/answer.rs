@@ -1,0 +1,133 @@
+//! Answers a whole SPARQL query, as rows or in a standard format.
+
+use super::budget::Budget;
+use super::error::EvaluationError;
+use super::evaluate::Evaluation;
+use crate::rdf::Rows;
+use crate::rdf::write::{is_lost_in_xml, write_quads};
+use crate::store::Dataset;
+use itertools::Itertools;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{GraphName, Triple, Variable};
+use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer};
+use siphasher::sip128::SipHasher13;
+use spareval::{QueryResults, QueryTripleIter};
+use spargebra::Query;
+use std::io::{self, Write};
+
+/// How to write an answer.
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    Solutions(QueryResultsFormat),
+    Rdf(RdfFormat),
+}
+
+fn distinct(triples: QueryTripleIter<'_>) -> impl Iterator<Item = io::Result<Triple>> {
+    let mut seen = foldhash::HashSet::default();
+    let is_new = move |triple: &Triple| {
+        seen.insert(SipHasher13::new().hash(triple.to_string().as_bytes()).as_u128())
+    };
+    triples.map(|own| own.map_err(io::Error::other)).filter_ok(is_new)
+}
+
+impl<D: Dataset> Evaluation<D> {
+    /// `take` gets a check to call with each count so far.
+    fn answer<T>(
+        mut self,
+        query: Query,
+        take: impl FnOnce(QueryResults<'_>, &dyn Fn(u64) -> io::Result<()>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        (self.dataset, self.base_iri) = (query.dataset().cloned(), query.base_iri().cloned());
+        let answered = self.execute(query, |results, Budget { rows, .. }| {
+            let allows = |count| {
+                if count > rows as u64 {
+                    Err(io::Error::other(EvaluationError::Rows(rows)))
+                } else {
+                    Ok(())
+                }
+            };
+            Ok(take(results, &allows))
+        });
+        answered.map_err(io::Error::other)?
+    }
+
+    /// Writes the answer to `query`, and gives the number of its rows or triples.
+    pub fn write_answer(
+        self,
+        query: Query,
+        format: Format,
+        out: &mut dyn Write,
+    ) -> io::Result<u64> {
+        self.answer(query, |results, allows| match (results, format) {
+            (QueryResults::Boolean(value), Format::Solutions(format)) => {
+                let out = QueryResultsSerializer::from_format(format)
+                    .serialize_boolean_to_writer(out, value)?;
+                writeln!(out).map(|()| 1)
+            }
+            (QueryResults::Solutions(solutions), Format::Solutions(format)) => {
+                let serializer = QueryResultsSerializer::from_format(format);
+                let mut writer = serializer
+                    .serialize_solutions_to_writer(out, solutions.variables().to_vec())?;
+                let mut count = 0;
+                for solution in solutions {
+                    let solution = solution.map_err(io::Error::other)?;
+                    if format == QueryResultsFormat::Xml && solution.iter().any(|(_, term)| is_lost_in_xml(term)) {
+                        return Err(io::Error::other("XML cannot hold a control character of this answer; choose another format"));
+                    }
+                    writer.serialize(&solution)?;
+                    count += 1;
+                    allows(count)?;
+                }
+                writer.finish().map(|_| count)
+            }
+            (QueryResults::Graph(triples), Format::Rdf(syntax)) => {
+                let quads = distinct(triples).zip(1..).map(|(triple, count)| Ok(allows(count).and(triple)?.in_graph(GraphName::DefaultGraph)));
+                write_quads(quads, syntax, out)
+            }
+            _ => Err(io::Error::other("that format cannot hold this kind of answer")),
+        })
+    }
+
+    /// The first `limit` rows of the answer to `query`, and how many it has.
+    pub fn first_rows(self, query: Query, limit: usize) -> io::Result<(Rows, u64)> {
+        self.answer(query, |results, allows| match results {
+            QueryResults::Solutions(solutions) => {
+                let (mut rows, mut count) = (Rows::new(solutions.variables().to_vec()), 0);
+                for solution in solutions {
+                    let solution = solution.map_err(io::Error::other)?;
+                    rows.rows.extend((rows.rows.len() < limit).then(|| {
+                        rows.variables.iter().map(|v| solution.get(v).cloned()).collect()
+                    }));
+                    count += 1;
+                    allows(count)?;
+                }
+                Ok((rows, count))
+            }
+            QueryResults::Boolean(value) => {
+                let row = vec![Some(oxigraph::model::Literal::from(value).into())];
+                Ok((
+                    Rows { variables: vec![Variable::new_unchecked("answer")], rows: vec![row] },
+                    1,
+                ))
+            }
+            QueryResults::Graph(triples) => {
+                let (mut rows, mut count) = (
+                    Rows::new(
+                        ["subject", "predicate", "object"].map(Variable::new_unchecked).into(),
+                    ),
+                    0,
+                );
+                for triple in distinct(triples) {
+                    let Triple { subject, predicate, object } = triple?;
+                    rows.rows.extend(
+                        (rows.rows.len() < limit)
+                            .then(|| [subject.into(), predicate.into(), object].map(Some).into()),
+                    );
+                    count += 1;
+                    allows(count)?;
+                }
+                Ok((rows, count))
+            }
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! A `FILTER` that is put to one solution at a time.
+
+use crate::rdf::terms::with_plain_tag;
+use crate::sparql::algebra::{Rewrite, call};
+use oxigraph::model::vocab::xsd;
+use oxigraph::model::{Literal, NamedNode, Term, Variable};
+use regex::{Regex, RegexBuilder};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{Expression, Function, GraphPattern};
+
+const REGEX: &str = "urn:quadrat:regex:";
+
+pub struct Filter {
+    expression: Expression,
+    evaluator: QueryEvaluator,
+}
+
+/// The evaluator would compile each for every solution.
+#[derive(Default)]
+struct Regexes(Vec<Result<Regex, String>>);
+
+fn compile(pattern: &str, flags: &str) -> Result<Regex, String> {
+    if let Some(flag) = flags.chars().find(|&own| !"smixq".contains(own)) {
+        return Err(format!("REGEX has no flag {flag:?}"));
+    }
+    let has = |flag| flags.contains(flag);
+    let mut builder =
+        RegexBuilder::new(&if has('q') { regex::escape(pattern) } else { pattern.into() });
+    builder
+        .dot_matches_new_line(has('s'))
+        .multi_line(has('m'))
+        .case_insensitive(has('i'))
+        .ignore_whitespace(has('x'));
+    builder.build().map_err(|error| {
+        format!(
+            "{pattern:?} is not a regular expression that is supported ({})",
+            error.to_string().lines().last().unwrap_or_default()
+        )
+    })
+}
+
+impl Rewrite for Regexes {
+    fn expression(&mut self, expression: &mut Expression) {
+        let Expression::FunctionCall(Function::Regex, arguments) = expression else { return };
+        self.0.push(match &arguments[1..] {
+            [Expression::Literal(pattern)] => compile(pattern.value(), ""),
+            [Expression::Literal(pattern), Expression::Literal(flags)] => {
+                compile(pattern.value(), flags.value())
+            }
+            _ => return,
+        });
+        *expression = call(&format!("{REGEX}{}", self.0.len() - 1), arguments[..1].to_vec());
+    }
+}
+
+/// Lets `STR` and `DATATYPE` see a literal before the evaluator respells it.
+struct AsWritten<'a>(&'a [(&'a Variable, Term)]);
+
+impl Rewrite for AsWritten<'_> {
+    fn expression(&mut self, expression: &mut Expression) {
+        if let Expression::FunctionCall(function, arguments) = expression
+            && let [Expression::Variable(variable)] = &arguments[..]
+            && let Some((_, Term::Literal(literal))) = self.0.iter().find(|own| own.0 == variable)
+        {
+            match function {
+                Function::Str => *expression = Literal::from(literal.value()).into(),
+                Function::Datatype => *expression = literal.datatype().into_owned().into(),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Filter {
+    pub fn new(expression: &Expression) -> Result<Self, String> {
+        let (mut expression, mut regexes, mut evaluator) =
+            (expression.clone(), Regexes::default(), QueryEvaluator::new());
+        regexes.rewrite_expression(&mut expression);
+        for (number, regex) in regexes.0.into_iter().enumerate() {
+            let regex = regex?;
+            evaluator = evaluator.with_custom_function(
+                NamedNode::new_unchecked(format!("{REGEX}{number}")),
+                move |terms| match terms {
+                    [Term::Literal(text)]
+                        if text.language().is_some() || text.datatype() == xsd::STRING =>
+                    {
+                        Some(Literal::from(regex.is_match(text.value())).into())
+                    }
+                    _ => None,
+                },
+            );
+        }
+        Ok(Self { expression, evaluator })
+    }
+
+    pub fn passes(&self, values: &[(&Variable, Term)]) -> bool {
+        let mut expression = self.expression.clone();
+        AsWritten(values).rewrite_expression(&mut expression);
+        // The evaluator takes the optimiser's expressions, which only a pattern can be turned into.
+        let bind = GraphPattern::Extend {
+            inner: Box::default(),
+            variable: Variable::new_unchecked("verdict"),
+            expression,
+        };
+        let sparopt::algebra::GraphPattern::Extend { expression, .. } = (&bind).into() else {
+            unreachable!("a BIND stays one")
+        };
+        let values =
+            values.iter().map(|(variable, term)| (*variable, with_plain_tag(term.clone())));
+        self.evaluator.evaluate_effective_boolean_value_expression(&expression, values)
+            == Some(true)
+    }
+}

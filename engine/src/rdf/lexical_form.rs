@@ -1,0 +1,27 @@
+//! The canonical lexical forms of typed literals.
+
+use oxigraph::model::vocab::xsd;
+use oxigraph::model::{Literal, Term};
+use spareval::ExpressionTerm;
+
+/// The literal that `term` is, if the evaluator may change it.
+pub fn as_typed_literal(term: &Term) -> Option<&Literal> {
+    match term {
+        Term::Literal(literal)
+            if literal.language().is_none() && literal.datatype() != xsd::STRING =>
+        {
+            Some(literal)
+        }
+        _ => None,
+    }
+}
+
+/// A typed literal as the evaluator spells it, and as many servers do.
+pub fn usual_spelling(term: &Term) -> Option<Term> {
+    as_typed_literal(term).map(|_| ExpressionTerm::from(term.clone()).into())
+}
+
+/// Whether the evaluator changes `term`.
+pub fn is_respelt(term: &Term) -> bool {
+    usual_spelling(term).is_some_and(|usual| usual != *term)
+}

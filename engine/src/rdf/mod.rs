@@ -1,0 +1,13 @@
+//! RDF terms and quads, the one reader of RDF files, and the writers.
+
+mod lexical_form;
+pub mod prefixes;
+mod quads;
+pub mod read;
+mod rows;
+pub mod terms;
+pub mod write;
+
+pub use lexical_form::{as_typed_literal, is_respelt, usual_spelling};
+pub use quads::{DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, quad_of};
+pub use rows::{Row, Rows};

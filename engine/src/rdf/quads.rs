@@ -1,0 +1,195 @@
+//! A plain list of quads that carries its own dictionary.
+
+use super::prefixes::expand;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use oxigraph::model::{GraphName, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
+
+/// The number of a term in a dictionary.
+pub type Id = u32;
+/// Subject, predicate, object and graph.
+pub type IdQuad = [Id; 4];
+pub type Dictionary = IndexSet<Term, RandomState>;
+
+/// The default graph's number in every dictionary.
+pub const DEFAULT_GRAPH: Id = 0;
+/// The name under which rules written for Corese see the default graph.
+pub const DEFAULT_GRAPH_NAME: NamedNodeRef<'_> =
+    NamedNodeRef::new_unchecked("http://ns.inria.fr/corese/kgram/default");
+
+/// Quads on their way into or out of a store: a parsed file, an update's
+/// output, a finished workspace. Terms keep their spelling.
+#[derive(Clone, Debug)]
+pub struct Quads {
+    pub terms: Dictionary,
+    pub list: Vec<IdQuad>,
+}
+
+impl Default for Quads {
+    fn default() -> Self {
+        Self { terms: std::iter::once(DEFAULT_GRAPH_NAME.into()).collect(), list: Vec::new() }
+    }
+}
+
+impl Quads {
+    /// The number of `term`, which is added if it is new.
+    pub fn intern(&mut self, term: impl Into<Term>) -> Id {
+        self.terms.insert_full(term.into()).0 as Id
+    }
+
+    /// Like [`intern`](Self::intern), but copies `term` only if it is new.
+    pub fn intern_ref(&mut self, term: &Term) -> Id {
+        match self.terms.get_index_of(term) {
+            Some(id) => id as Id,
+            None => self.intern(term.clone()),
+        }
+    }
+
+    pub fn intern_graph(&mut self, graph: GraphName) -> Id {
+        match graph {
+            GraphName::NamedNode(name) => self.intern(name),
+            GraphName::BlankNode(name) => self.intern(name),
+            GraphName::DefaultGraph => DEFAULT_GRAPH,
+        }
+    }
+
+    pub fn term(&self, id: Id) -> &Term {
+        &self.terms[id as usize]
+    }
+
+    /// The terms, in the order of their numbers.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter()
+    }
+
+    pub fn ids(&self) -> &[IdQuad] {
+        &self.list
+    }
+
+    /// Keeps the quads at the positions that `keep` accepts.
+    pub fn retain_at(&mut self, keep: impl Fn(usize) -> bool) {
+        let mut positions = 0..;
+        self.list.retain(|_| positions.next().is_some_and(&keep));
+    }
+
+    pub fn push_ids(&mut self, quad: IdQuad) {
+        self.list.push(quad);
+    }
+
+    pub fn push(&mut self, quad: Quad) {
+        let ids = [
+            self.intern(quad.subject),
+            self.intern(quad.predicate),
+            self.intern(quad.object),
+            self.intern_graph(quad.graph_name),
+        ];
+        self.list.push(ids);
+    }
+
+    /// Adds a triple to the default graph.
+    pub fn push_triple(&mut self, triple: [Term; 3]) {
+        let [subject, property, object] = triple.map(|term| self.intern(term));
+        self.list.push([subject, property, object, DEFAULT_GRAPH]);
+    }
+
+    /// Adds a triple to the default graph for each of `values`. `property` is a prefixed name.
+    pub fn say<T: Into<Term>>(
+        &mut self,
+        subject: &(impl Into<Term> + Clone),
+        property: &'static str,
+        values: impl IntoIterator<Item = T>,
+    ) {
+        for value in values {
+            let (subject, property) = (self.intern(subject.clone()), self.intern(expand(property)));
+            let value = self.intern(value);
+            self.list.push([subject, property, value, DEFAULT_GRAPH]);
+        }
+    }
+
+    /// Keeps the quads whose subject, predicate and object `keep` accepts.
+    pub fn retain(&mut self, keep: impl Fn([&Term; 3]) -> bool) {
+        self.list.retain(|&[s, p, o, _]| keep([s, p, o].map(|id| &self.terms[id as usize])));
+    }
+
+    /// Every quad's subject, predicate and object, in the order they were added.
+    pub fn triples(&self) -> impl Iterator<Item = [&Term; 3]> {
+        self.list.iter().map(|&[s, p, o, _]| [s, p, o].map(|id| self.term(id)))
+    }
+
+    /// The quads, in the order they were added.
+    pub fn into_quads(mut self) -> impl Iterator<Item = Quad> {
+        std::mem::take(&mut self.list).into_iter().filter_map(move |[s, p, o, g]| {
+            let node = |id| NamedOrBlankNode::try_from(self.term(id).clone()).ok();
+            let graph = if g == DEFAULT_GRAPH { GraphName::DefaultGraph } else { node(g)?.into() };
+            let predicate = NamedNode::try_from(self.term(p).clone()).ok()?;
+            Some(Quad::new(node(s)?, predicate, self.term(o).clone(), graph))
+        })
+    }
+
+    /// Moves the quads of the default graph, or with `all` every quad, to `graph`.
+    pub fn move_to(&mut self, graph: GraphName, all: bool) {
+        let graph = self.intern_graph(graph);
+        for quad in &mut self.list {
+            if all || quad[3] == DEFAULT_GRAPH {
+                quad[3] = graph;
+            }
+        }
+    }
+
+    /// Takes out the quads of `graph`.
+    pub fn take_graph(&mut self, graph: &Term) -> Self {
+        let graph = self.terms.get_index_of(graph).map(|id| id as Id);
+        let mut taken = Self::default();
+        for quad in self.list.extract_if(.., |quad| Some(quad[3]) == graph) {
+            let quad = quad.map(|id| taken.intern_ref(&self.terms[id as usize]));
+            taken.push_ids(quad);
+        }
+        taken
+    }
+
+    pub fn has_named_graph(&self) -> bool {
+        self.list.iter().any(|quad| quad[3] != DEFAULT_GRAPH)
+    }
+
+    /// Drops repeated quads.
+    pub fn dedup(&mut self) {
+        self.list.sort_unstable();
+        self.list.dedup();
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+}
+
+impl Extend<Quad> for Quads {
+    fn extend<I: IntoIterator<Item = Quad>>(&mut self, quads: I) {
+        quads.into_iter().for_each(|quad| self.push(quad));
+    }
+}
+
+impl FromIterator<Quad> for Quads {
+    fn from_iter<I: IntoIterator<Item = Quad>>(quads: I) -> Self {
+        let mut all = Self::default();
+        all.extend(quads);
+        all
+    }
+}
+
+/// The quad of these terms, unless one cannot stand in its place.
+pub fn quad_of([subject, predicate, object]: [Term; 3], graph: Option<Term>) -> Option<Quad> {
+    let graph = match graph {
+        Some(name) => NamedOrBlankNode::try_from(name).ok()?.into(),
+        None => GraphName::DefaultGraph,
+    };
+    Some(Quad::new(
+        NamedOrBlankNode::try_from(subject).ok()?,
+        NamedNode::try_from(predicate).ok()?,
+        object,
+        graph,
+    ))
+}

@@ -1,0 +1,127 @@
+//! Checking, mending and naming single RDF terms.
+
+use md5::{Digest, Md5};
+use oxigraph::model::{BlankNode, Literal, NamedNode, Term, TermRef};
+use oxilangtag::LanguageTag;
+use oxiri::Iri;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// The blank node called `label` within `scope`.
+pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
+    let label = u128::from_le_bytes(Md5::digest(label).into());
+    BlankNode::new_from_unique_id(scope ^ label)
+}
+
+/// Whether `term` can be written to an RDF file, or into a query, and read back.
+pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
+    match term.into() {
+        TermRef::NamedNode(node) => Iri::parse(node.as_str()).is_ok(),
+        TermRef::BlankNode(_) => true,
+        TermRef::Literal(literal) => match literal.language() {
+            Some(tag) => LanguageTag::parse(tag).is_ok(),
+            None => {
+                literal.datatype() != oxigraph::model::vocab::rdf::LANG_STRING
+                    && Iri::parse(literal.datatype().as_str()).is_ok()
+            }
+        },
+    }
+}
+
+/// `text` as an IRI, with the characters that an IRI cannot hold percent-encoded.
+/// `None` if it is relative, or wrong in a way that encoding does not mend.
+pub fn mend_iri(text: &str) -> Option<NamedNode> {
+    if let Ok(iri) = NamedNode::new(text) {
+        return Some(iri);
+    }
+    let mut mended = String::with_capacity(text.len() + 8);
+    let mut in_fragment = false;
+    for (at, c) in text.char_indices() {
+        let allowed = match c {
+            '#' => !std::mem::replace(&mut in_fragment, true),
+            '%' => (text.as_bytes().get(at + 1..at + 3))
+                .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)),
+            _ if c.is_ascii() => c.is_ascii_alphanumeric() || "-._~:/?@!$&'()*+,;=".contains(c),
+            _ => c.is_alphanumeric(),
+        };
+        if allowed {
+            mended.push(c);
+        } else {
+            mended.extend(utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
+        }
+    }
+    NamedNode::new(mended).ok()
+}
+
+/// An IRI as people type it, with or without its angle brackets.
+pub fn typed_iri(text: &str) -> Result<NamedNode, oxiri::IriParseError> {
+    let text = text.trim();
+    NamedNode::new(text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text))
+}
+
+/// What `STR` gives for `term`; for a blank node, its label as Turtle writes it.
+pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
+    match term {
+        Term::NamedNode(node) => node.as_str().into(),
+        Term::BlankNode(node) => node.to_string().into(),
+        Term::Literal(literal) => literal.value().into(),
+    }
+}
+
+/// `term` with its language tag respelt, if it has one that `respell` changes.
+pub fn with_tag(term: &Term, respell: impl FnOnce(&str) -> String) -> Option<Term> {
+    let Term::Literal(text) = term else { return None };
+    let tag = Some(respell(text.language()?)).filter(|tag| Some(&**tag) != text.language())?;
+    Some(Literal::new_language_tagged_literal_unchecked(text.value(), tag).into())
+}
+
+/// `term` with any language tag in lower case, as queries have theirs.
+pub fn with_plain_tag(term: Term) -> Term {
+    let has_capital = |tag: &str| tag.bytes().any(|byte| byte.is_ascii_uppercase());
+    match &term {
+        Term::Literal(text) if text.language().is_some_and(has_capital) => {
+            with_tag(&term, str::to_ascii_lowercase).unwrap_or(term)
+        }
+        _ => term,
+    }
+}
+
+/// The graph's name for which [`text_of`] gives `text`.
+pub fn graph_term(text: &str) -> Term {
+    match text.strip_prefix("_:") {
+        Some(label) => BlankNode::new_unchecked(label).into(),
+        None => NamedNode::new_unchecked(text).into(),
+    }
+}
+
+fn language_rank(text: &Literal) -> u8 {
+    text.language().map_or(1, |tag| if tag.starts_with("en") { 0 } else { 2 })
+}
+
+/// Sorts text in English first, and then what has no language.
+pub fn english_first(term: &Term) -> u8 {
+    if let Term::Literal(text) = term { language_rank(text) } else { 1 }
+}
+
+/// The text among `values` to show: one in English, or else one in no language.
+pub fn best_text<'a>(values: impl Iterator<Item = &'a Term>) -> Option<String> {
+    let texts = values.filter_map(|value| match value {
+        Term::Literal(text) if !text.value().trim().is_empty() => Some(text),
+        _ => None,
+    });
+    let best = texts.min_by_key(|text| (language_rank(text), text.language(), text.value()));
+    Some(best?.value().trim().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mends_what_encoding_can_mend() {
+        let mended = |text| mend_iri(text).map(NamedNode::into_string);
+        assert_eq!(mended("http://a/b c").unwrap(), "http://a/b%20c");
+        assert_eq!(mended("http://a/{x}#1#2").unwrap(), "http://a/%7Bx%7D#1%232");
+        assert_eq!(mended("http://a/5%/%20é ").unwrap(), "http://a/5%25/%20é%20");
+        assert_eq!(mended("relative"), None);
+    }
+}

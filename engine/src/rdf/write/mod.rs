@@ -1,0 +1,9 @@
+//! Writes quads in the standard syntaxes, compressed or not.
+
+mod compression;
+mod syntax;
+mod trig;
+
+pub use compression::packed;
+pub use syntax::{SYNTAXES, is_lost_in_xml, syntax_named, write_quads};
+pub use trig::{IndexedQuads, TrigWriter};

@@ -1,0 +1,277 @@
+//! An indexed set of quads that can be laid over another one without copying it.
+
+use super::orders::{self, GSPO, Key, key, quad};
+use crate::rdf::write::IndexedQuads;
+use crate::rdf::{DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, is_respelt};
+use foldhash::{HashMap, HashSet};
+use itertools::{Either, Itertools};
+use oxigraph::model::Term;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+/// A set of quads. Terms keep their spelling.
+///
+/// A store made by [`Store::over`] starts with all that its base holds and records only its own
+/// changes, so each endpoint gets a workspace at no cost and shares no lock.
+#[derive(Clone, Debug)]
+pub struct Store {
+    base: Option<Arc<Store>>,
+    /// The numbers below this one belong to the base.
+    first_id: Id,
+    terms: Dictionary,
+    /// The quads that the base lacks, in [`GSPO`] order.
+    added: BTreeSet<Key>,
+    /// The same quads in the other orders, each built when a query first needs it.
+    others: [OnceLock<BTreeSet<Key>>; 4],
+    removed: HashSet<IdQuad>,
+    hidden_graphs: HashSet<Id>,
+    /// It has a literal that the evaluator would respell.
+    pub(super) has_odd_spelling: bool,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        let mut store = Self::with_base(None);
+        store.intern(DEFAULT_GRAPH_NAME.into());
+        store
+    }
+}
+
+impl From<Quads> for Store {
+    fn from(quads: Quads) -> Self {
+        Self {
+            has_odd_spelling: quads.terms.iter().any(is_respelt),
+            terms: quads.terms,
+            added: quads.list.into_iter().map(|q| key(q, GSPO)).collect(),
+            ..Self::with_base(None)
+        }
+    }
+}
+
+impl Store {
+    pub fn over(base: Arc<Store>) -> Self {
+        Self::with_base(Some(base))
+    }
+
+    fn with_base(base: Option<Arc<Store>>) -> Self {
+        Self {
+            has_odd_spelling: base.as_ref().is_some_and(|base| base.has_odd_spelling),
+            first_id: base.as_ref().map_or(0, |base| base.next_id()),
+            hidden_graphs: base.as_ref().map(|base| base.hidden_graphs.clone()).unwrap_or_default(),
+            base,
+            terms: Dictionary::default(),
+            added: BTreeSet::new(),
+            others: Default::default(),
+            removed: HashSet::default(),
+        }
+    }
+
+    /// One more than the highest number in use.
+    pub fn next_id(&self) -> Id {
+        self.first_id + self.terms.len() as Id
+    }
+
+    pub fn id(&self, term: &Term) -> Option<Id> {
+        let own = self.terms.get_index_of(term);
+        own.map(|i| self.first_id + i as Id).or_else(|| self.base.as_ref()?.id(term))
+    }
+
+    pub fn term(&self, id: Id) -> &Term {
+        match &self.base {
+            Some(base) if id < self.first_id => base.term(id),
+            _ => &self.terms[(id - self.first_id) as usize],
+        }
+    }
+
+    fn intern(&mut self, term: Term) -> Id {
+        self.has_odd_spelling = self.has_odd_spelling || is_respelt(&term);
+        let inherited = self.base.as_ref().and_then(|base| base.id(&term));
+        inherited.unwrap_or_else(|| self.first_id + self.terms.insert_full(term).0 as Id)
+    }
+
+    /// Leaves `graph` out of the union and of `GRAPH ?g`. A query that names it still reads it.
+    pub fn hide(&mut self, graph: Term) {
+        let id = self.intern(graph);
+        self.hidden_graphs.insert(id);
+    }
+
+    pub(super) fn is_hidden(&self, graph: Id) -> bool {
+        !self.hidden_graphs.is_empty() && self.hidden_graphs.contains(&graph)
+    }
+
+    pub fn len(&self) -> usize {
+        self.base.as_ref().map_or(0, |base| base.len()) + self.added.len() - self.removed.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    fn contains(&self, quad: IdQuad) -> bool {
+        self.added.contains(&key(quad, GSPO))
+            || (self.base_contains(quad) && !self.removed.contains(&quad))
+    }
+
+    fn base_contains(&self, quad: IdQuad) -> bool {
+        quad.iter().all(|&id| id < self.first_id)
+            && self.base.as_ref().is_some_and(|base| base.contains(quad))
+    }
+
+    fn built_orders(&mut self) -> impl Iterator<Item = (usize, &mut BTreeSet<Key>)> {
+        (1..).zip(&mut self.others).filter_map(|(order, keys)| Some((order, keys.get_mut()?)))
+    }
+
+    /// Adds `quads`.
+    pub fn insert(&mut self, quads: Quads) {
+        if quads.len() > self.added.len() / 4 {
+            // Sorting once, if a query ever asks, is cheaper than this many insertions.
+            self.others = Default::default();
+        }
+        let mut used = vec![false; quads.terms.len()];
+        for &id in quads.list.as_flattened() {
+            used[id as usize] = true;
+        }
+        let ids: Vec<Id> = (quads.terms.into_iter().zip(used))
+            .map(|(term, used)| if used { self.intern(term) } else { 0 })
+            .collect();
+        for quad in quads.list {
+            let quad = quad.map(|id| ids[id as usize]);
+            if self.base_contains(quad) {
+                self.removed.remove(&quad);
+            } else if self.added.insert(key(quad, GSPO)) {
+                for (order, keys) in self.built_orders() {
+                    keys.insert(key(quad, order));
+                }
+            }
+        }
+    }
+
+    /// Removes `quads`. With `everywhere`, those of the default graph go from every graph.
+    pub fn remove(&mut self, quads: &Quads, everywhere: bool) {
+        let ids: Vec<_> = quads.terms.iter().map(|term| self.id(term)).collect();
+        for quad in &quads.list {
+            let mut pattern = quad.map(|id| ids[id as usize]);
+            if pattern.iter().all(Option::is_some) {
+                if everywhere && quad[3] == DEFAULT_GRAPH {
+                    pattern[3] = None;
+                }
+                self.remove_matching(pattern);
+            }
+        }
+    }
+
+    pub fn remove_matching(&mut self, pattern: [Option<Id>; 4]) {
+        for quad in self.scan(pattern).collect_vec() {
+            if self.added.remove(&key(quad, GSPO)) {
+                for (order, keys) in self.built_orders() {
+                    keys.remove(&key(quad, order));
+                }
+            } else {
+                self.removed.insert(quad);
+            }
+        }
+    }
+
+    /// The quads that match `pattern`. If it leaves the graph open, the copies of one triple
+    /// come one after another; if it gives the graph alone, those of one subject do.
+    pub fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = IdQuad> + use<'_> {
+        let order = orders::order_for(pattern.map(|id| id.is_some()));
+        let (low, high) = orders::bounds(pattern, order);
+        (self.range(order, low, high).map(move |key| quad(key, order)))
+            .filter(move |quad| orders::fits(quad, &pattern))
+    }
+
+    fn range(&self, order: usize, low: Key, high: Key) -> impl Iterator<Item = Key> + use<'_> {
+        let own = self.ordered(order).range(low..=high).copied();
+        match &self.base {
+            Some(base) if !base.is_empty() => {
+                let inherited: Box<dyn Iterator<Item = Key> + '_> =
+                    Box::new(base.range(order, low, high));
+                let kept = inherited.filter(move |&key| {
+                    self.removed.is_empty() || !self.removed.contains(&quad(key, order))
+                });
+                Either::Left(own.merge(kept))
+            }
+            _ => Either::Right(own),
+        }
+    }
+
+    fn ordered(&self, order: usize) -> &BTreeSet<Key> {
+        if order == GSPO {
+            return &self.added;
+        }
+        self.others[order - 1].get_or_init(|| {
+            let mut keys = (self.added.iter()).map(|&k| key(quad(k, GSPO), order)).collect_vec();
+            keys.sort_unstable();
+            keys.into_iter().collect()
+        })
+    }
+
+    /// The graphs that hold a quad, the default graph and hidden ones included.
+    pub fn graphs(&self) -> impl Iterator<Item = Id> + use<'_> {
+        let from = |graph: Id| {
+            let first = self.range(GSPO, Key::from(graph) << 96, Key::MAX).next()?;
+            Some(quad(first, GSPO)[3])
+        };
+        std::iter::successors(from(0), move |&graph| from(graph + 1))
+    }
+
+    /// A copy of all its quads.
+    pub fn quads(&self) -> Quads {
+        self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO)))
+    }
+
+    /// The same quads, which every scan gives in an order that depends only on their content.
+    pub fn sorted(&self) -> Self {
+        let mut used = vec![false; self.next_id() as usize];
+        let quads = || self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO));
+        quads().flatten().for_each(|id| used[id as usize] = true);
+        let mut order = (1..self.next_id()).filter(|&id| used[id as usize]).collect_vec();
+        order.sort_by_cached_key(|&id| self.term(id).to_string());
+        let (mut copy, mut ids) = (Quads::default(), vec![0; used.len()]);
+        order.into_iter().for_each(|id| ids[id as usize] = copy.intern_ref(self.term(id)));
+        copy.list = quads().map(|quad| quad.map(|id| ids[id as usize])).collect();
+        let mut sorted = Self::from(copy);
+        self.hidden_graphs
+            .iter()
+            .map(|&id| self.term(id))
+            .sorted_by_key(|own| own.to_string())
+            .for_each(|graph| sorted.hide(graph.clone()));
+        sorted
+    }
+
+    /// What this store added to its base, and what it removed.
+    pub fn changes(&self) -> (Quads, Quads) {
+        let added = self.added.iter().map(|&key| quad(key, GSPO));
+        (self.copy(added), self.copy(self.removed.iter().copied()))
+    }
+
+    fn copy(&self, quads: impl Iterator<Item = IdQuad>) -> Quads {
+        let mut copy = Quads::default();
+        let mut ids = HashMap::default();
+        for quad in quads {
+            let quad =
+                quad.map(|id| *ids.entry(id).or_insert_with(|| copy.intern_ref(self.term(id))));
+            copy.push_ids(quad);
+        }
+        copy
+    }
+}
+
+impl IndexedQuads for Store {
+    fn next_id(&self) -> Id {
+        self.next_id()
+    }
+
+    fn term(&self, id: Id) -> &Term {
+        self.term(id)
+    }
+
+    fn graphs(&self) -> impl Iterator<Item = Id> {
+        self.graphs()
+    }
+
+    fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = IdQuad> {
+        self.scan(pattern)
+    }
+}

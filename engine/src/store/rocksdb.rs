@@ -1,0 +1,52 @@
+//! Oxigraph's stores on disk. They need a build with RocksDB.
+
+pub use implementation::{read, save};
+
+/// Whether this build can open stores on disk.
+pub const AVAILABLE: bool = cfg!(feature = "rocksdb");
+
+pub fn is_store(folder: &std::path::Path) -> bool {
+    folder.join("CURRENT").exists()
+}
+
+/// What to tell a user whose build cannot.
+pub const UNAVAILABLE: &str = "this build of quadrat cannot open Oxigraph's stores; \
+    build it with `--features rocksdb-pkg-config` or `--features rocksdb`";
+
+#[cfg(feature = "rocksdb")]
+mod implementation {
+    use crate::{rdf::Quads, store::Store};
+    use std::io;
+    use std::path::Path;
+
+    /// Every quad of the store in `folder`.
+    pub fn read(folder: &Path) -> io::Result<Quads> {
+        let store = oxigraph::store::Store::open_read_only(folder)?;
+        Ok(store.iter().collect::<Result<_, _>>()?)
+    }
+
+    /// Makes a store in the empty `folder` from the quads of `stores`.
+    pub fn save(folder: &Path, stores: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+        let disk = oxigraph::store::Store::open(folder)?;
+        let mut loader = disk.bulk_loader();
+        loader.load_quads(stores.flat_map(|store| store.as_ref().quads().into_quads()))?;
+        Ok(loader.commit()?)
+    }
+}
+
+#[cfg(not(feature = "rocksdb"))]
+mod implementation {
+    use crate::{rdf::Quads, store::Store};
+    use std::io;
+    use std::path::Path;
+
+    /// Fails: this build has no RocksDB.
+    pub fn read(_: &Path) -> io::Result<Quads> {
+        Err(io::Error::other(super::UNAVAILABLE))
+    }
+
+    /// Fails: this build has no RocksDB.
+    pub fn save(_: &Path, _: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+        Err(io::Error::other(super::UNAVAILABLE))
+    }
+}

@@ -1,0 +1,13 @@
+//! What any module may need from the machine: atomic files, threads and memory accounting.
+
+mod atomic;
+mod hash;
+mod memory;
+mod suggestion;
+mod threads;
+
+pub use atomic::{Draft, lock, write_atomically};
+pub use hash::{fingerprint, md5_hex, slug};
+pub use memory::{MeteredAllocator, held_by_this_thread};
+pub use suggestion::nearest;
+pub use threads::{STACK_BYTES, change, compute, cores, in_line};
