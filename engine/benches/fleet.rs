@@ -2,7 +2,7 @@
 
 use crate::support::{Data, Delivery, Project, Reply, Request, Server};
 use itertools::Itertools;
-use quadrat::http::Settings;
+use quadrat::Limits;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -49,7 +49,7 @@ impl Fleet {
     pub fn take_load(&self) -> (usize, f64) {
         let requests =
             self.0.iter().map(|server| server.take_requests().len()).max().unwrap_or_default();
-        let Settings { rate, per_host, .. } = Settings::default();
+        let Limits { rate, per_host, .. } = Limits::default();
         let each = (1.0 / rate).max(LATENCY.as_secs_f64() / per_host as f64);
         (requests, requests as f64 * each)
     }

@@ -1,7 +1,7 @@
 //! The `quadrat` program.
 
 #[global_allocator]
-static ALLOCATOR: quadrat::system::MeteredAllocator = quadrat::system::MeteredAllocator;
+static ALLOCATOR: quadrat::MeteredAllocator = quadrat::MeteredAllocator;
 
 fn main() -> std::process::ExitCode {
     quadrat::cli::main()

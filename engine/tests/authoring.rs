@@ -124,8 +124,9 @@ fn only_runs_one_rule_with_what_it_requires() {
 fn every_shipped_set_is_listed_clean_tested_and_built_in() {
     let project = Project::new();
     let listed = project.quadrat("rules list").succeeded().stdout;
-    for name in quadrat::source::Locator::shipped_rules() {
-        let folder = Path::new(REPOSITORY).join("rules").join(name);
+    for entry in Path::new(REPOSITORY).join("rules").read_dir().unwrap() {
+        let folder = entry.unwrap().path();
+        let name = folder.file_name().unwrap().to_str().unwrap();
         assert!(listed.contains(name) && folder.join("README.md").exists(), "{name}");
         project.finish(project.command("rules check").arg(&folder)).ended(0, &["all well"]);
         project.finish(project.command("rules test").arg(&folder)).succeeded();

@@ -3,8 +3,6 @@
 use crate::support::data::assert_exact;
 use crate::support::{Data, Project, Reply, Server};
 use itertools::Itertools;
-use quadrat::system::Draft;
-use std::io::Write;
 
 /// All the files under `folder`, as text.
 fn written(project: &Project, folder: &str) -> String {
@@ -96,19 +94,6 @@ fn provenance_names_the_user_and_folders_only_if_asked_and_is_no_data() {
 }
 
 #[test]
-fn two_writers_of_one_file_leave_one_whole() {
-    let project = Project::new();
-    let draft = |text: &'static str| {
-        Draft::write(&project.path("out"), |file| file.write_all(text.as_bytes())).unwrap()
-    };
-    let (first, second) = (draft("the first, which is longer"), draft("the second"));
-    second.publish().unwrap();
-    assert_eq!(project.read("out"), "the second");
-    first.publish().unwrap();
-    assert_eq!(written(&project, ""), "the first, which is longer");
-}
-
-#[test]
 fn a_server_s_text_does_not_steer_the_terminal() {
     let project = Project::new();
     project.write("bad.jsonld", r#"{"@context": "x:\u001b[31m\u009b", "@id": "urn:a"}"#);
@@ -162,4 +147,23 @@ fn an_emptied_status_file_is_not_begun_again() {
     let project = Project::new();
     project.write("c.txt", Server::new("").url).write("s.ttl", "");
     project.quadrat("catalog status c.txt -o s.ttl").ended(2, &["is empty", "delete it"]);
+}
+
+#[test]
+fn a_language_tag_in_json_ld_is_indexed_as_in_turtle_and_stored_as_written() {
+    let project = Project::new();
+    let values =
+        r#"[{"@value": "x", "@language": "en-GB"}, {"@value": "x", "@language": "en-gb"}]"#;
+    project.write("two.jsonld", format!(r#"{{"@id": "urn:s", "urn:p": {values}}}"#));
+    project.quadrat("run --endpoint two.jsonld").succeeded();
+    let index = project.read("output/index.trig");
+    assert!(index.contains("void:triples 1") && !index.contains("void:triples 2"), "{index}");
+    let context = r#""@context": {"name": {"@id": "urn:p", "@container": "@language"}}"#;
+    for undefined_node in ["", r#", "undefined": {"urn:q": 1}"#] {
+        project.write(
+            "map.jsonld",
+            format!(r#"{{{context}, "name": {{"zh-Hant": "x"}}{undefined_node}}}"#),
+        );
+        project.quadrat("dump map.jsonld").ended(0, &["\"x\"@zh-Hant "]);
+    }
 }

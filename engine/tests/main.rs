@@ -2,6 +2,7 @@
 
 mod support;
 
+mod architecture;
 mod authoring;
 mod catalogs;
 mod chains;
@@ -17,13 +18,12 @@ mod follow;
 mod index_rules;
 mod layouts;
 mod leaks_and_losses;
+mod library;
 mod load;
 mod manifests;
 mod manual;
 mod mirror;
-mod planning;
 mod politeness;
-mod properties;
 mod publish;
 mod query;
 mod real_servers;
@@ -36,4 +36,3 @@ mod serve;
 mod shards;
 mod silent_servers;
 mod status;
-mod w3c;

@@ -1,7 +1,7 @@
 //! Finds the faults in a rule folder, or in a tree of them, without running anything.
 
 use super::lints;
-use crate::manifest::{Diagnostic, Plan, RuleSet, Severity};
+use crate::manifest::{Diagnostic, Plan, RuleSet, RuleSetError, Severity};
 use crate::source::{Locator, NamedBy, Place, Sources};
 use crate::sparql::{Form, Operation};
 use itertools::Itertools;
@@ -25,7 +25,7 @@ fn contents(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
 }
 
 /// The rule set `name`; or, if that is a folder with no manifest of its own, those under it.
-fn rule_sets(name: &str, locator: &Locator) -> Result<Vec<RuleSet>, String> {
+fn rule_sets(name: &str, locator: &Locator) -> Result<Vec<RuleSet>, RuleSetError> {
     let open = |name: &str| {
         let mut rules = RuleSet::default();
         rules.add(name, locator).map(|()| rules)
@@ -50,7 +50,7 @@ fn rule_sets(name: &str, locator: &Locator) -> Result<Vec<RuleSet>, String> {
 }
 
 /// Checks the rule set, folder or file `name`.
-pub async fn check(name: &str, sources: &Sources) -> Result<Checked, String> {
+pub async fn check(name: &str, sources: &Sources) -> Result<Checked, RuleSetError> {
     let locator = &sources.locator;
     let path_of = |iri: &str| match locator.place(iri, NamedBy::User) {
         Ok(Place::File(path)) => path.canonicalize().unwrap_or(path),

@@ -3,7 +3,6 @@
 use super::layouts::{LAYOUTS, laid_out, without_graphs};
 use crate::catalog::Entry;
 use crate::federation::Context;
-use crate::http::Kind;
 use crate::index::{Index, Indexer, Options};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Phase, Plan};
@@ -11,7 +10,7 @@ use crate::query::Budget;
 use crate::rdf::read::{Document, Reader, is_rdf_name, syntax_of_name};
 use crate::rdf::write::IndexedQuads;
 use crate::rdf::{DEFAULT_GRAPH, Quads};
-use crate::source::{Address, Locator, NamedBy, SourceSettings, Sources};
+use crate::source::{Address, FailureKind, Locator, NamedBy, SourceSettings, Sources};
 use crate::sparql::Graphs;
 use crate::store::Store;
 use crate::system::write_atomically;
@@ -56,7 +55,7 @@ fn data_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
 /// The fixtures in `tests`.
 pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
     let entry = |host: &str, path: &Path| {
-        let iri = crate::rdf::terms::mend_iri(&format!("http://{host}example.org/sparql"));
+        let iri = crate::rdf::terms::repair_iri(&format!("http://{host}example.org/sparql"));
         let iri = iri.ok_or_else(|| {
             io::Error::other(format!("{} cannot name an endpoint", path.display()))
         })?;
@@ -102,7 +101,7 @@ async fn index(
 
     let problems =
         index.endpoints.iter().flat_map(|endpoint| &endpoint.problems).chain(index.problems());
-    let problems = problems.filter(|problem| problem.kind != Kind::NotRecorded);
+    let problems = problems.filter(|problem| problem.kind != FailureKind::NotRecorded);
     let problems =
         problems.map(|problem| format!("{}: {}\n", problem.rule, problem.message)).join("");
     if problems.is_empty() { Ok(index.store) } else { Err(problems) }

@@ -7,7 +7,7 @@ mod layouts;
 mod lints;
 mod scaffold;
 
-pub use check::{Checked, check};
+pub use check::check;
 pub use explain::{explain, mermaid};
-pub use fixtures::{Fixture, Verdict, fixtures};
+pub use fixtures::{Verdict, fixtures};
 pub use scaffold::scaffold;

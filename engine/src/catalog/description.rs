@@ -6,7 +6,7 @@ use super::salvage::UNREADABLE;
 use super::triples::{Edge, Triples};
 use crate::http::take_keys;
 use crate::rdf::Quads;
-use crate::rdf::terms::{is_well_formed, mend_iri, text_of};
+use crate::rdf::terms::{is_well_formed, repair_iri, text_of};
 use foldhash::HashSet;
 use oxigraph::model::{Literal, NamedNode, Term};
 use url::Url;
@@ -74,7 +74,7 @@ pub(super) fn without_secrets(term: &Term) -> Term {
 fn writable(term: &Term) -> Option<Term> {
     match without_secrets(term) {
         Term::NamedNode(iri) => {
-            mend_iri(iri.as_str()).filter(|iri| iri != UNREADABLE).map(Term::from)
+            repair_iri(iri.as_str()).filter(|iri| iri != UNREADABLE).map(Term::from)
         }
         other => Some(other).filter(|term| is_well_formed(term)),
     }

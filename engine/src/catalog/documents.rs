@@ -5,15 +5,14 @@ use super::description::text_without_secrets;
 use super::links::document_of;
 use super::triples::{Triples, name_of};
 use super::{past_login, salvage, table};
-use crate::http::{Failure, Kind};
 use crate::rdf::Quads;
 use crate::rdf::read::{
     Document, Reader, SyntaxFault, Tolerance, files_in, is_markup, is_rdf_name, is_vague_name,
     looks_like_rdf,
 };
-use crate::rdf::terms::{mend_iri, text_of};
-use crate::source::{Content, Fetch, Locator, NamedBy, Sources};
-use crate::store::disk;
+use crate::rdf::terms::{repair_iri, text_of};
+use crate::source::{Content, Failure, FailureKind, Fetch, Locator, NamedBy, Sources};
+use crate::store::StoreKind;
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use oxigraph::model::Term;
@@ -64,7 +63,7 @@ fn as_table(content: &Content) -> Result<Option<Quads>, Failure> {
     {
         return Ok(None);
     }
-    let failed = |why: &str| Failure::new(Kind::File, format!("{}{why}", content.name()));
+    let failed = |why: &str| Failure::new(FailureKind::File, format!("{}{why}", content.name()));
     let name = content.iri().to_ascii_lowercase();
     match table::rows_of(&text, content.iri()) {
         Some(rows) => Ok(Some(table::quads(rows.map_err(|why| failed(&format!(": {why}")))?))),
@@ -90,7 +89,7 @@ impl Page {
         }
         let fault = self.document.faults().next();
         Err(Failure::new(
-            Kind::File,
+            FailureKind::File,
             fault.map_or("it has no triples".into(), |fault| fault.to_string()),
         ))
     }
@@ -150,7 +149,7 @@ impl Documents {
             Self { iri: content.iri().into(), name: content.name(), ..Self::default() };
         match content
             .folder()
-            .filter(|folder| !disk::is_store(folder) && !crate::store::rocksdb::is_store(folder))
+            .filter(|folder| matches!(StoreKind::of(folder), None | Some(StoreKind::Jena)))
         {
             Some(folder) => {
                 let paths = files_in(folder, sources.settings.output_folder.as_deref())
@@ -194,7 +193,8 @@ impl Documents {
             for edge in triples.edges(subject, |_| true) {
                 let text = text_of(edge.node);
                 let is_address = names_address(&edge.name) || DISTRIBUTIONS.contains(&&*edge.name);
-                if is_address && !mend_iri(text.trim()).is_some_and(|iri| is_harvested(&iri.into()))
+                if is_address
+                    && !repair_iri(text.trim()).is_some_and(|iri| is_harvested(&iri.into()))
                 {
                     self.named_by_user.insert(text.trim().into());
                 }

@@ -10,7 +10,7 @@ use super::record::{DROPPED, node_of};
 use super::salvage::UNREADABLE;
 use super::triples::{Triples, name_of};
 use crate::rdf::Quads;
-use crate::rdf::terms::{mend_iri, text_of};
+use crate::rdf::terms::{repair_iri, text_of};
 use crate::source::{Address, Dump, NamedBy, Sources, graphs_in, with_graphs, without_graphs};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
@@ -39,8 +39,11 @@ pub struct Dataset {
 
 /// A dataset that is in no entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Skipped {
+    /// The IRI of the dataset.
     pub dataset: String,
+    /// Why it was not indexed.
     pub reason: String,
 }
 
@@ -125,7 +128,7 @@ impl Entry {
     pub fn is_its_address(&self) -> bool {
         self.endpoint
             .as_ref()
-            .is_some_and(|endpoint| mend_iri(&endpoint.url).as_ref() == Some(&self.iri))
+            .is_some_and(|endpoint| repair_iri(&endpoint.url).as_ref() == Some(&self.iri))
     }
 }
 
@@ -271,7 +274,7 @@ impl Route {
         let url = Url::parse(&self.address.url)
             .ok()
             .filter(|url| graphs_in(url).unique().count() < self.graphs.len());
-        url.and_then(|url| mend_iri(with_graphs(&url, &self.graphs).as_str()))
+        url.and_then(|url| repair_iri(with_graphs(&url, &self.graphs).as_str()))
             .unwrap_or(self.iri.clone())
     }
 }
@@ -302,7 +305,7 @@ impl<'a> Builder<'_, 'a> {
             .split_once("query=")
             .is_some_and(|(start, _)| NamedNode::new(start).is_ok());
         let iri = NamedNode::new(&address.url)
-            .or_else(|error| mend_iri(&address.url).filter(|_| is_template).ok_or(error))
+            .or_else(|error| repair_iri(&address.url).filter(|_| is_template).ok_or(error))
             .map_err(|error| format!("{:?} is not a valid IRI ({error})", address.url))?;
         let graph = |name: &String| {
             NamedNode::new(name)
@@ -331,7 +334,10 @@ impl<'a> Builder<'_, 'a> {
             }
         }
         let dump = |url: String, named_by, is_rdf, unread| Dump {
-            address: Address { url: mend_iri(&url).map_or(url, NamedNode::into_string), named_by },
+            address: Address {
+                url: repair_iri(&url).map_or(url, NamedNode::into_string),
+                named_by,
+            },
             syntax: None,
             is_rdf,
             unread,
@@ -383,12 +389,12 @@ impl<'a> Builder<'_, 'a> {
         let node = without_secrets(checked.listing.node);
         let iri = node
             .is_named_node()
-            .then(|| mend_iri(&text_of(&node)))
+            .then(|| repair_iri(&text_of(&node)))
             .flatten()
             .filter(|iri| iri != UNREADABLE);
         let name = iri.clone().unwrap_or_else(|| {
             let name = self.unique_name(checked.first_address().unwrap_or_default());
-            mend_iri(&name).unwrap_or_else(|| node_of(&name))
+            repair_iri(&name).unwrap_or_else(|| node_of(&name))
         });
         let description = self.triples.description(checked.listing.node);
         let usable = checked
@@ -398,7 +404,7 @@ impl<'a> Builder<'_, 'a> {
             .chain(checked.dumps.iter().map(|dump| &dump.address));
         let trusted: HashSet<_> = usable
             .filter(|address| address.named_by == NamedBy::User)
-            .map(|address| mend_iri(&address.url))
+            .map(|address| repair_iri(&address.url))
             .collect();
         let addresses =
             description.triples().filter(|[_, property, _]| names_address(&name_of(property)));
@@ -410,7 +416,7 @@ impl<'a> Builder<'_, 'a> {
             .map(|dump| dump.address.url.clone());
         let is_harvested = |address: &String| {
             self.documents.named_by(address) == NamedBy::Server
-                && !trusted.contains(&mend_iri(address))
+                && !trusted.contains(&repair_iri(address))
         };
         Dataset {
             harvested: addresses.chain(files).filter(is_harvested).unique().collect(),
@@ -431,7 +437,7 @@ impl<'a> Builder<'_, 'a> {
         let dataset = self.dataset(checked);
         if checked.routes.is_empty() {
             let iri = match &checked.dumps[..] {
-                [only] if only.address.url.starts_with("file:") => mend_iri(&only.address.url),
+                [only] if only.address.url.starts_with("file:") => repair_iri(&only.address.url),
                 _ => None,
             };
             self.add(iri.unwrap_or(dataset.name.clone()), None, checked, Some(dataset.clone()));
@@ -549,7 +555,7 @@ impl<'a> Builder<'_, 'a> {
                 entry.dumps.clear();
                 for dataset in &mut entry.datasets {
                     let first_dump =
-                        dataset.dumps.first().and_then(|dump| mend_iri(&dump.address.url));
+                        dataset.dumps.first().and_then(|dump| repair_iri(&dump.address.url));
                     dataset.name = first_dump
                         .filter(|_| dataset.node.is_blank_node())
                         .unwrap_or(dataset.name.clone());

@@ -2,7 +2,7 @@
 
 use super::dcat::{CATALOGS, DATASETS, DISTRIBUTIONS, MEMBERS};
 use super::triples::Triples;
-use crate::manifest::vocabulary::KGI;
+use crate::rdf::prefixes::KGI;
 use crate::rdf::read::{is_dump_name, is_rdf_name};
 use crate::rdf::terms::text_of;
 use itertools::Itertools;

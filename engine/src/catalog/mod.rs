@@ -4,6 +4,7 @@ mod dcat;
 mod description;
 mod documents;
 mod entries;
+mod error;
 pub mod export;
 mod format;
 mod links;
@@ -15,30 +16,17 @@ mod table;
 mod triples;
 
 pub use entries::{Dataset, Entry, Skipped};
+pub use error::CatalogError;
 pub use record::Record;
 
-use crate::http::{Failure, Kind};
 use crate::rdf::Quads;
 use crate::rdf::read::SyntaxFault;
-use crate::source::{Locator, Sources};
+use crate::source::{Failure, FailureKind, Locator, Sources};
 use crate::store::Store;
 use documents::Documents;
 use entries::Entries;
 use itertools::Itertools;
-use std::path::PathBuf;
 use triples::Triples;
-
-/// Why a job on a catalog was not done.
-#[derive(Debug, thiserror::Error)]
-pub enum CatalogError {
-    /// A file that the user named is not what it has to be.
-    #[error("{0}")]
-    Wrong(String),
-    #[error("{0}")]
-    Failed(String),
-    #[error("cannot write {0}: {1}")]
-    Write(PathBuf, std::io::Error),
-}
 
 /// What a catalog lists: each dataset is in an entry, or is skipped.
 #[derive(Debug, Default)]
@@ -76,7 +64,7 @@ impl Catalog {
     }
 
     /// Sources as a user types them: URLs, and the paths of files, folders and stores.
-    pub fn of_sources(list: &[String], sources: &Sources) -> Result<Self, String> {
+    pub fn of_sources(list: &[String], sources: &Sources) -> Result<Self, CatalogError> {
         let address = |source: &String| match Locator::is_iri(source) {
             true => Ok(source.clone()),
             false if std::path::Path::new(source).exists() => {
@@ -87,11 +75,12 @@ impl Catalog {
             )),
         };
         let row = |address| table::Listed { addresses: vec![address], ..Default::default() };
-        let rows: Vec<_> = list.iter().map(address).map_ok(row).try_collect()?;
+        let rows: Vec<_> =
+            list.iter().map(address).map_ok(row).try_collect().map_err(CatalogError::Wrong)?;
         let documents = Documents::of_table(table::quads(rows));
         let found = Entries::of(&Triples::new(&documents.quads), &documents, sources);
         match found.bad_addresses.into_iter().next() {
-            Some(why) => Err(why),
+            Some(why) => Err(CatalogError::Wrong(why)),
             None => Ok(Self { entries: found.entries, ..Self::default() }),
         }
     }
@@ -102,7 +91,7 @@ impl Catalog {
         });
         let Documents { iri, name, quads, is_table, first_fault, gaps, .. } = documents;
         if let Some(gap) = gaps.first().filter(|_| entries.is_empty() && skipped.is_empty()) {
-            return Err(Failure::new(Kind::File, gap));
+            return Err(Failure::new(FailureKind::File, gap));
         }
         let left_out = bad_addresses.iter().map(|why| format!("{name}: {why}, and is left out"));
         let unread = gaps.iter().map(|gap| format!("the catalog was read only in part: {gap}"));
@@ -124,13 +113,14 @@ impl Catalog {
     }
 
     /// Fails if it lists nothing at all.
-    pub fn require_datasets(&self) -> Result<(), String> {
+    pub fn require_datasets(&self) -> Result<(), CatalogError> {
         let advice = "a dataset is a dcat:Dataset, void:Dataset or schema:Dataset, and an endpoint is \
             named by void:sparqlEndpoint, sd:endpoint or dcat:endpointURL";
         match self.entries.is_empty() && self.skipped.is_empty() {
-            true => {
-                Err(format!("the catalog {} lists no endpoint and no dataset; {advice}", self.name))
-            }
+            true => Err(CatalogError::Wrong(format!(
+                "the catalog {} lists no endpoint and no dataset; {advice}",
+                self.name
+            ))),
             false => Ok(()),
         }
     }

@@ -3,15 +3,14 @@
 
 use super::dcat::names_address;
 use super::entries::{Dataset, Entry};
+use super::error::CatalogError;
 use super::triples::name_of;
-use super::{Catalog, CatalogError, salvage};
-use crate::http::Kind;
-use crate::manifest::vocabulary::KGI;
+use super::{Catalog, salvage};
 use crate::rdf::Quads;
-use crate::rdf::prefixes::expand;
-use crate::rdf::terms::{is_well_formed, mend_iri, text_of};
+use crate::rdf::prefixes::{KGI, expand};
+use crate::rdf::terms::{is_well_formed, repair_iri, text_of};
 use crate::rdf::write::TrigWriter;
-use crate::source::{Locator, Sources};
+use crate::source::{FailureKind, Locator, Sources};
 use crate::store::{Graph, Node, Store};
 use crate::system::{lock, write_atomically};
 use itertools::Itertools;
@@ -100,7 +99,7 @@ impl Record {
         } else if path.exists() {
             let earlier = Catalog::read_file(&Locator::iri_of_path(path), sources).await;
             record.earlier = Some(earlier.map_err(|failure| match failure.kind {
-                Kind::File => record.refusal(&format!("cannot be read ({failure})")),
+                FailureKind::File => record.refusal(&format!("cannot be read ({failure})")),
                 _ => record.refusal("is not RDF"),
             })?);
         }
@@ -133,7 +132,7 @@ impl Record {
             description.retain(|[subject, ..]| !is_named(&text_of(subject)));
             quads.extend(description.into_quads());
             quads.say(&dataset.node, "qd:copied", [Literal::from(true)]);
-            for address in dataset.harvested.iter().filter_map(|address| mend_iri(address)) {
+            for address in dataset.harvested.iter().filter_map(|address| repair_iri(address)) {
                 quads.say(&address, "qd:harvested", [Literal::from(true)]);
             }
         }
@@ -166,7 +165,9 @@ impl Catalog {
     /// The nodes that name each endpoint as a refreshed catalog does, by its URL.
     pub(super) fn nodes_by_endpoint(&self) -> HashMap<NamedNode, Vec<Node<'_>>> {
         let pairs = self.store.union().pairs("void:sparqlEndpoint");
-        pairs.filter_map(|(node, url)| Some((mend_iri(url.text().trim())?, node))).into_group_map()
+        pairs
+            .filter_map(|(node, url)| Some((repair_iri(url.text().trim())?, node)))
+            .into_group_map()
     }
 
     /// The node `root`, if quadrat wrote the file. Fails if it is not whole, or of a later format.

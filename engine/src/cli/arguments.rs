@@ -422,11 +422,11 @@ impl Places {
     pub fn locator(&self, more: Vec<(String, PathBuf)>) -> Result<Locator, super::Exit> {
         let root = self.root.clone().unwrap_or_default();
         if self.root.is_some() && !root.is_dir() {
-            return Err(super::Exit::Wrong(format!("{} is not a folder", root.display())));
+            return Err(super::Exit::Usage(format!("{} is not a folder", root.display())));
         }
         match self.map.iter().find(|(_, copy)| !copy.exists()) {
             Some((_, copy)) => {
-                Err(super::Exit::Wrong(format!("--map: there is no {}", copy.display())))
+                Err(super::Exit::Usage(format!("--map: there is no {}", copy.display())))
             }
             None => Ok(Locator::new(root, [self.map.clone(), more].concat())),
         }

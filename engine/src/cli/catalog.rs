@@ -2,8 +2,9 @@
 
 use super::arguments::{CatalogCommand, Limits, ListFormat};
 use super::config::Config;
-use super::settings::{Setup, flag_iri};
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::settings::Setup;
+use super::terminal;
 use crate::catalog::export::{self, Line};
 use crate::catalog::refresh::{Declared, Directory, refresh};
 use crate::catalog::status::{Condition, Status};
@@ -19,15 +20,6 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 const SHIPPED_SOURCES: &str = include_str!("../../../config/public.json");
-
-impl From<CatalogError> for Exit {
-    fn from(error: CatalogError) -> Self {
-        match error {
-            CatalogError::Wrong(message) => Self::Wrong(message),
-            other => Self::Failed(other.to_string()),
-        }
-    }
-}
 
 pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
     match command {
@@ -46,7 +38,7 @@ pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
             }
             let mut lines = catalog.lines(catalog.status()?.as_ref());
             if !status.is_empty() && lines.iter().all(|line| line.status.is_none()) {
-                return Err(Exit::Wrong(format!(
+                return Err(Exit::Usage(format!(
                     "{file} gives no endpoint's status; `quadrat catalog status` writes a file that does"
                 )));
             }
@@ -83,9 +75,11 @@ pub(super) async fn run(command: CatalogCommand) -> Result<(), Exit> {
 }
 
 async fn read(file: &str, sources: &Sources) -> Result<Catalog, Exit> {
-    let catalog = Catalog::read(&flag_iri(file), sources).await.map_err(Exit::reading)?;
+    let catalog = Catalog::read(&Locator::iri_of_name(file), sources)
+        .await
+        .map_err(CatalogError::Unreadable)?;
     catalog.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    catalog.require_datasets().map_err(Exit::Wrong)?;
+    catalog.require_datasets()?;
     Ok(catalog)
 }
 
@@ -100,7 +94,7 @@ fn skipped_as(format: ListFormat, skipped: &[Skipped]) -> Result<String, Exit> {
         ListFormat::Csv => Ok(export::table(skipped, &Skipped::default())),
         ListFormat::Json => Ok(export::json(skipped)),
         ListFormat::Prometheus => {
-            Err(Exit::Wrong("--skipped takes the format table, csv or json".into()))
+            Err(Exit::Usage("--skipped takes the format table, csv or json".into()))
         }
     }
 }
@@ -192,10 +186,10 @@ async fn watch(
     output: &Path,
     copies: Vec<Copy>,
 ) -> Result<(), Exit> {
-    let taken = [flag_iri(file), Locator::iri_of_path(output)];
+    let taken = [Locator::iri_of_name(file), Locator::iri_of_path(output)];
     let others = copies.iter().map(|(path, _)| Locator::iri_of_path(path));
     if others.chain(taken.into_iter().dedup()).duplicates().next().is_some() {
-        return Err(Exit::Wrong("--json and --prometheus each need a file of their own".into()));
+        return Err(Exit::Usage("--json and --prometheus each need a file of their own".into()));
     }
     let usual = setup.http(limits);
     // Each URL gets a check of its own, and none waits long for a host that throttles.

@@ -3,7 +3,7 @@
 use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
 use crate::rdf::read::read_text_file;
-use crate::system::nearest;
+use crate::system::unknown_key;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -218,18 +218,15 @@ fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str)
     };
     let mut warnings = Vec::new();
     for (key, value) in std::mem::take(keys) {
-        let Some(nearest) = nearest(&key, known.keys().map(String::as_str)) else { continue };
-        if !nearest.eq_ignore_ascii_case(&key) {
-            warnings.push(format!(
-                "the key `{path}{key}` is unknown and ignored; the nearest known one is `{nearest}`"
-            ));
+        let names = || known.keys().map(String::as_str);
+        let Some(name) = names().find(|name| name.eq_ignore_ascii_case(&key)) else {
+            warnings.push(format!("the key `{path}{key}` {}", unknown_key(&key, names())));
             continue;
-        }
-        warnings.extend(
-            (nearest != key).then(|| format!("the key `{path}{key}` is read as `{nearest}`")),
-        );
+        };
+        warnings
+            .extend((name != key).then(|| format!("the key `{path}{key}` is read as `{name}`")));
         if !value.is_null() && value != "" {
-            keys.insert(nearest.into(), value);
+            keys.insert(name.into(), value);
         }
     }
     warnings

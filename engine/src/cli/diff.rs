@@ -1,20 +1,23 @@
 //! `quadrat diff`.
 
 use super::arguments::{DiffFlags, DiffFormat};
-use super::report::{self, Input};
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::{report, terminal};
+use crate::profile::OutputFile;
 use crate::profile::diff::{Change, Diff, EndpointDiff, Moved, Term};
 use crate::web::text::{number, shortened};
 use itertools::Itertools;
 
 pub(super) async fn run(flags: DiffFlags) -> Result<(), Exit> {
     let sources = report::sources()?;
-    let read = async |file: &str| match report::read(file, &sources).await? {
-        Input::Index(index) => Ok(index),
-        Input::Status(_) => Err(Exit::Wrong(format!("{file} is a status file, and not an index"))),
+    let read = async |file: &str| match OutputFile::read(file, &sources).await? {
+        OutputFile::Index(index) => Ok(index),
+        OutputFile::Status(_) => {
+            Err(Exit::Usage(format!("{file} is a status file, and not an index")))
+        }
     };
     let (old, new) = tokio::try_join!(read(&flags.old), read(&flags.new))?;
-    let diff = Diff::new(&old.digest()?, &new.digest()?);
+    let diff = Diff::new(&old.profile()?, &new.profile()?);
     terminal::to_stdout(&match flags.format {
         DiffFormat::Json => serde_json::to_string_pretty(&diff).expect("a diff is plain data"),
         format => Writer::new(format == DiffFormat::Markdown, flags.limit).diff(&diff),

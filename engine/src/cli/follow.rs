@@ -1,11 +1,11 @@
 //! `quadrat follow`.
 
 use super::arguments::positive;
+use super::exit::Exit;
 use super::graphs::StoreFlags;
-use super::settings::flag_iri;
-use super::{Exit, terminal};
+use super::terminal;
 use crate::follow::{self, Follower, Options, Seed, Standing, Start};
-use crate::graphs::SyncError;
+use crate::source::Locator;
 use clap::Args;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -85,10 +85,11 @@ fn describe(standing: &Standing) -> String {
 /// Each time with new connections, so that no host stays given up and no answer is remembered.
 async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
     let bench = flags.store.open()?;
-    let mut subscriptions = follow::subscriptions(&flag_iri(&flags.file), &bench.sources).await?;
+    let mut subscriptions =
+        follow::subscriptions(&Locator::iri_of_name(&flags.file), &bench.sources).await?;
     if let Some(folder) = &flags.output_feed {
         let several = |_| {
-            Exit::Wrong(
+            Exit::Usage(
                 "the file has several targets; give each its folder with qd:outputFeed".into(),
             )
         };
@@ -123,12 +124,12 @@ async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
         standings.iter().filter_map(|own| Some((&own.target, own.error.as_ref()?))).collect_vec();
     let message =
         errors.iter().map(|(target, error)| format!("{target} stopped: {error}")).join("\n  and ");
-    match errors.iter().map(|(_, error)| matches!(error, SyncError::Wrong(_))).max() {
+    match errors.iter().map(|(_, error)| error.is_usage()).max() {
         None if standings.iter().any(|standing| !standing.gaps.is_empty()) => Err(Exit::Failed(
             "a replica may lack changes, which are applied if they come; if they were never published, say so with --accept-gaps".into(),
         )),
         None => Ok(()),
-        Some(true) => Err(Exit::Wrong(message)),
+        Some(true) => Err(Exit::Usage(message)),
         Some(false) => Err(Exit::Failed(message)),
     }
 }
@@ -138,8 +139,8 @@ pub(super) async fn run(flags: FollowFlags) -> Result<(), Exit> {
     loop {
         match pass(&flags).await {
             outcome if flags.once || flags.status => return outcome.inspect(|()| terminal::done()),
-            Err(wrong @ Exit::Wrong(_)) if is_first => return Err(wrong),
-            Err(Exit::Failed(message) | Exit::Wrong(message)) => {
+            Err(wrong @ Exit::Usage(_)) if is_first => return Err(wrong),
+            Err(Exit::Failed(message) | Exit::Usage(message)) => {
                 terminal::to_stderr(&format!("error: {message}; trying again in {} s", flags.poll));
             }
             Ok(()) => {}

@@ -1,13 +1,15 @@
 //! The arguments of the commands that work on graphs, and what those commands share.
 
 use super::arguments::{Common, Limits};
+use super::exit::Exit;
 use super::settings::Setup;
-use super::{Exit, terminal};
+use super::terminal;
 use crate::graphs::publish::Target;
-use crate::graphs::{Loader, Opened, Options, Placement, Provenance, SyncError};
+use crate::graphs::{Loader, Opened, Options, Placement, Provenance};
 use crate::rdf::read::Tolerance;
-use crate::rdf::terms::{mend_iri, typed_iri};
+use crate::rdf::terms::{repair_iri, typed_iri};
 use crate::source::Sources;
+use crate::store::StoreError;
 use crate::store::disk::Writer;
 use clap::Args;
 use oxigraph::model::NamedNode;
@@ -79,7 +81,7 @@ pub(super) fn provenance(placement: Placement, endpoint: NamedNode) -> Result<Pr
     let named = |name: &str| {
         let name = format!("CSV2RDF4LOD_{name}");
         variable(&name)
-            .map(|value| iri(&value).map_err(|why| Exit::Wrong(format!("{name} is {why}"))))
+            .map(|value| iri(&value).map_err(|why| Exit::Usage(format!("{name} is {why}"))))
             .transpose()
     };
     let login =
@@ -87,7 +89,7 @@ pub(super) fn provenance(placement: Placement, endpoint: NamedNode) -> Result<Pr
     let base = named("BASE_URI_OVERRIDE")?.or(named("BASE_URI")?);
     let base = base.unwrap_or(NamedNode::new_unchecked(DEFAULT_BASE));
     if base.as_str().contains('#') {
-        return Err(Exit::Wrong(
+        return Err(Exit::Usage(
             "CSV2RDF4LOD_BASE_URI is the start of other names, so it cannot have a #".into(),
         ));
     }
@@ -95,7 +97,7 @@ pub(super) fn provenance(placement: Placement, endpoint: NamedNode) -> Result<Pr
     let is_personal = account.is_some() || person.is_some();
     Ok(Provenance {
         account: account.and_then(|machine| {
-            mend_iri(&format!("{}#{login}", machine.as_str().trim_end_matches('#')))
+            repair_iri(&format!("{}#{login}", machine.as_str().trim_end_matches('#')))
         }),
         person,
         endpoint: named("PUBLISH_VIRTUOSO_SPARQL_ENDPOINT")?.unwrap_or(endpoint),
@@ -136,7 +138,7 @@ impl Intake {
 
 impl Bench {
     pub fn targets(&self, files: &[PathBuf]) -> Result<Vec<Target>, Exit> {
-        files.iter().map(|file| Target::open(file, &self.sources, terminal::doing)).collect()
+        files.iter().map(|file| Ok(Target::open(file, &self.sources, terminal::doing)?)).collect()
     }
 
     pub fn loader(&self, intake: &Intake) -> Result<Loader, Exit> {
@@ -151,11 +153,11 @@ impl Bench {
         let endpoint = targets.first().map_or("urn:quadrat:store", Target::name);
         let provenance = provenance(
             placement,
-            mend_iri(endpoint).unwrap_or(NamedNode::new_unchecked(DEFAULT_BASE)),
+            repair_iri(endpoint).unwrap_or(NamedNode::new_unchecked(DEFAULT_BASE)),
         )?;
         let writer =
             if intake.dry_run { Writer::rehearse(&self.store) } else { Writer::open(&self.store) };
-        let writer = writer.map_err(|error| SyncError::of_store(&self.store, &error))?;
+        let writer = writer.map_err(|error| StoreError::new(&self.store, error))?;
         Ok(Loader::new(
             writer,
             self.sources.clone(),

@@ -1,13 +1,14 @@
 //! `quadrat load`, `mirror`, `publish` and `drop`.
 
+use super::exit::Exit;
 use super::graphs::{Intake, StoreFlags, iri};
-use super::{Exit, terminal};
+use super::terminal;
 use crate::graphs::mirror::{Destination, Mirror, Tree, Wanted};
-use crate::graphs::{self, Outcome, SyncError};
+use crate::graphs::{self, GraphError, Outcome};
 use crate::rdf::read::Tolerance;
 use crate::rdf::terms::text_of;
-use crate::store::Dataset;
 use crate::store::disk::{DiskId, Manifest, Writer};
+use crate::store::{Dataset, StoreError};
 use clap::Args;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -93,7 +94,7 @@ struct Account {
 }
 
 impl Account {
-    fn note(&mut self, graph: &str, said: Result<String, SyncError>) {
+    fn note(&mut self, graph: &str, said: Result<String, GraphError>) {
         let graph = graph.replace(char::is_control, " ");
         self.graphs += 1;
         self.failures += usize::from(said.is_err());
@@ -165,7 +166,7 @@ pub(super) async fn mirror(mut flags: MirrorFlags) -> Result<(), Exit> {
     }
     let wanted = if flags.graphs.is_empty() { vec![Wanted::All] } else { flags.graphs };
     let rehearsal =
-        flags.intake.dry_run.then(tempfile::tempdir).transpose().map_err(SyncError::from)?;
+        flags.intake.dry_run.then(tempfile::tempdir).transpose().map_err(GraphError::from)?;
     let mut to = match rehearsal.as_ref().map(|folder| folder.path().into()).or(flags.files) {
         Some(root) => Destination::Files(Tree::new(root, flags.intake.strict)),
         None => Destination::Store(bench.loader(&flags.intake)?.into()),
@@ -208,7 +209,7 @@ pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
     let is_file =
         flags.file.as_ref().is_some_and(|file| !crate::store::disk::is_store(file.as_ref()));
     let unnamed = if is_file { flags.graph.drain(..).at_most_one() } else { Ok(None) };
-    let unnamed = unnamed.map_err(|_| Exit::Wrong("a FILE takes one --graph".into()))?;
+    let unnamed = unnamed.map_err(|_| Exit::Usage("a FILE takes one --graph".into()))?;
     let opened = bench.read(flags.file.as_deref(), unnamed, Tolerance::Statements).await?;
     let snapshot = &opened.snapshot;
     let mut graphs = snapshot
@@ -219,7 +220,7 @@ pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
     if let Some(missing) =
         flags.graph.iter().find(|own| graphs.iter().all(|(name, _)| name != own.as_str()))
     {
-        return Err(Exit::Wrong(format!("the store has no graph {missing}")));
+        return Err(Exit::Usage(format!("the store has no graph {missing}")));
     } else if graphs.is_empty() {
         return Err(Exit::Failed("there is no triple to publish".into()));
     }
@@ -244,13 +245,13 @@ pub(super) async fn publish(mut flags: PublishFlags) -> Result<(), Exit> {
 
 pub(super) fn drop_graphs(flags: DropFlags) -> Result<(), Exit> {
     let folder = flags.store.open()?.store;
-    let unusable = |error| Exit::of_store(&folder, &error);
+    let unusable = |error| StoreError::new(&folder, error);
     let mut writer =
         Manifest::read(&folder).and_then(|_| Writer::open(&folder)).map_err(unusable)?;
     let (store, mut said) = (writer.whole().map_err(unusable)?, Vec::new());
     for graph in flags.graphs.iter().unique() {
         match store.count(DiskId::of(graph.into())) {
-            0 => return Err(Exit::Wrong(format!("there is no graph {graph}, so none is dropped"))),
+            0 => return Err(Exit::Usage(format!("there is no graph {graph}, so none is dropped"))),
             triples => said.push(format!("{}: dropped {triples} triples", graph.as_str())),
         }
         writer.clear(graph.as_str());

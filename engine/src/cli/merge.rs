@@ -1,15 +1,16 @@
 //! `quadrat merge`.
 
 use super::arguments::{Merge, Places, Run};
+use super::exit::Exit;
 use super::settings::Setup;
-use super::{Exit, run, terminal};
+use super::{run, terminal};
 use crate::index::{self, Shards};
 use crate::manifest::{Phase, RuleSet};
 use std::sync::Arc;
 
 /// What the flags leave open is as it was for shard 0.
 pub(super) async fn run(flags: Merge) -> Result<(), Exit> {
-    let shards = Shards::open(&flags.shards).map_err(|error| Exit::Wrong(error.to_string()))?;
+    let shards = Shards::open(&flags.shards).map_err(|error| Exit::Usage(error.to_string()))?;
     let (terms, earlier) = (shards.stamp().terms.clone(), shards.stamp().whereabouts.clone());
     let names_rules = !flags.rules.is_empty() || flags.post.is_some();
     let config =

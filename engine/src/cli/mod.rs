@@ -5,6 +5,7 @@ mod catalog;
 mod config;
 mod diagnostics;
 mod diff;
+mod exit;
 mod follow;
 mod graphs;
 mod load;
@@ -18,11 +19,10 @@ mod serve;
 mod settings;
 mod terminal;
 
-use crate::graphs::SyncError as Exit;
-use crate::system::STACK_BYTES;
+use crate::system::new_runtime;
 use arguments::{Arguments, Command};
-// Why a command ends without success: with status 2 if it is wrong, and 1 if it failed.
 use clap::{CommandFactory, Parser};
+use exit::Exit;
 use std::process::ExitCode;
 
 /// The commands and their flags.
@@ -46,10 +46,7 @@ pub fn main() -> ExitCode {
     // They have no other end.
     let is_endless = matches!(&arguments.command, Command::Serve(_))
         || matches!(&arguments.command, Command::Follow(flags) if !flags.once);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(STACK_BYTES)
-        .build();
+    let runtime = new_runtime();
     let outcome = runtime.map_err(|error| Exit::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
         let outcome = runtime.block_on(async {
             // On a thread of its own, the command gets a large stack and cannot hold up Ctrl-C.
@@ -67,7 +64,7 @@ pub fn main() -> ExitCode {
     let (status, message) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Exit::Failed(message)) => (1, message),
-        Err(Exit::Wrong(message)) => (2, message),
+        Err(Exit::Usage(message)) => (2, message),
     };
     terminal::error(&message);
     ExitCode::from(status)

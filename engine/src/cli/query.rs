@@ -1,12 +1,13 @@
 //! `quadrat query` and `dump`.
 
+use super::exit::Exit;
 use super::graphs::{StoreFlags, iri, provenance};
-use super::{Exit, terminal};
+use super::terminal;
 use crate::graphs::{Placement, Provenance, remote_query};
 use crate::query::{Budget, Dialect, Evaluation, Format};
 use crate::rdf::read::{Tolerance, extension, read_text, read_text_file};
 use crate::rdf::terms::text_of;
-use crate::rdf::write::{SYNTAXES, packed, syntax_named, write_quads};
+use crate::rdf::write::{SYNTAXES, syntax_named, write_compressed, write_quads};
 use crate::sparql::algebra::{gives_triples, has_service};
 use crate::sparql::parse_query;
 use crate::store::Dataset;
@@ -81,7 +82,7 @@ fn format_name(flag: Option<String>, output: Option<&Path>) -> Option<String> {
 fn syntax(name: &str) -> Result<RdfFormat, Exit> {
     let known = SYNTAXES.map(|own| own[0]).join(", ");
     syntax_named(name).ok_or_else(|| {
-        Exit::Wrong(format!("triples cannot be written as {name:?}; --format takes {known}"))
+        Exit::Usage(format!("triples cannot be written as {name:?}; --format takes {known}"))
     })
 }
 
@@ -92,13 +93,13 @@ fn write(
 ) -> Result<u64, Exit> {
     let Some(path) = output else {
         terminal::done();
-        return match packed("".as_ref(), io::BufWriter::new(io::stdout().lock()), fill) {
+        return match write_compressed("".as_ref(), io::BufWriter::new(io::stdout().lock()), fill) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(0),
             written => written.map_err(|error| Exit::Failed(error.to_string())),
         };
     };
     let mut count = 0;
-    write_atomically(path, |file| packed(path, file, fill).map(|own| count = own))
+    write_atomically(path, |file| write_compressed(path, file, fill).map(|own| count = own))
         .map_err(|error| Exit::Failed(format!("{} was not written: {error}", path.display())))?;
     Ok(count)
 }
@@ -144,11 +145,11 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), Exit> {
             true => read_text(io::stdin(), 2 << 20),
             false => read_text_file(path, 2 << 20),
         }
-        .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))?,
+        .map_err(|error| Exit::Usage(format!("{}: {error}", path.display())))?,
         (text, None) => text.clone().unwrap_or_default(),
     };
     let query = parse_query(&text)
-        .map_err(|error| Exit::Wrong(format!("the query, {}", error.located(&text))))?;
+        .map_err(|error| Exit::Usage(format!("the query, {}", error.located(&text))))?;
     Ok((text, query))
 }
 
@@ -163,7 +164,7 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
         None | Some("table" | "txt") => None,
         Some(name) => {
             Some(Format::Solutions(QueryResultsFormat::from_extension(name).ok_or_else(|| {
-                Exit::Wrong(format!(
+                Exit::Usage(format!(
                     "rows cannot be written as {name:?}; --format takes {}",
                     SOLUTIONS.join(", ")
                 ))
@@ -182,7 +183,7 @@ pub(super) async fn query(flags: QueryFlags) -> Result<(), Exit> {
         None => {
             // With SILENT, its part of the answer would just be missing.
             if has_service(&query) {
-                return Err(Exit::Wrong(
+                return Err(Exit::Usage(
                     "SERVICE is not supported here; --endpoint sends a whole query".into(),
                 ));
             }
@@ -222,7 +223,7 @@ pub(super) async fn dump(flags: DumpFlags) -> Result<(), Exit> {
     let snapshot = &opened.snapshot;
     let find = |name: &NamedNode| {
         let id = snapshot.id(&name.clone().into()).filter(|id| snapshot.graphs().contains(id));
-        id.ok_or_else(|| Exit::Wrong(format!("there is no graph {name}")))
+        id.ok_or_else(|| Exit::Usage(format!("there is no graph {name}")))
     };
     let mut graphs: Vec<_> = flags.graph.iter().unique().map(find).try_collect()?;
     if graphs.is_empty() {
@@ -230,7 +231,7 @@ pub(super) async fn dump(flags: DumpFlags) -> Result<(), Exit> {
     }
     if graphs.len() > 1 && !syntax.supports_datasets() {
         let (name, count) = (syntax.name(), graphs.len());
-        return Err(Exit::Wrong(format!(
+        return Err(Exit::Usage(format!(
             "{name} holds one graph, and there are {count}; give one --graph, or write N-Quads or TriG"
         )));
     }

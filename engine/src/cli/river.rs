@@ -1,8 +1,9 @@
 //! `quadrat river`.
 
 use super::arguments::{Common, Limits};
-use super::settings::{Setup, flag_iri};
-use super::{Exit, terminal};
+use super::exit::Exit;
+use super::settings::Setup;
+use super::terminal;
 use crate::http::{Client, Settings};
 use crate::river::{Job, Report, River, Server};
 use crate::source::Locator;
@@ -48,24 +49,27 @@ pub(super) struct RiverFlags {
 fn server(flags: &RiverFlags, setup: &Setup) -> Result<Server, Exit> {
     let address = flags.to.clone().or(std::env::var(ADDRESS).ok().filter(|own| !own.is_empty()));
     let address = address.ok_or_else(|| {
-        Exit::Wrong(format!("give the search server with --to URL or in {ADDRESS}, or use --print"))
+        Exit::Usage(format!("give the search server with --to URL or in {ADDRESS}, or use --print"))
     })?;
     let url =
         Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| {
-        Exit::Wrong("the search server's address is a URL, such as http://localhost:9200".into())
+        Exit::Usage("the search server's address is a URL, such as http://localhost:9200".into())
     })?;
     let client = Client::new(Settings {
         rate: flags.limits.rate.unwrap_or(RATE),
         ..setup.http(&flags.limits)
     });
-    Server::new(url, client.map_err(|error| setup.wrong(error))?)
+    Ok(Server::new(url, client.map_err(|error| setup.wrong(error))?)?)
 }
 
 pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
     let setup = Setup::for_copies(&flags.common)?;
-    let (sources, iri, path) =
-        (setup.connect(setup.http(&flags.limits))?, flag_iri(&flags.file), Path::new(&flags.file));
+    let (sources, iri, path) = (
+        setup.connect(setup.http(&flags.limits))?,
+        Locator::iri_of_name(&flags.file),
+        Path::new(&flags.file),
+    );
     let river = River::read(&iri, &path.with_file_name(""), flags.by_graph, &sources).await?;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let place = path.canonicalize().map_or(iri, |own| Locator::iri_of_path(&own));
@@ -109,5 +113,5 @@ pub(super) async fn run(flags: RiverFlags) -> Result<(), Exit> {
             failures.join("\n  ")
         )));
     }
-    outcome
+    Ok(outcome?)
 }

@@ -1,7 +1,8 @@
 //! `quadrat rules`.
 
 use super::arguments::{Places, Rules};
-use super::{Exit, diagnostics, terminal};
+use super::exit::Exit;
+use super::{diagnostics, terminal};
 use crate::authoring::{self, Verdict};
 use crate::http::{Client, Settings};
 use crate::index::Options;
@@ -19,7 +20,7 @@ pub(super) async fn run(command: Rules) -> Result<(), Exit> {
         Rules::Check { rules, places } => check(&rules, places).await,
         Rules::Explain { rules, mermaid, endpoint, places } => {
             let endpoint = NamedNode::new(&endpoint)
-                .map_err(|error| Exit::Wrong(format!("--endpoint {endpoint}: {error}")))?;
+                .map_err(|error| Exit::Usage(format!("--endpoint {endpoint}: {error}")))?;
             let sources = sources(&rules, places, Vec::new(), JournalMode::Fresh)?;
             let plans = plans(&rules, &sources).await?;
             terminal::to_stdout(&if mermaid {
@@ -63,7 +64,7 @@ fn sources(
 /// The plans of the rule set `name`. Its errors are shown, and fatal ones end the command.
 async fn plans(name: &str, sources: &Sources) -> Result<[Arc<Plan>; 3], Exit> {
     let mut rules = RuleSet::default();
-    rules.add(name, &sources.locator).map_err(Exit::Wrong)?;
+    rules.add(name, &sources.locator)?;
     let plans = rules.load(sources).await;
     let errors =
         plans.iter().flat_map(|plan| &plan.diagnostics).filter(|d| d.severity > Severity::Warning);
@@ -73,7 +74,7 @@ async fn plans(name: &str, sources: &Sources) -> Result<[Arc<Plan>; 3], Exit> {
         .map(|d| d.severity)
         .max();
     if worst == Some(Severity::Fatal) {
-        Err(Exit::Wrong("the rules cannot run".into()))
+        Err(Exit::Usage("the rules cannot run".into()))
     } else {
         Ok(plans)
     }
@@ -95,7 +96,7 @@ fn new(folder: &Path) -> Result<(), Exit> {
     let name = folder.display();
     authoring::scaffold(folder).map_err(|error| match error.kind() {
         std::io::ErrorKind::AlreadyExists => {
-            Exit::Wrong(format!("{name} is already there, and was left as it is"))
+            Exit::Usage(format!("{name} is already there, and was left as it is"))
         }
         _ => Exit::Failed(format!("cannot write {name}: {error}")),
     })?;
@@ -107,7 +108,7 @@ fn new(folder: &Path) -> Result<(), Exit> {
 
 async fn check(name: &str, places: Places) -> Result<(), Exit> {
     let sources = sources(name, places, Vec::new(), JournalMode::Fresh)?;
-    let checked = authoring::check(name, &sources).await.map_err(Exit::Wrong)?;
+    let checked = authoring::check(name, &sources).await?;
     let errors = checked.diagnostics.iter().filter(|d| d.severity > Severity::Warning).count();
     let totals = match (errors, checked.diagnostics.len() - errors) {
         (0, 0) => format!("{} file(s) checked, all well", checked.files),
@@ -118,7 +119,7 @@ async fn check(name: &str, places: Places) -> Result<(), Exit> {
     terminal::to_stdout(
         &checked.diagnostics.iter().map(diagnostics::render).chain([totals]).join("\n"),
     );
-    if errors == 0 { Ok(()) } else { Err(Exit::Wrong(format!("{name} has {errors} error(s)"))) }
+    if errors == 0 { Ok(()) } else { Err(Exit::Usage(format!("{name} has {errors} error(s)"))) }
 }
 
 async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(), Exit> {
@@ -130,12 +131,12 @@ async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(
             _ => name.into(),
         };
     if !folder.is_dir() {
-        return Err(Exit::Wrong(format!("there is no folder {name}")));
+        return Err(Exit::Usage(format!("there is no folder {name}")));
     }
     let tests = folder.join("tests");
     let fixtures = authoring::fixtures(&tests).ok().filter(|found| !found.is_empty());
     let fixtures = fixtures.ok_or_else(|| {
-        Exit::Wrong(format!("there is no fixture in {}; put an RDF file there", tests.display()))
+        Exit::Usage(format!("there is no fixture in {}; put an RDF file there", tests.display()))
     })?;
     let inputs = Some(tests.join("input"))
         .filter(|input| input.is_dir())
@@ -143,7 +144,7 @@ async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(
     let sources = sources(name, places, Vec::from_iter(inputs), JournalMode::Replay)?;
     let plans = plans(name, &sources).await?;
     if plans.iter().flat_map(|plan| &plan.diagnostics).any(|d| d.severity == Severity::Error) {
-        return Err(Exit::Wrong("the rules have errors".into()));
+        return Err(Exit::Usage("the rules have errors".into()));
     }
     let mut failed = 0;
     for fixture in &fixtures {

@@ -2,22 +2,22 @@
 
 use super::arguments::Run;
 use super::config::Positive;
-use super::settings::{Setup, flag_iri};
-use super::{Exit, diagnostics, report, terminal};
+use super::exit::Exit;
+use super::settings::Setup;
+use super::{diagnostics, report, terminal};
 use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
 use crate::manifest::{Phase, RuleSet};
-use crate::profile::Digest;
+use crate::profile::IndexProfile;
 use crate::query::Budget;
-use crate::rdf::read::PACKINGS;
+use crate::rdf::read::COMPRESSION_EXTENSIONS;
 use crate::rdf::write::{IndexedQuads, syntax_named};
-use crate::source::{JournalMode, SourceSettings};
+use crate::source::{JournalMode, Locator, SourceSettings};
 use crate::store::Store;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const DEMO_CATALOG: &str = "file:///catalog/demo/catalog.ttl";
-const DEFAULT_RULES: &str = "index";
 
 pub(super) async fn run(flags: Run) -> Result<(), Exit> {
     let setup = Setup::new(flags.config.as_deref(), &flags.places)?;
@@ -44,10 +44,10 @@ fn exit(error: RunError, setup: &Setup) -> Exit {
     match error {
         RunError::Rules(ref fatal) => {
             fatal.iter().for_each(diagnostics::show);
-            Exit::Wrong(error.to_string())
+            Exit::Usage(error.to_string())
         }
         RunError::Hosts(error) => setup.wrong(error),
-        RunError::Setup(message) => Exit::Wrong(message),
+        RunError::Setup(message) => Exit::Usage(message),
         other => Exit::Failed(other.to_string()),
     }
 }
@@ -72,7 +72,7 @@ pub(super) fn end(
     let totals = terminal::show_summary(&summary, &job.output);
     if (flags.outputs.report || setup.config.report) && job.shard.is_none() {
         let (digest, folder) =
-            (Digest::new(&store, Some(&summary)), job.output.with_extension("report"));
+            (IndexProfile::new(&store, Some(&summary)), job.output.with_extension("report"));
         report::write(report::DEFAULT_TITLE, &digest, &Default::default(), &folder)?;
     }
     terminal::to_stdout(&totals);
@@ -97,12 +97,12 @@ pub(super) fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, Exit> {
     let Setup { config, locator, .. } = setup;
     let mut rules = RuleSet::default();
     for name in &flags.rules {
-        rules.add(name, locator).map_err(Exit::Wrong)?;
+        rules.add(name, locator)?;
     }
     for (phase, file) in Phase::ALL.into_iter().zip([&flags.pre, &flags.manifest, &flags.post]) {
         file.iter()
             .filter(|file| !file.is_empty())
-            .for_each(|file| rules.add_root(phase, flag_iri(file)));
+            .for_each(|file| rules.add_root(phase, Locator::iri_of_name(file)));
     }
     if rules.is_empty() {
         for name in &config.rules {
@@ -115,10 +115,7 @@ pub(super) fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, Exit> {
             file.iter().for_each(|file| rules.add_root(phase, setup.iri(file)));
         }
     }
-    if rules.is_empty() {
-        rules.add(&format!("file:///rules/{DEFAULT_RULES}"), locator).map_err(Exit::Wrong)?;
-    }
-    Ok(rules)
+    Ok(rules.or_default(locator)?)
 }
 
 fn whereabouts(flags: &Run, setup: &Setup, rules: &RuleSet) -> Whereabouts {
@@ -156,10 +153,10 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
     let output = output(flags, setup);
     let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if output.as_os_str() == "-" {
-        return Err(Exit::Wrong(
+        return Err(Exit::Usage(
             "-o takes a file, since the summary and the run's state go beside it".into(),
         ));
-    } else if PACKINGS.contains(&&*extension)
+    } else if COMPRESSION_EXTENSIONS.contains(&&*extension)
         || syntax_named(&extension)
             .is_some_and(|own| !["trig", "ttl"].contains(&own.file_extension()))
     {
@@ -173,7 +170,7 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
     Ok(Job {
         endpoints: match (&flags.catalog, &config.catalog) {
             _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
-            (Some(catalog), _) => Endpoints::Catalog(flag_iri(catalog)),
+            (Some(catalog), _) => Endpoints::Catalog(Locator::iri_of_name(catalog)),
             (None, Some(catalog)) => Endpoints::Catalog(in_config(catalog)),
             _ if !config.endpoints.is_empty() => {
                 Endpoints::List(config.endpoints.iter().map(in_config).collect())

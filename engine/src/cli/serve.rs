@@ -1,14 +1,15 @@
 //! `quadrat serve`.
 
 use super::arguments::{Common, Limits, positive};
+use super::exit::Exit;
 use super::report::DEFAULT_TITLE;
 use super::settings::Setup;
-use super::{Exit, terminal};
-use crate::graphs::SyncError;
+use super::terminal;
 use crate::query::Budget;
 use crate::rdf::read::read_text_file;
 use crate::server::graphql::Schema;
-use crate::server::{Access, Service, Shelf};
+use crate::server::{Access, ServedData, Service};
+use crate::store::StoreError;
 use crate::store::disk::{self, Writer};
 use clap::Args;
 use itertools::Itertools;
@@ -68,35 +69,35 @@ fn schema(files: &[PathBuf]) -> Result<Schema, Exit> {
     let read = |path: &PathBuf| {
         read_text_file(path, 4 << 20)
             .map(|text| (path.display().to_string(), text))
-            .map_err(|error| Exit::Wrong(format!("{}: {error}", path.display())))
+            .map_err(|error| Exit::Usage(format!("{}: {error}", path.display())))
     };
-    Schema::new(&files.iter().map(read).try_collect::<_, Vec<_>, _>()?).map_err(Exit::Wrong)
+    Schema::new(&files.iter().map(read).try_collect::<_, Vec<_>, _>()?).map_err(Exit::from)
 }
 
-async fn shelf(flags: &ServeFlags, takes_writes: bool) -> Result<Shelf, Exit> {
+async fn shelf(flags: &ServeFlags, takes_writes: bool) -> Result<ServedData, Exit> {
     let setup = Setup::for_copies(&flags.common)?;
     let folder = match &flags.files[..] {
         [] => flags.store.clone().unwrap_or_else(|| setup.output_path("/output/store")),
         [only] if disk::is_store(only.as_ref()) => only.into(),
         files => {
-            return Shelf::of_files(
+            return Ok(ServedData::of_files(
                 files.to_vec(),
                 setup.connect(setup.http(&Limits::default()))?,
                 terminal::doing,
             )
-            .await;
+            .await?);
         }
     };
     if !disk::is_store(&folder) {
         if !takes_writes {
-            return Err(Exit::Wrong(format!(
+            return Err(Exit::Usage(format!(
                 "{} is not a store; `quadrat load` makes one, and `quadrat serve output/index.trig` serves an index",
                 folder.display()
             )));
         }
-        Writer::open(&folder).map_err(|error| SyncError::of_store(&folder, &error))?;
+        Writer::open(&folder).map_err(|error| StoreError::new(&folder, error))?;
     }
-    Shelf::of_store(&folder)
+    Ok(ServedData::of_store(&folder)?)
 }
 
 pub(super) async fn run(flags: ServeFlags) -> Result<(), Exit> {
@@ -105,7 +106,7 @@ pub(super) async fn run(flags: ServeFlags) -> Result<(), Exit> {
     let (schema, shelf) = (schema(&flags.mapping)?, shelf(&flags, token.is_some()).await?);
     let bound = TcpListener::bind(&flags.bind).await.and_then(|own| Ok((own.local_addr()?, own)));
     let (address, listener) = bound.map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidInput => Exit::Wrong(format!(
+        std::io::ErrorKind::InvalidInput => Exit::Usage(format!(
             "--bind takes ADDRESS:PORT, such as 127.0.0.1:7800, and not {:?}",
             flags.bind
         )),

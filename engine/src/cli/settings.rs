@@ -1,8 +1,8 @@
 //! What the commands that send requests take from their flags and their config. Flags win.
 
-use super::Exit;
 use super::arguments::{Common, Limits, Places};
 use super::config::{Config, Positive};
+use super::exit::Exit;
 use crate::http::{self, Client, Retries};
 use crate::source::{Journal, JournalMode, Locator, NamedBy, Place, SourceSettings, Sources};
 use std::num::NonZeroUsize;
@@ -21,18 +21,13 @@ pub(super) struct Setup {
     pub copies: bool,
 }
 
-/// A path in a flag is relative to the current directory.
-pub(super) fn flag_iri(name: &str) -> String {
-    if Locator::is_iri(name) { name.into() } else { Locator::iri_of_path(Path::new(name)) }
-}
-
 impl Setup {
     /// With the config `name`, or else the root's default one, if there is one.
     pub fn new(name: Option<&str>, places: &Places) -> Result<Self, Exit> {
         let locator = places.locator(Vec::new())?;
         let file = match name {
             // IndeGx's scripts name a config by its path in the container.
-            Some(name) => Some(match locator.place(&flag_iri(name), NamedBy::User) {
+            Some(name) => Some(match locator.place(&Locator::iri_of_name(name), NamedBy::User) {
                 Ok(Place::File(path))
                     if Locator::is_iri(name) || !Path::new(name).exists() && path.exists() =>
                 {
@@ -42,7 +37,7 @@ impl Setup {
             }),
             None => Some(locator.root().join("config/default.json")).filter(|own| own.exists()),
         };
-        let read = file.map(|file| Config::read(&file)).transpose().map_err(Exit::Wrong)?;
+        let read = file.map(|file| Config::read(&file)).transpose().map_err(Exit::Usage)?;
         let (config, warnings) = read.unwrap_or_default();
         let bare = Self { config, locator, warnings, copies: false };
         let maps =
@@ -61,7 +56,7 @@ impl Setup {
 
     /// A mistake in the config.
     pub fn wrong(&self, message: impl std::fmt::Display) -> Exit {
-        Exit::Wrong(format!("{}: {message}", self.config.file.display()))
+        Exit::Usage(format!("{}: {message}", self.config.file.display()))
     }
 
     /// A relative path in a config is looked for under the root, and then beside the config.
@@ -76,7 +71,7 @@ impl Setup {
             path if path.is_relative() && !Locator::is_iri(name) => {
                 Locator::iri_of_path(&self.path(path))
             }
-            _ => flag_iri(name),
+            _ => Locator::iri_of_name(name),
         }
     }
 

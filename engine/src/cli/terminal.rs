@@ -1,6 +1,6 @@
 //! What the user sees: logs and progress on standard error, results on standard output.
 
-use super::Exit;
+use super::exit::Exit;
 use crate::index::{EndpointSummary, Progress, Summary, Verdict};
 use crate::manifest::Phase;
 use crate::rdf::read::counted;

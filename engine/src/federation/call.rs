@@ -1,16 +1,19 @@
 //! One `SERVICE` at one source: its values go in batches, and a batch that is too heavy is halved.
 
 use super::Context;
-use crate::http::{Failure, Kind};
+use super::fault::{Fault, FaultKind, Party};
 use crate::rdf::terms::{is_well_formed, text_of};
 use crate::rdf::{Row, Rows};
-use crate::source::{Select, Selected, Source};
+use crate::source::{
+    Batches, BlankNodeLabels, Failure, FailureKind, Select, Selected, Source,
+    replace_blank_node_rows,
+};
 use crate::sparql::{Binding, ServiceBody, fit};
 use crate::system::fingerprint;
 use futures::future::join_all;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 
 /// Sets of values in one batch, unless the rule or the config says otherwise.
 const BATCH_SIZE: usize = 500;
@@ -22,6 +25,8 @@ const ROUND: usize = 8;
 pub(super) struct Call<'a> {
     pub url: &'a str,
     pub source: &'a Source,
+    /// Who is to blame if the source fails.
+    pub party: &'a Party,
     pub body: &'a ServiceBody,
     /// The columns wanted.
     pub variables: &'a [Variable],
@@ -31,13 +36,14 @@ pub(super) struct Call<'a> {
 
 impl Call<'_> {
     /// The rows of the body that fit one of `values`, and perhaps others.
-    pub async fn run(&self, values: &Rows) -> Result<Selected, Failure> {
+    pub async fn run(&self, values: &Rows) -> Result<Selected, Fault> {
         let Rows { variables: columns, rows: values } = self.sendable(values)?;
         let mut selected = if columns.is_empty() {
-            self.ask(&[], &[], self.limit).await?
+            self.ask(&[], &[], self.limit).await
         } else {
-            Box::pin(self.with_values(&columns, &values)).await?
-        };
+            Box::pin(self.with_values(&columns, &values)).await
+        }
+        .map_err(|failure| Fault::new(self.party.clone(), failure))?;
         if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
             let sent = values.iter().flatten().flatten().join(" ");
             let scope =
@@ -48,14 +54,14 @@ impl Call<'_> {
     }
 
     /// The part of `values` that can stand in a query.
-    fn sendable(&self, values: &Rows) -> Result<Rows, Failure> {
+    fn sendable(&self, values: &Rows) -> Result<Rows, Fault> {
         let mut columns = Vec::new();
         for (i, variable) in values.variables.iter().enumerate() {
             let cells = || values.rows.iter().map(|row| row[i].as_ref());
             let is_awkward = |term: &Term| {
                 !is_well_formed(term)
                     || term.is_blank_node() && self.source.is_local()
-                    || term.is_literal() && self.source.has_mended(term)
+                    || term.is_literal() && self.source.has_repaired(term)
             };
             let is_optional = self.body.can_do_without(std::slice::from_ref(variable));
             let distinct: foldhash::HashSet<_> = cells().collect();
@@ -67,11 +73,14 @@ impl Call<'_> {
                 let message = format!(
                     "the input {variable} of a `SERVICE` is bound in some rows and not in others"
                 );
-                return Err(Failure::new(Kind::BrokenRule, message));
+                return Err(Fault::of_rule(FaultKind::BrokenRule, message));
             } else {
                 let message =
                     format!("a value of the input {variable} cannot be written in a query");
-                return Err(Failure::new(Kind::BadTerm, message));
+                return Err(Fault::new(
+                    self.party.clone(),
+                    Failure::new(FailureKind::BadTerm, message),
+                ));
             }
         }
         // No server knows our blank nodes, so nothing there can match one.
@@ -92,6 +101,7 @@ impl Call<'_> {
             drain: None,
             needs_witness: false,
             is_grouped: self.body.is_grouped(),
+            has_order_by: self.body.has_order_by(),
             prologue: bind(&self.body.prologue),
             body: self.body.text(columns, values, bind),
             variables: self.variables.to_vec(),
@@ -154,29 +164,26 @@ impl Call<'_> {
             values.iter().cloned().sorted_by_cached_key(|row| row.iter().flatten().join(" "));
         let (mut batches, limited) = match self.in_batches(columns, values.as_slice(), size).await {
             // A server for SPARQL 1.0 does not know `VALUES`.
-            Err(failure) if failure.kind == Kind::Unsupported && is_optional => {
+            Err(failure) if failure.kind == FailureKind::Unsupported && is_optional => {
                 return self.ask(&[], &[], self.limit).await;
             }
             outcome => outcome?,
         };
-        let with_blank_nodes =
-            batches.iter().filter(|rows| rows.iter().any(Rows::has_blank_node)).count();
+        let mut labels = BlankNodeLabels::default();
+        batches.iter().for_each(|rows| labels.note(rows));
         let mut rows;
-        if with_blank_nodes < 2 || self.source.is_local() {
+        if !labels.need_matching() || self.source.is_local() {
             rows = batches.concat();
         } else if is_single {
             // These are separate calls, as if the rule had made each one itself.
             (0..).zip(&mut batches).for_each(|(scope, rows)| Rows::scope_blank_nodes(rows, scope));
             rows = batches.concat();
         } else {
-            let restarts_labels =
-                batches.iter().filter(|rows| Rows::have_first_label(rows)).count()
-                    == with_blank_nodes;
             rows = batches.into_iter().flatten().collect();
-            self.settle_blank_nodes(
+            self.match_blank_nodes(
                 columns,
                 &mut rows,
-                if restarts_labels { usize::MAX } else { size },
+                if labels.restart() { usize::MAX } else { size },
             )
             .await?;
         }
@@ -188,21 +195,15 @@ impl Call<'_> {
         &self,
         columns: &[Variable],
         values: &[Row],
-        mut size: usize,
+        size: usize,
     ) -> Result<(Vec<Vec<Row>>, bool), Failure> {
-        let mut pending = VecDeque::from_iter((!values.is_empty()).then_some(values));
+        let mut pending = Batches::new(values, size);
         let mut batches: Vec<Vec<Row>> = Vec::new();
         let (mut together, mut count) = (1, 0);
-        while !pending.is_empty() {
-            let mut round = Vec::new();
-            while round.len() < together
-                && let Some(next) = pending.pop_front()
-            {
-                let (batch, rest) = next.split_at(size.min(next.len()));
-                round.push(batch);
-                if !rest.is_empty() {
-                    pending.push_front(rest);
-                }
+        loop {
+            let round = pending.by_ref().take(together).collect_vec();
+            if round.is_empty() {
+                return Ok((batches, false));
             }
             let limit = self.limit.map(|limit| limit - count);
             let answers = join_all(round.iter().map(|batch| self.ask(columns, batch, limit))).await;
@@ -219,10 +220,10 @@ impl Call<'_> {
                     // Long lists of values are refused in many ways, as bad syntax too.
                     Err(failure)
                         if batch.len() > 1 && failure.is_too_heavy()
-                            || batch.len() > 20 && failure.kind == Kind::Unsupported =>
+                            || batch.len() > 20 && failure.kind == FailureKind::Unsupported =>
                     {
-                        (size, together) = (size.min(batch.len().div_ceil(2)), 1);
-                        pending.push_front(batch);
+                        pending.shrink(batch);
+                        together = 1;
                     }
                     Err(failure) => return Err(failure),
                 }
@@ -232,13 +233,11 @@ impl Call<'_> {
                 return Err(crate::source::too_many_rows(max_rows));
             }
         }
-        Ok((batches, false))
     }
 
-    /// A label names a blank node within one answer only. So the values that brought blank nodes
-    /// are sent again in one batch; or, if they are too many, some of them are, to see whether
-    /// the server keeps its labels.
-    async fn settle_blank_nodes(
+    /// Sends the values that brought blank nodes again, in one batch. If they are more than `size`,
+    /// a sample of them goes first, to see whether the server keeps its labels.
+    async fn match_blank_nodes(
         &self,
         columns: &[Variable],
         rows: &mut Vec<Row>,
@@ -268,10 +267,9 @@ impl Call<'_> {
         }
         let again = self.ask(columns, &values, self.limit).await.map_err(|failure| {
             let message = format!("the server's blank nodes cannot be matched between batches, and one batch is too much: {failure}");
-            Failure::new(Kind::BlankNodes, message)
+            Failure::new(FailureKind::BlankNodes, message)
         })?;
-        rows.retain(|row| !Rows::has_blank_node(row));
-        rows.extend(again.rows.into_iter().filter(Rows::has_blank_node));
+        replace_blank_node_rows(rows, again.rows);
         Ok(())
     }
 }

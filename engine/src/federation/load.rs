@@ -1,10 +1,10 @@
 //! Reads documents for `LOAD` and `xt:load`.
 
-use super::{Context, Fault, Party};
-use crate::http::{Failure, Kind};
+use super::Context;
+use super::fault::{Fault, Party};
 use crate::rdf::Quads;
 use crate::rdf::read::{ReadError, Tolerance};
-use crate::source::{Fetch, NamedBy};
+use crate::source::{Failure, FailureKind, Fetch, NamedBy};
 use oxigraph::model::GraphName;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -34,14 +34,17 @@ pub(super) async fn read(iri: &str, named_by: NamedBy, context: &Context) -> Rea
     let failure = match (&document.error, document.tally.check()) {
         (Some(error @ ReadError::Syntax(_)), _) if !document.quads.is_empty() => {
             let failure = content.failure(error);
-            Some(Failure::new(Kind::File, format!("{failure}; only what precedes it was loaded")))
+            Some(Failure::new(
+                FailureKind::File,
+                format!("{failure}; only what precedes it was loaded"),
+            ))
         }
         (Some(error), _) => return (Quads::default(), Some(content.failure(error))),
         (None, Err(error)) => Some(content.failure(&error)),
         (None, Ok(())) => document
             .tally
             .damage()
-            .map(|damage| Failure::new(Kind::File, damage).at(content.name())),
+            .map(|damage| Failure::new(FailureKind::File, damage).at(content.name())),
     };
     (document.quads, failure)
 }
@@ -60,5 +63,5 @@ pub(super) async fn load(
     }
     quads.move_to(destination, false);
     let party = Party::Third(iri.into());
-    (quads, failure.map(|failure| Fault { party, failure }))
+    (quads, failure.map(|failure| Fault::new(party, failure)))
 }

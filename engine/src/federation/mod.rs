@@ -6,15 +6,17 @@
 
 mod call;
 mod corese;
+mod fault;
 mod load;
 mod resolve;
 mod template;
+mod third_parties;
 
 pub use corese::is_corese_function;
+pub use fault::{Fault, FaultKind, Party};
 pub use load::Loaded;
 
-use crate::http::{Failure, Kind};
-use crate::query::{Budget, EvaluationError, Function};
+use crate::query::{Budget, Function};
 use crate::rdf::DEFAULT_GRAPH;
 use crate::source::{NamedBy, Source, Sources};
 use crate::sparql::{Binding, Form, Operation, Statement, Where, algebra};
@@ -27,6 +29,7 @@ use spargebra::algebra::GraphTarget;
 use std::sync::Arc;
 use std::time::Duration;
 use template::Template;
+use third_parties::ThirdParties;
 
 /// What `$rawEndpointUrl` is before and after the main phase. A `SERVICE` to it reads the index.
 pub const INDEX_ENDPOINT: &str = "http://corese:8080/sparql";
@@ -36,6 +39,7 @@ pub const INDEX_ENDPOINT: &str = "http://corese:8080/sparql";
 pub struct Context {
     pub sources: Arc<Sources>,
     pub loaded: Arc<Loaded>,
+    pub third_parties: Arc<ThirdParties>,
     /// The value of `$rawEndpointUrl`.
     pub endpoint: NamedNode,
     /// The endpoint that is being indexed, and its source.
@@ -66,6 +70,7 @@ impl Context {
         Self {
             sources,
             loaded: Arc::default(),
+            third_parties: Arc::default(),
             endpoint: NamedNode::new_unchecked(INDEX_ENDPOINT),
             own: None,
             own_named_by: NamedBy::User,
@@ -79,46 +84,6 @@ impl Context {
             functions: Vec::new(),
             scope: 0,
         }
-    }
-}
-
-/// Whose fault something is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Party {
-    /// The endpoint that is being indexed.
-    Own,
-    /// Another service or a document, by its IRI.
-    Third(String),
-    /// The rule itself.
-    Rule,
-}
-
-/// Something that went wrong.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub party: Party,
-    pub failure: Failure,
-}
-
-impl Fault {
-    fn of_rule(kind: Kind, message: impl Into<String>) -> Self {
-        Self { party: Party::Rule, failure: Failure::new(kind, message) }
-    }
-}
-
-impl From<EvaluationError> for Fault {
-    fn from(error: EvaluationError) -> Self {
-        let key = match error {
-            EvaluationError::Query(message) => return Self::of_rule(Kind::BrokenRule, message),
-            EvaluationError::Panic => return Self::of_rule(Kind::BrokenRule, error.to_string()),
-            EvaluationError::Time(_) | EvaluationError::CalledOff => "localTimeout",
-            EvaluationError::Rows(_) => "localMaxRows",
-            EvaluationError::Memory(_) => "localMaxMemory",
-        };
-        Self::of_rule(
-            Kind::Runaway,
-            format!("local evaluation {error} (`{key}`), and wrote nothing"),
-        )
     }
 }
 
@@ -138,9 +103,10 @@ pub struct Outcome {
 pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Context) -> Outcome {
     let mut outcome = Outcome::default();
     let Form::Update { operations, .. } = Binding(&context.endpoint).form(&statement.form) else {
-        outcome
-            .faults
-            .push(Fault::of_rule(Kind::BrokenRule, "an action must be an update or a CONSTRUCT"));
+        outcome.faults.push(Fault::of_rule(
+            FaultKind::BrokenRule,
+            "an action must be an update or a CONSTRUCT",
+        ));
         return outcome;
     };
     let mut operations = (0..).zip(operations);
@@ -151,7 +117,9 @@ pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Con
                 operations.by_ref().take(length).for_each(drop);
                 let why =
                     format!("there is no graph {graph} to copy or move, so nothing was changed");
-                outcome.faults.extend((!silent).then(|| Fault::of_rule(Kind::BrokenRule, why)));
+                outcome
+                    .faults
+                    .extend((!silent).then(|| Fault::of_rule(FaultKind::BrokenRule, why)));
             }
             Operation::Modify { delete, insert, solutions } => {
                 let template = Template::new(&delete, &insert, context.scope ^ number << 64);
@@ -196,7 +164,7 @@ async fn modify(
     });
     outcome.notices.extend(
         lost.await?
-            .map(|failure| Fault { party: if is_own { Party::Own } else { Party::Rule }, failure }),
+            .map(|failure| Fault::new(if is_own { Party::Own } else { Party::Rule }, failure)),
     );
     Ok(())
 }

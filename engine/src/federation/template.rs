@@ -1,8 +1,8 @@
 //! Fills an update's templates with solutions, and applies the result to a store.
 
-use crate::http::{Failure, Kind};
 use crate::rdf::terms::is_well_formed;
 use crate::rdf::{DEFAULT_GRAPH, Id, Quads};
+use crate::source::{Failure, FailureKind};
 use crate::sparql::TemplateQuad;
 use crate::store::Store;
 use oxigraph::model::{BlankNode, Term, Variable};
@@ -78,7 +78,7 @@ impl Template {
         let example: String = example.to_string().escape_debug().take(200).collect();
         let message =
             format!("{count} row(s) left out for a term that is not valid RDF, such as {example}");
-        Some(Failure::new(Kind::BadTerm, message))
+        Some(Failure::new(FailureKind::BadTerm, message))
     }
 }
 

@@ -6,7 +6,7 @@ use super::known::{Ids, Known, Status, ids_of};
 use super::matching::Matcher;
 use super::pattern::Join;
 use super::values::{twins, value_of};
-use crate::rdf::usual_spelling;
+use crate::rdf::canonical_form;
 use crate::store::disk::DiskId;
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -74,7 +74,7 @@ impl Wants {
         if by_value {
             // What the feed adds in the usual spelling is a triple of its own beside one in another.
             let respelt =
-                added.iter().filter(|own| usual_spelling(&own[2]).as_ref() != Some(&own[2]));
+                added.iter().filter(|own| canonical_form(&own[2]).as_ref() != Some(&own[2]));
             let unknown =
                 removed.iter().chain(respelt).filter(|own| known.status(ids_of(own)).is_none());
             gone.extend(unknown.flat_map(|triple| twins(known, triple)));

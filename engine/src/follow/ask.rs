@@ -2,12 +2,11 @@
 
 use super::Triple;
 use super::apply::Wants;
+use super::error::FollowError;
 use super::feed::Changeset;
 use super::pattern::{Join, Pattern, Slot};
-use crate::graphs::SyncError;
-use crate::http::Failure;
 use crate::rdf::terms::is_well_formed;
-use crate::source::{Batches, NamedBy, Select, Source, Sources};
+use crate::source::{BatchLimit, Failure, NamedBy, Select, Source, Sources};
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
@@ -22,7 +21,7 @@ const IN_FLIGHT: usize = 4;
 pub(super) struct Endpoint {
     pub url: String,
     pub source: Source,
-    batches: Batches,
+    batches: BatchLimit,
 }
 
 impl Endpoint {
@@ -30,7 +29,7 @@ impl Endpoint {
         Self {
             url: url.into(),
             source: sources.open(url, NamedBy::User),
-            batches: Batches::default(),
+            batches: BatchLimit::default(),
         }
     }
 
@@ -86,10 +85,10 @@ impl Endpoint {
     }
 
     /// `triples`, unless one has a blank node, by whose label no feed would know it.
-    pub fn without_blank_nodes(&self, triples: Vec<Triple>) -> Result<Vec<Triple>, SyncError> {
+    pub fn without_blank_nodes(&self, triples: Vec<Triple>) -> Result<Vec<Triple>, FollowError> {
         match triples.iter().find(|triple| triple.iter().any(Term::is_blank_node)) {
             None => Ok(triples),
-            Some([_, predicate, _]) => Err(SyncError::Failed(format!(
+            Some([_, predicate, _]) => Err(FollowError::Feed(format!(
                 "{predicate} has blank nodes, which cannot be matched between {} and the feed; follow with LOCAL, and seed from a dump",
                 self.url
             ))),
@@ -101,7 +100,7 @@ impl Endpoint {
         &self,
         wants: &Wants,
         changeset: &Changeset,
-    ) -> Result<Vec<Triple>, SyncError> {
+    ) -> Result<Vec<Triple>, FollowError> {
         let added = self.without_blank_nodes(
             changeset.added.iter().filter(|own| wants.sieve.fits(own)).cloned().collect(),
         )?;

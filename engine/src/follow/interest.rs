@@ -1,13 +1,13 @@
 //! Reads an interest file of iRap's, and names the node and the property of each mistake in it.
 
+use super::error::FollowError;
 use super::feed::{Address, LAST_PUBLISHED};
 use super::pattern::Join;
 use super::target::Location;
-use crate::graphs::SyncError;
 use crate::rdf::terms::{text_of, typed_iri};
 use crate::source::{Locator, NamedBy, Place, Sources};
-use crate::store::disk::check_not_jena;
-use crate::system::nearest;
+use crate::store::{JENA_IS_UNREADABLE, StoreKind};
+use crate::system::unknown_key;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::model::vocab::rdf;
@@ -186,7 +186,9 @@ impl<'a> Node<'a> {
         match self.choice(kind, &TYPES)?.unwrap_or(TYPES[usize::from(is_web)]) {
             "TDB" => {
                 let Some(folder) = self.folder(place)? else { return Ok(None) };
-                check_not_jena(&folder).map_err(|why| self.wrong(place, why))?;
+                if StoreKind::of(&folder) == Some(StoreKind::Jena) {
+                    return Err(self.wrong(place, JENA_IS_UNREADABLE));
+                }
                 Ok(Some(Location::Store { folder, graph }))
             }
             "SPARQL_ENDPOINT" => {
@@ -290,17 +292,8 @@ impl<'a> Node<'a> {
             .filter(|name| !PROPERTIES.contains(&name.as_str()))
             .unique()
         {
-            let closest = nearest(&name, PROPERTIES);
-            tracing::warn!(
-                "{}",
-                self.wrong(
-                    &name,
-                    format!(
-                        "there is no such property, so it is ignored; the closest is {}",
-                        closest.unwrap_or_default()
-                    )
-                )
-            );
+            let unknown = unknown_key(&name, PROPERTIES);
+            tracing::warn!("{}", self.wrong(&name, format!("the property {unknown}")));
         }
     }
 }
@@ -347,13 +340,13 @@ fn of_interest(
 }
 
 /// One for each target that the file at `iri` names.
-pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscription>, SyncError> {
-    let content = sources.input(iri).await.map_err(SyncError::reading)?;
-    let wrong = |why: &str| SyncError::Wrong(format!("{}: {why}", content.name()));
-    let quads = content.parse_whole().await.map_err(SyncError::reading)?;
+pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscription>, FollowError> {
+    let content = sources.input(iri).await.map_err(FollowError::Unreadable)?;
+    let wrong = |why: &str| FollowError::Settings(format!("{}: {why}", content.name()));
+    let quads = content.parse_whole().await.map_err(FollowError::Unreadable)?;
     let prefixes = content
         .prefixes()
-        .map_err(SyncError::reading)?
+        .map_err(FollowError::Unreadable)?
         .into_iter()
         .filter(|(_, iri)| NamedNode::new(iri).is_ok());
     let prologue: String = prefixes.map(|(name, iri)| format!("PREFIX {name}: <{iri}> ")).collect();

@@ -2,6 +2,7 @@
 
 mod apply;
 mod ask;
+mod error;
 mod feed;
 mod interest;
 mod known;
@@ -17,11 +18,12 @@ mod tracker;
 mod updates;
 mod values;
 
+pub use error::FollowError;
 pub use feed::{ChangesetId, Gap};
 pub use interest::{Subscription, subscriptions};
 pub use replica::Sent;
 
-use crate::graphs::{Progress, SyncError};
+use crate::graphs::Progress;
 use crate::source::Sources;
 use apply::Wants;
 use feed::{Address, Feed, Sieve};
@@ -89,7 +91,7 @@ pub struct Standing {
     pub newest: Option<ChangesetId>,
     /// The numbers that the feed skipped, whose changes the target may lack.
     pub gaps: Vec<Gap>,
-    pub error: Option<SyncError>,
+    pub error: Option<Arc<FollowError>>,
 }
 
 /// Catches up once. Endpoints' answers are remembered in `sources`, so each time needs new ones.
@@ -136,7 +138,7 @@ impl Follower {
     }
 
     /// One dump cannot tell which feed a triple belongs to, and a triple stays while any feed has it.
-    fn check(&self, subscriptions: &[Subscription]) -> Result<(), SyncError> {
+    fn check(&self, subscriptions: &[Subscription]) -> Result<(), FollowError> {
         let tracks = |own: &'_ Subscription| {
             own.tracks
                 .iter()
@@ -150,7 +152,9 @@ impl Follower {
                 .collect_vec()
         };
         if subscriptions.iter().all(|own| tracks(own).is_empty()) {
-            return Err(SyncError::Wrong("--feed: no interest has such a changesetBaseURI".into()));
+            return Err(FollowError::Settings(
+                "--feed: no interest has such a changesetBaseURI".into(),
+            ));
         }
         for [a, b] in
             subscriptions.iter().flat_map(|own| tracks(own).into_iter().array_combinations())
@@ -159,7 +163,7 @@ impl Follower {
                 && a.0 != b.0
                 && a.1.iter().cartesian_product(&b.1).any(|(a, b)| a.overlaps(b))
             {
-                return Err(SyncError::Wrong(format!(
+                return Err(FollowError::Settings(format!(
                     "a triple of the seed could belong to {} or to {}; seed each by itself, with --feed",
                     a.0, b.0
                 )));
@@ -172,7 +176,7 @@ impl Follower {
     pub async fn standings(
         &self,
         subscriptions: &[Subscription],
-    ) -> Result<Vec<Standing>, SyncError> {
+    ) -> Result<Vec<Standing>, FollowError> {
         self.check(subscriptions)?;
         let mut all = Vec::new();
         for subscription in subscriptions {
@@ -185,11 +189,11 @@ impl Follower {
                 mark.inspect(|&mark| standing.note(&note, mark));
                 match Feed::new(track.feed.clone(), self.sources.clone()).newest().await {
                     Ok(newest) => standing.newest = Some(newest),
-                    Err(error) => standing.error = Some(error),
+                    Err(error) => standing.error = Some(error.into()),
                 }
                 let wants = Wants::new(track.joins.clone(), track.is_live);
                 if mark.is_some_and(|mark| !start::suffices(&note.marks[mark], track, &wants)) {
-                    standing.error = Some(start::too_wide(track));
+                    standing.error = Some(start::too_wide(track).into());
                 }
                 all.push(standing);
             }
@@ -201,7 +205,7 @@ impl Follower {
     pub async fn catch_up(
         &self,
         subscriptions: &[Subscription],
-    ) -> Result<Vec<Standing>, SyncError> {
+    ) -> Result<Vec<Standing>, FollowError> {
         self.check(subscriptions)?;
         let (mut replicas, mut trackers, mut standings) = (Vec::new(), Vec::new(), Vec::new());
         for subscription in
@@ -214,14 +218,14 @@ impl Follower {
                 }
                 Err(error) => standings.push(Standing {
                     target: subscription.target.to_string(),
-                    error: Some(error),
+                    error: Some(error.into()),
                     ..Standing::default()
                 }),
             }
         }
         for address in trackers.iter().map(|own| own.address.clone()).unique().collect_vec() {
             let mut readers = trackers.extract_if(.., |own| own.address == address).collect_vec();
-            let outcome = self.follow(address, &mut readers, &mut replicas).await;
+            let outcome = self.follow(address, &mut readers, &mut replicas).await.map_err(Arc::new);
             for mut reader in readers {
                 reader.commit(&mut replicas).await;
                 let accepted = if self.options.accepts_gaps {
@@ -230,7 +234,7 @@ impl Follower {
                     Ok(())
                 };
                 reader.standing.error =
-                    reader.standing.error.or(outcome.clone().and(accepted).err());
+                    reader.standing.error.or(outcome.clone().and(accepted.map_err(Arc::new)).err());
                 standings.push(reader.standing);
             }
         }
@@ -243,7 +247,7 @@ impl Follower {
         subscription: &Subscription,
         place: usize,
         failed: &mut Vec<Standing>,
-    ) -> Result<(Replica, Vec<Tracker>), SyncError> {
+    ) -> Result<(Replica, Vec<Tracker>), FollowError> {
         let mut replica = Replica::open(subscription, &self.options, &self.sources).await?;
         let marks = start::marks_of(&subscription.tracks, &replica.state.note.marks);
         for (_, mark) in
@@ -271,7 +275,7 @@ impl Follower {
                     &self.sources,
                 )),
                 Err(error) if replica.state.is_clean() => {
-                    failed.push(Standing { error: Some(error), ..standing })
+                    failed.push(Standing { error: Some(error.into()), ..standing })
                 }
                 Err(error) => return Err(error),
             }
@@ -288,7 +292,7 @@ impl Follower {
         address: Address,
         readers: &mut [Tracker],
         replicas: &mut [Option<Replica>],
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), FollowError> {
         let feed = Feed::new(address, self.sources.clone());
         let newest = feed.newest().await?;
         for reader in &mut *readers {

@@ -3,7 +3,7 @@
 use super::Triple;
 use super::feed::{Beginning, ChangesetId, FIRST_PUBLISHED, LAST_PUBLISHED};
 use crate::rdf::read::read_text_file;
-use crate::rdf::write::packed;
+use crate::rdf::write::write_compressed;
 use crate::system::write_atomically;
 use std::collections::HashSet;
 use std::fs::File;
@@ -44,7 +44,7 @@ pub(super) fn publish(
             return Ok(false);
         }
         let fill = |out: &mut dyn Write| lines.try_for_each(|line| writeln!(out, "{line}"));
-        write_atomically(&path, |file| packed(&path, file, fill)).map(|()| true)
+        write_atomically(&path, |file| write_compressed(&path, file, fill)).map(|()| true)
     };
     // A changeset with no file would be a gap.
     let has_removed = write("removed", removed, false)?;

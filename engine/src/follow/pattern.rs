@@ -180,7 +180,7 @@ impl Join {
         );
         let variables = join.variables();
         for filter in &filters {
-            Filter::new(filter)?;
+            Filter::new(filter).map_err(|error| error.to_string())?;
             if let Some(what) = obstacle(filter) {
                 return Err(refused(&what));
             }

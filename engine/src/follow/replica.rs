@@ -1,5 +1,6 @@
 //! One target with its state. Brings each saved change to the target, and to what else wants it.
 
+use super::error::FollowError;
 use super::feed::{Beginning, Sieve};
 use super::interest::Subscription;
 use super::known::{Ids, Known, Shelves, Status, ids_of};
@@ -8,8 +9,8 @@ use super::state::{self, Output, Owed, State};
 use super::target::{self, Location, Target};
 use super::values::kin_of;
 use super::{Options, Triple, shown};
-use crate::graphs::SyncError;
 use crate::source::Sources;
+use crate::store::StoreError;
 use crate::store::disk::{self, DiskId, Snapshot};
 use itertools::{Either, Itertools};
 use std::collections::HashSet;
@@ -81,7 +82,7 @@ impl Replica {
         subscription: &Subscription,
         options: &Options,
         sources: &Arc<Sources>,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, FollowError> {
         let (host, folder) = state::home(&subscription.target, &options.store);
         if !disk::is_store(&host) {
             target::writer(&host).await?;
@@ -100,7 +101,7 @@ impl Replica {
             && output::is_feed(folder)
             && replica.fed().is_none()
         {
-            return Err(SyncError::Wrong(format!(
+            return Err(FollowError::Settings(format!(
                 "{} holds a feed that is not that of {}; give an empty folder",
                 shown(folder),
                 subscription.target
@@ -112,7 +113,7 @@ impl Replica {
     }
 
     /// Sends the whole replica again if something else has emptied its graph.
-    async fn refill(&mut self) -> Result<(), SyncError> {
+    async fn refill(&mut self) -> Result<(), FollowError> {
         let emptied = self.target.emptied()?;
         if emptied == self.state.note.refilled {
             return Ok(());
@@ -123,11 +124,11 @@ impl Replica {
         self.state.save()
     }
 
-    pub fn known(&self, mark: usize) -> Result<Known, SyncError> {
+    pub fn known(&self, mark: usize) -> Result<Known, FollowError> {
         Ok(Known::new(self.state.writer.whole()?, Shelves::new(mark)))
     }
 
-    fn whole(&self) -> Result<Whole, SyncError> {
+    fn whole(&self) -> Result<Whole, FollowError> {
         Ok(Whole {
             store: self.state.writer.whole()?,
             shelves: (0..self.state.note.marks.len()).map(Shelves::new).collect(),
@@ -145,7 +146,7 @@ impl Replica {
     }
 
     /// Saves a change with the note, and sends it.
-    pub async fn commit(&mut self, owed: Owed) -> Result<Sent, SyncError> {
+    pub async fn commit(&mut self, owed: Owed) -> Result<Sent, FollowError> {
         if owed.change.is_empty() && !owed.is_whole {
             self.state.note.marks[owed.mark].applied = owed.applied;
         } else {
@@ -155,7 +156,7 @@ impl Replica {
         self.settle().await
     }
 
-    async fn settle(&mut self) -> Result<Sent, SyncError> {
+    async fn settle(&mut self) -> Result<Sent, FollowError> {
         let Some(Owed { change, mark, is_whole, applied }) = self.state.note.owed.clone() else {
             return Ok(Sent::default());
         };
@@ -208,7 +209,7 @@ impl Replica {
                     &mut deleted().map(line),
                     &mut gained(Status::Matched).map(line),
                 )
-                .map_err(|error| SyncError::of_store(folder, &error))?;
+                .map_err(|error| StoreError::new(folder, error))?;
             }
             self.state.note.output.iter_mut().for_each(|output| output.last = last);
         }
@@ -219,12 +220,12 @@ impl Replica {
     }
 
     /// Gives all that is known to a store for partial matches, or to an output feed, that is new.
-    pub async fn fill_newcomers(&mut self, sieve: &Sieve) -> Result<(), SyncError> {
+    pub async fn fill_newcomers(&mut self, sieve: &Sieve) -> Result<(), FollowError> {
         let whole = self.whole()?;
         for aside in &self.asides {
             match &aside.location {
                 Location::Store { folder, graph: None } if state::is_replica(folder) => {
-                    return Err(SyncError::Wrong(format!(
+                    return Err(FollowError::Settings(format!(
                         "{} is a replica, so it cannot be a piStoreBaseURI",
                         aside.location
                     )));
@@ -254,8 +255,8 @@ impl Replica {
     }
 
     /// Begins the output feed with the whole replica, or gives it one changeset for all that it missed.
-    fn fill_output(&mut self, folder: &Path, whole: &Whole) -> Result<(), SyncError> {
-        let failed = |error| SyncError::of_store(folder, &error);
+    fn fill_output(&mut self, folder: &Path, whole: &Whole) -> Result<(), FollowError> {
+        let failed = |error| StoreError::new(folder, error);
         let Some(hour) = self.state.note.marks.iter().map(|mark| mark.first().numbered(0)).min()
         else {
             return Ok(());

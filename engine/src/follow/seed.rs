@@ -3,9 +3,10 @@
 use super::Triple;
 use super::apply::Wants;
 use super::ask::Endpoint;
+use super::error::FollowError;
 use super::known::{Shelves, Status};
 use super::target::read_store;
-use crate::graphs::{Input, Progress, SyncError, read_files};
+use crate::graphs::{Input, Progress, read_files};
 use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::disk::{self, Snapshot, Staging};
 use oxigraph::model::{Quad, Term};
@@ -40,7 +41,7 @@ impl Heap {
         scratch: &Path,
         sources: &Arc<Sources>,
         progress: Progress,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), FollowError> {
         if let Some(url) = as_endpoint(seed, sources) {
             progress(&format!("asking {url} for the seed"));
             return self.ask(&Endpoint::open(&url, sources), wants).await;
@@ -63,14 +64,14 @@ impl Heap {
                 false => Ok(()),
             }
         };
-        read_files(seed, scratch, sources, progress, take).await
+        Ok(read_files(seed, scratch, sources, progress, take).await?)
     }
 
-    async fn ask(&mut self, endpoint: &Endpoint, wants: &Wants) -> Result<(), SyncError> {
+    async fn ask(&mut self, endpoint: &Endpoint, wants: &Wants) -> Result<(), FollowError> {
         self.by_value = true;
         let mut take = |triples| {
             let triples = endpoint.without_blank_nodes(triples)?;
-            Ok::<_, SyncError>(
+            Ok::<_, FollowError>(
                 triples.iter().try_for_each(|triple| self.put(triple, Status::Aside))?,
             )
         };

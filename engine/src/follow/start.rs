@@ -1,6 +1,7 @@
 //! Where in a feed a replica begins and with which triples, and what a changed interest means.
 
 use super::apply::Wants;
+use super::error::FollowError;
 use super::feed::{Beginning, ChangesetId, Feed};
 use super::interest::Track;
 use super::known::{Known, Shelves, Status, ids_of};
@@ -10,9 +11,8 @@ use super::seed::{Heap, as_endpoint};
 use super::state::{Mark, Owed};
 use super::values::twins;
 use super::{Follower, Seed, Start, Triple};
-use crate::graphs::SyncError;
+use crate::rdf::canonical_form;
 use crate::rdf::read::read_text_file;
-use crate::rdf::usual_spelling;
 use crate::store::disk::{Change, DiskId};
 use crate::system::fingerprint;
 use itertools::Itertools;
@@ -57,8 +57,8 @@ pub(super) fn suffices(mark: &Mark, track: &Track, wants: &Wants) -> bool {
     }
 }
 
-pub(super) fn too_wide(track: &Track) -> SyncError {
-    SyncError::Wrong(format!(
+pub(super) fn too_wide(track: &Track) -> FollowError {
+    FollowError::Settings(format!(
         "the interests in {} now need triples that have not been kept; begin again with --seed, or with --from",
         track.feed.name
     ))
@@ -74,9 +74,9 @@ enum Base<'a> {
 }
 
 impl Follower {
-    fn seed_of(&self, track: &Track) -> Result<Option<String>, SyncError> {
+    fn seed_of(&self, track: &Track) -> Result<Option<String>, FollowError> {
         let missing = || {
-            SyncError::Wrong(format!(
+            FollowError::Settings(format!(
                 "--seed needs a SOURCE, since the interests in {} have no sourceEndpoint",
                 track.feed.name
             ))
@@ -95,7 +95,7 @@ impl Follower {
         feed: &Feed,
         seed: Option<&str>,
         beginning: Option<&Beginning>,
-    ) -> Result<ChangesetId, SyncError> {
+    ) -> Result<ChangesetId, FollowError> {
         let newest = match (self.options.from, beginning) {
             (Some(Start::At(id)), _) => return Ok(id),
             (Some(Start::Newest), _) => return feed.newest().await,
@@ -108,14 +108,15 @@ impl Follower {
         {
             let text = read_text_file(path, 1 << 20);
             let id = text.map_err(|error| error.to_string()).and_then(|text| text.parse());
-            return id.map_err(|why| SyncError::Wrong(format!("{}: {why}", super::shown(path))));
+            return id
+                .map_err(|why| FollowError::Settings(format!("{}: {why}", super::shown(path))));
         }
         if track.source.is_some()
             && seed.and_then(|seed| as_endpoint(seed, &self.sources)) == track.source
         {
             return Ok(newest);
         }
-        feed.oldest(newest).await.ok_or_else(|| SyncError::Wrong(format!(
+        feed.oldest(newest).await.ok_or_else(|| FollowError::Settings(format!(
             "{} does not show where it begins; give the first changeset with --from or in {IRAP_CURSOR} (the newest is {newest})",
             track.feed.name
         )))
@@ -128,7 +129,7 @@ impl Follower {
         track: &Track,
         wants: &Wants,
         number: Option<usize>,
-    ) -> Result<(usize, Sent), SyncError> {
+    ) -> Result<(usize, Sent), FollowError> {
         let seed = self.seed_of(track)?;
         let start = [seed.clone(), self.options.from.map(|own| own.to_string())]
             .map(|own| own.map(|own| format!("{:016x}", fingerprint(&[&own]) as u64)));
@@ -159,7 +160,7 @@ impl Follower {
                 note.unseeded.push(track.feed.key());
                 replica.state.save()?;
             } else if start == [None, None] && note.unseeded.contains(&track.feed.key()) {
-                return Err(SyncError::Wrong(
+                return Err(FollowError::Settings(
                     "its seed was not finished; give --seed again, or --from to do without".into(),
                 ));
             }
@@ -220,7 +221,7 @@ impl Follower {
         number: usize,
         mut mark: Mark,
         base: Base<'_>,
-    ) -> Result<(usize, Sent), SyncError> {
+    ) -> Result<(usize, Sent), FollowError> {
         let (known, writer) = (replica.known(number)?, &replica.state.writer);
         let mut heap =
             Heap { staging: writer.stage(), shelves: Shelves::new(number), by_value: false };
@@ -258,7 +259,7 @@ async fn adopt(
     known: &Known,
     heap: &mut Heap,
     with_asides: bool,
-) -> Result<(), SyncError> {
+) -> Result<(), FollowError> {
     let asides = replica
         .asides
         .iter()
@@ -274,7 +275,7 @@ async fn adopt(
             {
                 return Ok(());
             }
-            heap.by_value |= store.is_remote() && usual_spelling(&triple[2]).is_some();
+            heap.by_value |= store.is_remote() && canonical_form(&triple[2]).is_some();
             heap.put(&triple, status)
         };
         store.read(&wants.sieve, take).await?;
@@ -288,7 +289,7 @@ fn sort_out(
     wants: &Wants,
     old: &Known,
     mut heap: Heap,
-) -> Result<Change, SyncError> {
+) -> Result<Change, FollowError> {
     let may_lack_found = !replica.target.is_remote() || replica.has_output();
     let (writer, shelves) = (&mut replica.state.writer, &old.shelves);
     let new = Known::new(writer.snapshot(&heap.staging.finish()?)?, shelves.clone());

@@ -3,10 +3,11 @@
 //! One commit saves a change with its cursor, and says that the change is owed. It is then sent to
 //! the target, and a second commit clears the debt. After a crash it is sent again.
 
+use super::error::FollowError;
 use super::feed::{ChangesetId, Gap, Seen};
 use super::pattern::Shape;
 use super::target::Location;
-use crate::graphs::SyncError;
+use crate::store::StoreError;
 use crate::store::disk::{self, Change, Manifest, Writer};
 use crate::system::slug;
 use serde::{Deserialize, Serialize};
@@ -119,20 +120,22 @@ impl Note {
     }
 
     /// As it is now, though another process may be at work.
-    pub fn read(folder: &Path) -> Result<Self, SyncError> {
+    pub fn read(folder: &Path) -> Result<Self, FollowError> {
         let manifest =
             if disk::is_store(folder) { Manifest::read(folder) } else { Ok(Manifest::default()) };
-        manifest.and_then(|own| Self::of(&own)).map_err(|error| SyncError::of_store(folder, &error))
+        manifest
+            .and_then(|own| Self::of(&own))
+            .map_err(|error| StoreError::new(folder, error).into())
     }
 }
 
 impl State {
-    pub fn open(folder: &Path) -> Result<Self, SyncError> {
+    pub fn open(folder: &Path) -> Result<Self, FollowError> {
         let open = || {
             let writer = Writer::open(folder)?;
             Ok(Self { note: Note::of(&writer.manifest)?, saved: writer.manifest.version, writer })
         };
-        open().map_err(|error| SyncError::of_store(folder, &error))
+        open().map_err(|error| StoreError::new(folder, error).into())
     }
 
     /// Whether its triples are those on disk, and the target has them.
@@ -141,13 +144,11 @@ impl State {
     }
 
     /// Commits the note, with any change of the triples.
-    pub fn save(&mut self) -> Result<(), SyncError> {
+    pub fn save(&mut self) -> Result<(), FollowError> {
         let note = serde_json::to_value(&self.note).map_err(io::Error::other)?;
         if note != self.writer.manifest.note || self.saved != self.writer.manifest.version {
             self.writer.manifest.note = note;
-            self.writer
-                .commit()
-                .map_err(|error| SyncError::of_store(self.writer.folder(), &error))?;
+            self.writer.commit().map_err(|error| StoreError::new(self.writer.folder(), error))?;
             self.saved = self.writer.manifest.version;
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! A store that is kept up to date: an embedded one, or one behind SPARQL Update.
 
 use super::Triple;
+use super::error::FollowError;
 use super::feed::Sieve;
 use super::known::ids_of;
 use super::pattern::Slot;
 use super::updates::Remote;
-use crate::graphs::SyncError;
 use crate::rdf::terms::graph_term;
 use crate::source::Sources;
-use crate::store::Dataset;
 use crate::store::disk::{self, DiskId, Manifest, Snapshot, Writer};
+use crate::store::{Dataset, StoreError};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, NamedNodeRef, Term};
 use std::fmt;
@@ -71,7 +71,7 @@ pub(super) struct Target {
 }
 
 /// Opens an embedded store, or makes it.
-pub(super) async fn writer(folder: &Path) -> Result<Writer, SyncError> {
+pub(super) async fn writer(folder: &Path) -> Result<Writer, FollowError> {
     let started = Instant::now();
     loop {
         match Writer::open(folder) {
@@ -80,7 +80,7 @@ pub(super) async fn writer(folder: &Path) -> Result<Writer, SyncError> {
             {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
-            opened => return opened.map_err(|error| SyncError::of_store(folder, &error)),
+            opened => return opened.map_err(|error| StoreError::new(folder, error).into()),
         }
     }
 }
@@ -94,17 +94,16 @@ impl Target {
         matches!(self.location, Location::Endpoint { .. })
     }
 
-    async fn remote(&self, query: &Url, update: &Url) -> Result<&Remote, SyncError> {
+    async fn remote(&self, query: &Url, update: &Url) -> Result<&Remote, FollowError> {
         self.remote
             .get_or_try_init(|| Remote::open(query, update, self.location.graph(), &self.sources))
             .await
     }
 
     /// When a load or a drop last emptied an embedded target's graph.
-    pub fn emptied(&self) -> Result<Option<u64>, SyncError> {
+    pub fn emptied(&self) -> Result<Option<u64>, FollowError> {
         let Location::Store { folder, .. } = &self.location else { return Ok(None) };
-        let manifest =
-            Manifest::read(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+        let manifest = Manifest::read(folder).map_err(|error| StoreError::new(folder, error))?;
         Ok(manifest.emptied.get(self.location.stored_graph().as_str()).copied())
     }
 
@@ -113,7 +112,7 @@ impl Target {
         &self,
         sieve: &Sieve,
         take: impl FnMut(Triple) -> io::Result<()>,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), FollowError> {
         match &self.location {
             Location::Store { folder, graph } if disk::is_store(folder) => {
                 if graph.is_none() && !Manifest::read(folder)?.loads.is_empty() {
@@ -143,7 +142,7 @@ impl Target {
         deleted: impl Iterator<Item = Triple>,
         inserted: impl Iterator<Item = Triple>,
         other_graphs: &[String],
-    ) -> Result<u64, SyncError> {
+    ) -> Result<u64, FollowError> {
         let mut changes =
             deleted.map(|own| (false, own)).chain(inserted.map(|own| (true, own))).peekable();
         match &self.location {
@@ -156,7 +155,7 @@ impl Target {
                     .chain(other_graphs.iter().map(|name| graph_term(name)))
                     .collect_vec();
                 change_store(writer(folder).await?, changes, &graphs)
-                    .map_err(|error| SyncError::of_store(folder, &error))
+                    .map_err(|error| StoreError::new(folder, error).into())
             }
             Location::Endpoint { query, update, .. } if changes.peek().is_some() => {
                 let remote = self.remote(query, update).await?;

@@ -3,12 +3,12 @@
 use super::Standing;
 use super::apply::Wants;
 use super::ask::Endpoint;
+use super::error::FollowError;
 use super::feed::{Address, Changeset, ChangesetId, Feed, Gap, Seen};
 use super::interest::Track;
 use super::known::Known;
 use super::replica::Replica;
 use super::state::Owed;
-use crate::graphs::SyncError;
 use crate::source::Sources;
 use std::sync::Arc;
 
@@ -75,7 +75,7 @@ impl Tracker {
 
     /// Goes back to the first changeset that has come late, if one has. All after it are then
     /// applied again, in their order.
-    pub async fn rewind(&mut self, feed: &Feed) -> Result<(), SyncError> {
+    pub async fn rewind(&mut self, feed: &Feed) -> Result<(), FollowError> {
         // The last one is read again in any case.
         let earlier = self.seen.split_last().map_or(&[][..], |(_, earlier)| earlier);
         let late = [feed.first_late(&self.gaps).await?, feed.first_grown(earlier).await?];
@@ -92,7 +92,7 @@ impl Tracker {
     }
 
     /// Takes what the feed has lacked so far for never published.
-    pub fn accept_gaps(&mut self, replicas: &mut [Option<Replica>]) -> Result<(), SyncError> {
+    pub fn accept_gaps(&mut self, replicas: &mut [Option<Replica>]) -> Result<(), FollowError> {
         let Some(replica) = &mut replicas[self.replica] else { return Ok(()) };
         replica.state.note.marks[self.mark].gaps.retain(|gap| !gap.skips_numbers());
         self.standing.note(&replica.state.note, self.mark);
@@ -115,8 +115,9 @@ impl Tracker {
             return;
         }
         let Some(replica) = &replicas[self.replica] else {
-            self.standing.error =
-                Some(SyncError::Failed("it has to wait for the change that failed".into()));
+            self.standing.error = Some(
+                FollowError::Target("it has to wait for the change that failed".into()).into(),
+            );
             return;
         };
         let expected = self.repeats.map_or(self.next, ChangesetId::next);
@@ -131,14 +132,18 @@ impl Tracker {
                     self.commit(replicas).await;
                 }
             }
-            Err(error) => self.standing.error = Some(error),
+            Err(error) => self.standing.error = Some(error.into()),
         }
     }
 
     /// Tells whether a commit is due.
-    async fn take(&mut self, changeset: &Changeset, replica: &Replica) -> Result<bool, SyncError> {
+    async fn take(
+        &mut self,
+        changeset: &Changeset,
+        replica: &Replica,
+    ) -> Result<bool, FollowError> {
         if let Some(last) = self.repeats.take().filter(|last| changeset.id > last.next()) {
-            return Err(SyncError::Failed(format!(
+            return Err(FollowError::Feed(format!(
                 "the feed no longer has {last}, so others before {0} may be gone too; begin again with --seed, or go on with --from {0}",
                 changeset.id
             )));
@@ -182,7 +187,9 @@ impl Tracker {
                 standing.sent.deleted += sent.deleted;
                 standing.note(&replica.state.note, self.mark);
             }
-            Err(error) => (self.standing.error, replicas[self.replica]) = (Some(error), None),
+            Err(error) => {
+                (self.standing.error, replicas[self.replica]) = (Some(error.into()), None)
+            }
         }
     }
 }

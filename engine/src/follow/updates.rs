@@ -2,11 +2,12 @@
 
 use super::Triple;
 use super::ask::Endpoint;
+use super::error::FollowError;
 use super::feed::Sieve;
-use crate::graphs::{Endpoints, Link, LogMode, LoginNames, SyncError};
-use crate::http::Failure;
-use crate::rdf::usual_spelling;
-use crate::source::{Sources, excerpt};
+use crate::graphs::{LogMode, RemoteStore, STORE_LOGIN_PREFIX, StoreEndpoints};
+use crate::http::Login;
+use crate::rdf::canonical_form;
+use crate::source::{Batches, Failure, Sources, excerpt};
 use itertools::Itertools;
 use oxigraph::model::{BlankNode, NamedNode, Term};
 use std::io;
@@ -26,7 +27,7 @@ const NOTHING: &str = "<urn:quadrat:none> <urn:quadrat:none> <urn:quadrat:none>"
 
 pub(super) struct Remote {
     reader: Endpoint,
-    link: Link,
+    link: RemoteStore,
     graph: Option<NamedNode>,
 }
 
@@ -44,7 +45,7 @@ impl Remote {
         update: &Url,
         graph: Option<&NamedNode>,
         sources: &Arc<Sources>,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, FollowError> {
         let reader = Endpoint::open(query.as_str(), sources);
         let is_virtuoso = reader.source.is_virtuoso().await.map_err(|failure| failure.at(query))?;
         let named = update
@@ -53,15 +54,15 @@ impl Remote {
             .find(|(key, _)| key == "default-graph-uri");
         let usual = is_virtuoso.then(|| NamedNode::new_unchecked(VIRTUOSO_GRAPH));
         let graph = graph.cloned().or(named.and_then(|own| NamedNode::new(own.1).ok())).or(usual);
-        let login = LoginNames::default().login().map_err(SyncError::Wrong)?;
-        let endpoints = Endpoints {
+        let login = Login::from_environment(STORE_LOGIN_PREFIX, &Default::default())?;
+        let endpoints = StoreEndpoints {
             query: query.clone(),
             update: update.clone(),
             is_virtuoso,
             login,
             patience: None,
         };
-        Ok(Self { reader, link: Link::new(endpoints, sources.clone()), graph })
+        Ok(Self { reader, link: RemoteStore::new(endpoints, sources.clone()), graph })
     }
 
     /// Hands over each triple that fits, and that an update could delete.
@@ -69,7 +70,7 @@ impl Remote {
         &self,
         sieve: &Sieve,
         mut take: impl FnMut(Triple) -> io::Result<()>,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), FollowError> {
         let label = |term: Term| match &term {
             Term::NamedNode(iri) => iri
                 .as_str()
@@ -91,15 +92,15 @@ impl Remote {
         self.graph.as_ref().map_or(text.into(), |graph| format!("GRAPH {graph} {{\n{text}}}"))
     }
 
-    fn refused(&self, why: impl std::fmt::Display) -> SyncError {
-        let Endpoints { query, update, is_virtuoso, .. } = &self.link.endpoints;
+    fn refused(&self, why: impl std::fmt::Display) -> FollowError {
+        let StoreEndpoints { query, update, is_virtuoso, .. } = &self.link.endpoints;
         let usual = if *is_virtuoso { "/sparql-auth" } else { "/update" };
         let hint = if query == update {
             format!(" (if updates go elsewhere, such as to {usual}, give targetUpdateURI)")
         } else {
             String::new()
         };
-        SyncError::Failed(format!("{update} did not take an update{hint}: {why}"))
+        FollowError::Target(format!("{update} did not take an update{hint}: {why}"))
     }
 
     /// Tells whether the answer is a web page.
@@ -122,7 +123,7 @@ impl Remote {
         &self,
         changes: &mut impl Iterator<Item = (bool, Triple)>,
         skips_refused: bool,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), FollowError> {
         let term = |term: &Term| match term {
             Term::BlankNode(node) => format!("<{SKOLEM}{}>", node.as_str()),
             other => other.to_string(),
@@ -130,7 +131,7 @@ impl Remote {
         let line = |(is_inserted, triple): (bool, Triple)| Line {
             text: triple.iter().map(term).join(" "),
             is_inserted,
-            is_plain: usual_spelling(&triple[2]).is_none(),
+            is_plain: canonical_form(&triple[2]).is_none(),
         };
         let (size, mut bytes) =
             (if self.link.endpoints.is_virtuoso { VIRTUOSO_CHUNK } else { CHUNK }, 0);
@@ -160,7 +161,7 @@ impl Remote {
     }
 
     /// A query form answers any request with its page.
-    async fn check(&self, lines: &[Line]) -> Result<(), SyncError> {
+    async fn check(&self, lines: &[Line]) -> Result<(), FollowError> {
         let Some(line) = lines.iter().rfind(|line| line.is_plain) else { return Ok(()) };
         match self.link.solutions(&self.within(&line.text)).await {
             Ok(count) if (count > 0) == line.is_inserted => Ok(()),
@@ -170,9 +171,9 @@ impl Remote {
     }
 
     /// Gets past a limit of size, and finds the triple that is refused.
-    async fn send_in_halves(&self, lines: &[Line], skips_refused: bool) -> Result<(), SyncError> {
-        let mut pending = lines.chunks(lines.len().div_ceil(2)).rev().collect_vec();
-        while let Some(part) = pending.pop() {
+    async fn send_in_halves(&self, lines: &[Line], skips_refused: bool) -> Result<(), FollowError> {
+        let mut batches = Batches::halves_of(lines);
+        while let Some(part) = batches.next() {
             match (self.update(part).await, part) {
                 (Ok(_), _) => {}
                 (Err(failure), _) if !is_about_content(&failure) => {
@@ -185,13 +186,13 @@ impl Remote {
                         excerpt(&line.text)
                     );
                     if !skips_refused {
-                        return Err(SyncError::Failed(format!(
+                        return Err(FollowError::Target(format!(
                             "{message}; --skip-refused goes on without such triples"
                         )));
                     }
                     tracing::warn!("{message}");
                 }
-                _ => pending.extend(part.chunks(part.len().div_ceil(2)).rev()),
+                _ => batches.bisect(part),
             }
         }
         Ok(())

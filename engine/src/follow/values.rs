@@ -2,13 +2,13 @@
 
 use super::Triple;
 use super::known::{Ids, Known, ids_of};
-use crate::rdf::usual_spelling;
+use crate::rdf::canonical_form;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, Term};
 
 /// The same for a typed literal and for what a server gives back for it.
 pub(super) fn value_of(term: &Term) -> Option<Term> {
-    let Term::Literal(usual) = usual_spelling(term)? else { return None };
+    let Term::Literal(usual) = canonical_form(term)? else { return None };
     let number = usual
         .value()
         .parse::<f64>()
@@ -26,7 +26,7 @@ pub(super) fn value_of(term: &Term) -> Option<Term> {
 
 /// The same for all literals that a server may keep only one of, such as `1`, `1.0` and `true`.
 pub(super) fn kin_of(term: &Term) -> Option<String> {
-    let Term::Literal(usual) = usual_spelling(term)? else { return None };
+    let Term::Literal(usual) = canonical_form(term)? else { return None };
     let number =
         usual.value().parse::<f32>().ok().or(usual.value().parse::<bool>().ok().map(f32::from));
     Some(match number {

@@ -1,9 +1,10 @@
 //! Gets an input onto the disk, whole, with its checksums.
 
+use super::Progress;
+use super::error::GraphError;
 use super::inputs::Input;
-use super::{Progress, SyncError};
 use crate::http::{Caller, Request, Response, Spool};
-use crate::source::{NamedBy, Place, RDF_ACCEPT, Sources, announced_syntax};
+use crate::source::{Failure, NamedBy, Place, RDF_ACCEPT, Sources, announced_syntax};
 use crate::store::disk::Origin;
 use itertools::Itertools;
 use md5::Md5;
@@ -54,11 +55,11 @@ pub(super) async fn fetch(
     scratch: &Path,
     sources: &Sources,
     progress: Progress,
-) -> Result<Option<Fetched>, SyncError> {
+) -> Result<Option<Fetched>, GraphError> {
     let (mut base, mut syntax, mut etag) = (input.url.clone(), input.syntax, None);
     let scheme = input.url.split(':').next().unwrap_or_default().to_lowercase();
     if !["http", "https", "file"].contains(&scheme.as_str()) {
-        return Err(SyncError::Failed(format!(
+        return Err(GraphError::Download(format!(
             "{}: {scheme}:// addresses are not supported; use the server's https address, or download the file first",
             input.url
         )));
@@ -76,7 +77,7 @@ pub(super) async fn fetch(
         Place::File(own) => {
             let copied = File::open(&own).and_then(|mut file| io::copy(&mut file, &mut download));
             copied.map_err(|error| {
-                SyncError::Failed(format!("cannot read {}: {error}", own.display()))
+                GraphError::Download(format!("cannot read {}: {error}", own.display()))
             })?;
         }
         Place::Embedded(bytes) => download.write_all(bytes)?,
@@ -97,9 +98,9 @@ pub(super) async fn fetch(
                 let syntax = announced_syntax(response.header("content-type"));
                 Ok(Some((response.url.clone(), syntax, response.header("etag").map(String::from))))
             };
-            let sent = sources.client.send(&request, &Caller::default(), judge).await;
+            let sent = sources.client.send::<_, Failure>(&request, &Caller::default(), judge).await;
             let sent = sent.map_err(|failure| {
-                SyncError::Failed(format!("cannot download {}: {failure}", input.url))
+                GraphError::Download(format!("cannot download {}: {failure}", input.url))
             })?;
             let Some((mut last, announced, tag)) = sent else { return Ok(None) };
             crate::http::take_keys(&mut last);
@@ -107,10 +108,11 @@ pub(super) async fn fetch(
         }
     }
     progress(&format!("checking {}", input.url));
-    let origin = tokio::task::block_in_place(|| origin_of(&input.url, &path))
-        .map_err(|error| SyncError::Failed(format!("cannot read {}: {error}", path.display())))?;
+    let origin = tokio::task::block_in_place(|| origin_of(&input.url, &path)).map_err(|error| {
+        GraphError::Download(format!("cannot read {}: {error}", path.display()))
+    })?;
     if input.sha256.as_ref().is_some_and(|recorded| *recorded != origin.sha256) {
-        return Err(SyncError::Failed(format!(
+        return Err(GraphError::Download(format!(
             "{} is not what was loaded, by its checksum; leave out --dumps to copy the graph by queries",
             input.url
         )));

@@ -1,13 +1,15 @@
 //! Reads what `load` takes without keeping it: quad by quad, or as a store that does not last.
 
+use super::Progress;
+use super::error::GraphError;
 use super::fetch::fetch;
 use super::inputs::orders;
 use super::load::{Loader, Options};
 use super::provenance::Provenance;
-use super::{Progress, SyncError};
 use crate::rdf::Quads;
 use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
 use crate::source::{Locator, Sources};
+use crate::store::StoreError;
 use crate::store::disk::{self, Snapshot, Writer};
 use oxigraph::model::{NamedNode, Quad};
 use std::io;
@@ -31,7 +33,7 @@ pub async fn read_files(
     sources: &Arc<Sources>,
     progress: Progress,
     mut take: impl FnMut(Quad) -> io::Result<()>,
-) -> Result<(), SyncError> {
+) -> Result<(), GraphError> {
     for input in orders(&[name.into()], None, sources)?.iter().flat_map(|order| &order.inputs) {
         let Some(file) = fetch(input, None, scratch, sources, progress).await? else { continue };
         let reader = Reader { is_wary: true, ..file.reader(Tolerance::Statements, sources) };
@@ -39,7 +41,7 @@ pub async fn read_files(
         tokio::task::block_in_place(|| {
             file.read(&reader, &mut Taking(&mut take), &mut tally, progress)
         })
-        .map_err(|error| SyncError::Failed(format!("{}: {error}", input.url)))?;
+        .map_err(|error| GraphError::Load(format!("{}: {error}", input.url)))?;
         match tally {
             Tally { accepted: 0, .. } => tracing::warn!("{} has no triples", input.url),
             Tally { rejected: 0, .. } => {}
@@ -58,20 +60,21 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn store(folder: &Path) -> Result<Self, SyncError> {
-        let snapshot =
-            Snapshot::open(folder).map_err(|error| SyncError::of_store(folder, &error))?;
+    pub fn store(folder: &Path) -> Result<Self, StoreError> {
+        Self::on_disk(folder, Snapshot::open)
+    }
+
+    /// The store in `folder`, without the provenance of its loads.
+    pub fn data_of_store(folder: &Path) -> Result<Self, StoreError> {
+        Self::on_disk(folder, Snapshot::open_data)
+    }
+
+    fn on_disk(folder: &Path, open: fn(&Path) -> io::Result<Snapshot>) -> Result<Self, StoreError> {
+        let snapshot = open(folder).map_err(|error| StoreError::new(folder, error))?;
         Ok(Self { snapshot: snapshot.into(), _folder: None })
     }
 
-    /// Without the provenance of its loads.
-    pub fn data_of_store(folder: &Path) -> Result<Self, SyncError> {
-        let snapshot =
-            Snapshot::open_data(folder).map_err(|error| SyncError::of_store(folder, &error))?;
-        Ok(Self { snapshot: snapshot.into(), _folder: None })
-    }
-
-    pub fn of_quads(quads: Quads) -> Result<Self, SyncError> {
+    pub fn of_quads(quads: Quads) -> Result<Self, GraphError> {
         let folder = tempfile::tempdir()?;
         let mut writer = Writer::open(folder.path())?;
         let mut staging = writer.stage();
@@ -90,14 +93,14 @@ impl Opened {
         sources: &Arc<Sources>,
         tolerance: Tolerance,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, GraphError> {
         if let [name] = names
             && !Locator::is_iri(name)
             && disk::is_store(name.as_ref())
         {
-            return Self::store(name.as_ref());
+            return Ok(Self::store(name.as_ref())?);
         }
-        let failed = |error| SyncError::Failed(format!("cannot make a temporary store: {error}"));
+        let failed = |error| GraphError::Load(format!("cannot make a temporary store: {error}"));
         let folder = tempfile::tempdir().map_err(failed)?;
         let writer = Writer::open(folder.path()).map_err(failed)?;
         let mut loader = Loader::new(
@@ -111,7 +114,7 @@ impl Opened {
         for order in orders(names, graph, sources)? {
             for damage in loader.load(&order).await?.damage {
                 if tolerance != Tolerance::Lenient {
-                    return Err(SyncError::Failed(format!(
+                    return Err(GraphError::Load(format!(
                         "{damage}; `quadrat load` sets them aside and keeps the rest"
                     )));
                 }

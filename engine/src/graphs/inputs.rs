@@ -1,8 +1,9 @@
 //! From what a user names to the files that go into each graph.
 
-use super::{SyncError, read_yaml};
+use super::error::GraphError;
+use super::yaml::read_yaml;
 use crate::rdf::read::{files_in, is_dump_name, read_text_file, syntax_of_name};
-use crate::rdf::terms::{mend_iri, typed_iri};
+use crate::rdf::terms::{repair_iri, typed_iri};
 use crate::source::{Locator, NamedBy, Sources};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -54,13 +55,15 @@ struct Distribution {
 type Found = (Input, Option<NamedNode>);
 
 impl Input {
-    pub fn new(address: &str, named_by: NamedBy, sources: &Sources) -> Result<Self, SyncError> {
+    pub fn new(address: &str, named_by: NamedBy, sources: &Sources) -> Result<Self, GraphError> {
         let mut url = Url::parse(address.trim()).map_err(|error| {
-            SyncError::Wrong(format!("not a URL that starts with http:// or https:// ({error})"))
+            GraphError::Settings(format!(
+                "not a URL that starts with http:// or https:// ({error})"
+            ))
         })?;
         let had_login = sources.client.take_login(&mut url);
         let spelt = if had_login { url.as_str() } else { address.trim() };
-        let spelt = mend_iri(spelt).map_or(url.to_string(), NamedNode::into_string);
+        let spelt = repair_iri(spelt).map_or(url.to_string(), NamedNode::into_string);
         Ok(Self {
             syntax: syntax_of_name(url.path()),
             url: spelt,
@@ -91,22 +94,22 @@ fn is_yaml(path: &Path) -> bool {
     has_extension(path, &["yaml", "yml"])
 }
 
-fn graph_name(text: &str, file: &Path) -> Result<Option<NamedNode>, SyncError> {
+fn graph_name(text: &str, file: &Path) -> Result<Option<NamedNode>, GraphError> {
     let text = text.trim();
     typed_iri(text).map(Some).map_err(|error| {
-        SyncError::Wrong(format!(
+        GraphError::Settings(format!(
             "{}: the graph's name {text:?} is not an IRI ({error})",
             file.display()
         ))
     })
 }
 
-fn of_yaml(path: &Path, sources: &Sources) -> Result<Found, SyncError> {
+fn of_yaml(path: &Path, sources: &Sources) -> Result<Found, GraphError> {
     let Source { url, distribution: Distribution { content_url, encoding_format } } =
         read_yaml(path)?;
     let mut input = match Locator::is_iri(&content_url) {
         true => Input::new(&content_url, NamedBy::User, sources).map_err(|error| {
-            SyncError::Wrong(format!("{}: contentUrl: {error}", path.display()))
+            GraphError::Settings(format!("{}: contentUrl: {error}", path.display()))
         })?,
         false => Input::of_path(&path.with_file_name(content_url.trim())),
     };
@@ -118,7 +121,7 @@ fn of_yaml(path: &Path, sources: &Sources) -> Result<Found, SyncError> {
     Ok((input, graph_name(&url, path)?))
 }
 
-fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
+fn of_sd_name(name: &Path) -> Result<Option<Found>, GraphError> {
     let data = name.with_extension("");
     if !data.is_file() {
         tracing::warn!(
@@ -129,7 +132,7 @@ fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
         return Ok(None);
     }
     let text = read_text_file(name, 1 << 20)
-        .map_err(|error| SyncError::Wrong(format!("{}: {error}", name.display())))?;
+        .map_err(|error| GraphError::Settings(format!("{}: {error}", name.display())))?;
     // The tools that write such trees guess the extension, so the content decides.
     let syntax = syntax_of_name(&data.to_string_lossy())
         .filter(|own| matches!(own, RdfFormat::NTriples | RdfFormat::NQuads));
@@ -138,8 +141,8 @@ fn of_sd_name(name: &Path) -> Result<Option<Found>, SyncError> {
 
 /// In a tree with `.sd_name` files, only those count. Elsewhere, each source in YAML does, and
 /// each RDF file that none of them names.
-fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, SyncError> {
-    let files = files_in(folder, None).map_err(|error| SyncError::Wrong(error.to_string()))?;
+fn of_folder(folder: &Path, sources: &Sources) -> Result<Vec<Found>, GraphError> {
+    let files = files_in(folder, None).map_err(|error| GraphError::Settings(error.to_string()))?;
     if files.iter().any(|file| has_extension(file, &[SD_NAME])) {
         return files
             .iter()
@@ -171,7 +174,7 @@ pub fn orders(
     names: &[String],
     graph: Option<&NamedNode>,
     sources: &Sources,
-) -> Result<Vec<Order>, SyncError> {
+) -> Result<Vec<Order>, GraphError> {
     let mut orders = IndexMap::<NamedNode, Vec<Input>>::new();
     for name in names {
         let path = Path::new(name);
@@ -180,7 +183,7 @@ pub fn orders(
             () if Locator::is_iri(name) => vec![(Input::new(name, NamedBy::User, sources)?, None)],
             () if path.is_dir() => of_folder(path, sources)?,
             () if !path.exists() => {
-                return Err(SyncError::Wrong(format!("there is no file {name}")));
+                return Err(GraphError::Settings(format!("there is no file {name}")));
             }
             () if is_yaml(path) => vec![of_yaml(path, sources)?],
             () if has_extension(path, &[SD_NAME]) => Vec::from_iter(of_sd_name(path)?),
@@ -188,7 +191,7 @@ pub fn orders(
             () => vec![(Input::of_path(path), None)],
         };
         if found.is_empty() {
-            return Err(SyncError::Wrong(format!(
+            return Err(GraphError::Settings(format!(
                 "{name} has no RDF file, source in YAML or .sd_name file to load"
             )));
         }

@@ -1,11 +1,12 @@
 //! Loads files into a graph of the embedded store: all of them, or nothing.
 
+use super::Progress;
+use super::error::GraphError;
 use super::fetch::{Fetched, fetch};
 use super::inputs::Order;
 use super::parse::Intake;
 use super::provenance::Provenance;
 use super::publish::Target;
-use super::{Progress, SyncError};
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::{ReadError, Reader, Tally, Tolerance};
 use crate::source::{Sources, endpoint_url};
@@ -84,7 +85,7 @@ impl Loader {
     }
 
     /// Loads `order`, and sends it to the outside stores. It may wait for [`commit`](Self::commit).
-    pub async fn load(&mut self, order: &Order) -> Result<Outcome, SyncError> {
+    pub async fn load(&mut self, order: &Order) -> Result<Outcome, GraphError> {
         let graph = order.graph.as_str();
         let earlier_graphs = self.graphs_of(graph);
         let mut outcome = self.take_in(order).await?;
@@ -127,14 +128,14 @@ impl Loader {
             }
             self.is_dirty = true;
         }
-        if failures.is_empty() { Ok(outcome) } else { Err(SyncError::Failed(failures.join("; "))) }
+        if failures.is_empty() { Ok(outcome) } else { Err(GraphError::Load(failures.join("; "))) }
     }
 
     pub fn is_due(&self) -> bool {
         self.committed.elapsed() > COMMIT_PAUSE || !self.targets.is_empty()
     }
 
-    pub fn commit(&mut self) -> Result<(), SyncError> {
+    pub fn commit(&mut self) -> Result<(), GraphError> {
         if std::mem::take(&mut self.is_dirty) {
             self.writer.commit()?;
         }
@@ -162,7 +163,7 @@ impl Loader {
     }
 
     /// The files that have to be read, which is none if nothing has changed.
-    async fn changed(&self, order: &Order) -> Result<Vec<Fetched>, SyncError> {
+    async fn changed(&self, order: &Order) -> Result<Vec<Fetched>, GraphError> {
         let Options { appends, forces, .. } = self.options;
         let loads = self.loads_of(order.graph.as_str());
         let urls = |load: &Load| {
@@ -193,7 +194,7 @@ impl Loader {
         Ok(wanted)
     }
 
-    async fn take_in(&mut self, order: &Order) -> Result<Outcome, SyncError> {
+    async fn take_in(&mut self, order: &Order) -> Result<Outcome, GraphError> {
         let files = self.changed(order).await?;
         if files.is_empty() {
             let triples = self.loads_of(order.graph.as_str()).last().map_or(0, |load| load.triples);
@@ -203,7 +204,7 @@ impl Loader {
         outcome.inspect_err(|_| _ = self.writer.discard_staged())
     }
 
-    fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, SyncError> {
+    fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, GraphError> {
         let (graph, Options { appends, tolerance, .. }) = (&order.graph, self.options);
         let (mut staging, rejects) =
             (self.writer.stage(), NamedTempFile::new_in(self.writer.scratch())?);
@@ -232,7 +233,7 @@ impl Loader {
                     damage.push(format!("{}: {error}", file.origin.url));
                 }
                 Err(error) => {
-                    return Err(SyncError::Failed(format!("{}: {error}", file.origin.url)));
+                    return Err(GraphError::Load(format!("{}: {error}", file.origin.url)));
                 }
             }
             tallies.push(tally);
@@ -240,7 +241,7 @@ impl Loader {
         if let Some(first) =
             damage.first().filter(|_| tallies.iter().all(|tally| tally.accepted == 0))
         {
-            return Err(SyncError::Failed(first.clone()));
+            return Err(GraphError::Load(first.clone()));
         }
         drop(intake);
         let earlier = self.loads_of(graph.as_str());
@@ -255,7 +256,7 @@ impl Loader {
             };
             let is_all = tallies.iter().all(|tally| tally.accepted == 0);
             if !appends && (is_all && !earlier.is_empty() || earlier.iter().any(had_some)) {
-                return Err(SyncError::Failed(message));
+                return Err(GraphError::Load(message));
             }
             tracing::warn!("{message}");
             if is_all {

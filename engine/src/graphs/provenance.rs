@@ -121,7 +121,7 @@ impl Provenance {
             Placement::InGraph => Some(graph.clone()),
             Placement::Apart => {
                 let name = self.named(&format!("graph-prov/{}", without_http(graph.as_str())));
-                crate::rdf::terms::mend_iri(name.as_str())
+                crate::rdf::terms::repair_iri(name.as_str())
             }
             Placement::One => Some(self.named("graph-prov")),
             Placement::Into(graph) => Some(graph.clone()),

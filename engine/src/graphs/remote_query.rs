@@ -1,6 +1,6 @@
 //! The whole answer of an endpoint to a user's query.
 
-use super::SyncError;
+use super::error::GraphError;
 use super::fetch::origin_of;
 use super::inputs::Input;
 use super::provenance::Provenance;
@@ -76,6 +76,7 @@ pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
         body,
         variables: in_scope(pattern),
         is_grouped: algebra::is_grouped(pattern),
+        has_order_by: algebra::has_order_by(pattern),
         ..Select::default()
     };
     if let GraphPattern::Slice { length, .. } = pattern {
@@ -97,7 +98,11 @@ pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
             );
             let names = ["quadrat_s", "quadrat_p", "quadrat_o"];
             (
-                Select { prologue: select.prologue, ..Select::new(body, &names, true) },
+                Select {
+                    prologue: select.prologue,
+                    has_order_by: select.has_order_by,
+                    ..Select::new(body, &names, true)
+                },
                 vec![triple_of(names)],
             )
         }
@@ -117,9 +122,9 @@ pub async fn fetch(
     text: &str,
     query: Query,
     sources: &Arc<Sources>,
-) -> Result<Fetched, SyncError> {
+) -> Result<Fetched, GraphError> {
     let endpoint = Input::new(endpoint, NamedBy::User, sources)?.url;
-    let url = Url::parse(&endpoint).map_err(|error| SyncError::Wrong(error.to_string()))?;
+    let url = Url::parse(&endpoint).map_err(|error| GraphError::Settings(error.to_string()))?;
     let ((mut select, template), pattern) = (as_select(text, &query), pattern_of(&query));
     let (order, selected) = (order_of(pattern).to_vec(), select.variables.clone());
     let keys = order.iter().flat_map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| {
@@ -138,7 +143,7 @@ pub async fn fetch(
     let Selected { mut rows, is_paged, .. } = source.select(&select).await?;
     if let Some(term) = rows.iter().flatten().flatten().find(|term| !is_well_formed(*term)) {
         let term = term.to_string().escape_debug().take(200).collect::<String>();
-        return Err(SyncError::Failed(format!(
+        return Err(GraphError::Answer(format!(
             "the answer has a term that is not valid RDF, and so cannot be written whole: {term}"
         )));
     }
@@ -149,7 +154,7 @@ pub async fn fetch(
     let (dataset, base_iri) = (None, None);
     let query = match query {
         Query::Select { .. } if is_paged && !unselected.is_empty() && !is_widened => {
-            return Err(SyncError::Failed("the answer came in pages, which can be put in order only by what is selected; select what ORDER BY uses".into()));
+            return Err(GraphError::Answer("the answer came in pages, which can be put in order only by what is selected; select what ORDER BY uses".into()));
         }
         Query::Select { .. } => {
             let is_sorted_here = !order.is_empty() && (is_paged || unselected.is_empty());

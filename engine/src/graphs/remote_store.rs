@@ -1,16 +1,15 @@
 //! The requests to an outside store, with its login.
 
-use crate::http::{Caller, Failure, Kind, Method, Request, Response, Retries};
-use crate::rdf::terms::text_of;
-use crate::source::{Sources, excerpt, judge_rows};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use crate::http::{Caller, Login, Method, Request, Response, Retries};
+use crate::source::{Failure, FailureKind, ServerLimit, Sources, count_in, excerpt, judge_rows};
 use digest_auth::{AuthContext, WwwAuthenticateHeader};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
 
+/// The start of the names of the variables that hold the login.
+pub const STORE_LOGIN_PREFIX: &str = "QUADRAT_STORE";
 const LOGIN_HINT: &str = "the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)";
 
 /// Virtuoso's `log_enable`.
@@ -30,59 +29,18 @@ enum Scheme {
     Digest(WwwAuthenticateHeader),
 }
 
-pub enum Login {
-    None,
-    Password { user: String, password: String },
-    Token(String),
-}
-
-/// The names of the variables that hold a login, where they are not the usual ones.
-#[derive(Default)]
-pub struct LoginNames {
-    pub user: Option<String>,
-    pub user_env: Option<String>,
-    pub password_env: Option<String>,
-    pub token_env: Option<String>,
-}
-
-impl LoginNames {
-    /// A variable that is named has to be set. The usual ones may be.
-    pub fn login(&self) -> Result<Login, String> {
-        let read = |named: &Option<String>, usual: &str| match named {
-            Some(name) => std::env::var(name)
-                .map(Some)
-                .map_err(|_| format!("the environment variable {name} is not set")),
-            None => Ok(std::env::var(usual).ok().filter(|own| !own.is_empty())),
-        };
-        let user = match &self.user {
-            Some(user) => Some(user.clone()),
-            None => read(&self.user_env, "QUADRAT_STORE_USER")?,
-        };
-        let (password, token) = (
-            read(&self.password_env, "QUADRAT_STORE_PASSWORD")?,
-            read(&self.token_env, "QUADRAT_STORE_TOKEN")?,
-        );
-        match (user, password, token) {
-            (Some(user), Some(password), _) if self.token_env.is_none() => Ok(Login::Password { user, password }),
-            (_, _, Some(token)) => Ok(Login::Token(token)),
-            (None, None, _) => Ok(Login::None),
-            _ => Err("a login needs both a user and a password (QUADRAT_STORE_USER, QUADRAT_STORE_PASSWORD)".into()),
-        }
-    }
-}
-
 /// Where a store takes queries and updates.
-pub struct Endpoints {
+pub struct StoreEndpoints {
     pub query: Url,
     pub update: Url,
     pub is_virtuoso: bool,
-    pub login: Login,
+    pub login: Option<Login>,
     /// How long it may work on a request, in place of the usual time.
     pub patience: Option<Duration>,
 }
 
-pub struct Link {
-    pub endpoints: Endpoints,
+pub struct RemoteStore {
+    pub endpoints: StoreEndpoints,
     sources: Arc<Sources>,
     scheme: Mutex<Scheme>,
 }
@@ -93,24 +51,19 @@ fn form(query: &str) -> (&'static str, String) {
     (Request::form_type(query), body)
 }
 
-impl Link {
-    pub fn new(endpoints: Endpoints, sources: Arc<Sources>) -> Self {
+impl RemoteStore {
+    pub fn new(endpoints: StoreEndpoints, sources: Arc<Sources>) -> Self {
         sources.client.trust(&endpoints.update);
         Self { endpoints, sources, scheme: Mutex::default() }
     }
 
     fn authorization(&self, url: &Url) -> Option<String> {
-        let (user, password) = match &self.endpoints.login {
-            Login::None => return None,
-            Login::Token(token) => return Some(format!("Bearer {token}")),
-            Login::Password { user, password } => (user, password),
-        };
+        let login = self.endpoints.login.as_ref()?;
+        let Login::Password { user, password } = login else { return Some(login.authorization()) };
         match &mut *self.scheme.lock().unwrap_or_else(PoisonError::into_inner) {
             // A store that wants a digest is never sent the password itself.
             Scheme::NotYet => None,
-            Scheme::Basic => {
-                Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
-            }
+            Scheme::Basic => Some(login.authorization()),
             Scheme::Digest(challenge) => {
                 let context = AuthContext::new_post(
                     user,
@@ -145,7 +98,8 @@ impl Link {
         judge: impl Fn(&Response) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         // The first refusal tells the scheme, and a second may only be about a stale nonce.
-        let mut tries = if matches!(self.endpoints.login, Login::Password { .. }) { 3 } else { 1 };
+        let mut tries =
+            if matches!(self.endpoints.login, Some(Login::Password { .. })) { 3 } else { 1 };
         loop {
             request.headers =
                 Vec::from_iter(self.authorization(&request.url).map(|own| ("authorization", own)));
@@ -156,7 +110,7 @@ impl Link {
                         .header("content-type")
                         .filter(|own| own.starts_with("text/plain"))
                         .map(|_| excerpt(&String::from_utf8_lossy(&response.body)) + "; ");
-                    Err(response.status_failure(&(said.unwrap_or_default() + LOGIN_HINT)))
+                    Err(response.status_failure(&(said.unwrap_or_default() + LOGIN_HINT)).into())
                 }
                 _ => judge(response),
             };
@@ -191,7 +145,9 @@ impl Link {
     async fn send_change(&self, request: Request) -> Result<bool, Failure> {
         let judge = |response: &Response| match response.status {
             200..300 => Ok(response.header("content-type").is_some_and(|own| own.contains("html"))),
-            _ => Err(response.status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))),
+            _ => Err(response
+                .status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))
+                .into()),
         };
         self.send(request, judge).await
     }
@@ -209,7 +165,7 @@ impl Link {
     /// Falls back to `mode` if the update is too large for Virtuoso's log, and tells if it did.
     async fn update_or(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
         match self.update(update, LogMode::Usual).await {
-            Err(failure) if failure.message.contains("SR325") => {
+            Err(failure) if failure.server_limit() == Some(ServerLimit::TransactionLog) => {
                 let outcome = self.update(update, mode).await;
                 // Virtuoso keeps the mode for later requests.
                 self.update("DROP SILENT GRAPH <urn:quadrat:staging:none>", LogMode::Usual).await?;
@@ -251,9 +207,8 @@ impl Link {
                 judge_rows(response, &query)
             })
             .await?;
-        let count = rows.rows.first().and_then(|row| text_of(row.first()?.as_ref()?).parse().ok());
-        count.ok_or_else(|| {
-            Failure::new(Kind::Malformed, "the store's answer to a COUNT has no number")
+        count_in(&rows.rows).ok_or_else(|| {
+            Failure::new(FailureKind::Malformed, "the store's answer to a COUNT has no number")
         })
     }
 }

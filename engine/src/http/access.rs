@@ -1,8 +1,7 @@
 //! What it takes to reach a host: headers, logins, trusted roots and a proxy.
 
+use super::login::{Login, required_variable};
 use super::settings::HostSettings;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
@@ -32,8 +31,7 @@ impl Access {
     pub fn new(host: &str, settings: &HostSettings) -> Result<Self, SettingsError> {
         let fault = |key, message: String| SettingsError { host: host.into(), key, message };
         let from_env = |key, name: &String| {
-            std::env::var(name)
-                .map_err(|_| fault(key, format!("the environment variable {name} is not set")))
+            required_variable(name).map_err(|error| fault(key, error.to_string()))
         };
         let mut access = Self { insecure: settings.insecure, ..Self::default() };
         if settings.rate.is_some_and(|rate| !(1e-4..=1e6).contains(&rate)) {
@@ -49,13 +47,13 @@ impl Access {
         }
         if let Some(variable) = &settings.token_env {
             let token = from_env("tokenEnv", variable)?;
-            (access.set(AUTHORIZATION.as_str(), &format!("Bearer {token}")))
+            (access.set(AUTHORIZATION.as_str(), &Login::Token(token.clone()).authorization()))
                 .map_err(|e| fault("tokenEnv", e))?;
             access.secrets.push(token);
         }
         match (&settings.user, &settings.password_env) {
             (Some(user), Some(variable)) => {
-                access.log_in(user, &from_env("passwordEnv", variable)?)
+                access.log_in(user.clone(), from_env("passwordEnv", variable)?)
             }
             (None, None) => {}
             _ => return Err(fault("user", "`user` and `passwordEnv` go together".into())),
@@ -89,11 +87,11 @@ impl Access {
         Ok(())
     }
 
-    pub fn log_in(&mut self, user: &str, password: &str) {
-        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+    pub fn log_in(&mut self, user: String, password: String) {
+        let header = Login::Password { user, password: password.clone() }.authorization();
         // Base64 can always stand in a header.
-        let _ = self.set(AUTHORIZATION.as_str(), &format!("Basic {encoded}"));
-        self.secrets.push(encoded);
-        self.secrets.extend((!password.is_empty()).then(|| password.to_owned()));
+        let _ = self.set(AUTHORIZATION.as_str(), &header);
+        self.secrets.extend(header.rsplit(' ').next().map(String::from));
+        self.secrets.extend((!password.is_empty()).then_some(password));
     }
 }

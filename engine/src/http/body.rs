@@ -1,6 +1,6 @@
 //! Reads bodies with their size bounded, each one and all of them together.
 
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind};
 use super::message::Spool;
 use std::io::Write;
 use std::time::Duration;
@@ -26,12 +26,12 @@ impl Default for Room {
 pub(super) struct Body<'a> {
     pub bytes: Vec<u8>,
     /// Why it is not all.
-    pub broken: Option<Failure>,
+    pub broken: Option<HttpError>,
     places: Vec<SemaphorePermit<'a>>,
 }
 
-pub(super) fn timed_out(limit: Duration) -> Failure {
-    Failure::new(Kind::Timeout, format!("timed out: no whole answer within {limit:?}"))
+pub(super) fn timed_out(limit: Duration) -> HttpError {
+    HttpError::new(HttpErrorKind::Timeout, format!("timed out: no whole answer within {limit:?}"))
 }
 
 impl Spool {
@@ -41,25 +41,33 @@ impl Spool {
         response: &mut reqwest::Response,
         timeout: Duration,
         max_bytes: Option<usize>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), HttpError> {
         let (max_bytes, started) =
             (max_bytes.map_or(MAX_SPOOLED, |bytes| bytes as u64), Instant::now());
-        let too_large =
-            || Failure::new(Kind::TooLarge, format!("it is larger than {} MiB", max_bytes >> 20));
+        let too_large = || {
+            HttpError::new(
+                HttpErrorKind::TooLarge,
+                format!("it is larger than {} MiB", max_bytes >> 20),
+            )
+        };
         if response.content_length().is_some_and(|length| length > max_bytes) {
             return Err(too_large());
         }
-        let unwritable =
-            |error| Failure::new(Kind::File, format!("cannot keep the download: {error}"));
+        let unwritable = |error| {
+            HttpError::new(HttpErrorKind::File, format!("cannot keep the download: {error}"))
+        };
         let mut file =
             std::io::BufWriter::new(std::fs::File::create(&self.path).map_err(unwritable)?);
         let (host, mut size) = (super::host_name(response.url()), 0);
         loop {
             let chunk = tokio::time::timeout(timeout, response.chunk()).await;
             let chunk = chunk.map_err(|_| {
-                Failure::new(Kind::Timeout, format!("timed out: nothing came for {timeout:?}"))
+                HttpError::new(
+                    HttpErrorKind::Timeout,
+                    format!("timed out: nothing came for {timeout:?}"),
+                )
             })?;
-            let Some(chunk) = chunk.map_err(|error| Failure::from_network(&error, &host))? else {
+            let Some(chunk) = chunk.map_err(|error| HttpError::from_network(&error, &host))? else {
                 return file.flush().map_err(unwritable);
             };
             let before = size >> 20;
@@ -68,7 +76,7 @@ impl Spool {
                 return Err(too_large());
             } else if let Some(budget) = self.budget.filter(|&budget| started.elapsed() > budget) {
                 let message = format!("its download takes more than {budget:?} (`endpointBudget`)");
-                return Err(Failure::new(Kind::Budget, message));
+                return Err(HttpError::new(HttpErrorKind::Budget, message));
             } else if size >> 20 > before {
                 (self.progress)(&format!("{} MiB from {host}", size >> 20));
             }
@@ -93,7 +101,7 @@ impl Room {
                 Ok(Ok(Some(chunk))) => chunk,
                 Ok(Ok(None)) => break None,
                 Ok(Err(error)) => {
-                    break Some(Failure::from_network(&error, &super::host_name(response.url())));
+                    break Some(HttpError::from_network(&error, &super::host_name(response.url())));
                 }
                 Err(_) => break Some(timed_out(timeout)),
             };
@@ -101,7 +109,7 @@ impl Room {
             if size > max_bytes {
                 body.bytes.extend_from_slice(&chunk[..max_bytes - body.bytes.len()]);
                 let message = format!("the answer is larger than {} KiB", max_bytes >> 10);
-                break Some(Failure::new(Kind::TooLarge, message));
+                break Some(HttpError::new(HttpErrorKind::TooLarge, message));
             }
             while TIERS.get(body.places.len()).is_some_and(|&(from, _)| size > from) {
                 let waiting = Instant::now();

@@ -3,7 +3,7 @@
 use super::access::{Access, SettingsError};
 use super::body::{Body, Room, timed_out};
 use super::caller::Caller;
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind, RequestError};
 use super::guard;
 use super::host::Host;
 use super::message::{Request, Response};
@@ -98,7 +98,9 @@ impl Client {
         login.secrets.extend(keys.filter(|key| !key.is_empty()));
         if !url.username().is_empty() || url.password().is_some() {
             let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-            login.log_in(&decoded(url.username()), &decoded(url.password().unwrap_or_default()));
+            let (user, password) =
+                (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+            login.log_in(user.into(), password.into());
         } else if login.keys.is_empty() {
             return false;
         }
@@ -134,12 +136,12 @@ impl Client {
     }
 
     /// Sends `request` until `judge` accepts a response or finds a fault that will not pass.
-    pub async fn send<T>(
+    pub async fn send<T, E: RequestError>(
         &self,
         request: &Request,
         caller: &Caller,
-        judge: impl Fn(&Response) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+        judge: impl Fn(&Response) -> Result<T, E>,
+    ) -> Result<T, E> {
         let (mut retried, mut throttled) = (0, 0);
         loop {
             let failure = match self.follow(request, caller, &judge, throttled).await {
@@ -153,8 +155,8 @@ impl Client {
             if caller.time_left().is_zero() {
                 return Err(failure);
             }
-            if failure.kind == Kind::Throttled
-                && failure.status.is_some()
+            if failure.http_kind() == Some(HttpErrorKind::Throttled)
+                && failure.status().is_some()
                 && throttled < MAX_THROTTLED
             {
                 throttled += 1;
@@ -165,7 +167,10 @@ impl Client {
                     if caller.is_flaky.load(Ordering::Relaxed) { FLAKY_PATIENCE } else { 1 };
                 request.retries.times.unwrap_or(self.settings.retries * patience)
             } else if failure.is_unreached() {
-                let asked = request.retries.times.filter(|_| failure.kind == Kind::Refused);
+                let asked = request
+                    .retries
+                    .times
+                    .filter(|_| failure.http_kind() == Some(HttpErrorKind::Refused));
                 asked.unwrap_or(self.settings.retries.min(1))
             } else {
                 0
@@ -173,7 +178,9 @@ impl Client {
             let backoff =
                 (FIRST_BACKOFF * (1 << retried.min(4))).mul_f64(1.0 + fastrand::f64() / 4.0);
             let asked = request.retries.delay;
-            let wait = asked.filter(|_| !matches!(failure.kind, Kind::Dns | Kind::Tls));
+            let wait = asked.filter(|_| {
+                !matches!(failure.http_kind(), Some(HttpErrorKind::Dns | HttpErrorKind::Tls))
+            });
             let wait = wait.unwrap_or(backoff);
             if retried >= allowed || !caller.spend(wait) {
                 return Err(failure);
@@ -184,13 +191,13 @@ impl Client {
     }
 
     /// One try. The query survives each redirect but 303, which says where the answer is.
-    async fn follow<T>(
+    async fn follow<T, E: RequestError>(
         &self,
         request: &Request,
         caller: &Caller,
-        judge: &impl Fn(&Response) -> Result<T, Failure>,
+        judge: &impl Fn(&Response) -> Result<T, E>,
         throttled: u32,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, E> {
         let mut hop = request.clone();
         let mut moved_for_good = true;
         for _ in 0..=MAX_REDIRECTS {
@@ -227,23 +234,23 @@ impl Client {
             }
         }
         let message = format!("more than {MAX_REDIRECTS} redirects");
-        Err(Failure::new(Kind::HttpStatus, message).with_status(310))
+        Err(HttpError::new(HttpErrorKind::HttpStatus, message).with_status(310).into())
     }
 
     /// One request and its response, which `read` sees while the host's slot is still held.
-    async fn exchange<T>(
+    async fn exchange<T, E: RequestError>(
         &self,
         hop: &Request,
         first_url: &Url,
         caller: &Caller,
         throttled: u32,
-        read: impl FnOnce(Response) -> (Result<T, Failure>, Response),
-    ) -> Result<T, Failure> {
+        read: impl FnOnce(Response) -> (Result<T, E>, Response),
+    ) -> Result<T, E> {
         let (name, url) = (host_name(&hop.url), &hop.url);
         let timeout = hop.timeout.unwrap_or(self.settings.timeout);
         let allowed = timeout.min(caller.time_left());
         if allowed.is_zero() {
-            return Err(timed_out(timeout));
+            return Err(timed_out(timeout).into());
         }
         let (outgoing, secrets) = self.prepare(hop, first_url).await?;
         let port = url.port_or_known_default().unwrap_or_default();
@@ -266,7 +273,7 @@ impl Client {
 
         let deadline = pass.sent_at + allowed;
         let head = match timeout_at(deadline, outgoing.send()).await {
-            Ok(head) => head.map_err(|error| Failure::from_network(&error, &name)),
+            Ok(head) => head.map_err(|error| HttpError::from_network(&error, &name)),
             Err(_) => Err(timed_out(timeout)),
         };
         if self.settings.gives_up_ports {
@@ -300,16 +307,16 @@ impl Client {
         caller.note(&response);
         result.map_err(|mut failure| {
             let pause = response.retry_after();
-            if failure.kind == Kind::Throttled
+            if failure.http_kind() == Some(HttpErrorKind::Throttled)
                 || pause.is_some() && matches!(response.status, 429 | 503)
             {
                 caller.spend(host.throttle(pass.sent_at, pause, throttled));
             } else if response.status == 403
-                && (throttled > 0 || pause.is_some() || failure.message.contains("banned"))
+                && (throttled > 0 || pause.is_some() || failure.message_mut().contains("banned"))
             {
-                return host.ban();
+                return host.ban().into();
             }
-            failure.message = without(&secrets, &failure.message);
+            *failure.message_mut() = without(&secrets, failure.message_mut());
             failure
         })
     }
@@ -319,11 +326,11 @@ impl Client {
         &self,
         hop: &Request,
         first_url: &Url,
-    ) -> Result<(reqwest::RequestBuilder, Vec<String>), Failure> {
+    ) -> Result<(reqwest::RequestBuilder, Vec<String>), HttpError> {
         let url = &hop.url;
         if !matches!(url.scheme(), "http" | "https") {
             let message = format!("a {}: address cannot be fetched here", url.scheme());
-            return Err(Failure::new(Kind::Blocked, message));
+            return Err(HttpError::new(HttpErrorKind::Blocked, message));
         }
         let (named, hosts_named, login) = {
             let known = self.known();
@@ -356,7 +363,7 @@ impl Client {
         if let Some(path) = hop.upload.as_ref().filter(|_| hop.body.is_some()) {
             let file = tokio::fs::File::open(path)
                 .await
-                .map_err(|error| Failure::new(Kind::File, error.to_string()))?;
+                .map_err(|error| HttpError::new(HttpErrorKind::File, error.to_string()))?;
             outgoing = outgoing.body(file);
         }
         let mut secrets = Vec::new();

@@ -1,6 +1,6 @@
 //! Keeps addresses that come from servers and their data away from private networks.
 
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind};
 use super::settings::host_name;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -43,11 +43,11 @@ pub fn looks_private(url: &Url) -> bool {
     }
 }
 
-fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), Failure> {
+fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), HttpError> {
     match addresses.into_iter().find(|&address| !is_public(address)) {
         None => Ok(()),
-        Some(address) => Err(Failure::new(
-            Kind::Blocked,
+        Some(address) => Err(HttpError::new(
+            HttpErrorKind::Blocked,
             format!(
                 "{address} is a private address, and you did not name the host {host}; \
                  to allow it, list it under `hosts` in the config"
@@ -58,7 +58,7 @@ fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), 
 
 /// Refuses `url` if its host is, or resolves to, an address that is not public.
 /// A name that does not resolve passes: a proxy may know it.
-pub(super) async fn check(url: &Url) -> Result<(), Failure> {
+pub(super) async fn check(url: &Url) -> Result<(), HttpError> {
     let host = host_name(url);
     match url.host() {
         Some(Host::Ipv4(address)) => allow(&host, [address.into()]),

@@ -1,6 +1,6 @@
 //! One host's gate. Every request to the host passes it, whichever URL names the host.
 
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind};
 use super::settings::Limits;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
@@ -35,13 +35,13 @@ struct State {
     paused_until: Instant,
     /// When the latest requests left that the host did not throttle.
     admitted: VecDeque<Instant>,
-    given_up: Option<Failure>,
+    given_up: Option<HttpError>,
     ports: HashMap<u16, Port>,
 }
 
 enum Port {
     Replied,
-    Silent(u32, Failure),
+    Silent(u32, HttpError),
 }
 
 /// Leave to send one request.
@@ -107,7 +107,7 @@ impl Host {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn check(&self, port: u16) -> Result<(), Failure> {
+    fn check(&self, port: u16) -> Result<(), HttpError> {
         let state = self.state();
         match (&state.given_up, state.ports.get(&port)) {
             (Some(failure), _) | (_, Some(Port::Silent(SILENT_TRIES.., failure))) => {
@@ -118,7 +118,7 @@ impl Host {
     }
 
     /// Waits until a request may go to `port`. It also takes one of `all`, the run's slots.
-    pub async fn enter<'a>(&'a self, port: u16, all: &'a Semaphore) -> Result<Pass<'a>, Failure> {
+    pub async fn enter<'a>(&'a self, port: u16, all: &'a Semaphore) -> Result<Pass<'a>, HttpError> {
         let slot = self.slots.acquire().await.expect("never closed");
         let _turn = self.turn.lock().await;
         loop {
@@ -142,7 +142,7 @@ impl Host {
     }
 
     /// Notes whether `port` gave any HTTP reply.
-    pub fn note(&self, port: u16, silence: Option<&Failure>) {
+    pub fn note(&self, port: u16, silence: Option<&HttpError>) {
         let mut state = self.state();
         let known = match (silence, state.ports.get(&port)) {
             (None, _) | (_, Some(Port::Replied)) => Port::Replied,
@@ -164,7 +164,7 @@ impl Host {
         if pause > max_pause {
             let (name, seconds) = (&self.name, pause.as_secs());
             let message = format!("{name} asked for a pause of {seconds} s, so it was left alone");
-            state.given_up = Some(Failure::new(Kind::Throttled, message));
+            state.given_up = Some(HttpError::new(HttpErrorKind::Throttled, message));
             return pause;
         }
         // Requests that were already under way when the rate was set tell nothing new.
@@ -182,8 +182,8 @@ impl Host {
     }
 
     /// The host has banned us, so no more is sent to it.
-    pub fn ban(&self) -> Failure {
+    pub fn ban(&self) -> HttpError {
         let message = format!("{} has banned this client (status 403)", self.name);
-        self.state().given_up.insert(Failure::new(Kind::Throttled, message)).clone()
+        self.state().given_up.insert(HttpError::new(HttpErrorKind::Throttled, message)).clone()
     }
 }

@@ -1,6 +1,6 @@
 //! A request and its response.
 
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use std::path::PathBuf;
@@ -88,7 +88,7 @@ pub struct Response {
     pub headers: HeaderMap,
     pub body: Vec<u8>,
     /// Why `body` is not the whole body.
-    pub broken: Option<Failure>,
+    pub broken: Option<HttpError>,
 }
 
 impl Response {
@@ -97,7 +97,7 @@ impl Response {
     }
 
     /// The body of a document that came whole.
-    pub fn whole(&self) -> Result<&[u8], Failure> {
+    pub fn whole(&self) -> Result<&[u8], HttpError> {
         match (self.status, &self.broken) {
             (200 | 203, None) => Ok(&self.body),
             (200 | 203, Some(broken)) => Err(broken.clone()),
@@ -118,18 +118,18 @@ impl Response {
     }
 
     /// The failure that an error status stands for when nothing more is known.
-    pub fn status_failure(&self, detail: &str) -> Failure {
+    pub fn status_failure(&self, detail: &str) -> HttpError {
         let kind = match self.status {
-            429 => Kind::Throttled,
-            503 if self.retry_after().is_some() => Kind::Throttled,
-            408 | 504 | 524 => Kind::Timeout,
-            413 | 414 | 431 => Kind::TooLarge,
-            _ => Kind::HttpStatus,
+            429 => HttpErrorKind::Throttled,
+            503 if self.retry_after().is_some() => HttpErrorKind::Throttled,
+            408 | 504 | 524 => HttpErrorKind::Timeout,
+            413 | 414 | 431 => HttpErrorKind::TooLarge,
+            _ => HttpErrorKind::HttpStatus,
         };
         let reason = reqwest::StatusCode::from_u16(self.status).ok();
         let reason = reason.and_then(|status| status.canonical_reason()).unwrap_or("unknown");
         let colon = if detail.is_empty() { "" } else { ": " };
         let message = format!("HTTP status {} ({reason}){colon}{detail}", self.status);
-        Failure::new(kind, message).with_status(self.status)
+        HttpError::new(kind, message).with_status(self.status)
     }
 }

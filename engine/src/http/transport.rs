@@ -1,7 +1,7 @@
 //! The connection pools: one for each mix of trust, proxy and guard that is in use.
 
 use super::access::Access;
-use super::failure::{Failure, Kind};
+use super::error::{HttpError, HttpErrorKind};
 use super::guard::PublicOnly;
 use super::settings::{Settings, host_name};
 use reqwest::Certificate;
@@ -38,7 +38,7 @@ impl Transport {
         (key, access): (&str, &Access),
         guarded: bool,
         keep_alive: bool,
-    ) -> Result<reqwest::Client, Failure> {
+    ) -> Result<reqwest::Client, HttpError> {
         let tls = url.scheme() == "https" || access.proxy.is_some();
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (key.to_owned(), [tls, guarded, keep_alive]);
@@ -46,7 +46,7 @@ impl Transport {
             return Ok(pool.clone());
         }
         let pool = (self.build(access, tls, guarded, keep_alive)).map_err(|error| {
-            Failure::new(Kind::Tls, format!("cannot set up connections: {error}"))
+            HttpError::new(HttpErrorKind::Tls, format!("cannot set up connections: {error}"))
         })?;
         Ok(pools.entry(key).or_insert(pool).clone())
     }

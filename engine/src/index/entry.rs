@@ -6,11 +6,10 @@ use super::trace::Traces;
 use super::walk::{Shared, Walk};
 use super::{entry_graphs, functions};
 use crate::catalog::{Dataset, Entry, Skipped};
-use crate::federation::Context;
-use crate::http::{Failure, Kind};
+use crate::federation::{Context, FaultKind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
 use crate::rdf::Quads;
-use crate::source::{NamedBy, Select, Source, may_be_file};
+use crate::source::{Failure, FailureKind, NamedBy, Select, Source, may_be_file};
 use crate::store::Store;
 use crate::system::compute;
 use futures::future::join_all;
@@ -72,7 +71,11 @@ impl EntryRun {
 
     /// `failure`, which is that of a source and not of one rule.
     fn problem(&self, roots: &[AssetId], failure: Failure) -> Problem {
-        Problem::new(roots.first().map_or("", |&root| &self.plan().assets[root].iri), failure)
+        Problem::new(
+            roots.first().map_or("", |&root| &self.plan().assets[root].iri),
+            failure.kind,
+            &failure.message,
+        )
     }
 
     fn may_fetch(&self, entry: &Entry) -> bool {
@@ -126,7 +129,7 @@ impl EntryRun {
             (&self.indexer.context.sources, entry.endpoint.as_ref().expect("an endpoint"));
         let source = match self.indexer.options.skips_offline && entry.is_online == Some(false) {
             true => sources.closed(Failure::new(
-                Kind::Skipped,
+                FailureKind::Skipped,
                 "it was offline at its latest status check, and was not asked",
             )),
             false => sources.open_graphs(address, &entry.graphs),
@@ -153,7 +156,7 @@ impl EntryRun {
                 Err(failure)
                     if is_rdf
                         && failure.status.is_none()
-                        && matches!(failure.kind, Kind::File | Kind::TooLarge) =>
+                        && matches!(failure.kind, FailureKind::File | FailureKind::TooLarge) =>
                 {
                     return (file, room, started);
                 }
@@ -178,7 +181,13 @@ impl EntryRun {
         let is_out = |problem: &Problem| {
             matches!(
                 problem.kind,
-                Kind::Timeout | Kind::Budget | Kind::Incomplete | Kind::TooLarge | Kind::Refused
+                FaultKind::Source(
+                    FailureKind::Timeout
+                        | FailureKind::Budget
+                        | FailureKind::Incomplete
+                        | FailureKind::TooLarge
+                        | FailureKind::Refused
+                )
             )
         };
         let is_dead = first.summary.verdict == Verdict::Unreachable;

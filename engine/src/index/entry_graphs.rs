@@ -5,7 +5,7 @@ use super::summary::EndpointSummary;
 use crate::catalog::Entry;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::mend_iri;
+use crate::rdf::terms::repair_iri;
 use crate::sparql::Layout;
 use crate::store::Store;
 use itertools::Itertools;
@@ -25,14 +25,14 @@ pub(super) fn insert(
 ) {
     let (node, mut facts, mut description) = (expand(ENTRY), Quads::default(), Quads::default());
     let endpoint = match &summary.endpoint {
-        Some(url) => mend_iri(url),
+        Some(url) => repair_iri(url),
         None => entry.endpoint.as_ref().map(|_| entry.iri.clone()),
     };
     let endpoint_problems =
         summary.endpoint_problems.iter().map(|problem| &*problem.message).unique();
     facts.say(&node, "void:sparqlEndpoint", endpoint);
     facts.say(&node, "sd:name", entry.graphs.iter().cloned());
-    facts.say(&node, "void:dataDump", summary.dump.iter().filter_map(|url| mend_iri(url)));
+    facts.say(&node, "void:dataDump", summary.dump.iter().filter_map(|url| repair_iri(url)));
     facts.say(&node, "qd:leftOut", summary.left_out.iter().map(|note| Literal::from(&**note)));
     facts.say(&node, "qd:endpointProblem", endpoint_problems.map(Literal::from));
     facts.say(&node, "qd:partialCatalog", has_partial_catalog.then(|| Literal::from(true)));

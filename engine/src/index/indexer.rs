@@ -123,11 +123,10 @@ impl Indexer {
         options: Options,
         progress: Arc<dyn Progress>,
     ) -> Arc<Self> {
-        let names_logs = |text: &str| text.contains(":Logs") || text.contains("#Logs");
         let tracing = match plans
             .iter()
             .flat_map(|plan| plan.queries())
-            .any(|(_, q)| names_logs(&q.statement.text))
+            .any(|(_, query)| query.statement.mentions(LOGS))
         {
             _ if !options.keeps_traces => Tracing::Off,
             true => Tracing::InStore,

@@ -1,16 +1,17 @@
 //! A whole run, from its settings to its files.
 
+use super::error::RunError;
 use super::indexer::{Index, Indexer, Options, Progress};
 use super::running::Running;
 use super::shard::{Shard, Stamp, Terms, Whereabouts, fingerprint_of_entries, fingerprint_of_plan};
 use super::summary::{EndpointSummary, Problem, Summary};
 use crate::catalog::{Catalog, Entry};
-use crate::federation::{Context, INDEX_ENDPOINT};
-use crate::http::{self, Client, Failure, Kind};
-use crate::manifest::{Diagnostic, Phase, Plan, RuleSet, Severity};
+use crate::federation::{Context, FaultKind, INDEX_ENDPOINT};
+use crate::http::{self, Client};
+use crate::manifest::{Phase, Plan, RuleSet, Severity};
 use crate::query::Budget;
 use crate::rdf::write::IndexedQuads;
-use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
+use crate::source::{FailureKind, Journal, JournalMode, Locator, SourceSettings, Sources};
 use crate::store::Store;
 use crate::system::md5_hex;
 use itertools::Itertools;
@@ -55,34 +56,6 @@ pub struct Job {
     pub resilience: bool,
     /// Where to write the rules of each phase as JSON.
     pub manifest_json: [Option<PathBuf>; 3],
-}
-
-/// Why a run was not done.
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    /// The settings are wrong.
-    #[error("{0}")]
-    Setup(String),
-    #[error(transparent)]
-    Hosts(#[from] http::SettingsError),
-    #[error("the rules cannot run")]
-    Rules(Vec<Diagnostic>),
-    #[error("cannot fetch the catalog: {0}")]
-    Catalog(Failure),
-    #[error("another run is writing {0}")]
-    InUse(PathBuf),
-    #[error(
-        "{0} is damaged, or from a later version of quadrat; run without --resume and --replay to start again"
-    )]
-    State(PathBuf),
-    #[error("cannot write {0}: {1}")]
-    Write(PathBuf, io::Error),
-}
-
-impl RunError {
-    pub(super) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::Write(path.into(), error)
-    }
 }
 
 /// Runs `job`, and writes and gives its index and summary.
@@ -229,14 +202,12 @@ pub(super) async fn read_rules(
     for diagnostic in others {
         tracing::warn!("{diagnostic}");
         let kind = match diagnostic.severity {
-            Severity::Error => Kind::BrokenRule,
-            Severity::Missing => Kind::File,
+            Severity::Error => FaultKind::BrokenRule,
+            Severity::Missing => FailureKind::File.into(),
             _ => continue,
         };
         let message = diagnostic.to_string();
-        index
-            .problems
-            .insert(message.clone(), Problem::new(&diagnostic.rule, Failure::new(kind, message)));
+        index.problems.insert(message.clone(), Problem::new(&diagnostic.rule, kind, &message));
     }
     if fatal.is_empty() { Ok(plans) } else { Err(RunError::Rules(fatal)) }
 }
@@ -247,11 +218,11 @@ async fn read_endpoints(
     index: &mut Index,
 ) -> Result<Vec<Entry>, RunError> {
     let catalog = match &job.endpoints {
-        Endpoints::List(list) => Catalog::of_sources(list, sources).map_err(RunError::Setup)?,
+        Endpoints::List(list) => Catalog::of_sources(list, sources)?,
         Endpoints::Catalog(iri) => {
-            Catalog::read(iri, sources).await.map_err(|failure| match failure.kind {
-                Kind::File | Kind::Html => RunError::Setup(failure.message),
-                _ => RunError::Catalog(failure),
+            Catalog::read(iri, sources).await.map_err(|failure| match failure.is_bad_file() {
+                true => RunError::Setup(failure.message),
+                false => RunError::Catalog(failure),
             })?
         }
     };
@@ -259,9 +230,9 @@ async fn read_endpoints(
         tracing::warn!("{warning}");
         index
             .problems
-            .insert(warning.clone(), Problem::new(&catalog.iri, Failure::new(Kind::File, warning)));
+            .insert(warning.clone(), Problem::new(&catalog.iri, FailureKind::File, warning));
     }
-    catalog.require_datasets().map_err(RunError::Setup)?;
+    catalog.require_datasets()?;
     let output = Locator::iri_of_path(&job.output);
     let folder = output.rsplit_once('/').map_or("", |(folder, _)| folder);
     let holds_output = |input: &str| [&*output, folder].contains(&input.trim_end_matches('/'));

@@ -1,7 +1,8 @@
 //! Joins the outputs of a run's shards, and runs the post rules on the whole.
 
+use super::error::RunError;
 use super::indexer::{Index, Progress};
-use super::job::{Job, RunError, read_rules};
+use super::job::{Job, read_rules};
 use super::running::Running;
 use super::shard::{Stamp, fingerprint_of_plan};
 use super::summary::Summary;
@@ -49,7 +50,7 @@ impl Output {
             wrong(format!("cannot read {summary_name}, which has to lie beside {name}: {error}"))
         })?;
         let mut summary =
-            Summary::parse(&text).or_else(|why| wrong(format!("{summary_name} {why}")))?;
+            Summary::parse(summary_name, &text).or_else(|error| wrong(error.to_string()))?;
         match summary.shard.take() {
             Some(stamp) => Ok(Self { path: path.into(), summary, stamp }),
             None => wrong(format!("{name} is the output of a whole run, and not of `run --shard`")),

@@ -3,6 +3,7 @@
 mod chains;
 mod entry;
 mod entry_graphs;
+mod error;
 mod functions;
 mod indexer;
 mod inference;
@@ -17,10 +18,11 @@ mod summary;
 mod trace;
 mod walk;
 
+pub use error::RunError;
 pub use functions::NAMES as FUNCTIONS;
 pub use indexer::{Index, Indexer, Options, Progress};
-pub use job::{Endpoints, Job, RunError, run, run_only};
+pub use job::{Endpoints, Job, run, run_only};
 pub use merge::{Shards, merge};
-pub use shard::{Shard, Stamp, Whereabouts};
-pub use summary::{EndpointSummary, Problem, Summary, Verdict};
+pub use shard::{Shard, Whereabouts};
+pub use summary::{DamagedSummary, EndpointSummary, Problem, Summary, Verdict};
 pub use trace::LOGS;

@@ -1,11 +1,11 @@
 //! Writes an index to disk.
 
+use super::error::RunError;
 use super::indexer::Index;
-use super::job::RunError;
 use super::summary::Summary;
 use crate::rdf::write::TrigWriter;
 use crate::store::{Store, rocksdb};
-use crate::system::Draft;
+use crate::system::PendingFile;
 use serde::Serialize;
 use std::fs;
 use std::io::{self, Write};
@@ -31,8 +31,8 @@ impl Index {
         })
     }
 
-    fn draft(&self, path: &Path) -> Result<Draft, RunError> {
-        tokio::task::block_in_place(|| Draft::write(path, |file| self.write_trig(file)))
+    fn draft(&self, path: &Path) -> Result<PendingFile, RunError> {
+        tokio::task::block_in_place(|| PendingFile::write(path, |file| self.write_trig(file)))
             .map_err(RunError::writing(path))
     }
 
@@ -70,10 +70,10 @@ impl Index {
     }
 }
 
-pub(super) fn json_draft(path: &Path, value: &impl Serialize) -> Result<Draft, RunError> {
+pub(super) fn json_draft(path: &Path, value: &impl Serialize) -> Result<PendingFile, RunError> {
     let write = |file: &mut io::BufWriter<fs::File>| {
         serde_json::to_writer_pretty(&mut *file, value)?;
         writeln!(file)
     };
-    Draft::write(path, write).map_err(RunError::writing(path))
+    PendingFile::write(path, write).map_err(RunError::writing(path))
 }

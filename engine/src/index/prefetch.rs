@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 /// Rules of one endpoint that are scouted at once: enough to keep its host's slots full.
 const AHEAD: usize = 12;
 
-pub(super) struct Scout {
+pub(super) struct Prefetcher {
     shared: Arc<Shared>,
     /// Dropping them stops them.
     tasks: JoinSet<()>,
@@ -23,12 +23,12 @@ pub(super) struct Scout {
 struct Shared {
     plan: Arc<Plan>,
     context: Context,
-    /// The assets that a scout or the walk has taken on.
+    /// The assets that a prefetcher or the walk has taken on.
     taken: Vec<AtomicBool>,
     slots: Semaphore,
 }
 
-impl Scout {
+impl Prefetcher {
     pub fn new(plan: Arc<Plan>, context: Context) -> Self {
         let taken = plan.assets.iter().map(|_| AtomicBool::new(false)).collect();
         let slots = Semaphore::new(AHEAD);
@@ -57,7 +57,7 @@ impl Shared {
         let mut sure = Vec::new();
         self.collect(assets, &mut sure);
         Box::pin(async move {
-            futures::future::join_all(sure.into_iter().map(|id| self.scout(id))).await;
+            futures::future::join_all(sure.into_iter().map(|id| self.prefetcher(id))).await;
         })
     }
 
@@ -82,7 +82,7 @@ impl Shared {
         }
     }
 
-    async fn scout(&self, id: AssetId) {
+    async fn prefetcher(&self, id: AssetId) {
         let slot = self.slots.acquire().await;
         match &self.plan.assets[id].role {
             Role::Entry { test: Some(test), on_success, on_failure } => {

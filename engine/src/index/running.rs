@@ -1,7 +1,8 @@
 //! What a run and a merge both do around their phases: lock, journal and output.
 
+use super::error::RunError;
 use super::indexer::{Index, Indexer, Progress};
-use super::job::{Job, RunError};
+use super::job::Job;
 use super::output::json_draft;
 use super::shard::Stamp;
 use super::state::RunFolder;

@@ -1,6 +1,6 @@
 //! A run's working state, in the folder `X.run/` beside its output `X.trig`.
 
-use super::job::RunError;
+use super::error::RunError;
 use super::trace;
 use crate::manifest::Plan;
 use crate::source::{Journal, JournalMode};

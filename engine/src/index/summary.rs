@@ -2,8 +2,9 @@
 
 use super::shard::Stamp;
 use crate::catalog::{Entry, Skipped};
-use crate::http::{Failure, Kind, without_secrets};
-use crate::rdf::read::PACKINGS;
+use crate::federation::FaultKind;
+use crate::http::without_secrets;
+use crate::rdf::read::COMPRESSION_EXTENSIONS;
 use crate::source::Source;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -28,27 +29,30 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// Something that a rule could not do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Problem {
     /// The IRI of the rule, or of the file.
     pub rule: String,
-    pub kind: Kind,
+    /// What kind of trouble it was.
+    pub kind: FaultKind,
+    /// The reason in words.
     pub message: String,
 }
 
 impl Problem {
-    pub(super) fn new(rule: &str, failure: Failure) -> Self {
-        Self {
-            rule: without_secrets(rule),
-            kind: failure.kind,
-            message: without_secrets(&failure.message),
-        }
+    pub(super) fn new(rule: &str, kind: impl Into<FaultKind>, message: &str) -> Self {
+        Self { rule: without_secrets(rule), kind: kind.into(), message: without_secrets(message) }
     }
 }
 
+/// What came of running the rules on one endpoint or dataset.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct EndpointSummary {
+    /// The endpoint's or the file's URL, or the catalog's IRI for the dataset.
     pub url: String,
     /// What the catalog calls it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -62,13 +66,18 @@ pub struct EndpointSummary {
     /// Its endpoint, unless `url` is that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
+    /// The graphs of the endpoint to which the rules were restricted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub graphs: Vec<String>,
+    /// How far its figures can be trusted.
     pub verdict: Verdict,
+    /// The number of HTTP requests that were sent to it.
     pub requests: u64,
+    /// The time that its rules took.
     pub seconds: f64,
     /// Terms in its answers that were mended or are not valid RDF.
     pub odd_terms: usize,
+    /// The most rows that the endpoint gives in one answer, if an answer was seen to be cut.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_cap: Option<usize>,
     /// The dumps that were indexed.
@@ -80,6 +89,7 @@ pub struct EndpointSummary {
     /// Why its dumps were indexed in place of its endpoint.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub endpoint_problems: Vec<Problem>,
+    /// What could not be measured, and why.
     pub problems: Vec<Problem>,
     /// Of its entry in the catalog.
     #[serde(skip)]
@@ -114,14 +124,20 @@ impl EndpointSummary {
     }
 }
 
+/// What came of a run. The file `X.summary.json` beside the index `X.trig` holds the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Summary {
+    /// The version of the summary's format.
     pub format: u32,
+    /// When the run began, as an `xsd:dateTime`.
     pub started: String,
+    /// The time that the run took.
     pub seconds: f64,
     /// In the index, not counting the traces.
     pub quads: usize,
+    /// One entry for each endpoint or dataset that was indexed, in the catalog's order.
     pub endpoints: Vec<EndpointSummary>,
     /// The catalog's datasets that are in no entry.
     #[serde(default)]
@@ -132,11 +148,11 @@ pub struct Summary {
     /// Those of the run as a whole: broken rules, third parties, the catalog. Each stands once.
     pub problems: Vec<Problem>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shard: Option<Stamp>,
+    pub(crate) shard: Option<Stamp>,
 }
 
 impl Summary {
-    pub const FORMAT: u32 = 1;
+    pub(crate) const FORMAT: u32 = 1;
 
     /// How many datasets it accounts for. An entry for which the catalog names none counts as one.
     pub fn datasets(&self) -> usize {
@@ -149,19 +165,26 @@ impl Summary {
 
     /// `X.summary.json` for `X.trig`, packed or not.
     pub fn path_beside(index: &Path) -> PathBuf {
-        let is_packed = index.extension().is_some_and(|end| PACKINGS.iter().any(|own| end == *own));
+        let is_packed = index
+            .extension()
+            .is_some_and(|end| COMPRESSION_EXTENSIONS.iter().any(|own| end == *own));
         (if is_packed { index.with_extension("") } else { index.into() })
             .with_extension("summary.json")
     }
 
-    /// The error follows the file's name in a sentence.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
+    /// Parses the `text` of the file `name`.
+    pub(crate) fn parse(name: impl fmt::Display, text: &str) -> Result<Self, DamagedSummary> {
         let summary = serde_json::from_str::<Self>(text).ok();
         summary
-            .filter(|own| own.format == Self::FORMAT)
-            .ok_or("is damaged, or from a later quadrat")
+            .filter(|summary| summary.format == Self::FORMAT)
+            .ok_or_else(|| DamagedSummary(name.to_string()))
     }
 }
+
+/// The file of this name is not a summary in the known format.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is damaged, or from a later quadrat")]
+pub struct DamagedSummary(String);
 
 /// To the millisecond.
 pub(super) fn seconds_since(start: std::time::Instant) -> f64 {

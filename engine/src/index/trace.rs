@@ -1,9 +1,9 @@
 //! The EARL trace of each query, for the graph `kgi:Logs`.
 
 use crate::http::without_secrets;
-use crate::manifest::vocabulary::KGI;
 use crate::manifest::{AssetId, Plan};
 use crate::rdf::Quads;
+use crate::rdf::prefixes::KGI;
 use crate::sparql::Binding;
 use crate::system::fingerprint;
 use oxigraph::model::vocab::xsd;

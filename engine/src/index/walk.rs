@@ -2,13 +2,14 @@
 
 use super::chains::{Allowance, Chains};
 use super::functions;
-use super::prefetch::Scout;
+use super::prefetch::Prefetcher;
 use super::summary::Problem;
 use super::trace::{self, Trace, Traces};
-use crate::federation::{self, Context, Fault, Outcome, Party};
-use crate::http::{Failure, Kind, without_secrets};
+use crate::federation::{self, Context, Fault, FaultKind, Outcome, Party};
+use crate::http::without_secrets;
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Action, AssetId, Plan, Role, Test};
+use crate::source::{Failure, FailureKind};
 use crate::store::Store;
 use crate::system::fingerprint;
 use futures::FutureExt;
@@ -32,12 +33,12 @@ impl Decision {
         match outcome.faults.first() {
             None if outcome.is_false => Self::Failed,
             None => Self::Passed,
-            Some(Fault { party: Party::Third(_), failure })
-                if failure.kind != Kind::NotRecorded =>
+            Some(Fault { party: Party::Third(_), kind, .. })
+                if *kind != FailureKind::NotRecorded =>
             {
                 Self::Failed
             }
-            Some(Fault { party: Party::Own, failure }) if failure.kind == Kind::Unsupported => {
+            Some(Fault { party: Party::Own, kind, .. }) if *kind == FailureKind::Unsupported => {
                 Self::Failed
             }
             Some(_) => Self::Unknown,
@@ -78,7 +79,7 @@ pub(super) struct Walk {
     plan: Arc<Plan>,
     context: Context,
     tracing: Tracing,
-    scout: Option<Scout>,
+    prefetcher: Option<Prefetcher>,
     done: Vec<bool>,
     /// What the manifests that have run leave to the end.
     finally: Vec<AssetId>,
@@ -108,7 +109,7 @@ impl Walk {
     ) -> Self {
         let is_remote = context.own.as_ref().is_some_and(|(_, source)| !source.is_local());
         Self {
-            scout: is_remote.then(|| Scout::new(plan.clone(), context.clone())),
+            prefetcher: is_remote.then(|| Prefetcher::new(plan.clone(), context.clone())),
             done: vec![false; plan.assets.len()],
             finally: Vec::new(),
             actions_run: 0,
@@ -143,8 +144,8 @@ impl Walk {
     /// Runs `assets`, which belong to `entry`.
     fn run<'a>(&'a mut self, assets: &'a [AssetId], entry: Option<AssetId>) -> BoxFuture<'a, ()> {
         async move {
-            if let Some(scout) = &mut self.scout {
-                scout.explore(assets);
+            if let Some(prefetcher) = &mut self.prefetcher {
+                prefetcher.explore(assets);
             }
             for &id in assets {
                 if !std::mem::replace(&mut self.done[id], true) {
@@ -192,7 +193,7 @@ impl Walk {
             faults.extend(outcome.faults);
         }
         let is_finding =
-            |fault: &Fault| fault.failure.kind == Kind::Unsupported && fault.party != Party::Rule;
+            |fault: &Fault| fault.kind == FailureKind::Unsupported && fault.party != Party::Rule;
         if decision != Decision::Passed {
             faults
                 .into_iter()
@@ -201,8 +202,9 @@ impl Walk {
         }
         if test.is_check && decision == Decision::Failed {
             let title = self.plan.assets[id].title.as_deref().unwrap_or("figures agree");
-            let failure = Failure::new(Kind::Inconsistent, format!("this check failed: {title}"));
-            self.report(id, Fault { party: Party::Own, failure });
+            let failure =
+                Failure::new(FailureKind::Inconsistent, format!("this check failed: {title}"));
+            self.report(id, Fault::new(Party::Own, failure));
         }
         decision
     }
@@ -247,7 +249,7 @@ impl Walk {
         for number in 0..action.updates.len() {
             faults.extend(self.execute((id, number), entry, context.clone()).await.faults);
         }
-        let is_runaway = |fault: &Fault| fault.failure.kind == Kind::Runaway;
+        let is_runaway = |fault: &Fault| fault.kind == FaultKind::Runaway;
         let written = self.store.len().saturating_sub(quads);
         if let Allowance::Solutions(_, last) = allowance
             && faults.iter().any(is_runaway)
@@ -266,10 +268,7 @@ impl Walk {
             chains.end(action);
         }
         let message = "this rule ends a chain whose output keeps multiplying, and those that would go on with it wrote nothing (`unlimitedChains`)";
-        self.report(
-            last,
-            Fault { party: Party::Rule, failure: Failure::new(Kind::Runaway, message) },
-        );
+        self.report(last, Fault::of_rule(FaultKind::Runaway, message));
     }
 
     async fn execute(
@@ -281,8 +280,8 @@ impl Walk {
         let plan = self.plan.clone();
         let (asset, started) = (&plan.assets[id], trace::now());
         let statement = &asset.queries()[number].statement;
-        if let Some(scout) = &self.scout {
-            scout.leave(id);
+        if let Some(prefetcher) = &self.prefetcher {
+            prefetcher.leave(id);
         }
         context.scope ^=
             fingerprint(&[context.endpoint.as_str(), &asset.iri, &format!("{id} {number}")]);
@@ -302,16 +301,15 @@ impl Walk {
             }
             _ => federation::test(statement, &mut self.store, &context).boxed().await,
         };
-        let ran_away = outcome.faults.iter().any(|fault| fault.failure.kind == Kind::Runaway);
+        let ran_away = outcome.faults.iter().any(|fault| fault.kind == FaultKind::Runaway);
         self.runaways = if ran_away { self.runaways + 1 } else { 0 };
         for notice in std::mem::take(&mut outcome.notices) {
-            if notice.failure.kind != Kind::Unsupported {
+            if notice.kind != FailureKind::Unsupported {
                 self.report(id, notice);
             }
         }
         if self.tracing != Tracing::Off {
-            let faults =
-                without_secrets(&outcome.faults.iter().map(|fault| &fault.failure).join("; "));
+            let faults = without_secrets(&outcome.faults.iter().join("; "));
             let info = if outcome.is_false {
                 Some("false".into())
             } else {
@@ -336,33 +334,33 @@ impl Walk {
         self.context.own.as_ref().is_some_and(|(_, source)| source.is_given_up())
     }
 
-    fn report(&mut self, id: AssetId, Fault { party, mut failure }: Fault) {
+    fn report(&mut self, id: AssetId, Fault { party, kind, message }: Fault) {
         let rule = &self.plan.assets[id].iri;
-        failure.message = without_secrets(&failure.message);
+        let mut problem = Problem::new(rule, kind, &message);
         let is_own = match &party {
             Party::Own => true,
             // What this endpoint's data made too much of is missing for this endpoint alone.
-            Party::Rule => matches!(failure.kind, Kind::Runaway | Kind::BadTerm),
+            Party::Rule => kind == FaultKind::Runaway || kind == FailureKind::BadTerm,
             Party::Third(_) => false,
         };
         if is_own && self.context.own.is_some() {
             // Once it is given up, every rule fails for the one reason.
             let is_repeat = |known: &Problem| {
-                known.message == failure.message && (self.is_given_up() || known.rule == *rule)
+                known.message == problem.message && (self.is_given_up() || known.rule == *rule)
             };
             if !self.problems.iter().any(is_repeat) {
-                self.problems.push(Problem::new(rule, failure));
+                self.problems.push(problem);
             }
             return;
         }
         let key = match party {
-            Party::Third(iri) if failure.kind == Kind::File => iri,
+            Party::Third(iri) if kind == FailureKind::File => iri,
             Party::Third(iri) => {
-                failure.message = format!("{iri}: {failure}");
+                problem.message = without_secrets(&format!("{iri}: {}", problem.message));
                 iri
             }
-            _ => format!("{rule} {}", failure.kind),
+            _ => format!("{rule} {kind}"),
         };
-        self.shared.push((without_secrets(&key), Problem::new(rule, failure)));
+        self.shared.push((without_secrets(&key), problem));
     }
 }

@@ -4,9 +4,8 @@ use super::diagnostic::{Diagnostic, Severity, SourceFile};
 use super::vocabulary::{
     ACTION, ENTRIES, FALLBACK, FINALLY, INCLUDE, ON_FAILURE, ON_SUCCESS, REQUIRED_ASSETS,
 };
-use crate::http::Failure;
 use crate::rdf::read::{Document, Tolerance, offset_of};
-use crate::source::{Locator, Sources};
+use crate::source::{Failure, Locator, Sources};
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -178,7 +177,7 @@ async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Documen
         }
         Some(error) => return Err(content.failure(error)),
     }
-    document.mend();
+    document.repair();
     let name = content.name();
     Ok((SourceFile { iri, name, text }, document, lacks_dot))
 }

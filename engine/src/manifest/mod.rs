@@ -12,7 +12,7 @@ pub mod vocabulary;
 
 pub use diagnostic::{Diagnostic, Severity, SourceFile};
 pub use query::Query;
-pub use rule_set::{Phase, RuleSet};
+pub use rule_set::{Phase, RuleSet, RuleSetError};
 
 use crate::source::Sources;
 use std::sync::Arc;

@@ -64,12 +64,19 @@ impl RuleSet {
         self.0.iter().all(Vec::is_empty)
     }
 
+    /// These rules, or the rule set `index` if there are none.
+    pub fn or_default(mut self, locator: &Locator) -> Result<Self, RuleSetError> {
+        if self.is_empty() {
+            self.add("file:///rules/index", locator)?;
+        }
+        Ok(self)
+    }
+
     /// Adds the rules of a folder: a path, a `file:` IRI, or a name under the root's `rules/`
     /// or among those that ship. A file is the manifest of the phase that its name says, or of
     /// the main one.
-    pub fn add(&mut self, name: &str, locator: &Locator) -> Result<(), String> {
-        let given =
-            if Locator::is_iri(name) { name.into() } else { Locator::iri_of_path(Path::new(name)) };
+    pub fn add(&mut self, name: &str, locator: &Locator) -> Result<(), RuleSetError> {
+        let given = Locator::iri_of_name(name);
         let named = Locator::iri_of_path(&Path::new("/rules").join(name));
         for folder in [&given, &named] {
             let root = |phase: Phase| {
@@ -93,11 +100,17 @@ impl RuleSet {
             return Ok(());
         }
         Err(match Path::new(name).is_dir() {
-            true => format!("the folder {name} has no _manifest.ttl"),
-            false => format!(
-                "there is no rule folder {name}; those that ship are: {}",
-                Locator::shipped_rules().join(", ")
-            ),
+            true => RuleSetError::NoManifest(name.into()),
+            false => RuleSetError::NotFound(name.into()),
         })
     }
+}
+
+/// Why the name that a user gave leads to no rules.
+#[derive(Debug, thiserror::Error)]
+pub enum RuleSetError {
+    #[error("the folder {0} has no _manifest.ttl")]
+    NoManifest(String),
+    #[error("there is no rule folder {0}; those that ship are: {shipped}", shipped = Locator::shipped_rules().join(", "))]
+    NotFound(String),
 }

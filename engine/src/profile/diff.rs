@@ -1,7 +1,7 @@
 //! What changed between two indexes. Only what both measured is compared.
 
 use super::figures::{Counted, Figures, TOTALS};
-use super::{Digest, Profile};
+use super::{IndexProfile, Profile};
 use crate::index::Verdict;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -172,9 +172,9 @@ impl EndpointDiff {
 }
 
 impl Diff {
-    pub fn new(old: &Digest<'_>, new: &Digest<'_>) -> Self {
+    pub fn new(old: &IndexProfile<'_>, new: &IndexProfile<'_>) -> Self {
         let mut doubtful = Vec::new();
-        let mut only_in = |one: &Digest<'_>, other: &Digest<'_>| {
+        let mut only_in = |one: &IndexProfile<'_>, other: &IndexProfile<'_>| {
             let routes = other.profiles.iter().map(|(url, profile)| (url, &profile.route));
             let known: HashSet<_> =
                 routes.flat_map(|(url, route)| route.datasets.iter().chain([url])).collect();

@@ -2,21 +2,25 @@
 
 mod about;
 pub mod diff;
+mod error;
 mod figures;
+mod files;
 mod quality;
 mod route;
 
 pub use about::About;
+pub use error::ProfileError;
 pub use figures::{Counted, Figures, TOTALS};
-pub use quality::{Dimension, Score};
+pub use files::{OutputFile, outputs_in, read_summary};
+pub use quality::Dimension;
 pub use route::Route;
 
 use crate::catalog::Skipped;
-use crate::federation::INDEX_ENDPOINT;
-use crate::http::Kind;
+use crate::federation::{FaultKind, INDEX_ENDPOINT};
 use crate::index::{LOGS, Summary, Verdict};
-use crate::manifest::vocabulary::KGI;
-use crate::rdf::terms::mend_iri;
+use crate::rdf::prefixes::KGI;
+use crate::rdf::terms::repair_iri;
+use crate::source::FailureKind;
 use crate::store::{Graph, Node, Store};
 use crate::system::md5_hex;
 use indexmap::IndexMap;
@@ -31,7 +35,7 @@ const OWN: &str = "urn:quadrat:index:";
 #[derive(Debug)]
 pub struct Gap {
     pub rule: Option<String>,
-    pub kind: Option<Kind>,
+    pub kind: Option<FaultKind>,
     pub message: String,
 }
 
@@ -54,7 +58,7 @@ pub struct Profile<'a> {
 }
 
 #[derive(Default)]
-pub struct Digest<'a> {
+pub struct IndexProfile<'a> {
     pub started: Option<Timestamp>,
     /// By URL, in that order.
     pub profiles: IndexMap<String, Profile<'a>>,
@@ -75,10 +79,10 @@ pub fn is_index_name(iri: &str) -> bool {
 /// The start of the names of `url`'s graphs, in which `IRI()` may have encoded a character.
 fn stem(url: &str) -> String {
     let stem = format!("{OWN}{url}");
-    mend_iri(&stem).map_or(stem, |iri| iri.into_string())
+    repair_iri(&stem).map_or(stem, |iri| iri.into_string())
 }
 
-impl<'a> Digest<'a> {
+impl<'a> IndexProfile<'a> {
     /// `summary` adds the endpoints of which the rules wrote nothing, and the kinds of the
     /// problems. It is ignored if it is that of another run.
     pub fn new(store: &'a Store, summary: Option<&Summary>) -> Self {
@@ -199,7 +203,8 @@ impl Profile<'_> {
 
     /// Whether some of the files that were measured, or of their statements, could not be read.
     pub fn has_damaged_files(&self) -> bool {
-        let is_of_file = |gap: &Gap| !self.route.dumps.is_empty() || gap.kind == Some(Kind::File);
+        let is_of_file =
+            |gap: &Gap| !self.route.dumps.is_empty() || gap.kind == Some(FailureKind::File.into());
         self.gaps.iter().any(is_of_file)
     }
 

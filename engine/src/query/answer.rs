@@ -11,7 +11,7 @@ use oxigraph::io::RdfFormat;
 use oxigraph::model::{GraphName, Triple, Variable};
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer};
 use siphasher::sip128::SipHasher13;
-use spareval::{QueryResults, QueryTripleIter};
+use spareval::{QueryResults, QuerySolution, QueryTripleIter};
 use spargebra::Query;
 use std::io::{self, Write};
 
@@ -20,6 +20,27 @@ use std::io::{self, Write};
 pub enum Format {
     Solutions(QueryResultsFormat),
     Rdf(RdfFormat),
+}
+
+/// The answer to a query.
+#[derive(Debug)]
+pub enum Answer {
+    /// The answer to a `SELECT`.
+    Solutions(Vec<QuerySolution>),
+    /// The answer to an `ASK`.
+    Boolean(bool),
+    /// The answer to a `CONSTRUCT` or a `DESCRIBE`, with each triple once.
+    Graph(Vec<Triple>),
+}
+
+impl Answer {
+    /// The solutions of a `SELECT`. Any other kind of query has none.
+    pub fn solutions(&self) -> &[QuerySolution] {
+        match self {
+            Self::Solutions(solutions) => solutions,
+            Self::Boolean(_) | Self::Graph(_) => &[],
+        }
+    }
 }
 
 fn distinct(triples: QueryTripleIter<'_>) -> impl Iterator<Item = io::Result<Triple>> {
@@ -85,6 +106,29 @@ impl<D: Dataset> Evaluation<D> {
                 write_quads(quads, syntax, out)
             }
             _ => Err(io::Error::other("that format cannot hold this kind of answer")),
+        })
+    }
+
+    /// The answer to `query`, in memory.
+    pub fn collect(self, query: Query) -> io::Result<Answer> {
+        self.answer(query, |results, allows| {
+            Ok(match results {
+                QueryResults::Boolean(value) => Answer::Boolean(value),
+                QueryResults::Solutions(solutions) => Answer::Solutions(
+                    solutions
+                        .zip(1..)
+                        .map(|(solution, count)| {
+                            allows(count).and(solution.map_err(io::Error::other))
+                        })
+                        .try_collect()?,
+                ),
+                QueryResults::Graph(triples) => Answer::Graph(
+                    distinct(triples)
+                        .zip(1..)
+                        .map(|(triple, count)| allows(count).and(triple))
+                        .try_collect()?,
+                ),
+            })
         })
     }
 

@@ -4,18 +4,18 @@ use super::error::EvaluationError;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
-/// What all evaluations on a leash may hold together. Past it, those that hold much are stopped.
+/// What all evaluations on a cancellation may hold together. Past it, those that hold much are stopped.
 const SHARED_BYTES: isize = 2 << 30;
 const MUCH: isize = 16 << 20;
 static HELD: AtomicIsize = AtomicIsize::new(0);
 
 /// One end goes with an evaluation, and the other stays with who waits for it.
 #[derive(Clone, Default)]
-pub struct Leash(Arc<Shared>);
+pub struct Cancellation(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    is_pulled: AtomicBool,
+    is_cancelled: AtomicBool,
     held: AtomicIsize,
 }
 
@@ -25,14 +25,14 @@ impl Drop for Shared {
     }
 }
 
-impl Leash {
+impl Cancellation {
     /// Stops the evaluation.
-    pub fn pull(&self) {
-        self.0.is_pulled.store(true, Relaxed);
+    pub fn cancel(&self) {
+        self.0.is_cancelled.store(true, Relaxed);
     }
 
-    pub fn is_pulled(&self) -> bool {
-        self.0.is_pulled.load(Relaxed)
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled.load(Relaxed)
     }
 
     /// Why an evaluation that now has `held` bytes is to stop, if it is.
@@ -44,6 +44,6 @@ impl Leash {
                 return Some(EvaluationError::Memory(held as usize));
             }
         }
-        self.is_pulled().then_some(EvaluationError::CalledOff)
+        self.is_cancelled().then_some(EvaluationError::Cancelled)
     }
 }

@@ -1,7 +1,7 @@
 //! Corese's ways with expressions, which existing rules rely on.
 
 use super::lexical_form;
-use crate::rdf::terms::{mend_iri, text_of};
+use crate::rdf::terms::{repair_iri, text_of};
 use crate::sparql::algebra::{Rewrite, call, operands_mut};
 use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
@@ -46,7 +46,9 @@ pub(super) fn with_functions(evaluator: QueryEvaluator) -> QueryEvaluator {
             let order = is_alike.then(|| text_of(&terms[0]).cmp(&text_of(&terms[1])))?;
             Some(Literal::from(order as i64).into())
         })
-        .with_custom_function(name(IRI), |terms| mend_iri(&text_of(terms.first()?)).map(Term::from))
+        .with_custom_function(name(IRI), |terms| {
+            repair_iri(&text_of(terms.first()?)).map(Term::from)
+        })
 }
 
 /// Rewrites a query so that a standard evaluator gives Corese's results.

@@ -12,7 +12,7 @@ pub enum EvaluationError {
     #[error("stopped at its budget of {} MiB", .0 >> 20)]
     Memory(usize),
     #[error("called off")]
-    CalledOff,
+    Cancelled,
     /// It says nothing about the query or the data.
     #[error("met a fault in the evaluator")]
     Panic,

@@ -1,16 +1,16 @@
 //! Evaluates a graph pattern over a store with Oxigraph's evaluator, within a budget.
 
 use super::budget::Budget;
-use super::cancellation::Leash;
+use super::cancellation::Cancellation;
 use super::dialect::{self, Dialect};
 use super::error::EvaluationError;
 use super::hooks::Hooks;
 use super::lexical_form::Spelling;
-use super::monitor::Watch;
+use super::monitor::Monitor;
 use super::plan;
 use super::sorting::Sorting;
 use super::view::View;
-use crate::rdf::{Rows, is_respelt};
+use crate::rdf::{Rows, is_non_canonical};
 use crate::sparql::algebra::{self, Rewrite};
 use crate::store::{Dataset, Store};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
@@ -44,9 +44,9 @@ pub struct Evaluation<D = Store> {
     /// Only the distinct solutions matter, so fewer copies of one may come, in any order.
     pub is_set: bool,
     /// For a query that is not to be trusted.
-    pub leash: Option<Leash>,
+    pub cancellation: Option<Cancellation>,
     tables: Tables,
-    has_odd_spelling: bool,
+    has_non_canonical_literal: bool,
 }
 
 impl Evaluation {
@@ -60,7 +60,7 @@ impl Evaluation {
 impl<D: Dataset> Evaluation<D> {
     pub fn new(store: Arc<D>, dialect: Dialect, budget: Budget) -> Self {
         Self {
-            has_odd_spelling: false,
+            has_non_canonical_literal: false,
             store,
             dialect,
             budget,
@@ -69,7 +69,7 @@ impl<D: Dataset> Evaluation<D> {
             base_iri: None,
             functions: Vec::new(),
             is_set: false,
-            leash: None,
+            cancellation: None,
             tables: Tables::default(),
         }
     }
@@ -97,8 +97,8 @@ impl<D: Dataset> Evaluation<D> {
             }),
             silent: false,
         };
-        self.has_odd_spelling =
-            self.has_odd_spelling || rows.rows.iter().flatten().flatten().any(is_respelt);
+        self.has_non_canonical_literal = self.has_non_canonical_literal
+            || rows.rows.iter().flatten().flatten().any(is_non_canonical);
         self.tables.0.push(Arc::new(rows));
         pattern
     }
@@ -142,8 +142,8 @@ impl<D: Dataset> Evaluation<D> {
         mut query: Query,
         take: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
     ) -> Result<T, EvaluationError> {
-        let spelling =
-            (self.has_odd_spelling || self.store.has_odd_spelling()).then(Spelling::default);
+        let spelling = (self.has_non_canonical_literal || self.store.has_non_canonical_literal())
+            .then(Spelling::default);
         let (Query::Select { pattern, dataset, .. }
         | Query::Construct { pattern, dataset, .. }
         | Query::Describe { pattern, dataset, .. }
@@ -159,10 +159,10 @@ impl<D: Dataset> Evaluation<D> {
             .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
         let evaluator = Sorting::of(inner).with_functions(evaluator);
         let mut hooks = Hooks::default();
-        self.leash.iter().for_each(|_| hooks.rewrite(inner));
+        self.cancellation.iter().for_each(|_| hooks.rewrite(inner));
         let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
         let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
-        let watch = Arc::new(Watch::new(budget, self.leash.clone()));
+        let watch = Arc::new(Monitor::new(budget, self.cancellation.clone()));
         let evaluator = hooks.with_functions(evaluator, &watch);
         let evaluate = || {
             let view =
@@ -206,7 +206,7 @@ impl<D: Dataset> Evaluation<D> {
 
     /// `None` if one is a blank node.
     fn named_graphs(&self) -> Option<Vec<NamedNode>> {
-        let watch = Watch::new(Budget::NONE, None);
+        let watch = Monitor::new(Budget::NONE, None);
         let view = View::new(&*self.store, self.dialect, self.dataset.as_ref(), &watch, None);
         let graphs = self.store.graphs().filter(|&graph| view.is_listed(graph));
         graphs.map(|graph| self.store.term(graph).into_owned().try_into().ok()).collect()

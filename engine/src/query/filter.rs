@@ -1,5 +1,6 @@
 //! A `FILTER` that is put to one solution at a time.
 
+use super::error::EvaluationError;
 use crate::rdf::terms::with_plain_tag;
 use crate::sparql::algebra::{Rewrite, call};
 use oxigraph::model::vocab::xsd;
@@ -72,12 +73,12 @@ impl Rewrite for AsWritten<'_> {
 }
 
 impl Filter {
-    pub fn new(expression: &Expression) -> Result<Self, String> {
+    pub fn new(expression: &Expression) -> Result<Self, EvaluationError> {
         let (mut expression, mut regexes, mut evaluator) =
             (expression.clone(), Regexes::default(), QueryEvaluator::new());
         regexes.rewrite_expression(&mut expression);
         for (number, regex) in regexes.0.into_iter().enumerate() {
-            let regex = regex?;
+            let regex = regex.map_err(EvaluationError::Query)?;
             evaluator = evaluator.with_custom_function(
                 NamedNode::new_unchecked(format!("{REGEX}{number}")),
                 move |terms| match terms {

@@ -4,7 +4,7 @@
 //! without doing that, the query is given a function to call.
 
 use super::error::EvaluationError;
-use super::monitor::{Watch, stop};
+use super::monitor::{Monitor, stop};
 use crate::rdf::terms::text_of;
 use crate::sparql::algebra::{Node, Rewrite, call};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
@@ -76,7 +76,11 @@ impl Rewrite for Hooks {
 }
 
 impl Hooks {
-    pub fn with_functions(&self, evaluator: QueryEvaluator, watch: &Arc<Watch>) -> QueryEvaluator {
+    pub fn with_functions(
+        &self,
+        evaluator: QueryEvaluator,
+        watch: &Arc<Monitor>,
+    ) -> QueryEvaluator {
         let length = |terms: &[Term]| terms.first().map_or(0, |term| text_of(term).len());
         let (watch, max_bytes) = (watch.clone(), watch.budget.bytes);
         let step = move |_: &[Term]| {

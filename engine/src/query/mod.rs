@@ -14,9 +14,9 @@ mod plan;
 mod sorting;
 mod view;
 
-pub use answer::Format;
+pub use answer::{Answer, Format};
 pub use budget::Budget;
-pub use cancellation::Leash;
+pub use cancellation::Cancellation;
 pub use dialect::{Dialect, coerces_argument};
 pub use error::EvaluationError;
 pub use evaluate::{Evaluation, Function};

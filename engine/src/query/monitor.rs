@@ -1,7 +1,7 @@
 //! The watch on one evaluation's time and memory.
 
 use super::budget::Budget;
-use super::cancellation::Leash;
+use super::cancellation::Cancellation;
 use super::error::EvaluationError;
 use crate::system::held_by_this_thread;
 use cpu_time::ThreadTime;
@@ -14,9 +14,9 @@ const STRIDE: u32 = 64;
 const LARGE_STEP: usize = 1 << 20;
 
 /// It is used by the thread that made it.
-pub(super) struct Watch {
+pub(super) struct Monitor {
     pub budget: Budget,
-    leash: Option<Leash>,
+    cancellation: Option<Cancellation>,
     started: Instant,
     cpu_started: Duration,
     held_at_start: isize,
@@ -30,11 +30,11 @@ pub(super) fn stop(error: EvaluationError) -> ! {
     std::panic::resume_unwind(Box::new(error))
 }
 
-impl Watch {
-    pub fn new(budget: Budget, leash: Option<Leash>) -> Self {
+impl Monitor {
+    pub fn new(budget: Budget, cancellation: Option<Cancellation>) -> Self {
         Self {
             budget,
-            leash,
+            cancellation,
             started: Instant::now(),
             cpu_started: ThreadTime::now().as_duration(),
             held_at_start: held_by_this_thread(),
@@ -48,7 +48,7 @@ impl Watch {
     fn is_out_of_time(&self) -> bool {
         let worked = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
         self.started.elapsed() > self.budget.time
-            && (self.leash.is_some() || worked() > self.budget.time)
+            && (self.cancellation.is_some() || worked() > self.budget.time)
     }
 
     /// Ends the evaluation if it is over its budget. One step can double a string.
@@ -64,7 +64,9 @@ impl Watch {
             stop(EvaluationError::Time(self.budget.time));
         } else if usize::try_from(held).is_ok_and(|held| held > self.budget.bytes) {
             stop(EvaluationError::Memory(self.budget.bytes));
-        } else if let Some(error) = self.leash.as_ref().and_then(|leash| leash.check(held)) {
+        } else if let Some(error) =
+            self.cancellation.as_ref().and_then(|cancellation| cancellation.check(held))
+        {
             stop(error);
         }
     }

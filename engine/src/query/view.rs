@@ -2,7 +2,7 @@
 
 use super::dialect::Dialect;
 use super::lexical_form::Spelling;
-use super::monitor::Watch;
+use super::monitor::Monitor;
 use super::plan::ranks::Rank;
 use crate::rdf::Dictionary;
 use crate::rdf::terms::with_plain_tag;
@@ -28,7 +28,7 @@ pub(super) struct View<'a, D: Dataset> {
     /// What those of them that are predicates stand for.
     ranks: RefCell<Ranks<D::Id>>,
     spelling: Option<Spelling>,
-    watch: &'a Watch,
+    watch: &'a Monitor,
 }
 
 impl<'a, D: Dataset> View<'a, D> {
@@ -36,7 +36,7 @@ impl<'a, D: Dataset> View<'a, D> {
         store: &'a D,
         dialect: Dialect,
         dataset: Option<&QueryDataset>,
-        watch: &'a Watch,
+        watch: &'a Monitor,
         spelling: Option<Spelling>,
     ) -> Self {
         let ids = |names: &Vec<NamedNode>| {

@@ -17,11 +17,11 @@ pub fn as_typed_literal(term: &Term) -> Option<&Literal> {
 }
 
 /// A typed literal as the evaluator spells it, and as many servers do.
-pub fn usual_spelling(term: &Term) -> Option<Term> {
+pub fn canonical_form(term: &Term) -> Option<Term> {
     as_typed_literal(term).map(|_| ExpressionTerm::from(term.clone()).into())
 }
 
 /// Whether the evaluator changes `term`.
-pub fn is_respelt(term: &Term) -> bool {
-    usual_spelling(term).is_some_and(|usual| usual != *term)
+pub fn is_non_canonical(term: &Term) -> bool {
+    canonical_form(term).is_some_and(|usual| usual != *term)
 }

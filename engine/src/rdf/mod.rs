@@ -8,6 +8,6 @@ mod rows;
 pub mod terms;
 pub mod write;
 
-pub use lexical_form::{as_typed_literal, is_respelt, usual_spelling};
+pub use lexical_form::{as_typed_literal, canonical_form, is_non_canonical};
 pub use quads::{DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, quad_of};
 pub use rows::{Row, Rows};

@@ -2,6 +2,9 @@
 
 use oxigraph::model::NamedNode;
 
+/// The namespace of IndeGx's vocabulary.
+pub const KGI: &str = "http://ns.inria.fr/kg/index#";
+
 pub const PREFIXES: [(&str, &str); 22] = [
     ("dcat", "http://www.w3.org/ns/dcat#"),
     ("dce", "http://purl.org/dc/elements/1.1/"),
@@ -9,7 +12,7 @@ pub const PREFIXES: [(&str, &str); 22] = [
     ("dqv", "http://www.w3.org/ns/dqv#"),
     ("earl", "http://www.w3.org/ns/earl#"),
     ("foaf", "http://xmlns.com/foaf/0.1/"),
-    ("kgi", "http://ns.inria.fr/kg/index#"),
+    ("kgi", KGI),
     ("owl", "http://www.w3.org/2002/07/owl#"),
     ("pav", "http://purl.org/pav/"),
     ("prov", "http://www.w3.org/ns/prov#"),

@@ -37,15 +37,6 @@ impl Rows {
         row.iter().flatten().any(Term::is_blank_node)
     }
 
-    /// Whether `rows` have a label like `b0`, as each answer does if its server counts anew.
-    pub fn have_first_label(rows: &[Row]) -> bool {
-        rows.iter().flatten().flatten().any(|term| {
-            let Term::BlankNode(node) = term else { return false };
-            let number = node.as_str().rsplit(|c: char| !c.is_ascii_digit()).next();
-            number.is_some_and(|number| number.parse().is_ok_and(|number: u8| number <= 1))
-        })
-    }
-
     /// Renames blank nodes so that they differ from those of any other `scope`.
     pub fn scope_blank_nodes(rows: &mut [Row], scope: u128) {
         for term in rows.iter_mut().flatten().flatten() {

@@ -29,7 +29,7 @@ pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
 
 /// `text` as an IRI, with the characters that an IRI cannot hold percent-encoded.
 /// `None` if it is relative, or wrong in a way that encoding does not mend.
-pub fn mend_iri(text: &str) -> Option<NamedNode> {
+pub fn repair_iri(text: &str) -> Option<NamedNode> {
     if let Ok(iri) = NamedNode::new(text) {
         return Some(iri);
     }
@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn mends_what_encoding_can_mend() {
-        let mended = |text| mend_iri(text).map(NamedNode::into_string);
+        let mended = |text| repair_iri(text).map(NamedNode::into_string);
         assert_eq!(mended("http://a/b c").unwrap(), "http://a/b%20c");
         assert_eq!(mended("http://a/{x}#1#2").unwrap(), "http://a/%7Bx%7D#1%232");
         assert_eq!(mended("http://a/5%/%20é ").unwrap(), "http://a/5%25/%20é%20");

@@ -2,7 +2,8 @@
 
 use super::lines::Item;
 use super::server::{Server, reason};
-use crate::http::{Failure, Kind, Method};
+use crate::http::Method;
+use crate::source::{Batches, Failure, FailureKind};
 use futures::{Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
@@ -66,58 +67,57 @@ impl Batcher {
 }
 
 impl Server {
-    async fn batch(&self, items: Vec<Item>) -> Result<Vec<(String, Fate)>, Failure> {
-        let (mut pending, mut fates) = (vec![(items, 0)], Vec::new());
-        while let Some((mut items, tries)) = pending.pop() {
-            let body = String::from_utf8_lossy(
-                &items.iter().map(|own| &own.lines[..]).collect::<Vec<_>>().concat(),
-            )
-            .into();
-            let replies = match self
-                .send::<Answer>(Method::POST, &["_bulk"], "", Some(("application/x-ndjson", body)))
-                .await
-            {
-                Err(failure) if failure.status == Some(413) => {
-                    match items.len() {
-                        1 => fates.push((items.remove(0).id, Fate::Refused(failure.message))),
-                        length => {
-                            pending.extend([(items.split_off(length / 2), tries), (items, tries)])
-                        }
-                    }
-                    continue;
-                }
-                answer => answer?.items,
-            };
-            if replies.len() != items.len() {
-                return Err(Failure::new(
-                    Kind::Malformed,
-                    format!("{} answered for {} of {} items", self.url, replies.len(), items.len()),
-                ));
-            }
-            let mut again = Vec::new();
-            for (item, mut reply) in items.into_iter().zip(replies) {
-                let (action, reply) = reply.pop_first().unwrap_or_default();
-                let fate = match (action == "delete", reply.status) {
-                    (_, 429 | 503) if tries < RETRIES => {
-                        again.push(item);
+    /// The server's reply to each of `items`, with the name of its action.
+    async fn post(&self, items: &[Item]) -> Result<Vec<(String, Reply)>, Failure> {
+        let lines = items.iter().map(|item| &item.lines[..]).collect::<Vec<_>>().concat();
+        let body = ("application/x-ndjson", String::from_utf8_lossy(&lines).into());
+        let replies = self.send::<Answer>(Method::POST, &["_bulk"], "", Some(body)).await?.items;
+        if replies.len() != items.len() {
+            let message =
+                format!("{} answered for {} of {} items", self.url, replies.len(), items.len());
+            return Err(Failure::new(FailureKind::Malformed, message));
+        }
+        Ok(replies.into_iter().map(|mut reply| reply.pop_first().unwrap_or_default()).collect())
+    }
+
+    async fn batch(&self, mut items: Vec<Item>) -> Result<Vec<(String, Fate)>, Failure> {
+        let mut fates = Vec::new();
+        for tries in 0.. {
+            let (mut batches, mut again) = (Batches::new(&items, usize::MAX), Vec::new());
+            while let Some(batch) = batches.next() {
+                let replies = match (self.post(batch).await, batch) {
+                    (Err(failure), [item]) if failure.status == Some(413) => {
+                        fates.push((item.id.clone(), Fate::Refused(failure.message)));
                         continue;
                     }
-                    (true, 200..300) => Fate::Deleted,
-                    (true, 404 | 409) => Fate::Left,
-                    (false, 200..300) => Fate::Written(reply.sequence),
-                    (_, status) => {
-                        Fate::Refused(format!("status {status}, {}", reason(&reply.error)))
+                    (Err(failure), _) if failure.status == Some(413) => {
+                        batches.bisect(batch);
+                        continue;
                     }
+                    (replies, _) => replies?,
                 };
-                fates.push((item.id, fate));
+                for (item, (action, reply)) in batch.iter().zip(replies) {
+                    let fate = match (action == "delete", reply.status) {
+                        (_, 429 | 503) if tries < RETRIES => {
+                            again.push(item.clone());
+                            continue;
+                        }
+                        (true, 200..300) => Fate::Deleted,
+                        (true, 404 | 409) => Fate::Left,
+                        (false, 200..300) => Fate::Written(reply.sequence),
+                        (_, status) => {
+                            Fate::Refused(format!("status {status}, {}", reason(&reply.error)))
+                        }
+                    };
+                    fates.push((item.id.clone(), fate));
+                }
             }
-            if !again.is_empty() {
-                tokio::time::sleep(
-                    (FIRST_PAUSE * (1 << tries)).mul_f64(1.0 + fastrand::f64() / 4.0),
-                )
-                .await;
-                pending.push((again, tries + 1));
+            if again.is_empty() {
+                break;
             }
+            let pause = FIRST_PAUSE * (1 << tries);
+            tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+            items = again;
         }
         Ok(fates)
     }

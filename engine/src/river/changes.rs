@@ -1,8 +1,8 @@
 //! What has changed at a source since a given time.
 
+use super::error::RiverError;
 use super::keys::Keys;
 use super::origin::Origin;
-use crate::graphs::SyncError;
 use crate::rdf::terms::{is_well_formed, text_of};
 use crate::sparql::algebra::certain;
 use crate::sparql::parse_query;
@@ -62,7 +62,7 @@ impl Time {
 }
 
 /// A group's inside, and whether it gives `?resource` a value.
-fn conditions(keys: &mut Keys, key: &'static str) -> Result<Option<(String, bool)>, SyncError> {
+fn conditions(keys: &mut Keys, key: &'static str) -> Result<Option<(String, bool)>, RiverError> {
     let Some(text) = keys.any_text(key)? else { return Ok(None) };
     let text = format!("{}\n", text.trim_start_matches('.'));
     let query = format!("SELECT * {{ {text} }}");
@@ -80,7 +80,7 @@ impl Watch {
         keys: &mut Keys,
         property: Option<NamedNode>,
         by_graph: bool,
-    ) -> Result<Option<Self>, SyncError> {
+    ) -> Result<Option<Self>, RiverError> {
         let is_sync = keys.choice("indexType", &["full", "sync"])? == Some("sync");
         let start = keys.text("startTime")?.map(|text| {
             Time::parse(&text).ok_or_else(|| {
@@ -115,7 +115,7 @@ impl Watch {
         &self,
         origin: &Origin,
         since: Option<Time>,
-    ) -> Result<Vec<(NamedNode, bool)>, SyncError> {
+    ) -> Result<Vec<(NamedNode, bool)>, RiverError> {
         let Self { property, conditions, .. } = self;
         let mut body = match &self.graph_conditions {
             None => format!("?resource {property} ?time . {conditions}"),

@@ -2,10 +2,11 @@
 
 use super::changes::Watch;
 use super::context;
+use super::error::RiverError;
 use super::keys::{Keys, parse_json};
 use super::origin::Question;
 use super::shape::Shape;
-use crate::graphs::{Input, SyncError};
+use crate::graphs::Input;
 use crate::rdf::prefixes::expand;
 use crate::rdf::terms::typed_iri;
 use crate::source::{Fetch, Locator, NamedBy, Place, Sources};
@@ -60,7 +61,7 @@ struct Reader<'a> {
 }
 
 /// It goes into URLs, where a comma or a star would mean other indexes.
-fn index_name(keys: &mut Keys, key: &'static str) -> Result<Option<String>, SyncError> {
+fn index_name(keys: &mut Keys, key: &'static str) -> Result<Option<String>, RiverError> {
     let is_bad = |name: &str| {
         name.len() > 200
             || name.starts_with(['_', '-', '+', '.'])
@@ -96,7 +97,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn text_at(&self, key: &str, name: &str) -> Result<String, SyncError> {
+    async fn text_at(&self, key: &str, name: &str) -> Result<String, RiverError> {
         let name = self.locate(name);
         let iri = if Locator::is_iri(&name) { name } else { Locator::iri_of_path(name.as_ref()) };
         let fetch = Fetch {
@@ -104,11 +105,11 @@ impl Reader<'_> {
             ..Fetch::by(NamedBy::User)
         };
         let text = self.sources.content(&iri, fetch).await.and_then(|content| content.text());
-        text.map_err(|failure| SyncError::reading(failure.at(self.keys.name(key))))
+        text.map_err(|failure| RiverError::Unreadable(failure.at(self.keys.name(key))))
     }
 
     /// `value`, unless it is JSON's text or place.
-    async fn json(&self, key: &str, value: Value) -> Result<Value, SyncError> {
+    async fn json(&self, key: &str, value: Value) -> Result<Value, RiverError> {
         match value.as_str().map(str::trim) {
             None => Ok(value),
             Some("") => Ok(json!({})),
@@ -117,7 +118,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn context(&mut self) -> Result<Map<String, Value>, SyncError> {
+    async fn context(&mut self) -> Result<Map<String, Value>, RiverError> {
         let (mut pending, mut terms, mut read) =
             (Vec::from_iter(self.keys.take("context")), Map::new(), 0);
         while let Some(value) = pending.pop() {
@@ -145,7 +146,7 @@ impl Reader<'_> {
         Ok(terms)
     }
 
-    async fn renames(&mut self) -> Result<IndexMap<String, Vec<String>>, SyncError> {
+    async fn renames(&mut self) -> Result<IndexMap<String, Vec<String>>, RiverError> {
         let mut names = IndexMap::new();
         for key in ["normMap", "normProp"] {
             if let Some(value) = self.keys.take(key) {
@@ -158,16 +159,16 @@ impl Reader<'_> {
         Ok(names)
     }
 
-    fn iri(&self, key: &str, text: &str) -> Result<NamedNode, SyncError> {
+    fn iri(&self, key: &str, text: &str) -> Result<NamedNode, RiverError> {
         typed_iri(text)
             .map_err(|why| self.keys.wrong(key, format!("{text:?} is not an IRI ({why})")))
     }
 
-    fn property(&mut self, key: &'static str) -> Result<Option<NamedNode>, SyncError> {
+    fn property(&mut self, key: &'static str) -> Result<Option<NamedNode>, RiverError> {
         self.keys.text(key)?.map(|text| self.iri(key, &text)).transpose()
     }
 
-    async fn shape(&mut self) -> Result<Shape, SyncError> {
+    async fn shape(&mut self) -> Result<Shape, RiverError> {
         let (names, defaults) = (self.renames().await?, self.keys.lists("normMissing")?);
         if let Some(name) = names
             .values()
@@ -219,7 +220,7 @@ impl Reader<'_> {
         })
     }
 
-    async fn questions(&mut self) -> Result<Vec<Question>, SyncError> {
+    async fn questions(&mut self) -> Result<Vec<Question>, RiverError> {
         let texts = self.keys.list("query")?.into_iter().flatten().zip(1..);
         let mut texts: Vec<_> =
             texts.map(|(text, number)| (format!("query {number}"), text)).collect();
@@ -232,7 +233,7 @@ impl Reader<'_> {
             .collect()
     }
 
-    fn endpoint(&mut self) -> Result<Option<Url>, SyncError> {
+    fn endpoint(&mut self) -> Result<Option<Url>, RiverError> {
         let Some(text) = self.keys.text("endpoint")? else { return Ok(None) };
         let url = Input::new(&text, NamedBy::User, self.sources)
             .ok()
@@ -254,9 +255,9 @@ impl River {
         folder: &Path,
         by_graph: bool,
         sources: &Sources,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, RiverError> {
         let content = sources.input(iri).await.and_then(|own| Ok((own.name(), own.text()?)));
-        let (name, text) = content.map_err(SyncError::reading)?;
+        let (name, text) = content.map_err(RiverError::Unreadable)?;
         let mut top = Keys::new(name.clone(), parse_json(&name, &text)?)?;
         let nested = top.take("syncReq").unwrap_or_default();
         let mut part = |key| top.take(key).or(nested.get(key).cloned());

@@ -2,6 +2,7 @@
 
 use super::bulk::{Batcher, Fate};
 use super::document::field_names;
+use super::error::RiverError;
 use super::fields::Fields;
 use super::harvest::{Key, key};
 use super::indexes::Found;
@@ -9,7 +10,6 @@ use super::ledger::{Ledger, Shelf, hash};
 use super::lines::{Item, each_item};
 use super::server::Server;
 use super::{Crop, Job, Report};
-use crate::graphs::SyncError;
 use crate::http::Method;
 use foldhash::{HashMap, HashSet};
 use futures::stream;
@@ -35,10 +35,10 @@ fn uuids(found: &[Found]) -> String {
 
 impl<'a> Delivery<'a> {
     /// It asks the server before the sources are, so that they are not troubled for nothing.
-    pub async fn open(job: &'a Job, server: &'a Server) -> Result<Self, SyncError> {
+    pub async fn open(job: &'a Job, server: &'a Server) -> Result<Self, RiverError> {
         let (index, found) = (&job.river.index, server.find(&job.river.index).await?);
         if found.is_empty() && job.river.is_update {
-            return Err(SyncError::Failed(format!(
+            return Err(RiverError::Delivery(format!(
                 "there is no index {index}, and updateDocuments only changes documents that are there"
             )));
         }
@@ -67,7 +67,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// The start of the last good run, ours or the Java river's.
-    pub async fn last_time(&self) -> Result<Option<Timestamp>, SyncError> {
+    pub async fn last_time(&self) -> Result<Option<Timestamp>, RiverError> {
         match &self.job.river.status_index {
             Some(index) if self.ledger.time.is_none() && !self.found.is_empty() => {
                 let status = self
@@ -89,7 +89,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// Whether the name is an alias of an index that this river made, and no one else has added to.
-    async fn is_alone(&self, found: &[Found]) -> Result<bool, SyncError> {
+    async fn is_alone(&self, found: &[Found]) -> Result<bool, RiverError> {
         let index = &self.job.river.index;
         let mut is_alone = matches!(found, [only] if only.maker.as_ref() == Some(&self.job.identity) && only.aliases == [index.as_str()]);
         if is_alone {
@@ -121,7 +121,7 @@ impl<'a> Delivery<'a> {
         index: &str,
         ledger: &mut Ledger,
         report: &mut Report,
-    ) -> Result<HashSet<Key>, SyncError> {
+    ) -> Result<HashSet<Key>, RiverError> {
         let (harvest, fields, index) =
             (crop.harvest.clone(), ledger.fields.clone(), index.to_owned());
         let (mut batcher, is_update) =
@@ -148,9 +148,9 @@ impl<'a> Delivery<'a> {
         Ok(building.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?)
     }
 
-    fn refuse_emptying(&self, had_some: bool) -> Result<(), SyncError> {
+    fn refuse_emptying(&self, had_some: bool) -> Result<(), RiverError> {
         match had_some && !self.job.forces {
-            true => Err(SyncError::Failed(format!(
+            true => Err(RiverError::Delivery(format!(
                 "the source has nothing, so the documents in {} are left; --force deletes them",
                 self.job.river.index
             ))),
@@ -164,7 +164,7 @@ impl<'a> Delivery<'a> {
         current: &HashSet<Key>,
         ledger: &mut Ledger,
         report: &mut Report,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), RiverError> {
         let (river, mut present, mut stale) = (&self.job.river, HashSet::default(), Vec::new());
         let fields = Vec::from_iter(river.cluster.as_ref().map(|_| "cluster_id"));
         self.server
@@ -189,7 +189,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// Saves what is about to be written, so that it is known for the river's even after a crash.
-    async fn announce(&self, crop: &Crop, ledger: &mut Ledger) -> Result<(), SyncError> {
+    async fn announce(&self, crop: &Crop, ledger: &mut Ledger) -> Result<(), RiverError> {
         let mut documents = HashMap::default();
         each_item(&crop.harvest, &ledger.fields, "", false, |item| {
             documents.insert(hash(&item.id), hash(item.document()));
@@ -208,7 +208,7 @@ impl<'a> Delivery<'a> {
         crop: &Crop,
         ledger: &mut Ledger,
         report: &mut Report,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let interrupted = ledger.intend(HashMap::default());
         self.announce(crop, ledger).await?;
@@ -230,7 +230,7 @@ impl<'a> Delivery<'a> {
         crop: &Crop,
         fields: Fields,
         report: &mut Report,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), RiverError> {
         let (shelf, uuid) = (self.shelf.of_updates(), uuids(&self.found));
         let mut updates = shelf.read(&uuid).await?;
         updates.fields = fields;
@@ -238,7 +238,7 @@ impl<'a> Delivery<'a> {
         outcome.and(shelf.write(&uuid, &updates).await)
     }
 
-    async fn in_place(&mut self, crop: &Crop, report: &mut Report) -> Result<(), SyncError> {
+    async fn in_place(&mut self, crop: &Crop, report: &mut Report) -> Result<(), RiverError> {
         let (mut ledger, river) = (std::mem::take(&mut self.ledger), &self.job.river);
         ledger.fields.admit(field_names(&crop.harvest));
         let outcome = match river.is_update {
@@ -257,12 +257,12 @@ impl<'a> Delivery<'a> {
         crop: &Crop,
         (name, uuid): &(String, String),
         report: &mut Report,
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), RiverError> {
         let (alias, mut ledger) = (&self.job.river.index, Ledger::default());
         ledger.fields.admit(field_names(&crop.harvest));
         let sent = self.write(crop, name, &mut ledger, report).await?;
         self.refuse_emptying(sent.is_empty() && !self.ledger.is_empty())?;
-        let kept = |why: String| Err(SyncError::Failed(format!("{why}; {alias} is as it was")));
+        let kept = |why: String| Err(RiverError::Delivery(format!("{why}; {alias} is as it was")));
         if report.failed > 0 && !self.found.is_empty() && !self.job.forces {
             return kept(
                 "--force puts the new index in place without the documents that were refused"
@@ -290,7 +290,7 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    pub async fn deliver(mut self, crop: &Crop, report: &mut Report) -> Result<(), SyncError> {
+    pub async fn deliver(mut self, crop: &Crop, report: &mut Report) -> Result<(), RiverError> {
         let (river, server) = (&self.job.river, self.server);
         let may_swap = river.watch.is_none() && !river.is_update;
         if self.found.is_empty() || may_swap && self.is_alone(&self.found).await? {

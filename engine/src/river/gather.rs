@@ -1,12 +1,14 @@
 //! Fills a harvest: the river's triples, and then what they point to.
 
 use super::config::River;
+use super::error::RiverError;
 use super::harvest::{Harvest, key};
 use super::origin::Origin;
 use super::shape::MAX_EMBEDDING;
 use super::spool::{Fact, Kind};
 use super::texts;
-use crate::graphs::{Progress, SyncError, read_files};
+use crate::graphs::{Progress, read_files};
+use crate::http::RequestError;
 use crate::source::Sources;
 use foldhash::HashSet;
 use futures::{StreamExt, stream};
@@ -33,7 +35,7 @@ impl<'a> Gatherer<'a> {
         river: &'a River,
         sources: &'a Arc<Sources>,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, RiverError> {
         let mut origins =
             Vec::from_iter(river.endpoint.as_ref().map(|url| Origin::endpoint(url, sources)));
         if let Some(name) = &river.store {
@@ -43,7 +45,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Every query and document. A subject may be in any of them, so one failure spoils all.
-    pub async fn everything(&self, harvest: Harvest) -> Result<Harvest, SyncError> {
+    pub async fn everything(&self, harvest: Harvest) -> Result<Harvest, RiverError> {
         let shared = Arc::new(Mutex::new(harvest));
         for (origin, question) in self.origins.iter().cartesian_product(&self.river.questions) {
             (self.progress)("running the queries");
@@ -74,13 +76,13 @@ impl<'a> Gatherer<'a> {
         harvest: &mut Harvest,
         resources: &[NamedNode],
         in_any_graph: bool,
-    ) -> Result<Vec<String>, SyncError> {
+    ) -> Result<Vec<String>, RiverError> {
         let fetch = async |batch: &[NamedNode]| {
             let mut triples = Vec::new();
             for origin in &self.origins {
                 triples.extend(origin.triples_of(batch, &[], in_any_graph).await?);
             }
-            Ok::<_, SyncError>(triples)
+            Ok::<_, RiverError>(triples)
         };
         let (mut failures, mut done) = (Vec::new(), 0);
         let mut batches = stream::iter(resources.chunks(BATCH))
@@ -88,8 +90,9 @@ impl<'a> Gatherer<'a> {
             .buffered(IN_FLIGHT)
             .boxed_local();
         while let Some((batch, whole)) = batches.next().await {
-            let mut triples = whole.clone().unwrap_or_default();
-            for one in batch.chunks(1).filter(|_| whole.is_err()) {
+            let is_refused = whole.is_err();
+            let mut triples = whole.unwrap_or_default();
+            for one in batch.chunks(1).filter(|_| is_refused) {
                 match fetch(one).await {
                     Ok(own) => triples.extend(own),
                     Err(error) if self.origins.iter().any(Origin::is_given_up) => {
@@ -109,7 +112,7 @@ impl<'a> Gatherer<'a> {
     fn objects(
         harvest: &Harvest,
         wanted: impl Fn(&Fact<'_>) -> bool,
-    ) -> Result<Vec<String>, SyncError> {
+    ) -> Result<Vec<String>, RiverError> {
         let mut objects = IndexSet::<String>::new();
         harvest.each_fact(|fact| {
             if !fact.text.is_empty() && wanted(fact) && !objects.contains(fact.text) {
@@ -131,7 +134,7 @@ impl<'a> Gatherer<'a> {
         subjects: &[NamedNode],
         properties: &[NamedNode],
         mut take: impl FnMut(&mut Harvest, Fact<'_>),
-    ) -> Result<(), SyncError> {
+    ) -> Result<(), RiverError> {
         let size = if properties.is_empty() { BATCH } else { LABEL_BATCH };
         for origin in &self.origins {
             let batches =
@@ -155,7 +158,11 @@ impl<'a> Gatherer<'a> {
     }
 
     /// An embedded resource is what the origins say of it, or else what was harvested.
-    async fn describe(&self, harvest: &mut Harvest, property: &NamedNode) -> Result<(), SyncError> {
+    async fn describe(
+        &self,
+        harvest: &mut Harvest,
+        property: &NamedNode,
+    ) -> Result<(), RiverError> {
         let mut asked = HashSet::default();
         for _ in 0..MAX_EMBEDDING {
             let predicate = harvest.predicates.get_index_of(property.as_str());
@@ -188,7 +195,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Tells whether a page may be there another time.
-    async fn pages(&self, harvest: &mut Harvest, property: &NamedNode) -> Result<bool, SyncError> {
+    async fn pages(&self, harvest: &mut Harvest, property: &NamedNode) -> Result<bool, RiverError> {
         let predicate = harvest.predicates.get_index_of(property.as_str());
         let addresses = Self::objects(harvest, |fact| {
             Some(fact.predicate) == predicate
@@ -210,7 +217,7 @@ impl<'a> Gatherer<'a> {
             match text {
                 Ok(text) => harvest.texts.put(&address, &text)?,
                 Err(failure) => {
-                    use crate::http::Kind::{Throttled, Timeout};
+                    use crate::source::FailureKind::{Throttled, Timeout};
                     may_pass |= failure.may_pass() || matches!(failure.kind, Timeout | Throttled);
                     tracing::warn!("there is no textContent from {address:?}: {failure}");
                 }
@@ -220,7 +227,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Gets what is embedded, the labels and the texts. Tells whether a text is missing only for now.
-    pub async fn complete(&self, harvest: &mut Harvest) -> Result<bool, SyncError> {
+    pub async fn complete(&self, harvest: &mut Harvest) -> Result<bool, RiverError> {
         harvest.error.take().map_or(Ok(()), Err)?;
         let shape = harvest.shape.clone();
         if let Some(property) = &shape.embed {

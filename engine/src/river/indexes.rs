@@ -2,7 +2,8 @@
 
 use super::document::{LANGUAGE, SORT_LABEL, SUGGEST};
 use super::server::Server;
-use crate::http::{Failure, Method};
+use crate::http::Method;
+use crate::source::Failure;
 use serde_json::{Value, json};
 
 /// A real index that a name leads to.
@@ -69,8 +70,11 @@ impl Server {
     /// It may be there already, by a request whose answer was lost or by another river.
     pub(super) async fn create(&self, name: &str, definition: Value) -> Result<(), Failure> {
         match self.call(Method::PUT, &[name], "", definition).await {
-            Err(failure) if !failure.message.contains("resource_already_exists") => Err(failure),
-            _ => Ok(()),
+            Err(failure) if failure.status == Some(400) => match self.get(&[name], "").await {
+                Ok(Some(found)) if found.get(name).is_some() => Ok(()),
+                _ => Err(failure),
+            },
+            created => created.map(drop),
         }
     }
 

@@ -3,9 +3,9 @@
 //! It is kept on the server, in a hidden index, under the data index's UUID. A document is the
 //! river's for as long as it has the sequence number that the river's write gave it.
 
+use super::error::RiverError;
 use super::fields::Fields;
 use super::server::{Hit, Server};
-use crate::graphs::SyncError;
 use crate::http::Method;
 use crate::system::fingerprint;
 use base64::Engine;
@@ -141,7 +141,7 @@ impl Shelf<'_> {
         format!("{:032x}-{number}", fingerprint(&[self.river, uuid]))
     }
 
-    pub async fn read(&self, uuid: &str) -> Result<Ledger, SyncError> {
+    pub async fn read(&self, uuid: &str) -> Result<Ledger, RiverError> {
         let (mut ledger, mut number, mut records) = (Ledger::default(), 0, 1);
         while number < records
             && let Some(found) =
@@ -158,7 +158,7 @@ impl Shelf<'_> {
                     .is_some()
             };
             let record = record.filter(is_read).ok_or_else(|| {
-                SyncError::Failed(format!(
+                RiverError::State(format!(
                     "the state in {} is damaged, or from a later quadrat",
                     self.index
                 ))
@@ -172,7 +172,7 @@ impl Shelf<'_> {
         Ok(ledger)
     }
 
-    pub async fn write(&self, uuid: &str, ledger: &Ledger) -> Result<(), SyncError> {
+    pub async fn write(&self, uuid: &str, ledger: &Ledger) -> Result<(), RiverError> {
         if self.server.get(&[&self.index], "").await?.is_none() {
             let settings = json!({"hidden": true, "auto_expand_replicas": "0-1"});
             let mappings = json!({"dynamic": false, "properties": {"river": {"type": "keyword"}, "uuid": {"type": "keyword"}}});

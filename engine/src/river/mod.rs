@@ -6,6 +6,7 @@ mod config;
 mod context;
 mod deliver;
 mod document;
+mod error;
 mod fields;
 mod gather;
 mod harvest;
@@ -20,9 +21,10 @@ mod spool;
 mod texts;
 
 pub use config::River;
+pub use error::RiverError;
 pub use server::Server;
 
-use crate::graphs::{Progress, SyncError};
+use crate::graphs::Progress;
 use crate::source::Sources;
 use crate::system::{lock, slug};
 use changes::Time;
@@ -98,7 +100,7 @@ impl Job {
         last_time: Option<Timestamp>,
         has_lost: impl Fn(&str) -> bool,
         report: &mut Report,
-    ) -> Result<Crop, SyncError> {
+    ) -> Result<Crop, RiverError> {
         // Sources often leave out the fraction of a second.
         let started = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let (river, mut qualifying) = (&self.river, None);
@@ -151,7 +153,7 @@ impl Job {
     }
 
     /// Writes the bulk API's lines. A sync knows no earlier run then, and deletes nothing.
-    pub async fn print(&self, mut out: impl Write, report: &mut Report) -> Result<(), SyncError> {
+    pub async fn print(&self, mut out: impl Write, report: &mut Report) -> Result<(), RiverError> {
         let (crop, mut fields, mut outcome) =
             (self.gather(None, |_| false, report).await?, Fields::default(), Ok(()));
         fields.admit(document::field_names(&crop.harvest));
@@ -172,13 +174,13 @@ impl Job {
         }
     }
 
-    pub async fn send(&self, server: &Server, report: &mut Report) -> Result<(), SyncError> {
+    pub async fn send(&self, server: &Server, report: &mut Report) -> Result<(), RiverError> {
         // A second run would clear away the first one's index, which is not yet in place.
         let place = format!("{} {} {}", server.url, self.river.index, self.identity);
         let lock =
             lock(&std::env::temp_dir().join(format!(".quadrat-{}.lock", slug("river", &place))));
         if matches!(lock, Ok(None)) {
-            return Err(SyncError::Failed("another run of this river is under way".into()));
+            return Err(RiverError::State("another run of this river is under way".into()));
         }
         let delivery = Delivery::open(self, server).await?;
         let crop =

@@ -1,16 +1,16 @@
 //! An endpoint or a store, and the queries that a river puts to it.
 
+use super::error::RiverError;
 use crate::graphs::remote_query::{as_select, triple_of, with_dataset};
-use crate::graphs::{Opened, Progress, SyncError};
-use crate::http::{Failure, Kind};
+use crate::graphs::{Opened, Progress};
 use crate::query::{Budget, Dialect, Evaluation};
 use crate::rdf::Row;
 use crate::rdf::read::Tolerance;
-use crate::source::{Batches, Drain, NamedBy, Select, Source, Sources};
+use crate::source::{BatchLimit, Drain, Failure, FailureKind, NamedBy, Select, Source, Sources};
 use crate::sparql::algebra::in_scope;
 use crate::sparql::parse_query;
 use crate::store::disk::UNNAMED;
-use crate::store::rocksdb;
+use crate::store::{JENA_IS_UNREADABLE, StoreError, StoreKind, rocksdb};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term, Variable};
 use spargebra::Query;
@@ -34,7 +34,7 @@ pub(super) enum Origin {
         source: Source,
         sources: Arc<Sources>,
         knows_graphs: OnceCell<bool>,
-        batches: Batches,
+        batches: BatchLimit,
     },
     Store {
         name: String,
@@ -88,7 +88,7 @@ impl Origin {
             source,
             sources: sources.clone(),
             knows_graphs: OnceCell::new(),
-            batches: Batches::default(),
+            batches: BatchLimit::default(),
         }
     }
 
@@ -97,16 +97,17 @@ impl Origin {
         name: &str,
         sources: &Arc<Sources>,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, RiverError> {
         let folder = Path::new(name);
-        crate::store::disk::check_not_jena(folder)
-            .map_err(|why| SyncError::Wrong(format!("tdbLocation: {why}")))?;
-        let store = match rocksdb::is_store(folder) {
-            true => Opened::of_quads(
-                rocksdb::read(folder).map_err(|error| SyncError::of_store(folder, &error))?,
+        let store = match StoreKind::of(folder) {
+            Some(StoreKind::Jena) => {
+                return Err(RiverError::Settings(format!("tdbLocation: {JENA_IS_UNREADABLE}")));
+            }
+            Some(StoreKind::Oxigraph) => Opened::of_quads(
+                rocksdb::read(folder).map_err(|error| StoreError::new(folder, error))?,
             )?,
-            false if crate::store::disk::is_store(folder) => Opened::data_of_store(folder)?,
-            false => {
+            Some(StoreKind::Embedded) => Opened::data_of_store(folder)?,
+            None => {
                 Opened::of(
                     &[name.into()],
                     Some(&UNNAMED.into_owned()),
@@ -137,7 +138,7 @@ impl Origin {
             }
             Self::Store { name, store } => {
                 let failed = |why: &dyn std::fmt::Display| {
-                    Failure::new(Kind::Unsupported, why.to_string()).at(name)
+                    Failure::new(FailureKind::Unsupported, why.to_string()).at(name)
                 };
                 // A drain does not mind repeats, and finding them would take memory.
                 select.distinct = false;
@@ -218,7 +219,7 @@ impl Origin {
             };
             match source.select(&select).await {
                 Ok(answer) => Ok(!answer.rows.is_empty()),
-                Err(failure) if failure.kind == Kind::Unsupported => Ok(false),
+                Err(failure) if failure.kind == FailureKind::Unsupported => Ok(false),
                 Err(failure) => Err(failure.at(url)),
             }
         };
@@ -235,7 +236,7 @@ impl Origin {
         properties: &[NamedNode],
         in_any_graph: bool,
     ) -> Result<Vec<[Term; 3]>, Failure> {
-        let (mut triples, whole) = (Vec::new(), Batches::default());
+        let (mut triples, whole) = (Vec::new(), BatchLimit::default());
         let batches = if let Self::Endpoint { batches, .. } = self { batches } else { &whole };
         for property in properties.iter().map(Some).pad_using(1, |_| None) {
             let (pattern, columns) = property

@@ -1,10 +1,8 @@
 //! Requests to OpenSearch or Elasticsearch.
 
-use crate::graphs::SyncError;
-use crate::http::{Caller, Client, Failure, Kind, Method, Request, Response};
-use crate::source::excerpt;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use super::error::RiverError;
+use crate::http::{Caller, Client, Login, Method, Request, Response};
+use crate::source::{Failure, FailureKind, excerpt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -42,28 +40,15 @@ pub(super) fn reason(error: &Value) -> String {
     excerpt(&parts.iter().filter_map(|own| own.as_str()).collect::<Vec<_>>().join(": "))
 }
 
-fn authorization() -> Result<Option<String>, SyncError> {
-    let read = |name: &str| {
-        std::env::var(format!("QUADRAT_SEARCH_{name}")).ok().filter(|own| !own.is_empty())
-    };
-    match (read("USER"), read("PASSWORD")) {
-        (Some(user), Some(password)) => {
-            Ok(Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))))
-        }
-        (None, None) => Ok(read("API_KEY")
-            .map(|key| format!("ApiKey {}", key.trim()))
-            .or(read("TOKEN").map(|token| format!("Bearer {}", token.trim())))),
-        _ => Err(SyncError::Wrong(
-            "a login needs both QUADRAT_SEARCH_USER and QUADRAT_SEARCH_PASSWORD".into(),
-        )),
-    }
-}
-
 impl Server {
     /// `client` is its own, so that no address in the data counts as named for being on its host.
-    pub fn new(mut url: Url, client: Client) -> Result<Self, SyncError> {
+    pub fn new(mut url: Url, client: Client) -> Result<Self, RiverError> {
         client.trust(&url);
-        let authorization = if client.take_login(&mut url) { None } else { authorization()? };
+        let login = match client.take_login(&mut url) {
+            true => None,
+            false => Login::from_environment("QUADRAT_SEARCH", &Default::default())?,
+        };
+        let authorization = login.as_ref().map(Login::authorization);
         Ok(Self { url, client, authorization, caller: Caller::default() })
     }
 
@@ -84,17 +69,19 @@ impl Server {
         self.client.share_login(&self.url, &url);
         let headers = Vec::from_iter(self.authorization.clone().map(|own| ("authorization", own)));
         let request = Request { method: Some(method), body, headers, ..Request::get(url, JSON) };
-        let judge = |response: &Response| match (response.status, &response.broken) {
-            (200..300, Some(broken)) => Err(broken.clone()),
+        let judge = |response: &Response| {
+            match (response.status, &response.broken) {
+            (200..300, Some(broken)) => Err(broken.clone().into()),
             (200..300, None) => serde_json::from_slice(&response.body).map_err(|_| {
-                Failure::new(Kind::Malformed, "its answer is not that of a search server")
+                Failure::new(FailureKind::Malformed, "its answer is not that of a search server")
             }),
             (401, _) => Err(response.status_failure(
                 "it refuses the login, or needs one (QUADRAT_SEARCH_USER, QUADRAT_SEARCH_PASSWORD)",
-            )),
+            ).into()),
             _ => Err(response.status_failure(&reason(
                 &serde_json::from_slice::<Value>(&response.body).unwrap_or_default()["error"],
-            ))),
+            )).into()),
+        }
         };
         self.client.send(&request, &self.caller, judge).await.map_err(|failure| {
             failure.at(format!("{}/{}", self.url.as_str().trim_end_matches('/'), path.join("/")))
@@ -172,7 +159,7 @@ impl Server {
         match total == Some(seen) {
             true => Ok(()),
             false => Err(Failure::new(
-                Kind::Incomplete,
+                FailureKind::Incomplete,
                 format!("{} did not list every document of {index}", self.url),
             )),
         }

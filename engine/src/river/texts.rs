@@ -1,8 +1,8 @@
 //! The pages that `indexTextFrom` names, which wait on disk for their documents.
 
 use super::harvest::{Key, key};
-use crate::http::{Caller, Failure, Kind, Request, Response};
-use crate::source::Sources;
+use crate::http::{Caller, Request, Response};
+use crate::source::{Failure, FailureKind, Sources};
 use foldhash::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -18,7 +18,8 @@ pub(super) struct Texts {
 
 /// The data chose `address`, so it cannot lead to a file or to a private host that the user did not name.
 pub(super) async fn fetch(address: &str, sources: &Sources) -> Result<String, Failure> {
-    let url = Url::parse(address).map_err(|_| Failure::new(Kind::Blocked, "it is not a URL"))?;
+    let url =
+        Url::parse(address).map_err(|_| Failure::new(FailureKind::Blocked, "it is not a URL"))?;
     let request = Request { max_bytes: Some(MAX_BYTES), ..Request::get(url, "text/*, */*;q=0.5") };
     let judge = |response: &Response| {
         let bytes = response.whole()?;

@@ -13,7 +13,7 @@ mod sparql;
 mod work;
 
 pub use guard::Access;
-pub use snapshot::Shelf;
+pub use snapshot::ServedData;
 
 use crate::query::Budget;
 use axum::extract::DefaultBodyLimit;
@@ -28,7 +28,7 @@ use tokio::net::TcpListener;
 const MAX_BODY: usize = 4 << 20;
 
 pub struct Service {
-    pub shelf: Shelf,
+    pub shelf: ServedData,
     pub access: Access,
     pub schema: graphql::Schema,
     /// For each query.

@@ -2,20 +2,13 @@
 
 use super::Refusal;
 use super::coverage::Coverage;
-use crate::catalog::status::Status;
-use crate::graphs::{Opened, Progress, SyncError};
+use crate::graphs::{GraphError, Opened, Progress};
 use crate::index::Summary;
-use crate::profile::{self, Digest};
-use crate::rdf::Quads;
-use crate::rdf::prefixes::expand;
+use crate::profile::{IndexProfile, outputs_in, read_summary};
 use crate::rdf::read::Tolerance;
-use crate::rdf::terms::{text_of, with_plain_tag};
-use crate::source::Sources;
-use crate::store::disk::{self, DiskId, Snapshot, UNNAMED};
-use crate::store::{Dataset, Store};
+use crate::source::{Locator, Sources};
+use crate::store::disk::{self, UNNAMED};
 use crate::web::{Frame, Report};
-use itertools::Itertools;
-use oxigraph::model::Quad;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -27,7 +20,7 @@ const POLL: Duration = Duration::from_secs(1);
 /// Tells one state of some files from the next.
 type Stamp = Vec<Option<(SystemTime, u64)>>;
 
-pub(super) struct Edition {
+pub(super) struct ServedSnapshot {
     pub opened: Opened,
     stamp: Stamp,
     summary: Option<Summary>,
@@ -41,10 +34,10 @@ pub(super) struct Site {
     pub coverage: Coverage,
 }
 
-pub struct Shelf {
+pub struct ServedData {
     /// `None` for files.
     pub(super) store: Option<PathBuf>,
-    current: Arc<Mutex<Arc<Edition>>>,
+    current: Arc<Mutex<Arc<ServedSnapshot>>>,
 }
 
 fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> Stamp {
@@ -58,8 +51,8 @@ fn stamp_of_files(files: &[String]) -> Stamp {
     stamp(files.iter().flat_map(|file| [file.into(), Summary::path_beside(file.as_ref())]))
 }
 
-impl Edition {
-    fn of_store(folder: &Path) -> Result<Arc<Self>, SyncError> {
+impl ServedSnapshot {
+    fn of_store(folder: &Path) -> Result<Arc<Self>, GraphError> {
         let stamp = stamp([disk::manifest_path(folder)]);
         Ok(Self { opened: Opened::store(folder)?, stamp, summary: None, site: OnceLock::new() }
             .into())
@@ -69,14 +62,8 @@ impl Edition {
         files: &[String],
         sources: &Arc<Sources>,
         progress: Progress,
-    ) -> Result<Arc<Self>, SyncError> {
+    ) -> Result<Arc<Self>, GraphError> {
         let stamp = stamp_of_files(files);
-        let summary = |file: &String| {
-            let path = Summary::path_beside(file.as_ref());
-            Summary::parse(&std::fs::read_to_string(&path).ok()?)
-                .inspect_err(|why| tracing::warn!("{} {why}", path.display()))
-                .ok()
-        };
         let opened = Opened::of(
             files,
             Some(&UNNAMED.into_owned()),
@@ -85,46 +72,20 @@ impl Edition {
             progress,
         )
         .await?;
-        Ok(Self { opened, stamp, summary: files.iter().find_map(summary), site: OnceLock::new() }
-            .into())
-    }
-
-    /// Only `graphs`, in memory.
-    fn part(&self, graphs: impl Iterator<Item = DiskId>) -> Store {
-        let quads = graphs.unique().flat_map(|graph| self.opened.snapshot.quads(Some(graph)));
-        quads
-            .map(|quad| Quad { object: with_plain_tag(quad.object), ..quad })
-            .collect::<Quads>()
-            .into()
+        let mut summary = None;
+        for file in files.iter().filter(|file| !Locator::is_iri(file)) {
+            let beside = read_summary(file, sources).await;
+            summary =
+                summary.or(beside.inspect_err(|error| tracing::warn!("{error}")).ok().flatten());
+        }
+        Ok(Self { opened, stamp, summary, site: OnceLock::new() }.into())
     }
 
     /// It is made when it is first needed.
     pub fn site(&self, title: &str) -> &Site {
         self.site.get_or_init(|| {
-            let store: &Snapshot = &self.opened.snapshot;
-            let is_ours = |id: DiskId| profile::is_index_name(&text_of(&store.term(id)));
-            // Graphs of other data are left out, however large they are.
-            let telling = |property| {
-                let quads = store.scan([
-                    None,
-                    Some(DiskId::of(expand(property).as_ref().into())),
-                    None,
-                    None,
-                ]);
-                quads.filter(|quad| is_ours(quad[0])).map(|quad| quad[3])
-            };
-            let index = self.part(
-                store
-                    .graphs()
-                    .filter(|&graph| is_ours(graph))
-                    .chain(telling("void:sparqlEndpoint")),
-            );
-            let status = Status::of_store(&self.part(telling("schema:serverStatus")))
-                .unwrap_or_else(|why| {
-                    tracing::warn!("the status file {why}");
-                    Status::default()
-                });
-            let digest = Digest::new(&index, self.summary.as_ref());
+            let (index, status) = outputs_in(&self.opened.snapshot);
+            let digest = IndexProfile::new(&index, self.summary.as_ref());
             let report = Report::new(title, &digest, &status).live();
             let files = report.files().filter_map(|(name, text)| {
                 Some((name, text.inspect_err(|error| tracing::warn!("{error}")).ok()?.into()))
@@ -138,10 +99,10 @@ impl Edition {
     }
 }
 
-impl Shelf {
-    pub fn of_store(folder: &Path) -> Result<Self, SyncError> {
+impl ServedData {
+    pub fn of_store(folder: &Path) -> Result<Self, GraphError> {
         Ok(Self {
-            current: Arc::new(Edition::of_store(folder)?.into()),
+            current: Arc::new(ServedSnapshot::of_store(folder)?.into()),
             store: Some(folder.into()),
         })
     }
@@ -151,8 +112,8 @@ impl Shelf {
         files: Vec<String>,
         sources: Arc<Sources>,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
-        let first = Edition::of_files(&files, &sources, progress).await?;
+    ) -> Result<Self, GraphError> {
+        let first = ServedSnapshot::of_files(&files, &sources, progress).await?;
         let (mut tried, current) = (first.stamp.clone(), Arc::new(Mutex::new(first)));
         let (shared, runtime) = (current.clone(), tokio::runtime::Handle::current());
         tokio::task::spawn_blocking(move || {
@@ -164,7 +125,7 @@ impl Shelf {
                 if std::mem::replace(&mut before, now.clone()) == now
                     && std::mem::replace(&mut tried, now) != before
                 {
-                    match runtime.block_on(Edition::of_files(&files, &sources, |_| {})) {
+                    match runtime.block_on(ServedSnapshot::of_files(&files, &sources, |_| {})) {
                         Ok(next) => *shared.lock().unwrap_or_else(PoisonError::into_inner) = next,
                         Err(error) => {
                             tracing::warn!("{error}; the earlier content is still served")
@@ -180,17 +141,17 @@ impl Shelf {
     pub(super) fn refresh(&self) -> Result<(), Refusal> {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(folder) = &self.store {
-            *current = Edition::of_store(folder).map_err(Refusal::broken)?;
+            *current = ServedSnapshot::of_store(folder).map_err(Refusal::broken)?;
         }
         Ok(())
     }
 
     /// A store's has every commit so far.
-    pub(super) fn edition(&self) -> Result<Arc<Edition>, Refusal> {
+    pub(super) fn edition(&self) -> Result<Arc<ServedSnapshot>, Refusal> {
         let now = self.store.as_ref().map(|folder| (folder, stamp([disk::manifest_path(folder)])));
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((folder, _)) = now.filter(|own| own.1 != current.stamp) {
-            *current = Edition::of_store(folder).map_err(Refusal::broken)?;
+            *current = ServedSnapshot::of_store(folder).map_err(Refusal::broken)?;
         }
         Ok(current.clone())
     }

@@ -1,8 +1,8 @@
 //! Runs each request's work on a thread of its own, so that a slow one holds up no other.
 
-use super::snapshot::Edition;
+use super::snapshot::ServedSnapshot;
 use super::{Refusal, Service};
-use crate::query::{Dialect, Evaluation, EvaluationError, Leash};
+use crate::query::{Cancellation, Dialect, Evaluation, EvaluationError};
 use crate::sparql::count_tokens;
 use crate::store::disk::Snapshot;
 use axum::http::StatusCode;
@@ -19,18 +19,18 @@ static TURNS: Semaphore = Semaphore::const_new(256);
 /// What one request's work sees and may use.
 pub(super) struct Work {
     pub service: Arc<Service>,
-    pub edition: Arc<Edition>,
-    leash: Leash,
+    pub edition: Arc<ServedSnapshot>,
+    cancellation: Cancellation,
     started: Instant,
     time: Duration,
 }
 
 /// A request's future is dropped when its client goes.
-struct PullOnDrop(Leash);
+struct CancelOnDrop(Cancellation);
 
-impl Drop for PullOnDrop {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        self.0.pull();
+        self.0.cancel();
     }
 }
 
@@ -41,7 +41,7 @@ impl Work {
         budget.time = self.time.saturating_sub(self.started.elapsed());
         let mut evaluation =
             Evaluation::new(self.edition.opened.snapshot.clone(), Dialect::Standard, budget);
-        evaluation.leash = Some(self.leash.clone());
+        evaluation.cancellation = Some(self.cancellation.clone());
         evaluation
     }
 
@@ -49,7 +49,7 @@ impl Work {
     pub fn go_on(&self) -> Result<(), EvaluationError> {
         match self.time {
             time if self.started.elapsed() > time => Err(EvaluationError::Time(time)),
-            _ if self.leash.is_pulled() => Err(EvaluationError::CalledOff),
+            _ if self.cancellation.is_cancelled() => Err(EvaluationError::Cancelled),
             _ => Ok(()),
         }
     }
@@ -57,7 +57,7 @@ impl Work {
     /// In the words by which quadrat's own client knows to ask for less.
     pub fn refusal(&self, error: EvaluationError) -> Refusal {
         match error {
-            EvaluationError::Time(_) | EvaluationError::CalledOff => Refusal(
+            EvaluationError::Time(_) | EvaluationError::Cancelled => Refusal(
                 StatusCode::GATEWAY_TIMEOUT,
                 format!("the query timed out: {}", EvaluationError::Time(self.service.budget.time)),
             ),
@@ -84,7 +84,7 @@ pub(super) async fn run_query<T: Send + 'static>(
         match task(&Work {
             service,
             edition,
-            leash: Leash::default(),
+            cancellation: Cancellation::default(),
             started: Instant::now(),
             time: MOMENT,
         }) {
@@ -99,11 +99,17 @@ pub(super) async fn run<T: Send + 'static>(
     service: &Arc<Service>,
     task: impl FnOnce(&Work) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    let (service, guard) = (service.clone(), PullOnDrop(Leash::default()));
-    let (leash, turn) = (guard.0.clone(), TURNS.acquire().await);
+    let (service, guard) = (service.clone(), CancelOnDrop(Cancellation::default()));
+    let (cancellation, turn) = (guard.0.clone(), TURNS.acquire().await);
     let done = tokio::task::spawn_blocking(move || {
         let (_turn, edition) = (turn, service.shelf.edition()?);
-        task(&Work { time: service.budget.time, service, edition, leash, started: Instant::now() })
+        task(&Work {
+            time: service.budget.time,
+            service,
+            edition,
+            cancellation,
+            started: Instant::now(),
+        })
     });
     done.await.map_err(Refusal::broken)?
 }

@@ -1,10 +1,10 @@
 //! A document that has been found, and its parsing.
 
-use crate::http::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use crate::rdf::Quads;
 use crate::rdf::read::{Contexts, Document, ReadError, Reader, Sink, Tally, Tolerance, read_text};
 use crate::rdf::terms::with_plain_tag;
-use crate::store::{self, disk};
+use crate::store::{self, StoreKind, disk};
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use std::fs::File;
@@ -66,10 +66,12 @@ impl Content {
     /// `error`, which its reading met, with its name.
     pub fn failure(&self, error: &ReadError) -> Failure {
         let (kind, status) = match error {
-            ReadError::WebPage => (Kind::Html, None),
-            ReadError::TooLarge(_) => (Kind::TooLarge, None),
-            ReadError::Io(io) if io.kind() == io::ErrorKind::NotFound => (Kind::File, Some(404)),
-            _ => (Kind::File, None),
+            ReadError::WebPage => (FailureKind::Html, None),
+            ReadError::TooLarge(_) => (FailureKind::TooLarge, None),
+            ReadError::Io(io) if io.kind() == io::ErrorKind::NotFound => {
+                (FailureKind::File, Some(404))
+            }
+            _ => (FailureKind::File, None),
         };
         let message = match error {
             ReadError::Syntax(fault) => format!("{}, {fault}", self.name()),
@@ -160,13 +162,15 @@ impl Content {
             sink.accept(Quad { object: with_plain_tag(quad.object), ..quad })
         };
         match &self.data {
-            Data::Path(path) if disk::is_store(path) => {
-                Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
-            }
-            Data::Path(path) if store::rocksdb::is_store(path) => {
-                Ok(store::rocksdb::read(path)?.into_quads().try_for_each(accept)?)
-            }
-            Data::Path(path) => reader.read_path(path, sink, tally),
+            Data::Path(path) => match StoreKind::of(path) {
+                Some(StoreKind::Embedded) => {
+                    Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
+                }
+                Some(StoreKind::Oxigraph) => {
+                    Ok(store::rocksdb::read(path)?.into_quads().try_for_each(accept)?)
+                }
+                Some(StoreKind::Jena) | None => reader.read_path(path, sink, tally),
+            },
             Data::Downloaded(path) => reader.read_path(path, sink, tally),
             _ => reader.read(self.bytes()?, sink, tally),
         }

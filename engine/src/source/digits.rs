@@ -1,9 +1,9 @@
 //! Gets floats and doubles whole from Virtuoso, which writes only six of their digits into an answer.
 
 use super::endpoint::Endpoint;
+use super::failure::Failure;
 use super::paging;
 use super::select::{Drain, Select, Selected};
-use crate::http::Failure;
 use crate::rdf::Row;
 use crate::rdf::terms::text_of;
 use itertools::Itertools;

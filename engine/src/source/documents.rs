@@ -2,9 +2,10 @@
 
 use super::Sources;
 use super::content::{Content, Data};
+use super::failure::{Failure, FailureKind};
 use super::locator::Place;
 use super::record::{Download, Note, Record};
-use crate::http::{Caller, Failure, Kind, Request, Response, Retries, Spool};
+use crate::http::{Caller, Request, Response, Retries, Spool};
 use crate::rdf::read::{Contexts, built_in_context, syntax_of_name};
 use crate::system::fingerprint;
 use oxigraph::io::RdfFormat;
@@ -61,7 +62,7 @@ impl Fetch<'_> {
 impl Failure {
     /// Whether a document is simply not there, which is a finding and not a fault.
     pub fn is_absence(&self) -> bool {
-        self.kind == Kind::Html || matches!(self.status, Some(400..=406 | 410))
+        self.kind == FailureKind::Html || matches!(self.status, Some(400..=406 | 410))
     }
 }
 
@@ -85,7 +86,7 @@ impl Sources {
             Place::Embedded(bytes) => return Ok(found(iri, Data::Embedded(bytes), named_by)),
             Place::Web(_) if self.settings.offline => {
                 let message = format!("{iri} is on the web, which tests do not use");
-                return Err(Failure::new(Kind::File, message).with_status(404));
+                return Err(Failure::new(FailureKind::File, message).with_status(404));
             }
             Place::Web(url) => url,
         };
@@ -150,7 +151,7 @@ impl Sources {
         let judge = |response: &Response| {
             // Virtuoso answers so for a `/.well-known/void` that was never set up.
             if response.status == 500 && request.url.path() == "/.well-known/void" {
-                return Err(response.status_failure("").with_status(404));
+                return Err(Failure::from(response.status_failure("")).with_status(404));
             }
             Ok(Record { body: response.whole()?.into(), note: note_of(&request, response) })
         };
@@ -167,8 +168,9 @@ impl Sources {
     ) -> Result<(Note, Data), Failure> {
         let key = key_of(&request);
         let fetch = async {
-            let unwritable =
-                |error| Failure::new(Kind::File, format!("cannot keep the download: {error}"));
+            let unwritable = |error| {
+                Failure::new(FailureKind::File, format!("cannot keep the download: {error}"))
+            };
             let file = self.journal.scratch_file().map_err(unwritable)?.into_temp_path();
             let spool = Spool {
                 path: file.to_path_buf(),
@@ -177,7 +179,9 @@ impl Sources {
             };
             let request =
                 Request { spool: Some(spool), max_bytes: Some(max_bytes as usize), ..request };
-            let judge = |response: &Response| response.whole().map(|_| note_of(&request, response));
+            let judge = |response: &Response| {
+                response.whole().map(|_| note_of(&request, response)).map_err(Failure::from)
+            };
             Ok(Download { note: self.client.send(&request, caller, judge).await?, file })
         };
         // A resumed run asks again for a dump that was missing, as it does for an endpoint.

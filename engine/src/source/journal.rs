@@ -3,8 +3,8 @@
 //! The file starts with [`HEADER`]. Each record is a line of JSON, an [`Entry`], and then the
 //! body as one zstd frame. A record that a crash tore is dropped, with all after it.
 
+use super::failure::{Failure, FailureKind};
 use super::record::{Note, Recorded};
-use crate::http::{Failure, Kind};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
@@ -209,7 +209,7 @@ impl Journal {
         }
         if self.mode == JournalMode::Replay {
             let message = "the recorded run did not ask this, and a replay sends nothing";
-            return Err(Failure::new(Kind::NotRecorded, message));
+            return Err(Failure::new(FailureKind::NotRecorded, message));
         }
         let outcome = Box::pin(fetch).await;
         let finding = outcome.as_ref().err().is_some_and(is_finding);

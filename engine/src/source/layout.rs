@@ -1,8 +1,8 @@
 //! Finds out in which graphs a source keeps its data, and which graphs are the server's own.
 
+use super::failure::{Failure, FailureKind};
 use super::select::Select;
 use super::{Source, SourceSettings};
-use crate::http::{Failure, Kind};
 use crate::sparql::{Graphs, Layout};
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -64,11 +64,11 @@ impl Source {
         match self.has("GRAPH ?g { ?s ?p ?o }".into()).await {
             Ok(true) => {}
             Ok(false) => return Ok(plain(Some(false))),
-            Err(failure) if failure.kind != Kind::Unsupported => return Err(failure),
+            Err(failure) if failure.kind != FailureKind::Unsupported => return Err(failure),
             Err(_) if self.has("?s ?p ?o".into()).await? => return Ok(plain(None)),
             Err(_) => {
                 let why = "the endpoint refuses GRAPH and its default graph is empty, so its data may be where it cannot be asked for";
-                return Err(Failure::new(Kind::Inconsistent, why));
+                return Err(Failure::new(FailureKind::Inconsistent, why));
             }
         }
         let system_graphs = self.system_graphs().await?;

@@ -1,9 +1,10 @@
 //! A file or a store that is queried like an endpoint.
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
+use super::failure::{Failure, FailureKind};
 use super::select::{Select, Selected};
 use super::{Facts, Sources};
-use crate::http::{Caller, Failure, Kind};
+use crate::http::Caller;
 use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
 use crate::sparql::Graphs;
 use crate::store::Store;
@@ -100,7 +101,7 @@ impl Local {
         {
             return Ok(store);
         } else if let Some(graph) = self.graphs.iter().find(is_missing) {
-            return Err(Failure::new(Kind::File, format!("the file has no graph {graph}")));
+            return Err(Failure::new(FailureKind::File, format!("the file has no graph {graph}")));
         }
         let is_wanted =
             |quad: &Quad| self.graphs.iter().any(|graph| quad.graph_name.as_ref() == graph.into());
@@ -113,7 +114,7 @@ impl Local {
 
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
         let store = self.open().await?;
-        let unsupported = |message: String| Failure::new(Kind::Unsupported, message);
+        let unsupported = |message: String| Failure::new(FailureKind::Unsupported, message);
         let query = SparqlParser::new().parse_query(&select.text(select.limit));
         let Query::Select { pattern, base_iri, .. } =
             query.map_err(|e| unsupported(e.to_string()))?
@@ -137,13 +138,13 @@ impl Local {
             Ok(rows) => Ok(Selected::new(rows.rows, select.limit)),
             Err(EvaluationError::Query(message)) => Err(unsupported(message)),
             Err(error @ EvaluationError::Panic) => {
-                Err(Failure::new(Kind::Incomplete, format!("the query {error}")))
+                Err(Failure::new(FailureKind::Incomplete, format!("the query {error}")))
             }
             Err(EvaluationError::Rows(limit)) => Err(super::too_many_rows(limit)),
             Err(error @ EvaluationError::Time(_)) => {
-                Err(Failure::new(Kind::Timeout, format!("the query {error}")))
+                Err(Failure::new(FailureKind::Timeout, format!("the query {error}")))
             }
-            Err(error) => Err(Failure::new(Kind::TooLarge, format!("the query {error}"))),
+            Err(error) => Err(Failure::new(FailureKind::TooLarge, format!("the query {error}"))),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds what a path or an IRI stands for: a file, a file built into the program, or a URL.
 
 use super::documents::NamedBy;
-use crate::http::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
@@ -34,8 +34,8 @@ pub enum Place {
     Web(Url),
 }
 
-/// Maps names to places.
-#[derive(Clone, Debug)]
+/// Maps names to places. By default, its root is the current directory.
+#[derive(Clone, Debug, Default)]
 pub struct Locator {
     root: PathBuf,
     /// URL prefixes and their folders, the longest first.
@@ -77,13 +77,18 @@ impl Locator {
         matches!(scheme.as_deref(), Some("file" | "http" | "https")) || text.contains("://")
     }
 
+    /// The IRI of what a user names by an IRI, or by a path from the current directory.
+    pub fn iri_of_name(name: &str) -> String {
+        if Self::is_iri(name) { name.into() } else { Self::iri_of_path(Path::new(name)) }
+    }
+
     /// The `file:` IRI of a path, which may be relative to the current directory.
     pub fn iri_of_path(path: &Path) -> String {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         // Parsing removes the `..` segments, and mending encodes what only URLs allow.
         let url = Url::from_file_path(&path).ok().and_then(|url| Url::parse(url.as_str()).ok());
         let url = url.map_or_else(|| path.display().to_string(), String::from);
-        crate::rdf::terms::mend_iri(&url).map_or(url, |iri| iri.into_string())
+        crate::rdf::terms::repair_iri(&url).map_or(url, |iri| iri.into_string())
     }
 
     /// Where a path that a config or a rule gives really is.
@@ -98,15 +103,17 @@ impl Locator {
         if let Some(path) = mapped {
             return Ok(Place::File(path));
         }
-        let url =
-            Url::parse(iri).map_err(|e| Failure::new(Kind::File, format!("not a URL: {e}")))?;
+        let url = Url::parse(iri)
+            .map_err(|e| Failure::new(FailureKind::File, format!("not a URL: {e}")))?;
         match (url.scheme(), named_by) {
             ("file", NamedBy::User) => match url.to_file_path() {
                 Ok(path) => Ok(self.file(path)),
-                Err(()) => Err(Failure::new(Kind::File, "a file's IRI starts with `file:///`")),
+                Err(()) => {
+                    Err(Failure::new(FailureKind::File, "a file's IRI starts with `file:///`"))
+                }
             },
             ("file", NamedBy::Server) => Err(Failure::new(
-                Kind::Blocked,
+                FailureKind::Blocked,
                 "a `file:` address that comes from a server or its data is not read",
             )),
             (_, NamedBy::User) => Ok(self.in_checkout(&url).map_or(Place::Web(url), Place::File)),

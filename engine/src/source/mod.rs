@@ -1,11 +1,13 @@
 //! An endpoint, a file or a store behind one interface that gives whole rows or says why not.
 
 mod batches;
+mod blank_nodes;
 mod content;
 mod digits;
 mod documents;
 mod dump;
 mod endpoint;
+mod failure;
 mod journal;
 mod layout;
 mod local;
@@ -16,17 +18,19 @@ mod refusal;
 mod results;
 mod select;
 
-pub use batches::Batches;
+pub use batches::{BatchLimit, Batches};
+pub use blank_nodes::{BlankNodeLabels, replace_blank_node_rows};
 pub use content::Content;
 pub use documents::{Fetch, NamedBy, RDF_ACCEPT, announced_syntax};
 pub use dump::{Dump, DumpReport};
 pub use endpoint::{Probe, graphs_in, with_graphs, without_graphs, without_query};
+pub use failure::{Failure, FailureKind, too_many_rows};
 pub use journal::{Journal, JournalError, JournalMode};
 pub use locator::{Locator, Place};
-pub use refusal::{excerpt, judge_rows};
-pub use select::{Drain, Select, Selected};
+pub use refusal::{ServerLimit, excerpt, judge_rows};
+pub use select::{Drain, Select, Selected, count_in};
 
-use crate::http::{Caller, Client, Failure, Kind, Retries, host_name};
+use crate::http::{Caller, Client, Retries, host_name};
 use crate::query::Dialect;
 use crate::rdf::read::is_dump_name;
 use crate::sparql::{Graphs, Layout};
@@ -34,9 +38,8 @@ use crate::store::Store;
 use endpoint::Endpoint;
 use local::Local;
 use oxigraph::model::{NamedNode, Term};
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -109,7 +112,6 @@ pub struct Sources {
     pub journal: Journal,
     pub locator: Locator,
     pub settings: SourceSettings,
-    third_parties: Mutex<HashMap<String, Arc<Source>>>,
     this: Weak<Self>,
 }
 
@@ -126,7 +128,6 @@ impl Sources {
             journal,
             locator,
             settings,
-            third_parties: Mutex::default(),
         })
     }
 
@@ -194,14 +195,9 @@ impl Sources {
         Source::new(Kinds::Local(local.into()))
     }
 
-    /// A source that rules call besides the one they run on. It is opened once for the run.
-    pub fn third_party(self: &Arc<Self>, iri: &str, named_by: NamedBy) -> Arc<Source> {
-        let mut open = self.third_parties.lock().unwrap_or_else(PoisonError::into_inner);
-        (open.entry(format!("{named_by:?} {iri}")))
-            .or_insert_with(|| {
-                Arc::new(self.open_with(Address { url: iri.into(), named_by }, Vec::new(), None))
-            })
-            .clone()
+    /// Like [`open`](Self::open), with no limit on the time that the source gets in all.
+    pub fn open_without_budget(self: &Arc<Self>, address: Address) -> Source {
+        self.open_with(address, Vec::new(), None)
     }
 
     /// A store in memory as a source.
@@ -218,8 +214,11 @@ pub fn endpoint_url(iri: &str) -> Option<Url> {
 
 /// Whether `iri`, which was asked as an endpoint and met `failure`, may be that of a file.
 pub fn may_be_file(iri: &str, failure: &Failure) -> bool {
-    let is_no_answer = matches!(failure.kind, Kind::Malformed | Kind::TooLarge | Kind::Unsupported)
-        || failure.kind == Kind::HttpStatus && matches!(failure.status, Some(400 | 403..=406));
+    let is_no_answer = matches!(
+        failure.kind,
+        FailureKind::Malformed | FailureKind::TooLarge | FailureKind::Unsupported
+    ) || failure.kind == FailureKind::HttpStatus
+        && matches!(failure.status, Some(400 | 403..=406));
     is_no_answer && !has_endpoint_path(iri)
 }
 
@@ -341,8 +340,8 @@ impl Source {
     }
 
     /// Whether it gave `term` in a faulty form, so that it would not know it as it is now.
-    pub fn has_mended(&self, term: &Term) -> bool {
-        matches!(&self.kind, Kinds::Endpoint(endpoint) if endpoint.has_mended(term))
+    pub fn has_repaired(&self, term: &Term) -> bool {
+        matches!(&self.kind, Kinds::Endpoint(endpoint) if endpoint.has_repaired(term))
     }
 
     /// Whether it has been given up, so that every further query fails at once.
@@ -371,8 +370,4 @@ impl Source {
             Kinds::Local(local) => local.facts(),
         }
     }
-}
-
-pub(crate) fn too_many_rows(limit: usize) -> Failure {
-    Failure::new(Kind::TooLarge, format!("the result has more than {limit} rows (`maxRows`)"))
 }

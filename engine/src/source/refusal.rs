@@ -1,15 +1,16 @@
 //! Tells what a SPARQL server's response really is. Status 200 proves nothing, and servers
 //! report the same trouble under different statuses, so the body decides.
 
+use super::failure::{Failure, FailureKind};
 use super::results::{self, Results, Unreadable};
-use crate::http::{Failure, Kind, Response};
+use crate::http::{HttpErrorKind, Response};
 use regex::Regex;
 use std::sync::LazyLock;
 
 /// Phrases in servers' errors, in lower case. The first kind that has a match wins.
-const PHRASES: [(Kind, &[&str]); 3] = [
+const PHRASES: [(FailureKind, &[&str]); 3] = [
     (
-        Kind::Timeout,
+        FailureKind::Timeout,
         &[
             "s1tat",
             "s1t00",
@@ -27,7 +28,7 @@ const PHRASES: [(Kind, &[&str]); 3] = [
         ],
     ),
     (
-        Kind::TooLarge,
+        FailureKind::TooLarge,
         &[
             "sr353",
             "estimated execution time",
@@ -46,7 +47,7 @@ const PHRASES: [(Kind, &[&str]); 3] = [
         ],
     ),
     (
-        Kind::Unsupported,
+        FailureKind::Unsupported,
         &[
             "virtuoso 37000",
             "virtuoso 42000",
@@ -82,19 +83,19 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
     if status == 206 || is_marked && status < 300 {
         let message =
             "the server ran out of time and sent an incomplete answer (an anytime query, S1TAT)";
-        return Err(Failure::new(Kind::Incomplete, message).with_status(status));
+        return Err(Failure::new(FailureKind::Incomplete, message).with_status(status));
     }
     if !(200..300).contains(&status) {
         return Err(refusal(response, query));
     }
     let unreadable = match &response.broken {
-        Some(failure) if failure.kind != Kind::Cut => return Err(failure.clone()),
+        Some(error) if error.kind != HttpErrorKind::Cut => return Err(error.clone().into()),
         Some(_) => Unreadable::Cut,
         None => match results::read(&response.body) {
             Ok(Results { warning: Some(warning), .. }) => {
                 let message =
                     format!("the server warns that its answer is not whole: {}", excerpt(&warning));
-                return Err(Failure::new(Kind::Incomplete, message).with_status(status));
+                return Err(Failure::new(FailureKind::Incomplete, message).with_status(status));
             }
             Ok(results) => return Ok(results),
             Err(unreadable) => unreadable,
@@ -105,20 +106,24 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
     let appended = AFTER_THE_ROWS.iter().find_map(|mark| Some(&tail[tail.find(mark)?..]));
     Err(match (appended, unreadable) {
         (Some(error), _) => Failure::new(
-            kind_of(error).filter(|&kind| kind != Kind::Unsupported).unwrap_or(Kind::Incomplete),
+            kind_of(error)
+                .filter(|&kind| kind != FailureKind::Unsupported)
+                .unwrap_or(FailureKind::Incomplete),
             format!("the server failed after it had begun to answer: {}", excerpt(error)),
         )
         .with_status(status),
-        (_, Unreadable::Cut) => (response.broken.clone())
-            .unwrap_or_else(|| Failure::new(Kind::Cut, "the answer broke off before its end")),
+        (_, Unreadable::Cut) => response.broken.clone().map(Failure::from).unwrap_or_else(|| {
+            Failure::new(FailureKind::Cut, "the answer broke off before its end")
+        }),
         (_, Unreadable::WebPage) => {
-            Failure::new(Kind::Html, "it answers with an HTML page, not with SPARQL results")
+            Failure::new(FailureKind::Html, "it answers with an HTML page, not with SPARQL results")
         }
-        (_, Unreadable::Broken(why)) => {
-            Failure::new(Kind::Malformed, format!("the results are broken: {}", excerpt(&why)))
-        }
+        (_, Unreadable::Broken(why)) => Failure::new(
+            FailureKind::Malformed,
+            format!("the results are broken: {}", excerpt(&why)),
+        ),
         (_, Unreadable::NotResults) => Failure::new(
-            kind_of(&tail).unwrap_or(Kind::Malformed),
+            kind_of(&tail).unwrap_or(FailureKind::Malformed),
             format!("the answer is not SPARQL results: {}", excerpt(&tail)),
         ),
     })
@@ -127,19 +132,20 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
 fn refusal(response: &Response, query: &str) -> Failure {
     let text = without_echo(&response.body, query);
     let is_page = results::is_web_page(&response.body);
-    let mut failure = response.status_failure(&excerpt(if is_page { "" } else { &text }));
-    let said = (response.header("x-sql-state") == Some("S1TAT")).then_some(Kind::Timeout);
+    let mut failure =
+        Failure::from(response.status_failure(&excerpt(if is_page { "" } else { &text })));
+    let said = (response.header("x-sql-state") == Some("S1TAT")).then_some(FailureKind::Timeout);
     failure.kind = match (response.status, said.or_else(|| kind_of(&text))) {
-        (400 | 422, Some(Kind::Unsupported) | None) | (501, _) => Kind::Unsupported,
+        (400 | 422, Some(FailureKind::Unsupported) | None) | (501, _) => FailureKind::Unsupported,
         (400 | 422 | 500, Some(kind)) => kind,
         // QLever gives 429 for a time-out, and GraphDB and Fuseki 503. Waiting helps in neither.
-        (429 | 503, Some(Kind::Timeout)) => Kind::Timeout,
+        (429 | 503, Some(FailureKind::Timeout)) => FailureKind::Timeout,
         _ => failure.kind,
     };
     failure
 }
 
-fn kind_of(error: &str) -> Option<Kind> {
+fn kind_of(error: &str) -> Option<FailureKind> {
     let error = error.to_ascii_lowercase();
     let found =
         PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| error.contains(phrase)));
@@ -163,10 +169,40 @@ pub fn excerpt(text: &str) -> String {
     line.chars().take(300).collect()
 }
 
-/// The most rows that the server sorts, if `failure` is its refusal to sort more.
-pub(super) fn sort_limit(failure: &Failure) -> Option<usize> {
-    static LIMIT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"SR353(?:.*Only (\d+))?").expect("a valid pattern"));
-    let named = LIMIT.captures(&failure.message)?.get(1);
-    Some(named.and_then(|limit| limit.as_str().parse().ok()).unwrap_or(10_000))
+/// A limit that a server names in its error, and that there is a way around.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerLimit {
+    /// The rows in one answer of `quadrat serve`.
+    Rows,
+    /// The rows that Virtuoso sorts.
+    SortedRows(usize),
+    /// The size of one transaction in Virtuoso's log.
+    TransactionLog,
+}
+
+impl Failure {
+    /// Servers name their limits only in words, which the failure quotes and the journal keeps.
+    pub fn server_limit(&self) -> Option<ServerLimit> {
+        static LIMITS: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?<sort>SR353(?:.*Only (?<rows>\d+))?)|(?<log>SR325)|stopped at its budget of \d+ rows";
+            Regex::new(pattern).expect("a valid pattern")
+        });
+        let found = LIMITS.captures(&self.message)?;
+        Some(if found.name("sort").is_some() {
+            let rows = found.name("rows").and_then(|rows| rows.as_str().parse().ok());
+            ServerLimit::SortedRows(rows.unwrap_or(10_000))
+        } else if found.name("log").is_some() {
+            ServerLimit::TransactionLog
+        } else {
+            ServerLimit::Rows
+        })
+    }
+
+    /// The most rows that the server sorts, if this is its refusal to sort more.
+    pub(super) fn sort_limit(&self) -> Option<usize> {
+        match self.server_limit()? {
+            ServerLimit::SortedRows(rows) => Some(rows),
+            _ => None,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use crate::rdf::Row;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,6 +28,8 @@ pub struct Select {
     pub has_a_row: bool,
     /// The rows are those of a `GROUP BY`.
     pub is_grouped: bool,
+    /// The body has an `ORDER BY` somewhere.
+    pub has_order_by: bool,
     /// Something will be deleted if a row is missing, so even a quick answer is checked by a count.
     pub needs_witness: bool,
     /// This many rows are enough.
@@ -109,4 +112,15 @@ impl Select {
             false => format!("{{{}}}", self.body),
         }
     }
+}
+
+/// The value of a `COUNT`. Servers give it in any numeric datatype, or in none.
+pub(super) fn count_of<N: FromStr>(term: &Term) -> Option<N> {
+    let Term::Literal(literal) = term else { return None };
+    literal.value().trim().trim_end_matches(".0").parse().ok()
+}
+
+/// The number in the answer to a query that selects one `COUNT`.
+pub fn count_in(rows: &[Row]) -> Option<u64> {
+    count_of(rows.first()?.first()?.as_ref()?)
 }

@@ -277,3 +277,9 @@ pub fn is_grouped(pattern: &GraphPattern) -> bool {
         other => matches!(children(other)[..], [only] if is_grouped(only)),
     }
 }
+
+/// Whether `pattern` or one of its subqueries has an `ORDER BY`.
+pub fn has_order_by(pattern: &GraphPattern) -> bool {
+    Node::Pattern(pattern)
+        .any(&mut |node| matches!(node, Node::Pattern(GraphPattern::OrderBy { .. })))
+}

@@ -99,6 +99,7 @@ impl SyntaxError {
                 spread.push_str(GAP);
             }
         }
+        // The parser gives the position in no other way than in its message.
         let said = parse(&spread)?.to_string();
         let column = said
             .strip_prefix("error at 1:")

@@ -12,6 +12,7 @@ mod layout;
 mod lexer;
 mod lower;
 mod macros;
+mod mentions;
 mod parse;
 mod query;
 mod repair;
@@ -20,7 +21,6 @@ mod topics;
 
 pub use bind::Binding;
 pub use data::{fit, needs_layout};
-pub use error::SyntaxError;
 pub use layout::{Graphs, Layout};
 pub use lexer::string_literals;
 pub use macros::{Macro, expand, undefined_macro};

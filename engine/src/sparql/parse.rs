@@ -9,17 +9,16 @@ use super::lower::{Parsed, of_query, of_update, operations_of, source_of};
 use super::repair::repair;
 use super::service::ServiceBody;
 use super::{Form, Operation, Statement};
+use crate::rdf::prefixes::KGI;
 use itertools::Itertools;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::{TermPattern, Variable};
+use spargebra::term::TermPattern;
 use spargebra::{Query, SparqlParser, SparqlSyntaxError};
 use std::collections::HashSet;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 64;
 const MAX_NESTED_CALLS: usize = 18;
-const KGI: &str = "http://ns.inria.fr/kg/index#";
-
 /// How a text is to be read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
@@ -309,20 +308,19 @@ fn counts_rows(form: &Form) -> bool {
     })
 }
 
-/// The prologue of a `SELECT` query, the rest of it, which can stand as a subquery, and the
-/// variables that it gives.
-pub fn split_select(text: &str) -> Result<(&str, &str, Vec<Variable>), String> {
-    let query = SparqlParser::new().parse_query(text).map_err(|error| error.to_string())?;
+/// The prologue of a `SELECT` query, the rest of it, which can stand as a subquery, and its algebra.
+pub fn split_select(text: &str) -> Result<(&str, &str, GraphPattern), SyntaxError> {
+    let query = SparqlParser::new()
+        .parse_query(text)
+        .map_err(|error| SyntaxError::new(error.to_string(), 0))?;
     let tokens = Tokens::new(text);
     let (Query::Select { pattern, dataset, .. }, Some(select)) = (query, tokens.selects().next())
     else {
-        return Err("expected a SELECT query".into());
+        return Err(SyntaxError::new("expected a SELECT query", 0));
     };
     if dataset.is_some() {
-        return Err("write `GRAPH <...> { ... }` in place of FROM".into());
+        return Err(SyntaxError::new("write `GRAPH <...> { ... }` in place of FROM", 0));
     }
-    let mut variables = Vec::new();
-    pattern.on_in_scope_variable(|variable| variables.push(variable.clone()));
     let (prologue, rest) = text.split_at(tokens.span(select.keyword).start);
-    Ok((prologue, rest, variables.into_iter().unique().collect()))
+    Ok((prologue, rest, pattern))
 }

@@ -33,7 +33,7 @@ pub trait Dataset: 'static {
     fn is_hidden(&self, graph: Self::Id) -> bool;
 
     /// Whether it has a literal that the evaluator would respell.
-    fn has_odd_spelling(&self) -> bool;
+    fn has_non_canonical_literal(&self) -> bool;
 
     /// An id for the `number`th term that a query computes and the dataset lacks.
     fn spare_id(&self, number: usize) -> Self::Id;
@@ -69,8 +69,8 @@ impl Dataset for Store {
         self.is_hidden(graph)
     }
 
-    fn has_odd_spelling(&self) -> bool {
-        self.has_odd_spelling
+    fn has_non_canonical_literal(&self) -> bool {
+        self.has_non_canonical_literal
     }
 
     fn spare_id(&self, number: usize) -> Id {

@@ -2,7 +2,9 @@
 
 use super::orders::{self, GSPO, Key, key, quad};
 use crate::rdf::write::IndexedQuads;
-use crate::rdf::{DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, is_respelt};
+use crate::rdf::{
+    DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, is_non_canonical,
+};
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use oxigraph::model::Term;
@@ -26,7 +28,7 @@ pub struct Store {
     removed: HashSet<IdQuad>,
     hidden_graphs: HashSet<Id>,
     /// It has a literal that the evaluator would respell.
-    pub(super) has_odd_spelling: bool,
+    pub(super) has_non_canonical_literal: bool,
 }
 
 impl Default for Store {
@@ -40,7 +42,7 @@ impl Default for Store {
 impl From<Quads> for Store {
     fn from(quads: Quads) -> Self {
         Self {
-            has_odd_spelling: quads.terms.iter().any(is_respelt),
+            has_non_canonical_literal: quads.terms.iter().any(is_non_canonical),
             terms: quads.terms,
             added: quads.list.into_iter().map(|q| key(q, GSPO)).collect(),
             ..Self::with_base(None)
@@ -55,7 +57,9 @@ impl Store {
 
     fn with_base(base: Option<Arc<Store>>) -> Self {
         Self {
-            has_odd_spelling: base.as_ref().is_some_and(|base| base.has_odd_spelling),
+            has_non_canonical_literal: base
+                .as_ref()
+                .is_some_and(|base| base.has_non_canonical_literal),
             first_id: base.as_ref().map_or(0, |base| base.next_id()),
             hidden_graphs: base.as_ref().map(|base| base.hidden_graphs.clone()).unwrap_or_default(),
             base,
@@ -84,7 +88,7 @@ impl Store {
     }
 
     fn intern(&mut self, term: Term) -> Id {
-        self.has_odd_spelling = self.has_odd_spelling || is_respelt(&term);
+        self.has_non_canonical_literal = self.has_non_canonical_literal || is_non_canonical(&term);
         let inherited = self.base.as_ref().and_then(|base| base.id(&term));
         inherited.unwrap_or_else(|| self.first_id + self.terms.insert_full(term).0 as Id)
     }

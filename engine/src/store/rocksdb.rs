@@ -5,10 +5,6 @@ pub use implementation::{read, save};
 /// Whether this build can open stores on disk.
 pub const AVAILABLE: bool = cfg!(feature = "rocksdb");
 
-pub fn is_store(folder: &std::path::Path) -> bool {
-    folder.join("CURRENT").exists()
-}
-
 /// What to tell a user whose build cannot.
 pub const UNAVAILABLE: &str = "this build of quadrat cannot open Oxigraph's stores; \
     build it with `--features rocksdb-pkg-config` or `--features rocksdb`";

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 /// A file's next content, complete on disk beside it. Dropping the draft deletes it.
 #[derive(Debug)]
-pub struct Draft {
+pub struct PendingFile {
     temporary: PathBuf,
     target: PathBuf,
     /// Keeps other processes from taking the same name.
     lock: Option<File>,
 }
 
-impl Draft {
+impl PendingFile {
     /// Writes what `fill` gives, making the folder if need be. `target` is not touched.
     pub fn write(
         target: &Path,
@@ -87,7 +87,7 @@ fn claim_beside(target: &Path) -> io::Result<(PathBuf, File)> {
     unreachable!("a process cannot open so many files")
 }
 
-impl Drop for Draft {
+impl Drop for PendingFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.temporary);
     }
@@ -98,7 +98,7 @@ pub fn write_atomically(
     target: &Path,
     fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    Draft::write(target, fill)?.publish()
+    PendingFile::write(target, fill)?.publish()
 }
 
 /// Locks `path`, which is made if need be, for as long as the result lives.
@@ -110,5 +110,26 @@ pub fn lock(path: &Path) -> io::Result<Option<File>> {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+
+    #[test]
+    fn two_writers_of_one_file_leave_one_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        let draft = |text: &'static str| {
+            PendingFile::write(&path, |file| file.write_all(text.as_bytes())).unwrap()
+        };
+        let (first, second) = (draft("the first, which is longer"), draft("the second"));
+        second.publish().unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "the second");
+        first.publish().unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "the first, which is longer");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }

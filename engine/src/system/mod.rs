@@ -6,8 +6,8 @@ mod memory;
 mod suggestion;
 mod threads;
 
-pub use atomic::{Draft, lock, write_atomically};
+pub use atomic::{PendingFile, lock, write_atomically};
 pub use hash::{fingerprint, md5_hex, slug};
 pub use memory::{MeteredAllocator, held_by_this_thread};
-pub use suggestion::nearest;
-pub use threads::{STACK_BYTES, change, compute, cores, in_line};
+pub use suggestion::{nearest, unknown_key};
+pub use threads::{change, compute, cores, in_line, new_runtime};

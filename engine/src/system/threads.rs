@@ -16,6 +16,11 @@ pub fn cores() -> usize {
     *CORES
 }
 
+/// A runtime on which runs and requests can work: multi-threaded, and with large stacks.
+pub fn new_runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
+}
+
 /// One thread for each core, which also bounds the memory that such work holds.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     (Builder::new_current_thread()

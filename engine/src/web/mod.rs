@@ -18,7 +18,7 @@ pub use site::{ASSETS, SiteError, write_site};
 
 use crate::catalog::Skipped;
 use crate::catalog::status::{Status, Watched};
-use crate::profile::{Digest, Profile, Route};
+use crate::profile::{IndexProfile, Profile, Route};
 use crate::system::slug;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -96,7 +96,7 @@ impl<'a> Subject<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(title: &'a str, digest: &'a Digest<'a>, status: &'a Status) -> Self {
+    pub fn new(title: &'a str, digest: &'a IndexProfile<'a>, status: &'a Status) -> Self {
         let routes = digest.profiles.values().map(|profile| &profile.route);
         let measured: HashSet<_> =
             routes.flat_map(|route| route.endpoint.iter().chain(&route.dumps)).collect();

@@ -3,7 +3,7 @@
 use super::overview::Overview;
 use super::terms::Search;
 use super::{Report, endpoint};
-use crate::system::{Draft, lock};
+use crate::system::{PendingFile, lock};
 use askama::Template;
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -62,7 +62,8 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
         .map_err(|error| SiteError::Write(folder.into(), error))?;
     let mut drafts = Vec::new();
     let mut add = |path: PathBuf, text: askama::Result<String>| {
-        let draft = text.map_err(io::Error::other).and_then(|text| Draft::unsynced(&path, &text));
+        let draft =
+            text.map_err(io::Error::other).and_then(|text| PendingFile::unsynced(&path, &text));
         drafts.push((draft.map_err(|error| SiteError::Write(path.clone(), error))?, path));
         Ok(())
     };

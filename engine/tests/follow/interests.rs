@@ -98,7 +98,7 @@ fn a_file_as_people_type_it() {
     project
         .publish(0, &[("added", ":a :p 1, 2 . :b :q 1 .")])
         .follow("")
-        .ended(0, &["opg: there is no such property", "closest is ogp"]);
+        .ended(0, &["opg: the property is unknown and ignored", "nearest known one is `ogp`"]);
     assert_eq!(project.held("replica"), set(":a :p 1 . :b :q 1 ."));
 }
 

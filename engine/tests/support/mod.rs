@@ -10,6 +10,6 @@ mod server;
 
 pub use browser::Browser;
 pub use feed::{IRAP, gzip, n_triples};
-pub use project::{PREFIXES, Project, Run, action};
+pub use project::{Project, Run, action};
 pub use served::Served;
-pub use server::{Data, Delivery, Reply, Request, Server, self_signed};
+pub use server::{Data, Delivery, PREFIXES, Reply, Request, Server, self_signed};

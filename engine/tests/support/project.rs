@@ -1,5 +1,6 @@
 //! A folder in which the program is run, and what it left there.
 
+use super::PREFIXES;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use oxigraph::model::Term;
@@ -9,16 +10,6 @@ use serde_json::Value;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-
-/// For Turtle and SPARQL alike. It is one line, so that line numbers stay as a test writes them.
-pub const PREFIXES: &str = "PREFIX : <http://example.org/> PREFIX kgi: <http://ns.inria.fr/kg/index#> \
-    PREFIX mf: <http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#> PREFIX qd: <urn:quadrat:> \
-    PREFIX dcterms: <http://purl.org/dc/terms/> PREFIX dcat: <http://www.w3.org/ns/dcat#> \
-    PREFIX void: <http://rdfs.org/ns/void#> PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> \
-    PREFIX earl: <http://www.w3.org/ns/earl#> PREFIX prov: <http://www.w3.org/ns/prov#> \
-    PREFIX rdfs: <http://www.w3.org/2000/01/rdf-schema#> PREFIX owl: <http://www.w3.org/2002/07/owl#> \
-    PREFIX pav: <http://purl.org/pav/> PREFIX schema: <https://schema.org/> \
-    PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> PREFIX xt: <http://ns.inria.fr/sparql-extension/> ";
 
 /// An action, in Turtle.
 pub fn action(update: &str) -> String {

@@ -12,6 +12,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+/// For Turtle and SPARQL alike. It is one line, so that line numbers stay as a test writes them.
+pub const PREFIXES: &str = "PREFIX : <http://example.org/> PREFIX kgi: <http://ns.inria.fr/kg/index#> \
+    PREFIX mf: <http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#> PREFIX qd: <urn:quadrat:> \
+    PREFIX dcterms: <http://purl.org/dc/terms/> PREFIX dcat: <http://www.w3.org/ns/dcat#> \
+    PREFIX void: <http://rdfs.org/ns/void#> PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> \
+    PREFIX earl: <http://www.w3.org/ns/earl#> PREFIX prov: <http://www.w3.org/ns/prov#> \
+    PREFIX rdfs: <http://www.w3.org/2000/01/rdf-schema#> PREFIX owl: <http://www.w3.org/2002/07/owl#> \
+    PREFIX pav: <http://purl.org/pav/> PREFIX schema: <https://schema.org/> \
+    PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> PREFIX xt: <http://ns.inria.fr/sparql-extension/> ";
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -100,7 +110,7 @@ pub struct Data {
 
 impl Data {
     pub fn new(trig: &str) -> Self {
-        let text = format!("{}{trig}", super::PREFIXES);
+        let text = format!("{PREFIXES}{trig}");
         let quads: Vec<_> = oxigraph::io::RdfParser::from_format(RdfFormat::TriG)
             .for_slice(&text)
             .map(Result::unwrap)
@@ -112,6 +122,7 @@ impl Data {
     }
 
     /// Oxigraph's optimiser gets a few odd queries wrong.
+    #[allow(dead_code, reason = "only the library's own tests use it")]
     pub fn unoptimised(self) -> Self {
         Self { evaluator: self.evaluator.without_optimizations(), ..self }
     }

@@ -2,9 +2,9 @@
 
 use super::source::{Declared, Paging};
 use crate::catalog::record::RESERVED;
-use crate::http::{Caller, Failure, Kind, Request, Response};
+use crate::http::{Caller, Request, Response};
 use crate::rdf::read::read_text;
-use crate::source::{NamedBy, Place, Sources};
+use crate::source::{Failure, FailureKind, NamedBy, Place, Sources};
 use crate::system::fingerprint;
 use indexmap::IndexSet;
 use percent_encoding::utf8_percent_encode;
@@ -40,8 +40,9 @@ struct Page {
 }
 
 fn parse(text: &str) -> Result<Value, Failure> {
-    serde_json::from_str(text)
-        .map_err(|error| Failure::new(Kind::Malformed, format!("the reply is not JSON: {error}")))
+    serde_json::from_str(text).map_err(|error| {
+        Failure::new(FailureKind::Malformed, format!("the reply is not JSON: {error}"))
+    })
 }
 
 async fn fetch(url: &Url, sources: &Sources, is_first: bool) -> Result<Page, Failure> {
@@ -55,7 +56,7 @@ async fn fetch(url: &Url, sources: &Sources, is_first: bool) -> Result<Page, Fai
     }
     let judge = |response: &Response| {
         let text = read_text(response.whole()?, sources.settings.max_file_bytes)
-            .map_err(|error| Failure::new(Kind::Malformed, error.to_string()))?;
+            .map_err(|error| Failure::new(FailureKind::Malformed, error.to_string()))?;
         let mut links = response.headers.get_all("link").into_iter();
         let link = links.find_map(|link| Some(NEXT.captures(link.to_str().ok()?)?[1].into()));
         Ok(Page { json: parse(&text)?, url: response.url.clone(), link })
@@ -153,7 +154,7 @@ impl JsonList {
                 Some(_) if number + 1 == MAX_PAGES || addresses.len() > MAX_ADDRESSES => {
                     let message =
                         format!("it has more than {MAX_PAGES} pages or {MAX_ADDRESSES} addresses");
-                    return Err(Failure::new(Kind::TooLarge, message));
+                    return Err(Failure::new(FailureKind::TooLarge, message));
                 }
                 Some(next) => url = next,
                 None => break,

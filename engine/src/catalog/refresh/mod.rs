@@ -6,16 +6,17 @@ mod source;
 
 pub use source::{Declared, Directory};
 
+use super::Catalog;
 use super::dcat::names_address;
 use super::entries::Dataset;
+use super::error::CatalogError;
 use super::record::{DROPPED, Record, node_of, now, time_literal, times, version};
 use super::triples::name_of;
-use super::{Catalog, CatalogError};
-use crate::http::{Client, Failure};
+use crate::http::Client;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::{mend_iri, text_of};
-use crate::source::{NamedBy, Sources};
+use crate::rdf::terms::{repair_iri, text_of};
+use crate::source::{Failure, NamedBy, Sources};
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -207,7 +208,7 @@ impl Gathered<'_> {
             Arc::make_mut(&mut copy.description).say(
                 &dataset.node,
                 "pav:importedFrom",
-                mend_iri(source),
+                repair_iri(source),
             );
             self.copies.insert(dataset.name.as_str().into(), copy);
         }
@@ -250,11 +251,11 @@ impl Gathered<'_> {
             quads.say(&node, "qd:twin", twin.map(|twin| node_of(&twin.url)));
             quads.say(&node, "qd:harvested", known.is_harvested.then(|| Literal::from(true)));
             for (source, span) in &known.sightings {
-                quads.say(&node, "pav:importedFrom", mend_iri(source));
+                quads.say(&node, "pav:importedFrom", repair_iri(source));
                 if let Some((first, last)) = *span {
                     let seen = BlankNode::default();
                     quads.say(&node, "qd:sighting", [seen.clone()]);
-                    quads.say(&seen, "qd:source", mend_iri(source));
+                    quads.say(&seen, "qd:source", repair_iri(source));
                     quads.say(&seen, "qd:firstSeen", [time_literal(first)]);
                     quads.say(&seen, "qd:lastSeen", [time_literal(last)]);
                 }

@@ -3,9 +3,9 @@
 use super::json::JsonList;
 use crate::catalog::Catalog;
 use crate::catalog::entries::Dataset;
-use crate::http::{Failure, Kind};
 use crate::rdf::terms::text_of;
-use crate::source::{NamedBy, Select, Sources};
+use crate::source::{Failure, FailureKind, NamedBy, Select, Sources};
+use crate::sparql::algebra::{has_order_by, in_scope};
 use crate::sparql::split_select;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -129,8 +129,8 @@ impl Directory {
                 Ok(rows.iter().flatten().flatten().map(|url| text_of(url).into_owned()).collect())
             }
             Reader::Json(list) => {
-                let url =
-                    Url::parse(&self.iri).map_err(|e| Failure::new(Kind::File, e.to_string()));
+                let url = Url::parse(&self.iri)
+                    .map_err(|e| Failure::new(FailureKind::File, e.to_string()));
                 Ok(list.addresses(url?, sources).await?.into_iter().collect())
             }
         }
@@ -139,8 +139,8 @@ impl Directory {
 
 /// The distinct values of `query`'s `?endpoint`, or of its only variable.
 fn select(query: &str) -> Result<Select, String> {
-    let (prologue, body, variables) =
-        split_select(query).map_err(|why| format!("`query`: {why}"))?;
+    let (prologue, body, pattern) = split_select(query).map_err(|why| format!("`query`: {why}"))?;
+    let variables = in_scope(&pattern);
     let is_it = |name: &str| name == "endpoint" || variables.len() == 1;
     let wanted = (variables.iter().find(|variable| is_it(variable.as_str())))
         .ok_or("`query` has to select one variable, or `?endpoint`")?;
@@ -149,6 +149,7 @@ fn select(query: &str) -> Result<Select, String> {
         body: format!("{body}\n"),
         variables: vec![wanted.clone()],
         distinct: true,
+        has_order_by: has_order_by(&pattern),
         ..Select::default()
     })
 }

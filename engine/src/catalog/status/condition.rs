@@ -1,7 +1,6 @@
 //! The finer kinds of online and offline.
 
-use crate::http::Kind;
-use crate::source::Probe;
+use crate::source::{FailureKind, Probe};
 use serde::{Serialize, Serializer};
 use std::fmt;
 
@@ -80,15 +79,15 @@ impl Condition {
             };
         };
         match (failure.kind, failure.status) {
-            (Kind::Throttled, _) => Self::Throttled,
-            (Kind::Timeout, _) => Self::Timeout,
+            (FailureKind::Throttled, _) => Self::Throttled,
+            (FailureKind::Timeout, _) => Self::Timeout,
             (_, Some(401 | 403 | 407)) => Self::Login,
             (_, Some(404 | 410)) => Self::Gone,
-            (Kind::Html, _) => Self::Html,
-            (Kind::Tls, _) => Self::Tls,
-            (Kind::Dns, _) => Self::Dns,
-            (Kind::Refused, _) => Self::Refused,
-            (Kind::Blocked, _) => Self::Blocked,
+            (FailureKind::Html, _) => Self::Html,
+            (FailureKind::Tls, _) => Self::Tls,
+            (FailureKind::Dns, _) => Self::Dns,
+            (FailureKind::Refused, _) => Self::Refused,
+            (FailureKind::Blocked, _) => Self::Blocked,
             _ => Self::Error,
         }
     }

@@ -3,11 +3,12 @@
 use super::condition::Condition;
 use super::history::{History, Times};
 use super::{Check, Status, WINDOWS, Watched};
+use crate::catalog::Catalog;
+use crate::catalog::error::CatalogError;
 use crate::catalog::record::{node_of, root_in, time_literal, times, version};
-use crate::catalog::{Catalog, CatalogError};
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::mend_iri;
+use crate::rdf::terms::repair_iri;
 use crate::source::NamedBy;
 use crate::store::{Graph, Node, Store};
 use itertools::Itertools;
@@ -98,9 +99,12 @@ fn watched(node: Node<'_>) -> Option<Watched> {
 }
 
 impl Status {
-    /// From the triples of a status file. The error says why they cannot be used.
-    pub fn of_store(store: &Store) -> Result<Self, String> {
-        Ok(Self::of(store.union(), root_in(store.union(), FORMAT)?)?.unwrap_or_default())
+    /// Reads the triples of the status file that messages call `name`.
+    pub fn of_store(name: &str, store: &Store) -> Result<Self, CatalogError> {
+        let status = root_in(store.union(), FORMAT).and_then(|root| Self::of(store.union(), root));
+        status
+            .map(Option::unwrap_or_default)
+            .map_err(|why| CatalogError::Wrong(format!("{name} {why}")))
     }
 
     pub(super) fn of_catalog(catalog: &Catalog) -> Result<Option<Self>, String> {
@@ -184,7 +188,11 @@ impl Status {
             }
             quads.say(&node, "qd:listed", flag(watched.is_listed));
             quads.say(&node, "dcterms:title", text(&watched.title));
-            quads.say(&node, "void:dataDump", watched.dumps.iter().filter_map(|url| mend_iri(url)));
+            quads.say(
+                &node,
+                "void:dataDump",
+                watched.dumps.iter().filter_map(|url| repair_iri(url)),
+            );
             for dump in watched.dumps.iter().filter(|url| {
                 self.endpoints.get(*url).is_some_and(|dump| dump.named_by == NamedBy::Server)
             }) {
@@ -199,7 +207,7 @@ impl Status {
             quads.say(&node, "qd:reason", text(&latest.reason));
             quads.say(&node, "qd:latency", latest.latency.map(decimal));
             quads.say(&node, "qd:server", text(&latest.server));
-            quads.say(&node, "qd:movedTo", latest.moved_to.as_deref().and_then(mend_iri));
+            quads.say(&node, "qd:movedTo", latest.moved_to.as_deref().and_then(repair_iri));
             quads.say(&node, "qd:history", [Literal::from(watched.history.to_string())]);
             quads.say(&node, "qd:retired", flag(watched.is_retired));
             quads.say(&node, "qd:harvested", flag(watched.named_by == NamedBy::Server));

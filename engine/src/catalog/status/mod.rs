@@ -9,9 +9,10 @@ pub use condition::Condition;
 pub use history::Tally;
 pub use target::Target;
 
+use super::Catalog;
+use super::error::CatalogError;
 use super::record::{Record, now};
-use super::{Catalog, CatalogError};
-use crate::rdf::terms::mend_iri;
+use crate::rdf::terms::repair_iri;
 use crate::source::{NamedBy, Probe, Sources};
 use futures::future::join_all;
 use history::{History, Times};
@@ -104,7 +105,7 @@ impl Status {
         addresses: impl IntoIterator<Item = &'a String>,
     ) -> Option<&Watched> {
         let watched =
-            addresses.into_iter().filter_map(|url| self.endpoints.get(mend_iri(url)?.as_str()));
+            addresses.into_iter().filter_map(|url| self.endpoints.get(repair_iri(url)?.as_str()));
         watched.filter(|watched| !watched.is_retired).max_by_key(|watched| watched.latest.condition)
     }
 

@@ -1,7 +1,7 @@
 //! The addresses of a catalog that are checked.
 
 use crate::catalog::Catalog;
-use crate::rdf::terms::mend_iri;
+use crate::rdf::terms::repair_iri;
 use crate::source::{Address, Probe, Sources, may_be_file};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -30,7 +30,7 @@ impl Catalog {
         for entry in &self.entries {
             let is_copied = entry.datasets_to_copy().next().is_some();
             for address in entry.addresses() {
-                let Some(url) = mend_iri(&address.url).map(|iri| iri.into_string()) else {
+                let Some(url) = repair_iri(&address.url).map(|iri| iri.into_string()) else {
                     continue;
                 };
                 let is_dump = entry.endpoint.as_ref() != Some(address);

@@ -1,7 +1,8 @@
 //! Fetches what `qd:load` and `xt:load` name.
 
 use super::{Halt, Resolver, check_addresses};
-use crate::federation::{Fault, Party, corese, load};
+use crate::federation::fault::{Fault, Party};
+use crate::federation::{corese, load};
 use crate::rdf::terms::text_of;
 use crate::source::NamedBy;
 use crate::sparql::algebra;
@@ -53,7 +54,7 @@ impl Resolver<'_> {
                 store.hide(graph);
                 let party = Party::Third(iri.clone());
                 self.notices.extend(
-                    failure.filter(|f| !f.is_absence()).map(|failure| Fault { party, failure }),
+                    failure.filter(|f| !f.is_absence()).map(|failure| Fault::new(party, failure)),
                 );
             }
         }

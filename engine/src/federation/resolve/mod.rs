@@ -4,9 +4,9 @@ mod documents;
 mod service;
 mod surroundings;
 
+use super::Context;
 use super::corese::{self, Report};
-use super::{Context, Fault};
-use crate::http::Kind;
+use super::fault::{Fault, FaultKind};
 use crate::query::{Dialect, Evaluation};
 use crate::rdf::Rows;
 use crate::sparql::algebra::{
@@ -44,7 +44,7 @@ impl Halt {
     }
 }
 
-fn of_rule(kind: Kind, message: String) -> Halt {
+fn of_rule(kind: FaultKind, message: String) -> Halt {
     Halt::Fault(Fault::of_rule(kind, message))
 }
 
@@ -366,7 +366,7 @@ fn check_addresses(count: usize) -> Result<(), Halt> {
         return Ok(());
     }
     Err(of_rule(
-        Kind::Runaway,
+        FaultKind::Runaway,
         format!("it would contact {count} addresses, and the limit is {MAX_ADDRESSES}"),
     ))
 }

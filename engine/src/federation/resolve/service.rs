@@ -4,12 +4,12 @@ use super::surroundings::Surroundings;
 use super::{Halt, Resolver, check_addresses, of_rule};
 use crate::federation::call::Call;
 use crate::federation::corese::{self, Report};
-use crate::federation::{Fault, INDEX_ENDPOINT, Party};
-use crate::http::{Failure, Kind};
+use crate::federation::fault::{Fault, FaultKind, Party};
+use crate::federation::{Context, INDEX_ENDPOINT};
 use crate::query::Dialect;
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
-use crate::source::{NamedBy, Source};
+use crate::source::{Address, NamedBy, Source};
 use crate::sparql::ServiceBody;
 use crate::sparql::algebra::{self, in_scope, is_unit};
 use futures::future::join_all;
@@ -78,7 +78,7 @@ impl Resolver<'_> {
                     .source
                     .problems()
                     .into_iter()
-                    .map(|failure| Fault { party: target.party.clone(), failure });
+                    .map(|failure| Fault::new(target.party.clone(), failure));
                 self.notices.extend(faults);
             }
             let (rows, report) = match answer {
@@ -138,7 +138,7 @@ impl Resolver<'_> {
             let Some(address) = address else {
                 let advice = if silent { ", which `SILENT` does not cover" } else { "" };
                 return Err(of_rule(
-                    Kind::BrokenRule,
+                    FaultKind::BrokenRule,
                     format!("`SERVICE {name}` is reached with {name} unbound{advice}"),
                 ));
             };
@@ -166,7 +166,11 @@ impl Resolver<'_> {
                     || url == self.context.endpoint.as_str()
                     || self.statement.has_constant(&address);
                 let named_by = if is_written { NamedBy::User } else { NamedBy::Server };
-                (self.context.sources.third_party(&url, named_by), Party::Third(url.clone()))
+                let Context { third_parties, sources, .. } = self.context;
+                (
+                    third_parties.get(Address { url: url.clone(), named_by }, sources),
+                    Party::Third(url.clone()),
+                )
             }
         };
         Ok(Target { address, url, source, party, wants_report })
@@ -183,20 +187,13 @@ impl Resolver<'_> {
         let call = Call {
             url: &target.url,
             source: &target.source,
+            party: &target.party,
             body,
             variables,
             limit,
             context: self.context,
         };
-        let blame = |failure: Failure| Fault {
-            party: if failure.kind == Kind::BrokenRule {
-                Party::Rule
-            } else {
-                target.party.clone()
-            },
-            failure,
-        };
-        let selected = call.run(values).await.map_err(blame)?;
+        let selected = call.run(values).await?;
         let report =
             Report { url: target.url.clone(), server: target.source.reach().await.ok().flatten() };
         Ok((selected.rows, selected.limited, report))

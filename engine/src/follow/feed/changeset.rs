@@ -3,8 +3,8 @@
 use super::Feed;
 use super::id::ChangesetId;
 use crate::follow::Triple;
+use crate::follow::error::FollowError;
 use crate::follow::pattern::Pattern;
-use crate::graphs::SyncError;
 use crate::rdf::read::{Reader, Sink, SyntaxFault, Tally};
 use flate2::bufread::MultiGzDecoder;
 use oxigraph::io::{RdfFormat, RdfParser};
@@ -120,7 +120,7 @@ impl Feed {
         id: ChangesetId,
         kind: &'static str,
         sieve: &Arc<Sieve>,
-    ) -> Result<Option<Vec<Triple>>, SyncError> {
+    ) -> Result<Option<Vec<Triple>>, FollowError> {
         let (path, mut pauses) = (id.file(kind), RETRIES.into_iter());
         let mut damage = None;
         loop {
@@ -160,7 +160,7 @@ impl Feed {
         self,
         id: ChangesetId,
         sieve: Arc<Sieve>,
-    ) -> Result<Option<Changeset>, SyncError> {
+    ) -> Result<Option<Changeset>, FollowError> {
         let files =
             futures::future::try_join_all(KINDS.map(|kind| self.file(id, kind, &sieve))).await?;
         if files.iter().all(Option::is_none) {

@@ -3,7 +3,7 @@
 use super::Feed;
 use super::changeset::{KINDS, Sieve};
 use super::id::ChangesetId;
-use crate::graphs::SyncError;
+use crate::follow::error::FollowError;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::iter::successors;
@@ -61,7 +61,7 @@ pub type Seen = (ChangesetId, [bool; 4]);
 
 impl Feed {
     /// The first changeset among `seen` that has got another file since.
-    pub async fn first_grown(&self, seen: &[Seen]) -> Result<Option<ChangesetId>, SyncError> {
+    pub async fn first_grown(&self, seen: &[Seen]) -> Result<Option<ChangesetId>, FollowError> {
         for (id, has_files) in seen {
             let absent = KINDS.iter().zip(has_files).filter(|(_, has_file)| !**has_file);
             let files = absent.map(async |(kind, _)| self.get(&id.file(kind)).await);
@@ -73,7 +73,7 @@ impl Feed {
     }
 
     /// The first changeset in `gaps` that has come since.
-    pub async fn first_late(&self, gaps: &[Gap]) -> Result<Option<ChangesetId>, SyncError> {
+    pub async fn first_late(&self, gaps: &[Gap]) -> Result<Option<ChangesetId>, FollowError> {
         for id in gaps.iter().flat_map(|gap| gap.ids()) {
             if self.clone().changeset(id, Arc::new(Sieve::default())).await?.is_some() {
                 return Ok(Some(id));

@@ -9,10 +9,10 @@ pub use changeset::{Changeset, Sieve};
 pub use gap::{Gap, Seen};
 pub use id::{Beginning, ChangesetId};
 
-use crate::graphs::SyncError;
-use crate::http::{Caller, Failure, Request, Response};
+use super::error::FollowError;
+use crate::http::{Caller, Request, Response};
 use crate::rdf::read::read_text;
-use crate::source::{Place, Sources};
+use crate::source::{Failure, Place, Sources};
 use itertools::Itertools;
 use regex::Regex;
 use std::io::ErrorKind;
@@ -62,12 +62,12 @@ impl Feed {
         Self { address, sources, caller: Arc::default() }
     }
 
-    fn failed(&self, path: &str, why: impl std::fmt::Display) -> SyncError {
-        SyncError::Failed(format!("{}/{path}: {why}", self.address.name.trim_end_matches('/')))
+    fn failed(&self, path: &str, why: impl std::fmt::Display) -> FollowError {
+        FollowError::Feed(format!("{}/{path}: {why}", self.address.name.trim_end_matches('/')))
     }
 
     /// The file at `path`. `None` only if the feed says that there is none.
-    async fn get(&self, path: &str) -> Result<Option<Vec<u8>>, SyncError> {
+    async fn get(&self, path: &str) -> Result<Option<Vec<u8>>, FollowError> {
         let root = match &self.address.root {
             Place::Web(root) => root,
             Place::Embedded(_) => return Ok(None),
@@ -90,24 +90,24 @@ impl Feed {
         };
         let judge = |response: &Response| match response.status {
             404 => Ok::<_, Failure>(None),
-            _ => response.whole().map(|body| Some(body.to_vec())),
+            _ => Ok(Some(response.whole()?.to_vec())),
         };
         let sent = self.sources.client.send(&request, &self.caller, judge).await;
         sent.map_err(|failure| self.failed(path, failure))
     }
 
-    async fn parsed<T: FromStr<Err = String>>(&self, path: &str) -> Result<Option<T>, SyncError> {
+    async fn parsed<T: FromStr<Err = String>>(&self, path: &str) -> Result<Option<T>, FollowError> {
         let Some(bytes) = self.get(path).await? else { return Ok(None) };
         let text = read_text(&bytes[..], MAX_TEXT).map_err(|error| self.failed(path, error))?;
         text.parse().map(Some).map_err(|why| self.failed(path, why))
     }
 
     /// `None` unless quadrat wrote it.
-    pub async fn beginning(&self) -> Result<Option<Beginning>, SyncError> {
+    pub async fn beginning(&self) -> Result<Option<Beginning>, FollowError> {
         self.parsed(FIRST_PUBLISHED).await
     }
 
-    pub async fn newest(&self) -> Result<ChangesetId, SyncError> {
+    pub async fn newest(&self) -> Result<ChangesetId, FollowError> {
         let path = &self.address.last_published;
         (self.parsed(path).await?).ok_or_else(|| self.failed(path, "there is no such file"))
     }

@@ -3,7 +3,7 @@
 use super::Feed;
 use super::changeset::{Changeset, Sieve};
 use super::id::ChangesetId;
-use crate::graphs::SyncError;
+use crate::follow::error::FollowError;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -79,7 +79,7 @@ impl Feed {
         from: ChangesetId,
         newest: ChangesetId,
         sieve: Sieve,
-    ) -> Receiver<Result<Changeset, SyncError>> {
+    ) -> Receiver<Result<Changeset, FollowError>> {
         let ((sender, receiver), feed) = (channel(AHEAD), self.clone());
         tokio::spawn(async move {
             if let Err(error) = feed.walk(from, newest, &Arc::new(sieve), &sender).await {
@@ -94,8 +94,8 @@ impl Feed {
         mut from: ChangesetId,
         newest: ChangesetId,
         sieve: &Arc<Sieve>,
-        out: &Sender<Result<Changeset, SyncError>>,
-    ) -> Result<(), SyncError> {
+        out: &Sender<Result<Changeset, FollowError>>,
+    ) -> Result<(), FollowError> {
         let mut folders = Folders::new(self, newest);
         while from.folder() < newest.folder() && !out.is_closed() {
             let listed = folders.last_in(from).await;
@@ -132,7 +132,7 @@ impl Feed {
     }
 
     /// The number of a changeset that lies beyond a long gap from `end` on, if a few tries find one.
-    async fn far_past(&self, end: ChangesetId) -> Result<Option<u32>, SyncError> {
+    async fn far_past(&self, end: ChangesetId) -> Result<Option<u32>, FollowError> {
         let numbers = LEAPS.map(|leap| end.number + leap);
         let has = async |number| self.get(&end.numbered(number).file("added")).await;
         let files = futures::future::try_join_all(numbers.map(has)).await?;
@@ -147,8 +147,8 @@ impl Feed {
         last: Option<u32>,
         gap: u32,
         sieve: &Arc<Sieve>,
-        out: &Sender<Result<Changeset, SyncError>>,
-    ) -> Result<ChangesetId, SyncError> {
+        out: &Sender<Result<Changeset, FollowError>>,
+    ) -> Result<ChangesetId, FollowError> {
         let (mut fetching, mut asked, mut next) = (VecDeque::new(), from.number, from);
         loop {
             let end = last.map_or(0, |last| last + 1).max(next.number + gap);

@@ -1,10 +1,10 @@
 //! Fetches all the triples of one graph.
 
 use super::Mirror;
-use crate::graphs::SyncError;
-use crate::rdf::terms::{is_well_formed, text_of};
+use crate::graphs::error::GraphError;
+use crate::rdf::terms::is_well_formed;
 use crate::rdf::{Row, Rows};
-use crate::source::Select;
+use crate::source::{Select, count_in};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
 use std::fs::File;
@@ -30,24 +30,21 @@ fn line(row: &Row) -> String {
 
 impl Mirror {
     /// How many triples the endpoint says that `graph` has. With none, there is no such graph.
-    pub async fn size(&self, graph: Option<&NamedNode>) -> Result<u64, SyncError> {
+    pub async fn size(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
         match self.count(graph).await? {
-            0 => Err(SyncError::Failed("the endpoint has no triple in it".into())),
+            0 => Err(GraphError::Mirror("the endpoint has no triple in it".into())),
             triples => Ok(triples),
         }
     }
 
-    async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, SyncError> {
+    async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
         // A default graph that is a union may give a triple once for each graph that has it.
         let triples = graph
             .map_or("SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(), |_| within(graph, "?s ?p ?o"));
         let count = Select::new(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
         let rows = self.ask_afresh(Select { at_most: Some(1), has_a_row: true, ..count }).await?;
-        let count = rows
-            .first()
-            .and_then(|row| text_of(row[0].as_ref()?).trim_end_matches(".0").parse().ok());
-        count.ok_or_else(|| {
-            SyncError::Failed("the endpoint's answer to a COUNT has no number".into())
+        count_in(&rows).ok_or_else(|| {
+            GraphError::Mirror("the endpoint's answer to a COUNT has no number".into())
         })
     }
 
@@ -56,14 +53,14 @@ impl Mirror {
         &mut self,
         graph: Option<&NamedNode>,
         file: &File,
-    ) -> Result<u64, SyncError> {
+    ) -> Result<u64, GraphError> {
         let name = self.name_of(graph).into_string();
         let expected = self.size(graph).await?;
         let prologue = self.state.begin(&name, expected)?;
         let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
             let select =
                 Select::new(within(graph, pattern), variables, distinct || graph.is_none());
-            Ok::<_, SyncError>(
+            Ok::<_, GraphError>(
                 self.source.select(&Select { prologue: prologue.clone(), ..select }).await?.rows,
             )
         };
@@ -109,7 +106,7 @@ impl Mirror {
             } else {
                 format!("{expected} before and {now} after")
             };
-            return Err(SyncError::Failed(format!(
+            return Err(GraphError::Mirror(format!(
                 "{fetched} triples came, and the endpoint counts {counts}; it may be changing"
             )));
         }

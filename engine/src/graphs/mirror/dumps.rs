@@ -1,7 +1,7 @@
 //! Copies a graph by the files that its provenance says were loaded into it.
 
 use super::{Destination, Mirror};
-use crate::graphs::SyncError;
+use crate::graphs::error::GraphError;
 use crate::graphs::fetch::{Fetched, fetch};
 use crate::graphs::inputs::{Input, Order};
 use crate::graphs::load::Outcome;
@@ -19,7 +19,7 @@ const PROLOGUE: &str = "PREFIX foaf: <http://xmlns.com/foaf/0.1/> PREFIX prov: <
 
 impl Mirror {
     /// The documents that make up `graph`, by what the endpoint says in any of its graphs.
-    pub async fn dumps_of(&self, graph: &NamedNode) -> Result<Vec<Input>, SyncError> {
+    pub async fn dumps_of(&self, graph: &NamedNode) -> Result<Vec<Input>, GraphError> {
         let record = format!(
             "?named sd:name {graph} .
             {{ ?activity prov:used ?named }} UNION {{ ?activity prov:generated ?version . ?version prov:specializationOf ?named }}
@@ -46,19 +46,19 @@ impl Mirror {
             let input = Input::new(&url, NamedBy::Server, &self.sources);
             input
                 .map(|input| Input { sha256, ..input })
-                .map_err(|error| SyncError::Failed(error.to_string()))
+                .map_err(|error| GraphError::Mirror(error.to_string()))
         };
         let inputs: Vec<_> =
             current.map(|(url, sum, ..)| (url, sum)).sorted().dedup().map(input).try_collect()?;
         let none = "the endpoint's provenance names no dump of it; leave out --dumps to copy it by queries";
-        if inputs.is_empty() { Err(SyncError::Failed(none.into())) } else { Ok(inputs) }
+        if inputs.is_empty() { Err(GraphError::Mirror(none.into())) } else { Ok(inputs) }
     }
 
     pub(super) async fn copy_dumps(
         &self,
         graph: NamedNode,
         to: &mut Destination,
-    ) -> Result<Outcome, SyncError> {
+    ) -> Result<Outcome, GraphError> {
         let inputs = self.dumps_of(&graph).await?;
         let tree = match to {
             Destination::Store(loader) => return loader.load(&Order { graph, inputs }).await,

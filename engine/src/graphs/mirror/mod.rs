@@ -7,9 +7,10 @@ mod tree;
 
 pub use tree::Tree;
 
+use super::Progress;
+use super::error::GraphError;
 use super::inputs::{Input, Order};
 use super::load::{Loader, Outcome};
-use super::{Progress, SyncError};
 use crate::rdf::Row;
 use crate::rdf::terms::text_of;
 use crate::source::{NamedBy, Select, Source, Sources, endpoint_url};
@@ -52,10 +53,10 @@ impl Mirror {
         destination: &Destination,
         resumes: bool,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, GraphError> {
         let input = Input::new(url, NamedBy::User, sources)?;
         if endpoint_url(&input.url).is_none() {
-            return Err(SyncError::Wrong(format!(
+            return Err(GraphError::Settings(format!(
                 "{} is not an endpoint; `quadrat load` takes files",
                 input.url
             )));
@@ -76,13 +77,13 @@ impl Mirror {
     }
 
     /// Its rows as they are now. The comment keeps the journal from answering.
-    async fn ask_afresh(&self, mut select: Select) -> Result<Vec<Row>, SyncError> {
+    async fn ask_afresh(&self, mut select: Select) -> Result<Vec<Row>, GraphError> {
         select.prologue = format!("# {:x}\n{}", fastrand::u64(..), select.prologue);
         Ok(self.source.select(&select).await?.rows)
     }
 
     /// The graphs that `wanted` stand for. `None` is the default graph.
-    pub async fn graphs(&self, wanted: &[Wanted]) -> Result<Vec<Option<NamedNode>>, SyncError> {
+    pub async fn graphs(&self, wanted: &[Wanted]) -> Result<Vec<Option<NamedNode>>, GraphError> {
         let mut graphs = Vec::new();
         for wanted in wanted {
             let triple = match wanted {
@@ -130,10 +131,10 @@ impl Mirror {
         graph: Option<&NamedNode>,
         by_dumps: bool,
         to: &mut Destination,
-    ) -> Result<Outcome, SyncError> {
+    ) -> Result<Outcome, GraphError> {
         let name = self.name_of(graph);
         if let Err(error) = NamedNode::new(name.as_str()) {
-            return Err(SyncError::Failed(format!(
+            return Err(GraphError::Mirror(format!(
                 "its name is not a valid IRI ({error}), so no query can ask for it"
             )));
         }
@@ -165,7 +166,7 @@ impl Mirror {
     }
 
     /// Forgets the answers about each graph that is done, so that the next run asks anew.
-    pub fn close(self) -> Result<(), SyncError> {
+    pub fn close(self) -> Result<(), GraphError> {
         Ok(self.state.close()?)
     }
 }

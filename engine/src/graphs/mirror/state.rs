@@ -3,7 +3,7 @@
 //! Each graph's queries carry a random mark as a comment. While the mark is kept, the journal
 //! answers them; with a new one, the endpoint is asked again.
 
-use crate::graphs::SyncError;
+use crate::graphs::error::GraphError;
 use crate::source::{Journal, JournalMode};
 use crate::system::{lock, slug};
 use jiff::{SignedDuration, Timestamp};
@@ -40,10 +40,10 @@ impl State {
         destination: &Path,
         url: &str,
         resumes: bool,
-    ) -> Result<(Self, Journal), SyncError> {
+    ) -> Result<(Self, Journal), GraphError> {
         let folder = destination.join(".mirror").join(slug(url, url));
         let lock = lock(&folder.join("lock"))?.ok_or_else(|| {
-            SyncError::Failed(format!(
+            GraphError::Mirror(format!(
                 "another process is mirroring {url} to {}",
                 destination.display()
             ))
@@ -66,7 +66,7 @@ impl State {
             .try_for_each(|entry| fs::remove_file(entry.path()))?;
         let mode = if marks.is_empty() { JournalMode::Fresh } else { JournalMode::Resume };
         let journal = Journal::open(&folder.join("journal"), mode)
-            .map_err(|error| SyncError::Failed(format!("{}: {error}", folder.display())))?;
+            .map_err(|error| GraphError::Mirror(format!("{}: {error}", folder.display())))?;
         Ok((Self { folder, marks, finished: HashSet::new(), _lock: lock }, journal))
     }
 

@@ -1,8 +1,9 @@
 //! A tree of files in which each has its graph's name beside it, in `X.sd_name`.
 
+use crate::graphs::error::GraphError;
 use crate::graphs::inputs::SD_NAME;
 use crate::graphs::load::Outcome;
-use crate::graphs::{SyncError, without_http};
+use crate::graphs::without_http;
 use crate::system::{fingerprint, md5_hex, write_atomically};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -88,12 +89,12 @@ impl Tree {
         query: &str,
         file: &Path,
         count: u64,
-    ) -> Result<Outcome, SyncError> {
+    ) -> Result<Outcome, GraphError> {
         let folder = self.folder(endpoint, "__sd_name__", graph);
         let lines = || io::Result::Ok(BufReader::new(File::open(file)?).lines());
         let bad: Vec<_> = lines()?.filter_ok(|line| line.starts_with('!')).try_collect()?;
         if let Some(first) = bad.first().filter(|_| self.is_strict) {
-            return Err(SyncError::Failed(format!(
+            return Err(GraphError::Mirror(format!(
                 "{} triple(s) are not valid RDF, such as {}",
                 bad.len(),
                 &first[2..]
@@ -123,7 +124,7 @@ impl Tree {
         endpoint: &str,
         graph: &NamedNode,
         dumps: impl Iterator<Item = (&'a str, Option<&'static str>, &'a Path)>,
-    ) -> Result<Outcome, SyncError> {
+    ) -> Result<Outcome, GraphError> {
         let folder = self.folder(endpoint, "__PIVOT__", graph);
         let (mut stale, mut files) = (names_in(&folder).collect_vec(), 0);
         for (url, extension, content) in dumps {

@@ -4,11 +4,12 @@
 mod chunks;
 mod settings;
 
-use super::remote_store::Link;
-use super::{Progress, SyncError};
+use super::Progress;
+use super::error::GraphError;
+use super::remote_store::RemoteStore;
 use crate::http::Method;
 use crate::rdf::terms::graph_term;
-use crate::rdf::write::{packed, write_quads};
+use crate::rdf::write::{write_compressed, write_quads};
 use crate::source::Sources;
 use crate::store::Dataset;
 use crate::store::disk::{DiskId, Load, Snapshot, Writer};
@@ -28,7 +29,7 @@ const IN_FLIGHT: usize = 2;
 
 /// An outside store.
 pub struct Target {
-    link: Link,
+    link: RemoteStore,
     settings: Settings,
     progress: Progress,
 }
@@ -39,9 +40,9 @@ impl Target {
         file: &Path,
         sources: &Arc<Sources>,
         progress: Progress,
-    ) -> Result<Self, SyncError> {
+    ) -> Result<Self, GraphError> {
         let (settings, endpoints) = Settings::read(file)?;
-        Ok(Self { link: Link::new(endpoints, sources.clone()), settings, progress })
+        Ok(Self { link: RemoteStore::new(endpoints, sources.clone()), settings, progress })
     }
 
     /// Its endpoint for queries.
@@ -55,9 +56,9 @@ impl Target {
         snapshot: &Arc<Snapshot>,
         graph: &str,
         appends: bool,
-    ) -> Result<u64, SyncError> {
+    ) -> Result<u64, GraphError> {
         if NamedNode::new(graph).is_err() {
-            return Err(SyncError::Failed(format!(
+            return Err(GraphError::Publish(format!(
                 "the graph {graph} is named by a blank node, which no update can name"
             )));
         }
@@ -78,7 +79,7 @@ impl Target {
             let found = self.link.count(&staging).await?;
             if found > sent.triples || found + sent.may_merge < sent.triples {
                 let sent = sent.triples;
-                return Err(SyncError::Failed(format!(
+                return Err(GraphError::Publish(format!(
                     "{sent} triples were sent, and the store counts {found}; {graph} is as it was"
                 )));
             }
@@ -97,7 +98,7 @@ impl Target {
         self.link.update_at_once(&format!("{verb} GRAPH <{staging}> TO GRAPH <{graph}>")).await?;
         let now = self.link.count(graph).await?;
         if now < found || now > found && !appends {
-            return Err(SyncError::Failed(format!(
+            return Err(GraphError::Publish(format!(
                 "the store accepted the update, and has {now} triples in {graph}, not {found}; they are in {staging}"
             )));
         }
@@ -106,13 +107,18 @@ impl Target {
     }
 
     /// In one request, which the server makes one commit of.
-    async fn put(&self, snapshot: &Snapshot, graph: &str, appends: bool) -> Result<u64, SyncError> {
+    async fn put(
+        &self,
+        snapshot: &Snapshot,
+        graph: &str,
+        appends: bool,
+    ) -> Result<u64, GraphError> {
         (self.progress)(&format!("sending {graph}"));
         let (id, file) = (DiskId::of(graph_term(graph).as_ref()), tempfile::NamedTempFile::new()?);
         let triples = snapshot
             .quads(Some(id))
             .map(|quad| Ok(Quad { graph_name: GraphName::DefaultGraph, ..quad }));
-        let sent = packed("".as_ref(), file.as_file(), |out| {
+        let sent = write_compressed("".as_ref(), file.as_file(), |out| {
             write_quads(triples, RdfFormat::NTriples, out)
         })?;
         let (method, url) =
@@ -130,7 +136,7 @@ impl Target {
         graph: DiskId,
         staging: &str,
         name: &str,
-    ) -> Result<Count, SyncError> {
+    ) -> Result<Count, GraphError> {
         let Settings { chunk_size, pause, stops_at_failure, media_type, .. } = self.settings;
         let ((sender, mut chunks), snapshot) = (tokio::sync::mpsc::channel(1), snapshot.clone());
         let cutting = tokio::task::spawn_blocking(move || {
@@ -165,7 +171,7 @@ impl Target {
         let count =
             cutting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         count.filter(|_| failures.is_empty()).ok_or_else(|| {
-            SyncError::Failed(format!(
+            GraphError::Publish(format!(
                 "{}; {name} is as it was",
                 failures.iter().take(5).format("; ")
             ))
@@ -173,7 +179,7 @@ impl Target {
     }
 
     /// Whether the store still has what it had when `load` had been sent.
-    async fn still_has(&self, load: &Load, shared: Option<&str>) -> Result<bool, SyncError> {
+    async fn still_has(&self, load: &Load, shared: Option<&str>) -> Result<bool, GraphError> {
         let Some(counts) = load.published.get(self.name()) else { return Ok(false) };
         for (graph, &count) in counts.iter().filter(|(graph, _)| Some(graph.as_str()) != shared) {
             if self.link.count(graph).await? != count {
@@ -192,7 +198,7 @@ impl Target {
         earlier: &[String],
         shared: Option<&NamedNode>,
         appends: bool,
-    ) -> Result<bool, SyncError> {
+    ) -> Result<bool, GraphError> {
         let shared = shared.map(NamedNode::as_str);
         let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
         let Some(last) = loads.last() else { return Ok(false) };

@@ -1,7 +1,9 @@
 //! `triplestore.yaml`: where an outside store is, and how it wants to be spoken to.
 
-use crate::graphs::remote_store::{Endpoints, LoginNames};
-use crate::graphs::{SyncError, read_yaml};
+use crate::graphs::error::GraphError;
+use crate::graphs::remote_store::{STORE_LOGIN_PREFIX, StoreEndpoints};
+use crate::graphs::yaml::read_yaml;
+use crate::http::{Login, LoginSettings};
 use serde::Deserialize;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -57,7 +59,7 @@ pub(super) struct Settings {
 }
 
 impl Keys {
-    fn settings(self) -> Result<(Settings, Endpoints), String> {
+    fn settings(self) -> Result<(Settings, StoreEndpoints), String> {
         if self.password.is_some() {
             return Err(
                 "a password does not belong in this file; name its variable in `password_env`"
@@ -119,15 +121,20 @@ impl Keys {
             stops_at_failure: self.break_on_fail.unwrap_or(true),
         };
         let Self { user, user_env, password_env, token_env, .. } = self;
-        let login = LoginNames { user, user_env, password_env, token_env }.login()?;
+        let login = LoginSettings { user, user_env, password_env, token_env };
+        let login = Login::from_environment(STORE_LOGIN_PREFIX, &login)
+            .map_err(|error| error.to_string())?;
         let is_virtuoso = maker.contains("virtuoso");
-        Ok((settings, Endpoints { query, update, is_virtuoso, login, patience: Some(PATIENCE) }))
+        Ok((
+            settings,
+            StoreEndpoints { query, update, is_virtuoso, login, patience: Some(PATIENCE) },
+        ))
     }
 }
 
 impl Settings {
     /// A URL in the file's place is that of `quadrat serve`.
-    pub fn read(path: &Path) -> Result<(Self, Endpoints), SyncError> {
+    pub fn read(path: &Path) -> Result<(Self, StoreEndpoints), GraphError> {
         match path.to_str().filter(|own| crate::source::Locator::is_iri(own)) {
             Some(url) => {
                 let url = url
@@ -137,11 +144,11 @@ impl Settings {
                     .into();
                 Keys { maker: Some("quadrat".into()), url, ..Keys::default() }
                     .settings()
-                    .map_err(|why| SyncError::Wrong(format!("--to: {why}")))
+                    .map_err(|why| GraphError::Settings(format!("--to: {why}")))
             }
             None => read_yaml::<Keys>(path)?
                 .settings()
-                .map_err(|why| SyncError::Wrong(format!("{}: {why}", path.display()))),
+                .map_err(|why| GraphError::Settings(format!("{}: {why}", path.display()))),
         }
     }
 

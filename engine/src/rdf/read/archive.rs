@@ -7,7 +7,7 @@ use super::syntax::looks_like_rdf;
 use super::tally::Tally;
 use super::text::{decoded, decompressed, start_of};
 use super::{Output, Parse, Reader, SAMPLE, Sink, Tolerance};
-use crate::rdf::terms::mend_iri;
+use crate::rdf::terms::repair_iri;
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
@@ -174,7 +174,7 @@ impl<'a> Walk<'a> {
                 std::path::absolute(&path).ok().and_then(|path| Url::from_file_path(path).ok());
             let mut file = self.member(&name)?;
             file.base = url
-                .and_then(|url| mend_iri(url.as_str()))
+                .and_then(|url| repair_iri(url.as_str()))
                 .map_or(file.base, |iri| iri.into_string());
             file.settle(file.path(&path, output), output)?;
         }

@@ -4,7 +4,7 @@ use super::Sink;
 use super::error::{ReadError, SyntaxFault};
 use super::tally::Tally;
 use crate::rdf::quads::{DEFAULT_GRAPH, Id, Quads};
-use crate::rdf::terms::{is_well_formed, mend_iri};
+use crate::rdf::terms::{is_well_formed, repair_iri};
 use crate::system::fingerprint;
 use foldhash::HashMap;
 use oxigraph::io::RdfFormat;
@@ -95,12 +95,12 @@ impl Document {
     }
 
     /// Mends the IRIs that can be mended, and drops the quads with other ill-formed terms.
-    pub fn mend(&mut self) {
+    pub fn repair(&mut self) {
         let quads = &mut self.quads;
         let ids: Vec<Option<Id>> = (0..quads.terms.len() as Id)
             .map(|id| match quads.term(id) {
                 term if is_well_formed(term) => Some(id),
-                Term::NamedNode(node) => mend_iri(node.as_str()).map(|iri| quads.intern(iri)),
+                Term::NamedNode(node) => repair_iri(node.as_str()).map(|iri| quads.intern(iri)),
                 _ => None,
             })
             .collect();

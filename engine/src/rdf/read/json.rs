@@ -4,8 +4,10 @@ use super::error::{ReadError, SyntaxFault};
 use super::limits::check_json;
 use super::syntax::is_statement;
 use super::{JSON_LD, MAX_LINE, Parse};
+use crate::rdf::terms::{with_plain_tag, with_tag};
+use foldhash::HashMap;
 use oxigraph::io::{LoadedDocument, RdfParseError, RdfParser};
-use oxigraph::model::Quad;
+use oxigraph::model::{Quad, Term};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
@@ -76,8 +78,14 @@ impl Parse<'_, '_> {
         text.rewind()?;
         check_json(BufReader::new(&mut text))?;
         let (mut held, mut has_undefined_nodes) = (Vec::new(), false);
+        let mut tags_as_written = HashMap::default();
         for quad in self.json_quads(&mut text, true)? {
             let quad = quad?;
+            if let Term::Literal(literal) = &quad.object
+                && let Some(tag) = literal.language().filter(|_| self.reader.keeps_tag_case)
+            {
+                tags_as_written.entry(tag.to_ascii_lowercase()).or_insert_with(|| tag.to_owned());
+            }
             if !has_defined_key(&quad) {
                 has_undefined_nodes |= !quad.object.is_literal();
             } else if let Some(fault) = self.invalid_term(&quad) {
@@ -87,16 +95,29 @@ impl Parse<'_, '_> {
             }
         }
         if !has_undefined_nodes && held.len() < MAX_HELD_QUADS {
-            return held.into_iter().try_for_each(|quad| self.accept(quad));
+            return held.into_iter().try_for_each(|quad| self.accept_json(quad));
         }
         drop(held);
         for quad in self.json_quads(&mut text, !has_undefined_nodes)? {
-            let quad = quad?;
+            let mut quad = quad?;
+            if has_undefined_nodes {
+                let as_written =
+                    |tag: &str| tags_as_written.get(tag).cloned().unwrap_or(tag.into());
+                quad.object = with_tag(&quad.object, as_written).unwrap_or(quad.object);
+            }
             if has_defined_key(&quad) && self.invalid_term(&quad).is_none() {
-                self.accept(quad)?;
+                self.accept_json(quad)?;
             }
         }
         Ok(())
+    }
+
+    /// The lenient JSON-LD parser is the only one that leaves a language tag as it is written.
+    fn accept_json(&mut self, quad: Quad) -> Result<(), ReadError> {
+        match self.reader.keeps_tag_case {
+            true => self.accept(quad),
+            false => self.accept(Quad { object: with_plain_tag(quad.object), ..quad }),
+        }
     }
 
     fn json_quads<R: Read + Seek>(

@@ -22,8 +22,8 @@ pub use archive::{files_in, is_archive};
 pub use document::Document;
 pub use error::{ReadError, SyntaxFault, offset_of};
 pub use names::{
-    PACKINGS, STORE_MANIFEST, extension, in_unread_archive, is_dump_name, is_rdf_name,
-    is_vague_name, stem, syntax_of_name,
+    COMPRESSION_EXTENSIONS, STORE_MANIFEST, extension, in_unread_archive, is_dump_name,
+    is_rdf_name, is_vague_name, stem, syntax_of_name,
 };
 pub use schema_org::built_in_context;
 pub use syntax::{is_markup, looks_like_rdf};
@@ -183,7 +183,8 @@ impl Parse<'_, '_> {
             }
             (found, _) => found,
         };
-        let tags = self.reader.keeps_tag_case.then(Tags::default);
+        let scans_tags = self.reader.keeps_tag_case && !matches!(syntax, JsonLd { .. });
+        let tags = scans_tags.then(Tags::default);
         let input: Box<dyn Read + '_> = match &tags {
             Some(tags) => Box::new(tags.watch(sample.chain(text))),
             None => Box::new(sample.chain(text)),

@@ -3,7 +3,7 @@
 use oxigraph::io::RdfFormat;
 
 /// The extensions of compressed files.
-pub const PACKINGS: [&str; 4] = ["gz", "bz2", "xz", "zst"];
+pub const COMPRESSION_EXTENSIONS: [&str; 4] = ["gz", "bz2", "xz", "zst"];
 /// The file that makes a folder an embedded store. Such a folder is never read as RDF files.
 pub const STORE_MANIFEST: &str = "store.json";
 const ARCHIVES: [&str; 5] = ["zip", "tar", "tgz", "tbz2", "txz"];
@@ -12,7 +12,7 @@ const ARCHIVES: [&str; 5] = ["zip", "tar", "tgz", "tbz2", "txz"];
 pub fn extension(name: &str) -> Option<String> {
     let name = name.rsplit('/').next()?.to_ascii_lowercase();
     let mut parts = name.split_once('.')?.1.rsplit('.');
-    parts.find(|part| !PACKINGS.contains(part)).map(String::from)
+    parts.find(|part| !COMPRESSION_EXTENSIONS.contains(part)).map(String::from)
 }
 
 /// The syntax that a name stands for, if it is clear.
@@ -43,7 +43,7 @@ pub fn is_vague_name(name: &str) -> bool {
 
 /// The name of an RDF file or an archive without the extensions that make it one.
 pub fn stem(name: &str) -> Option<&str> {
-    let is_packing = |end: &str| PACKINGS.contains(&&*end.to_ascii_lowercase());
+    let is_packing = |end: &str| COMPRESSION_EXTENSIONS.contains(&&*end.to_ascii_lowercase());
     let mut rest = Some(name).filter(|name| is_dump_name(name))?;
     while let Some((start, end)) = rest.rsplit_once('.')
         && !end.contains('/')

@@ -1,7 +1,11 @@
-//! Gives language tags their letter case back, which every parser takes from them.
+//! Restores the letter case of language tags, so that a store gives back `en-GB` and not `en-gb`.
 //!
-//! The tags are noted in the order in which they pass on their way to the parser, and each tagged
-//! literal that comes out takes the next one that is its own. At worst a tag gets another case.
+//! Only JSON-LD's parser can give that case. Oxigraph's others lower-case each tag, in their lenient
+//! mode too, and do not say where in the input a quad stood. A test below fails once that changes.
+//!
+//! So the bytes are scanned on their way to the parser, and the tags are noted in order. Each tagged
+//! literal that comes out takes the next noted tag that equals its own, ignoring case. At worst, a
+//! tag gets a case that the file gives it elsewhere.
 
 use crate::rdf::terms::with_tag;
 use foldhash::HashMap;
@@ -19,13 +23,11 @@ const MAX_SKIPPED: usize = 256;
 /// No match is longer, so this much is kept in case a read has cut one.
 const OVERLAP: usize = 64;
 
-/// In Turtle and its kin, in RDF/XML, and in JSON-LD. The byte after the tag is part of a match.
+/// In Turtle and its kin, and in RDF/XML. The byte after the tag is part of a match.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     let tag = "[A-Za-z][A-Za-z0-9-]{1,34}";
-    Regex::new(&format!(
-        r#"(?-u)["']@{tag}[\s.,;<)\]}}]|(xml:lang=|"@language" ?: ?)["']{tag}["']"#
-    ))
-    .expect("a valid expression")
+    Regex::new(&format!(r#"(?-u)["']@{tag}[\s.,;<)\]}}]|xml:lang=["']{tag}["']"#))
+        .expect("a valid expression")
 });
 
 #[derive(Default)]
@@ -79,5 +81,22 @@ impl<R: Read> Read for Watch<'_, R> {
         let excess = waiting.len().saturating_sub(MAX_WAITING);
         waiting.drain(..excess);
         Ok(length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oxigraph::io::{RdfFormat, RdfParser};
+
+    #[test]
+    fn the_parsers_lose_the_case_of_a_tag() {
+        let line = r#"<urn:s> <urn:p> "x"@en-GB ."#;
+        let xml = r#"<r:Description xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><r:value xml:lang="en-GB">x</r:value></r:Description>"#;
+        for (extension, text) in [("nt", line), ("ttl", line), ("rdf", xml)] {
+            let parser = RdfParser::from_format(RdfFormat::from_extension(extension).unwrap());
+            let object = |parser: RdfParser| parser.for_slice(text).next().unwrap().unwrap().object;
+            assert_eq!(object(parser.clone()).to_string(), r#""x"@en-gb"#, "{extension}");
+            assert_eq!(object(parser.lenient()).to_string(), r#""x"@en-gb"#, "lenient {extension}");
+        }
     }
 }

@@ -32,6 +32,7 @@ impl Parse<'_, '_> {
                 Err(RdfParseError::Io(error)) => return Err(error.into()),
                 Err(RdfParseError::Syntax(error)) => error,
             };
+            // The parser hides the kind of its error, so only the message can tell.
             let message = error.to_string();
             if message.contains(&format!("`{END}` does not match any open tag")) {
                 break;

@@ -1,11 +1,11 @@
 //! Compresses output as the name of its file says.
 
-use crate::rdf::read::PACKINGS;
+use crate::rdf::read::COMPRESSION_EXTENSIONS;
 use std::io::{self, Write};
 use std::path::Path;
 
 /// Has `fill` write to `out`, packed as the extension of `name` says.
-pub fn packed<T>(
+pub fn write_compressed<T>(
     name: &Path,
     out: impl Write,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<T>,
@@ -20,7 +20,7 @@ pub fn packed<T>(
         finish(buffered.into_inner().map_err(io::IntoInnerError::into_error)?).map(|_| value)
     }
     let extension = name.extension().unwrap_or_default().to_ascii_lowercase();
-    match PACKINGS.into_iter().find(|own| extension == *own) {
+    match COMPRESSION_EXTENSIONS.into_iter().find(|own| extension == *own) {
         Some("gz") => {
             through(flate2::write::GzEncoder::new(out, Default::default()), fill, |own| {
                 own.finish()

@@ -4,6 +4,6 @@ mod compression;
 mod syntax;
 mod trig;
 
-pub use compression::packed;
+pub use compression::write_compressed;
 pub use syntax::{SYNTAXES, is_lost_in_xml, syntax_named, write_quads};
 pub use trig::{IndexedQuads, TrigWriter};

@@ -178,9 +178,18 @@ fn objects(schema: &apollo_compiler::Schema) -> impl Iterator<Item = &Node<Objec
         .filter_map(|own| schema.get_object(own.name()))
 }
 
+/// A mistake in a mapping file, with its place.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct MappingError(String);
+
 impl Schema {
-    /// From files' names and texts. With none, from those that are built in.
-    pub fn new(files: &[(String, String)]) -> Result<Self, String> {
+    /// Reads mapping files, given as names and texts. With none, it reads the built-in ones.
+    pub fn new(files: &[(String, String)]) -> Result<Self, MappingError> {
+        Self::read(files).map_err(MappingError)
+    }
+
+    fn read(files: &[(String, String)]) -> Result<Self, String> {
         let files = files
             .iter()
             .map(|(name, text)| (name.as_str(), text.as_str()))

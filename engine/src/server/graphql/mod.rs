@@ -4,7 +4,7 @@ mod limits;
 mod mapping;
 mod resolve;
 
-pub use mapping::Schema;
+pub use mapping::{MappingError, Schema};
 
 use super::formats::{Parameters, media_type, reply, wants_page};
 use super::pages::page;

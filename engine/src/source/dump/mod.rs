@@ -4,8 +4,9 @@ mod repeats;
 
 use super::content::Content;
 use super::documents::Fetch;
+use super::failure::{Failure, FailureKind};
 use super::{Address, Sources};
-use crate::http::{Caller, Failure, Kind};
+use crate::http::Caller;
 use crate::rdf::read::{
     Document, ReadError, Reader, Tolerance, counted, in_unread_archive, stem, syntax_of_name,
 };
@@ -92,9 +93,8 @@ impl DumpReader<'_> {
 
     async fn fetch(&self, dump: &Dump) -> Result<Content, Failure> {
         if let Some(why) = &dump.unread {
-            return Err(
-                Failure::new(Kind::File, why).at(format!("cannot read {}", dump.address.url))
-            );
+            return Err(Failure::new(FailureKind::File, why)
+                .at(format!("cannot read {}", dump.address.url)));
         }
         let fetch = Fetch {
             caller: Some(self.caller),
@@ -110,7 +110,7 @@ impl DumpReader<'_> {
 
     /// Names the setting that `failure` ran into, if it did.
     fn with_limit(&self, mut failure: Failure) -> Failure {
-        if self.is_listed && failure.kind == Kind::TooLarge && failure.status.is_none() {
+        if self.is_listed && failure.kind == FailureKind::TooLarge && failure.status.is_none() {
             failure.message += " (`maxDumpSize`)";
         }
         failure
@@ -215,7 +215,10 @@ impl DumpReader<'_> {
                 .left_out
                 .extend(document.tally.passed_over().map(|files| format!("{url}: {files}")));
             report.problems.extend(
-                document.tally.damage().map(|damage| Failure::new(Kind::File, damage).at(url)),
+                document
+                    .tally
+                    .damage()
+                    .map(|damage| Failure::new(FailureKind::File, damage).at(url)),
             );
             files.push((url.to_owned(), document));
         }
@@ -224,7 +227,7 @@ impl DumpReader<'_> {
             let mut problems = std::mem::take(&mut report.problems).into_iter();
             let mut failure = problems
                 .next()
-                .unwrap_or_else(|| Failure::new(Kind::File, report.left_out.join("; ")));
+                .unwrap_or_else(|| Failure::new(FailureKind::File, report.left_out.join("; ")));
             if problems.len() > 0 {
                 failure.message +=
                     &format!("; {} failed too", counted(problems.len() as u64, "other file"));

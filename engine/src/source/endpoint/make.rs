@@ -2,8 +2,8 @@
 
 use super::Endpoint;
 use super::scope::Scope;
-use crate::http::{Failure, Kind};
 use crate::rdf::terms::text_of;
+use crate::source::failure::{Failure, FailureKind};
 
 /// The makes, in lower case, that are known to say so when they run out of time.
 const CANDID: [&str; 5] = ["virtuoso", "oxigraph", "fuseki", "qlever", "quadrat"];
@@ -28,7 +28,10 @@ impl Endpoint {
             Err(failure)
                 if matches!(
                     failure.kind,
-                    Kind::Unsupported | Kind::HttpStatus | Kind::Malformed | Kind::Html
+                    FailureKind::Unsupported
+                        | FailureKind::HttpStatus
+                        | FailureKind::Malformed
+                        | FailureKind::Html
                 ) =>
             {
                 Ok(false)

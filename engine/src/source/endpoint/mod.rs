@@ -10,10 +10,11 @@ pub use probe::Probe;
 pub use route::without_query;
 pub use scope::{graphs_in, with_graphs, without_graphs};
 
+use super::failure::{Failure, FailureKind};
 use super::record::{Note, Record};
 use super::results::{self, Results};
 use super::{Facts, Sources, refusal};
-use crate::http::{Caller, Failure, Kind, Response};
+use crate::http::{Caller, Response};
 use crate::rdf::Rows;
 use crate::system::fingerprint;
 use oxigraph::model::{NamedNode, Term};
@@ -125,7 +126,7 @@ impl Endpoint {
         }
     }
 
-    pub fn has_mended(&self, term: &Term) -> bool {
+    pub fn has_repaired(&self, term: &Term) -> bool {
         self.learnt().mended.contains(term)
     }
 
@@ -172,13 +173,14 @@ impl Endpoint {
             Ok(record)
         };
         let is_finding = |f: &Failure| {
-            may_be_refused && (f.kind == Kind::Unsupported || refusal::sort_limit(f).is_some())
+            may_be_refused && (f.kind == FailureKind::Unsupported || f.sort_limit().is_some())
         };
         let record = self.sources.journal.once(key, fetch, is_finding).await?;
         let results = match fresh {
             Some(results) => results,
-            None => sized(&record.body, || results::read(&record.body))
-                .map_err(|_| Failure::new(Kind::Malformed, "the recorded answer cannot be read"))?,
+            None => sized(&record.body, || results::read(&record.body)).map_err(|_| {
+                Failure::new(FailureKind::Malformed, "the recorded answer cannot be read")
+            })?,
         };
         let mut learnt = self.learnt();
         let (attempt, maybe_more) = (record.note.attempt, record.note.maybe_more);
@@ -205,7 +207,7 @@ impl Endpoint {
         }
         let message =
             format!("the endpoint's time budget of {budget:?} (`endpointBudget`) is used up");
-        Err(self.given_up.get_or_init(|| Failure::new(Kind::Budget, message)).clone())
+        Err(self.given_up.get_or_init(|| Failure::new(FailureKind::Budget, message)).clone())
     }
 
     async fn fetch(
@@ -230,15 +232,17 @@ impl Endpoint {
             }
         };
         match &outcome {
-            Err(failure) if failure.kind == Kind::Timeout => self.strain.store(STRAIN, Relaxed),
+            Err(failure) if failure.kind == FailureKind::Timeout => {
+                self.strain.store(STRAIN, Relaxed)
+            }
             Ok(_) if started.elapsed() < QUICK => {
                 _ = self.strain.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
             }
             _ => {}
         }
         let is_strike = outcome.as_ref().is_err_and(|failure| match failure.kind {
-            Kind::Unsupported | Kind::Incomplete => false,
-            Kind::TooLarge => failure.status.is_none(),
+            FailureKind::Unsupported | FailureKind::Incomplete => false,
+            FailureKind::TooLarge => failure.status.is_none(),
             _ => true,
         });
         let mut strikes = self.strikes.lock().await;
@@ -270,8 +274,8 @@ impl Endpoint {
                 Err(mut failure) => {
                     failure.message = format!("the endpoint stopped answering: {failure}");
                     // It says nothing about the queries that now fail without being sent.
-                    if failure.kind == Kind::Unsupported {
-                        failure.kind = Kind::HttpStatus;
+                    if failure.kind == FailureKind::Unsupported {
+                        failure.kind = FailureKind::HttpStatus;
                     }
                     let _ = self.given_up.set(failure);
                 }
@@ -317,7 +321,7 @@ impl Endpoint {
             let results = sized(&response.body, || refusal::judge(response, query))?;
             if results.is_boolean {
                 return Err(Failure::new(
-                    Kind::Malformed,
+                    FailureKind::Malformed,
                     "it answers a SELECT with true or false",
                 ));
             }

@@ -2,9 +2,10 @@
 
 use super::Endpoint;
 use super::route::{Route, without_query};
-use crate::http::{Caller, Failure, Kind, Reply, Request, Response, take_keys};
+use crate::http::{Caller, Reply, Request, Response, take_keys};
 use crate::rdf::read::{is_archive, looks_like_rdf};
 use crate::source::documents::RDF_ACCEPT;
+use crate::source::failure::{Failure, FailureKind};
 use crate::source::locator::Place;
 use crate::source::results::is_web_page;
 use crate::source::{Address, Sources, endpoint_url};
@@ -34,7 +35,7 @@ pub struct Probe {
 impl Probe {
     fn failed(failure: Failure, caller: &Caller) -> Self {
         Self {
-            was_not_asked: failure.kind == Kind::Throttled && caller.requests() == 0,
+            was_not_asked: failure.kind == FailureKind::Throttled && caller.requests() == 0,
             failure: Some(failure),
             reply: caller.last_reply(),
             ..Self::default()
@@ -73,21 +74,21 @@ impl Sources {
     ) -> Result<(), Failure> {
         let judge = |response: &Response| match response.status {
             200..300 if is_web_page(&response.body) => {
-                Err(Failure::new(Kind::Html, "it is a web page, not RDF"))
+                Err(Failure::new(FailureKind::Html, "it is a web page, not RDF"))
             }
             200..300
                 if is_doubtful
                     && !is_archive(&response.body)
                     && !looks_like_rdf(&response.body) =>
             {
-                Err(Failure::new(Kind::Malformed, "it is not RDF"))
+                Err(Failure::new(FailureKind::Malformed, "it is not RDF"))
             }
             200..300 => Ok(()),
-            _ => Err(response.status_failure("")),
+            _ => Err(response.status_failure("").into()),
         };
         match self.locator.place(&address.url, address.named_by)? {
             Place::File(path) if !path.exists() => {
-                Err(Failure::new(Kind::File, "there is no such file").with_status(404))
+                Err(Failure::new(FailureKind::File, "there is no such file").with_status(404))
             }
             Place::File(_) | Place::Embedded(_) => Ok(()),
             Place::Web(url) => {
@@ -103,7 +104,7 @@ impl Endpoint {
     async fn probe(&self) -> Probe {
         let route = match self.discover(None).await {
             // A gateway's time-out may pass, and a trivial query can be sent again at no cost.
-            Err(first) if first.kind == Kind::Timeout && first.status.is_some() => {
+            Err(first) if first.kind == FailureKind::Timeout && first.status.is_some() => {
                 self.discover(None).await.map_err(|_| first)
             }
             route => route,

@@ -1,7 +1,8 @@
 //! Finds out, with a trivial query, at which URL and by which method an endpoint answers.
 
 use super::Endpoint;
-use crate::http::{Failure, Kind, Request, Response, Retries, may_carry_credentials};
+use crate::http::{Request, RequestError, Response, Retries, may_carry_credentials};
+use crate::source::failure::{Failure, FailureKind};
 use crate::source::record::{Note, Record};
 use crate::source::refusal;
 use crate::system::fingerprint;
@@ -77,8 +78,10 @@ pub(super) fn without_parameters(url: &Url, names: &[&str]) -> Url {
 
 /// Whether the same query may fare better by another method.
 pub(super) fn may_be_the_method(failure: &Failure) -> bool {
-    matches!(failure.kind, Kind::Unsupported | Kind::Html | Kind::Malformed | Kind::Cut)
-        || failure.kind == Kind::HttpStatus && matches!(failure.status, Some(403..=502))
+    matches!(
+        failure.kind,
+        FailureKind::Unsupported | FailureKind::Html | FailureKind::Malformed | FailureKind::Cut
+    ) || failure.kind == FailureKind::HttpStatus && matches!(failure.status, Some(403..=502))
 }
 
 impl Endpoint {
@@ -94,7 +97,7 @@ impl Endpoint {
             let key = fingerprint(&[self.url.as_str()]);
             let record = self.sources.journal.once(key, fetch, |_| false).await?;
             serde_json::from_slice(&record.body)
-                .map_err(|e| Failure::new(Kind::Malformed, e.to_string()))
+                .map_err(|e| Failure::new(FailureKind::Malformed, e.to_string()))
         };
         self.route.get_or_init(find).await.as_ref().map_err(Failure::clone)
     }
@@ -126,7 +129,10 @@ impl Endpoint {
                 }
                 most_telling = Some(failure);
             }
-            if most_telling.as_ref().is_some_and(|f| f.kind != Kind::Unsupported && !f.may_pass()) {
+            if most_telling
+                .as_ref()
+                .is_some_and(|f| f.kind != FailureKind::Unsupported && !f.may_pass())
+            {
                 break;
             }
         }

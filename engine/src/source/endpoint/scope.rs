@@ -1,7 +1,7 @@
 //! Restricts every query to some graphs of an endpoint, in a way that the server is seen to obey.
 
 use super::Endpoint;
-use crate::http::{Failure, Kind};
+use crate::source::failure::{Failure, FailureKind};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -83,7 +83,10 @@ fn lacks(graphs: &[NamedNode]) -> Failure {
     let more =
         if graphs.len() > 3 { format!(" and {} more", graphs.len() - 3) } else { String::new() };
     let names = graphs.iter().take(3).join(", ");
-    Failure::new(Kind::Incomplete, format!("the endpoint has no triple in the graph {names}{more}"))
+    Failure::new(
+        FailureKind::Incomplete,
+        format!("the endpoint has no triple in the graph {names}{more}"),
+    )
 }
 
 impl Endpoint {
@@ -108,12 +111,17 @@ impl Endpoint {
 
     async fn check_graphs(&self) -> Result<Checked, Failure> {
         let message = "the endpoint obeys neither FROM nor default-graph-uri, so one graph cannot be measured apart";
-        let mut failure = Failure::new(Kind::Unsupported, message);
+        let mut failure = Failure::new(FailureKind::Unsupported, message);
         for by in [By::Clauses, By::Parameters] {
             // An error for a graph that it lacks shows as well as no rows that it heeds the name.
             match self.has_triple(&NamedNode::new_unchecked(ABSENT), by).await {
                 Ok(true) => continue,
-                Err(failure) if !matches!(failure.kind, Kind::Unsupported | Kind::HttpStatus) => {
+                Err(failure)
+                    if !matches!(
+                        failure.kind,
+                        FailureKind::Unsupported | FailureKind::HttpStatus
+                    ) =>
+                {
                     return Err(failure);
                 }
                 _ => {}

@@ -8,12 +8,14 @@ mod pages;
 mod strategies;
 
 use super::endpoint::{Answer, Endpoint};
-use super::select::{Select, Selected};
-use crate::http::{Failure, Kind};
+use super::failure::{Failure, FailureKind, too_many_rows};
+use super::refusal::ServerLimit;
+use super::select::{Select, Selected, count_of};
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
 use itertools::Itertools;
-use oxigraph::model::{Term, Variable};
+use oxigraph::model::Variable;
+use pages::PagingError;
 use strategies::Pager;
 
 /// The sizes of the cheap answers that are asked for to show that a row cap lies higher.
@@ -72,13 +74,13 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
 
 fn no_aggregate() -> Failure {
     let message = "an aggregate came back with no row, which is how some servers report a time-out";
-    Failure::new(Kind::Incomplete, message)
+    Failure::new(FailureKind::Incomplete, message)
 }
 
 fn cut_in_silence() -> Failure {
     let message =
         "the server gave fewer rows than it counts, which is how some servers report a time-out";
-    Failure::new(Kind::Incomplete, message)
+    Failure::new(FailureKind::Incomplete, message)
 }
 
 /// Some servers answer a `GROUP BY` that matches nothing with one row, which has no keys, and
@@ -89,8 +91,8 @@ fn is_no_group(row: &Row) -> bool {
 
 /// Past our limit for one answer, or that of `quadrat serve`.
 fn is_too_long(failure: &Failure) -> bool {
-    let has_too_many_rows = failure.status == Some(422) && failure.message.ends_with(" rows");
-    failure.kind == Kind::TooLarge && (failure.status.is_none() || has_too_many_rows)
+    let has_too_many_rows = failure.server_limit() == Some(ServerLimit::Rows);
+    failure.kind == FailureKind::TooLarge && (failure.status.is_none() || has_too_many_rows)
 }
 
 async fn cap_is_above(endpoint: &Endpoint, rows: usize, attempt: u32) -> bool {
@@ -145,8 +147,8 @@ async fn page(
     }
     if first.iter().all_unique() {
         match pager.collect(Some(total)).await {
-            Err(failure) if pages::is_unstable(&failure) => {}
-            outcome => return outcome,
+            Err(PagingError::Unstable) => {}
+            outcome => return Ok(outcome?),
         }
     }
     with_counts(pager, total).await
@@ -165,19 +167,15 @@ async fn with_counts(mut pager: Pager<'_>, total: usize) -> Result<Vec<Row>, Fai
     let distinct = pager.count().await?;
     let mut rows = Vec::new();
     for mut row in pager.collect(distinct).await? {
-        let copies =
-            number(row.pop().flatten().as_ref()).filter(|&copies| copies <= total - rows.len());
-        rows.extend(std::iter::repeat_n(row, copies.ok_or_else(pages::unstable)?));
+        let copies = row
+            .pop()
+            .flatten()
+            .as_ref()
+            .and_then(count_of)
+            .filter(|&copies| copies <= total - rows.len());
+        rows.extend(std::iter::repeat_n(row, copies.ok_or(PagingError::Unstable)?));
     }
-    if rows.len() == total { Ok(rows) } else { Err(pages::unstable()) }
-}
-
-/// A count, in any numeric datatype.
-fn number(term: Option<&Term>) -> Option<usize> {
-    let Term::Literal(literal) = term? else {
-        return None;
-    };
-    literal.value().trim().trim_end_matches(".0").parse().ok()
+    if rows.len() == total { Ok(rows) } else { Err(PagingError::Unstable.into()) }
 }
 
 impl<'a> Pager<'a> {
@@ -207,9 +205,7 @@ impl<'a> Pager<'a> {
     async fn count_up_to(&self, limit: Option<usize>) -> Result<Option<usize>, Failure> {
         let max_rows = self.endpoint.sources.settings.max_rows;
         // Virtuoso would hold a `LIMIT` over any `ORDER BY` against its sort limit.
-        let rows = match limit.is_none()
-            && (self.columns.is_empty() || self.group.to_ascii_uppercase().contains("ORDER"))
-        {
+        let rows = match limit.is_none() && (self.columns.is_empty() || self.select.has_order_by) {
             true => self.group.clone(),
             false => format!(
                 "{{ SELECT * WHERE {} LIMIT {} }}",
@@ -220,16 +216,16 @@ impl<'a> Pager<'a> {
         let count =
             match self.ask(&format!("SELECT (COUNT(*) AS ?{COUNT}) WHERE {{ {rows} }}")).await {
                 Ok(rows) => match &rows.select(&[Variable::new_unchecked(COUNT)])[..] {
-                    [row] => number(row[0].as_ref()),
+                    [row] => row[0].as_ref().and_then(count_of),
                     [] => return Err(no_aggregate()),
                     _ => None,
                 },
-                Err(failure) if failure.kind == Kind::Unsupported => None,
+                Err(failure) if failure.kind == FailureKind::Unsupported => None,
                 // Sorting the rows for their pages would be heavier still.
                 Err(failure) => return Err(failure),
             };
         match count {
-            Some(count) if count > max_rows => Err(super::too_many_rows(max_rows)),
+            Some(count) if count > max_rows => Err(too_many_rows(max_rows)),
             _ => Ok(count),
         }
     }

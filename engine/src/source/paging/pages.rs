@@ -1,20 +1,34 @@
 //! Pages as they come in, checked against each other.
 
-use crate::http::{Failure, Kind};
 use crate::rdf::{Row, Rows};
+use crate::source::blank_nodes::BlankNodeLabels;
+use crate::source::failure::{Failure, FailureKind};
 use crate::source::select::Drain;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use std::hash::BuildHasher;
 
-const UNSTABLE: &str = "the server cuts its answers, and its pages do not add up to the whole";
-
-pub(super) fn unstable() -> Failure {
-    Failure::new(Kind::Incomplete, UNSTABLE)
+/// Why one way of paging did not give all rows.
+pub(super) enum PagingError {
+    /// The pages overlap or leave gaps. Another way of paging may still work.
+    Unstable,
+    Failed(Failure),
 }
 
-pub(super) fn is_unstable(failure: &Failure) -> bool {
-    failure.message == UNSTABLE
+impl From<Failure> for PagingError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<PagingError> for Failure {
+    fn from(error: PagingError) -> Self {
+        let unstable = "the server cuts its answers, and its pages do not add up to the whole";
+        match error {
+            PagingError::Unstable => Self::new(FailureKind::Incomplete, unstable),
+            PagingError::Failed(failure) => failure,
+        }
+    }
 }
 
 pub(super) struct Pages {
@@ -26,10 +40,7 @@ pub(super) struct Pages {
     count: usize,
     /// The page on which each row was last seen, by its hash.
     seen: HashMap<u64, usize>,
-    /// The number of pages with blank nodes.
-    pub with_blank_nodes: usize,
-    /// Each of those has a label like `b0`.
-    pub restarts_labels: bool,
+    pub labels: BlankNodeLabels,
     /// A row with a blank node came twice, which may be due to its label alone.
     pub repeats_blank_nodes: bool,
 }
@@ -42,8 +53,7 @@ impl Pages {
             rows: Vec::new(),
             count: 0,
             seen: HashMap::default(),
-            with_blank_nodes: 0,
-            restarts_labels: true,
+            labels: BlankNodeLabels::default(),
             repeats_blank_nodes: false,
         }
     }
@@ -58,17 +68,14 @@ impl Pages {
 
     /// Adds a page, unless it repeats a row of an earlier one. With `runs`, it may start with
     /// more copies of the row on which the last one ended, as sorted duplicates do.
-    pub fn add(&mut self, page: Vec<Row>, runs: bool) -> Result<(), Failure> {
+    pub fn add(&mut self, page: Vec<Row>, runs: bool) -> Result<(), PagingError> {
         let mut run = self.rows.last().filter(|_| runs).map(|row| self.hash(row));
         self.count += 1;
         if let Some((drain, done)) = self.drain.as_mut().filter(|_| !page.is_empty()) {
             drain.empty(&mut self.rows[*done..]);
             *done = self.rows.len();
         }
-        if page.iter().any(Rows::has_blank_node) {
-            self.with_blank_nodes += 1;
-            self.restarts_labels &= Rows::have_first_label(&page);
-        }
+        self.labels.note(&page);
         for row in page {
             let hash = self.hash(&row);
             run = run.filter(|&run| run == hash);
@@ -76,7 +83,7 @@ impl Pages {
                 && run.is_none()
             {
                 if !Rows::has_blank_node(&row) {
-                    return Err(unstable());
+                    return Err(PagingError::Unstable);
                 }
                 self.repeats_blank_nodes = true;
             }

@@ -1,12 +1,12 @@
 //! The ways to walk through a result, from the cheapest to the one that asks least of a server.
 
-use super::pages::{Pages, is_unstable, unstable};
-use crate::http::{Failure, Kind};
+use super::pages::{Pages, PagingError};
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
+use crate::source::blank_nodes::replace_blank_node_rows;
 use crate::source::endpoint::Endpoint;
+use crate::source::failure::{Failure, FailureKind, too_many_rows};
 use crate::source::select::{Drain, Select};
-use crate::source::{refusal, too_many_rows};
 use futures::future::join_all;
 use itertools::Itertools;
 use oxigraph::model::{Literal, Term, Variable};
@@ -65,39 +65,47 @@ impl Pager<'_> {
     }
 
     /// All rows. `total` is their number, if it is known.
-    pub async fn collect(&self, total: Option<usize>) -> Result<Vec<Row>, Failure> {
+    pub async fn collect(&self, total: Option<usize>) -> Result<Vec<Row>, PagingError> {
         if self.keys().is_empty() {
             let message =
                 "the server cuts its answers, and these rows have nothing stable to be paged by";
-            return Err(Failure::new(Kind::Incomplete, message));
+            return Err(Failure::new(FailureKind::Incomplete, message).into());
         }
         let mut outcome = self.by_offset(Offset::Plain, total).await;
-        let sort_limit = outcome.as_ref().err().and_then(refusal::sort_limit);
+        let sort_limit = match &outcome {
+            Err(PagingError::Failed(failure)) => failure.sort_limit(),
+            _ => None,
+        };
         if sort_limit.is_some() {
             // Virtuoso may turn a subquery's constant IRIs into strings.
             let first = self.page_at(Offset::OverSubquery, 0).await;
             outcome = match first {
-                Ok(page) if !self.is_like_sample(&page) => Err(unstable()),
+                Ok(page) if !self.is_like_sample(&page) => Err(PagingError::Unstable),
                 _ => self.by_offset(Offset::OverSubquery, total).await,
             };
         }
-        let may_go_by_key = |failure: &Failure| {
-            is_unstable(failure)
-                || failure.kind == Kind::Unsupported
-                || refusal::sort_limit(failure).is_some()
+        let may_go_by_key = |error: &PagingError| match error {
+            PagingError::Unstable => true,
+            PagingError::Failed(failure) => {
+                failure.kind == FailureKind::Unsupported || failure.sort_limit().is_some()
+            }
         };
         if outcome.as_ref().is_err_and(may_go_by_key) {
             outcome = self.by_key(total, self.size.min(sort_limit.unwrap_or(usize::MAX))).await;
         }
-        let pages = outcome.map_err(|failure| match failure.kind {
+        let pages = outcome.map_err(|error| match error {
             // The rule's own query was understood, so this must not pass for a finding about it.
-            Kind::Unsupported => Failure::new(
-                Kind::Incomplete,
-                format!("the server may have cut its answer, and refuses to page it: {failure}"),
-            ),
-            _ => failure,
+            PagingError::Failed(failure) if failure.kind == FailureKind::Unsupported => {
+                PagingError::Failed(Failure::new(
+                    FailureKind::Incomplete,
+                    format!(
+                        "the server may have cut its answer, and refuses to page it: {failure}"
+                    ),
+                ))
+            }
+            other => other,
         })?;
-        self.settle_blank_nodes(pages).await
+        self.with_matched_blank_nodes(pages).await
     }
 
     async fn page_at(&self, style: Offset, offset: usize) -> Result<Vec<Row>, Failure> {
@@ -111,7 +119,7 @@ impl Pager<'_> {
         Ok(self.ask(&query).await?.select(&self.columns))
     }
 
-    async fn by_offset(&self, style: Offset, total: Option<usize>) -> Result<Pages, Failure> {
+    async fn by_offset(&self, style: Offset, total: Option<usize>) -> Result<Pages, PagingError> {
         let mut pages = Pages::new(self.keys(), self.drain.clone());
         let Some(total) = total else {
             return self.until_short_page(style, pages).await;
@@ -124,7 +132,7 @@ impl Pager<'_> {
             for (offset, page) in round.iter().zip(fetched) {
                 let page = page?;
                 if page.len() != self.size.min(total - offset) {
-                    return Err(unstable());
+                    return Err(PagingError::Unstable);
                 }
                 pages.add(page, false)?;
             }
@@ -133,7 +141,11 @@ impl Pager<'_> {
         Ok(pages)
     }
 
-    async fn until_short_page(&self, style: Offset, mut pages: Pages) -> Result<Pages, Failure> {
+    async fn until_short_page(
+        &self,
+        style: Offset,
+        mut pages: Pages,
+    ) -> Result<Pages, PagingError> {
         let mut equal_pages = 0;
         while self.wants_more(&pages)? {
             let page = self.page_at(style, pages.rows.len()).await?;
@@ -143,7 +155,7 @@ impl Pager<'_> {
                 || equal_pages == MAX_EQUAL_PAGES
                 || length < self.size && pages.rows.is_empty()
             {
-                return Err(unstable());
+                return Err(PagingError::Unstable);
             }
             pages.add(page, true)?;
             if length < self.size {
@@ -162,7 +174,7 @@ impl Pager<'_> {
     }
 
     /// Pages by a hash of each row, which needs no `OFFSET`, and no order but that of hex digits.
-    async fn by_key(&self, total: Option<usize>, size: usize) -> Result<Pages, Failure> {
+    async fn by_key(&self, total: Option<usize>, size: usize) -> Result<Pages, PagingError> {
         let parts =
             (self.key_variables().map(|v| format!("COALESCE(STR({v}), \"\")"))).join(", \" \", ");
         let keyed = |test: &str, key: &str| {
@@ -188,7 +200,7 @@ impl Pager<'_> {
                             .first()
                             .is_none_or(|first| *first > from || test == ">=" && *first == from)
                 })
-                .ok_or_else(unstable)?;
+                .ok_or(PagingError::Unstable)?;
             let is_last = page.len() < size || total == Some(pages.rows.len() + page.len());
             let Some(last) = keys.last().filter(|_| !is_last) else {
                 pages.add(page, false)?;
@@ -201,15 +213,14 @@ impl Pager<'_> {
                 let one_key = Pager { group: keyed("=", last), drain: None, ..self.clone() };
                 let same_key =
                     one_key.by_offset(Offset::OverSubquery, one_key.count().await?).await?;
-                pages.with_blank_nodes += same_key.with_blank_nodes;
-                pages.restarts_labels &= same_key.restarts_labels;
+                pages.labels.merge(same_key.labels);
                 pages.repeats_blank_nodes |= same_key.repeats_blank_nodes;
                 page = same_key.rows;
             }
             pages.add(page, false)?;
         }
         if total.is_some_and(|total| total != pages.rows.len()) {
-            return Err(unstable());
+            return Err(PagingError::Unstable);
         }
         Ok(pages)
     }
@@ -224,11 +235,9 @@ impl Pager<'_> {
         Ok(self.size > 1 && self.ask(&query).await?.rows.len() == 1)
     }
 
-    /// A label names a blank node within one answer only. So the rows that have blank nodes are
-    /// asked for again, together and in reverse. If they fit, that answer is used. If not, it
-    /// shows whether the server keeps its labels from one answer to the next.
-    async fn settle_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, Failure> {
-        if pages.with_blank_nodes < 2 || self.select.drain.is_some() {
+    /// Asks again for the rows that have blank nodes, together and in reverse order.
+    async fn with_matched_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, PagingError> {
+        if !pages.labels.need_matching() || self.select.drain.is_some() {
             return Ok(pages.rows);
         }
         let has_blank = |&column: &usize| {
@@ -247,24 +256,22 @@ impl Pager<'_> {
         );
         let again = match self.ask(&query).await {
             Ok(rows) => rows.select(&self.columns),
-            Err(failure) if failure.kind == Kind::Unsupported => Vec::new(),
-            Err(failure) => return Err(failure),
+            Err(failure) if failure.kind == FailureKind::Unsupported => Vec::new(),
+            Err(failure) => return Err(failure.into()),
         };
         let count = pages.rows.iter().filter(|row| Rows::has_blank_node(row)).count();
+        pages.labels.note(&again);
         if again.len() == count || self.limit.is_some() && again.len() > count {
-            pages.rows.retain(|row| !Rows::has_blank_node(row));
-            pages.rows.extend(again);
+            replace_blank_node_rows(&mut pages.rows, again);
         } else if again.is_empty()
             || !again.iter().all(|row| pages.contains(row))
-            || pages.restarts_labels
-                && Rows::have_first_label(&again)
-                && !self.has_one_blank_node(&blank).await?
+            || pages.labels.restart() && !self.has_one_blank_node(&blank).await?
         {
             let message = "the rows with blank nodes do not fit into one answer, \
                 and the server's labels for them change from one answer to the next";
-            return Err(Failure::new(Kind::BlankNodes, message));
+            return Err(Failure::new(FailureKind::BlankNodes, message).into());
         } else if pages.repeats_blank_nodes {
-            return Err(unstable());
+            return Err(PagingError::Unstable);
         }
         Ok(pages.rows)
     }

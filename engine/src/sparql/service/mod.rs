@@ -2,7 +2,7 @@
 
 mod inputs;
 
-use super::algebra::{Node, certain, children, in_scope};
+use super::algebra::{Node, certain, children, has_order_by, in_scope};
 use super::data::is_hidden;
 use super::layout::Graphs;
 use super::lexer::{Tokens, edited};
@@ -29,7 +29,7 @@ pub struct ServiceBody {
     /// The `BASE` and `PREFIX` lines that it needs.
     pub prologue: String,
     text: String,
-    pattern: GraphPattern,
+    pub(super) pattern: GraphPattern,
     /// The variables that it may bind.
     pub variables: Vec<Variable>,
     /// Those that it binds in every row, whatever it is sent.
@@ -96,17 +96,13 @@ impl ServiceBody {
         // Paging needs the stable columns beside those that are not.
         let is_narrowed = needed.len() < all && !needed.iter().any(|v| volatile.contains(v));
         let (at_most, has_a_row) = bounds(&pattern);
-        let is_unordered = |inner| {
-            !Node::Pattern(inner)
-                .any(&mut |n| matches!(n, Node::Pattern(GraphPattern::OrderBy { .. })))
-        };
         Ok(Self {
             number: 0,
             target: String::new(),
             certain: certain(&pattern),
             needed: is_narrowed.then_some(needed),
             volatile,
-            unlimited: matches!(&pattern, GraphPattern::Slice { inner, start: 0, .. } if is_unordered(inner))
+            unlimited: matches!(&pattern, GraphPattern::Slice { inner, start: 0, .. } if !has_order_by(inner))
                 .then(|| without_slices(&text)),
             at_most,
             has_a_row,
@@ -126,6 +122,10 @@ impl ServiceBody {
     /// Whether it has a `GROUP BY`.
     pub fn is_grouped(&self) -> bool {
         super::algebra::is_grouped(&self.pattern)
+    }
+
+    pub fn has_order_by(&self) -> bool {
+        has_order_by(&self.pattern)
     }
 
     /// Where its patterns look, if that is only the default graph, or only named graphs of which

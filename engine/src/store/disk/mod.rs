@@ -38,7 +38,8 @@ pub struct Part {
     pub graphs: Vec<String>,
     /// It has quads of other graphs too, which later loads have replaced.
     has_dead_graphs: bool,
-    has_odd_spelling: bool,
+    #[serde(rename = "hasOddSpelling")]
+    has_non_canonical_literal: bool,
     #[serde(default)]
     quads: usize,
     /// The manifest's version when it came.
@@ -112,19 +113,6 @@ pub fn manifest_path(folder: &Path) -> PathBuf {
 
 pub fn is_store(folder: &Path) -> bool {
     manifest_path(folder).is_file()
-}
-
-/// Files written for older tools name Jena's stores where quadrat has its own.
-pub fn check_not_jena(folder: &Path) -> Result<(), &'static str> {
-    match ["nodes.dat", "SPO.dat", "tdb.lock", "Data-0001"]
-        .iter()
-        .any(|own| folder.join(own).exists())
-    {
-        true => Err(
-            "it holds a Jena TDB store, which cannot be read; use what tdbdump writes of it, and another folder",
-        ),
-        false => Ok(()),
-    }
 }
 
 impl Manifest {

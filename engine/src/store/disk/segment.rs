@@ -7,7 +7,7 @@
 
 use super::encoding::{self, Hash};
 use crate::rdf::terms::text_of;
-use crate::rdf::{Id, IdQuad, is_respelt};
+use crate::rdf::{Id, IdQuad, is_non_canonical};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -31,13 +31,13 @@ pub(super) struct Builder {
     text: Vec<u8>,
     quads: Vec<IdQuad>,
     /// It has a literal that the evaluator would respell.
-    has_odd_spelling: bool,
+    has_non_canonical_literal: bool,
 }
 
 /// What the manifest says of a segment that has been written.
 pub(super) struct Written {
     pub graphs: Vec<String>,
-    pub has_odd_spelling: bool,
+    pub has_non_canonical_literal: bool,
     pub quads: usize,
 }
 
@@ -48,8 +48,9 @@ impl Builder {
         let number = *self.numbers.entry(encoding::hash(&self.text[start..])).or_insert(next);
         if number == next {
             self.ends.push(self.text.len());
-            self.has_odd_spelling |=
-                !self.has_odd_spelling && self.text[start] == b'^' && is_respelt(&term.into());
+            self.has_non_canonical_literal |= !self.has_non_canonical_literal
+                && self.text[start] == b'^'
+                && is_non_canonical(&term.into());
         } else {
             self.text.truncate(start);
         }
@@ -106,7 +107,7 @@ impl Builder {
         let name = |number| text_of(&encoding::decode(text(number))).into_owned();
         Ok(Written {
             graphs: graphs.into_iter().map(name).collect(),
-            has_odd_spelling: self.has_odd_spelling,
+            has_non_canonical_literal: self.has_non_canonical_literal,
             quads: keys.len(),
         })
     }

@@ -86,7 +86,7 @@ pub struct Snapshot {
     removals: Vec<u32>,
     /// The segments that have a part of each graph.
     graphs: HashMap<DiskId, Vec<u32>>,
-    has_odd_spelling: bool,
+    has_non_canonical_literal: bool,
     unnamed: Hash,
     searches: AtomicUsize,
     directory: OnceLock<Directory>,
@@ -135,7 +135,7 @@ impl Snapshot {
             segments: Vec::new(),
             removals: Vec::new(),
             graphs: HashMap::default(),
-            has_odd_spelling: false,
+            has_non_canonical_literal: false,
             unnamed: hash_of(UNNAMED.into()),
             searches: 0.into(),
             directory: OnceLock::new(),
@@ -147,7 +147,7 @@ impl Snapshot {
             let number = |graph: &String| segment.number(hash_of(graph_term(graph).as_ref()));
             let live = part.graphs.iter().filter_map(number).sorted().collect_vec();
             snapshot.segments.push((segment, part.has_dead_graphs.then(|| live.clone())));
-            snapshot.has_odd_spelling |= part.has_odd_spelling;
+            snapshot.has_non_canonical_literal |= part.has_non_canonical_literal;
             for number in live {
                 snapshot.graphs.entry(snapshot.id_at(index, number)).or_default().push(index);
             }
@@ -373,8 +373,8 @@ impl Dataset for Snapshot {
         false
     }
 
-    fn has_odd_spelling(&self) -> bool {
-        self.has_odd_spelling
+    fn has_non_canonical_literal(&self) -> bool {
+        self.has_non_canonical_literal
     }
 
     fn spare_id(&self, number: usize) -> DiskId {

@@ -219,7 +219,7 @@ impl Staging {
                     file,
                     graphs: written.graphs,
                     has_dead_graphs: false,
-                    has_odd_spelling: written.has_odd_spelling,
+                    has_non_canonical_literal: written.has_non_canonical_literal,
                     quads: written.quads,
                     serial: 0,
                     removes: false,

@@ -1,7 +1,12 @@
 //! The W3C's SPARQL 1.0 and 1.1 evaluation tests. `QUADRAT_W3C_TESTS` names a checkout of
 //! `w3c/rdf-tests`.
 
-use crate::properties::context;
+use super::properties::context;
+use crate::graphs::Opened;
+use crate::query::{Budget, Dialect, Evaluation, Format};
+use crate::rdf::{Quads, canonical_form};
+use crate::sparql::{Options, Statement};
+use crate::store::Store;
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
@@ -9,11 +14,6 @@ use oxigraph::model::{BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, T
 use oxigraph::sparql::results::{
     QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput,
 };
-use quadrat::graphs::Opened;
-use quadrat::query::{Budget, Dialect, Evaluation, Format};
-use quadrat::rdf::{Quads, usual_spelling};
-use quadrat::sparql::{Options, Statement};
-use quadrat::store::{self, Store};
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
 use std::error::Error;
@@ -101,7 +101,7 @@ impl Document {
 }
 
 fn string(term: &Term) -> String {
-    store::terms::text_of(term).into()
+    crate::rdf::terms::text_of(term).into()
 }
 
 /// Solutions as a graph, so that they can be compared up to blank nodes. Numbers count by value.
@@ -161,7 +161,7 @@ fn expected(iri: &str, gives_triples: bool, is_ordered: bool) -> Outcome<Vec<Qua
 fn compare(actual: Vec<Quad>, expected: Vec<Quad>) -> Outcome {
     let [actual, expected] = [actual, expected].map(|quads| {
         let by_value = |quad: Quad| Quad {
-            object: usual_spelling(&quad.object).unwrap_or(quad.object),
+            object: canonical_form(&quad.object).unwrap_or(quad.object),
             ..quad
         };
         let mut dataset: Dataset = quads.into_iter().map(by_value).collect();
@@ -175,10 +175,14 @@ fn compare(actual: Vec<Quad>, expected: Vec<Quad>) -> Outcome {
     }
 }
 
-fn answer<D: store::Dataset>(data: Arc<D>, query: Query, is_ordered: bool) -> Outcome<Vec<Quad>> {
+fn answer<D: crate::store::Dataset>(
+    data: Arc<D>,
+    query: Query,
+    is_ordered: bool,
+) -> Outcome<Vec<Quad>> {
     let (evaluation, mut bytes) =
         (Evaluation::new(data, Dialect::Standard, Budget::default()), Vec::new());
-    if store::algebra::gives_triples(&query) {
+    if crate::sparql::algebra::gives_triples(&query) {
         evaluation.write_answer(query, Format::Rdf(RdfFormat::NTriples), &mut bytes)?;
         return Ok(RdfParser::from_format(RdfFormat::NTriples).for_slice(&bytes).try_collect()?);
     }
@@ -222,7 +226,8 @@ fn query_test(manifest: &Document, action: &Term, result: &Term) -> Outcome {
         data.extend(quads(file.as_str(), file.clone())?);
     }
     let data: Quads = data.into_iter().collect();
-    let expected = expected(&string(result), store::algebra::gives_triples(&query), is_ordered)?;
+    let expected =
+        expected(&string(result), crate::sparql::algebra::gives_triples(&query), is_ordered)?;
     compare(
         answer(Arc::new(Store::from(data.clone())), query.clone(), is_ordered)?,
         expected.clone(),
@@ -252,9 +257,9 @@ async fn update_test(manifest: &Document, action: &Term, result: &Term) -> Outco
         Statement::parse(&text(&file)?, Options { base: Some(&file), ..Options::default() })
             .map_err(|error| error.message)?;
     let mut store = Arc::new(Store::from(dataset(action)?.into_iter().collect::<Quads>()));
-    let outcome = quadrat::federation::update(&statement, &mut store, &context()).await;
+    let outcome = crate::federation::update(&statement, &mut store, &context()).await;
     match outcome.faults.first() {
-        Some(fault) => Err(fault.failure.message.clone().into()),
+        Some(fault) => Err(fault.message.clone().into()),
         None => compare(store.quads().into_quads().collect(), dataset(result)?),
     }
 }

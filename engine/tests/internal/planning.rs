@@ -1,18 +1,18 @@
 //! However a local query is planned, it writes what Oxigraph does with no optimiser.
 
-use crate::properties::{check, combined, context, triple, triples, variable};
-use crate::support::PREFIXES;
+use super::properties::{check, combined, context, triple, triples, variable};
+use super::server::PREFIXES;
+use crate::federation;
+use crate::graphs::Opened;
+use crate::query::{Budget, Dialect, Evaluation};
+use crate::rdf::Quads;
+use crate::sparql::{Options, Statement};
+use crate::store::{Dataset, Store};
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::sparql::QueryResults;
 use oxigraph::sparql::SparqlEvaluator;
 use proptest::prelude::*;
-use quadrat::federation;
-use quadrat::graphs::Opened;
-use quadrat::query::{Budget, Dialect, Evaluation};
-use quadrat::rdf::Quads;
-use quadrat::sparql::{Options, Statement};
-use quadrat::store::{Dataset, Store};
 use spargebra::SparqlParser;
 use std::sync::Arc;
 

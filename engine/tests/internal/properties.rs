@@ -1,7 +1,12 @@
 //! Any query gives the same rows whether its data is local or behind `SERVICE`, at any batch
 //! size, page size and row cap. Oxigraph's own evaluation, with no optimiser, says what is right.
 
-use crate::support::{Data, PREFIXES, Server};
+use super::server::{Data, PREFIXES, Server};
+use crate::federation::{self, Context};
+use crate::http::{Client, Settings};
+use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
+use crate::sparql::{Options, Statement};
+use crate::{query::Budget, rdf::Quads};
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use oxigraph::model::{Quad, Term};
@@ -9,11 +14,6 @@ use oxigraph::sparql::results::QueryResultsFormat::Json;
 use oxigraph::sparql::{QueryResults, SparqlEvaluator};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use quadrat::federation::{self, Context};
-use quadrat::http::{Client, Settings};
-use quadrat::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
-use quadrat::sparql::{Options, Statement};
-use quadrat::{query::Budget, rdf::Quads};
 use std::sync::{Arc, Mutex};
 
 /// Stands for `SERVICE <url>` in one query and for `GRAPH :remote` in the other.

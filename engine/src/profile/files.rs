@@ -1,0 +1,97 @@
+//! Reads back what `run` and `catalog status` wrote: from their files, or from among a store's graphs.
+
+use super::error::ProfileError;
+use super::{IndexProfile, is_index_name};
+use crate::catalog::status::Status;
+use crate::index::Summary;
+use crate::rdf::Quads;
+use crate::rdf::prefixes::expand;
+use crate::rdf::read::Tolerance;
+use crate::rdf::terms::{text_of, with_plain_tag};
+use crate::source::{Locator, Sources};
+use crate::store::disk::{DiskId, Snapshot};
+use crate::store::{Dataset, Store};
+use crate::system::compute;
+use itertools::Itertools;
+use oxigraph::model::Quad;
+use std::path::Path;
+
+/// Only a status file has this property.
+const SERVER_STATUS: &str = "schema:serverStatus";
+
+/// An index, and the summary that lay beside it.
+pub struct IndexFile {
+    name: String,
+    store: Store,
+    summary: Option<Summary>,
+}
+
+pub enum OutputFile {
+    Index(Box<IndexFile>),
+    Status(Status),
+}
+
+impl IndexFile {
+    /// Fails if the index describes no endpoint.
+    pub fn profile(&self) -> Result<IndexProfile<'_>, ProfileError> {
+        let digest = IndexProfile::new(&self.store, self.summary.as_ref());
+        match digest.profiles.is_empty() {
+            true => Err(ProfileError::Empty(self.name.clone())),
+            false => Ok(digest),
+        }
+    }
+}
+
+/// The summary beside the index at `index`, a path or a URL, if there is one.
+pub async fn read_summary(index: &str, sources: &Sources) -> Result<Option<Summary>, ProfileError> {
+    let beside = Summary::path_beside(Path::new(&Locator::iri_of_name(index)));
+    let content = sources.input(&beside.to_string_lossy()).await;
+    match content.and_then(|content| Ok((content.text()?, content.name()))) {
+        Ok((text, name)) => Ok(Some(Summary::parse(name, &text)?)),
+        Err(failure) if failure.is_absence() => Ok(None),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+impl OutputFile {
+    /// Reads `file`, a path or a URL. One bad statement fails it, since whatever was left out
+    /// would seem to be missing from the data.
+    pub async fn read(file: &str, sources: &Sources) -> Result<Self, ProfileError> {
+        let content = sources.input(&Locator::iri_of_name(file)).await?;
+        let (document, name) =
+            (content.read(content.reader(Tolerance::Statements)).await, content.name());
+        if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
+            return Err(content.failure(error).into());
+        }
+        let quads = document.whole().map_err(|fault| ProfileError::Syntax(name.clone(), fault))?;
+        let server_status = expand(SERVER_STATUS).into();
+        if !quads.has_named_graph()
+            && quads.triples().any(|[_, property, _]| *property == server_status)
+        {
+            return Ok(Self::Status(Status::of_store(&name, &quads.into())?));
+        }
+        let summary = read_summary(content.iri(), sources).await?;
+        let store = compute(|| quads.into()).await;
+        Ok(Self::Index(IndexFile { name, store, summary }.into()))
+    }
+}
+
+/// The index and the status that are among the graphs of `store`. Graphs of other data are not
+/// read, however large they are.
+pub fn outputs_in(store: &Snapshot) -> (Store, Status) {
+    let is_ours = |id: DiskId| is_index_name(&text_of(&store.term(id)));
+    let graphs_with = |property| {
+        let property = DiskId::of(expand(property).as_ref().into());
+        let quads = store.scan([None, Some(property), None, None]);
+        quads.filter(|quad| is_ours(quad[0])).map(|quad| quad[3])
+    };
+    let own_graphs = store.graphs().filter(|&graph| is_ours(graph));
+    let index = in_memory(store, own_graphs.chain(graphs_with("void:sparqlEndpoint")));
+    let status = Status::of_store("the status file", &in_memory(store, graphs_with(SERVER_STATUS)));
+    (index, status.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default())
+}
+
+fn in_memory(store: &Snapshot, graphs: impl Iterator<Item = DiskId>) -> Store {
+    let quads = graphs.unique().flat_map(|graph| store.quads(Some(graph)));
+    quads.map(|quad| Quad { object: with_plain_tag(quad.object), ..quad }).collect::<Quads>().into()
+}
