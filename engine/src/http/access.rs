@@ -1,11 +1,12 @@
-//! What it takes to reach a host: headers, logins, trusted roots and a proxy.
+//! Turns one entry under `hosts` in the config into what the HTTP client needs to reach that host:
+//! headers, credentials, trusted certificates and a proxy.
 
 use super::login::{Login, required_variable};
 use super::settings::HostSettings;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-/// A host's setting that cannot be used.
+/// An invalid setting in an entry under `hosts`.
 #[derive(Debug, thiserror::Error)]
 #[error("hosts.{host}.{key}: {message}")]
 pub struct SettingsError {
@@ -14,53 +15,60 @@ pub struct SettingsError {
     message: String,
 }
 
-/// A host's settings, checked and with their secrets read.
+/// A host's validated settings, with their secrets read from the environment. Credentials that came
+/// inside a URL are kept in this form too.
 #[derive(Default)]
-pub(super) struct Access {
+pub(super) struct HostAccess {
     pub headers: HeaderMap,
     /// Text that must never be logged or written.
     pub secrets: Vec<String>,
-    /// Parameters for the URL, which hold a key.
-    pub keys: Vec<(String, String)>,
+    /// The names and values of query parameters that hold API keys.
+    pub secret_parameters: Vec<(String, String)>,
+    /// Root certificates to trust in addition to the default ones.
     pub certificates: Vec<reqwest::Certificate>,
+    /// Whether to accept any TLS certificate.
     pub insecure: bool,
     pub proxy: Option<Url>,
 }
 
-impl Access {
+impl HostAccess {
+    /// Validates `settings`, and reads the environment variables and the CA bundle that they name.
+    /// `host` is the entry's key, for error messages.
     pub fn new(host: &str, settings: &HostSettings) -> Result<Self, SettingsError> {
-        let fault = |key, message: String| SettingsError { host: host.into(), key, message };
+        let invalid = |key, message: String| SettingsError { host: host.into(), key, message };
         let from_env = |key, name: &String| {
-            required_variable(name).map_err(|error| fault(key, error.to_string()))
+            required_variable(name).map_err(|error| invalid(key, error.to_string()))
         };
         let mut access = Self { insecure: settings.insecure, ..Self::default() };
         if settings.rate.is_some_and(|rate| !(1e-4..=1e6).contains(&rate)) {
-            return Err(fault("rate", "expected a number above 0".into()));
+            return Err(invalid("rate", "expected a number above 0".into()));
         }
         for (name, value) in &settings.headers {
-            access.set(name, value).map_err(|e| fault("headers", e))?;
+            access.set_header(name, value).map_err(|error| invalid("headers", error))?;
         }
         for (name, variable) in &settings.headers_env {
             let value = from_env("headersEnv", variable)?;
-            access.set(name, &value).map_err(|e| fault("headersEnv", e))?;
+            access.set_header(name, &value).map_err(|error| invalid("headersEnv", error))?;
             access.secrets.extend(value.split(' ').next_back().map(String::from));
         }
         if let Some(variable) = &settings.token_env {
             let token = from_env("tokenEnv", variable)?;
-            (access.set(AUTHORIZATION.as_str(), &Login::Token(token.clone()).authorization()))
-                .map_err(|e| fault("tokenEnv", e))?;
+            (access
+                .set_header(AUTHORIZATION.as_str(), &Login::Token(token.clone()).authorization()))
+            .map_err(|error| invalid("tokenEnv", error))?;
             access.secrets.push(token);
         }
         match (&settings.user, &settings.password_env) {
             (Some(user), Some(variable)) => {
-                access.log_in(user.clone(), from_env("passwordEnv", variable)?)
+                access.set_basic_auth(user.clone(), from_env("passwordEnv", variable)?)
             }
             (None, None) => {}
-            _ => return Err(fault("user", "`user` and `passwordEnv` go together".into())),
+            _ => return Err(invalid("user", "`user` and `passwordEnv` go together".into())),
         }
         if let Some(path) = &settings.ca_bundle {
-            let unreadable = |why: String| fault("caBundle", format!("{}: {why}", path.display()));
-            let pem = std::fs::read(path).map_err(|e| unreadable(e.to_string()))?;
+            let unreadable =
+                |reason: String| invalid("caBundle", format!("{}: {reason}", path.display()));
+            let pem = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
             access.certificates = (reqwest::Certificate::from_pem_bundle(&pem).ok())
                 .filter(|certificates| !certificates.is_empty())
                 .ok_or_else(|| unreadable("it holds no PEM certificate".into()))?;
@@ -69,7 +77,8 @@ impl Access {
             (settings.proxy_env.as_ref().map(|name| from_env("proxyEnv", name))).transpose()?;
         if let Some(proxy) = proxy.as_ref().or(settings.proxy.as_ref()) {
             let url = Url::parse(proxy).ok().filter(|url| url.scheme().starts_with("http"));
-            let url = url.ok_or_else(|| fault("proxy", "expected an http or https URL".into()))?;
+            let url =
+                url.ok_or_else(|| invalid("proxy", "expected an http or https URL".into()))?;
             access.secrets.extend(url.password().map(String::from));
             access.proxy = Some(url);
         }
@@ -77,7 +86,8 @@ impl Access {
         Ok(access)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+    /// Sets a header, marked as sensitive. The error is a message for the user.
+    fn set_header(&mut self, name: &str, value: &str) -> Result<(), String> {
         let header =
             HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
         let mut value = HeaderValue::try_from(value)
@@ -87,10 +97,11 @@ impl Access {
         Ok(())
     }
 
-    pub fn log_in(&mut self, user: String, password: String) {
+    /// Sets the `Authorization` header for Basic authentication, and records its secrets.
+    pub fn set_basic_auth(&mut self, user: String, password: String) {
         let header = Login::Password { user, password: password.clone() }.authorization();
         // Base64 can always stand in a header.
-        let _ = self.set(AUTHORIZATION.as_str(), &header);
+        let _ = self.set_header(AUTHORIZATION.as_str(), &header);
         self.secrets.extend(header.rsplit(' ').next().map(String::from));
         self.secrets.extend((!password.is_empty()).then_some(password));
     }

@@ -1,49 +1,57 @@
-//! Reads bodies with their size bounded, each one and all of them together.
+//! Reads response bodies for the HTTP client, into memory or into a file. It limits the size of
+//! each body, and the number of large bodies that are in memory at once.
 
 use super::error::{HttpError, HttpErrorKind};
 use super::message::Spool;
+use super::settings::host_name;
 use std::io::Write;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-/// A body needs a place in a tier to grow past that tier's size. Each takes its places in this
-/// order and the last tier waits for nothing, so they cannot block each other for good.
-const TIERS: [(usize, usize); 2] = [(256 << 10, 24), (4 << 20, 2)];
+/// Size tiers, as pairs of a size in bytes and the number of bodies that may exceed it at once. A
+/// body takes its permits in this order, and one that holds the last waits for nothing more, so
+/// bodies cannot deadlock.
+const SIZE_TIERS: [(usize, usize); 2] = [(256 << 10, 24), (4 << 20, 2)];
 
-const MAX_SPOOLED: u64 = 512 << 30;
+/// The size limit of a download whose request sets none.
+const MAX_DOWNLOAD_BYTES: u64 = 512 << 30;
 
-pub(super) struct Room([Semaphore; 2]);
+/// Limits how many large bodies are in memory at once, with a semaphore for each of the [`SIZE_TIERS`].
+pub(super) struct BodyLimiter([Semaphore; 2]);
 
-impl Default for Room {
+impl Default for BodyLimiter {
     fn default() -> Self {
-        Self(TIERS.map(|(_, places)| Semaphore::new(places)))
+        Self(SIZE_TIERS.map(|(_, permits)| Semaphore::new(permits)))
     }
 }
 
-/// As much of a body as came.
+/// A response body, or as much of it as arrived.
 #[derive(Default)]
 pub(super) struct Body<'a> {
     pub bytes: Vec<u8>,
-    /// Why it is not all.
+    /// The reason why `bytes` is incomplete, if it is.
     pub broken: Option<HttpError>,
-    places: Vec<SemaphorePermit<'a>>,
+    /// A permit for each size tier that the body has exceeded.
+    permits: Vec<SemaphorePermit<'a>>,
 }
 
+/// The error for a response that was not complete within `limit`.
 pub(super) fn timed_out(limit: Duration) -> HttpError {
     HttpError::new(HttpErrorKind::Timeout, format!("timed out: no whole answer within {limit:?}"))
 }
 
 impl Spool {
-    /// Fails if nothing comes for `timeout`.
-    pub(super) async fn fill(
+    /// Writes the body of `response` to the file. Fails if no bytes arrive for `timeout`, if the
+    /// body exceeds `max_bytes`, or if the download exceeds its time budget.
+    pub(super) async fn download(
         &self,
         response: &mut reqwest::Response,
         timeout: Duration,
         max_bytes: Option<usize>,
     ) -> Result<(), HttpError> {
-        let (max_bytes, started) =
-            (max_bytes.map_or(MAX_SPOOLED, |bytes| bytes as u64), Instant::now());
+        let max_bytes = max_bytes.map_or(MAX_DOWNLOAD_BYTES, |bytes| bytes as u64);
+        let started = Instant::now();
         let too_large = || {
             HttpError::new(
                 HttpErrorKind::TooLarge,
@@ -53,12 +61,13 @@ impl Spool {
         if response.content_length().is_some_and(|length| length > max_bytes) {
             return Err(too_large());
         }
-        let unwritable = |error| {
+        let write_error = |error| {
             HttpError::new(HttpErrorKind::File, format!("cannot keep the download: {error}"))
         };
         let mut file =
-            std::io::BufWriter::new(std::fs::File::create(&self.path).map_err(unwritable)?);
-        let (host, mut size) = (super::host_name(response.url()), 0);
+            std::io::BufWriter::new(std::fs::File::create(&self.path).map_err(write_error)?);
+        let host = host_name(response.url());
+        let mut size = 0;
         loop {
             let chunk = tokio::time::timeout(timeout, response.chunk()).await;
             let chunk = chunk.map_err(|_| {
@@ -68,25 +77,26 @@ impl Spool {
                 )
             })?;
             let Some(chunk) = chunk.map_err(|error| HttpError::from_network(&error, &host))? else {
-                return file.flush().map_err(unwritable);
+                return file.flush().map_err(write_error);
             };
-            let before = size >> 20;
+            let mib_before = size >> 20;
             size += chunk.len() as u64;
             if size > max_bytes {
                 return Err(too_large());
             } else if let Some(budget) = self.budget.filter(|&budget| started.elapsed() > budget) {
                 let message = format!("its download takes more than {budget:?} (`endpointBudget`)");
                 return Err(HttpError::new(HttpErrorKind::Budget, message));
-            } else if size >> 20 > before {
+            } else if size >> 20 > mib_before {
                 (self.progress)(&format!("{} MiB from {host}", size >> 20));
             }
-            file.write_all(&chunk).map_err(unwritable)?;
+            file.write_all(&chunk).map_err(write_error)?;
         }
     }
 }
 
-impl Room {
-    /// Reads until `deadline`, which moves by the time spent waiting for room.
+impl BodyLimiter {
+    /// Reads the body of `response` into memory, up to `max_bytes` and until `deadline`. Time spent
+    /// waiting for a permit extends the deadline. `timeout` is only for the error message.
     pub async fn read(
         &self,
         response: &mut reqwest::Response,
@@ -101,7 +111,7 @@ impl Room {
                 Ok(Ok(Some(chunk))) => chunk,
                 Ok(Ok(None)) => break None,
                 Ok(Err(error)) => {
-                    break Some(HttpError::from_network(&error, &super::host_name(response.url())));
+                    break Some(HttpError::from_network(&error, &host_name(response.url())));
                 }
                 Err(_) => break Some(timed_out(timeout)),
             };
@@ -111,11 +121,12 @@ impl Room {
                 let message = format!("the answer is larger than {} KiB", max_bytes >> 10);
                 break Some(HttpError::new(HttpErrorKind::TooLarge, message));
             }
-            while TIERS.get(body.places.len()).is_some_and(|&(from, _)| size > from) {
-                let waiting = Instant::now();
-                let place = self.0[body.places.len()].acquire().await;
-                body.places.push(place.expect("never closed"));
-                deadline += waiting.elapsed();
+            while SIZE_TIERS.get(body.permits.len()).is_some_and(|&(tier_size, _)| size > tier_size)
+            {
+                let wait_start = Instant::now();
+                let permit = self.0[body.permits.len()].acquire().await;
+                body.permits.push(permit.expect("never closed"));
+                deadline += wait_start.elapsed();
             }
             body.bytes.extend_from_slice(&chunk);
         };

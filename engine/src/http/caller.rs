@@ -1,4 +1,5 @@
-//! On whose behalf requests are sent.
+//! The state that the HTTP client keeps across a series of related requests, such as all those for
+//! one endpoint.
 
 use super::message::Response;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -7,73 +8,89 @@ use std::time::Duration;
 use tokio::time::Instant;
 use url::Url;
 
-/// It counts its requests, and can space them or bound their time.
+/// The sender of a series of requests. It counts them, and can space them out or limit their total
+/// time.
 #[derive(Debug, Default)]
 pub struct Caller {
     pub(super) requests: AtomicU64,
-    /// A retry has succeeded, so this server's faults are known to pass.
+    /// Whether a retry has succeeded. The server's errors are then known to be transient, and get
+    /// more retries.
     pub(super) is_flaky: AtomicBool,
+    /// The least time between the starts of two requests.
     pub(super) spacing: Option<Duration>,
+    /// The time at which the latest request was sent. Only kept if there is a `spacing`.
     pub(super) last_sent: tokio::sync::Mutex<Option<Instant>>,
-    watch: Option<Mutex<Watch>>,
+    /// Only present for a caller with a time budget.
+    budget: Option<Mutex<BudgetState>>,
 }
 
+/// The remaining time of a caller with a time budget, and the latest response that it got.
 #[derive(Debug)]
-struct Watch {
+struct BudgetState {
     time_left: Duration,
     last_reply: Option<Reply>,
 }
 
-/// What a response showed of its server.
+/// The facts about a response that an availability check reports.
 #[derive(Clone, Debug)]
 pub struct Reply {
+    /// The URL that answered, after any redirects.
     pub url: Url,
-    /// Whether every redirect on the way said that the move is for good.
+    /// Whether every redirect on the way was permanent (301 or 308). True if there was none.
     pub moved_for_good: bool,
+    /// The `Server` header.
     pub server: Option<String>,
-    /// From sending the request to the end of the body.
+    /// The time from sending the request to the end of the body.
     pub latency: Duration,
 }
 
 impl Caller {
+    /// A caller with no time budget, whose requests start at least `spacing` apart.
     pub fn new(spacing: Option<Duration>) -> Self {
         Self { spacing, ..Self::default() }
     }
 
-    /// One that remembers its latest reply, and has `time` for its requests and the pauses
-    /// between them. Waiting for its turn at a host costs it nothing.
+    /// A caller that may spend `time` in total on its requests and the pauses between them, and
+    /// that remembers its latest response. Time spent queueing for a host is not counted.
     pub fn watching(time: Duration) -> Self {
-        Self { watch: Some(Watch { time_left: time, last_reply: None }.into()), ..Self::default() }
+        Self {
+            budget: Some(BudgetState { time_left: time, last_reply: None }.into()),
+            ..Self::default()
+        }
     }
 
-    /// Requests sent so far, with retries and redirects.
+    /// The number of requests sent so far, including retries and redirects.
     pub fn requests(&self) -> u64 {
         self.requests.load(Ordering::Relaxed)
     }
 
-    fn watch(&self) -> Option<MutexGuard<'_, Watch>> {
-        Some(self.watch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    fn budget(&self) -> Option<MutexGuard<'_, BudgetState>> {
+        Some(self.budget.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// The latest response. `None` if there was none, or if the caller has no time budget.
     pub fn last_reply(&self) -> Option<Reply> {
-        self.watch()?.last_reply.clone()
+        self.budget()?.last_reply.clone()
     }
 
+    /// The rest of the time budget, or `Duration::MAX` if there is no budget.
     pub(super) fn time_left(&self) -> Duration {
-        self.watch().map_or(Duration::MAX, |watch| watch.time_left)
+        self.budget().map_or(Duration::MAX, |budget| budget.time_left)
     }
 
-    /// Takes `time` from what it has, and tells whether any is left.
+    /// Subtracts `time` from the time budget. Returns whether any time is left, which is always so
+    /// without a budget.
     pub(super) fn spend(&self, time: Duration) -> bool {
-        self.watch().is_none_or(|mut watch| {
-            watch.time_left = watch.time_left.saturating_sub(time);
-            !watch.time_left.is_zero()
+        self.budget().is_none_or(|mut budget| {
+            budget.time_left = budget.time_left.saturating_sub(time);
+            !budget.time_left.is_zero()
         })
     }
 
-    pub(super) fn note(&self, response: &Response) {
-        if let Some(mut watch) = self.watch() {
-            watch.last_reply = Some(Reply {
+    /// Remembers `response` for [`last_reply`](Self::last_reply).
+    pub(super) fn record_response(&self, response: &Response) {
+        if let Some(mut budget) = self.budget() {
+            budget.last_reply = Some(Reply {
                 url: response.url.clone(),
                 moved_for_good: response.moved_for_good,
                 server: response.header("server").map(String::from),

@@ -1,35 +1,37 @@
-//! What can go wrong with a request, in plain words.
+//! The errors of the HTTP client, and the trait through which it classifies its callers' errors.
 
 use std::error::Error;
 use std::fmt::Display;
 
+/// The class of an [`HttpError`], which decides whether the request is retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HttpErrorKind {
-    /// The host's name has no address.
+    /// The host name does not resolve.
     Dns,
     /// No connection could be made.
     Refused,
+    /// The TLS handshake or its set-up failed.
     Tls,
-    /// The address is one that a server or its data may not send us to.
+    /// The URL has a private address that the user did not name, or a scheme other than HTTP(S).
     Blocked,
     /// An error status that no other kind covers.
     HttpStatus,
     Timeout,
     /// The host asked us to wait, too often or for too long.
     Throttled,
-    /// The request or the response is past a limit of size.
+    /// The request or the response exceeds a size limit.
     TooLarge,
-    /// The response broke off.
+    /// The connection broke before the response was complete.
     Cut,
     /// The URL is not one that HTTP can fetch.
     Malformed,
-    /// A download has used up the time that it was given in all.
+    /// A download has exceeded its total time budget.
     Budget,
     /// The file to upload cannot be read, or the download cannot be written.
     File,
 }
 
-/// Why a request got no usable response.
+/// The reason why a request got no usable response.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct HttpError {
@@ -39,17 +41,19 @@ pub struct HttpError {
     pub status: Option<u16>,
 }
 
-/// The error type of a caller that judges responses. The client asks it whether to retry.
+/// The error type of a caller that validates responses. The client inspects it to decide whether to
+/// retry.
 pub trait RequestError: From<HttpError> + Display {
     /// `None` if the error is about the content of the response, and not about HTTP.
     fn http_kind(&self) -> Option<HttpErrorKind>;
 
+    /// The HTTP status of the response, if there was one.
     fn status(&self) -> Option<u16>;
 
-    /// The client takes its secrets out of the message.
+    /// The error's message, from which the client redacts secrets.
     fn message_mut(&mut self) -> &mut String;
 
-    /// Whether the same request may well succeed a moment later.
+    /// Whether the error is transient: the same request may well succeed a moment later.
     fn may_pass(&self) -> bool {
         match self.http_kind() {
             Some(HttpErrorKind::Cut) => true,
@@ -78,12 +82,13 @@ impl HttpError {
         Self { status: Some(status), ..self }
     }
 
-    /// Puts an error of the network into words. The URL stays out: it holds the query.
+    /// Classifies and describes an error of reqwest. The message omits the URL, which may contain a
+    /// whole SPARQL query.
     pub(super) fn from_network(error: &reqwest::Error, host: &str) -> Self {
         let mut cause: &(dyn Error + 'static) = error;
         loop {
-            if let Some(failure) = cause.downcast_ref::<Self>() {
-                return failure.clone();
+            if let Some(http_error) = cause.downcast_ref::<Self>() {
+                return http_error.clone();
             }
             if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
                 return Self::new(HttpErrorKind::Tls, format!("TLS with {host} failed: {tls}"));

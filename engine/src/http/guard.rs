@@ -1,4 +1,5 @@
-//! Keeps addresses that come from servers and their data away from private networks.
+//! Protects against server-side request forgery. URLs come from redirects, catalogs and query
+//! results, so the HTTP client refuses private addresses unless the user named the host.
 
 use super::error::{HttpError, HttpErrorKind};
 use super::settings::host_name;
@@ -6,6 +7,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use url::{Host, Url};
 
+/// Whether `address` is outside the private, loopback, link-local, multicast and reserved ranges.
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let special = matches!(
         address.octets(),
@@ -14,6 +16,7 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
     !(special || address.is_private() || address.is_loopback() || address.is_link_local())
 }
 
+/// Whether `address` is routed on the public internet.
 fn is_public(address: IpAddr) -> bool {
     let address = match address {
         IpAddr::V4(address) => return is_public_v4(address),
@@ -25,25 +28,31 @@ fn is_public(address: IpAddr) -> bool {
         [0, 0, 0, 0, 0, 0 | 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
         | [0x2002, high, low, ..] => is_public_v4(v4(high, low)),
+        // Global unicast is 2000::/3.
         [first, ..] => first & 0xe000 == 0x2000,
     }
 }
 
 /// Whether `url`'s host is a private address, or a name that only a private network resolves.
 pub fn looks_private(url: &Url) -> bool {
-    const ENDINGS: [&str; 7] =
+    const PRIVATE_SUFFIXES: [&str; 7] =
         ["localhost", "local", "localdomain", "internal", "intranet", "lan", "home.arpa"];
     match url.host() {
         Some(Host::Ipv4(address)) => !is_public(address.into()),
         Some(Host::Ipv6(address)) => !is_public(address.into()),
         _ => {
             let name = host_name(url);
-            !name.contains('.') || ENDINGS.iter().any(|end| name.ends_with(&format!(".{end}")))
+            !name.contains('.')
+                || PRIVATE_SUFFIXES.iter().any(|suffix| name.ends_with(&format!(".{suffix}")))
         }
     }
 }
 
-fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), HttpError> {
+/// Fails if any of the `addresses` of `host` is not public.
+fn require_public(
+    host: &str,
+    addresses: impl IntoIterator<Item = IpAddr>,
+) -> Result<(), HttpError> {
     match addresses.into_iter().find(|&address| !is_public(address)) {
         None => Ok(()),
         Some(address) => Err(HttpError::new(
@@ -61,32 +70,32 @@ fn allow(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), 
 pub(super) async fn check(url: &Url) -> Result<(), HttpError> {
     let host = host_name(url);
     match url.host() {
-        Some(Host::Ipv4(address)) => allow(&host, [address.into()]),
-        Some(Host::Ipv6(address)) => allow(&host, [address.into()]),
+        Some(Host::Ipv4(address)) => require_public(&host, [address.into()]),
+        Some(Host::Ipv6(address)) => require_public(&host, [address.into()]),
         _ => match tokio::net::lookup_host((host.as_str(), 0)).await {
-            Ok(found) => allow(&host, found.map(|socket| socket.ip())),
+            Ok(sockets) => require_public(&host, sockets.map(|socket| socket.ip())),
             Err(_) => Ok(()),
         },
     }
 }
 
-/// Checks the very addresses that are connected to, since a name may resolve otherwise than it
-/// did for [`check`].
-pub(super) struct PublicOnly {
-    /// The proxies' names, which the user chose.
+/// A DNS resolver that fails for names with a private address. It checks the addresses that are
+/// really connected to, since a name may resolve differently than it did for [`check`].
+pub(super) struct PublicOnlyResolver {
+    /// The host names of proxies. The user chose them, so they may be private.
     pub exempt: Vec<String>,
 }
 
-impl Resolve for PublicOnly {
+impl Resolve for PublicOnlyResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let exempt = self.exempt.iter().any(|proxy| proxy == name.as_str());
         Box::pin(async move {
-            let found: Vec<SocketAddr> =
+            let sockets: Vec<SocketAddr> =
                 tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
             if !exempt {
-                allow(name.as_str(), found.iter().map(SocketAddr::ip))?;
+                require_public(name.as_str(), sockets.iter().map(SocketAddr::ip))?;
             }
-            Ok(Box::new(found.into_iter()) as Addrs)
+            Ok(Box::new(sockets.into_iter()) as Addrs)
         })
     }
 }

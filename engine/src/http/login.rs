@@ -1,28 +1,32 @@
-//! Logins, and the environment variables from which they are read.
+//! Reads the credentials for a server that quadrat writes to, such as a triple store or a search
+//! server, from environment variables.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+/// Credentials for the `Authorization` header.
 pub enum Login {
     Password {
         user: String,
         password: String,
     },
+    /// A bearer token.
     Token(String),
-    /// Elasticsearch's kind of token.
+    /// An Elasticsearch API key.
     ApiKey(String),
 }
 
+/// The reason why a login cannot be read from the environment.
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
     #[error("the environment variable {0} is not set")]
     Unset(String),
-    /// It holds the prefix of the variables' names.
+    /// Only one of user and password is set. The field is the prefix of the variables' names.
     #[error("a login needs both a user and a password ({0}_USER, {0}_PASSWORD)")]
     Incomplete(&'static str),
 }
 
-/// What a settings file says about a login. Whatever it leaves out comes from the usual variables.
+/// The login options of a settings file. Anything unset is read from the default variables.
 #[derive(Default)]
 pub struct LoginSettings {
     pub user: Option<String>,
@@ -39,12 +43,13 @@ pub(super) fn required_variable(name: &str) -> Result<String, LoginError> {
 
 impl Login {
     /// Reads the variables that `settings` name, or else `PREFIX_USER` and `PREFIX_PASSWORD`,
-    /// `PREFIX_API_KEY` or `PREFIX_TOKEN`. Gives `None` if none of them is set.
+    /// `PREFIX_API_KEY` or `PREFIX_TOKEN`, in that order of preference. A token variable that
+    /// `settings` name wins over all others. Returns `None` if none is set.
     pub fn from_environment(
         prefix: &'static str,
         settings: &LoginSettings,
     ) -> Result<Option<Self>, LoginError> {
-        let read = |named: &Option<String>, suffix: &str| match named {
+        let read = |variable: &Option<String>, suffix: &str| match variable {
             Some(name) => required_variable(name).map(Some),
             None => Ok(std::env::var(format!("{prefix}_{suffix}"))
                 .ok()
@@ -69,7 +74,7 @@ impl Login {
         }
     }
 
-    /// The value of the `Authorization` header. A password goes by the Basic scheme.
+    /// The value of the `Authorization` header. A password uses the Basic scheme.
     pub fn authorization(&self) -> String {
         match self {
             Self::Password { user, password } => {

@@ -1,4 +1,4 @@
-//! A request and its response.
+//! The request that a caller gives to the HTTP client, and the response that it gets back.
 
 use super::error::{HttpError, HttpErrorKind};
 use reqwest::Method;
@@ -7,50 +7,56 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use url::Url;
 
-/// What to send.
+/// An HTTP request, with its limits and its retry policy.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub url: Url,
-    /// A parameter for the URL, which is added again if a redirect loses it.
+    /// A name and value to add to the URL's query string. They are added again if a redirect drops
+    /// them.
     pub parameter: Option<(&'static str, String)>,
-    /// A media type and a body to POST. Without them the request is a GET.
+    /// The media type and the text of the request body.
     pub body: Option<(&'static str, String)>,
-    /// A file to send as the body, in place of its text.
+    /// A file to send in place of the text in `body`, which still has to give the media type.
     pub upload: Option<PathBuf>,
-    /// In place of those two.
+    /// The HTTP method. The default is POST if there is a `body`, and GET otherwise.
     pub method: Option<Method>,
+    /// The value of the `Accept` header.
     pub accept: &'static str,
-    /// Further headers, which go only where credentials may.
+    /// Further headers. Like credentials, they are not sent on after a redirect to another server.
     pub headers: Vec<(&'static str, String)>,
+    /// If set, the body of a successful response is written to a file, and not kept in memory.
     pub spool: Option<Spool>,
-    /// In place of the settings' own.
+    /// Overrides the client's time-out.
     pub timeout: Option<Duration>,
+    /// Overrides the limit on the size of the response body.
     pub max_bytes: Option<usize>,
     pub retries: Retries,
 }
 
-/// A file for a good response's body, which may then take longer than the time-out while bytes come.
+/// The file that a response body is downloaded to. A download may outlast the request's time-out,
+/// as long as bytes keep arriving.
 #[derive(Clone, Debug)]
 pub struct Spool {
     pub path: PathBuf,
-    /// Hears how much has come.
+    /// Called after each MiB with a progress message.
     pub progress: fn(&str),
-    /// The time that the whole body may take.
+    /// The time limit for the complete download.
     pub budget: Option<Duration>,
 }
 
-/// How to retry.
+/// A request's overrides of the client's retry policy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Retries {
-    /// If set, this many retries follow any passing fault, and a refused connection too.
+    /// The number of retries after a transient error or a refused connection.
     pub times: Option<u32>,
-    /// If set, the wait before each, which otherwise starts short and doubles.
+    /// A fixed wait before each retry, in place of the exponential backoff.
     pub delay: Option<Duration>,
 }
 
 impl Request {
-    /// The media type of a form that holds `text`. Tomcat takes one with no charset for ISO-8859-1,
-    /// and some servers refuse any parameter, so the charset is named only where it matters.
+    /// The `Content-Type` for a form that contains `text`. Tomcat reads a form without a charset as
+    /// ISO-8859-1, and some servers refuse any parameter, so the charset is named only if `text` is
+    /// not ASCII.
     pub fn form_type(text: &str) -> &'static str {
         match text.is_ascii() {
             true => "application/x-www-form-urlencoded",
@@ -58,6 +64,7 @@ impl Request {
         }
     }
 
+    /// A GET request with the client's default limits.
     pub fn get(url: Url, accept: &'static str) -> Self {
         Self {
             url,
@@ -75,49 +82,51 @@ impl Request {
     }
 }
 
-/// What came back, with any status but a redirect's.
+/// An HTTP response, which may have an error status. Redirects have already been followed.
 #[derive(Debug)]
 pub struct Response {
-    /// Where it came from.
+    /// The URL that answered, after any redirects.
     pub url: Url,
-    /// Whether every redirect on the way said that the move is for good.
+    /// Whether every redirect on the way was permanent (301 or 308). True if there was none.
     pub moved_for_good: bool,
     pub status: u16,
-    /// From the sending of the request to the end of the body.
+    /// The time from sending the request to the end of the body.
     pub latency: Duration,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    /// Why `body` is not the whole body.
+    /// The reason why `body` is incomplete, if it is.
     pub broken: Option<HttpError>,
 }
 
 impl Response {
+    /// The trimmed value of a header. `None` if the header is missing or is not ASCII text.
     pub fn header(&self, name: &str) -> Option<&str> {
         Some(self.headers.get(name)?.to_str().ok()?.trim())
     }
 
-    /// The body of a document that came whole.
+    /// The body, if the status is 200 or 203 and the body is complete. Otherwise the error.
     pub fn whole(&self) -> Result<&[u8], HttpError> {
         match (self.status, &self.broken) {
             (200 | 203, None) => Ok(&self.body),
-            (200 | 203, Some(broken)) => Err(broken.clone()),
+            (200 | 203, Some(error)) => Err(error.clone()),
             _ => Err(self.status_failure("")),
         }
     }
 
+    /// The wait that the `Retry-After` header asks for, in seconds or as a date.
     pub(super) fn retry_after(&self) -> Option<Duration> {
         let value = self.header(RETRY_AFTER.as_str())?;
         if let Ok(seconds) = value.parse::<f64>() {
             return Duration::try_from_secs_f64(seconds.min(1e9)).ok();
         }
-        // The server's own clock is the one that its date is meant by.
+        // The date refers to the server's clock, which may differ from ours.
         let now = self.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
         let wait = (httpdate::parse_http_date(value).ok()?)
             .duration_since(now.unwrap_or_else(SystemTime::now));
         Some(wait.unwrap_or_default())
     }
 
-    /// The failure that an error status stands for when nothing more is known.
+    /// Classifies the response's error status. A non-empty `detail` is appended to the message.
     pub fn status_failure(&self, detail: &str) -> HttpError {
         let kind = match self.status {
             429 => HttpErrorKind::Throttled,

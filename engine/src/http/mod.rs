@@ -1,4 +1,6 @@
-//! The one HTTP client: limits for each host, retries, time-outs and the address guard.
+//! The HTTP client that all of quadrat's requests go through. It enforces per-host rate limits and
+//! time-outs, retries transient errors, adds credentials, and blocks private addresses that the
+//! user did not name. Start at [`Client::send`].
 
 mod access;
 mod body;
@@ -12,10 +14,11 @@ mod message;
 mod secrets;
 mod settings;
 mod transport;
+mod url_logins;
 
 pub use access::SettingsError;
 pub use caller::{Caller, Reply};
-pub use client::{Client, may_carry_credentials};
+pub use client::Client;
 pub use error::{HttpError, HttpErrorKind, RequestError};
 pub use guard::looks_private;
 pub use login::{Login, LoginError, LoginSettings};
@@ -23,3 +26,4 @@ pub use message::{Request, Response, Retries, Spool};
 pub use reqwest::Method;
 pub use secrets::{take_keys, without_secrets};
 pub use settings::{HostSettings, Settings, host_name};
+pub use url_logins::may_carry_credentials;

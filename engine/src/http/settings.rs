@@ -1,4 +1,5 @@
-//! What users can set about requests, for all hosts and for each one.
+//! The user's settings for the HTTP client, for all hosts and for single ones, and the limits that
+//! follow from them for a given URL.
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -9,32 +10,33 @@ use std::time::Duration;
 use url::Url;
 
 /// The limits that well-known hosts publish.
-static PUBLISHED: LazyLock<BTreeMap<String, HostSettings>> = LazyLock::new(|| {
+static PUBLISHED_LIMITS: LazyLock<BTreeMap<String, HostSettings>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("published-limits.json")).expect("a test reads this file")
 });
 
 /// Settings for all requests.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// For one request, its body included.
+    /// The time limit for one request, including its response body.
     pub timeout: Duration,
-    /// Requests in flight on one host.
+    /// The most requests in flight on one host.
     pub per_host: usize,
-    /// Requests a second to one host.
+    /// The most requests a second to one host.
     pub rate: f64,
-    /// Requests in flight over all hosts.
+    /// The most requests in flight over all hosts.
     pub total: Option<usize>,
-    /// How often a passing fault is retried.
+    /// The number of retries after a transient error.
     pub retries: u32,
-    /// A host that asks for a longer pause is left alone for the rest of the run.
+    /// A host that asks for a longer pause than this gets no more requests for the rest of the run.
     pub max_pause: Duration,
-    /// Whether a port that stays silent is given up for the URLs on it that were not tried yet.
+    /// Whether to give up on a port that never answers, even for the URLs on it that have not been
+    /// tried yet.
     pub gives_up_ports: bool,
-    /// The size of one answer, unpacked.
+    /// The size limit of one response body, after decompression.
     pub max_answer_bytes: usize,
     /// Where a host's operators can reach the user. It goes into the User-Agent.
     pub contact: Option<String>,
-    /// By `name`, `name:port` or `*.domain`.
+    /// The settings for single hosts, by `name`, `name:port` or `*.domain`.
     pub hosts: BTreeMap<String, HostSettings>,
 }
 
@@ -55,6 +57,7 @@ impl Default for Settings {
     }
 }
 
+// The doc comments of this type are also the descriptions in `config/schema.json`.
 /// Settings for one host. Secrets are named here and read from the environment.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -76,12 +79,14 @@ pub struct HostSettings {
     pub proxy_env: Option<String>,
 }
 
-/// The name that limits are kept under: one for all schemes, ports and spellings.
+/// The host of `url`, in lower case and without a trailing dot. Limits are kept under this name, so
+/// all schemes and ports of a host share them.
 pub fn host_name(url: &Url) -> String {
     (url.host_str().unwrap_or_default().trim_end_matches('.')).to_ascii_lowercase()
 }
 
-/// The entry of `table` that fits `url` most closely, with its key.
+/// The most specific entry of `table` for `url`, with its key: `name:port`, then `name`, then
+/// `*.domain` from the longest domain to the shortest.
 pub(super) fn entry_for<'a, T>(
     table: &'a BTreeMap<String, T>,
     url: &Url,
@@ -94,27 +99,34 @@ pub(super) fn entry_for<'a, T>(
         .map(|(key, entry)| (key.as_str(), entry))
 }
 
-/// How hard one host may be asked.
+/// The limits that apply to one host.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Limits {
+pub(super) struct HostLimits {
+    /// The most requests at once.
     pub in_flight: usize,
+    /// The most requests a second.
     pub rate: f64,
+    /// The first pause when the host throttles without saying for how long.
     pub pause: Duration,
+    /// The longest pause that the client waits out.
     pub max_pause: Duration,
 }
 
 impl Settings {
-    /// The user's entry for the host wins. Without one, a published limit can only lower ours.
-    pub(super) fn limits(&self, url: &Url) -> Limits {
-        let own = entry_for(&self.hosts, url).map(|(_, host)| host);
-        let published = entry_for(&PUBLISHED, url).map(|(_, host)| host);
+    /// The limits for the host of `url`. The user's entry for the host wins. Without one, a limit
+    /// that the host publishes can only lower the general setting.
+    pub(super) fn limits(&self, url: &Url) -> HostLimits {
+        let configured = entry_for(&self.hosts, url).map(|(_, host)| host);
+        let published = entry_for(&PUBLISHED_LIMITS, url).map(|(_, host)| host);
         let in_flight = |host: Option<&HostSettings>| Some(host?.per_host?.get());
         let rate = |host: Option<&HostSettings>| host?.rate;
-        let pause = [own, published].into_iter().find_map(|host| host?.pause);
-        Limits {
-            in_flight: in_flight(own)
-                .unwrap_or(in_flight(published).map_or(self.per_host, |n| n.min(self.per_host))),
-            rate: rate(own).unwrap_or(rate(published).map_or(self.rate, |n| n.min(self.rate))),
+        let pause = [configured, published].into_iter().find_map(|host| host?.pause);
+        HostLimits {
+            in_flight: in_flight(configured).unwrap_or(
+                in_flight(published).map_or(self.per_host, |limit| limit.min(self.per_host)),
+            ),
+            rate: rate(configured)
+                .unwrap_or(rate(published).map_or(self.rate, |limit| limit.min(self.rate))),
             pause: Duration::from_secs(pause.unwrap_or(1).into()),
             max_pause: self.max_pause,
         }
@@ -131,8 +143,8 @@ mod tests {
         let mut settings = Settings { per_host: 16, ..Settings::default() };
         let limits = settings.limits(&wikidata);
         assert_eq!((limits.in_flight, limits.pause.as_secs()), (1, 60));
-        let own = HostSettings { per_host: NonZeroUsize::new(2), ..HostSettings::default() };
-        settings.hosts.insert("*.wikidata.org".into(), own);
+        let configured = HostSettings { per_host: NonZeroUsize::new(2), ..HostSettings::default() };
+        settings.hosts.insert("*.wikidata.org".into(), configured);
         assert_eq!(settings.limits(&wikidata).in_flight, 2);
         assert_eq!(settings.limits(&"http://a.example".parse().unwrap()).in_flight, 16);
     }

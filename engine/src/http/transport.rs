@@ -1,8 +1,10 @@
-//! The connection pools: one for each mix of trust, proxy and guard that is in use.
+//! Builds and caches the `reqwest` clients, and thus the connection pools, that the HTTP client
+//! sends through. `reqwest` fixes certificates, proxy and DNS resolver for each client, so there is
+//! one for each combination in use.
 
-use super::access::Access;
+use super::access::HostAccess;
 use super::error::{HttpError, HttpErrorKind};
-use super::guard::PublicOnly;
+use super::guard::PublicOnlyResolver;
 use super::settings::{Settings, host_name};
 use reqwest::Certificate;
 use std::collections::HashMap;
@@ -10,54 +12,65 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use url::Url;
 
-/// File descriptors left for all but sockets.
-const RESERVED: usize = 64;
+/// The number of file descriptors that are reserved for anything but sockets.
+const RESERVED_DESCRIPTORS: usize = 64;
 
+/// The connection pools of one HTTP client.
 pub(super) struct Transport {
     user_agent: String,
     /// How many sockets can be open.
-    pub sockets: usize,
-    /// By the key of the host's settings, and whether TLS, the guard and keep-alive are used.
-    pools: Mutex<HashMap<(String, [bool; 3]), reqwest::Client>>,
+    pub max_sockets: usize,
+    /// The pools, by the key of the host's entry in the config (if it has one) and their options.
+    pools: Mutex<HashMap<(Option<String>, PoolOptions), reqwest::Client>>,
+}
+
+/// The options in which the pools for one entry of the config can differ.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PoolOptions {
+    /// Whether TLS may be needed, so that root certificates have to be loaded.
+    tls: bool,
+    public_only: bool,
+    keep_alive: bool,
 }
 
 impl Transport {
+    /// Also raises the process's limit on open files, as far as the system allows.
     pub fn new(settings: &Settings) -> Self {
         let open_files = rlimit::increase_nofile_limit(1 << 16).unwrap_or(1024);
         let contact = settings.contact.as_deref().unwrap_or("SPARQL endpoint indexer");
         Self {
             user_agent: format!("quadrat/{} ({contact})", env!("CARGO_PKG_VERSION")),
-            sockets: (open_files as usize).saturating_sub(RESERVED).max(8),
+            max_sockets: (open_files as usize).saturating_sub(RESERVED_DESCRIPTORS).max(8),
             pools: Mutex::default(),
         }
     }
 
+    /// The pool for a request to `url`, which is built on first use. `access` belongs to the entry
+    /// `config_key` under `hosts`. With `public_only`, the pool refuses private addresses. With
+    /// `keep_alive`, it reuses idle connections.
     pub fn pool(
         &self,
         url: &Url,
-        (key, access): (&str, &Access),
-        guarded: bool,
+        config_key: Option<&str>,
+        access: &HostAccess,
+        public_only: bool,
         keep_alive: bool,
     ) -> Result<reqwest::Client, HttpError> {
         let tls = url.scheme() == "https" || access.proxy.is_some();
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (key.to_owned(), [tls, guarded, keep_alive]);
+        let options = PoolOptions { tls, public_only, keep_alive };
+        let key = (config_key.map(String::from), options);
         if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
         }
-        let pool = (self.build(access, tls, guarded, keep_alive)).map_err(|error| {
+        let pool = self.build(access, options).map_err(|error| {
             HttpError::new(HttpErrorKind::Tls, format!("cannot set up connections: {error}"))
         })?;
         Ok(pools.entry(key).or_insert(pool).clone())
     }
 
-    fn build(
-        &self,
-        access: &Access,
-        tls: bool,
-        guarded: bool,
-        keep_alive: bool,
-    ) -> reqwest::Result<reqwest::Client> {
+    fn build(&self, access: &HostAccess, options: PoolOptions) -> reqwest::Result<reqwest::Client> {
+        let PoolOptions { tls, public_only, keep_alive } = options;
         let mut builder = reqwest::Client::builder()
             .user_agent(&self.user_agent)
             .redirect(reqwest::redirect::Policy::none())
@@ -76,14 +89,16 @@ impl Transport {
         if let Some(proxy) = &access.proxy {
             builder = builder.proxy(reqwest::Proxy::all(proxy.clone())?);
         }
-        if guarded {
-            builder = builder.dns_resolver(PublicOnly { exempt: proxies_of_environment() });
+        if public_only {
+            builder =
+                builder.dns_resolver(PublicOnlyResolver { exempt: proxy_hosts_from_environment() });
         }
         builder.build()
     }
 }
 
-fn proxies_of_environment() -> Vec<String> {
+/// The host names of the proxies that the environment variables name.
+fn proxy_hosts_from_environment() -> Vec<String> {
     ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
         .into_iter()
         .filter_map(|name| {

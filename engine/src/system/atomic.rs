@@ -1,88 +1,94 @@
-//! Files that are replaced whole or not at all.
+//! Replaces files atomically, by writing a temporary file beside the target and renaming it, and
+//! locks files against other processes.
 
 use same_file::Handle;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-/// A file's next content, complete on disk beside it. Dropping the draft deletes it.
+/// The new content of a file, in a temporary file that has not been renamed over the target yet.
+/// Dropping the value deletes the temporary file.
 #[derive(Debug)]
 pub struct PendingFile {
     temporary: PathBuf,
     target: PathBuf,
-    /// Keeps other processes from taking the same name.
+    /// The locked temporary file. The lock keeps other processes from taking the same name.
     lock: Option<File>,
 }
 
 impl PendingFile {
-    /// Writes what `fill` gives, making the folder if need be. `target` is not touched.
+    /// Writes the temporary file with `fill` and syncs it to disk, creating the folder if needed.
+    /// `target` is not touched.
     pub fn write(
         target: &Path,
         fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
     ) -> io::Result<Self> {
-        Self::fill(target, |file| {
+        Self::create(target, |file| {
             fill(file)?;
             file.flush()?;
             file.get_ref().sync_all()
         })
     }
 
-    /// For one of many files in a locked folder: it does not wait for the disk, or stay open.
+    /// Like [`write`](Self::write), but neither syncs the file nor keeps it open and locked. This
+    /// is for writing many files in a folder that the caller has locked.
     pub fn unsynced(target: &Path, text: &str) -> io::Result<Self> {
-        let mut draft =
-            Self::fill(target, |file| file.write_all(text.as_bytes()).and_then(|()| file.flush()))?;
-        draft.lock = None;
-        Ok(draft)
+        let mut pending = Self::create(target, |file| {
+            file.write_all(text.as_bytes()).and_then(|()| file.flush())
+        })?;
+        pending.lock = None;
+        Ok(pending)
     }
 
-    fn fill(
+    /// Creates the temporary file, with the target's permissions, and calls `fill` on it.
+    fn create(
         target: &Path,
         fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
     ) -> io::Result<Self> {
-        // Through a symbolic link, it is the file behind it that has to change.
+        // If the target is a symbolic link, replace the file that it points to.
         let target = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
         if target.exists() && !target.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        // Where a file is in the way, creating the draft says so more clearly.
-        if let Some(folder) = target.parent().filter(|own| !own.exists()) {
+        // If the parent exists but is a file, opening the temporary file gives the clearer error.
+        if let Some(folder) = target.parent().filter(|folder| !folder.exists()) {
             fs::create_dir_all(folder)?;
         }
-        let (temporary, file) = claim_beside(&target)?;
-        let draft = Self { temporary, target, lock: Some(file.try_clone()?) };
+        let (temporary, file) = claim_temporary_file(&target)?;
+        let pending = Self { temporary, target, lock: Some(file.try_clone()?) };
         let mut file = BufWriter::with_capacity(1 << 16, file);
-        if let Ok(old) = fs::metadata(&draft.target) {
+        if let Ok(old) = fs::metadata(&pending.target) {
             file.get_ref().set_permissions(old.permissions())?;
         }
         fill(&mut file)?;
-        Ok(draft)
+        Ok(pending)
     }
 
-    /// Puts the draft in the target's place.
+    /// Renames the temporary file over the target.
     pub fn publish(mut self) -> io::Result<()> {
         fs::rename(&self.temporary, &self.target)?;
-        // The name may be another's by now.
+        // Another process may have taken the temporary name by now, so `drop` must not delete it.
         self.temporary.clear();
         Ok(())
     }
 }
 
-/// An empty, locked file beside `target`. It has the first name that no other process is using, so
-/// that the next attempt cleans up after one that was killed.
-fn claim_beside(target: &Path) -> io::Result<(PathBuf, File)> {
+/// Opens an empty, locked temporary file beside `target`: `.NAME.part`, `.NAME.2.part` and so on.
+/// Taking the first name that no other process has locked reuses what a killed process left behind.
+fn claim_temporary_file(target: &Path) -> io::Result<(PathBuf, File)> {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
-    let mut number = String::new();
-    for next in 2_u32.. {
-        let path = target.with_file_name(format!(".{name}{number}.part"));
+    let mut suffix = String::new();
+    for number in 2_u32.. {
+        let path = target.with_file_name(format!(".{name}{suffix}.part"));
         let file = File::options().write(true).create(true).truncate(false).open(&path)?;
-        // Its last holder may have published it between the opening and the locking.
-        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-            && Handle::from_path(&path).ok() == Some(Handle::from_file(file.try_clone()?)?)
+        let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        // The previous holder may have renamed the file between our opening and locking it.
+        if !is_taken && Handle::from_path(&path).ok() == Some(Handle::from_file(file.try_clone()?)?)
         {
             file.set_len(0)?;
             return Ok((path, file));
         }
-        number = format!(".{next}");
+        suffix = format!(".{number}");
     }
     unreachable!("a process cannot open so many files")
 }
@@ -93,7 +99,7 @@ impl Drop for PendingFile {
     }
 }
 
-/// Replaces `target` by what `fill` writes. After a failure or a crash the old file is whole.
+/// Replaces `target` with what `fill` writes. After an error or a crash the old file is intact.
 pub fn write_atomically(
     target: &Path,
     fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
@@ -101,8 +107,8 @@ pub fn write_atomically(
     PendingFile::write(target, fill)?.publish()
 }
 
-/// Locks `path`, which is made if need be, for as long as the result lives.
-/// `None` if another process has it.
+/// Locks the file at `path`, creating it if needed, until the returned file is dropped. Returns
+/// `None` if another process holds the lock.
 pub fn lock(path: &Path) -> io::Result<Option<File>> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let file = File::create(path)?;
@@ -119,13 +125,13 @@ mod tests {
     use std::fs;
 
     #[test]
-    fn two_writers_of_one_file_leave_one_whole() {
+    fn two_writers_of_one_file_do_not_mix_their_content() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
-        let draft = |text: &'static str| {
+        let pending = |text: &'static str| {
             PendingFile::write(&path, |file| file.write_all(text.as_bytes())).unwrap()
         };
-        let (first, second) = (draft("the first, which is longer"), draft("the second"));
+        let (first, second) = (pending("the first, which is longer"), pending("the second"));
         second.publish().unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), "the second");
         first.publish().unwrap();

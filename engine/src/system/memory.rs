@@ -1,20 +1,22 @@
-//! Counts the memory that each thread holds, so that a runaway query can be stopped in time.
+//! Counts the heap memory that each thread holds, so that a query or a parser can be stopped before
+//! it exhausts the machine's memory.
 
 use mimalloc::MiMalloc;
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 
 thread_local! {
-    static HELD: Cell<isize> = const { Cell::new(0) };
+    static HELD_BYTES: Cell<isize> = const { Cell::new(0) };
 }
 
-/// Bytes allocated by this thread, less those it freed. Only differences mean anything.
+/// The bytes that this thread has allocated, minus those it has freed. A thread may free another's
+/// memory, so only the difference between two readings is meaningful.
 pub fn held_by_this_thread() -> isize {
-    HELD.get()
+    HELD_BYTES.get()
 }
 
-fn count(bytes: isize) {
-    HELD.set(HELD.get().wrapping_add(bytes));
+fn add_held_bytes(bytes: isize) {
+    HELD_BYTES.set(HELD_BYTES.get().wrapping_add(bytes));
 }
 
 /// The allocator that makes the memory limits of queries and parsers work. A program installs it with
@@ -24,17 +26,17 @@ pub struct MeteredAllocator;
 // SAFETY: every call goes to `MiMalloc` unchanged, and counting neither allocates nor panics.
 unsafe impl GlobalAlloc for MeteredAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
+        add_held_bytes(layout.size() as isize);
         unsafe { MiMalloc.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
+        add_held_bytes(-(layout.size() as isize));
         unsafe { MiMalloc.dealloc(pointer, layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        count(size as isize - layout.size() as isize);
+        add_held_bytes(size as isize - layout.size() as isize);
         unsafe { MiMalloc.realloc(pointer, layout, size) }
     }
 }

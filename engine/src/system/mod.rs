@@ -1,4 +1,5 @@
-//! What any module may need from the machine: atomic files, threads and memory accounting.
+//! Utilities that any module may use: atomic file replacement, file locks, stable hashes, the
+//! thread pool for CPU-bound work, memory accounting, and suggestions for misspelt names.
 
 mod atomic;
 mod hash;

@@ -1,4 +1,5 @@
-//! The threads for work that keeps a core busy, so that the network's tasks never wait for it.
+//! The thread pool for CPU-bound work, such as parsing and evaluating queries. Async tasks hand
+//! such work to the pool, so that it never blocks the tasks that do network I/O.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -7,21 +8,24 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
-/// Enough for the deepest query and the longest chain of rules that are accepted.
-pub const STACK_BYTES: usize = 256 << 20;
+/// The stack size of each thread: enough for the deepest query and the longest chain of rules that
+/// quadrat accepts.
+const STACK_BYTES: usize = 256 << 20;
 
+/// The number of CPU cores that this process may use.
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
-/// A runtime on which runs and requests can work: multi-threaded, and with large stacks.
+/// Builds the tokio runtime for quadrat's async tasks: multi-threaded, and with large stacks.
 pub fn new_runtime() -> std::io::Result<Runtime> {
     Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
 }
 
-/// One thread for each core, which also bounds the memory that such work holds.
+/// A runtime of which only the blocking threads are used. There is one for each core (at least
+/// two), which also bounds the memory that running jobs hold.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     (Builder::new_current_thread()
         .max_blocking_threads(cores().max(2))
@@ -32,41 +36,52 @@ static POOL: LazyLock<Runtime> = LazyLock::new(|| {
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// The work that waits for a core, by its place in line and then in the order it came.
-static WAITING: Mutex<BTreeMap<(usize, u64), Job>> = Mutex::new(BTreeMap::new());
+/// The jobs that wait for a thread, ordered by priority and then by arrival.
+static QUEUE: Mutex<BTreeMap<(usize, u64), Job>> = Mutex::new(BTreeMap::new());
 
 tokio::task_local! {
-    static PLACE: usize;
+    /// The priority of the current task's jobs. Lower numbers run first, and the default is 0.
+    static PRIORITY: usize;
 }
 
-/// Runs `task`, whose work gives way to that of any task with an earlier `place`. When the cores
-/// cannot keep up, tasks then finish one after another, and few hold their memory at once.
-pub async fn in_line<T>(place: usize, task: impl Future<Output = T>) -> T {
-    PLACE.scope(place, task).await
+/// Runs `task` with a `priority` for the jobs that it hands to the pool. Lower numbers run first.
+/// When the cores cannot keep up, tasks thus finish one after another, and few hold their memory at
+/// once.
+pub async fn in_line<T>(priority: usize, task: impl Future<Output = T>) -> T {
+    PRIORITY.scope(priority, task).await
 }
 
-/// Runs `work` when a core is free.
+/// Runs `work` on the pool when a thread is free. A panic in `work` is resumed in the caller.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    let waiting = || WAITING.lock().unwrap_or_else(PoisonError::into_inner);
+    static ARRIVALS: AtomicU64 = AtomicU64::new(0);
+    let queue = || QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
     let (sender, receiver) = oneshot::channel();
     let job = move || _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
-    let turn = (PLACE.try_get().unwrap_or_default(), SERIAL.fetch_add(1, Ordering::Relaxed));
-    waiting().insert(turn, Box::new(job));
+    let position =
+        (PRIORITY.try_get().unwrap_or_default(), ARRIVALS.fetch_add(1, Ordering::Relaxed));
+    queue().insert(position, Box::new(job));
+    // Each job adds one blocking task, which runs whichever job is first in the queue by then.
     POOL.spawn_blocking(move || {
-        let first = waiting().pop_first();
-        first.into_iter().for_each(|(_, job)| job());
+        let first = queue().pop_first();
+        if let Some((_, job)) = first {
+            job();
+        }
     });
     receiver.await.expect("every job is run").unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// Like [`compute`], for work that changes `state`.
+/// Like [`compute`], for work that mutates `state`. The state is moved to the pool and back, so it
+/// is left at its default if the future is dropped early.
 pub async fn change<S: Default + Send + 'static, T: Send + 'static>(
     state: &mut S,
     work: impl FnOnce(&mut S) -> T + Send + 'static,
 ) -> T {
     let mut taken = std::mem::take(state);
-    let value;
-    (value, *state) = compute(move || (work(&mut taken), taken)).await;
-    value
+    let job = move || {
+        let result = work(&mut taken);
+        (result, taken)
+    };
+    let (result, changed) = compute(job).await;
+    *state = changed;
+    result
 }
