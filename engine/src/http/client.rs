@@ -12,7 +12,6 @@ use super::error::{HttpError, HttpErrorKind, RequestError};
 use super::guard;
 use super::host::{HostLimiter, RequestPermit};
 use super::message::{Request, Response};
-
 use super::settings::{Settings, entry_for, host_name};
 use super::transport::Transport;
 use super::url_logins::{UrlLogins, may_carry_credentials, strip_user_info};
@@ -158,7 +157,8 @@ impl Client {
             if caller.time_left().is_zero() {
                 return Err(error);
             }
-            // The host's limiter enforces the pause. Without a status, it has given up on the host.
+            // The host's limiter enforces the pause before the next attempt. Once the limiter has
+            // given up on the host, its error has no status.
             if error.http_kind() == Some(HttpErrorKind::Throttled)
                 && error.status().is_some()
                 && times_throttled < MAX_THROTTLED
@@ -199,7 +199,7 @@ impl Client {
         times_throttled: u32,
     ) -> Result<T, E> {
         let mut hop = request.clone();
-        let mut moved_for_good = true;
+        let mut moved_permanently = true;
         for _ in 0..=MAX_REDIRECTS {
             if let Some((name, value)) = &hop.parameter {
                 set_parameter(&mut hop.url, name, value);
@@ -207,7 +207,7 @@ impl Client {
             let exchange = self.exchange(
                 &hop,
                 &request.url,
-                moved_for_good,
+                moved_permanently,
                 caller,
                 times_throttled,
                 validate,
@@ -218,7 +218,7 @@ impl Client {
             };
             strip_user_info(&mut location);
             hop.url = location;
-            moved_for_good &= matches!(status, 301 | 308);
+            moved_permanently &= matches!(status, 301 | 308);
             if status == 303 {
                 hop.parameter = None;
                 hop.body = None;
@@ -226,6 +226,7 @@ impl Client {
             }
         }
         let message = format!("more than {MAX_REDIRECTS} redirects");
+        // 310 is the unofficial status for too many redirects.
         Err(HttpError::new(HttpErrorKind::HttpStatus, message).with_status(310).into())
     }
 
@@ -238,7 +239,7 @@ impl Client {
         &self,
         hop: &Request,
         first_url: &Url,
-        moved_for_good: bool,
+        moved_permanently: bool,
         caller: &Caller,
         times_throttled: u32,
         validate: &impl Fn(&Response) -> Result<T, E>,
@@ -283,12 +284,12 @@ impl Client {
         let latency = permit.sent_at.elapsed();
         caller.spend(latency);
         if !incoming.status().is_success() && !secrets.is_empty() {
-            // Redact now: an excerpt of the body could later cut a secret, which would hide it from us.
+            // Redact now: an excerpt of the body could cut a secret, which then would not match.
             body.bytes = redact(&secrets, &String::from_utf8_lossy(&body.bytes)).into();
         }
         let response = Response {
             url: url.clone(),
-            moved_for_good,
+            moved_for_good: moved_permanently,
             latency,
             status: incoming.status().as_u16(),
             headers: std::mem::take(incoming.headers_mut()),
@@ -337,8 +338,8 @@ impl Client {
         Ok(permit)
     }
 
-    /// Checks that the address of `hop` is allowed, and builds its request, with credentials if they
-    /// may go there from `first_url`. Also returns the secrets that the request contains.
+    /// Checks that the address of `hop` is allowed, and builds its request, with credentials if
+    /// they may go there from `first_url`. Also returns the secrets that the request contains.
     async fn prepare(
         &self,
         hop: &Request,

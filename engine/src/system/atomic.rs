@@ -13,7 +13,7 @@ pub struct PendingFile {
     temporary: PathBuf,
     target: PathBuf,
     /// The locked temporary file. The lock keeps other processes from taking the same name.
-    lock: Option<File>,
+    locked_file: Option<File>,
 }
 
 impl PendingFile {
@@ -36,7 +36,7 @@ impl PendingFile {
         let mut pending = Self::create(target, |file| {
             file.write_all(text.as_bytes()).and_then(|()| file.flush())
         })?;
-        pending.lock = None;
+        pending.locked_file = None;
         Ok(pending)
     }
 
@@ -55,7 +55,7 @@ impl PendingFile {
             fs::create_dir_all(folder)?;
         }
         let (temporary, file) = claim_temporary_file(&target)?;
-        let pending = Self { temporary, target, lock: Some(file.try_clone()?) };
+        let pending = Self { temporary, target, locked_file: Some(file.try_clone()?) };
         let mut file = BufWriter::with_capacity(1 << 16, file);
         if let Ok(old) = fs::metadata(&pending.target) {
             file.get_ref().set_permissions(old.permissions())?;

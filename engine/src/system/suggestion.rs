@@ -11,6 +11,6 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// The end of the warning for a settings key that is not in `known`. The caller puts the key first.
 pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let nearest = nearest(key, known).unwrap_or_default();
-    format!("is unknown and ignored; the nearest known one is `{nearest}`")
+    let suggestion = nearest(key, known).unwrap_or_default();
+    format!("is unknown and ignored; the nearest known one is `{suggestion}`")
 }
