@@ -1,4 +1,5 @@
-//! RDF terms and quads, the one reader of RDF files, and the writers.
+//! RDF data without indexes: helpers for terms, lists of quads, tables of solutions, the reader
+//! that parses every RDF file, and the writers.
 
 mod lexical_form;
 pub mod prefixes;

@@ -1,10 +1,12 @@
-//! The prefixes that quadrat writes, and that its own code names terms by.
+//! The namespace prefixes that quadrat uses in its output, and through which its code names terms,
+//! as in `expand("void:triples")`.
 
 use oxigraph::model::NamedNode;
 
-/// The namespace of IndeGx's vocabulary.
+/// The namespace of the vocabulary of IndeGx, an earlier indexer whose terms quadrat's indexes use.
 pub const KGI: &str = "http://ns.inria.fr/kg/index#";
 
+/// Each prefix with its namespace.
 pub const PREFIXES: [(&str, &str); 22] = [
     ("dcat", "http://www.w3.org/ns/dcat#"),
     ("dce", "http://purl.org/dc/elements/1.1/"),
@@ -30,23 +32,26 @@ pub const PREFIXES: [(&str, &str); 22] = [
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
 
-/// The number of the prefix that shortens `iri`, and what is left.
+/// Splits `iri` into the index of its namespace in [`PREFIXES`] and its local name. `None` if the
+/// namespace is unknown, or the local name is not plain enough for a prefixed name.
 pub(super) fn split(iri: &str) -> Option<(usize, &str)> {
     let (namespace, local) = iri.split_at(iri.rfind(['#', '/', ':'])? + 1);
-    let is_name = !local.starts_with('-')
-        && (local.bytes()).all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
+    let is_plain_name = !local.starts_with('-')
+        && (local.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-');
     let prefix = PREFIXES.iter().position(|(_, known)| *known == namespace)?;
-    is_name.then_some((prefix, local))
+    is_plain_name.then_some((prefix, local))
 }
 
-/// `iri` as a prefixed name, if it has one.
+/// `iri` as a prefixed name, if one of [`PREFIXES`] fits.
 pub fn shorten(iri: &str) -> Option<String> {
     split(iri).map(|(prefix, local)| [PREFIXES[prefix].0, ":", local].concat())
 }
 
-/// The IRI of a prefixed name in the code, such as `void:triples`.
+/// The IRI for a prefixed name in the code, such as `void:triples`. Panics if the prefix is
+/// unknown.
 pub fn expand(name: &'static str) -> NamedNode {
     let (prefix, local) = name.split_once(':').expect("a prefixed name");
-    let (_, namespace) = PREFIXES.iter().find(|(own, _)| *own == prefix).expect("a known prefix");
+    let (_, namespace) =
+        PREFIXES.iter().find(|(known, _)| *known == prefix).expect("a known prefix");
     NamedNode::new_unchecked([namespace, local].concat())
 }

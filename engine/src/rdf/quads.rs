@@ -1,26 +1,30 @@
-//! A plain list of quads that carries its own dictionary.
+//! An unindexed list of quads whose terms are interned in a dictionary. It carries RDF between
+//! parsers, stores and writers.
 
 use super::prefixes::expand;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use oxigraph::model::{GraphName, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
 
-/// The number of a term in a dictionary.
+/// The index of a term in a [`Dictionary`].
 pub type Id = u32;
-/// Subject, predicate, object and graph.
+/// The ids of a quad's subject, predicate, object and graph.
 pub type IdQuad = [Id; 4];
+/// A set of terms in which each has a stable index, its [`Id`].
 pub type Dictionary = IndexSet<Term, RandomState>;
 
-/// The default graph's number in every dictionary.
+/// The id of the default graph in every dictionary.
 pub const DEFAULT_GRAPH: Id = 0;
-/// The name under which rules written for Corese see the default graph.
+/// The term that has the id [`DEFAULT_GRAPH`]. Rules that were written for the Corese SPARQL engine
+/// know the default graph by this IRI.
 pub const DEFAULT_GRAPH_NAME: NamedNodeRef<'_> =
     NamedNodeRef::new_unchecked("http://ns.inria.fr/corese/kgram/default");
 
-/// Quads on their way into or out of a store: a parsed file, an update's
-/// output, a finished workspace. Terms keep their spelling.
+/// A list of quads, such as a parsed file or the output of an update. It may contain duplicates.
+/// Literals keep their lexical forms.
 #[derive(Clone, Debug)]
 pub struct Quads {
+    /// The dictionary for `list`. It may also have terms that no quad uses.
     pub terms: Dictionary,
     pub list: Vec<IdQuad>,
 }
@@ -32,7 +36,7 @@ impl Default for Quads {
 }
 
 impl Quads {
-    /// The number of `term`, which is added if it is new.
+    /// The id of `term`, which is added to the dictionary if it is new.
     pub fn intern(&mut self, term: impl Into<Term>) -> Id {
         self.terms.insert_full(term.into()).0 as Id
     }
@@ -45,7 +49,7 @@ impl Quads {
         }
     }
 
-    pub fn intern_graph(&mut self, graph: GraphName) -> Id {
+    fn intern_graph(&mut self, graph: GraphName) -> Id {
         match graph {
             GraphName::NamedNode(name) => self.intern(name),
             GraphName::BlankNode(name) => self.intern(name),
@@ -57,21 +61,23 @@ impl Quads {
         &self.terms[id as usize]
     }
 
-    /// The terms, in the order of their numbers.
+    /// The dictionary's terms, in the order of their ids.
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter()
     }
 
+    /// The quads as ids, in the order they were added.
     pub fn ids(&self) -> &[IdQuad] {
         &self.list
     }
 
-    /// Keeps the quads at the positions that `keep` accepts.
+    /// Keeps the quads whose index in the list `keep` accepts.
     pub fn retain_at(&mut self, keep: impl Fn(usize) -> bool) {
         let mut positions = 0..;
         self.list.retain(|_| positions.next().is_some_and(&keep));
     }
 
+    /// Adds a quad whose ids are from this list's dictionary.
     pub fn push_ids(&mut self, quad: IdQuad) {
         self.list.push(quad);
     }
@@ -100,7 +106,8 @@ impl Quads {
         values: impl IntoIterator<Item = T>,
     ) {
         for value in values {
-            let (subject, property) = (self.intern(subject.clone()), self.intern(expand(property)));
+            let subject = self.intern(subject.clone());
+            let property = self.intern(expand(property));
             let value = self.intern(value);
             self.list.push([subject, property, value, DEFAULT_GRAPH]);
         }
@@ -116,7 +123,8 @@ impl Quads {
         self.list.iter().map(|&[s, p, o, _]| [s, p, o].map(|id| self.term(id)))
     }
 
-    /// The quads, in the order they were added.
+    /// The quads, in the order they were added. Any that is not valid RDF, such as one with a
+    /// literal as its subject, is skipped.
     pub fn into_quads(mut self) -> impl Iterator<Item = Quad> {
         std::mem::take(&mut self.list).into_iter().filter_map(move |[s, p, o, g]| {
             let node = |id| NamedOrBlankNode::try_from(self.term(id).clone()).ok();
@@ -136,7 +144,7 @@ impl Quads {
         }
     }
 
-    /// Takes out the quads of `graph`.
+    /// Removes the quads of `graph`, and returns them.
     pub fn take_graph(&mut self, graph: &Term) -> Self {
         let graph = self.terms.get_index_of(graph).map(|id| id as Id);
         let mut taken = Self::default();
@@ -147,11 +155,12 @@ impl Quads {
         taken
     }
 
+    /// Whether any quad is outside the default graph.
     pub fn has_named_graph(&self) -> bool {
         self.list.iter().any(|quad| quad[3] != DEFAULT_GRAPH)
     }
 
-    /// Drops repeated quads.
+    /// Sorts the quads by their ids, and drops duplicates.
     pub fn dedup(&mut self) {
         self.list.sort_unstable();
         self.list.dedup();
@@ -174,13 +183,14 @@ impl Extend<Quad> for Quads {
 
 impl FromIterator<Quad> for Quads {
     fn from_iter<I: IntoIterator<Item = Quad>>(quads: I) -> Self {
-        let mut all = Self::default();
-        all.extend(quads);
-        all
+        let mut list = Self::default();
+        list.extend(quads);
+        list
     }
 }
 
-/// The quad of these terms, unless one cannot stand in its place.
+/// Builds a quad from terms, in the default graph if `graph` is `None`. Returns `None` if RDF does
+/// not allow a term in its position, such as a literal as the subject.
 pub fn quad_of([subject, predicate, object]: [Term; 3], graph: Option<Term>) -> Option<Quad> {
     let graph = match graph {
         Some(name) => NamedOrBlankNode::try_from(name).ok()?.into(),

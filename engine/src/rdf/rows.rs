@@ -1,12 +1,12 @@
-//! A table of query solutions.
+//! A table of SPARQL solutions, as an endpoint or a local query returns them.
 
 use super::terms::scoped_blank_node;
 use oxigraph::model::{Term, Variable};
 
-/// One solution, with a value or none for each column.
+/// One solution: a term for each column, or `None` where the variable is unbound.
 pub type Row = Vec<Option<Term>>;
 
-/// Solutions, in columns.
+/// A table of solutions, with one column for each variable.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rows {
     pub variables: Vec<Variable>,
@@ -14,22 +14,24 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// An empty table with these columns.
     pub fn new(variables: Vec<Variable>) -> Self {
         Self { variables, rows: Vec::new() }
     }
 
+    /// The index of the column for `variable`, if there is one.
     pub fn column(&self, variable: &Variable) -> Option<usize> {
         self.variables.iter().position(|known| known == variable)
     }
 
-    /// The same solutions under other columns. A column that was not there is unbound.
+    /// Projects the rows onto `variables`, in that order. A variable without a column is unbound.
     pub fn select(self, variables: &[Variable]) -> Vec<Row> {
         if self.variables == variables {
             return self.rows;
         }
-        let columns: Vec<_> = variables.iter().map(|v| self.column(v)).collect();
+        let columns: Vec<_> = variables.iter().map(|variable| self.column(variable)).collect();
         (self.rows.into_iter())
-            .map(|mut row| (columns.iter()).map(|&c| row.get_mut(c?)?.take()).collect())
+            .map(|mut row| (columns.iter()).map(|&column| row.get_mut(column?)?.take()).collect())
             .collect()
     }
 

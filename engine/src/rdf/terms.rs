@@ -1,4 +1,5 @@
-//! Checking, mending and naming single RDF terms.
+//! Helpers for single RDF terms: validating and repairing them, converting them to and from text,
+//! and choosing a label by its language.
 
 use md5::{Digest, Md5};
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term, TermRef};
@@ -6,7 +7,8 @@ use oxilangtag::LanguageTag;
 use oxiri::Iri;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// The blank node called `label` within `scope`.
+/// A blank node that is the same for the same `scope` and `label`, and differs otherwise. A scope
+/// stands for one document or response, within which labels are meaningful.
 pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
     let label = u128::from_le_bytes(Md5::digest(label).into());
     BlankNode::new_from_unique_id(scope ^ label)
@@ -27,13 +29,13 @@ pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
     }
 }
 
-/// `text` as an IRI, with the characters that an IRI cannot hold percent-encoded.
-/// `None` if it is relative, or wrong in a way that encoding does not mend.
+/// `text` as an IRI, with the characters that an IRI cannot contain percent-encoded. `None` if it
+/// is relative, or invalid in a way that encoding does not repair.
 pub fn repair_iri(text: &str) -> Option<NamedNode> {
     if let Ok(iri) = NamedNode::new(text) {
         return Some(iri);
     }
-    let mut mended = String::with_capacity(text.len() + 8);
+    let mut repaired = String::with_capacity(text.len() + 8);
     let mut in_fragment = false;
     for (at, c) in text.char_indices() {
         let allowed = match c {
@@ -44,21 +46,21 @@ pub fn repair_iri(text: &str) -> Option<NamedNode> {
             _ => c.is_alphanumeric(),
         };
         if allowed {
-            mended.push(c);
+            repaired.push(c);
         } else {
-            mended.extend(utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
+            repaired.extend(utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
         }
     }
-    NamedNode::new(mended).ok()
+    NamedNode::new(repaired).ok()
 }
 
-/// An IRI as people type it, with or without its angle brackets.
+/// Parses an IRI that a user entered, with or without angle brackets.
 pub fn typed_iri(text: &str) -> Result<NamedNode, oxiri::IriParseError> {
     let text = text.trim();
-    NamedNode::new(text.strip_prefix('<').and_then(|own| own.strip_suffix('>')).unwrap_or(text))
+    NamedNode::new(text.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or(text))
 }
 
-/// What `STR` gives for `term`; for a blank node, its label as Turtle writes it.
+/// The result of SPARQL's `STR` for `term`. For a blank node, its label with `_:` in front.
 pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
     match term {
         Term::NamedNode(node) => node.as_str().into(),
@@ -67,25 +69,28 @@ pub fn text_of(term: &Term) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// `term` with its language tag respelt, if it has one that `respell` changes.
-pub fn with_tag(term: &Term, respell: impl FnOnce(&str) -> String) -> Option<Term> {
+/// `term` with `change` applied to its language tag. `None` if it has no tag, or the tag stays the
+/// same.
+pub fn map_language_tag(term: &Term, change: impl FnOnce(&str) -> String) -> Option<Term> {
     let Term::Literal(text) = term else { return None };
-    let tag = Some(respell(text.language()?)).filter(|tag| Some(&**tag) != text.language())?;
-    Some(Literal::new_language_tagged_literal_unchecked(text.value(), tag).into())
+    let old_tag = text.language()?;
+    let tag = change(old_tag);
+    (tag != old_tag)
+        .then(|| Literal::new_language_tagged_literal_unchecked(text.value(), tag).into())
 }
 
-/// `term` with any language tag in lower case, as queries have theirs.
+/// `term` with any language tag in lower case, which is how parsed queries have their tags.
 pub fn with_plain_tag(term: Term) -> Term {
     let has_capital = |tag: &str| tag.bytes().any(|byte| byte.is_ascii_uppercase());
     match &term {
         Term::Literal(text) if text.language().is_some_and(has_capital) => {
-            with_tag(&term, str::to_ascii_lowercase).unwrap_or(term)
+            map_language_tag(&term, str::to_ascii_lowercase).unwrap_or(term)
         }
         _ => term,
     }
 }
 
-/// The graph's name for which [`text_of`] gives `text`.
+/// Parses a graph name as [`text_of`] writes it: a blank node after `_:`, and otherwise an IRI.
 pub fn graph_term(text: &str) -> Term {
     match text.strip_prefix("_:") {
         Some(label) => BlankNode::new_unchecked(label).into(),
@@ -93,16 +98,18 @@ pub fn graph_term(text: &str) -> Term {
     }
 }
 
+/// 0 for English, 1 for no language, and 2 for any other.
 fn language_rank(text: &Literal) -> u8 {
     text.language().map_or(1, |tag| if tag.starts_with("en") { 0 } else { 2 })
 }
 
-/// Sorts text in English first, and then what has no language.
+/// A sort key that puts English literals first, then terms with no language, then other languages.
 pub fn english_first(term: &Term) -> u8 {
     if let Term::Literal(text) = term { language_rank(text) } else { 1 }
 }
 
-/// The text among `values` to show: one in English, or else one in no language.
+/// The literal among `values` that is best to show, trimmed: preferably one in English, then one
+/// with no language. `None` if no literal has any text.
 pub fn best_text<'a>(values: impl Iterator<Item = &'a Term>) -> Option<String> {
     let texts = values.filter_map(|value| match value {
         Term::Literal(text) if !text.value().trim().is_empty() => Some(text),
@@ -117,11 +124,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn mends_what_encoding_can_mend() {
-        let mended = |text| repair_iri(text).map(NamedNode::into_string);
-        assert_eq!(mended("http://a/b c").unwrap(), "http://a/b%20c");
-        assert_eq!(mended("http://a/{x}#1#2").unwrap(), "http://a/%7Bx%7D#1%232");
-        assert_eq!(mended("http://a/5%/%20é ").unwrap(), "http://a/5%25/%20é%20");
-        assert_eq!(mended("relative"), None);
+    fn repairs_what_percent_encoding_can_repair() {
+        let repaired = |text| repair_iri(text).map(NamedNode::into_string);
+        assert_eq!(repaired("http://a/b c").unwrap(), "http://a/b%20c");
+        assert_eq!(repaired("http://a/{x}#1#2").unwrap(), "http://a/%7Bx%7D#1%232");
+        assert_eq!(repaired("http://a/5%/%20é ").unwrap(), "http://a/5%25/%20é%20");
+        assert_eq!(repaired("relative"), None);
     }
 }

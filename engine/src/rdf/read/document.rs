@@ -1,7 +1,8 @@
-//! A file's quads in memory.
+//! Collects everything that the RDF reader finds in a file, an archive or a folder in memory, for
+//! callers that do not stream.
 
-use super::Sink;
 use super::error::{ReadError, SyntaxFault};
+use super::sink::Sink;
 use super::tally::Tally;
 use crate::rdf::quads::{DEFAULT_GRAPH, Id, Quads};
 use crate::rdf::terms::{is_well_formed, repair_iri};
@@ -11,21 +12,24 @@ use oxigraph::io::RdfFormat;
 use oxigraph::model::{BlankNode, GraphName, Quad, Term};
 use std::io;
 
-/// What was read of a file, an archive or a folder.
+/// The quads of a file, an archive or a folder, with the faults that were met in reading it.
 #[derive(Debug, Default)]
 pub struct Document {
     pub quads: Quads,
     pub tally: Tally,
-    /// Why it was not read to its end.
+    /// The error that ended the reading early, if any. `quads` has what came before it.
     pub error: Option<ReadError>,
-    /// Where each file's quads start, and its syntax.
+    /// For each file, the index of its first quad and its syntax.
     pub parts: Vec<(usize, RdfFormat)>,
 }
 
+/// The sink that fills a [`Document`].
 struct Collector {
     document: Document,
-    /// What blank nodes are numbered from, unless they keep their labels.
+    /// The number from which new blank node ids are counted. With `None`, blank nodes keep their
+    /// labels.
     scope: Option<u128>,
+    /// The ids given to the blank nodes of the current file.
     blank_nodes: HashMap<BlankNode, Id>,
 }
 
@@ -65,8 +69,9 @@ impl Sink for Collector {
 }
 
 impl Document {
-    /// Keeps what `read` gives. Blank nodes are named after `scope`, so that they are the same on
-    /// every reading and differ from those of other files. With no scope they keep their labels.
+    /// Calls `read`, and collects the quads that it sends to the sink. Blank nodes get ids derived
+    /// from `scope`, so that they are the same on every reading and differ from those of other
+    /// files. With no scope they keep their labels.
     pub fn collect(
         scope: Option<&str>,
         read: impl FnOnce(&mut dyn Sink, &mut Tally) -> Result<(), ReadError>,
@@ -79,25 +84,24 @@ impl Document {
         Self { tally, error, ..collector.document }
     }
 
-    /// The faults that it was read past, and then any that it ended at.
+    /// The faults that were skipped, followed by the error that ended the reading, if any.
     pub fn faults(&self) -> impl Iterator<Item = SyntaxFault> {
-        let last = self.error.as_ref().map(|error| match error {
-            ReadError::Syntax(fault) => fault.clone(),
-            other => SyntaxFault::new(other, None),
-        });
+        let last = self.error.as_ref().map(ReadError::to_fault);
         self.tally.faults.iter().cloned().chain(last)
     }
 
-    /// Its quads, if it has no fault.
+    /// The quads if there was no fault at all, and otherwise the first fault.
     pub fn whole(self) -> Result<Quads, SyntaxFault> {
         let fault = self.faults().next();
         fault.map_or(Ok(self.quads), Err)
     }
 
-    /// Mends the IRIs that can be mended, and drops the quads with other ill-formed terms.
+    /// Percent-encodes invalid IRIs where that makes them valid, and drops the quads that still
+    /// have an ill-formed term.
     pub fn repair(&mut self) {
         let quads = &mut self.quads;
-        let ids: Vec<Option<Id>> = (0..quads.terms.len() as Id)
+        // For each term, the id of its valid form, if it has one.
+        let valid_ids: Vec<Option<Id>> = (0..quads.terms.len() as Id)
             .map(|id| match quads.term(id) {
                 term if is_well_formed(term) => Some(id),
                 Term::NamedNode(node) => repair_iri(node.as_str()).map(|iri| quads.intern(iri)),
@@ -105,7 +109,11 @@ impl Document {
             })
             .collect();
         quads.list.retain_mut(|quad| {
-            (quad.iter_mut()).all(|id| ids[*id as usize].map(|mended| *id = mended).is_some())
+            for id in quad {
+                let Some(valid_id) = valid_ids[*id as usize] else { return false };
+                *id = valid_id;
+            }
+            true
         });
     }
 }

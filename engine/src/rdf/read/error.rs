@@ -1,4 +1,5 @@
-//! What can be wrong with a file.
+//! The errors of the RDF reader. A [`SyntaxFault`] describes one bad place, which the reader may
+//! skip. A [`ReadError`] ends the reading.
 
 use std::fmt;
 use std::io;
@@ -9,19 +10,21 @@ pub struct SyntaxFault {
     pub message: String,
     /// Line and column, counted from 1, if the parser knows them.
     pub position: Option<(usize, usize)>,
-    /// The file that has the fault, if that lies in an archive or a folder.
+    /// The path of the file that has the fault, if that file is in an archive or a folder.
     pub member: Option<String>,
 }
 
 impl SyntaxFault {
+    /// Cuts `message` to 300 characters, and replaces its control characters with spaces.
     pub(super) fn new(message: impl fmt::Display, position: Option<(usize, usize)>) -> Self {
         let message = message.to_string();
         let message = message.chars().take(300).map(|c| if c.is_control() { ' ' } else { c });
         Self { message: message.collect(), position, member: None }
     }
 
-    /// The fault that a parser reports.
-    pub(super) fn of(error: &oxigraph::io::RdfSyntaxError) -> Self {
+    /// Converts an error of Oxigraph's parsers, and drops the position from the start of its
+    /// message.
+    pub(super) fn from_parser(error: &oxigraph::io::RdfSyntaxError) -> Self {
         let message = error.to_string();
         let start = error.location().map(|range| range.start);
         let position = start.map(|start| (start.line as usize + 1, start.column as usize + 1));
@@ -44,18 +47,18 @@ impl fmt::Display for SyntaxFault {
     }
 }
 
-/// The offset in `text` of a line and a column, counted from 1.
+/// The byte offset in `text` of a line and a column, both counted from 1.
 pub fn offset_of(text: &str, (line, column): (usize, usize)) -> usize {
     let start: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
     start + text[start..].chars().take(column - 1).map(char::len_utf8).sum::<usize>()
 }
 
-/// Why a file was not read to its end.
+/// The reason why a file was not read to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The sink could not take a quad, which is no fault of the file.
+    /// The caller's sink failed to take a quad. The file itself may be fine.
     #[error(transparent)]
     Sink(io::Error),
     #[error("{0}")]
@@ -66,6 +69,7 @@ pub enum ReadError {
     WebPage,
     #[error("it is not in UTF-8; save it in that encoding (a spreadsheet calls it \"CSV UTF-8\")")]
     Encoding,
+    /// The decompressed input exceeds this many bytes.
     #[error("it unpacks to more than {} MiB", .0 >> 20)]
     TooLarge(u64),
     #[error("its JSON-LD context cannot be read: {0}")]
@@ -73,16 +77,28 @@ pub enum ReadError {
 }
 
 impl ReadError {
-    /// Whether the file's text could be had, and it is the statements in it that are bad.
+    /// Whether the file's text could be read, and the error is that it is not valid RDF.
     pub fn is_of_syntax(&self) -> bool {
         matches!(self, Self::Syntax(_) | Self::NotRdf(_))
     }
 
-    /// The error as the fault of one place in a file.
-    pub fn into_fault(self) -> SyntaxFault {
+    /// The error as a fault, which has a position only if this is a syntax error.
+    pub fn to_fault(&self) -> SyntaxFault {
         match self {
-            Self::Syntax(fault) => fault,
+            Self::Syntax(fault) => fault.clone(),
             other => SyntaxFault::new(other, None),
         }
     }
+
+    /// Like [`to_fault`](Self::to_fault), for an owned error.
+    pub fn into_fault(self) -> SyntaxFault {
+        self.to_fault()
+    }
+}
+
+/// The error for a file that ends within a statement, where the parser found `fault`.
+pub(super) fn truncated_error(fault: SyntaxFault) -> ReadError {
+    let message =
+        format!("it ends within a statement, so it was cut or is not RDF ({})", fault.message);
+    ReadError::Syntax(SyntaxFault { message, ..fault })
 }

@@ -1,5 +1,5 @@
-//! A JSON-LD context that reads documents as schema.org's own (release 30) does, so that they need
-//! no network.
+//! A built-in stand-in for schema.org's JSON-LD context (release 30), so that documents which refer
+//! to that context can be read without the network.
 
 use crate::rdf::prefixes::PREFIXES;
 use serde_json::{Map, Value, json};
@@ -31,8 +31,9 @@ const DATE_PROPERTIES: &str = "\
     observationDate orderDate paymentDueDate previousStartDate priceValidUntil productionDate \
     purchaseDate releaseDate scheduledPaymentDate scheduledTime sdDatePublished startDate \
     uploadDate validFrom validThrough validUntil vehicleModelDate";
-/// The prefixes that it shares with ours.
+/// The prefixes that schema.org's context defines in the same way as [`PREFIXES`].
 const SHARED_PREFIXES: &str = "dcat dcterms foaf owl prov rdf rdfs skos vann void xsd";
+/// Further prefixes of schema.org's context.
 const OTHER_PREFIXES: [(&str, &str); 8] = [
     ("bibo", "http://purl.org/ontology/bibo/"),
     ("dc", "http://purl.org/dc/elements/1.1/"),
@@ -44,6 +45,7 @@ const OTHER_PREFIXES: [(&str, &str); 8] = [
     ("vcard", "http://www.w3.org/2006/vcard/ns#"),
 ];
 
+/// The context document, as JSON.
 static CONTEXT: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let keywords = [("@vocab", "http://schema.org/"), ("id", "@id"), ("type", "@type")];
     let shared = PREFIXES
@@ -58,7 +60,7 @@ static CONTEXT: LazyLock<Vec<u8>> = LazyLock::new(|| {
     json!({ "@context": context }).to_string().into()
 });
 
-/// The context at `url`, if that is one of the addresses of schema.org's.
+/// The built-in context as JSON, if `url` is one of the addresses of schema.org's context.
 pub fn built_in_context(url: &str) -> Option<Vec<u8>> {
     let address = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
     let path = address.trim_start_matches("www.").strip_prefix("schema.org")?;

@@ -3,11 +3,11 @@
 //! Only JSON-LD's parser can give that case. Oxigraph's others lower-case each tag, in their lenient
 //! mode too, and do not say where in the input a quad stood. A test below fails once that changes.
 //!
-//! So the bytes are scanned on their way to the parser, and the tags are noted in order. Each tagged
-//! literal that comes out takes the next noted tag that equals its own, ignoring case. At worst, a
+//! So the bytes are scanned on their way to the parser, and the tags are queued in order. Each tagged
+//! literal that comes out takes the next queued tag that equals its own, ignoring case. At worst, a
 //! tag gets a case that the file gives it elsewhere.
 
-use crate::rdf::terms::with_tag;
+use crate::rdf::terms::map_language_tag;
 use foldhash::HashMap;
 use oxigraph::model::Quad;
 use regex::bytes::Regex;
@@ -16,70 +16,80 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-/// More than a parser reads ahead. Text that only looks like tags could pile up without end.
-const MAX_WAITING: usize = 100_000;
-/// So many may belong to comments and rejected lines.
+/// The most tags that are queued. This is more than a parser reads ahead, but text that only looks
+/// like tags could otherwise pile up without end.
+const MAX_QUEUED: usize = 100_000;
+/// How far into the queue a tag is looked for. The tags before it may be from comments and rejected
+/// lines.
 const MAX_SKIPPED: usize = 256;
-/// No match is longer, so this much is kept in case a read has cut one.
+/// The bytes that are kept between reads, in case a match spans two. No match is longer.
 const OVERLAP: usize = 64;
 
-/// In Turtle and its kin, and in RDF/XML. The byte after the tag is part of a match.
+/// Matches a language tag in the Turtle family and in RDF/XML, and the one byte after it.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     let tag = "[A-Za-z][A-Za-z0-9-]{1,34}";
     Regex::new(&format!(r#"(?-u)["']@{tag}[\s.,;<)\]}}]|xml:lang=["']{tag}["']"#))
         .expect("a valid expression")
 });
 
+/// The language tags of one document, as they are written there.
 #[derive(Default)]
-pub(super) struct Tags {
-    waiting: RefCell<VecDeque<String>>,
-    /// For a tag that is written once for many literals.
+pub(super) struct TagCases {
+    /// The tags that have been scanned, and whose literals the parser has not returned yet.
+    queue: RefCell<VecDeque<String>>,
+    /// The latest written form of each lower-case tag. In RDF/XML one `xml:lang` can apply to many
+    /// literals.
     latest: RefCell<HashMap<String, String>>,
 }
 
-struct Watch<'a, R> {
-    tags: &'a Tags,
+/// A reader that queues the language tags in the bytes that pass through it.
+struct TagScanner<'a, R> {
+    tags: &'a TagCases,
     input: R,
-    unmatched: Vec<u8>,
+    /// The end of the input so far, in which a tag may have begun.
+    tail: Vec<u8>,
 }
 
-impl Tags {
-    pub fn watch(&self, input: impl Read) -> impl Read {
-        Watch { tags: self, input, unmatched: Vec::new() }
+impl TagCases {
+    /// Wraps `input`, so that its tags are queued as the parser reads it.
+    pub fn scan(&self, input: impl Read) -> impl Read {
+        TagScanner { tags: self, input, tail: Vec::new() }
     }
 
+    /// `quad` with its object's language tag in the letter case that the document has.
     pub fn restore(&self, quad: Quad) -> Quad {
-        let respelt = with_tag(&quad.object, |tag| {
-            let (mut waiting, mut latest) = (self.waiting.borrow_mut(), self.latest.borrow_mut());
+        let restored = map_language_tag(&quad.object, |tag| {
+            let mut queue = self.queue.borrow_mut();
+            let mut latest = self.latest.borrow_mut();
             let next =
-                waiting.iter().take(MAX_SKIPPED).position(|noted| noted.eq_ignore_ascii_case(tag));
-            match next.and_then(|at| waiting.drain(..=at).next_back()) {
-                Some(spelt) if latest.get(tag) != Some(&spelt) => {
-                    latest.insert(tag.into(), spelt.clone());
-                    spelt
+                queue.iter().take(MAX_SKIPPED).position(|queued| queued.eq_ignore_ascii_case(tag));
+            match next.and_then(|at| queue.drain(..=at).next_back()) {
+                Some(written) if latest.get(tag) != Some(&written) => {
+                    latest.insert(tag.into(), written.clone());
+                    written
                 }
                 found => found.or_else(|| latest.get(tag).cloned()).unwrap_or_else(|| tag.into()),
             }
         });
-        Quad { object: respelt.unwrap_or(quad.object), ..quad }
+        Quad { object: restored.unwrap_or(quad.object), ..quad }
     }
 }
 
-impl<R: Read> Read for Watch<'_, R> {
+impl<R: Read> Read for TagScanner<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
-        self.unmatched.extend_from_slice(&buffer[..length]);
-        let (mut waiting, mut done) =
-            (self.tags.waiting.borrow_mut(), self.unmatched.len().saturating_sub(OVERLAP));
-        for found in TAG.find_iter(&self.unmatched) {
+        self.tail.extend_from_slice(&buffer[..length]);
+        let mut queue = self.tags.queue.borrow_mut();
+        let mut scanned = self.tail.len().saturating_sub(OVERLAP);
+        for found in TAG.find_iter(&self.tail) {
             let text = &found.as_bytes()[..found.len() - 1];
             let tag = text.rsplit(|byte| b"@\"'".contains(byte)).next().unwrap_or_default();
-            waiting.push_back(String::from_utf8_lossy(tag).into());
-            done = done.max(found.end());
+            queue.push_back(String::from_utf8_lossy(tag).into());
+            scanned = scanned.max(found.end());
         }
-        self.unmatched.drain(..done);
-        let excess = waiting.len().saturating_sub(MAX_WAITING);
-        waiting.drain(..excess);
+        self.tail.drain(..scanned);
+        let excess = queue.len().saturating_sub(MAX_QUEUED);
+        queue.drain(..excess);
         Ok(length)
     }
 }

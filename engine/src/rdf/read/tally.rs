@@ -1,42 +1,49 @@
-//! The count of what was read, and of what was not.
+//! Counts the statements and files that the RDF reader accepted and skipped, and words those counts
+//! for messages.
 
 use super::error::{ReadError, SyntaxFault};
 use itertools::Itertools;
 
-/// So many faults, and so many files that are not RDF, are kept by name.
-const MAX_NAMED: usize = 1000;
-/// So many faults are shown in a message.
+/// The most faults, and the most names of non-RDF files, that are kept.
+const MAX_KEPT: usize = 1000;
+/// The most faults or file names that a message shows.
 const MAX_SHOWN: usize = 3;
 
-/// What came of reading a file.
+/// The statistics of reading one file, archive or folder.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
+    /// The number of statements that were passed to the caller.
     pub accepted: u64,
-    /// Statements that were left out.
+    /// The number of statements that were skipped because of a fault.
     pub rejected: u64,
-    /// Files in an archive or a folder that could not be read to their end.
+    /// The number of files in an archive or a folder that could not be read to their end.
     pub bad_files: u64,
-    /// The first faults of both kinds.
+    /// The first faults, of both skipped statements and bad files.
     pub faults: Vec<SyntaxFault>,
-    /// Files in an archive or a folder that are not RDF.
-    pub other_files: u64,
-    /// The first of their names.
-    pub other_names: Vec<String>,
-    /// The size of the file, unpacked.
+    /// The number of files in an archive or a folder that were skipped because they are not RDF.
+    pub non_rdf_files: u64,
+    /// The names of the first of the non-RDF files.
+    pub non_rdf_names: Vec<String>,
+    /// The size of the input, after decompression.
     pub bytes: u64,
 }
 
 impl Tally {
-    pub(super) fn note(&mut self, fault: SyntaxFault) {
-        self.faults.extend((self.faults.len() < MAX_NAMED).then_some(fault));
+    pub(super) fn record_fault(&mut self, fault: SyntaxFault) {
+        if self.faults.len() < MAX_KEPT {
+            self.faults.push(fault);
+        }
     }
 
-    pub(super) fn pass_over(&mut self, name: &str) {
-        self.other_files += 1;
-        self.other_names.extend((self.other_names.len() < MAX_NAMED).then(|| name.into()));
+    pub(super) fn skip_non_rdf(&mut self, name: &str) {
+        self.non_rdf_files += 1;
+        if self.non_rdf_names.len() < MAX_KEPT {
+            self.non_rdf_names.push(name.into());
+        }
     }
 
-    /// Fails if at least half of the file's statements are bad, or it has only bad files.
+    /// Fails if at least half of the statements were rejected, or if there are bad files and no
+    /// statement was accepted.
     pub fn check(&self) -> Result<(), ReadError> {
         let Self { accepted, rejected, .. } = self;
         match self.faults.first() {
@@ -51,7 +58,8 @@ impl Tally {
         }
     }
 
-    /// What was left out for a fault, with the count and the first few places.
+    /// A message with the number of bad statements and files, and the first few faults. `None` if
+    /// there were none.
     pub fn damage(&self) -> Option<String> {
         let counts = [(self.rejected, "bad statement"), (self.bad_files, "bad file")];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0);
@@ -63,13 +71,14 @@ impl Tally {
         (total > 0).then(|| format!("{counts} left out{first}: {places}"))
     }
 
-    /// The files that were passed over because they are not RDF.
+    /// A message about the files that were skipped because they are not RDF. `None` if there were
+    /// none.
     pub fn passed_over(&self) -> Option<String> {
         let names =
-            self.other_names.iter().take(MAX_SHOWN).map(|name| format!("{name:?}")).join(", ");
-        let more = if self.other_files > MAX_SHOWN as u64 { ", …" } else { "" };
-        (self.other_files > 0).then(|| {
-            format!("{} left out as not RDF: {names}{more}", counted(self.other_files, "file"))
+            self.non_rdf_names.iter().take(MAX_SHOWN).map(|name| format!("{name:?}")).join(", ");
+        let more = if self.non_rdf_files > MAX_SHOWN as u64 { ", …" } else { "" };
+        (self.non_rdf_files > 0).then(|| {
+            format!("{} left out as not RDF: {names}{more}", counted(self.non_rdf_files, "file"))
         })
     }
 }

@@ -1,5 +1,6 @@
-//! The lexical form of an `rdf:parseType="Literal"`, which is exclusive canonical XML: an element
-//! declares only the namespaces that it uses. The parser declares all that are in scope.
+//! Corrects the XML literals that the RDF/XML parser makes for `rdf:parseType="Literal"`. Their
+//! lexical form should be exclusive canonical XML, in which an element declares only the namespaces
+//! that it uses. The parser declares all that are in scope.
 
 use super::syntax::RDF_NAMESPACE;
 use oxigraph::model::vocab::rdf;
@@ -8,23 +9,27 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, Writer};
 use std::collections::BTreeMap;
 
-/// From the name of each declaring attribute to its value.
+/// Namespace IRIs, by the name of the attribute that declares them, such as `xmlns:dc`.
 type Namespaces = BTreeMap<Vec<u8>, Vec<u8>>;
 
-pub(super) fn canonical(term: Term) -> Term {
+/// Removes the unused namespace declarations from an XML literal that the parser built, which shows
+/// in its declaring RDF's namespace. Any other term is returned unchanged.
+pub(super) fn canonicalize_xml_literal(term: Term) -> Term {
     match &term {
         Term::Literal(xml)
             if xml.datatype() == rdf::XML_LITERAL && xml.value().contains(RDF_NAMESPACE) =>
         {
-            rewritten(xml.value())
+            without_unused_namespaces(xml.value())
                 .map_or(term, |text| Literal::new_typed_literal(text, rdf::XML_LITERAL).into())
         }
         _ => term,
     }
 }
 
-fn rewritten(xml: &str) -> Option<String> {
-    let (mut reader, mut writer) = (Reader::from_str(xml), Writer::new(Vec::new()));
+/// `xml` with only the namespace declarations that it needs. `None` if it is not well-formed.
+fn without_unused_namespaces(xml: &str) -> Option<String> {
+    let mut reader = Reader::from_str(xml);
+    let mut writer = Writer::new(Vec::new());
     reader.config_mut().expand_empty_elements = true;
     // For each open element, the namespaces that are in scope and those that have been written.
     let mut scopes = vec![(Namespaces::new(), Namespaces::new())];
@@ -44,6 +49,8 @@ fn rewritten(xml: &str) -> Option<String> {
     }
 }
 
+/// A copy of `element` that declares only the namespaces that it uses and that no ancestor has
+/// `written`. Adds its original declarations to `declared`, and those of the copy to `written`.
 fn with_used_namespaces(
     element: &BytesStart<'_>,
     declared: &mut Namespaces,

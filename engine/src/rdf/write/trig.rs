@@ -1,5 +1,6 @@
-//! Writes stores as TriG that people can read and `diff` can compare: prefixes, one block for
-//! each subject, blank nodes in brackets, and an order that depends only on the content.
+//! Writes stores, such as the index of a run, as TriG that people can read and `diff` can compare:
+//! with prefixes, one block for each subject, blank nodes nested in brackets, and in an order that
+//! depends only on the content.
 
 use crate::rdf::prefixes::{PREFIXES, shorten, split};
 use crate::rdf::quads::{DEFAULT_GRAPH, Id};
@@ -16,18 +17,21 @@ use std::io::{self, Write};
 const MAX_DEPTH: usize = 12;
 const INDENT: &str = "    ";
 
-/// What the writer needs of a store: numbered terms, and quads that can be looked up.
+/// The access to a store that [`TrigWriter`] needs: terms by their ids, and quads by pattern.
 pub trait IndexedQuads {
-    /// All terms have smaller numbers than this.
+    /// One more than the highest id of a term.
     fn next_id(&self) -> Id;
 
     fn term(&self, id: Id) -> &Term;
 
+    /// The graphs that have a quad, including the default graph.
     fn graphs(&self) -> impl Iterator<Item = Id>;
 
-    /// The quads that match `pattern`. Those of one subject in one graph come together.
+    /// The quads that match `pattern`, in which `None` matches any term. The quads of one subject
+    /// in one graph are adjacent.
     fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = [Id; 4]>;
 
+    /// The store as a TriG document.
     fn to_trig(&self) -> String
     where
         Self: Sized,
@@ -35,7 +39,7 @@ pub trait IndexedQuads {
         to_text(self, false)
     }
 
-    /// Like [`to_trig`](Self::to_trig), with [`TrigWriter::keeps_labels`].
+    /// Like [`to_trig`](Self::to_trig), but every blank node is written with the label that it has.
     fn to_labelled_trig(&self) -> String
     where
         Self: Sized,
@@ -54,9 +58,12 @@ fn to_text(store: &impl IndexedQuads, keeps_labels: bool) -> String {
 /// Writes one or more stores, which share no blank node, to one TriG file.
 pub struct TrigWriter<W> {
     out: W,
+    /// For each of [`PREFIXES`], whether its `@prefix` line has been written.
     declared: [bool; PREFIXES.len()],
+    /// The number of blank node labels given out so far, so that the next store gets new ones.
     labels_used: usize,
-    /// Write each blank node with its own label, so that it is the same when it is read again.
+    /// Whether to write each blank node with its existing label, so that it is the same node when
+    /// the file is read again. Otherwise blank nodes are nested where possible, and else numbered.
     pub keeps_labels: bool,
 }
 
@@ -65,14 +72,15 @@ impl<W: Write> TrigWriter<W> {
         Self { out, declared: [false; PREFIXES.len()], labels_used: 0, keeps_labels: false }
     }
 
+    /// Appends all graphs of `store`: the default graph first, and then the others by name.
     pub fn write(&mut self, store: &impl IndexedQuads) -> io::Result<()> {
-        let layout = Layout::of(store, Some(self.labels_used).filter(|_| !self.keeps_labels));
+        let layout = Layout::of(store, (!self.keeps_labels).then_some(self.labels_used));
         self.labels_used += layout.labels.len();
         self.declare_prefixes(&layout)?;
-        let graphs = (store.graphs()).map(|id| (id != DEFAULT_GRAPH, layout.name(id), id));
-        for (named, name, graph) in graphs.sorted() {
-            let depth = usize::from(named);
-            if named {
+        let graphs = (store.graphs()).map(|id| (id != DEFAULT_GRAPH, layout.format_term(id), id));
+        for (is_named, name, graph) in graphs.sorted() {
+            let depth = usize::from(is_named);
+            if is_named {
                 write!(self.out, "\n{name} {{")?;
             }
             let (anonymous, mut subjects): (Vec<_>, Vec<_>) = store
@@ -81,22 +89,25 @@ impl<W: Write> TrigWriter<W> {
                 .dedup()
                 .filter(|&subject| !layout.is_nested(subject))
                 .partition(|&subject| layout.is_anonymous(subject));
-            subjects.sort_by_cached_key(|&subject| layout.name(subject));
-            let block = |subject| layout.block(subject, graph, depth);
+            subjects.sort_by_cached_key(|&subject| layout.format_term(subject));
+            let block = |subject| layout.format_block(subject, graph, depth);
             let anonymous = anonymous.into_iter().map(block).sorted();
             for block in subjects.into_iter().map(block).chain(anonymous) {
                 write!(self.out, "\n{}{block} .\n", INDENT.repeat(depth))?;
             }
-            if named {
+            if is_named {
                 writeln!(self.out, "}}")?;
             }
         }
         Ok(())
     }
 
+    /// Writes the `@prefix` lines that the store needs and that have not been written yet.
     fn declare_prefixes(&mut self, layout: &Layout<'_, impl IndexedQuads>) -> io::Result<()> {
         let mut needed = [false; PREFIXES.len()];
-        for (id, _) in (0..).zip(&layout.uses).filter(|(_, uses)| uses.graph.is_some()) {
+        for (id, _) in
+            (0..).zip(&layout.occurrences).filter(|(_, occurrences)| occurrences.graph.is_some())
+        {
             let iri = match layout.store.term(id) {
                 Term::NamedNode(node) => node.as_ref(),
                 Term::Literal(literal) if shows_datatype(literal) => literal.datatype(),
@@ -115,97 +126,109 @@ impl<W: Write> TrigWriter<W> {
     }
 }
 
-/// Where a term occurs.
+/// The places where a term occurs, which decide whether a blank node can be nested.
 #[derive(Clone, Copy, Default)]
-struct Uses {
+struct Occurrences {
+    /// A graph in which the term occurs. `None` if no quad uses the term.
     graph: Option<Id>,
-    /// The subject of which it is the object.
+    /// The subject of a quad that has the term as its object.
     parent: Option<Id>,
-    /// It is in several graphs, names one, or is an object twice.
-    shared: bool,
+    /// Whether the term occurs in several graphs, names a graph, or is an object more than once.
+    is_shared: bool,
 }
 
+/// Formats the terms and subjects of one store, and knows which blank nodes need a label.
 struct Layout<'a, S> {
     store: &'a S,
-    uses: Vec<Uses>,
+    /// The occurrences of each term, by its id.
+    occurrences: Vec<Occurrences>,
+    /// The number in the label of each blank node that cannot be written in brackets.
     labels: HashMap<Id, usize>,
     keeps_labels: bool,
 }
 
 impl<'a, S: IndexedQuads> Layout<'a, S> {
-    /// With no `first_label`, blank nodes keep their own.
+    /// Numbers the blank nodes that need a label from `first_label` on. With `None`, every blank
+    /// node keeps its existing label.
     fn of(store: &'a S, first_label: Option<usize>) -> Self {
-        let mut uses = vec![Uses::default(); store.next_id() as usize];
+        let mut occurrences = vec![Occurrences::default(); store.next_id() as usize];
         for graph in store.graphs() {
-            uses[graph as usize].shared = true;
+            occurrences[graph as usize].is_shared = true;
             for quad @ [subject, _, object, _] in store.scan([None, None, None, Some(graph)]) {
                 for id in quad {
-                    let term = &mut uses[id as usize];
-                    term.shared |= term.graph.replace(graph).is_some_and(|g| g != graph);
+                    let term = &mut occurrences[id as usize];
+                    term.is_shared |=
+                        term.graph.replace(graph).is_some_and(|earlier| earlier != graph);
                 }
-                let object = &mut uses[object as usize];
-                object.shared |= object.parent.replace(subject).is_some();
+                let object = &mut occurrences[object as usize];
+                object.is_shared |= object.parent.replace(subject).is_some();
             }
         }
         let Some(first_label) = first_label else {
-            return Self { store, uses, labels: HashMap::default(), keeps_labels: true };
+            return Self { store, occurrences, labels: HashMap::default(), keeps_labels: true };
         };
         let is_blank = |id: &Id| store.term(*id).is_blank_node();
         let needs_label = |&id: &Id| {
             let parent = |&id: &Id| {
-                let Uses { parent, shared, .. } = uses[id as usize];
-                parent.filter(|parent| !shared && is_blank(parent))
+                let Occurrences { parent, is_shared, .. } = occurrences[id as usize];
+                parent.filter(|parent| !is_shared && is_blank(parent))
             };
-            uses[id as usize].shared
+            occurrences[id as usize].is_shared
                 || std::iter::successors(Some(id), parent).nth(MAX_DEPTH).is_some()
         };
         let mut labelled =
             ((0..store.next_id()).filter(needs_label).filter(is_blank)).collect_vec();
         if labelled.len() > 1 {
-            let colours = colours(store);
-            labelled.sort_by_key(|&id| colours[id as usize]);
+            let structural_hashes = structural_hashes(store);
+            labelled.sort_by_key(|&id| structural_hashes[id as usize]);
         }
         Self {
             store,
             labels: labelled.into_iter().zip(first_label..).collect(),
-            uses,
+            occurrences,
             keeps_labels: false,
         }
     }
 
+    /// Whether `id` is a blank node that is written in brackets, without a label.
     fn is_anonymous(&self, id: Id) -> bool {
         !self.keeps_labels && self.store.term(id).is_blank_node() && !self.labels.contains_key(&id)
     }
 
+    /// Whether `id` is written inside the block of the subject that refers to it.
     fn is_nested(&self, id: Id) -> bool {
-        self.is_anonymous(id) && self.uses[id as usize].parent.is_some()
+        self.is_anonymous(id) && self.occurrences[id as usize].parent.is_some()
     }
 
-    fn name(&self, id: Id) -> String {
+    /// The term `id` in TriG syntax.
+    fn format_term(&self, id: Id) -> String {
         match self.store.term(id) {
-            Term::NamedNode(node) => iri(node.as_str()),
-            Term::Literal(value) => literal(value),
+            Term::NamedNode(node) => format_iri(node.as_str()),
+            Term::Literal(value) => format_literal(value),
             Term::BlankNode(node) if self.keeps_labels => node.to_string(),
             Term::BlankNode(_) => (self.labels.get(&id)).map_or("[]".into(), |n| format!("_:b{n}")),
         }
     }
 
-    fn block(&self, subject: Id, graph: Id, depth: usize) -> String {
-        let properties = self.properties(subject, graph, depth + 1);
+    /// `subject` with all its properties in `graph`, without the final dot.
+    fn format_block(&self, subject: Id, graph: Id, depth: usize) -> String {
+        let properties = self.format_properties(subject, graph, depth + 1);
         let separator = format!(" ;\n{}", INDENT.repeat(depth + 1));
-        format!("{} {}", self.name(subject), properties.join(&separator))
+        format!("{} {}", self.format_term(subject), properties.join(&separator))
     }
 
-    /// Each property of `subject` with its objects, for lines indented by `depth`.
-    fn properties(&self, subject: Id, graph: Id, depth: usize) -> Vec<String> {
+    /// Each property of `subject` with its objects, for lines indented by `depth`. `rdf:type` comes
+    /// first, and the rest are sorted.
+    fn format_properties(&self, subject: Id, graph: Id, depth: usize) -> Vec<String> {
         let quads = self.store.scan([Some(subject), None, None, Some(graph)]);
         let mut lines = Vec::new();
         for (predicate, quads) in &quads.chunk_by(|quad| quad[1]) {
-            let objects = quads.map(|[_, _, object, _]| self.object(object, graph, depth + 1));
+            let objects =
+                quads.map(|[_, _, object, _]| self.format_object(object, graph, depth + 1));
             let objects = objects.sorted().collect_vec();
             let is_type =
                 matches!(self.store.term(predicate), Term::NamedNode(p) if *p == rdf::TYPE);
-            let mut line = if is_type { "a".into() } else { self.name(predicate) };
+            let mut line = if is_type { "a".into() } else { self.format_term(predicate) };
             let is_short = objects.iter().map(|object| object.len() + 2).sum::<usize>() < 70;
             let gap = if is_short || objects.len() == 1 && !objects[0].contains('\n') {
                 " ".into()
@@ -221,11 +244,13 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
         lines.into_iter().map(|(_, line)| line).collect()
     }
 
-    fn object(&self, object: Id, graph: Id, depth: usize) -> String {
+    /// An object in TriG syntax. An anonymous blank node is written with its properties in
+    /// brackets.
+    fn format_object(&self, object: Id, graph: Id, depth: usize) -> String {
         if !self.is_anonymous(object) {
-            return self.name(object);
+            return self.format_term(object);
         }
-        let properties = self.properties(object, graph, depth);
+        let properties = self.format_properties(object, graph, depth);
         if properties.is_empty() {
             "[]".into()
         } else if properties.iter().map(String::len).sum::<usize>() < 90
@@ -239,35 +264,38 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
     }
 }
 
-/// A number for each term. That of a blank node depends on its surroundings, not on its label.
-fn colours(store: &impl IndexedQuads) -> Vec<u64> {
+/// A hash for each term, by its id. A blank node's hash depends on the quads up to three steps
+/// around it and not on its label (colour refinement), so sorting by hash gives a stable numbering.
+fn structural_hashes(store: &impl IndexedQuads) -> Vec<u64> {
     let hasher = FixedState::default();
-    let mut colours: Vec<u64> = (0..store.next_id())
+    let mut structural_hashes: Vec<u64> = (0..store.next_id())
         .map(|id| match store.term(id) {
             Term::BlankNode(_) => 0,
             other => hasher.hash_one(other),
         })
         .collect();
     for _ in 0..3 {
-        let mut next = colours.clone();
+        let mut next = structural_hashes.clone();
         for quad in (store.graphs()).flat_map(|graph| store.scan([None, None, None, Some(graph)])) {
-            let around = quad.map(|id| colours[id as usize]);
+            let around = quad.map(|id| structural_hashes[id as usize]);
             for (position, id) in quad.into_iter().enumerate() {
                 if store.term(id).is_blank_node() {
-                    let colour = &mut next[id as usize];
-                    *colour = colour.wrapping_add(hasher.hash_one((around, position)));
+                    let hash = &mut next[id as usize];
+                    *hash = hash.wrapping_add(hasher.hash_one((around, position)));
                 }
             }
         }
-        colours = next;
+        structural_hashes = next;
     }
-    colours
+    structural_hashes
 }
 
-fn iri(iri: &str) -> String {
+/// `iri` as a prefixed name if possible, and otherwise in angle brackets.
+fn format_iri(iri: &str) -> String {
     shorten(iri).unwrap_or_else(|| ["<", iri, ">"].concat())
 }
 
+/// Whether `literal` is an integer or a boolean that is written without quotes and datatype.
 fn is_bare(literal: &Literal) -> bool {
     let value = literal.value();
     match literal.datatype() {
@@ -277,11 +305,12 @@ fn is_bare(literal: &Literal) -> bool {
     }
 }
 
+/// Whether `literal` is written with `^^` and its datatype.
 fn shows_datatype(literal: &Literal) -> bool {
     literal.language().is_none() && literal.datatype() != xsd::STRING && !is_bare(literal)
 }
 
-fn literal(literal: &Literal) -> String {
+fn format_literal(literal: &Literal) -> String {
     if is_bare(literal) {
         return literal.value().into();
     }
@@ -289,7 +318,7 @@ fn literal(literal: &Literal) -> String {
     if let Some(language) = literal.language() {
         let _ = write!(text, "@{language}");
     } else if shows_datatype(literal) {
-        let _ = write!(text, "^^{}", iri(literal.datatype().as_str()));
+        let _ = write!(text, "^^{}", format_iri(literal.datatype().as_str()));
     }
     text
 }

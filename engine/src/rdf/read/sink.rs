@@ -1,0 +1,28 @@
+//! The interface through which the RDF reader hands quads to its caller.
+
+use super::error::SyntaxFault;
+use super::tally::Tally;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::Quad;
+use std::io;
+
+/// Receives the quads that the reader parses, and the statements that it skips.
+pub trait Sink {
+    /// Called at the start of each document. Blank node labels are local to a document.
+    fn begin(&mut self, _syntax: RdfFormat) {}
+
+    /// Receives a quad. An error stops the reading.
+    fn accept(&mut self, quad: Quad) -> io::Result<()>;
+
+    /// Receives a skipped statement. `text` is its source lines or its N-Quads form, and is empty
+    /// if a file in an archive or a folder failed.
+    fn reject(&mut self, _text: &[u8], _fault: &SyntaxFault) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The caller's sink, and the counts of what it has been given.
+pub(super) struct Output<'a> {
+    pub sink: &'a mut dyn Sink,
+    pub tally: &'a mut Tally,
+}
