@@ -1,4 +1,5 @@
-//! What a query needs of the quads that it reads, be they in memory or on disk.
+//! The interface through which the query planner and evaluator read quads, and its implementation
+//! for the store in memory. The store on disk implements it too.
 
 use super::memory::Store;
 use crate::rdf::{DEFAULT_GRAPH, Id};
@@ -6,22 +7,25 @@ use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::hash::Hash;
 
+/// A read-only set of quads whose terms are represented by ids.
 pub trait Dataset: 'static {
-    /// Stands for a term.
+    /// The id of a term.
     type Id: Copy + Ord + Hash;
 
-    /// Whether `graph` holds the triples that name no graph.
+    /// Whether `graph` is the one that holds the triples of the default graph.
     fn is_unnamed(&self, graph: Self::Id) -> bool;
 
+    /// The id of `term`. `None` if the dataset does not know the term.
     fn id(&self, term: &Term) -> Option<Self::Id>;
 
     fn term(&self, id: Self::Id) -> Cow<'_, Term>;
 
-    /// The quads that match `pattern`, each once. If it leaves the graph open, the copies of one
-    /// triple come one after another; if it gives the graph alone, those of one subject do.
+    /// The quads that match `pattern`, each once. A pattern has subject, predicate, object and
+    /// graph, and `None` matches any term. If the graph is `None`, the copies of one triple are
+    /// adjacent. If only the graph is given, the quads of one subject are.
     fn scan(&self, pattern: [Option<Self::Id>; 4]) -> impl Iterator<Item = [Self::Id; 4]> + '_;
 
-    /// About how many those are, if that is known without reading them.
+    /// The approximate number of quads that match a pattern, if it is known without reading them.
     fn estimate(&self, _: [Option<Self::Id>; 4]) -> Option<usize> {
         None
     }
@@ -29,16 +33,18 @@ pub trait Dataset: 'static {
     /// The graphs that hold a quad.
     fn graphs(&self) -> impl Iterator<Item = Self::Id> + '_;
 
-    /// Whether `graph` is left out of the union and of `GRAPH ?g`.
+    /// Whether `graph` is excluded from the union of all graphs and from `GRAPH ?g`.
     fn is_hidden(&self, graph: Self::Id) -> bool;
 
-    /// Whether it has a literal that the evaluator would respell.
+    /// Whether the dataset may have a literal that the evaluator would rewrite to its canonical
+    /// form.
     fn has_non_canonical_literal(&self) -> bool;
 
-    /// An id for the `number`th term that a query computes and the dataset lacks.
+    /// An id for a term that a query computes and the dataset lacks. The query numbers such terms
+    /// from 0.
     fn spare_id(&self, number: usize) -> Self::Id;
 
-    /// That number, if `id` is such an id.
+    /// The number of the computed term that `id` stands for. `None` for a term of the dataset.
     fn spare_number(&self, id: Self::Id) -> Option<usize>;
 }
 

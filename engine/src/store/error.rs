@@ -1,8 +1,9 @@
-//! Why a store on disk cannot be used.
+//! The error that commands report when a store on disk cannot be opened, read or written.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// An I/O error, with the folder of the store that it concerns.
 #[derive(Debug, thiserror::Error)]
 #[error("{folder}: {cause}")]
 pub struct StoreError {

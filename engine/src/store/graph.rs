@@ -1,4 +1,6 @@
-//! Walks a store from node to node, for code that reads files of a known shape.
+//! Navigates an in-memory store from node to node without SPARQL, for code that reads RDF of a
+//! known shape, such as an index or a status file. Properties are given as prefixed names, such as
+//! `"dcterms:title"`.
 
 use super::memory::Store;
 use crate::rdf::Id;
@@ -9,14 +11,15 @@ use oxigraph::model::{NamedNode, Term};
 use std::borrow::Cow;
 use std::str::FromStr;
 
-/// One graph of a store, or all of them together. Properties are given as prefixed names.
+/// A view of one graph of a store, or of the union of all its graphs.
 #[derive(Clone, Copy)]
 pub struct Graph<'a> {
     store: &'a Store,
+    /// The id of the graph's name. `None` for the union.
     name: Option<Id>,
 }
 
-/// A term in a [`Graph`].
+/// A term, with the [`Graph`] in which its properties are looked up.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     graph: Graph<'a>,
@@ -24,15 +27,16 @@ pub struct Node<'a> {
 }
 
 impl Store {
+    /// The union of all graphs.
     pub fn union(&self) -> Graph<'_> {
         Graph { store: self, name: None }
     }
 
-    /// The graph of that name, if it has a triple.
+    /// The graph named `iri`. `None` if it has no triple.
     pub fn graph(&self, iri: &str) -> Option<Graph<'_>> {
-        let name = self.id(&NamedNode::new_unchecked(iri).into());
-        name.and_then(|_| self.scan([None, None, None, name]).next())?;
-        Some(Graph { store: self, name })
+        let name = Some(self.id(&NamedNode::new_unchecked(iri).into())?);
+        let has_triple = self.scan([None, None, None, name]).next().is_some();
+        has_triple.then_some(Graph { store: self, name })
     }
 
     /// Each graph with its name.
@@ -47,7 +51,8 @@ impl<'a> Graph<'a> {
         Some(Node { graph: self, id: self.store.id(&NamedNode::new_unchecked(iri).into())? })
     }
 
-    /// Each subject of `property` with its value. It reads the whole graph, and builds no index.
+    /// The subject and object of each triple with `property`. This scans the whole graph, and so
+    /// builds no index.
     pub fn pairs(self, property: &'static str) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
         let property = self.store.id(&expand(property).into());
         let graphs = match self.name {
@@ -72,19 +77,22 @@ impl<'a> Node<'a> {
         self.graph.store.term(self.id)
     }
 
+    /// The IRI, the literal's lexical form, or the blank node's label with `_:` in front.
     pub fn text(self) -> Cow<'a, str> {
         text_of(self.term())
     }
 
+    /// The node's trimmed text as a `T`, if it parses.
     pub fn parse<T: FromStr>(self) -> Option<T> {
         self.text().trim().parse().ok()
     }
 
-    /// The same term in the graph `iri`.
+    /// The same term, viewed in the graph `iri`. `None` if that graph has no triple.
     pub fn in_graph(self, iri: &str) -> Option<Self> {
         Some(Self { graph: self.graph.store.graph(iri)?, ..self })
     }
 
+    /// The distinct objects of this node's `property`.
     pub fn values(self, property: &'static str) -> impl Iterator<Item = Node<'a>> {
         let Graph { store, name } = self.graph;
         (store.id(&expand(property).into()).into_iter())
@@ -93,20 +101,22 @@ impl<'a> Node<'a> {
             .dedup()
     }
 
+    /// Any one object of this node's `property`.
     pub fn value(self, property: &'static str) -> Option<Node<'a>> {
         self.values(property).next()
     }
 
+    /// The text of any one object of this node's `property`.
     pub fn string(self, property: &'static str) -> Option<String> {
         Some(self.value(property)?.text().into())
     }
 
-    /// The value of `property`, if there is exactly one, and it is a `T`.
+    /// The object of `property` as a `T`. `None` unless there is exactly one, and it parses.
     pub fn one<T: FromStr>(self, property: &'static str) -> Option<T> {
         self.values(property).exactly_one().ok()?.parse()
     }
 
-    /// The best text of the first of `properties` that has one.
+    /// A literal to show, preferably in English, from the first of `properties` that has one.
     pub fn words(self, properties: &[&'static str]) -> Option<String> {
         properties.iter().find_map(|property| best_text(self.values(property).map(Self::term)))
     }

@@ -1,16 +1,20 @@
-//! Tells which program's store a folder holds.
+//! Recognises which program's store a folder holds, from the files in it.
 
 use super::disk;
 use std::path::Path;
 
-/// Why a Jena store is refused. Files written for older tools name one where quadrat has its own.
+/// The message for refusing a Jena store. Settings files that were written for older tools name one
+/// where quadrat expects its own store.
 pub const JENA_IS_UNREADABLE: &str = "it holds a Jena TDB store, which cannot be read; use what tdbdump writes of it, and another folder";
 
+/// The format of a store on disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StoreKind {
-    /// quadrat's own.
+    /// quadrat's own store.
     Embedded,
+    /// Oxigraph's RocksDB database.
     Oxigraph,
+    /// Apache Jena's TDB or TDB2.
     Jena,
 }
 

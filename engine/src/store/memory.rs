@@ -1,6 +1,7 @@
-//! An indexed set of quads that can be laid over another one without copying it.
+//! The store in memory, which rules read and write. It interns terms, builds each sorted index when
+//! a query first needs it, and can be an overlay on another store without copying that one.
 
-use super::orders::{self, GSPO, Key, key, quad};
+use super::orders::{self, GSPO, Key, from_key, to_key};
 use crate::rdf::write::IndexedQuads;
 use crate::rdf::{
     DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, is_non_canonical,
@@ -11,23 +12,25 @@ use oxigraph::model::Term;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-/// A set of quads. Terms keep their spelling.
+/// An indexed set of quads. Literals keep their lexical forms.
 ///
-/// A store made by [`Store::over`] starts with all that its base holds and records only its own
-/// changes, so each endpoint gets a workspace at no cost and shares no lock.
+/// A store made by [`Store::over`] is an overlay: it has all the quads of its base, and records
+/// only its own changes. So each endpoint of a run gets a store at no cost, and shares no lock.
 #[derive(Clone, Debug)]
 pub struct Store {
     base: Option<Arc<Store>>,
-    /// The numbers below this one belong to the base.
+    /// Ids below this one belong to the base.
     first_id: Id,
+    /// The terms that the base lacks. The first has the id `first_id`.
     terms: Dictionary,
     /// The quads that the base lacks, in [`GSPO`] order.
     added: BTreeSet<Key>,
     /// The same quads in the other orders, each built when a query first needs it.
-    others: [OnceLock<BTreeSet<Key>>; 4],
+    other_indexes: [OnceLock<BTreeSet<Key>>; 4],
+    /// The quads of the base that have been removed in this overlay.
     removed: HashSet<IdQuad>,
     hidden_graphs: HashSet<Id>,
-    /// It has a literal that the evaluator would respell.
+    /// Whether any term is a literal that the evaluator would rewrite to its canonical form.
     pub(super) has_non_canonical_literal: bool,
 }
 
@@ -44,13 +47,14 @@ impl From<Quads> for Store {
         Self {
             has_non_canonical_literal: quads.terms.iter().any(is_non_canonical),
             terms: quads.terms,
-            added: quads.list.into_iter().map(|q| key(q, GSPO)).collect(),
+            added: quads.list.into_iter().map(|quad| to_key(quad, GSPO)).collect(),
             ..Self::with_base(None)
         }
     }
 }
 
 impl Store {
+    /// An overlay on `base`, with no changes yet.
     pub fn over(base: Arc<Store>) -> Self {
         Self::with_base(Some(base))
     }
@@ -65,19 +69,20 @@ impl Store {
             base,
             terms: Dictionary::default(),
             added: BTreeSet::new(),
-            others: Default::default(),
+            other_indexes: Default::default(),
             removed: HashSet::default(),
         }
     }
 
-    /// One more than the highest number in use.
+    /// One more than the highest id in use.
     pub fn next_id(&self) -> Id {
         self.first_id + self.terms.len() as Id
     }
 
+    /// The id of `term`. `None` if neither this store nor its base knows the term.
     pub fn id(&self, term: &Term) -> Option<Id> {
-        let own = self.terms.get_index_of(term);
-        own.map(|i| self.first_id + i as Id).or_else(|| self.base.as_ref()?.id(term))
+        let index = self.terms.get_index_of(term);
+        index.map(|index| self.first_id + index as Id).or_else(|| self.base.as_ref()?.id(term))
     }
 
     pub fn term(&self, id: Id) -> &Term {
@@ -93,7 +98,8 @@ impl Store {
         inherited.unwrap_or_else(|| self.first_id + self.terms.insert_full(term).0 as Id)
     }
 
-    /// Leaves `graph` out of the union and of `GRAPH ?g`. A query that names it still reads it.
+    /// Excludes `graph` from the union of all graphs and from `GRAPH ?g`. A query that names it
+    /// still reads it.
     pub fn hide(&mut self, graph: Term) {
         let id = self.intern(graph);
         self.hidden_graphs.insert(id);
@@ -112,7 +118,7 @@ impl Store {
     }
 
     fn contains(&self, quad: IdQuad) -> bool {
-        self.added.contains(&key(quad, GSPO))
+        self.added.contains(&to_key(quad, GSPO))
             || (self.base_contains(quad) && !self.removed.contains(&quad))
     }
 
@@ -121,15 +127,17 @@ impl Store {
             && self.base.as_ref().is_some_and(|base| base.contains(quad))
     }
 
-    fn built_orders(&mut self) -> impl Iterator<Item = (usize, &mut BTreeSet<Key>)> {
-        (1..).zip(&mut self.others).filter_map(|(order, keys)| Some((order, keys.get_mut()?)))
+    /// The indexes other than GSPO that have been built so far, each with its order.
+    fn built_indexes(&mut self) -> impl Iterator<Item = (usize, &mut BTreeSet<Key>)> {
+        (1..)
+            .zip(&mut self.other_indexes)
+            .filter_map(|(order, keys)| Some((order, keys.get_mut()?)))
     }
 
-    /// Adds `quads`.
     pub fn insert(&mut self, quads: Quads) {
         if quads.len() > self.added.len() / 4 {
             // Sorting once, if a query ever asks, is cheaper than this many insertions.
-            self.others = Default::default();
+            self.other_indexes = Default::default();
         }
         let mut used = vec![false; quads.terms.len()];
         for &id in quads.list.as_flattened() {
@@ -142,15 +150,16 @@ impl Store {
             let quad = quad.map(|id| ids[id as usize]);
             if self.base_contains(quad) {
                 self.removed.remove(&quad);
-            } else if self.added.insert(key(quad, GSPO)) {
-                for (order, keys) in self.built_orders() {
-                    keys.insert(key(quad, order));
+            } else if self.added.insert(to_key(quad, GSPO)) {
+                for (order, keys) in self.built_indexes() {
+                    keys.insert(to_key(quad, order));
                 }
             }
         }
     }
 
-    /// Removes `quads`. With `everywhere`, those of the default graph go from every graph.
+    /// Removes `quads`. With `everywhere`, a triple in their default graph is removed from every
+    /// graph.
     pub fn remove(&mut self, quads: &Quads, everywhere: bool) {
         let ids: Vec<_> = quads.terms.iter().map(|term| self.id(term)).collect();
         for quad in &quads.list {
@@ -164,11 +173,12 @@ impl Store {
         }
     }
 
+    /// Removes the quads that match `pattern`, in which `None` matches any term.
     pub fn remove_matching(&mut self, pattern: [Option<Id>; 4]) {
         for quad in self.scan(pattern).collect_vec() {
-            if self.added.remove(&key(quad, GSPO)) {
-                for (order, keys) in self.built_orders() {
-                    keys.remove(&key(quad, order));
+            if self.added.remove(&to_key(quad, GSPO)) {
+                for (order, keys) in self.built_indexes() {
+                    keys.remove(&to_key(quad, order));
                 }
             } else {
                 self.removed.insert(quad);
@@ -176,36 +186,40 @@ impl Store {
         }
     }
 
-    /// The quads that match `pattern`. If it leaves the graph open, the copies of one triple
-    /// come one after another; if it gives the graph alone, those of one subject do.
+    /// The quads that match `pattern`, in which `None` matches any term. If the graph is `None`,
+    /// the copies of one triple are adjacent. If only the graph is given, the quads of one subject
+    /// are.
     pub fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = IdQuad> + use<'_> {
         let order = orders::order_for(pattern.map(|id| id.is_some()));
         let (low, high) = orders::bounds(pattern, order);
-        (self.range(order, low, high).map(move |key| quad(key, order)))
-            .filter(move |quad| orders::fits(quad, &pattern))
+        (self.range(order, low, high).map(move |key| from_key(key, order)))
+            .filter(move |quad| orders::matches_pattern(quad, &pattern))
     }
 
+    /// The keys from `low` to `high` in the index for `order`, merged with those of the base.
     fn range(&self, order: usize, low: Key, high: Key) -> impl Iterator<Item = Key> + use<'_> {
-        let own = self.ordered(order).range(low..=high).copied();
+        let added = self.index_for(order).range(low..=high).copied();
         match &self.base {
             Some(base) if !base.is_empty() => {
                 let inherited: Box<dyn Iterator<Item = Key> + '_> =
                     Box::new(base.range(order, low, high));
                 let kept = inherited.filter(move |&key| {
-                    self.removed.is_empty() || !self.removed.contains(&quad(key, order))
+                    self.removed.is_empty() || !self.removed.contains(&from_key(key, order))
                 });
-                Either::Left(own.merge(kept))
+                Either::Left(added.merge(kept))
             }
-            _ => Either::Right(own),
+            _ => Either::Right(added),
         }
     }
 
-    fn ordered(&self, order: usize) -> &BTreeSet<Key> {
+    /// The added quads sorted in `order`. The index is built on first use.
+    fn index_for(&self, order: usize) -> &BTreeSet<Key> {
         if order == GSPO {
             return &self.added;
         }
-        self.others[order - 1].get_or_init(|| {
-            let mut keys = (self.added.iter()).map(|&k| key(quad(k, GSPO), order)).collect_vec();
+        self.other_indexes[order - 1].get_or_init(|| {
+            let mut keys =
+                (self.added.iter()).map(|&key| to_key(from_key(key, GSPO), order)).collect_vec();
             keys.sort_unstable();
             keys.into_iter().collect()
         })
@@ -213,43 +227,47 @@ impl Store {
 
     /// The graphs that hold a quad, the default graph and hidden ones included.
     pub fn graphs(&self) -> impl Iterator<Item = Id> + use<'_> {
-        let from = |graph: Id| {
+        let first_from = |graph: Id| {
             let first = self.range(GSPO, Key::from(graph) << 96, Key::MAX).next()?;
-            Some(quad(first, GSPO)[3])
+            Some(from_key(first, GSPO)[3])
         };
-        std::iter::successors(from(0), move |&graph| from(graph + 1))
+        std::iter::successors(first_from(0), move |&graph| first_from(graph + 1))
     }
 
-    /// A copy of all its quads.
+    /// A copy of all quads, including those of the base.
     pub fn quads(&self) -> Quads {
-        self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO)))
+        self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| from_key(key, GSPO)))
     }
 
-    /// The same quads, which every scan gives in an order that depends only on their content.
+    /// A copy whose ids follow the order of the terms' text, so that the order of any scan depends
+    /// only on the content.
     pub fn sorted(&self) -> Self {
         let mut used = vec![false; self.next_id() as usize];
-        let quads = || self.range(GSPO, Key::MIN, Key::MAX).map(|key| quad(key, GSPO));
+        let quads = || self.range(GSPO, Key::MIN, Key::MAX).map(|key| from_key(key, GSPO));
         quads().flatten().for_each(|id| used[id as usize] = true);
         let mut order = (1..self.next_id()).filter(|&id| used[id as usize]).collect_vec();
         order.sort_by_cached_key(|&id| self.term(id).to_string());
-        let (mut copy, mut ids) = (Quads::default(), vec![0; used.len()]);
-        order.into_iter().for_each(|id| ids[id as usize] = copy.intern_ref(self.term(id)));
-        copy.list = quads().map(|quad| quad.map(|id| ids[id as usize])).collect();
+        let mut copy = Quads::default();
+        let mut new_ids = vec![0; used.len()];
+        for id in order {
+            new_ids[id as usize] = copy.intern_ref(self.term(id));
+        }
+        copy.list = quads().map(|quad| quad.map(|id| new_ids[id as usize])).collect();
         let mut sorted = Self::from(copy);
-        self.hidden_graphs
-            .iter()
-            .map(|&id| self.term(id))
-            .sorted_by_key(|own| own.to_string())
-            .for_each(|graph| sorted.hide(graph.clone()));
+        let hidden_graphs = self.hidden_graphs.iter().map(|&id| self.term(id));
+        for graph in hidden_graphs.sorted_by_key(|graph| graph.to_string()) {
+            sorted.hide(graph.clone());
+        }
         sorted
     }
 
-    /// What this store added to its base, and what it removed.
+    /// The quads that this overlay added to its base, and those that it removed.
     pub fn changes(&self) -> (Quads, Quads) {
-        let added = self.added.iter().map(|&key| quad(key, GSPO));
+        let added = self.added.iter().map(|&key| from_key(key, GSPO));
         (self.copy(added), self.copy(self.removed.iter().copied()))
     }
 
+    /// Copies `quads` of this store into a list with a dictionary of only their terms.
     fn copy(&self, quads: impl Iterator<Item = IdQuad>) -> Quads {
         let mut copy = Quads::default();
         let mut ids = HashMap::default();

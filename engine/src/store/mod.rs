@@ -1,4 +1,5 @@
-//! Indexed sets of quads, in memory and on disk.
+//! Indexed sets of quads that queries can read: [`Store`] in memory, and [`disk`] for the store
+//! that `quadrat load` writes. Both implement [`Dataset`].
 
 mod dataset;
 pub mod disk;

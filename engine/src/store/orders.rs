@@ -1,9 +1,12 @@
-//! The orders in which quads are kept sorted, so that any pattern is a range in one of them.
+//! The sort orders of the indexes of both stores. An order is named by its positions: subject,
+//! predicate, object and graph. A quad's four ids are packed into one integer key in that order, so
+//! the matches of a pattern lie in one range of keys.
 
 use crate::rdf::{Id, IdQuad};
 
-/// As positions in an [`IdQuad`]. Where the graph comes last, the copies of a triple lie side by
-/// side, which makes the union of all graphs cheap. Stores on disk have them in this order too.
+/// Each order, as positions in an [`IdQuad`]. The constants below index this table. Where the graph
+/// comes last, the copies of a triple are adjacent, which makes the union of all graphs cheap.
+/// Segment files store their indexes in this sequence, so it must not change.
 pub(super) const ORDERS: [[usize; 4]; 5] =
     [[3, 0, 1, 2], [3, 1, 2, 0], [0, 1, 2, 3], [1, 2, 0, 3], [2, 0, 1, 3]];
 pub(super) const GSPO: usize = 0;
@@ -12,13 +15,14 @@ pub(super) const SPOG: usize = 2;
 pub(super) const POSG: usize = 3;
 const OSPG: usize = 4;
 
+/// A quad's four 32-bit ids, with the first position of its order in the highest bits.
 pub(super) type Key = u128;
 
-pub(super) fn key(quad: IdQuad, order: usize) -> Key {
+pub(super) fn to_key(quad: IdQuad, order: usize) -> Key {
     ORDERS[order].iter().fold(0, |key, &position| key << 32 | Key::from(quad[position]))
 }
 
-pub(super) fn quad(key: Key, order: usize) -> IdQuad {
+pub(super) fn from_key(key: Key, order: usize) -> IdQuad {
     let mut quad = [0; 4];
     for (i, &position) in ORDERS[order].iter().enumerate() {
         quad[position] = (key >> (96 - 32 * i)) as Id;
@@ -26,9 +30,9 @@ pub(super) fn quad(key: Key, order: usize) -> IdQuad {
     quad
 }
 
-/// The order in which to look for a pattern that gives these positions.
-pub(super) fn order_for(given: [bool; 4]) -> usize {
-    match given {
+/// The best order for a pattern, given which of subject, predicate, object and graph it binds.
+pub(super) fn order_for(is_bound: [bool; 4]) -> usize {
+    match is_bound {
         [true, _, _, true] | [false, false, false, true] => GSPO,
         [false, true, _, true] => GPOS,
         [_, false, true, _] => OSPG,
@@ -37,16 +41,18 @@ pub(super) fn order_for(given: [bool; 4]) -> usize {
     }
 }
 
-/// The first and the last key that a match of `pattern` can have in `order`.
+/// The lowest and the highest key that a match of `pattern` can have in `order`. Keys in between
+/// still have to be checked with [`matches_pattern`].
 pub(super) fn bounds(pattern: [Option<Id>; 4], order: usize) -> (Key, Key) {
     let (mut low, mut high) = ([Id::MIN; 4], [Id::MAX; 4]);
     for &position in &ORDERS[order] {
         let Some(id) = pattern[position] else { break };
         (low[position], high[position]) = (id, id);
     }
-    (key(low, order), key(high, order))
+    (to_key(low, order), to_key(high, order))
 }
 
-pub(super) fn fits(quad: &IdQuad, pattern: &[Option<Id>; 4]) -> bool {
+/// Whether `quad` has the ids that `pattern` binds.
+pub(super) fn matches_pattern(quad: &IdQuad, pattern: &[Option<Id>; 4]) -> bool {
     (0..4).all(|i| pattern[i].is_none_or(|id| id == quad[i]))
 }

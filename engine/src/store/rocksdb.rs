@@ -1,11 +1,12 @@
-//! Oxigraph's stores on disk. They need a build with RocksDB.
+//! Reads and writes Oxigraph's RocksDB stores, for exchanging data with Oxigraph. In a build
+//! without the `rocksdb` feature, both functions fail.
 
 pub use implementation::{read, save};
 
-/// Whether this build can open stores on disk.
+/// Whether this build can open Oxigraph's stores.
 pub const AVAILABLE: bool = cfg!(feature = "rocksdb");
 
-/// What to tell a user whose build cannot.
+/// The message for a user whose build cannot open them.
 pub const UNAVAILABLE: &str = "this build of quadrat cannot open Oxigraph's stores; \
     build it with `--features rocksdb-pkg-config` or `--features rocksdb`";
 

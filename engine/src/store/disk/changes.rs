@@ -1,23 +1,26 @@
-//! Adds and removes single quads, at a cost that hardly grows with the store.
+//! Adds and removes single quads in a store on disk, at a cost that hardly grows with the store.
 //!
-//! Each change is a generation of segments. The latest generations are merged whenever they have
-//! outgrown the one before them, so there are few, and a quad is rewritten only a few times.
+//! The store's files, its *segments*, are immutable. So each change writes new ones for its
+//! additions and its deletions, which together are a *generation*. Compaction merges the latest
+//! generations whenever they have outgrown the one before them. There are thus few generations, and
+//! a quad is rewritten only a few times.
 
-use super::Part;
+use super::manifest::SegmentEntry;
 use super::snapshot::Snapshot;
-use super::writer::{Staging, Writer};
+use super::staging::Staging;
+use super::writer::Writer;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::io;
 
 /// A generation with fewer quads is always merged with those after it.
-const SMALL: usize = 2048;
+const SMALL_GENERATION: usize = 2048;
 
-/// The segments of one change. They last until the store is [compacted](Writer::compact).
+/// The segments of one change. They can be read until the store is [compacted](Writer::compact).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
-    pub added: Vec<Part>,
-    pub removed: Vec<Part>,
+    pub added: Vec<SegmentEntry>,
+    pub removed: Vec<SegmentEntry>,
 }
 
 impl Change {
@@ -27,57 +30,55 @@ impl Change {
 }
 
 impl Writer {
-    /// No quad may be both `added` and `removed`.
+    /// Adds the quads staged in `added`, and deletes those in `removed`, as a new generation. No
+    /// quad may be in both. The change still has to be committed.
     pub fn change(&mut self, mut added: Staging, mut removed: Staging) -> io::Result<Change> {
         let change = Change { added: added.finish()?, removed: removed.finish()? };
-        let removals = change.removed.iter().map(|part| Part { removes: true, ..part.clone() });
-        let mut parts = removals.chain(change.added.clone()).collect_vec();
-        if !parts.is_empty() {
-            self.number(&mut parts);
+        let removals =
+            change.removed.iter().map(|entry| SegmentEntry { removes: true, ..entry.clone() });
+        let mut entries = removals.chain(change.added.clone()).collect_vec();
+        if !entries.is_empty() {
+            self.assign_serial(&mut entries);
         }
-        self.manifest.changes.extend(parts);
+        self.manifest.changes.extend(entries);
         Ok(change)
     }
 
-    /// All that the store has, committed or not.
+    /// A snapshot of the complete store, including what has not been committed.
     pub fn whole(&self) -> io::Result<Snapshot> {
         self.snapshot(self.manifest.parts())
     }
 
-    /// Merges the generations that are due. What the store has stays the same.
+    /// Merges the latest generations into one, if they have outgrown an earlier one. The store's
+    /// quads stay the same.
     pub fn compact(&mut self) -> io::Result<()> {
-        let generations = self.manifest.changes.chunk_by(|a, b| a.serial == b.serial).rev();
-        let (mut later, mut parts, mut due) = (0, 0, 0);
-        for generation in generations {
-            let quads: usize = generation.iter().map(|part| part.quads).sum();
-            parts += generation.len();
-            if later > 0 && quads <= later.max(SMALL) {
-                due = parts;
-            }
-            later += quads;
-        }
-        if due == 0 {
+        let merge_count = segments_to_merge(&self.manifest.changes);
+        if merge_count == 0 {
             return Ok(());
         }
-        let kept = self.manifest.changes.len() - due;
+        let kept = self.manifest.changes.len() - merge_count;
         let merged = &self.manifest.changes[kept..];
-        let (mut added, mut removed) = (self.stage(), self.stage());
+        let mut added = self.stage();
+        let mut removed = self.stage();
         let copy = |from: &Snapshot, quad, to: &mut Staging| {
             to.push(from.terms::<4>(quad).each_ref().map(Into::into))
         };
         let latest = self.snapshot(merged)?;
         latest.stream(None).try_for_each(|quad| copy(&latest, quad, &mut added))?;
 
-        let removals = merged.iter().filter(|part| part.removes);
-        let removals = removals.map(|part| Part { removes: false, ..part.clone() }).collect_vec();
+        // A deletion is kept only if it still hides a quad of an earlier segment. To be listed, the
+        // deletions are opened as if they were additions.
+        let removals = merged.iter().filter(|entry| entry.removes);
+        let removals =
+            removals.map(|entry| SegmentEntry { removes: false, ..entry.clone() }).collect_vec();
         if !removals.is_empty() {
-            let others = self.manifest.parts().count() - due;
-            let (earlier, whole) =
-                (self.snapshot(self.manifest.parts().take(others))?, self.whole()?);
+            let earlier_count = self.manifest.parts().count() - merge_count;
+            let earlier = self.snapshot(self.manifest.parts().take(earlier_count))?;
+            let current = self.whole()?;
             let removals = self.snapshot(&removals)?;
             for quad @ [s, p, o, g] in removals.stream(None) {
                 let is_in = |store: &Snapshot| store.graphs_with([s, p, o]).contains(&g);
-                if is_in(&earlier) && !is_in(&whole) {
+                if is_in(&earlier) && !is_in(&current) {
                     copy(&removals, quad, &mut removed)?;
                 }
             }
@@ -85,4 +86,21 @@ impl Writer {
         self.manifest.changes.truncate(kept);
         self.change(added, removed).map(drop)
     }
+}
+
+/// How many segments at the end of `changes` are to be merged. They reach back to the oldest
+/// generation that is small, or has no more quads than all later ones together.
+fn segments_to_merge(changes: &[SegmentEntry]) -> usize {
+    let mut later_quads = 0;
+    let mut segments = 0;
+    let mut merge_count = 0;
+    for generation in changes.chunk_by(|a, b| a.serial == b.serial).rev() {
+        let quads: usize = generation.iter().map(|entry| entry.quads).sum();
+        segments += generation.len();
+        if later_quads > 0 && quads <= later_quads.max(SMALL_GENERATION) {
+            merge_count = segments;
+        }
+        later_quads += quads;
+    }
+    merge_count
 }

@@ -1,13 +1,15 @@
-//! A term as it is stored: a letter for its kind and then its text, as it was spelt.
+//! Encodes and hashes terms for the files of the store on disk. An encoded term is one byte for its
+//! kind, followed by its text. Literals keep their lexical forms.
 
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term, TermRef};
 use siphasher::sip128::SipHasher13;
 
-/// Stands for a term in every segment.
-pub(super) type Hash = u128;
+/// The hash of an encoded term, which identifies the term across all files of a store.
+pub(super) type TermHash = u128;
 
-/// Appends `term` to `out`. A tag or a datatype comes first, and ends with a space.
+/// Appends the encoding of `term` to `out`. A literal's language tag or datatype comes before its
+/// lexical form, and ends with a space.
 pub(super) fn encode(term: TermRef<'_>, out: &mut Vec<u8>) {
     let parts = match term {
         TermRef::NamedNode(iri) => ["<", iri.as_str(), "", ""],
@@ -18,24 +20,27 @@ pub(super) fn encode(term: TermRef<'_>, out: &mut Vec<u8>) {
             None => ["^", literal.datatype().as_str(), " ", literal.value()],
         },
     };
-    parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    for part in parts {
+        out.extend_from_slice(part.as_bytes());
+    }
 }
 
+/// The term that [`encode`] wrote as `bytes`.
 pub(super) fn decode(bytes: &[u8]) -> Term {
     let (kind, text) = bytes.split_first().unwrap_or((&b'"', &[]));
     let text = String::from_utf8_lossy(text);
-    let (tag, value) = text.split_once(' ').unwrap_or_default();
+    let (tag_or_datatype, value) = text.split_once(' ').unwrap_or_default();
     match kind {
         b'<' => NamedNode::new_unchecked(text).into(),
         b'_' => BlankNode::new_unchecked(text).into(),
-        b'@' => Literal::new_language_tagged_literal_unchecked(value, tag).into(),
-        b'^' => Literal::new_typed_literal(value, NamedNode::new_unchecked(tag)).into(),
+        b'@' => Literal::new_language_tagged_literal_unchecked(value, tag_or_datatype).into(),
+        b'^' => Literal::new_typed_literal(value, NamedNode::new_unchecked(tag_or_datatype)).into(),
         _ => Literal::new_simple_literal(text).into(),
     }
 }
 
-/// The letter case of a language tag makes no other term.
-pub(super) fn hash(encoded: &[u8]) -> Hash {
+/// Hashes an encoded term. Language tags that differ only in letter case give the same hash.
+pub(super) fn hash(encoded: &[u8]) -> TermHash {
     if let [b'@', rest @ ..] = encoded
         && let Some(tag) = rest.split(|&byte| byte == b' ').next()
         && tag.iter().any(u8::is_ascii_uppercase)
@@ -45,7 +50,7 @@ pub(super) fn hash(encoded: &[u8]) -> Hash {
     SipHasher13::new().hash(encoded).as_u128()
 }
 
-pub(super) fn hash_of(term: TermRef<'_>) -> Hash {
+pub(super) fn hash_of(term: TermRef<'_>) -> TermHash {
     let mut encoded = Vec::new();
     encode(term, &mut encoded);
     hash(&encoded)

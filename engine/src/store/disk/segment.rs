@@ -1,11 +1,13 @@
-//! A file of sorted quads with its own dictionary, which is written once and then only read.
+//! Writes and reads a *segment*: an immutable file of sorted quads with its own dictionary. The
+//! store on disk consists of such files.
 //!
-//! After [`MAGIC`] come four 64-bit numbers: of terms, of quads, of orders and of bytes of text.
-//! Then each term's hash, in ascending order; where each term's text ends; the text; and the
-//! quads' keys in each order. All numbers are little-endian. A term's number is its hash's rank,
-//! so all segments sort their quads alike, and their scans can be merged.
+//! After [`MAGIC`] come four 64-bit counts: of terms, of quads, of sort orders and of bytes of
+//! text. Then come each term's hash, in ascending order; the offset at which each term's text ends;
+//! the text; and the quads in each order, each as a 128-bit key of four term numbers. All numbers
+//! are little-endian. A term's number is the rank of its hash, so all segments sort their quads
+//! alike, and their scans can be merged.
 
-use super::encoding::{self, Hash};
+use super::encoding::{self, TermHash};
 use crate::rdf::terms::text_of;
 use crate::rdf::{Id, IdQuad, is_non_canonical};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
@@ -19,38 +21,44 @@ use std::ops::Range;
 use std::path::Path;
 
 const MAGIC: &[u8; 16] = b"quadrat quads 1\n";
-const HEAD: usize = MAGIC.len() + 4 * 8;
-/// A segment is built in memory, so these bound what a load takes.
+const HEADER_BYTES: usize = MAGIC.len() + 4 * 8;
+/// A segment is built in memory, so this and [`MAX_TEXT_BYTES`] bound the memory that a load takes.
 const MAX_QUADS: usize = 2_000_000;
-const MAX_TEXT: usize = 192 << 20;
+const MAX_TEXT_BYTES: usize = 192 << 20;
 
+/// Collects the quads of one segment in memory. Until it is written, terms are numbered in order of
+/// arrival.
 #[derive(Default)]
-pub(super) struct Builder {
-    numbers: HashMap<Hash, Id>,
+pub(super) struct SegmentBuilder {
+    numbers: HashMap<TermHash, Id>,
+    /// For each term, the offset in `text` at which it ends.
     ends: Vec<usize>,
+    /// The encoded terms, one after another.
     text: Vec<u8>,
     quads: Vec<IdQuad>,
-    /// It has a literal that the evaluator would respell.
+    /// Whether any term is a literal that the evaluator would rewrite to its canonical form.
     has_non_canonical_literal: bool,
 }
 
-/// What the manifest says of a segment that has been written.
-pub(super) struct Written {
+/// The facts about a written segment that the store's manifest records.
+pub(super) struct SegmentSummary {
     pub graphs: Vec<String>,
     pub has_non_canonical_literal: bool,
     pub quads: usize,
 }
 
-impl Builder {
+impl SegmentBuilder {
     fn intern(&mut self, term: TermRef<'_>) -> Id {
-        let (start, next) = (self.text.len(), self.ends.len() as Id);
+        let start = self.text.len();
+        let next = self.ends.len() as Id;
         encoding::encode(term, &mut self.text);
         let number = *self.numbers.entry(encoding::hash(&self.text[start..])).or_insert(next);
         if number == next {
             self.ends.push(self.text.len());
-            self.has_non_canonical_literal |= !self.has_non_canonical_literal
-                && self.text[start] == b'^'
-                && is_non_canonical(&term.into());
+            let is_typed_literal = self.text[start] == b'^';
+            if is_typed_literal && !self.has_non_canonical_literal {
+                self.has_non_canonical_literal = is_non_canonical(&term.into());
+            }
         } else {
             self.text.truncate(start);
         }
@@ -67,10 +75,12 @@ impl Builder {
     }
 
     pub fn is_full(&self) -> bool {
-        self.quads.len() >= MAX_QUADS || self.text.len() >= MAX_TEXT
+        self.quads.len() >= MAX_QUADS || self.text.len() >= MAX_TEXT_BYTES
     }
 
-    pub fn write(mut self, path: &Path) -> io::Result<Written> {
+    /// Renumbers the terms by hash, sorts the quads and drops duplicates, and writes and syncs the
+    /// file.
+    pub fn write(mut self, path: &Path) -> io::Result<SegmentSummary> {
         let terms = std::mem::take(&mut self.numbers).into_iter().sorted_unstable().collect_vec();
         let text = |number: Id| {
             let start = number.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
@@ -78,15 +88,19 @@ impl Builder {
         };
         let graphs = self.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
         let mut ranks = vec![0; terms.len()];
-        (0..).zip(&terms).for_each(|(rank, &(_, number))| ranks[number as usize] = rank);
-        let ranked = |quad: &IdQuad| orders::key(quad.map(|number| ranks[number as usize]), SPOG);
+        for (rank, &(_, number)) in (0..).zip(&terms) {
+            ranks[number as usize] = rank;
+        }
+        let ranked =
+            |quad: &IdQuad| orders::to_key(quad.map(|number| ranks[number as usize]), SPOG);
         let mut keys = self.quads.iter().map(ranked).sorted_unstable().dedup().collect_vec();
         // With one graph, the orders that start with it are the same as two of the others.
-        let kept = if graphs.len() == 1 { SPOG } else { GSPO }..ORDERS.len();
+        let first_order = if graphs.len() == 1 { SPOG } else { GSPO };
+        let stored_orders = first_order..ORDERS.len();
 
         let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
         file.write_all(MAGIC)?;
-        for count in [terms.len(), keys.len(), kept.len(), self.text.len()] {
+        for count in [terms.len(), keys.len(), stored_orders.len(), self.text.len()] {
             file.write_all(&(count as u64).to_le_bytes())?;
         }
         terms.iter().try_for_each(|(hash, _)| file.write_all(&hash.to_le_bytes()))?;
@@ -96,16 +110,18 @@ impl Builder {
             file.write_all(&end.to_le_bytes())?;
         }
         terms.iter().try_for_each(|&(_, number)| file.write_all(text(number)))?;
-        let mut last = SPOG;
-        for order in kept {
-            keys.iter_mut().for_each(|key| *key = orders::key(orders::quad(*key, last), order));
+        let mut previous_order = SPOG;
+        for order in stored_orders {
+            keys.iter_mut().for_each(|key| {
+                *key = orders::to_key(orders::from_key(*key, previous_order), order)
+            });
             keys.sort_unstable();
             keys.iter().try_for_each(|key| file.write_all(&key.to_le_bytes()))?;
-            last = order;
+            previous_order = order;
         }
         file.into_inner()?.sync_all()?;
         let name = |number| text_of(&encoding::decode(text(number))).into_owned();
-        Ok(Written {
+        Ok(SegmentSummary {
             graphs: graphs.into_iter().map(name).collect(),
             has_non_canonical_literal: self.has_non_canonical_literal,
             quads: keys.len(),
@@ -113,13 +129,18 @@ impl Builder {
     }
 }
 
-/// The place of the first of `sorted` that is not below `wanted`. Hashes are spread evenly, and so
-/// are subjects, so a `guess` of each number's place saves most steps of a binary search.
+/// The index of the first number in `sorted` that is not below `wanted`.
+///
+/// Hashes are spread evenly, and so are subjects, so `guess` can estimate a number's index. That
+/// saves most steps of a binary search, and a bad guess only costs time.
 fn seek(sorted: &[[u8; 16]], wanted: u128, guess: impl Fn(u128) -> usize) -> usize {
     let Some(last) = sorted.len().checked_sub(1) else { return 0 };
-    let (value, goal) = (|at: usize| u128::from_le_bytes(sorted[at]), guess(wanted));
+    let value = |at: usize| u128::from_le_bytes(sorted[at]);
+    let goal = guess(wanted);
+    // Correct the guess twice, by how far off it is for the number that it lands on.
     let at =
         (0..2).fold(goal.min(last), |at, _| (at + goal).saturating_sub(guess(value(at))).min(last));
+    // Widen a range around it in growing steps, until the range contains the answer.
     let (mut low, mut high, mut step) = (at, at, 2);
     while low > 0 && value(low) >= wanted {
         (high, low, step) = (low, low.saturating_sub(step), step * 4);
@@ -127,81 +148,97 @@ fn seek(sorted: &[[u8; 16]], wanted: u128, guess: impl Fn(u128) -> usize) -> usi
     while high < sorted.len() && value(high) < wanted {
         (low, high, step) = (high, sorted.len().min(high + step), step * 4);
     }
-    low + sorted[low..high].partition_point(|&own| u128::from_le_bytes(own) < wanted)
+    low + sorted[low..high].partition_point(|&bytes| u128::from_le_bytes(bytes) < wanted)
 }
 
+/// A segment file that is mapped into memory, with the byte offsets of its sections.
 pub(super) struct Segment {
     map: Mmap,
     hashes: Range<usize>,
     ends: Range<usize>,
-    text: usize,
-    /// Where the keys start, and how many bytes each order has.
-    keys: (usize, usize),
-    /// The first of the orders that it has.
+    text_start: usize,
+    keys_start: usize,
+    bytes_per_order: usize,
+    /// The first of [`ORDERS`] that the file has. With one graph, it omits GSPO and GPOS.
     first_order: usize,
 }
 
 impl Segment {
+    /// Maps the file. Fails if its header does not agree with its length.
     pub fn open(path: &Path) -> io::Result<Self> {
         // SAFETY: a segment is never changed once a manifest names it.
         let map = unsafe { Mmap::map(&File::open(path)?)? };
-        let layout = || {
+        let read_counts = || {
             let counts = map.strip_prefix(MAGIC)?.get(..32)?.as_chunks().0.iter();
-            let [terms, quads, orders, text] = counts
-                .map(|&count| u64::from_le_bytes(count).min(1 << 48) as usize)
-                .collect_array()?;
-            let keys = HEAD + 24 * terms + text;
-            let is_whole = [3, 5].contains(&orders) && map.len() == keys + 16 * quads * orders;
-            is_whole.then(|| (terms, (keys, 16 * quads), ORDERS.len() - orders))
+            // The cap keeps the sums below from overflowing.
+            counts.map(|&count| u64::from_le_bytes(count).min(1 << 48) as usize).collect_array()
         };
         let damaged = || io::Error::other(format!("{} is damaged", path.display()));
-        let (terms, keys, first_order) = layout().ok_or_else(damaged)?;
-        let (ends, text) = (HEAD + 16 * terms, HEAD + 24 * terms);
-        Ok(Self { map, hashes: HEAD..ends, ends: ends..text, text, keys, first_order })
+        let [terms, quads, orders, text_bytes] = read_counts().ok_or_else(damaged)?;
+        let ends_start = HEADER_BYTES + 16 * terms;
+        let text_start = ends_start + 8 * terms;
+        let keys_start = text_start + text_bytes;
+        let bytes_per_order = 16 * quads;
+        if ![3, 5].contains(&orders) || map.len() != keys_start + bytes_per_order * orders {
+            return Err(damaged());
+        }
+        Ok(Self {
+            map,
+            hashes: HEADER_BYTES..ends_start,
+            ends: ends_start..text_start,
+            text_start,
+            keys_start,
+            bytes_per_order,
+            first_order: ORDERS.len() - orders,
+        })
     }
 
     fn hashes(&self) -> &[[u8; 16]] {
         self.map[self.hashes.clone()].as_chunks().0
     }
 
-    pub fn terms(&self) -> usize {
+    pub fn term_count(&self) -> usize {
         self.hashes().len()
     }
 
-    pub fn hash(&self, number: Id) -> Hash {
-        Hash::from_le_bytes(self.hashes()[number as usize])
+    /// The hash of the term with this number.
+    pub fn hash(&self, number: Id) -> TermHash {
+        TermHash::from_le_bytes(self.hashes()[number as usize])
     }
 
-    pub fn number(&self, hash: Hash) -> Option<Id> {
-        let all = self.hashes();
-        let at = seek(all, hash, |hash| (((hash >> 64) * all.len() as u128) >> 64) as usize);
-        (all.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id)
+    /// The number of the term with this hash. `None` if the segment lacks the term.
+    pub fn number(&self, hash: TermHash) -> Option<Id> {
+        let hashes = self.hashes();
+        let at = seek(hashes, hash, |hash| (((hash >> 64) * hashes.len() as u128) >> 64) as usize);
+        (hashes.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id)
     }
 
     pub fn term(&self, number: Id) -> Term {
         let ends = self.map[self.ends.clone()].as_chunks().0;
-        let end = |number: Id| self.text + u64::from_le_bytes(ends[number as usize]) as usize;
-        encoding::decode(&self.map[number.checked_sub(1).map_or(self.text, end)..end(number)])
+        let end = |number: Id| self.text_start + u64::from_le_bytes(ends[number as usize]) as usize;
+        encoding::decode(&self.map[number.checked_sub(1).map_or(self.text_start, end)..end(number)])
     }
 
-    /// The keys from the first that `pattern` can have, the last that it can have, and their order.
+    /// Finds where a scan for `pattern` starts. Returns the keys from the first possible match to
+    /// the end of the index, the highest key that can match, and the order of the keys. That is
+    /// `order`, or its equivalent if the segment has one graph.
     fn range(&self, pattern: [Option<Id>; 4], order: usize) -> (&[[u8; 16]], Key, usize) {
         let order = match order {
             GSPO if self.first_order > GSPO => SPOG,
             GPOS if self.first_order > GSPO => POSG,
-            own => own,
+            stored => stored,
         };
-        let start = self.keys.0 + (order - self.first_order) * self.keys.1;
-        let keys = self.map[start..start + self.keys.1].as_chunks().0;
+        let start = self.keys_start + (order - self.first_order) * self.bytes_per_order;
+        let keys = self.map[start..start + self.bytes_per_order].as_chunks().0;
         let (low, high) = orders::bounds(pattern, order);
         let from = match order {
-            SPOG => seek(keys, low, |key| (key >> 96) as usize * keys.len() / self.terms()),
+            SPOG => seek(keys, low, |key| (key >> 96) as usize * keys.len() / self.term_count()),
             _ => keys.partition_point(|&key| Key::from_le_bytes(key) < low),
         };
         (&keys[from..], high, order)
     }
 
-    /// No fewer than the quads that match `pattern`.
+    /// An upper bound on the number of quads that match `pattern`.
     pub fn estimate(&self, pattern: [Option<Id>; 4], order: usize) -> usize {
         let (keys, high, _) = self.range(pattern, order);
         keys.partition_point(|&key| Key::from_le_bytes(key) <= high)
@@ -216,12 +253,13 @@ impl Segment {
         let (keys, high, order) = self.range(pattern, order);
         (keys.iter().map(|&key| Key::from_le_bytes(key)))
             .take_while(move |&key| key <= high)
-            .map(move |key| orders::quad(key, order))
-            .filter(move |quad| orders::fits(quad, &pattern))
+            .map(move |key| orders::from_key(key, order))
+            .filter(move |quad| orders::matches_pattern(quad, &pattern))
     }
 
-    /// Hands back the pages that have been read, which would count as the process's memory.
-    pub fn release(&self) {
+    /// Tells the system to drop the mapped pages that have been read, which would otherwise count
+    /// as the process's memory.
+    pub fn release_pages(&self) {
         // SAFETY: the mapping is shared and read-only, so the same bytes come back when they are read.
         #[cfg(unix)]
         let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
@@ -237,10 +275,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for length in 0..200 {
             let numbers = (0..length).map(|_| random.u128(..20).pow(2)).sorted().collect_vec();
-            let bytes = numbers.iter().map(|own| own.to_le_bytes()).collect_vec();
+            let bytes = numbers.iter().map(|number| number.to_le_bytes()).collect_vec();
             for (wanted, scale) in (0..400).step_by(7).cartesian_product([0, 1, 50]) {
-                let found = seek(&bytes, wanted, |own| own as usize * scale / 2);
-                assert_eq!(found, numbers.partition_point(|&own| own < wanted));
+                let found = seek(&bytes, wanted, |number| number as usize * scale / 2);
+                assert_eq!(found, numbers.partition_point(|&number| number < wanted));
             }
         }
     }

@@ -1,119 +1,92 @@
-//! A store on disk as it was at one moment. Later loads do not change it.
+//! Reads a store on disk as it was at one moment. Later loads do not change a snapshot.
+//!
+//! The store consists of *segments*: immutable files of sorted quads, each of which numbers its own
+//! terms. A segment holds either additions or deletions, and of the segments that have a quad, the
+//! latest decides. A scan merges the scans of the segments that may have matches.
 
-use super::directory::Directory;
-use super::encoding::{Hash, hash_of};
+use super::encoding::{TermHash, hash_of};
+use super::id::{DiskId, NO_SEGMENT};
+use super::manifest::{Manifest, SEGMENTS_FOLDER, SegmentEntry};
 use super::segment::Segment;
-use super::{Manifest, Part, SEGMENTS, UNNAMED};
+use super::term_index::TermIndex;
 use crate::rdf::terms::graph_term;
 use crate::rdf::{Id, IdQuad, quad_of};
 use crate::store::dataset::Dataset;
 use crate::store::orders::{self, GSPO, ORDERS};
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
-use oxigraph::model::{Quad, Term, TermRef};
+use oxigraph::model::{NamedNodeRef, Quad, Term};
 use std::borrow::Cow;
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// A long scan hands back the memory that it has mapped after this many quads.
+/// A long scan releases the mapped pages after this many quads.
 const RELEASE_STRIDE: usize = 1 << 20;
-/// With more segments, a [`Directory`] is made once a query has looked into each so many times.
-const FEW: usize = 32;
-/// The segment of a term whose place is not known, or that a query computed.
-const SPARE: u32 = u32::MAX;
+/// The [`TermIndex`] is used for a search among more than this many segments, once there have been
+/// more than this many such searches.
+const TERM_INDEX_THRESHOLD: usize = 32;
 
-/// A term, and one place where it stands.
-#[derive(Clone, Copy, Debug)]
-pub struct DiskId {
-    hash: [u64; 2],
-    segment: u32,
-    number: Id,
-}
+/// The graph name under which a store on disk keeps a default graph: that of a replica, or of a
+/// file that is queried directly.
+pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
 
-impl DiskId {
-    /// With which `term` can be looked for in any snapshot. It cannot be turned into the term.
-    pub fn of(term: TermRef<'_>) -> Self {
-        Self::at(hash_of(term), SPARE, 0)
-    }
-
-    /// The same for a term of another snapshot.
-    pub fn anywhere(self) -> Self {
-        Self { segment: SPARE, ..self }
-    }
-
-    fn at(hash: Hash, segment: u32, number: Id) -> Self {
-        Self { hash: [(hash >> 64) as u64, hash as u64], segment, number }
-    }
-
-    fn hash(self) -> Hash {
-        Hash::from(self.hash[0]) << 64 | Hash::from(self.hash[1])
-    }
-}
-
-impl PartialEq for DiskId {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash
-    }
-}
-
-impl Eq for DiskId {}
-
-impl Ord for DiskId {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.hash.cmp(&other.hash)
-    }
-}
-
-impl PartialOrd for DiskId {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl std::hash::Hash for DiskId {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u64(self.hash[1]);
-    }
-}
-
+/// A read-only view of some or all segments of a store.
 pub struct Snapshot {
-    /// Each segment, the oldest first, and which of its graphs count, if not all do.
-    segments: Vec<(Segment, Option<Vec<Id>>)>,
-    /// The few that take quads away.
+    /// The segments, the oldest first. Other fields, and ids, refer to them by index.
+    segments: Vec<OpenSegment>,
+    /// The segments that hold deletions. There are few.
     removals: Vec<u32>,
-    /// The segments that have a part of each graph.
+    /// For each graph, the segments that have quads of it.
     graphs: HashMap<DiskId, Vec<u32>>,
     has_non_canonical_literal: bool,
-    unnamed: Hash,
+    /// The hash of [`UNNAMED`].
+    unnamed_hash: TermHash,
+    /// The number of searches among many segments so far.
     searches: AtomicUsize,
-    directory: OnceLock<Directory>,
+    term_index: OnceLock<TermIndex>,
+    /// The cached results of [`count`](Self::count).
     counts: Mutex<HashMap<DiskId, usize>>,
 }
 
+struct OpenSegment {
+    segment: Segment,
+    /// The sorted term numbers of the graphs that still count. `None` if all of them do.
+    live_graphs: Option<Vec<Id>>,
+}
+
 impl Snapshot {
-    /// The whole store in `folder`.
+    /// Opens the complete store in `folder`.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Self::of_latest(folder, |manifest| Self::of(folder, manifest.parts()))
+        Self::open_latest(folder, |manifest| Self::of(folder, manifest.parts()))
     }
 
-    /// The store in `folder` without the provenance of its loads.
+    /// Opens the store in `folder` without the provenance of its loads.
     pub fn open_data(folder: &Path) -> io::Result<Self> {
-        Self::of_latest(folder, |manifest| {
-            let provenance: HashSet<_> =
-                manifest.provenance_parts(folder)?.into_iter().map(|part| &part.file).collect();
-            Self::of(folder, manifest.parts().filter(|part| !provenance.contains(&part.file)))
+        Self::open_latest(folder, |manifest| {
+            let provenance: HashSet<_> = provenance_segments(manifest, folder)?
+                .into_iter()
+                .map(|entry| &entry.file)
+                .collect();
+            Self::of(folder, manifest.parts().filter(|entry| !provenance.contains(&entry.file)))
         })
     }
 
-    /// Only the provenance of the loads of the store in `folder`.
+    /// Opens only the provenance of the loads of the store in `folder`.
     pub fn open_provenance(folder: &Path) -> io::Result<Self> {
-        Self::of_latest(folder, |manifest| Self::of(folder, manifest.provenance_parts(folder)?))
+        Self::open_latest(folder, |manifest| {
+            Self::of(folder, provenance_segments(manifest, folder)?)
+        })
     }
 
-    fn of_latest(folder: &Path, open: impl Fn(&Manifest) -> io::Result<Self>) -> io::Result<Self> {
+    /// Calls `open` with the current manifest, and again if it fails and the manifest has changed
+    /// meanwhile.
+    fn open_latest(
+        folder: &Path,
+        open: impl Fn(&Manifest) -> io::Result<Self>,
+    ) -> io::Result<Self> {
         let mut manifest = Manifest::read(folder)?;
         loop {
             let error = match open(&manifest) {
@@ -129,25 +102,31 @@ impl Snapshot {
         }
     }
 
-    /// Only `parts` of the store in `folder`.
-    pub fn of<'a>(folder: &Path, parts: impl IntoIterator<Item = &'a Part>) -> io::Result<Self> {
+    /// Opens only these segments of the store in `folder`.
+    pub fn of<'a>(
+        folder: &Path,
+        entries: impl IntoIterator<Item = &'a SegmentEntry>,
+    ) -> io::Result<Self> {
         let mut snapshot = Self {
             segments: Vec::new(),
             removals: Vec::new(),
             graphs: HashMap::default(),
             has_non_canonical_literal: false,
-            unnamed: hash_of(UNNAMED.into()),
+            unnamed_hash: hash_of(UNNAMED.into()),
             searches: 0.into(),
-            directory: OnceLock::new(),
+            term_index: OnceLock::new(),
             counts: Mutex::default(),
         };
-        for (index, part) in (0..).zip(parts.into_iter().sorted_by_key(|part| part.serial)) {
-            snapshot.removals.extend(part.removes.then_some(index));
-            let segment = Segment::open(&folder.join(SEGMENTS).join(&part.file))?;
+        for (index, entry) in (0..).zip(entries.into_iter().sorted_by_key(|entry| entry.serial)) {
+            if entry.removes {
+                snapshot.removals.push(index);
+            }
+            let segment = Segment::open(&folder.join(SEGMENTS_FOLDER).join(&entry.file))?;
             let number = |graph: &String| segment.number(hash_of(graph_term(graph).as_ref()));
-            let live = part.graphs.iter().filter_map(number).sorted().collect_vec();
-            snapshot.segments.push((segment, part.has_dead_graphs.then(|| live.clone())));
-            snapshot.has_non_canonical_literal |= part.has_non_canonical_literal;
+            let live = entry.graphs.iter().filter_map(number).sorted().collect_vec();
+            let live_graphs = entry.has_dead_graphs.then(|| live.clone());
+            snapshot.segments.push(OpenSegment { segment, live_graphs });
+            snapshot.has_non_canonical_literal |= entry.has_non_canonical_literal;
             for number in live {
                 snapshot.graphs.entry(snapshot.id_at(index, number)).or_default().push(index);
             }
@@ -156,15 +135,17 @@ impl Snapshot {
     }
 
     fn segment(&self, index: u32) -> &Segment {
-        &self.segments[index as usize].0
+        &self.segments[index as usize].segment
     }
 
+    /// The id of the term that has this number in this segment.
     fn id_at(&self, segment: u32, number: Id) -> DiskId {
-        DiskId::at(self.segment(segment).hash(number), segment, number)
+        DiskId::new(self.segment(segment).hash(number), segment, number)
     }
 
-    /// The quads that the sorted `scans` of these segments leave, each once.
-    fn merged<'a>(
+    /// Merges `scans`, which are pairs of a segment's index and its quads sorted in `order`. Each
+    /// quad comes once, unless the latest segment that has it deletes it.
+    fn merge_scans<'a>(
         &'a self,
         scans: impl Iterator<Item = (u32, impl Iterator<Item = [DiskId; 4]> + 'a)> + 'a,
         order: usize,
@@ -174,45 +155,50 @@ impl Snapshot {
         };
         (scans.map(|(index, quads)| quads.map(move |quad| (index, quad))))
             .kmerge_by(move |a, b| key(a) < key(b))
-            .dedup_by(|a, b| a.1 == b.1)
+            .dedup_by(|(_, a), (_, b)| a == b)
             .filter_map(|(index, quad)| (!self.removes(index)).then_some(quad))
     }
 
+    /// Whether the segment at `index` holds deletions.
     fn removes(&self, index: u32) -> bool {
         self.removals.contains(&index)
     }
 
+    /// Whether `graph` has a quad.
     pub fn has_graph(&self, graph: DiskId) -> bool {
         self.scan([None, None, None, Some(graph)]).next().is_some()
     }
 
-    /// The graphs that have `triple`, whose terms may be those of another snapshot.
+    /// The graphs that have `triple`, whose ids may come from another snapshot.
     pub fn graphs_with(&self, triple: [DiskId; 3]) -> impl Iterator<Item = DiskId> + '_ {
         let [s, p, o] = triple.map(|id| Some(id.anywhere()));
         self.scan([s, p, o, None]).map(|quad| quad[3])
     }
 
+    /// The terms for ids of this snapshot.
     pub fn terms<const N: usize>(&self, ids: [DiskId; N]) -> [Term; N] {
         ids.map(|id| self.term(id).into_owned())
     }
 
-    /// The segments that may have all of `terms`, among `all` that come into question.
-    fn among(
+    /// The segments to search for `terms`: either `all` that the caller would search, or the term
+    /// index's candidates if those are fewer.
+    fn candidate_segments(
         &self,
         all: impl ExactSizeIterator<Item = u32>,
-        terms: impl Iterator<Item = Hash>,
+        terms: impl Iterator<Item = TermHash>,
     ) -> impl Iterator<Item = u32> {
-        let is_worth_it = all.len() > FEW && self.searches.fetch_add(1, Relaxed) > FEW;
-        let build = || Directory::new(self.segments.iter().map(|(segment, _)| segment));
+        let uses_index = all.len() > TERM_INDEX_THRESHOLD
+            && self.searches.fetch_add(1, Relaxed) > TERM_INDEX_THRESHOLD;
+        let build = || TermIndex::new(self.segments.iter().map(|open| &open.segment));
         let fewer =
-            is_worth_it.then(|| self.directory.get_or_init(build).candidates(terms)).flatten();
+            uses_index.then(|| self.term_index.get_or_init(build).candidates(terms)).flatten();
         match fewer.filter(|fewer| fewer.len() < all.len()) {
             Some(fewer) => Either::Left(fewer.into_iter()),
             None => Either::Right(all),
         }
     }
 
-    /// `pattern` in one segment's numbers, if that has its terms.
+    /// `pattern` in the term numbers of one segment. `None` if the segment lacks one of its terms.
     fn numbers_in(&self, index: u32, pattern: [Option<DiskId>; 4]) -> Option<[Option<Id>; 4]> {
         let mut numbers = [None; 4];
         for (number, id) in numbers.iter_mut().zip(pattern) {
@@ -225,88 +211,98 @@ impl Snapshot {
         Some(numbers)
     }
 
+    /// The matches of `pattern` in the live graphs of one segment, sorted in `order`. `None` if the
+    /// segment lacks one of the pattern's terms.
     fn scan_in(
         &self,
         index: u32,
         pattern: [Option<DiskId>; 4],
         order: usize,
     ) -> Option<impl Iterator<Item = [DiskId; 4]> + '_> {
-        let ((segment, live), numbers) =
-            (&self.segments[index as usize], self.numbers_in(index, pattern)?);
+        let OpenSegment { segment, live_graphs } = &self.segments[index as usize];
+        let numbers = self.numbers_in(index, pattern)?;
         let quads = segment.scan(numbers, order);
         let quads = quads.filter(move |quad| {
-            live.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
+            live_graphs.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
         });
         Some(quads.map(move |quad| quad.map(|number| self.id_at(index, number))))
     }
 
-    /// Every quad of `graph`, or of the store, each once. Those of one subject come together.
+    /// Every quad of `graph`, or with `None` of the store, each once and with bounded memory.
+    /// Within a graph, the quads of one subject are adjacent.
     pub fn stream(&self, graph: Option<DiskId>) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let graphs = graph.map_or_else(|| self.graphs().collect(), |graph| vec![graph]);
-        self.releasing(
+        self.releasing_pages(
             graphs.into_iter().flat_map(|graph| self.stream_graph(graph)),
             RELEASE_STRIDE,
         )
     }
 
-    /// `items`, after each `stride` of which the mapped memory is handed back.
-    fn releasing<T>(
+    /// Passes `items` through, and releases the segments' mapped pages after every `stride` of
+    /// them.
+    fn releasing_pages<T>(
         &self,
         items: impl Iterator<Item = T>,
         stride: usize,
     ) -> impl Iterator<Item = T> {
         (1_usize..).zip(items).map(move |(count, item)| {
             if count % stride == 0 {
-                self.segments.iter().for_each(|(segment, _)| segment.release());
+                self.segments.iter().for_each(|open| open.segment.release_pages());
             }
             item
         })
     }
 
-    /// One segment after another, which needs only that one's terms at hand. The subjects that
-    /// several segments have come last, merged.
+    /// The quads of `graph`, one segment after another, so that only one segment's pages are needed
+    /// at a time. The subjects that occur in several segments come last, merged.
     fn stream_graph(&self, graph: DiskId) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let indexes = self.graphs.get(&graph).map_or(&[][..], Vec::as_slice);
-        let numbered = move |index: u32, subject: Option<Id>| {
+        let scan_segment = move |index: u32, subject: Option<Id>| {
             let segment = self.segment(index);
             segment.scan([subject, None, None, segment.number(graph.hash())], GSPO)
         };
+        // For each segment, the sorted numbers of its subjects that another segment has too.
         let mut shared = vec![Vec::new(); indexes.len()];
         if indexes.len() > 1 {
             let subjects = indexes.iter().enumerate().map(|(at, &index)| {
-                let numbers = numbered(index, None).map(|quad| quad[0]).dedup();
+                let numbers = scan_segment(index, None).map(|quad| quad[0]).dedup();
                 numbers.map(move |number| (self.segment(index).hash(number), at, number))
             });
-            let pairs = self.releasing(subjects.kmerge(), RELEASE_STRIDE / 8).tuple_windows();
-            let twins = pairs.filter(|(a, b)| a.0 == b.0).flat_map(|(a, b)| [a, b]);
-            twins.dedup().for_each(|(_, at, number)| shared[at].push(number));
+            let pairs = self.releasing_pages(subjects.kmerge(), RELEASE_STRIDE / 8).tuple_windows();
+            let repeated = pairs
+                .filter(|((hash, ..), (next_hash, ..))| hash == next_hash)
+                .flat_map(|(a, b)| [a, b]);
+            for (_, at, number) in repeated.dedup() {
+                shared[at].push(number);
+            }
         }
         let with_ids =
             move |index: u32| move |quad: IdQuad| quad.map(|number| self.id_at(index, number));
-        let twins = indexes.iter().zip(shared.clone()).map(move |(&index, subjects)| {
-            let quads = subjects.into_iter().flat_map(move |own| numbered(index, Some(own)));
+        let shared_scans = indexes.iter().zip(shared.clone()).map(move |(&index, subjects)| {
+            let quads =
+                subjects.into_iter().flat_map(move |subject| scan_segment(index, Some(subject)));
             (index, quads.map(with_ids(index)))
         });
-        let merged = self.merged(twins, GSPO);
-        let adding = indexes.iter().zip(shared).filter(|&(&index, _)| !self.removes(index));
-        let alone = adding.flat_map(move |(&index, subjects)| {
-            numbered(index, None)
+        let merged = self.merge_scans(shared_scans, GSPO);
+        let additions = indexes.iter().zip(shared).filter(|&(&index, _)| !self.removes(index));
+        let unshared = additions.flat_map(move |(&index, subjects)| {
+            scan_segment(index, None)
                 .filter(move |quad| subjects.binary_search(&quad[0]).is_err())
                 .map(with_ids(index))
         });
-        alone.chain(merged)
+        unshared.chain(merged)
     }
 
-    /// The triples of `graph`.
+    /// The number of triples in `graph`. The first call for a graph scans it.
     pub fn count(&self, graph: DiskId) -> usize {
-        let count = || self.stream(Some(graph)).count();
-        let known = self.counts.lock().unwrap_or_else(PoisonError::into_inner).get(&graph).copied();
-        let count = known.unwrap_or_else(count);
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner).insert(graph, count);
+        let counts = || self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = counts().get(&graph).copied();
+        let count = cached.unwrap_or_else(|| self.stream(Some(graph)).count());
+        counts().insert(graph, count);
         count
     }
 
-    /// [`stream`](Self::stream), as terms.
+    /// Like [`stream`](Self::stream), but with terms, and with [`UNNAMED`] as the default graph.
     pub fn quads(&self, graph: Option<DiskId>) -> impl Iterator<Item = Quad> + '_ {
         self.stream(graph).filter_map(|[s, p, o, g]| {
             quad_of(self.terms([s, p, o]), (!self.is_unnamed(g)).then(|| self.term(g).into_owned()))
@@ -314,16 +310,34 @@ impl Snapshot {
     }
 }
 
+/// The segments that hold the provenance of loads. A load writes its provenance last, to a separate
+/// segment. That segment is gone if its graph was dropped, so each load's last segment is checked.
+fn provenance_segments<'a>(
+    manifest: &'a Manifest,
+    folder: &Path,
+) -> io::Result<Vec<&'a SegmentEntry>> {
+    let mut entries = Vec::new();
+    for load in manifest.loads.values().flatten() {
+        let (Some(node), Some(last)) = (&load.node_set, load.parts.last()) else { continue };
+        let node = NamedNodeRef::new_unchecked(node).into();
+        if Snapshot::of(folder, [last])?.id(&node).is_some() {
+            entries.push(last);
+        }
+    }
+    Ok(entries)
+}
+
 impl Dataset for Snapshot {
     type Id = DiskId;
 
     fn is_unnamed(&self, graph: DiskId) -> bool {
-        graph.hash() == self.unnamed
+        graph.hash() == self.unnamed_hash
     }
 
     fn id(&self, term: &Term) -> Option<DiskId> {
         let hash = hash_of(term.as_ref());
-        let mut segments = self.among(0..self.segments.len() as u32, [hash].into_iter());
+        let mut segments =
+            self.candidate_segments(0..self.segments.len() as u32, [hash].into_iter());
         segments.find_map(|index| Some(self.id_at(index, self.segment(index).number(hash)?)))
     }
 
@@ -339,22 +353,25 @@ impl Dataset for Snapshot {
             }
             None => Either::Right(0..self.segments.len() as u32),
         };
-        let candidates = self.among(candidates, pattern.into_iter().flatten().map(DiskId::hash));
+        let candidates =
+            self.candidate_segments(candidates, pattern.into_iter().flatten().map(DiskId::hash));
         let scans =
             candidates.filter_map(move |index| Some((index, self.scan_in(index, pattern, order)?)));
         match scans.at_most_one() {
             Ok(only) => {
-                let adding = only.filter(|&(index, _)| !self.removes(index));
-                Either::Left(adding.into_iter().flat_map(|(_, quads)| quads))
+                let additions = only.filter(|&(index, _)| !self.removes(index));
+                Either::Left(additions.into_iter().flat_map(|(_, quads)| quads))
             }
-            Err(several) => Either::Right(self.merged(several, order)),
+            Err(several) => Either::Right(self.merge_scans(several, order)),
         }
     }
 
     fn estimate(&self, pattern: [Option<DiskId>; 4]) -> Option<usize> {
         let order = orders::order_for(pattern.map(|id| id.is_some()));
-        let segments = self
-            .among(0..self.segments.len() as u32, pattern.into_iter().flatten().map(DiskId::hash));
+        let segments = self.candidate_segments(
+            0..self.segments.len() as u32,
+            pattern.into_iter().flatten().map(DiskId::hash),
+        );
         Some(
             segments
                 .filter_map(|index| {
@@ -378,10 +395,10 @@ impl Dataset for Snapshot {
     }
 
     fn spare_id(&self, number: usize) -> DiskId {
-        DiskId { hash: [0, number as u64], segment: SPARE, number: number as Id }
+        DiskId::new(number as TermHash, NO_SEGMENT, number as Id)
     }
 
     fn spare_number(&self, id: DiskId) -> Option<usize> {
-        (id.segment == SPARE).then_some(id.number as usize)
+        (id.segment == NO_SEGMENT).then_some(id.number as usize)
     }
 }

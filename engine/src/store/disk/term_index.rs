@@ -1,40 +1,53 @@
-//! Which segments have a term, so that a join over thousands of graphs need not ask each.
+//! An in-memory index from terms to the *segments* (the files of a store on disk) that have them.
+//! With it, a join over thousands of graphs does not have to search every segment.
 
-use super::encoding::Hash;
+use super::encoding::TermHash;
 use super::segment::Segment;
 use itertools::Itertools;
 
-/// A segment with more terms is always asked. There are few such, and they would fill the list.
+/// A segment with more terms is not indexed, and is always a candidate. Such segments are few, and
+/// would fill the index.
 const MAX_TERMS: usize = 100_000;
 
-pub(super) struct Directory {
-    /// A part of each term's hash, and a segment that has it, sorted.
-    places: Vec<(u32, u32)>,
-    large: Vec<u32>,
+/// Finds the segments that may have a term. Segments are known by their index in a snapshot.
+pub(super) struct TermIndex {
+    /// Sorted pairs of the low 32 bits of a term's hash and a segment that has the term.
+    entries: Vec<(u32, u32)>,
+    /// The segments that are too large to be indexed.
+    large_segments: Vec<u32>,
 }
 
-impl Directory {
+impl TermIndex {
     pub fn new<'a>(segments: impl Iterator<Item = &'a Segment>) -> Self {
-        let (mut places, mut large) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut large_segments = Vec::new();
         for (index, segment) in (0..).zip(segments) {
-            match segment.terms() {
-                terms @ ..=MAX_TERMS => places
+            match segment.term_count() {
+                terms @ ..=MAX_TERMS => entries
                     .extend((0..terms as u32).map(|number| (segment.hash(number) as u32, index))),
-                _ => large.push(index),
+                _ => large_segments.push(index),
             }
         }
-        places.sort_unstable();
-        places.dedup();
-        Self { places, large }
+        entries.sort_unstable();
+        entries.dedup();
+        Self { entries, large_segments }
     }
 
-    /// The segments that may have all of `terms`. `None` if there is no term.
-    pub fn candidates(&self, terms: impl Iterator<Item = Hash>) -> Option<Vec<u32>> {
-        let places_of = |hash: Hash| {
-            let rest = &self.places[self.places.partition_point(|own| own.0 < hash as u32)..];
-            &rest[..rest.partition_point(|own| own.0 == hash as u32)]
+    /// The segments that may have all of `terms`: those of the rarest term, and the large ones.
+    /// `None` if `terms` is empty.
+    pub fn candidates(&self, terms: impl Iterator<Item = TermHash>) -> Option<Vec<u32>> {
+        let entries_of = |hash: TermHash| {
+            let rest =
+                &self.entries[self.entries.partition_point(|&(bits, _)| bits < hash as u32)..];
+            &rest[..rest.partition_point(|&(bits, _)| bits == hash as u32)]
         };
-        let fewest = terms.map(places_of).min_by_key(|places| places.len())?;
-        Some(fewest.iter().map(|own| own.1).chain(self.large.iter().copied()).collect_vec())
+        let fewest = terms.map(entries_of).min_by_key(|entries| entries.len())?;
+        Some(
+            fewest
+                .iter()
+                .map(|&(_, segment)| segment)
+                .chain(self.large_segments.iter().copied())
+                .collect_vec(),
+        )
     }
 }

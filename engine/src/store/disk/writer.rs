@@ -1,55 +1,52 @@
-//! Changes a store on disk. One process at a time can.
+//! Changes a store on disk, which is a folder of immutable files of quads (*segments*) and a
+//! manifest that lists them. Changes are made to a copy of the manifest, and readers see none of
+//! them before [`Writer::commit`].
 
-use super::segment::Builder;
+use super::manifest::{FORMAT, Load, Manifest, SEGMENTS_FOLDER, SegmentEntry, is_store};
 use super::snapshot::Snapshot;
-use super::{FORMAT, Load, Manifest, Part, SEGMENTS, is_store};
+use super::staging::Staging;
 use crate::rdf::read::STORE_MANIFEST;
 use crate::system::{lock, write_atomically};
-use oxigraph::model::{Term, TermRef};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::thread::JoinHandle;
 
-/// Each is a mapping in a reader, and systems allow about 65,000 of those.
+/// A reader maps each segment into memory, and systems allow about 65,000 mappings.
 const MAX_SEGMENTS: usize = 50_000;
-const SCRATCH: &str = "scratch";
-const LOCK: &str = "store.lock";
+const SCRATCH_FOLDER: &str = "scratch";
+const LOCK_FILE: &str = "store.lock";
 
+/// Write access to a store. It holds the store's lock, so there is one writer at a time.
 pub struct Writer {
     folder: PathBuf,
-    /// With what has not been committed yet.
+    /// The manifest, including the changes that have not been committed yet.
     pub manifest: Manifest,
     _lock: File,
-    rehearsal: Option<tempfile::TempDir>,
+    /// In a dry run, the temporary folder that `folder` points to. It is deleted on drop.
+    dry_run_folder: Option<tempfile::TempDir>,
 }
 
-/// The segments of a load that is under way. They count once a committed manifest names them.
-pub struct Staging {
-    segments: PathBuf,
-    builder: Builder,
-    /// The segment before, which is written while this one fills.
-    writing: Option<JoinHandle<io::Result<Part>>>,
-    parts: Vec<Part>,
-}
-
-/// Takes `graph` out of `parts`, and tells whether one had it.
-fn strike(parts: &mut Vec<Part>, graph: &str) -> bool {
-    let mut had_it = false;
-    for part in parts.iter_mut().filter(|part| part.graphs.iter().any(|own| own == graph)) {
-        part.graphs.retain(|own| own != graph);
-        (part.has_dead_graphs, had_it) = (true, true);
+/// Removes `graph` from the segments in `entries`, and drops the segments that have no graph left.
+/// Returns whether any segment had the graph.
+fn remove_graph(entries: &mut Vec<SegmentEntry>, graph: &str) -> bool {
+    let mut had_graph = false;
+    for entry in entries.iter_mut().filter(|entry| entry.graphs.iter().any(|name| name == graph)) {
+        entry.graphs.retain(|name| name != graph);
+        entry.has_dead_graphs = true;
+        had_graph = true;
     }
-    parts.retain(|part| !part.graphs.is_empty());
-    had_it
+    entries.retain(|entry| !entry.graphs.is_empty());
+    had_graph
 }
 
 impl Writer {
-    /// Makes the store if need be, and clears away what a crash left.
+    /// Opens and locks the store in `folder`, creating it if needed, and deletes what a crash left
+    /// behind. Fails if another process writes to the store, or if the folder holds other files.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        let is_foreign =
-            |name: std::ffi::OsString| name != LOCK && !name.to_string_lossy().starts_with('.');
+        let is_foreign = |name: std::ffi::OsString| {
+            name != LOCK_FILE && !name.to_string_lossy().starts_with('.')
+        };
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
         if !is_store(folder) && entries.any(|entry| is_foreign(entry.file_name())) {
             let message = "the folder holds other files, and is not a store of quadrat's";
@@ -61,31 +58,33 @@ impl Writer {
                 "it is in use by another process that writes to it",
             )
         };
-        let lock = lock(&folder.join(LOCK))?.ok_or_else(busy)?;
+        let lock = lock(&folder.join(LOCK_FILE))?.ok_or_else(busy)?;
         let manifest = match is_store(folder) {
             true => Manifest::read(folder)?,
             false => Manifest::default(),
         };
-        let mut writer = Self { folder: folder.into(), manifest, _lock: lock, rehearsal: None };
+        let mut writer =
+            Self { folder: folder.into(), manifest, _lock: lock, dry_run_folder: None };
         if !is_store(folder) {
             writer.commit()?;
         }
         let _ = fs::remove_dir_all(writer.scratch());
-        [SEGMENTS, SCRATCH]
+        [SEGMENTS_FOLDER, SCRATCH_FOLDER]
             .into_iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-        writer.sweep(&Manifest::default());
+        writer.delete_unlisted_segments(&Manifest::default());
         Ok(writer)
     }
 
-    /// One that knows what the store in `folder` has, and works in a temporary folder.
+    /// A writer for a dry run. It starts with the manifest of the store in `folder`, but writes
+    /// only to a temporary folder.
     pub fn rehearse(folder: &Path) -> io::Result<Self> {
         let temporary = tempfile::tempdir()?;
         let mut writer = Self::open(temporary.path())?;
         if is_store(folder) {
             writer.manifest = Manifest::read(folder)?;
         }
-        writer.rehearsal = Some(temporary);
+        writer.dry_run_folder = Some(temporary);
         Ok(writer)
     }
 
@@ -95,30 +94,34 @@ impl Writer {
 
     /// A folder for downloads, which is emptied each time the store is opened.
     pub fn scratch(&self) -> PathBuf {
-        self.folder.join(SCRATCH)
+        self.folder.join(SCRATCH_FOLDER)
     }
 
+    /// Starts writing new segments for this store.
     pub fn stage(&self) -> Staging {
-        let segments = self.folder.join(SEGMENTS);
-        Staging { segments, builder: Builder::default(), writing: None, parts: Vec::new() }
+        Staging::new(self.folder.join(SEGMENTS_FOLDER))
     }
 
-    pub fn snapshot<'a>(&self, parts: impl IntoIterator<Item = &'a Part>) -> io::Result<Snapshot> {
-        Snapshot::of(&self.folder, parts)
+    /// A snapshot of only these segments, which need not be committed.
+    pub fn snapshot<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a SegmentEntry>,
+    ) -> io::Result<Snapshot> {
+        Snapshot::of(&self.folder, entries)
     }
 
-    /// Adds `load` to those of `graph`. If it `replaces`, those go, and so does whatever loads into
-    /// other graphs had put into this one.
+    /// Adds `load` to the loads of `graph`. With `replaces`, it first removes the graph's earlier
+    /// loads, and any other quads in the graph. Fails if the store would have too many segments.
     pub fn put(&mut self, graph: &str, mut load: Load, replaces: bool) -> io::Result<()> {
-        self.number(&mut load.parts);
+        self.assign_serial(&mut load.parts);
         let loads = &mut self.manifest.loads;
-        let own = if replaces {
-            loads.get(graph).into_iter().flatten().map(|own| own.parts.len()).sum()
+        let replaced = if replaces {
+            loads.get(graph).into_iter().flatten().map(|load| load.parts.len()).sum()
         } else {
             0
         };
-        let all: usize = loads.values().flatten().map(|load| load.parts.len()).sum();
-        if all - own + load.parts.len() > MAX_SEGMENTS {
+        let existing: usize = loads.values().flatten().map(|load| load.parts.len()).sum();
+        if existing - replaced + load.parts.len() > MAX_SEGMENTS {
             let message = format!(
                 "a store holds {MAX_SEGMENTS} segments; load several files into one graph at once"
             );
@@ -132,114 +135,66 @@ impl Writer {
         Ok(())
     }
 
-    /// Empties `graph`, whatever put quads into it, and no other.
+    /// Empties `graph`, whichever loads or changes put quads into it. Other graphs keep their
+    /// quads.
     pub fn clear(&mut self, graph: &str) {
         for load in self.manifest.loads.values_mut().flatten() {
-            if strike(&mut load.parts, graph) {
-                // It is no longer what its source would give.
+            if remove_graph(&mut load.parts, graph) {
+                // The load no longer matches its source, so it must not count as up to date.
                 load.settings.clear();
             }
         }
-        if strike(&mut self.manifest.changes, graph) {
+        if remove_graph(&mut self.manifest.changes, graph) {
             self.manifest.emptied.insert(graph.into(), self.manifest.version);
         }
-        let is_left = |loads: &Vec<Load>| loads.iter().any(|load| !load.parts.is_empty());
-        if self.manifest.loads.get(graph).is_some_and(|own| !is_left(own)) {
+        let has_segments = |loads: &Vec<Load>| loads.iter().any(|load| !load.parts.is_empty());
+        if self.manifest.loads.get(graph).is_some_and(|loads| !has_segments(loads)) {
             self.manifest.loads.remove(graph);
         }
     }
 
-    /// Makes `parts` the latest.
-    pub(super) fn number(&mut self, parts: &mut [Part]) {
+    /// Gives `entries` a new serial number, so that these segments override all earlier ones.
+    pub(super) fn assign_serial(&mut self, entries: &mut [SegmentEntry]) {
         self.manifest.version += 1;
-        parts.iter_mut().for_each(|part| part.serial = self.manifest.version);
+        for entry in entries {
+            entry.serial = self.manifest.version;
+        }
     }
 
-    /// Makes all that has been put visible, at once. No staging may be under way.
+    /// Makes all changes visible atomically, and deletes the segments that are no longer listed. No
+    /// [`Staging`] may be in progress, since its segments would be deleted too.
     pub fn commit(&mut self) -> io::Result<()> {
         // The names of new files, and the rename, have to be on disk before anything is deleted.
         let sync = |folder: &Path| File::open(folder).map_or(Ok(()), |folder| folder.sync_all());
-        sync(&self.folder.join(SEGMENTS))?;
-        (self.manifest.format, self.manifest.version) = (FORMAT, self.manifest.version + 1);
+        sync(&self.folder.join(SEGMENTS_FOLDER))?;
+        self.manifest.format = FORMAT;
+        self.manifest.version += 1;
         write_atomically(&self.folder.join(STORE_MANIFEST), |file| {
             Ok(serde_json::to_writer(file, &self.manifest)?)
         })?;
         sync(&self.folder)?;
-        self.sweep(&Manifest::default());
+        self.delete_unlisted_segments(&Manifest::default());
         Ok(())
     }
 
-    /// Frees the disk of what a failed load has written. No staging may be under way.
+    /// Deletes the segments that a failed load has written. No [`Staging`] may be in progress.
     pub fn discard_staged(&self) -> io::Result<()> {
-        Manifest::read(&self.folder).map(|committed| self.sweep(&committed))
+        Manifest::read(&self.folder).map(|committed| self.delete_unlisted_segments(&committed))
     }
 
-    /// Deletes the segments that neither its manifest nor `other` names. A reader that has one open
-    /// keeps it.
-    fn sweep(&self, other: &Manifest) {
-        let named: HashSet<_> =
-            self.manifest.parts().chain(other.parts()).map(|part| part.file.as_ref()).collect();
-        for entry in self.folder.join(SEGMENTS).read_dir().into_iter().flatten().flatten() {
-            if !named.contains(entry.file_name().as_os_str()) {
+    /// Deletes the segment files that neither this writer's manifest nor `other` lists. A reader
+    /// that has such a file open can go on using it.
+    fn delete_unlisted_segments(&self, other: &Manifest) {
+        let listed: HashSet<_> = self
+            .manifest
+            .parts()
+            .chain(other.parts())
+            .map(|segment| segment.file.as_ref())
+            .collect();
+        for entry in self.folder.join(SEGMENTS_FOLDER).read_dir().into_iter().flatten().flatten() {
+            if !listed.contains(entry.file_name().as_os_str()) {
                 let _ = fs::remove_file(entry.path());
             }
         }
-    }
-}
-
-impl Staging {
-    /// Subject, predicate, object and graph.
-    pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
-        self.builder.push(quad);
-        if self.builder.is_full() { self.flush() } else { Ok(()) }
-    }
-
-    /// The same for a triple of terms.
-    pub fn push_triple(&mut self, [s, p, o]: &[Term; 3], graph: TermRef<'_>) -> io::Result<()> {
-        self.push([s.as_ref(), p.as_ref(), o.as_ref(), graph])
-    }
-
-    fn wait(&mut self) -> io::Result<()> {
-        if let Some(writing) = self.writing.take() {
-            self.parts
-                .push(writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.wait()?;
-        let (builder, file) =
-            (std::mem::take(&mut self.builder), format!("{:032x}", fastrand::u128(..)));
-        let path = self.segments.join(&file);
-        self.writing = (!builder.is_empty()).then(|| {
-            std::thread::spawn(move || {
-                let written = builder.write(&path)?;
-                Ok(Part {
-                    file,
-                    graphs: written.graphs,
-                    has_dead_graphs: false,
-                    has_non_canonical_literal: written.has_non_canonical_literal,
-                    quads: written.quads,
-                    serial: 0,
-                    removes: false,
-                })
-            })
-        });
-        Ok(())
-    }
-
-    /// The segments of all that has been pushed since the last call, on disk.
-    pub fn finish(&mut self) -> io::Result<Vec<Part>> {
-        self.flush()?;
-        self.wait()?;
-        Ok(std::mem::take(&mut self.parts))
-    }
-}
-
-impl Drop for Staging {
-    /// So that no segment appears after a sweep.
-    fn drop(&mut self) {
-        let _ = self.wait();
     }
 }

@@ -1,0 +1,95 @@
+//! Writes a stream of quads to new *segments*, the immutable files of the store on disk. They
+//! become part of the store only when a committed manifest lists them.
+
+use super::manifest::SegmentEntry;
+use super::segment::SegmentBuilder;
+use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, Term, TermRef};
+use std::io;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+
+/// The new segments of a load or a change that is in progress.
+pub struct Staging {
+    /// The store's folder of segments.
+    folder: PathBuf,
+    /// The segment that is being filled.
+    builder: SegmentBuilder,
+    /// The thread that writes the previous segment while `builder` fills.
+    writing: Option<JoinHandle<io::Result<SegmentEntry>>>,
+    /// The segments that have been written.
+    written: Vec<SegmentEntry>,
+}
+
+impl Staging {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { folder, builder: SegmentBuilder::default(), writing: None, written: Vec::new() }
+    }
+
+    /// Adds a quad, given as subject, predicate, object and graph.
+    pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
+        self.builder.push(quad);
+        if self.builder.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    /// Adds a triple to `graph`.
+    pub fn push_triple(&mut self, [s, p, o]: &[Term; 3], graph: TermRef<'_>) -> io::Result<()> {
+        self.push([s.as_ref(), p.as_ref(), o.as_ref(), graph])
+    }
+
+    /// Waits until the previous segment has been written.
+    fn wait(&mut self) -> io::Result<()> {
+        if let Some(writing) = self.writing.take() {
+            let entry = writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            self.written.push(entry);
+        }
+        Ok(())
+    }
+
+    /// Starts writing the current segment, unless it is empty, under a random name.
+    fn flush(&mut self) -> io::Result<()> {
+        self.wait()?;
+        let builder = std::mem::take(&mut self.builder);
+        let file = format!("{:032x}", fastrand::u128(..));
+        let path = self.folder.join(&file);
+        self.writing = (!builder.is_empty()).then(|| {
+            std::thread::spawn(move || {
+                let summary = builder.write(&path)?;
+                Ok(SegmentEntry {
+                    file,
+                    graphs: summary.graphs,
+                    has_dead_graphs: false,
+                    has_non_canonical_literal: summary.has_non_canonical_literal,
+                    quads: summary.quads,
+                    serial: 0,
+                    removes: false,
+                })
+            })
+        });
+        Ok(())
+    }
+
+    /// Writes what is left, and returns the segments of all quads that were pushed since the last
+    /// call.
+    pub fn finish(&mut self) -> io::Result<Vec<SegmentEntry>> {
+        self.flush()?;
+        self.wait()?;
+        Ok(std::mem::take(&mut self.written))
+    }
+}
+
+impl Drop for Staging {
+    /// Waits for the writing thread, so that no file appears after unlisted segments were deleted.
+    fn drop(&mut self) {
+        let _ = self.wait();
+    }
+}
+
+/// The terms of `quad` for [`Staging::push`], with `graph` in place of the default graph.
+pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4] {
+    let graph = match quad.graph_name.as_ref() {
+        GraphNameRef::NamedNode(name) => name.into(),
+        GraphNameRef::BlankNode(name) => name.into(),
+        GraphNameRef::DefaultGraph => graph.into(),
+    };
+    [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), quad.object.as_ref(), graph]
+}
