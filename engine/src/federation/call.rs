@@ -1,6 +1,9 @@
-//! One `SERVICE` at one source: its values go in batches, and a batch that is too heavy is halved.
+//! Fetches the rows of one `SERVICE` body from one source.
+//!
+//! The values that the rest of the query has for the body's variables are sent along in `VALUES`
+//! blocks. They go in batches, and a batch that is too heavy for the server is halved.
 
-use super::Context;
+use super::context::Context;
 use super::fault::{Fault, FaultKind, Party};
 use crate::rdf::terms::{is_well_formed, text_of};
 use crate::rdf::{Row, Rows};
@@ -15,14 +18,15 @@ use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use std::collections::HashSet;
 
-/// Sets of values in one batch, unless the rule or the config says otherwise.
-const BATCH_SIZE: usize = 500;
+/// The rows of values in one batch, unless the rule or the config says otherwise.
+const DEFAULT_BATCH_SIZE: usize = 500;
 /// The values in one batch take about this much text at most.
-const BATCH_BYTES: usize = 48 << 10;
-/// Batches that are sent together once one has succeeded.
-const ROUND: usize = 8;
+const MAX_BATCH_BYTES: usize = 48 << 10;
+/// The batches that are sent together, once one has succeeded.
+const CONCURRENT_BATCHES: usize = 8;
 
-pub(super) struct Call<'a> {
+/// One `SERVICE` body, and the source that it is sent to.
+pub(super) struct ServiceCall<'a> {
     pub url: &'a str,
     pub source: &'a Source,
     /// Who is to blame if the source fails.
@@ -30,44 +34,47 @@ pub(super) struct Call<'a> {
     pub body: &'a ServiceBody,
     /// The columns wanted.
     pub variables: &'a [Variable],
+    /// This many rows are enough.
     pub limit: Option<usize>,
     pub context: &'a Context,
 }
 
-impl Call<'_> {
-    /// The rows of the body that fit one of `values`, and perhaps others.
+impl ServiceCall<'_> {
+    /// The body's rows that fit a row of `values`, and perhaps others. Blank nodes from a remote
+    /// source get labels that no other call has.
     pub async fn run(&self, values: &Rows) -> Result<Selected, Fault> {
-        let Rows { variables: columns, rows: values } = self.sendable(values)?;
+        let Rows { variables: columns, rows: values } = self.sendable_values(values)?;
         let mut selected = if columns.is_empty() {
-            self.ask(&[], &[], self.limit).await
+            self.fetch(&[], &[], self.limit).await
         } else {
-            Box::pin(self.with_values(&columns, &values)).await
+            Box::pin(self.fetch_with_values(&columns, &values)).await
         }
         .map_err(|failure| Fault::new(self.party.clone(), failure))?;
         if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
             let sent = values.iter().flatten().flatten().join(" ");
             let scope =
-                self.context.scope ^ fingerprint(&[self.url, &self.body.number.to_string(), &sent]);
+                self.context.scope ^ fingerprint(&[self.url, &self.body.index.to_string(), &sent]);
             Rows::scope_blank_nodes(&mut selected.rows, scope);
         }
         Ok(selected)
     }
 
-    /// The part of `values` that can stand in a query.
-    fn sendable(&self, values: &Rows) -> Result<Rows, Fault> {
+    /// The columns and rows of `values` that can be written in a query. A column with an unbound or
+    /// unsendable value is dropped, or is a fault if the body cannot do without it.
+    fn sendable_values(&self, values: &Rows) -> Result<Rows, Fault> {
         let mut columns = Vec::new();
         for (i, variable) in values.variables.iter().enumerate() {
             let cells = || values.rows.iter().map(|row| row[i].as_ref());
-            let is_awkward = |term: &Term| {
+            let is_unsendable = |term: &Term| {
                 !is_well_formed(term)
                     || term.is_blank_node() && self.source.is_local()
                     || term.is_literal() && self.source.has_repaired(term)
             };
-            let is_optional = self.body.can_do_without(std::slice::from_ref(variable));
+            let can_omit_values = self.body.can_omit_values(std::slice::from_ref(variable));
             let distinct: foldhash::HashSet<_> = cells().collect();
-            if distinct.into_iter().all(|cell| cell.is_some_and(|term| !is_awkward(term))) {
+            if distinct.into_iter().all(|cell| cell.is_some_and(|term| !is_unsendable(term))) {
                 columns.push(variable.clone());
-            } else if is_optional || cells().all(|cell| cell.is_none()) {
+            } else if can_omit_values || cells().all(|cell| cell.is_none()) {
                 // The join with the answer does the work that the values would have done.
             } else if cells().any(|cell| cell.is_none()) {
                 let message = format!(
@@ -83,19 +90,21 @@ impl Call<'_> {
                 ));
             }
         }
-        // No server knows our blank nodes, so nothing there can match one.
+        // No server knows the blank nodes of this query, so nothing there can match one.
         let rows =
             values.clone().select(&columns).into_iter().filter(|row| !Rows::has_blank_node(row));
-        // They were distinct, and stay so unless a column has gone.
+        // The rows were distinct, and stay so unless a column has gone.
         let is_narrower = columns.len() < values.variables.len();
         let rows = if is_narrower { rows.unique().collect() } else { rows.collect() };
         Ok(Rows { variables: columns, rows })
     }
 
-    fn select(&self, columns: &[Variable], values: &[Row], limit: Option<usize>) -> Select {
+    /// The request for the body with `values` for `columns`. What is known about the number of the
+    /// body's rows only holds when no values are sent.
+    fn build_select(&self, columns: &[Variable], values: &[Row], limit: Option<usize>) -> Select {
         let bind = |text: &str| Binding(&self.context.endpoint).text(text);
-        let is_whole = columns.is_empty();
-        let at_most = self.body.at_most.filter(|_| is_whole);
+        let has_no_values = columns.is_empty();
+        let at_most = self.body.max_rows.filter(|_| has_no_values);
         let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
         Select {
             drain: None,
@@ -108,23 +117,30 @@ impl Call<'_> {
             distinct: self.body.needed.is_some() && !needs_no_column,
             volatile: self.body.volatile.clone(),
             at_most,
-            unlimited_body: self.body.unlimited.as_deref().filter(|_| is_whole).map(bind),
-            has_a_row: self.body.has_a_row && is_whole,
+            unlimited_body: self
+                .body
+                .text_without_limit
+                .as_deref()
+                .filter(|_| has_no_values)
+                .map(bind),
+            has_a_row: self.body.always_has_row && has_no_values,
             limit: if needs_no_column { Some(1) } else { limit }
-                .filter(|&limit| at_most.is_none_or(|most| most > limit)),
+                .filter(|&limit| at_most.is_none_or(|max_rows| max_rows > limit)),
             page_size: self.context.page_size,
             is_test: self.context.is_test,
             timeout: self.context.timeout,
         }
     }
 
-    async fn ask(
+    /// All the rows for one batch of `values`, or up to `limit`. The body's built-in macros are
+    /// first fitted to the graphs of the source.
+    async fn fetch(
         &self,
         columns: &[Variable],
         values: &[Row],
         limit: Option<usize>,
     ) -> Result<Selected, Failure> {
-        let mut select = self.select(columns, values, limit);
+        let mut select = self.build_select(columns, values, limit);
         if self.body.needs_layout() {
             let layout = self.source.layout().await?;
             for text in select.unlimited_body.iter_mut().chain([&mut select.body]) {
@@ -134,84 +150,99 @@ impl Call<'_> {
         self.source.select(&select).await
     }
 
-    async fn with_values(&self, columns: &[Variable], values: &[Row]) -> Result<Selected, Failure> {
-        let longest = values
+    /// The rows for all of `values`, from batches, or from one request without values where that is
+    /// allowed and cheaper.
+    async fn fetch_with_values(
+        &self,
+        columns: &[Variable],
+        values: &[Row],
+    ) -> Result<Selected, Failure> {
+        let longest_row_bytes = values
             .iter()
             .map(|row| row.iter().flatten().map(|term| text_of(term).len() + 8).sum::<usize>())
             .max();
-        let is_single = self.body.needs_single_values(columns);
-        let size = if is_single {
+        let needs_single_values = self.body.needs_single_values(columns);
+        let batch_size = if needs_single_values {
             1
         } else {
             self.context
                 .batch_size
-                .unwrap_or(BATCH_SIZE)
-                .min(BATCH_BYTES / longest.unwrap_or(1))
+                .unwrap_or(DEFAULT_BATCH_SIZE)
+                .min(MAX_BATCH_BYTES / longest_row_bytes.unwrap_or(1))
                 .max(1)
         };
-        let is_optional = self.body.can_do_without(columns);
-        // One request for a whole summary costs a server less than many for its parts.
-        let is_marked = columns.iter().any(|column| self.body.inputs().contains(column));
-        let is_many = values.len() > size * if is_marked { 2 } else { 1 };
-        if is_optional && is_many && self.context.batch_size.is_none() && self.body.summarises() {
-            match self.ask(&[], &[], self.limit).await {
+        let can_omit_values = self.body.can_omit_values(columns);
+        // For a body that groups its rows or drops duplicates, one request without values costs a
+        // server less than many batches.
+        let has_declared_input = columns.iter().any(|column| self.body.inputs().contains(column));
+        let needs_many_batches = values.len() > batch_size * if has_declared_input { 2 } else { 1 };
+        if can_omit_values
+            && needs_many_batches
+            && self.context.batch_size.is_none()
+            && self.body.summarises()
+        {
+            match self.fetch(&[], &[], self.limit).await {
                 Err(failure) if failure.is_too_heavy() => {}
-                outcome => return outcome,
+                result => return result,
             }
         }
-        // The same values then make the same queries, which the journal may have.
+        // Sorted, the same values make the same queries, whose responses may be in the journal of
+        // an earlier run.
         let values =
             values.iter().cloned().sorted_by_cached_key(|row| row.iter().flatten().join(" "));
-        let (mut batches, limited) = match self.in_batches(columns, values.as_slice(), size).await {
-            // A server for SPARQL 1.0 does not know `VALUES`.
-            Err(failure) if failure.kind == FailureKind::Unsupported && is_optional => {
-                return self.ask(&[], &[], self.limit).await;
-            }
-            outcome => outcome?,
-        };
+        let (mut batches, limited) =
+            match self.fetch_batches(columns, values.as_slice(), batch_size).await {
+                // A server for SPARQL 1.0 does not know `VALUES`.
+                Err(failure) if failure.kind == FailureKind::Unsupported && can_omit_values => {
+                    return self.fetch(&[], &[], self.limit).await;
+                }
+                result => result?,
+            };
         let mut labels = BlankNodeLabels::default();
         batches.iter().for_each(|rows| labels.note(rows));
         let mut rows;
         if !labels.need_matching() || self.source.is_local() {
             rows = batches.concat();
-        } else if is_single {
+        } else if needs_single_values {
             // These are separate calls, as if the rule had made each one itself.
-            (0..).zip(&mut batches).for_each(|(scope, rows)| Rows::scope_blank_nodes(rows, scope));
+            for (scope, rows) in (0..).zip(&mut batches) {
+                Rows::scope_blank_nodes(rows, scope);
+            }
             rows = batches.concat();
         } else {
             rows = batches.into_iter().flatten().collect();
-            self.match_blank_nodes(
-                columns,
-                &mut rows,
-                if labels.restart() { usize::MAX } else { size },
-            )
-            .await?;
+            // A server that numbers the labels anew in each response cannot pass a sample.
+            let sample_size = if labels.restart() { usize::MAX } else { batch_size };
+            self.match_blank_nodes(columns, &mut rows, sample_size).await?;
         }
         Ok(Selected { rows, limited, ..Selected::default() })
     }
 
-    /// The rows of each batch, and whether the limit stopped them.
-    async fn in_batches(
+    /// Sends `values` in batches. Returns the rows of each batch, and whether the limit stopped
+    /// them.
+    async fn fetch_batches(
         &self,
         columns: &[Variable],
         values: &[Row],
-        size: usize,
+        batch_size: usize,
     ) -> Result<(Vec<Vec<Row>>, bool), Failure> {
-        let mut pending = Batches::new(values, size);
+        let mut pending = Batches::new(values, batch_size);
         let mut batches: Vec<Vec<Row>> = Vec::new();
-        let (mut together, mut count) = (1, 0);
+        let mut concurrency = 1;
+        let mut row_count = 0;
         loop {
-            let round = pending.by_ref().take(together).collect_vec();
+            let round = pending.by_ref().take(concurrency).collect_vec();
             if round.is_empty() {
                 return Ok((batches, false));
             }
-            let limit = self.limit.map(|limit| limit - count);
-            let answers = join_all(round.iter().map(|batch| self.ask(columns, batch, limit))).await;
-            together = if limit.is_some() { 1 } else { ROUND };
+            let limit = self.limit.map(|limit| limit - row_count);
+            let answers =
+                join_all(round.iter().map(|batch| self.fetch(columns, batch, limit))).await;
+            concurrency = if limit.is_some() { 1 } else { CONCURRENT_BATCHES };
             for (batch, answer) in round.into_iter().zip(answers) {
                 match answer {
                     Ok(Selected { rows, limited, .. }) => {
-                        count += rows.len();
+                        row_count += rows.len();
                         batches.push(rows);
                         if limited {
                             return Ok((batches, true));
@@ -223,28 +254,31 @@ impl Call<'_> {
                             || batch.len() > 20 && failure.kind == FailureKind::Unsupported =>
                     {
                         pending.shrink(batch);
-                        together = 1;
+                        concurrency = 1;
                     }
                     Err(failure) => return Err(failure),
                 }
             }
             let max_rows = self.context.sources.settings.max_rows;
-            if count > max_rows {
+            if row_count > max_rows {
                 return Err(crate::source::too_many_rows(max_rows));
             }
         }
     }
 
-    /// Sends the values that brought blank nodes again, in one batch. If they are more than `size`,
-    /// a sample of them goes first, to see whether the server keeps its labels.
+    /// Makes the blank node labels in `rows`, which came in several responses, agree. The values
+    /// that brought blank nodes are sent again, in one batch. If they are more than `sample_size`,
+    /// a sample of them goes first, and nothing more is sent if the server has kept its labels.
     async fn match_blank_nodes(
         &self,
         columns: &[Variable],
         rows: &mut Vec<Row>,
-        size: usize,
+        sample_size: usize,
     ) -> Result<(), Failure> {
-        let positions =
-            columns.iter().filter_map(|c| self.variables.iter().position(|v| v == c)).collect_vec();
+        let positions = columns
+            .iter()
+            .filter_map(|column| self.variables.iter().position(|variable| variable == column))
+            .collect_vec();
         let values_of = |row: &Row| positions.iter().map(|&i| row[i].clone()).collect::<Row>();
         let values = rows
             .iter()
@@ -252,24 +286,26 @@ impl Call<'_> {
             .map(values_of)
             .unique()
             .collect_vec();
-        if values.len() > size.max(2) {
+        if values.len() > sample_size.max(2) {
             let sample = values
                 .iter()
                 .rev()
-                .step_by(values.len().div_ceil(size.max(2)))
+                .step_by(values.len().div_ceil(sample_size.max(2)))
                 .cloned()
                 .collect_vec();
-            let known: HashSet<_> = rows.iter().collect();
-            let again = self.ask(columns, &sample, self.limit).await;
-            if again.is_ok_and(|again| again.rows.iter().all(|row| known.contains(row))) {
+            let known_rows: HashSet<_> = rows.iter().collect();
+            let refetched = self.fetch(columns, &sample, self.limit).await;
+            if refetched
+                .is_ok_and(|refetched| refetched.rows.iter().all(|row| known_rows.contains(row)))
+            {
                 return Ok(());
             }
         }
-        let again = self.ask(columns, &values, self.limit).await.map_err(|failure| {
+        let refetched = self.fetch(columns, &values, self.limit).await.map_err(|failure| {
             let message = format!("the server's blank nodes cannot be matched between batches, and one batch is too much: {failure}");
             Failure::new(FailureKind::BlankNodes, message)
         })?;
-        replace_blank_node_rows(rows, again.rows);
+        replace_blank_node_rows(rows, refetched.rows);
         Ok(())
     }
 }

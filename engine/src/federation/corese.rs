@@ -1,5 +1,8 @@
-//! Corese's extensions that existing rules use: options in a service's URL, `xt:load`, and the
-//! report of a call.
+//! The extensions of the Corese engine that existing rules use:
+//!
+//! - options in the URL of a `SERVICE`, such as `?mode=report`;
+//! - `xt:load(iri)`, which gives a graph that holds a document;
+//! - the report of a `SERVICE` call, and the functions that read it.
 
 use crate::query::Function;
 use crate::rdf::terms::text_of;
@@ -8,31 +11,37 @@ use oxigraph::model::{Literal, NamedNode, Term};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-/// `xt:load`, and the same function under our own name.
-pub(super) const LOAD: [&str; 2] = ["http://ns.inria.fr/sparql-extension/load", "urn:quadrat:load"];
-const GET: &str = "http://ns.inria.fr/sparql-extension/get";
-const SERVER: &str = "function://fr.inria.corese.core.extension.Reportserver";
-const REPORT: &str = "function://fr.inria.corese.core.extension.Reportreport";
+const XT_LOAD: &str = "http://ns.inria.fr/sparql-extension/load";
+const QD_LOAD: &str = "urn:quadrat:load";
+/// `xt:load`, and the same function in quadrat's namespace.
+pub(super) const LOAD_FUNCTIONS: [&str; 2] = [XT_LOAD, QD_LOAD];
+/// `xt:get(json, key)` gives a string from a JSON object, such as a report.
+const GET_FUNCTION: &str = "http://ns.inria.fr/sparql-extension/get";
+/// Gives the server software that answered the latest call.
+const SERVER_FUNCTION: &str = "function://fr.inria.corese.core.extension.Reportserver";
+/// Gives the report of the latest call.
+const REPORT_FUNCTION: &str = "function://fr.inria.corese.core.extension.Reportreport";
 /// `?mode=report` in a service's URL binds a variable of this name and the service's number.
-pub(super) const REPORT_VARIABLE: &str = "_service_report_";
-const OPTIONS: [&str; 6] = ["mode", "loop", "retry", "limit", "method", "timeout"];
+pub(super) const REPORT_VARIABLE_PREFIX: &str = "_service_report_";
+/// The URL parameters that are meant for Corese, and are not sent to the endpoint.
+const URL_OPTIONS: [&str; 6] = ["mode", "loop", "retry", "limit", "method", "timeout"];
 
-/// Whether `iri` is one of the functions of Corese that are supplied.
+/// Whether `iri` is one of Corese's functions that quadrat implements.
 pub fn is_corese_function(iri: &str) -> bool {
-    [LOAD[0], GET, SERVER, REPORT].contains(&iri)
+    [XT_LOAD, GET_FUNCTION, SERVER_FUNCTION, REPORT_FUNCTION].contains(&iri)
 }
 
-/// Splits a service's URL into the endpoint's and Corese's options. The parameters that `own`,
-/// a catalog's URL, has itself are no options.
-pub(super) fn split_options<'u>(url: &'u str, own: Option<&str>) -> (String, Vec<&'u str>) {
-    let is_option = |pair: &&str| OPTIONS.contains(&pair.split('=').next().unwrap_or_default());
-    if let Some(own) = own
-        && let Some(added) = url.strip_prefix(own)
+/// Splits a service's URL into the endpoint's URL and Corese's options, each as `key=value`. The
+/// parameters of `indexed_url`, the URL of the source that is being indexed, are never options.
+pub(super) fn split_options<'u>(url: &'u str, indexed_url: Option<&str>) -> (String, Vec<&'u str>) {
+    let is_option = |pair: &&str| URL_OPTIONS.contains(&pair.split('=').next().unwrap_or_default());
+    if let Some(indexed_url) = indexed_url
+        && let Some(added) = url.strip_prefix(indexed_url)
         && (added.is_empty() || added.starts_with(['?', '&']))
     {
         let added: Vec<_> = added.split(['?', '&']).skip(1).collect();
         if added.iter().all(is_option) {
-            return (own.into(), added);
+            return (indexed_url.into(), added);
         }
     }
     let Some((path, query)) = url.split_once('?') else {
@@ -47,21 +56,24 @@ pub(super) fn document_graph(iri: &str) -> Term {
     NamedNode::new_unchecked(format!("urn:quadrat:document:{:x}", fingerprint(&[iri]))).into()
 }
 
-/// What is told of a call.
+/// The facts about a `SERVICE` call that a rule can read.
 #[derive(Clone)]
-pub(super) struct Report {
+pub(super) struct ServiceReport {
     pub url: String,
+    /// The server software, if the endpoint names it.
     pub server: Option<String>,
 }
 
-impl Report {
+impl ServiceReport {
+    /// The report as a string of JSON.
     pub fn term(&self) -> Term {
         Literal::from(json!({ "url": self.url, "server": self.server }).to_string()).into()
     }
 }
 
-/// The functions. `report` is that of the latest call.
-pub(super) fn functions(report: Option<&Report>) -> [(NamedNode, Function); 5] {
+/// The implementations of the functions, with `report` as the report of the latest call. `xt:load`
+/// only gives the name of the graph: the document is fetched before the evaluation.
+pub(super) fn functions(report: Option<&ServiceReport>) -> [(NamedNode, Function); 5] {
     let constant = |value: Option<Term>| -> Function { Arc::new(move |_| value.clone()) };
     let get = |terms: &[Term]| {
         let [json, key] = terms else { return None };
@@ -71,11 +83,11 @@ pub(super) fn functions(report: Option<&Report>) -> [(NamedNode, Function); 5] {
     let server = report.and_then(|report| report.server.clone());
     let load: Function = Arc::new(|terms| Some(document_graph(&text_of(terms.first()?))));
     [
-        (LOAD[0], load.clone()),
-        (LOAD[1], load),
-        (GET, Arc::new(get)),
-        (SERVER, constant(server.map(|name| Literal::from(name).into()))),
-        (REPORT, constant(report.map(Report::term))),
+        (XT_LOAD, load.clone()),
+        (QD_LOAD, load),
+        (GET_FUNCTION, Arc::new(get)),
+        (SERVER_FUNCTION, constant(server.map(|name| Literal::from(name).into()))),
+        (REPORT_FUNCTION, constant(report.map(ServiceReport::term))),
     ]
     .map(|(iri, function)| (NamedNode::new_unchecked(iri), function))
 }

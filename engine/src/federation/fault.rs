@@ -1,14 +1,15 @@
-//! What can go wrong with a statement, and who is to blame.
+//! The errors of executing a rule's statement. Each says who is to blame, which decides how the run
+//! reports it.
 
 use crate::query::EvaluationError;
 use crate::source::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Whose fault something is.
+/// The party to blame for a fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Party {
-    /// The endpoint that is being indexed.
+    /// The source that is being indexed.
     Own,
     /// Another service or a document, by its IRI.
     Third(String),
@@ -48,7 +49,7 @@ impl fmt::Display for FaultKind {
     }
 }
 
-/// Something that went wrong while a statement was executed.
+/// An error in the execution of a statement.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
@@ -58,10 +59,12 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// A source's or a document's failure, blamed on `party`.
     pub fn new(party: Party, Failure { kind, message, .. }: Failure) -> Self {
         Self { party, kind: kind.into(), message }
     }
 
+    /// A fault that is blamed on the rule itself.
     pub fn of_rule(kind: FaultKind, message: impl Into<String>) -> Self {
         Self { party: Party::Rule, kind, message: message.into() }
     }
@@ -69,7 +72,7 @@ impl Fault {
 
 impl From<EvaluationError> for Fault {
     fn from(error: EvaluationError) -> Self {
-        let key = match error {
+        let config_key = match error {
             EvaluationError::Query(message) => {
                 return Self::of_rule(FaultKind::BrokenRule, message);
             }
@@ -82,7 +85,7 @@ impl From<EvaluationError> for Fault {
         };
         Self::of_rule(
             FaultKind::Runaway,
-            format!("local evaluation {error} (`{key}`), and wrote nothing"),
+            format!("local evaluation {error} (`{config_key}`), and wrote nothing"),
         )
     }
 }

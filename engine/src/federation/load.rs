@@ -1,29 +1,28 @@
-//! Reads documents for `LOAD` and `xt:load`.
+//! Fetches and parses the RDF documents that a rule asks for, with `LOAD` or with the function
+//! `xt:load`.
 
-use super::Context;
+use super::context::Context;
+use super::document_cache::LoadedDocument;
 use super::fault::{Fault, Party};
 use crate::rdf::Quads;
 use crate::rdf::read::{ReadError, Tolerance};
 use crate::source::{Failure, FailureKind, Fetch, NamedBy};
 use oxigraph::model::GraphName;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use tokio::sync::OnceCell;
 
 /// A larger document is parsed again each time, so that it does not stay in memory.
-const MAX_KEPT_QUADS: usize = 200_000;
+const MAX_CACHED_QUADS: usize = 200_000;
 
-/// As much of a document as could be read, and why it is not all.
-type Reading = (Quads, Option<Failure>);
-
-/// The documents that `LOAD` has read. A main rule loads the same one for every endpoint.
-#[derive(Default)]
-pub struct Loaded(Mutex<HashMap<String, Arc<OnceCell<Reading>>>>);
-
-pub(super) async fn read(iri: &str, named_by: NamedBy, context: &Context) -> Reading {
+/// Fetches and parses the document `iri`, without the cache. After a syntax error, the quads before
+/// it are kept. `named_by` says who chose the IRI, which decides where it may lead.
+pub(super) async fn read_document(
+    iri: &str,
+    named_by: NamedBy,
+    context: &Context,
+) -> LoadedDocument {
     // `$rawEndpointUrl` stands in a rule, but its value comes from the catalog.
-    let is_own = context.own.as_ref().is_some_and(|(own, _)| own.as_str() == iri);
-    let named_by = if is_own { named_by.max(context.own_named_by) } else { named_by };
+    let is_indexed_source =
+        context.own.as_ref().is_some_and(|(indexed, _)| indexed.as_str() == iri);
+    let named_by = if is_indexed_source { named_by.max(context.own_named_by) } else { named_by };
     let caller = context.own.as_ref().and_then(|(_, source)| source.caller_for(iri));
     let fetch = Fetch { caller, timeout: context.timeout, ..Fetch::by(named_by) };
     let content = match context.sources.content(iri, fetch).await {
@@ -49,17 +48,18 @@ pub(super) async fn read(iri: &str, named_by: NamedBy, context: &Context) -> Rea
     (document.quads, failure)
 }
 
-/// The quads that `LOAD <iri> INTO destination` adds.
+/// The quads that `LOAD <iri> INTO destination` adds, and the fault if some or all are missing.
 pub(super) async fn load(
     iri: &str,
     destination: GraphName,
     context: &Context,
 ) -> (Quads, Option<Fault>) {
-    let kept = || context.loaded.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let cell = kept().entry(iri.into()).or_default().clone();
-    let (mut quads, failure) = cell.get_or_init(|| read(iri, NamedBy::User, context)).await.clone();
-    if quads.len() > MAX_KEPT_QUADS || context.own.is_none() {
-        kept().remove(iri);
+    let cell = context.document_cache.cell(iri);
+    let (mut quads, failure) =
+        cell.get_or_init(|| read_document(iri, NamedBy::User, context)).await.clone();
+    // The cache is for rules that run once for each source, so any other rule leaves nothing in it.
+    if quads.len() > MAX_CACHED_QUADS || context.own.is_none() {
+        context.document_cache.remove(iri);
     }
     quads.move_to(destination, false);
     let party = Party::Third(iri.into());

@@ -1,4 +1,5 @@
-//! Answers a whole SPARQL query, as rows or in a standard format.
+//! Evaluates a query of any form over a local store, and gives its answer in memory, as a table, or
+//! serialized in a standard format. `quadrat query`, `serve` and the library use this.
 
 use super::budget::Budget;
 use super::error::EvaluationError;
@@ -15,7 +16,11 @@ use spareval::{QueryResults, QuerySolution, QueryTripleIter};
 use spargebra::Query;
 use std::io::{self, Write};
 
-/// How to write an answer.
+const CONTROL_CHARACTER_IN_XML: &str =
+    "XML cannot hold a control character of this answer; choose another format";
+
+/// The syntax in which an answer is written: a results format for `SELECT` and `ASK`, or an RDF
+/// syntax for `CONSTRUCT` and `DESCRIBE`.
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     Solutions(QueryResultsFormat),
@@ -43,31 +48,34 @@ impl Answer {
     }
 }
 
-fn distinct(triples: QueryTripleIter<'_>) -> impl Iterator<Item = io::Result<Triple>> {
+/// Drops duplicate triples. Only a hash of each is kept in memory.
+fn distinct_triples(triples: QueryTripleIter<'_>) -> impl Iterator<Item = io::Result<Triple>> {
     let mut seen = foldhash::HashSet::default();
     let is_new = move |triple: &Triple| {
         seen.insert(SipHasher13::new().hash(triple.to_string().as_bytes()).as_u128())
     };
-    triples.map(|own| own.map_err(io::Error::other)).filter_ok(is_new)
+    triples.map(|triple| triple.map_err(io::Error::other)).filter_ok(is_new)
 }
 
 impl<D: Dataset> Evaluation<D> {
-    /// `take` gets a check to call with each count so far.
-    fn answer<T>(
+    /// Evaluates `query` with its own dataset and base IRI. `consume` gets the results, and a check
+    /// to call with the number of rows so far, which fails once that is over the budget.
+    fn with_results<T>(
         mut self,
         query: Query,
-        take: impl FnOnce(QueryResults<'_>, &dyn Fn(u64) -> io::Result<()>) -> io::Result<T>,
+        consume: impl FnOnce(QueryResults<'_>, &dyn Fn(u64) -> io::Result<()>) -> io::Result<T>,
     ) -> io::Result<T> {
-        (self.dataset, self.base_iri) = (query.dataset().cloned(), query.base_iri().cloned());
+        self.dataset = query.dataset().cloned();
+        self.base_iri = query.base_iri().cloned();
         let answered = self.execute(query, |results, Budget { rows, .. }| {
-            let allows = |count| {
+            let check_count = |count| {
                 if count > rows as u64 {
                     Err(io::Error::other(EvaluationError::Rows(rows)))
                 } else {
                     Ok(())
                 }
             };
-            Ok(take(results, &allows))
+            Ok(consume(results, &check_count))
         });
         answered.map_err(io::Error::other)?
     }
@@ -79,7 +87,7 @@ impl<D: Dataset> Evaluation<D> {
         format: Format,
         out: &mut dyn Write,
     ) -> io::Result<u64> {
-        self.answer(query, |results, allows| match (results, format) {
+        self.with_results(query, |results, check_count| match (results, format) {
             (QueryResults::Boolean(value), Format::Solutions(format)) => {
                 let out = QueryResultsSerializer::from_format(format)
                     .serialize_boolean_to_writer(out, value)?;
@@ -92,17 +100,21 @@ impl<D: Dataset> Evaluation<D> {
                 let mut count = 0;
                 for solution in solutions {
                     let solution = solution.map_err(io::Error::other)?;
-                    if format == QueryResultsFormat::Xml && solution.iter().any(|(_, term)| is_lost_in_xml(term)) {
-                        return Err(io::Error::other("XML cannot hold a control character of this answer; choose another format"));
+                    if format == QueryResultsFormat::Xml
+                        && solution.iter().any(|(_, term)| is_lost_in_xml(term))
+                    {
+                        return Err(io::Error::other(CONTROL_CHARACTER_IN_XML));
                     }
                     writer.serialize(&solution)?;
                     count += 1;
-                    allows(count)?;
+                    check_count(count)?;
                 }
                 writer.finish().map(|_| count)
             }
             (QueryResults::Graph(triples), Format::Rdf(syntax)) => {
-                let quads = distinct(triples).zip(1..).map(|(triple, count)| Ok(allows(count).and(triple)?.in_graph(GraphName::DefaultGraph)));
+                let quads = distinct_triples(triples).zip(1..).map(|(triple, count)| {
+                    Ok(check_count(count).and(triple)?.in_graph(GraphName::DefaultGraph))
+                });
                 write_quads(quads, syntax, out)
             }
             _ => Err(io::Error::other("that format cannot hold this kind of answer")),
@@ -111,39 +123,43 @@ impl<D: Dataset> Evaluation<D> {
 
     /// The answer to `query`, in memory.
     pub fn collect(self, query: Query) -> io::Result<Answer> {
-        self.answer(query, |results, allows| {
+        self.with_results(query, |results, check_count| {
             Ok(match results {
                 QueryResults::Boolean(value) => Answer::Boolean(value),
                 QueryResults::Solutions(solutions) => Answer::Solutions(
                     solutions
                         .zip(1..)
                         .map(|(solution, count)| {
-                            allows(count).and(solution.map_err(io::Error::other))
+                            check_count(count).and(solution.map_err(io::Error::other))
                         })
                         .try_collect()?,
                 ),
                 QueryResults::Graph(triples) => Answer::Graph(
-                    distinct(triples)
+                    distinct_triples(triples)
                         .zip(1..)
-                        .map(|(triple, count)| allows(count).and(triple))
+                        .map(|(triple, count)| check_count(count).and(triple))
                         .try_collect()?,
                 ),
             })
         })
     }
 
-    /// The first `limit` rows of the answer to `query`, and how many it has.
+    /// The first `limit` rows of the answer to `query`, and the number of all its rows. A boolean
+    /// becomes one row, and a graph becomes a row for each triple.
     pub fn first_rows(self, query: Query, limit: usize) -> io::Result<(Rows, u64)> {
-        self.answer(query, |results, allows| match results {
+        self.with_results(query, |results, check_count| match results {
             QueryResults::Solutions(solutions) => {
-                let (mut rows, mut count) = (Rows::new(solutions.variables().to_vec()), 0);
+                let mut rows = Rows::new(solutions.variables().to_vec());
+                let mut count = 0;
                 for solution in solutions {
                     let solution = solution.map_err(io::Error::other)?;
-                    rows.rows.extend((rows.rows.len() < limit).then(|| {
-                        rows.variables.iter().map(|v| solution.get(v).cloned()).collect()
-                    }));
+                    if rows.rows.len() < limit {
+                        let row =
+                            rows.variables.iter().map(|variable| solution.get(variable).cloned());
+                        rows.rows.push(row.collect());
+                    }
                     count += 1;
-                    allows(count)?;
+                    check_count(count)?;
                 }
                 Ok((rows, count))
             }
@@ -155,20 +171,16 @@ impl<D: Dataset> Evaluation<D> {
                 ))
             }
             QueryResults::Graph(triples) => {
-                let (mut rows, mut count) = (
-                    Rows::new(
-                        ["subject", "predicate", "object"].map(Variable::new_unchecked).into(),
-                    ),
-                    0,
-                );
-                for triple in distinct(triples) {
+                let columns = ["subject", "predicate", "object"].map(Variable::new_unchecked);
+                let mut rows = Rows::new(columns.into());
+                let mut count = 0;
+                for triple in distinct_triples(triples) {
                     let Triple { subject, predicate, object } = triple?;
-                    rows.rows.extend(
-                        (rows.rows.len() < limit)
-                            .then(|| [subject.into(), predicate.into(), object].map(Some).into()),
-                    );
+                    if rows.rows.len() < limit {
+                        rows.rows.push([subject.into(), predicate.into(), object].map(Some).into());
+                    }
                     count += 1;
-                    allows(count)?;
+                    check_count(count)?;
                 }
                 Ok((rows, count))
             }

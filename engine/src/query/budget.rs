@@ -1,14 +1,15 @@
-//! The limits of one evaluation.
+//! The limits on the time, rows and memory of one query's evaluation over a local store.
 
 use std::time::Duration;
 
-/// What one evaluation may use.
+/// The resources that one evaluation may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub time: Duration,
-    /// Solutions that it may give.
+    /// The most solutions or triples in the result.
     pub rows: usize,
-    /// Memory that it may hold. Needs [`MeteredAllocator`](crate::system::MeteredAllocator).
+    /// The most memory held. Only enforced under
+    /// [`MeteredAllocator`](crate::system::MeteredAllocator).
     pub bytes: usize,
 }
 
@@ -19,10 +20,10 @@ impl Default for Budget {
 }
 
 impl Budget {
-    /// For what a user asks directly, and can interrupt.
+    /// No limits, for a query that a user asks directly and can interrupt.
     pub const NONE: Self = Self { time: Duration::MAX, rows: usize::MAX, bytes: usize::MAX };
 
-    /// The budget for a job that is `factor` times the usual size. Memory stays as it is.
+    /// This budget with `factor` times the time and the rows. Memory stays as it is.
     pub fn times(self, factor: usize) -> Self {
         Self {
             time: self.time.saturating_mul(factor.try_into().unwrap_or(u32::MAX)),

@@ -1,27 +1,34 @@
-//! Stops an untrusted query: when its client has gone, or when queries together hold too much memory.
+//! Stops an untrusted query, such as one that was sent to `serve`: when its client has gone, or
+//! when all such queries together hold too much memory.
 
 use super::error::EvaluationError;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
-/// What all evaluations on a cancellation may hold together. Past it, those that hold much are stopped.
-const SHARED_BYTES: isize = 2 << 30;
-const MUCH: isize = 16 << 20;
-static HELD: AtomicIsize = AtomicIsize::new(0);
+/// The memory that all cancellable evaluations may hold together.
+const MAX_TOTAL_BYTES: isize = 2 << 30;
+/// Past that total, an evaluation is stopped if it holds more than this.
+const LARGE_QUERY_BYTES: isize = 16 << 20;
+/// An evaluation updates the total only when its memory has changed by more than this.
+const REPORTED_CHANGE_BYTES: isize = 1 << 20;
+/// The memory that all cancellable evaluations hold.
+static TOTAL_BYTES: AtomicIsize = AtomicIsize::new(0);
 
-/// One end goes with an evaluation, and the other stays with who waits for it.
+/// A cancellation token. One clone goes with an evaluation, and another stays with the task that
+/// waits for it.
 #[derive(Clone, Default)]
-pub struct Cancellation(Arc<Shared>);
+pub struct Cancellation(Arc<CancellationState>);
 
 #[derive(Default)]
-struct Shared {
+struct CancellationState {
     is_cancelled: AtomicBool,
-    held: AtomicIsize,
+    /// This evaluation's share of [`TOTAL_BYTES`].
+    held_bytes: AtomicIsize,
 }
 
-impl Drop for Shared {
+impl Drop for CancellationState {
     fn drop(&mut self) {
-        HELD.fetch_sub(self.held.load(Relaxed), Relaxed);
+        TOTAL_BYTES.fetch_sub(self.held_bytes.load(Relaxed), Relaxed);
     }
 }
 
@@ -35,13 +42,16 @@ impl Cancellation {
         self.0.is_cancelled.load(Relaxed)
     }
 
-    /// Why an evaluation that now has `held` bytes is to stop, if it is.
-    pub(super) fn check(&self, held: isize) -> Option<EvaluationError> {
-        let growth = held - self.0.held.load(Relaxed);
-        if growth.abs() > MUCH / 16 {
-            self.0.held.store(held, Relaxed);
-            if HELD.fetch_add(growth, Relaxed) > SHARED_BYTES && held > MUCH {
-                return Some(EvaluationError::Memory(held as usize));
+    /// Records that the evaluation now holds `held_bytes`, and returns the reason to stop it, if
+    /// there is one.
+    pub(super) fn check(&self, held_bytes: isize) -> Option<EvaluationError> {
+        let growth = held_bytes - self.0.held_bytes.load(Relaxed);
+        if growth.abs() > REPORTED_CHANGE_BYTES {
+            self.0.held_bytes.store(held_bytes, Relaxed);
+            if TOTAL_BYTES.fetch_add(growth, Relaxed) > MAX_TOTAL_BYTES
+                && held_bytes > LARGE_QUERY_BYTES
+            {
+                return Some(EvaluationError::Memory(held_bytes as usize));
             }
         }
         self.is_cancelled().then_some(EvaluationError::Cancelled)

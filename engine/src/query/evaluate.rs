@@ -1,59 +1,62 @@
-//! Evaluates a graph pattern over a store with Oxigraph's evaluator, within a budget.
+//! [`Evaluation`] rewrites and plans a query, and runs Oxigraph's evaluator on it over a local
+//! store, within a budget. Every local query goes through here.
 
 use super::budget::Budget;
+use super::budget_checks::BudgetChecks;
 use super::cancellation::Cancellation;
 use super::dialect::{self, Dialect};
 use super::error::EvaluationError;
-use super::hooks::Hooks;
-use super::lexical_form::Spelling;
+use super::lexical_form::LexicalForms;
 use super::monitor::Monitor;
 use super::plan;
 use super::sorting::Sorting;
-use super::view::View;
+use super::tables::{self, Tables};
+use super::view::DatasetView;
 use crate::rdf::{Rows, is_non_canonical};
 use crate::sparql::algebra::{self, Rewrite};
 use crate::store::{Dataset, Store};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxiri::Iri;
 use oxsdatatypes::DateTime;
-use spareval::{DefaultServiceHandler, QueryEvaluator, QueryResults, QuerySolutionIter};
+use spareval::{QueryEvaluator, QueryResults};
 use spargebra::Query;
 use spargebra::algebra::{Expression, GraphPattern, QueryDataset};
-use spargebra::term::{GroundTerm, NamedNodePattern};
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-/// An evaluation gets its budget once more for each time that a table has this many rows.
+/// An evaluation gets its budget of time and rows once more for every so many rows of its largest
+/// table.
 const ROWS_PER_BUDGET: usize = 250_000;
-const TABLE: &str = "urn:quadrat:table:";
 
-/// A function that queries can call by its IRI.
+/// A custom function that queries can call by its IRI. `None` is an evaluation error.
 pub type Function = Arc<dyn Fn(&[Term]) -> Option<Term> + Send + Sync>;
 
-/// All that a pattern is evaluated against.
+/// A store, and the settings with which queries are evaluated over it.
 #[derive(Clone)]
 pub struct Evaluation<D = Store> {
     pub store: Arc<D>,
     pub dialect: Dialect,
     pub budget: Budget,
-    /// What `NOW()` gives, if not the present.
+    /// The value of `NOW()`. With `None`, it is the time of the evaluation.
     pub now: Option<DateTime>,
+    /// The graphs of `FROM` and `FROM NAMED`.
     pub dataset: Option<QueryDataset>,
     pub base_iri: Option<Iri<String>>,
     pub functions: Vec<(NamedNode, Function)>,
     /// Only the distinct solutions matter, so fewer copies of one may come, in any order.
-    pub is_set: bool,
-    /// For a query that is not to be trusted.
+    pub ignores_duplicates: bool,
+    /// Set for an untrusted query, which then also checks its budget more often.
     pub cancellation: Option<Cancellation>,
     tables: Tables,
+    /// One of the tables has a literal that the evaluator would change to its canonical form.
     has_non_canonical_literal: bool,
 }
 
 impl Evaluation {
     /// Whether `pattern` was made by [`table`](Self::table).
     pub fn is_table(pattern: &GraphPattern) -> bool {
-        matches!(pattern, GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. }
-            if name.as_str().starts_with(TABLE))
+        tables::is_table(pattern)
     }
 }
 
@@ -68,39 +71,18 @@ impl<D: Dataset> Evaluation<D> {
             dataset: None,
             base_iri: None,
             functions: Vec::new(),
-            is_set: false,
+            ignores_duplicates: false,
             cancellation: None,
             tables: Tables::default(),
         }
     }
 
-    /// A pattern whose solutions are `rows`. Unlike `VALUES`, it can hold blank nodes, and it
-    /// is not copied while the query is planned.
+    /// Keeps `rows`, and returns a pattern whose solutions they are in this evaluation. Unlike
+    /// `VALUES`, such a table can hold blank nodes, and is not copied while the query is planned.
     pub fn table(&mut self, rows: Rows) -> GraphPattern {
-        // The planner learns from these sample rows which columns are always bound.
-        let width = rows.variables.len();
-        let iri = Some(GroundTerm::from(NamedNode::new_unchecked(TABLE)));
-        let literal = |column: usize| {
-            let always = rows.rows.iter().all(|row| row[column].is_some());
-            always.then(|| Literal::from(0).into())
-        };
-        let samples = vec![
-            vec![iri; width],
-            vec![Some(Literal::from(0).into()); width],
-            (0..width).map(literal).collect(),
-        ];
-        let pattern = GraphPattern::Service {
-            name: NamedNode::new_unchecked(format!("{TABLE}{}", self.tables.0.len())).into(),
-            inner: Box::new(GraphPattern::Values {
-                variables: rows.variables.clone(),
-                bindings: samples,
-            }),
-            silent: false,
-        };
         self.has_non_canonical_literal = self.has_non_canonical_literal
             || rows.rows.iter().flatten().flatten().any(is_non_canonical);
-        self.tables.0.push(Arc::new(rows));
-        pattern
+        self.tables.add(rows)
     }
 
     /// The solutions of `pattern`, in the columns `variables`.
@@ -114,12 +96,13 @@ impl<D: Dataset> Evaluation<D> {
         Ok(rows)
     }
 
-    /// Hands each solution of `pattern` to `take`, whose time and memory count too.
+    /// Hands each solution of `pattern`, in the columns `variables`, to `consume`, whose time and
+    /// memory count against the budget too.
     pub fn for_each(
         &self,
         pattern: GraphPattern,
         variables: &[Variable],
-        mut take: impl FnMut(&[Option<Term>]),
+        mut consume: impl FnMut(&[Option<Term>]),
     ) -> Result<(), EvaluationError> {
         let pattern = algebra::project(pattern, variables.to_vec());
         let query = Query::Select { dataset: None, pattern, base_iri: self.base_iri.clone() };
@@ -129,21 +112,23 @@ impl<D: Dataset> Evaluation<D> {
                     if count >= budget.rows {
                         return Err(EvaluationError::Rows(budget.rows));
                     }
-                    take(solution?.values());
+                    consume(solution?.values());
                 }
             }
             Ok(())
         })
     }
 
-    /// Hands the results of `query` to `take`. It reads `self.dataset`, and not the query's own.
+    /// Evaluates `query`, and hands its lazy results and the budget to `consume`, which has to
+    /// enforce the limit on rows. The dataset is `self.dataset`, whatever the query says.
     pub(super) fn execute<T>(
         &self,
         mut query: Query,
-        take: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
+        consume: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
     ) -> Result<T, EvaluationError> {
-        let spelling = (self.has_non_canonical_literal || self.store.has_non_canonical_literal())
-            .then(Spelling::default);
+        let lexical_forms = (self.has_non_canonical_literal
+            || self.store.has_non_canonical_literal())
+        .then(LexicalForms::default);
         let (Query::Select { pattern, dataset, .. }
         | Query::Construct { pattern, dataset, .. }
         | Query::Describe { pattern, dataset, .. }
@@ -153,74 +138,83 @@ impl<D: Dataset> Evaluation<D> {
             GraphPattern::Project { inner, variables } => (&mut **inner, variables.clone()),
             other => (other, Vec::new()),
         };
-        *inner = self.prepare(std::mem::take(inner), &variables, spelling.clone());
-        let evaluator = spelling
-            .iter()
-            .fold(self.evaluator(), |plain, spelling| spelling.with_functions(plain));
-        let evaluator = Sorting::of(inner).with_functions(evaluator);
-        let mut hooks = Hooks::default();
-        self.cancellation.iter().for_each(|_| hooks.rewrite(inner));
-        let given = self.tables.0.iter().map(|table| table.rows.len()).max().unwrap_or_default();
-        let budget = self.budget.times(1 + given / ROWS_PER_BUDGET);
-        let watch = Arc::new(Monitor::new(budget, self.cancellation.clone()));
-        let evaluator = hooks.with_functions(evaluator, &watch);
+        *inner = self.rewrite_and_plan(std::mem::take(inner), &variables, lexical_forms.clone());
+        let mut evaluator = self.evaluator();
+        if let Some(lexical_forms) = &lexical_forms {
+            evaluator = lexical_forms.register_functions(evaluator);
+        }
+        let evaluator = Sorting::apply_to(inner).register_functions(evaluator);
+        let mut budget_checks = BudgetChecks::default();
+        if self.cancellation.is_some() {
+            budget_checks.rewrite(inner);
+        }
+        let budget = self.budget.times(1 + self.tables.max_rows() / ROWS_PER_BUDGET);
+        let monitor = Arc::new(Monitor::new(budget, self.cancellation.clone()));
+        let evaluator = budget_checks.register_functions(evaluator, &monitor);
         let evaluate = || {
-            let view =
-                View::new(&*self.store, self.dialect, self.dataset.as_ref(), &watch, spelling);
-            take(evaluator.prepare(&query).execute(&view)?, budget)
+            let view = DatasetView::new(
+                &*self.store,
+                self.dialect,
+                self.dataset.as_ref(),
+                &monitor,
+                lexical_forms,
+            );
+            consume(evaluator.prepare(&query).execute(&view)?, budget)
         };
-        catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|stop| {
-            Err(stop.downcast().map_or(EvaluationError::Panic, |error| *error))
+        catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|payload| {
+            Err(payload.downcast().map_or(EvaluationError::Panic, |error| *error))
         })
     }
 
-    fn prepare(
+    /// Rewrites `pattern` for the dialect and around the evaluator's deviations from the standard,
+    /// and then orders its joins. `variables` are the columns that are read from the result.
+    fn rewrite_and_plan(
         &self,
         mut pattern: GraphPattern,
         variables: &[Variable],
-        spelling: Option<Spelling>,
+        lexical_forms: Option<LexicalForms>,
     ) -> GraphPattern {
-        if let Some(mut spelling) = spelling {
-            spelling.rewrite(&mut pattern);
+        if let Some(mut lexical_forms) = lexical_forms {
+            lexical_forms.rewrite(&mut pattern);
         }
         if let Some(now) = self.now {
             FixedNow(now.into()).rewrite(&mut pattern);
         }
         if self.dialect == Dialect::Corese {
-            let is_known = &|name: &NamedNode| self.functions.iter().any(|(own, _)| own == name);
-            dialect::Corese { is_known, has_base: self.base_iri.is_some() }.rewrite(&mut pattern);
+            let is_known_function =
+                &|name: &NamedNode| self.functions.iter().any(|(defined, _)| defined == name);
+            dialect::CoreseRewrite { is_known_function, has_base: self.base_iri.is_some() }
+                .rewrite(&mut pattern);
         } else {
-            plan::functions::Functions::default().rewrite(&mut pattern);
+            plan::functions::StandardFunctions::default().rewrite(&mut pattern);
         }
-        plan::paths::Alternatives.rewrite(&mut pattern);
-        plan::scopes::PerGraph { graphs: || self.named_graphs(), dialect: self.dialect }
+        plan::paths::UnfoldPaths.rewrite(&mut pattern);
+        plan::per_graph::PerGraph { graphs: || self.named_graphs(), dialect: self.dialect }
             .rewrite(&mut pattern);
-        let rows_of = |pattern: &GraphPattern| match pattern {
-            GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. } => {
-                self.tables.get(name).map_or(0, |table| table.rows.len())
-            }
-            _ => 0,
-        };
-        plan::plan(pattern, &*self.store, &rows_of, self.is_set.then_some(variables))
+        let table_rows = |pattern: &GraphPattern| self.tables.row_count(pattern);
+        plan::plan(pattern, &*self.store, &table_rows, self.ignores_duplicates.then_some(variables))
     }
 
-    /// `None` if one is a blank node.
+    /// The graphs that `GRAPH ?g` visits. `None` if one is named by a blank node.
     fn named_graphs(&self) -> Option<Vec<NamedNode>> {
-        let watch = Monitor::new(Budget::NONE, None);
-        let view = View::new(&*self.store, self.dialect, self.dataset.as_ref(), &watch, None);
-        let graphs = self.store.graphs().filter(|&graph| view.is_listed(graph));
+        let monitor = Monitor::new(Budget::NONE, None);
+        let view =
+            DatasetView::new(&*self.store, self.dialect, self.dataset.as_ref(), &monitor, None);
+        let graphs = self.store.graphs().filter(|&graph| view.is_enumerated(graph));
         graphs.map(|graph| self.store.term(graph).into_owned().try_into().ok()).collect()
     }
 
+    /// An evaluator that has the dialect's functions, the caller's functions and the tables.
     fn evaluator(&self) -> QueryEvaluator {
-        let evaluator = dialect::with_functions(QueryEvaluator::new())
+        let evaluator = dialect::register_functions(QueryEvaluator::new())
             .with_default_service_handler(self.tables.clone());
-        (self.functions.iter().cloned()).fold(evaluator, |evaluator, (name, function)| {
+        self.functions.iter().cloned().fold(evaluator, |evaluator, (name, function)| {
             evaluator.with_custom_function(name, move |terms| function(terms))
         })
     }
 }
 
+/// Replaces each `NOW()` by this literal.
 struct FixedNow(Literal);
 
 impl Rewrite for FixedNow {
@@ -228,34 +222,5 @@ impl Rewrite for FixedNow {
         if let Expression::FunctionCall(spargebra::algebra::Function::Now, _) = expression {
             *expression = self.0.clone().into();
         }
-    }
-}
-
-#[derive(Clone, Default)]
-struct Tables(Vec<Arc<Rows>>);
-
-impl Tables {
-    fn get(&self, name: &NamedNode) -> Option<&Arc<Rows>> {
-        self.0.get(name.as_str().strip_prefix(TABLE)?.parse::<usize>().ok()?)
-    }
-}
-
-impl DefaultServiceHandler for Tables {
-    type Error = EvaluationError;
-
-    fn handle(
-        &self,
-        name: &NamedNode,
-        _: &GraphPattern,
-        _: Option<&Iri<String>>,
-    ) -> Result<QuerySolutionIter<'static>, EvaluationError> {
-        let table = self
-            .get(name)
-            .ok_or_else(|| EvaluationError::Query(format!("SERVICE {name} is not supported here")))?
-            .clone();
-        Ok(QuerySolutionIter::from_tuples(
-            table.variables.clone().into(),
-            (0..table.rows.len()).map(move |i| Ok(table.rows[i].clone())),
-        ))
     }
 }

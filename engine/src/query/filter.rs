@@ -1,4 +1,5 @@
-//! A `FILTER` that is put to one solution at a time.
+//! Evaluates a `FILTER` expression on one solution at a time, without a store. `follow` uses this
+//! to match changed triples.
 
 use super::error::EvaluationError;
 use crate::rdf::terms::with_plain_tag;
@@ -9,19 +10,22 @@ use regex::{Regex, RegexBuilder};
 use spareval::QueryEvaluator;
 use spargebra::algebra::{Expression, Function, GraphPattern};
 
-const REGEX: &str = "urn:quadrat:regex:";
+/// With a number after it, the IRI of the custom function that matches one compiled regex.
+const REGEX_FUNCTION_PREFIX: &str = "urn:quadrat:regex:";
 
+/// A `FILTER` expression that is ready to be tested on many solutions.
 pub struct Filter {
     expression: Expression,
     evaluator: QueryEvaluator,
 }
 
-/// The evaluator would compile each for every solution.
+/// Compiles each `REGEX` with a constant pattern, and replaces it by a custom function. The
+/// evaluator would compile the pattern again for every solution.
 #[derive(Default)]
-struct Regexes(Vec<Result<Regex, String>>);
+struct CompiledRegexes(Vec<Result<Regex, String>>);
 
-fn compile(pattern: &str, flags: &str) -> Result<Regex, String> {
-    if let Some(flag) = flags.chars().find(|&own| !"smixq".contains(own)) {
+fn compile_regex(pattern: &str, flags: &str) -> Result<Regex, String> {
+    if let Some(flag) = flags.chars().find(|&flag| !"smixq".contains(flag)) {
         return Err(format!("REGEX has no flag {flag:?}"));
     }
     let has = |flag| flags.contains(flag);
@@ -40,28 +44,31 @@ fn compile(pattern: &str, flags: &str) -> Result<Regex, String> {
     })
 }
 
-impl Rewrite for Regexes {
+impl Rewrite for CompiledRegexes {
     fn expression(&mut self, expression: &mut Expression) {
         let Expression::FunctionCall(Function::Regex, arguments) = expression else { return };
         self.0.push(match &arguments[1..] {
-            [Expression::Literal(pattern)] => compile(pattern.value(), ""),
+            [Expression::Literal(pattern)] => compile_regex(pattern.value(), ""),
             [Expression::Literal(pattern), Expression::Literal(flags)] => {
-                compile(pattern.value(), flags.value())
+                compile_regex(pattern.value(), flags.value())
             }
             _ => return,
         });
-        *expression = call(&format!("{REGEX}{}", self.0.len() - 1), arguments[..1].to_vec());
+        *expression =
+            call(&format!("{REGEX_FUNCTION_PREFIX}{}", self.0.len() - 1), arguments[..1].to_vec());
     }
 }
 
-/// Lets `STR` and `DATATYPE` see a literal before the evaluator respells it.
-struct AsWritten<'a>(&'a [(&'a Variable, Term)]);
+/// Replaces `STR(?v)` and `DATATYPE(?v)` by their values for one solution, before the evaluator
+/// brings the literal into its canonical form.
+struct InlineLexicalForms<'a>(&'a [(&'a Variable, Term)]);
 
-impl Rewrite for AsWritten<'_> {
+impl Rewrite for InlineLexicalForms<'_> {
     fn expression(&mut self, expression: &mut Expression) {
         if let Expression::FunctionCall(function, arguments) = expression
             && let [Expression::Variable(variable)] = &arguments[..]
-            && let Some((_, Term::Literal(literal))) = self.0.iter().find(|own| own.0 == variable)
+            && let Some((_, Term::Literal(literal))) =
+                self.0.iter().find(|(bound, _)| *bound == variable)
         {
             match function {
                 Function::Str => *expression = Literal::from(literal.value()).into(),
@@ -73,14 +80,16 @@ impl Rewrite for AsWritten<'_> {
 }
 
 impl Filter {
+    /// Fails if a constant regular expression or its flags are not supported.
     pub fn new(expression: &Expression) -> Result<Self, EvaluationError> {
-        let (mut expression, mut regexes, mut evaluator) =
-            (expression.clone(), Regexes::default(), QueryEvaluator::new());
+        let mut expression = expression.clone();
+        let mut regexes = CompiledRegexes::default();
+        let mut evaluator = QueryEvaluator::new();
         regexes.rewrite_expression(&mut expression);
         for (number, regex) in regexes.0.into_iter().enumerate() {
             let regex = regex.map_err(EvaluationError::Query)?;
             evaluator = evaluator.with_custom_function(
-                NamedNode::new_unchecked(format!("{REGEX}{number}")),
+                NamedNode::new_unchecked(format!("{REGEX_FUNCTION_PREFIX}{number}")),
                 move |terms| match terms {
                     [Term::Literal(text)]
                         if text.language().is_some() || text.datatype() == xsd::STRING =>
@@ -94,9 +103,10 @@ impl Filter {
         Ok(Self { expression, evaluator })
     }
 
+    /// Whether the expression is true for the solution `values`. An error counts as false.
     pub fn passes(&self, values: &[(&Variable, Term)]) -> bool {
         let mut expression = self.expression.clone();
-        AsWritten(values).rewrite_expression(&mut expression);
+        InlineLexicalForms(values).rewrite_expression(&mut expression);
         // The evaluator takes the optimiser's expressions, which only a pattern can be turned into.
         let bind = GraphPattern::Extend {
             inner: Box::default(),

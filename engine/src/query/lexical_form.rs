@@ -1,7 +1,8 @@
-//! Makes `STR(?v)` and `DATATYPE(?v)` see a literal as it is written.
+//! Makes `STR(?v)` and `DATATYPE(?v)` see a literal's lexical form and datatype as they are stored.
 //!
-//! The evaluator turns `"01"^^xsd:int` into the number 1 before any function gets it. But it asks
-//! the view for a variable's value just before the call, so the view can pass the literal on.
+//! Oxigraph's evaluator turns `"01"^^xsd:int` into the integer 1 before any function gets it. But
+//! it asks the dataset for a variable's value just before the call. So the dataset records that
+//! literal here, and custom functions that replace `STR` and `DATATYPE` read it back.
 
 use crate::rdf::as_typed_literal;
 use crate::sparql::algebra::{Rewrite, call};
@@ -10,46 +11,50 @@ use spareval::QueryEvaluator;
 use spargebra::algebra::{Expression, Function};
 use std::sync::{Arc, Mutex};
 
+/// The IRIs of the custom functions that replace `STR` and `DATATYPE`.
 pub(super) const STR: &str = "urn:quadrat:spelling:str";
 pub(super) const DATATYPE: &str = "urn:quadrat:spelling:datatype";
 
-/// The typed literal that an expression has just read, if it was one.
+/// Holds the term that an expression has just read, if it was a typed literal. As a [`Rewrite`], it
+/// makes `STR(?v)` and `DATATYPE(?v)` try that literal first.
 #[derive(Clone, Default)]
-pub(super) struct Spelling(Arc<Mutex<Option<Literal>>>);
+pub(super) struct LexicalForms(Arc<Mutex<Option<Literal>>>);
 
-impl Spelling {
-    pub fn note(&self, term: &Term) {
+impl LexicalForms {
+    /// Records `term` as the value that an expression is about to use.
+    pub fn record(&self, term: &Term) {
         if let Ok(mut last) = self.0.lock() {
             *last = as_typed_literal(term).cloned();
         }
     }
 
-    pub fn with_functions(&self, evaluator: QueryEvaluator) -> QueryEvaluator {
-        let of_last = |part: fn(Literal) -> Term| {
+    /// Adds the two custom functions. They give no value unless a typed literal was just recorded.
+    pub fn register_functions(&self, evaluator: QueryEvaluator) -> QueryEvaluator {
+        let of_last_literal = |part: fn(Literal) -> Term| {
             let last = self.0.clone();
             move |_: &[Term]| last.lock().ok()?.take().map(part)
         };
         evaluator
             .with_custom_function(
                 NamedNode::new_unchecked(STR),
-                of_last(|literal| Literal::from(literal.value()).into()),
+                of_last_literal(|literal| Literal::from(literal.value()).into()),
             )
             .with_custom_function(
                 NamedNode::new_unchecked(DATATYPE),
-                of_last(|literal| literal.datatype().into()),
+                of_last_literal(|literal| literal.datatype().into()),
             )
     }
 }
 
-impl Rewrite for Spelling {
+impl Rewrite for LexicalForms {
     fn expression(&mut self, expression: &mut Expression) {
         if let Expression::FunctionCall(function @ (Function::Str | Function::Datatype), arguments) =
             expression
             && let [Expression::Variable(_)] = arguments[..]
         {
-            let as_written =
+            let from_stored_literal =
                 call(if *function == Function::Str { STR } else { DATATYPE }, arguments.clone());
-            *expression = Expression::Coalesce(vec![as_written, expression.clone()]);
+            *expression = Expression::Coalesce(vec![from_stored_literal, expression.clone()]);
         }
     }
 }

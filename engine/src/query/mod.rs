@@ -1,17 +1,22 @@
-//! Plans and evaluates SPARQL queries over a store, within a budget of time, rows and memory.
+//! Plans and evaluates SPARQL queries over a local store, within a budget of time, rows and memory.
+//!
+//! [`Evaluation`] is the entry point. It rewrites and plans a query, and hands it to Oxigraph's
+//! evaluator, `spareval`. Nothing here uses the network.
 
 mod answer;
 mod budget;
+mod budget_checks;
 mod cancellation;
 mod dialect;
 mod error;
 mod evaluate;
 mod filter;
-mod hooks;
+
 mod lexical_form;
 mod monitor;
 mod plan;
 mod sorting;
+mod tables;
 mod view;
 
 pub use answer::{Answer, Format};

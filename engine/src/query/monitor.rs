@@ -1,4 +1,5 @@
-//! The watch on one evaluation's time and memory.
+//! Measures the time and the memory of one query's evaluation, and stops it when it is over its
+//! budget or is cancelled.
 
 use super::budget::Budget;
 use super::cancellation::Cancellation;
@@ -8,24 +9,30 @@ use cpu_time::ThreadTime;
 use std::sync::atomic::{AtomicIsize, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Steps between two looks at the clock.
-const STRIDE: u32 = 64;
-/// It is also looked at after a step that takes or frees this much memory.
-const LARGE_STEP: usize = 1 << 20;
+/// The budget is checked once in this many steps.
+const STEPS_PER_CHECK: u32 = 64;
+/// The budget is also checked when memory has changed by this much, since one step can double a
+/// string.
+const LARGE_CHANGE_BYTES: usize = 1 << 20;
 
-/// It is used by the thread that made it.
+/// Enforces one evaluation's budget. It must be used on the thread that made it, because it reads
+/// that thread's CPU time and allocations.
 pub(super) struct Monitor {
     pub budget: Budget,
     cancellation: Option<Cancellation>,
     started: Instant,
     cpu_started: Duration,
+    /// The bytes that the thread held before the evaluation.
     held_at_start: isize,
-    held: AtomicIsize,
+    /// The bytes that the evaluation held at the last check.
+    held_at_last_check: AtomicIsize,
     steps: AtomicU32,
 }
 
-/// It unwinds, because the evaluator does not stop at an error: its joins, sorts and groups
-/// collect errors and carry on, and `EXISTS` takes one for a match.
+/// Ends the evaluation with `error`, by unwinding to the `catch_unwind` around it.
+///
+/// Returning the error would not stop Oxigraph's evaluator: its joins, sorts and groups collect
+/// errors and carry on, and `EXISTS` takes one for a match.
 pub(super) fn stop(error: EvaluationError) -> ! {
     std::panic::resume_unwind(Box::new(error))
 }
@@ -38,28 +45,30 @@ impl Monitor {
             started: Instant::now(),
             cpu_started: ThreadTime::now().as_duration(),
             held_at_start: held_by_this_thread(),
-            held: 0.into(),
+            held_at_last_check: 0.into(),
             steps: 0.into(),
         }
     }
 
-    /// A client waits by the clock. Otherwise only work counts, so that the result is the same on
-    /// a busy machine, and after a suspension.
+    /// A cancellable evaluation has a waiting client, so wall-clock time counts. For any other only
+    /// CPU time counts, so that the result is the same on a busy machine, and after a suspension.
     fn is_out_of_time(&self) -> bool {
-        let worked = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
+        let cpu_time = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
         self.started.elapsed() > self.budget.time
-            && (self.cancellation.is_some() || worked() > self.budget.time)
+            && (self.cancellation.is_some() || cpu_time() > self.budget.time)
     }
 
-    /// Ends the evaluation if it is over its budget. One step can double a string.
+    /// Counts one step of work. Now and then it checks the budget and the cancellation, and unwinds
+    /// if the evaluation has to stop.
     pub fn step(&self) {
-        let (steps, before) = (self.steps.load(Relaxed).wrapping_add(1), self.held.load(Relaxed));
+        let steps = self.steps.load(Relaxed).wrapping_add(1);
+        let before = self.held_at_last_check.load(Relaxed);
         let held = held_by_this_thread().wrapping_sub(self.held_at_start);
         self.steps.store(steps, Relaxed);
-        if !steps.is_multiple_of(STRIDE) && held.abs_diff(before) < LARGE_STEP {
+        if !steps.is_multiple_of(STEPS_PER_CHECK) && held.abs_diff(before) < LARGE_CHANGE_BYTES {
             return;
         }
-        self.held.store(held, Relaxed);
+        self.held_at_last_check.store(held, Relaxed);
         if self.is_out_of_time() {
             stop(EvaluationError::Time(self.budget.time));
         } else if usize::try_from(held).is_ok_and(|held| held > self.budget.bytes) {

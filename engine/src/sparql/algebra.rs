@@ -1,4 +1,5 @@
-//! Walking and questioning spargebra's algebra.
+//! Helpers for spargebra's algebra: walking and rewriting it, asking which variables a pattern
+//! binds, and building patterns.
 
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::Query;
@@ -7,11 +8,11 @@ use spargebra::algebra::{
 };
 use spargebra::term::NamedNodePattern;
 
-/// Writes the functions that list a node's parts, once for shared and once for unique borrows.
+/// Defines the functions that list a node's parts, once for shared and once for mutable borrows.
 macro_rules! parts {
     ($children:ident, $expressions:ident, $operands:ident, $iter:ident $(, $mut:tt)?) => {
         /// The patterns directly under `pattern`, not counting those of `EXISTS`.
-        /// A `SERVICE` has none: its body is another server's business.
+        /// A `SERVICE` has none, because another server evaluates its body.
         pub fn $children(pattern: &$($mut)? GraphPattern) -> Vec<&$($mut)? GraphPattern> {
             use GraphPattern::*;
             match pattern {
@@ -71,7 +72,7 @@ macro_rules! parts {
 parts!(children, expressions, operands, iter);
 parts!(children_mut, expressions_mut, operands_mut, iter_mut, mut);
 
-/// A node of a query.
+/// A node of the algebra tree, so that one walk can visit patterns and expressions.
 #[derive(Clone, Copy)]
 pub enum Node<'a> {
     Pattern(&'a GraphPattern),
@@ -79,22 +80,23 @@ pub enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// Whether this node or one under it, `EXISTS` included, passes `test`.
+    /// Whether this node or a descendant passes `test`. The walk enters `EXISTS`, but not
+    /// `SERVICE`.
     pub fn any(self, test: &mut impl FnMut(Node<'a>) -> bool) -> bool {
         test(self)
             || match self {
                 Self::Pattern(pattern) => {
-                    (children(pattern).into_iter()).any(|p| Self::Pattern(p).any(test))
-                        || (expressions(pattern).into_iter()).any(|e| Self::Expression(e).any(test))
+                    (children(pattern).into_iter()).any(|child| Self::Pattern(child).any(test))
+                        || (expressions(pattern).into_iter())
+                            .any(|expression| Self::Expression(expression).any(test))
                 }
                 Self::Expression(Expression::Exists(pattern)) => Self::Pattern(pattern).any(test),
-                Self::Expression(expression) => {
-                    (operands(expression).into_iter()).any(|e| Self::Expression(e).any(test))
-                }
+                Self::Expression(expression) => (operands(expression).into_iter())
+                    .any(|expression| Self::Expression(expression).any(test)),
             }
     }
 
-    /// Visits this node and all under it.
+    /// Visits this node and then its descendants.
     pub fn each(self, mut visit: impl FnMut(Node<'a>)) {
         self.any(&mut |node| {
             visit(node);
@@ -102,7 +104,7 @@ impl<'a> Node<'a> {
         });
     }
 
-    /// Whether two evaluations may differ.
+    /// Whether two evaluations may differ, because of `RAND`, `UUID`, `STRUUID` or `BNODE`.
     pub fn is_volatile(self) -> bool {
         use Function::{BNode, Rand, StrUuid, Uuid};
         self.any(&mut |node| {
@@ -115,35 +117,41 @@ impl<'a> Node<'a> {
 
     /// Every variable that is mentioned, in scope or not, with repeats.
     pub fn mentions(self) -> Vec<&'a Variable> {
-        let mut found = Vec::new();
+        let mut mentioned = Vec::new();
         self.each(|node| match node {
-            Node::Expression(Expression::Variable(v) | Expression::Bound(v)) => found.push(v),
-            Node::Pattern(GraphPattern::Extend { variable, .. }) => found.push(variable),
+            Node::Expression(Expression::Variable(variable) | Expression::Bound(variable)) => {
+                mentioned.push(variable)
+            }
+            Node::Pattern(GraphPattern::Extend { variable, .. }) => mentioned.push(variable),
             Node::Pattern(
                 GraphPattern::Project { variables, .. } | GraphPattern::Group { variables, .. },
-            ) => found.extend(variables),
+            ) => mentioned.extend(variables),
             Node::Pattern(pattern) => {
                 if let GraphPattern::Graph { name, .. } | GraphPattern::Service { name, .. } =
                     pattern
-                    && let NamedNodePattern::Variable(v) = name
+                    && let NamedNodePattern::Variable(variable) = name
                 {
-                    found.push(v);
+                    mentioned.push(variable);
                 }
                 if children(pattern).is_empty() {
-                    pattern.on_in_scope_variable(|v| found.push(v));
+                    pattern.on_in_scope_variable(|variable| mentioned.push(variable));
                 }
             }
             Node::Expression(_) => {}
         });
-        found
+        mentioned
     }
 }
 
-/// Changes a query in place, from the leaves up, `EXISTS` included.
+/// Changes a query in place, from the leaves up, `EXISTS` included. Implement `pattern` or
+/// `expression`, and call `rewrite`.
 pub trait Rewrite {
+    /// Changes one pattern, whose parts have been rewritten.
     fn pattern(&mut self, _: &mut GraphPattern) {}
+    /// Changes one expression, whose operands have been rewritten.
     fn expression(&mut self, _: &mut Expression) {}
 
+    /// Rewrites `pattern` and all its descendants.
     fn rewrite(&mut self, pattern: &mut GraphPattern) {
         for child in children_mut(pattern) {
             self.rewrite(child);
@@ -154,6 +162,7 @@ pub trait Rewrite {
         self.pattern(pattern);
     }
 
+    /// Rewrites `expression` and all its descendants.
     fn rewrite_expression(&mut self, expression: &mut Expression) {
         if let Expression::Exists(pattern) = expression {
             self.rewrite(pattern);
@@ -167,40 +176,43 @@ pub trait Rewrite {
 
 /// The variables that a solution of `pattern` may bind, each once.
 pub fn in_scope(pattern: &GraphPattern) -> Vec<Variable> {
-    let mut found = Vec::new();
-    pattern.on_in_scope_variable(|v| {
-        if !found.contains(v) {
-            found.push(v.clone());
+    let mut variables = Vec::new();
+    pattern.on_in_scope_variable(|variable| {
+        if !variables.contains(variable) {
+            variables.push(variable.clone());
         }
     });
-    found
+    variables
 }
 
-/// The variables that every solution of `pattern` binds.
+/// Variables that every solution of `pattern` binds, perhaps with repeats. The variable of a `BIND`
+/// is never among them, since its expression may fail.
 pub fn certain(pattern: &GraphPattern) -> Vec<Variable> {
     use GraphPattern::*;
-    let within = |pattern, allowed: &[Variable]| {
-        let mut found = certain(pattern);
-        found.retain(|v| allowed.contains(v));
-        found
+    let bound_among = |pattern, allowed: &[Variable]| {
+        let mut bound = certain(pattern);
+        bound.retain(|variable| allowed.contains(variable));
+        bound
     };
     match pattern {
         Bgp { .. } | Path { .. } => in_scope(pattern),
         Join { left, right } | Lateral { left, right } => [certain(left), certain(right)].concat(),
-        Union { left, right } => within(left, &certain(right)),
+        Union { left, right } => bound_among(left, &certain(right)),
         LeftJoin { left, .. } | Minus { left, .. } => certain(left),
         Graph { name, inner } => {
-            let mut found = certain(inner);
+            let mut bound = certain(inner);
             if let NamedNodePattern::Variable(name) = name {
-                found.push(name.clone());
+                bound.push(name.clone());
             }
-            found
+            bound
         }
         Values { variables, bindings } => (variables.iter().enumerate())
             .filter(|(i, _)| bindings.iter().all(|row| row[*i].is_some()))
-            .map(|(_, v)| v.clone())
+            .map(|(_, variable)| variable.clone())
             .collect(),
-        Project { inner, variables } | Group { inner, variables, .. } => within(inner, variables),
+        Project { inner, variables } | Group { inner, variables, .. } => {
+            bound_among(inner, variables)
+        }
         Service { silent: true, .. } => Vec::new(),
         Filter { inner, .. }
         | Extend { inner, .. }
@@ -225,6 +237,7 @@ pub fn is_unit(pattern: &GraphPattern) -> bool {
     matches!(pattern, GraphPattern::Bgp { patterns } if patterns.is_empty())
 }
 
+/// The join of two patterns. A side that is `{}` is dropped.
 pub fn join(left: GraphPattern, right: GraphPattern) -> GraphPattern {
     match (is_unit(&left), is_unit(&right)) {
         (true, _) => right,
@@ -241,6 +254,7 @@ pub fn project(inner: GraphPattern, variables: Vec<Variable>) -> GraphPattern {
     GraphPattern::Project { inner: Box::new(inner), variables }
 }
 
+/// `SELECT DISTINCT variables { inner }`.
 pub fn distinct(inner: GraphPattern, variables: Vec<Variable>) -> GraphPattern {
     GraphPattern::Distinct { inner: Box::new(project(inner, variables)) }
 }
@@ -249,10 +263,12 @@ pub fn limit(inner: GraphPattern, length: usize) -> GraphPattern {
     GraphPattern::Slice { inner: Box::new(inner), start: 0, length: Some(length) }
 }
 
+/// A call of the custom function whose IRI is `function`.
 pub fn call(function: &str, arguments: Vec<Expression>) -> Expression {
     Expression::FunctionCall(Function::Custom(NamedNode::new_unchecked(function)), arguments)
 }
 
+/// The `WHERE` pattern of `query`, with its solution modifiers.
 pub fn pattern_of(query: &Query) -> &GraphPattern {
     let (Query::Select { pattern, .. }
     | Query::Construct { pattern, .. }
@@ -261,6 +277,7 @@ pub fn pattern_of(query: &Query) -> &GraphPattern {
     pattern
 }
 
+/// Whether the answer to `query` is a graph.
 pub fn gives_triples(query: &Query) -> bool {
     matches!(query, Query::Construct { .. } | Query::Describe { .. })
 }

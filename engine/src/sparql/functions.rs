@@ -1,48 +1,55 @@
-//! Functions that a rule defines after its query, as in Corese's LDScript:
-//! `function ex:f(?x) { expression }`. Each call is replaced by the expression.
+//! Inlines the functions that a rule defines after its query: `function ex:f(?x) { expression }`.
+//!
+//! The syntax comes from LDScript, the scripting language of the Corese engine. When the rule is
+//! parsed, each call is replaced by the function's expression. The rest of LDScript is rejected.
 
 use super::algebra::{Node, Rewrite, in_scope};
 use super::error::SyntaxError;
-use super::lexer::{Kind, Tokens};
-use super::parse::prologue;
+use super::form::{Form, Operation};
+use super::lexer::{TokenKind, Tokens};
+use super::prologue::prologue_for;
 use super::service::ServiceBody;
-use super::{Form, Operation};
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::{Query, SparqlParser};
 
 /// LDScript's statements, none of which is an expression.
-const STATEMENTS: [&str; 9] =
+const LDSCRIPT_STATEMENTS: [&str; 9] =
     ["let", "for", "set", "lambda", "funcall", "apply", "map", "maplist", "query"];
-/// Calls in one query, counting those within functions. Only recursion gets this far.
+/// The most calls in one query, counting those within functions. Only recursion gets this far.
 const MAX_CALLS: usize = 2000;
+/// How deep functions may call functions.
 const MAX_NESTING: usize = 32;
 
-struct Definition {
+/// One `function name(parameters) { body }`.
+struct FunctionDefinition {
     name: NamedNode,
     parameters: Vec<Variable>,
     body: Expression,
+    /// Where the definition starts in the rule's text, in bytes.
     offset: usize,
 }
 
+/// All the functions that one rule defines.
 #[derive(Default)]
-pub(super) struct Definitions(Vec<Definition>);
+pub(super) struct FunctionDefinitions(Vec<FunctionDefinition>);
 
-fn unsupported(what: &str, offset: usize) -> SyntaxError {
+/// The error for a `feature` of LDScript that is used at the byte `offset`.
+fn unsupported(feature: &str, offset: usize) -> SyntaxError {
     SyntaxError {
         remedy: Some(
             "of LDScript, only `function ex:f(?x) { expression }` after the query is supported"
                 .into(),
         ),
-        ..SyntaxError::new(format!("{what} is not supported"), offset)
+        ..SyntaxError::new(format!("{feature} is not supported"), offset)
     }
 }
 
-impl Definitions {
-    /// The definitions, and where the query before them ends.
+impl FunctionDefinitions {
+    /// Reads the definitions. Also returns the byte offset at which the query before them ends.
     pub fn parse(tokens: &Tokens<'_>) -> Result<(Self, usize), SyntaxError> {
-        if let Some(i) =
-            (0..tokens.len()).find(|&i| tokens.is_any(i, &STATEMENTS) && tokens.is(i + 1, "("))
+        if let Some(i) = (0..tokens.len())
+            .find(|&i| tokens.is_any(i, &LDSCRIPT_STATEMENTS) && tokens.is(i + 1, "("))
         {
             return Err(unsupported(
                 &format!("LDScript's `{}`", tokens.text(i)),
@@ -50,91 +57,106 @@ impl Definitions {
             ));
         }
         let is_annotation = |i: usize| {
-            tokens.text(i).starts_with('@') && (i == 0 || tokens.kind(i - 1) != Kind::String)
+            tokens.text(i).starts_with('@') && (i == 0 || tokens.kind(i - 1) != TokenKind::String)
         };
-        let Some(first) = tokens.level(0).find(|&i| tokens.is(i, "function") || is_annotation(i))
+        let Some(first) =
+            tokens.siblings(0).find(|&i| tokens.is(i, "function") || is_annotation(i))
         else {
             return Ok((Self::default(), tokens.text.len()));
         };
-        let (mut definitions, mut i) = (Self::default(), first);
+        let mut definitions = Self::default();
+        let mut i = first;
         while i < tokens.len() {
             i += usize::from(tokens.is(i, "@public"));
-            let (offset, open) = (tokens.span(i).start, tokens.end(i + 2) + 1);
-            if !(tokens.is(i, "function") && tokens.is(i + 2, "(") && tokens.is(open, "{")) {
+            let offset = tokens.span(i).start;
+            let body_brace = tokens.closing(i + 2) + 1;
+            if !(tokens.is(i, "function") && tokens.is(i + 2, "(") && tokens.is(body_brace, "{")) {
                 return Err(unsupported(&format!("LDScript's `{}`", tokens.text(i)), offset));
             }
-            let definition = Definition::parse(tokens, i, open);
+            let definition = FunctionDefinition::parse(tokens, i, body_brace);
             definitions.0.push(
                 definition
                     .ok_or_else(|| unsupported("a function that is not one expression", offset))?,
             );
-            i = tokens.end(open) + 1;
+            i = tokens.closing(body_brace) + 1;
         }
         Ok((definitions, tokens.span(first).start))
     }
 
+    /// Replaces each call in `form` by the function's body. A call in one of `services` is an
+    /// error, since those are sent as text.
     pub fn inline(&self, form: &mut Form, services: &[ServiceBody]) -> Result<(), SyntaxError> {
         let Some(first) = self.0.first() else {
             return Ok(());
         };
-        if let Some(sent) = self.0.iter().find(|d| services.iter().any(|body| body.calls(&d.name)))
+        if let Some(called_remotely) = self
+            .0
+            .iter()
+            .find(|definition| services.iter().any(|body| body.calls(&definition.name)))
         {
-            return Err(unsupported("calling a rule's own function inside `SERVICE`", sent.offset));
+            return Err(unsupported(
+                "calling a rule's own function inside `SERVICE`",
+                called_remotely.offset,
+            ));
         }
         let mut inliner = Inliner { definitions: &self.0, calls: 0, nesting: 0, error: None };
         match form {
-            Form::Ask(solutions) | Form::Select(solutions) => {
-                inliner.rewrite(&mut solutions.pattern)
+            Form::Ask(where_clause) | Form::Select(where_clause) => {
+                inliner.rewrite(&mut where_clause.pattern)
             }
             Form::Update { operations, .. } => {
                 for operation in operations {
-                    if let Operation::Modify { solutions, .. } = operation {
-                        inliner.rewrite(&mut solutions.pattern);
+                    if let Operation::Modify { where_clause, .. } = operation {
+                        inliner.rewrite(&mut where_clause.pattern);
                     }
                 }
             }
         }
-        inliner.error.map_or(Ok(()), |what| Err(unsupported(what, first.offset)))
+        inliner.error.map_or(Ok(()), |feature| Err(unsupported(feature, first.offset)))
     }
 }
 
-impl Definition {
-    fn parse(tokens: &Tokens<'_>, keyword: usize, open: usize) -> Option<Self> {
-        let prologue = prologue(tokens, keyword, tokens.end(open));
-        let expression = |text: &str| {
+impl FunctionDefinition {
+    /// Reads the definition that starts at the token `keyword`. `None` unless its name is an IRI
+    /// and its body is one expression, with or without `return(...)`.
+    fn parse(tokens: &Tokens<'_>, keyword: usize, body_brace: usize) -> Option<Self> {
+        let prologue = prologue_for(tokens, keyword, tokens.closing(body_brace));
+        let parse_expression = |text: &str| {
             let query =
                 SparqlParser::new().parse_query(&format!("{prologue}ASK {{ FILTER({text}\n) }}"));
             let Query::Ask { pattern, .. } = query.ok()? else { return None };
-            let mut found = None;
+            let mut outermost = None;
             Node::Pattern(&pattern).each(|node| {
                 if let Node::Expression(expression) = node {
-                    found.get_or_insert_with(|| expression.clone());
+                    outermost.get_or_insert_with(|| expression.clone());
                 }
             });
-            found
+            outermost
         };
-        let Expression::NamedNode(name) = expression(tokens.text(keyword + 1))? else {
+        let Expression::NamedNode(name) = parse_expression(tokens.text(keyword + 1))? else {
             return None;
         };
-        let is_return =
-            tokens.is(open + 1, "return") && tokens.end(open + 2) + 1 == tokens.end(open);
-        let body = tokens.inside(if is_return { open + 2 } else { open });
+        let is_return = tokens.is(body_brace + 1, "return")
+            && tokens.closing(body_brace + 2) + 1 == tokens.closing(body_brace);
+        let body = tokens.inside(if is_return { body_brace + 2 } else { body_brace });
         Some(Self {
             name,
-            parameters: (keyword + 2..open)
+            parameters: (keyword + 2..body_brace)
                 .filter_map(|i| tokens.variable(i))
                 .map(Variable::new_unchecked)
                 .collect(),
-            body: expression(&tokens.text[body])?,
+            body: parse_expression(&tokens.text[body])?,
             offset: tokens.span(keyword).start,
         })
     }
 }
 
+/// Replaces each call of a defined function by the function's body.
 struct Inliner<'a> {
-    definitions: &'a [Definition],
+    definitions: &'a [FunctionDefinition],
     calls: usize,
     nesting: usize,
+    /// The unsupported feature that stopped the inlining.
     error: Option<&'static str>,
 }
 
@@ -143,13 +165,13 @@ impl Rewrite for Inliner<'_> {
         let Expression::FunctionCall(Function::Custom(name), arguments) = expression else {
             return;
         };
-        let mut named =
+        let mut overloads =
             self.definitions.iter().filter(|definition| definition.name == *name).peekable();
-        if named.peek().is_none() || self.error.is_some() {
+        if overloads.peek().is_none() || self.error.is_some() {
             return;
         }
         let Some(definition) =
-            named.find(|definition| definition.parameters.len() == arguments.len())
+            overloads.find(|definition| definition.parameters.len() == arguments.len())
         else {
             self.error = Some("a call with another number of arguments than the function has");
             return;
@@ -167,25 +189,30 @@ impl Rewrite for Inliner<'_> {
         self.nesting += 1;
         self.rewrite_expression(&mut body);
         self.nesting -= 1;
-        let mut substitution =
-            Arguments { parameters: &definition.parameters, arguments, in_pattern: false };
+        let mut substitution = ArgumentSubstitution {
+            parameters: &definition.parameters,
+            arguments,
+            met_exists_pattern: false,
+        };
         substitution.rewrite_expression(&mut body);
-        if substitution.in_pattern {
+        if substitution.met_exists_pattern {
             self.error = Some("a function with a pattern inside `EXISTS`");
         }
         *expression = body;
     }
 }
 
-struct Arguments<'a> {
+/// Replaces the parameters in a function's body by the arguments of one call.
+struct ArgumentSubstitution<'a> {
     parameters: &'a [Variable],
     arguments: &'a [Expression],
-    in_pattern: bool,
+    /// The body has an `EXISTS` pattern with variables, which cannot be replaced by expressions.
+    met_exists_pattern: bool,
 }
 
-impl Rewrite for Arguments<'_> {
+impl Rewrite for ArgumentSubstitution<'_> {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
-        self.in_pattern |= !in_scope(pattern).is_empty();
+        self.met_exists_pattern |= !in_scope(pattern).is_empty();
     }
 
     fn expression(&mut self, expression: &mut Expression) {

@@ -1,8 +1,9 @@
-//! Where a source keeps its data, which decides what the built-in macros expand to.
+//! Describes in which graphs a source (an endpoint or a dump) keeps its data. The layout decides
+//! which SPARQL is sent for the built-in macros `$match`, `$isData` and `$once`.
 
 use oxigraph::model::NamedNode;
 
-/// Where a pattern has to look to see all of a source's data.
+/// The graphs that a pattern has to read to see all of a source's data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Graphs {
     #[default]
@@ -11,13 +12,14 @@ pub enum Graphs {
     Both,
 }
 
+/// How a source spreads its data over graphs.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
     pub graphs: Graphs,
-    /// A pattern that looks there may match a triple more than once.
+    /// A pattern that reads `graphs` may match one triple more than once.
     pub repeats: bool,
-    /// `None` if it refuses to be asked about them.
+    /// `None` if the source refuses queries about named graphs.
     pub has_named_graphs: Option<bool>,
-    /// Those of its graphs that are no part of the data.
+    /// The graphs that hold the server's settings or the like, and are no part of the data.
     pub system_graphs: Vec<NamedNode>,
 }

@@ -1,12 +1,16 @@
-//! Just enough of SPARQL's tokens to find the parts of a query in its text.
+//! A rough SPARQL lexer, with which the parts of a query are found and edited in its text.
+//!
+//! The lexer never fails, and checks no grammar. Tokens are addressed by their indexes, and an
+//! index past the end acts as an empty token, so callers can look ahead without a check.
 
 use logos::Logos;
 use std::ops::Range;
 
+/// The lexical class of a token.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n]+")]
 #[logos(skip(r"#[^\r\n]*", allow_greedy = true))]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     #[regex(r#"<[^<>"{}|^`\x00-\x20]*>"#)]
     Iri,
     #[regex(r#""([^"\\\r\n]|\\.)*""#)]
@@ -26,46 +30,53 @@ pub(super) enum Kind {
     Open,
     #[regex(r"[})\]]")]
     Close,
+    /// Punctuation, an operator, or anything that is not SPARQL.
     Other,
 }
 
-/// A text in tokens, which are known by their numbers.
+/// A text and its tokens, without white space and comments.
 pub(super) struct Tokens<'a> {
     pub text: &'a str,
-    tokens: Vec<(Kind, Range<usize>)>,
-    /// For each opening bracket, the one that closes it; for any other token, itself.
-    ends: Vec<usize>,
+    tokens: Vec<(TokenKind, Range<usize>)>,
+    /// For each opening bracket, the index of the bracket that closes it. For any other token, the
+    /// token's index.
+    closing_brackets: Vec<usize>,
     /// How deep the brackets nest.
-    pub depth: usize,
+    pub max_depth: usize,
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
-        let tokens: Vec<_> = (Kind::lexer(text).spanned())
-            .map(|(kind, span)| (kind.unwrap_or(Kind::Other), span))
+        let tokens: Vec<_> = (TokenKind::lexer(text).spanned())
+            .map(|(kind, span)| (kind.unwrap_or(TokenKind::Other), span))
             .collect();
-        let mut ends: Vec<_> = (0..tokens.len()).collect();
-        let (mut open, mut depth) = (Vec::new(), 0);
+        let mut closing_brackets: Vec<_> = (0..tokens.len()).collect();
+        let mut open = Vec::new();
+        let mut max_depth = 0;
         for (i, (kind, _)) in tokens.iter().enumerate() {
             match kind {
-                Kind::Open => open.push(i),
-                Kind::Close => open.pop().into_iter().for_each(|start| ends[start] = i),
+                TokenKind::Open => open.push(i),
+                TokenKind::Close => {
+                    if let Some(start) = open.pop() {
+                        closing_brackets[start] = i;
+                    }
+                }
                 _ => {}
             }
-            depth = depth.max(open.len());
+            max_depth = max_depth.max(open.len());
         }
-        Self { text, tokens, ends, depth }
+        Self { text, tokens, closing_brackets, max_depth }
     }
 
     pub fn len(&self) -> usize {
         self.tokens.len()
     }
 
-    pub fn kind(&self, i: usize) -> Kind {
-        self.tokens.get(i).map_or(Kind::Other, |(kind, _)| *kind)
+    pub fn kind(&self, i: usize) -> TokenKind {
+        self.tokens.get(i).map_or(TokenKind::Other, |(kind, _)| *kind)
     }
 
-    /// Where token `i` stands. Past the last one, the end of the text.
+    /// The bytes of token `i`. Past the last token, the empty range at the end of the text.
     pub fn span(&self, i: usize) -> Range<usize> {
         self.tokens.get(i).map_or(self.text.len()..self.text.len(), |(_, span)| span.clone())
     }
@@ -74,7 +85,7 @@ impl<'a> Tokens<'a> {
         self.text.get(self.span(i)).unwrap_or_default()
     }
 
-    /// Whether token `i` is this keyword or bracket.
+    /// Whether token `i` is this keyword or punctuation, ignoring case.
     pub fn is(&self, i: usize, word: &str) -> bool {
         self.text(i).eq_ignore_ascii_case(word)
     }
@@ -83,120 +94,130 @@ impl<'a> Tokens<'a> {
         words.iter().any(|word| self.is(i, word))
     }
 
-    /// The name of the variable that token `i` is.
+    /// The name of token `i` without `?` or `$`, if the token is a variable.
     pub fn variable(&self, i: usize) -> Option<&'a str> {
-        (self.kind(i) == Kind::Variable).then(|| &self.text(i)[1..])
+        (self.kind(i) == TokenKind::Variable).then(|| &self.text(i)[1..])
     }
 
-    /// The bracket that closes token `i`, or `i` itself.
-    pub fn end(&self, i: usize) -> usize {
-        self.ends.get(i).copied().unwrap_or(i)
+    /// The bracket that closes token `i`, or `i` itself if it is no opening bracket or is never
+    /// closed.
+    pub fn closing(&self, i: usize) -> usize {
+        self.closing_brackets.get(i).copied().unwrap_or(i)
     }
 
-    /// From the start of token `first` to the end of token `last`.
-    pub fn spanning(&self, first: usize, last: usize) -> Range<usize> {
+    /// The bytes from the start of token `first` to the end of token `last`.
+    pub fn span_between(&self, first: usize, last: usize) -> Range<usize> {
         self.span(first).start..self.span(last).end
     }
 
-    /// The text between the bracket `open` and the one that closes it.
+    /// The bytes between the bracket `open` and the bracket that closes it.
     pub fn inside(&self, open: usize) -> Range<usize> {
         let start = self.span(open).end;
-        start..self.span(self.end(open)).start.max(start)
+        start..self.span(self.closing(open)).start.max(start)
     }
 
-    /// The tokens from `first` on, stepping over brackets, up to one that closes.
-    pub fn level(&self, first: usize) -> impl Iterator<Item = usize> + '_ {
-        std::iter::successors(Some(first), |&i| Some(self.end(i) + 1))
-            .take_while(|&i| i < self.len() && self.kind(i) != Kind::Close)
+    /// The tokens from `first` to the end of the enclosing brackets. Of each nested pair of
+    /// brackets, only the opening one is given.
+    pub fn siblings(&self, first: usize) -> impl Iterator<Item = usize> + '_ {
+        std::iter::successors(Some(first), |&i| Some(self.closing(i) + 1))
+            .take_while(|&i| i < self.len() && self.kind(i) != TokenKind::Close)
     }
 
-    /// Each `SELECT`.
-    pub fn selects(&self) -> impl Iterator<Item = SelectClause> + '_ {
+    /// Each `SELECT`, subqueries included.
+    pub fn selects(&self) -> impl Iterator<Item = SelectTokens> + '_ {
         (0..self.len()).filter(|&i| self.is(i, "SELECT")).filter_map(|keyword| {
-            let group = self.level(keyword).find(|&i| self.is(i, "{"))?;
-            let last = self.level(group).last().map_or(group, |i| self.end(i));
-            Some(SelectClause { keyword, group, last })
+            let where_brace = self.siblings(keyword).find(|&i| self.is(i, "{"))?;
+            let last = self.siblings(where_brace).last().map_or(where_brace, |i| self.closing(i));
+            Some(SelectTokens { keyword, where_brace, last })
         })
     }
 
-    /// If a `VALUES ?v { UNDEF }` or `VALUES (?v ...) { (UNDEF ...) }` starts at `i`: its
-    /// variables and its last token.
-    pub fn marker(&self, i: usize) -> Option<(Vec<&'a str>, usize)> {
+    /// The variables and the last token of the input marker that starts at token `i`, if one does.
+    /// An input marker is `VALUES ?v { UNDEF }` or `VALUES (?v ...) { (UNDEF ...) }`, with which a
+    /// `SERVICE` body declares the variables that it takes values for.
+    pub fn input_marker(&self, i: usize) -> Option<(Vec<&'a str>, usize)> {
         if !self.is(i, "VALUES") {
             return None;
         }
-        let open = self.end(i + 1) + 1;
+        let open = self.closing(i + 1) + 1;
         let variables: Vec<_> = (i + 1..open).filter_map(|i| self.variable(i)).collect();
         let values: Vec<_> =
-            (open + 1..self.end(open)).filter(|&i| !self.is_any(i, &["(", ")"])).collect();
+            (open + 1..self.closing(open)).filter(|&i| !self.is_any(i, &["(", ")"])).collect();
         let is_marker = !variables.is_empty()
             && values.len() == variables.len()
             && values.iter().all(|&i| self.is(i, "UNDEF"));
-        let last = self.end(open) + usize::from(self.is(self.end(open) + 1, "."));
+        let last = self.closing(open) + usize::from(self.is(self.closing(open) + 1, "."));
         is_marker.then_some((variables, last))
     }
 }
 
-/// The tokens of one `SELECT`.
+/// The token indexes of one `SELECT` query or subquery.
 #[derive(Clone, Copy)]
-pub(super) struct SelectClause {
+pub(super) struct SelectTokens {
     pub keyword: usize,
-    /// The brace that opens its `WHERE`.
-    pub group: usize,
-    /// The last of its modifiers.
+    /// The brace that opens the `WHERE` clause.
+    pub where_brace: usize,
+    /// The last token of the solution modifiers, or else of the `WHERE` clause.
     pub last: usize,
 }
 
-impl SelectClause {
-    /// The tokens of the variables that it projects as they are.
+impl SelectTokens {
+    /// The tokens of the variables that are projected as `?v`, and not as `(... AS ?v)`.
     pub fn bare_variables<'t>(self, tokens: &'t Tokens<'_>) -> impl Iterator<Item = usize> + 't {
-        (tokens.level(self.keyword).take_while(move |&i| i < self.group))
-            .filter(|&i| tokens.kind(i) == Kind::Variable)
+        (tokens.siblings(self.keyword).take_while(move |&i| i < self.where_brace))
+            .filter(|&i| tokens.kind(i) == TokenKind::Variable)
     }
 
+    /// Whether `variable` is projected as `?v` or by `*`.
     pub fn projects(self, tokens: &Tokens<'_>, variable: &str) -> bool {
-        (tokens.level(self.keyword).take_while(|&i| i < self.group))
+        (tokens.siblings(self.keyword).take_while(|&i| i < self.where_brace))
             .any(|i| tokens.is(i, "*") || tokens.variable(i) == Some(variable))
     }
 
-    /// The tokens of its modifiers, not counting those in brackets.
+    /// The tokens after the `WHERE` clause, not counting those inside brackets.
     pub fn modifiers<'t>(self, tokens: &'t Tokens<'_>) -> impl Iterator<Item = usize> + 't {
-        tokens.level(self.group).skip(1)
+        tokens.siblings(self.where_brace).skip(1)
     }
 
-    /// Where its `LIMIT` and `OFFSET` stand.
-    pub fn slices(self, tokens: &Tokens<'_>) -> Vec<Range<usize>> {
+    /// The bytes of `LIMIT n` and of `OFFSET n`.
+    pub fn limit_and_offset_spans(self, tokens: &Tokens<'_>) -> Vec<Range<usize>> {
         (self.modifiers(tokens).filter(|&i| tokens.is_any(i, &["LIMIT", "OFFSET"])))
-            .map(|i| tokens.spanning(i, i + 1))
+            .map(|i| tokens.span_between(i, i + 1))
             .collect()
     }
 
+    /// Whether `token` is a part of this `SELECT`, other than its keyword.
     pub fn contains(self, token: usize) -> bool {
         (self.keyword + 1..=self.last).contains(&token)
     }
 }
 
-/// `text` with each range replaced. Insertions at one place keep their order, and a range
-/// within another is dropped.
-pub(super) fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+/// A range of bytes in a text, and its replacement.
+pub(super) type Edit = (Range<usize>, String);
+
+/// `text` with each range replaced. Insertions at one place keep their order, and an edit that
+/// starts inside an earlier one is dropped.
+pub(super) fn apply_edits(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied_to = 0;
     for (range, replacement) in edits {
-        if range.start >= done {
-            result.extend([&text[done..range.start], &replacement]);
-            done = range.end;
+        if range.start >= copied_to {
+            result.extend([&text[copied_to..range.start], &replacement]);
+            copied_to = range.end;
         }
     }
-    result + &text[done..]
+    result + &text[copied_to..]
 }
 
-/// Where the strings of a Turtle or SPARQL text stand, without their quotes.
+/// The byte ranges of the strings in a Turtle or SPARQL text, without their quotes.
 pub fn string_literals(text: &str) -> Vec<Range<usize>> {
-    let strings = Kind::lexer(text).spanned().filter(|(kind, _)| *kind == Ok(Kind::String));
+    let strings =
+        TokenKind::lexer(text).spanned().filter(|(kind, _)| *kind == Ok(TokenKind::String));
     strings
         .map(|(_, span)| {
             let is_long = span.len() >= 6
-                && ["\"\"\"", "'''"].iter().any(|q| text[span.start..].starts_with(q));
+                && ["\"\"\"", "'''"].iter().any(|quotes| text[span.start..].starts_with(quotes));
             let quotes = if is_long { 3 } else { 1 };
             span.start + quotes..span.end - quotes
         })

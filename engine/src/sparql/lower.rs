@@ -1,38 +1,45 @@
-//! Brings spargebra's many kinds of query and update down to the few that are executed.
+//! Converts spargebra's many kinds of query and update into a [`Form`], which has only the few
+//! kinds that are executed for a rule.
 
-use super::{Form, Operation, TemplateQuad, Where};
+use super::form::{Form, Operation, TemplateQuad, WhereClause};
 use oxigraph::model::{GraphName, NamedNode, Term};
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{GraphNamePattern, NamedNodePattern, TermPattern};
 use spargebra::{GraphUpdateOperation, Query};
 
-/// A form and its base IRI.
-pub(super) type Parsed = (Form, Option<oxiri::Iri<String>>);
+/// A query's or an update's form, and its base IRI.
+pub(super) type FormAndBase = (Form, Option<oxiri::Iri<String>>);
 
-pub(super) fn of_query(query: Query) -> Parsed {
+/// Converts a query. A `CONSTRUCT` becomes the insertion of its triples into the default graph.
+pub(super) fn lower_query(query: Query) -> FormAndBase {
     match query {
         Query::Ask { dataset, pattern, base_iri } => {
-            (Form::Ask(Where { pattern, dataset }), base_iri)
+            (Form::Ask(WhereClause { pattern, dataset }), base_iri)
         }
         Query::Select { dataset, pattern, base_iri }
         | Query::Describe { dataset, pattern, base_iri } => {
-            (Form::Select(Where { pattern, dataset }), base_iri)
+            (Form::Select(WhereClause { pattern, dataset }), base_iri)
         }
         Query::Construct { template, dataset, pattern, base_iri } => {
-            let insert = template
-                .into_iter()
-                .map(|t| quad(t.subject, t.predicate, t.object, GraphNamePattern::DefaultGraph));
+            let insert = template.into_iter().map(|triple| {
+                template_quad(
+                    triple.subject,
+                    triple.predicate,
+                    triple.object,
+                    GraphNamePattern::DefaultGraph,
+                )
+            });
             let operation = Operation::Modify {
                 delete: Vec::new(),
                 insert: insert.collect(),
-                solutions: Box::new(Where { pattern, dataset }),
+                where_clause: Box::new(WhereClause { pattern, dataset }),
             };
             (Form::Update { operations: vec![operation], is_construct: true }, base_iri)
         }
     }
 }
 
-fn quad(
+fn template_quad(
     subject: impl Into<TermPattern>,
     predicate: impl Into<NamedNodePattern>,
     object: impl Into<TermPattern>,
@@ -46,17 +53,17 @@ fn quad(
     [Some(subject.into()), Some(predicate.into().into()), Some(object.into()), graph]
 }
 
-pub(super) fn of_update(update: spargebra::Update) -> Parsed {
+pub(super) fn lower_update(update: spargebra::Update) -> FormAndBase {
     (
-        Form::Update { operations: operations_of(update.operations), is_construct: false },
+        Form::Update { operations: lower_operations(update.operations), is_construct: false },
         update.base_iri,
     )
 }
 
-/// The named graph that the operations of a `COPY` or a `MOVE` read.
-pub(super) fn source_of(operations: &[Operation]) -> Option<NamedNode> {
+/// The named graph that the operations of a `COPY` or a `MOVE` read. `None` for the default graph.
+pub(super) fn source_graph(operations: &[Operation]) -> Option<NamedNode> {
     operations.iter().find_map(|operation| match operation {
-        Operation::Modify { solutions, .. } => match &solutions.pattern {
+        Operation::Modify { where_clause, .. } => match &where_clause.pattern {
             GraphPattern::Graph { name: NamedNodePattern::NamedNode(graph), .. } => {
                 Some(graph.clone())
             }
@@ -66,31 +73,42 @@ pub(super) fn source_of(operations: &[Operation]) -> Option<NamedNode> {
     })
 }
 
-pub(super) fn operations_of(operations: Vec<GraphUpdateOperation>) -> Vec<Operation> {
-    let modify = |delete, insert, solutions| Operation::Modify {
+/// Converts an update's operations, and drops each `CREATE`.
+pub(super) fn lower_operations(operations: Vec<GraphUpdateOperation>) -> Vec<Operation> {
+    let modify = |delete, insert, where_clause| Operation::Modify {
         delete,
         insert,
-        solutions: Box::new(solutions),
+        where_clause: Box::new(where_clause),
     };
     let operations = operations.into_iter().filter_map(|operation| {
         Some(match operation {
             GraphUpdateOperation::InsertData { data } => {
-                let insert =
-                    data.into_iter().map(|q| quad(q.subject, q.predicate, q.object, q.graph_name));
-                modify(Vec::new(), insert.collect(), Where::default())
+                let insert = data.into_iter().map(|quad| {
+                    template_quad(quad.subject, quad.predicate, quad.object, quad.graph_name)
+                });
+                modify(Vec::new(), insert.collect(), WhereClause::default())
             }
             GraphUpdateOperation::DeleteData { data } => {
-                let delete = data
-                    .into_iter()
-                    .map(|q| quad(q.subject, q.predicate, Term::from(q.object), q.graph_name));
-                modify(delete.collect(), Vec::new(), Where::default())
+                let delete = data.into_iter().map(|quad| {
+                    template_quad(
+                        quad.subject,
+                        quad.predicate,
+                        Term::from(quad.object),
+                        quad.graph_name,
+                    )
+                });
+                modify(delete.collect(), Vec::new(), WhereClause::default())
             }
             GraphUpdateOperation::DeleteInsert { delete, insert, using, pattern } => modify(
-                (delete.into_iter().map(|q| quad(q.subject, q.predicate, q.object, q.graph_name)))
-                    .collect(),
-                (insert.into_iter().map(|q| quad(q.subject, q.predicate, q.object, q.graph_name)))
-                    .collect(),
-                Where { pattern: *pattern, dataset: using },
+                (delete.into_iter().map(|quad| {
+                    template_quad(quad.subject, quad.predicate, quad.object, quad.graph_name)
+                }))
+                .collect(),
+                (insert.into_iter().map(|quad| {
+                    template_quad(quad.subject, quad.predicate, quad.object, quad.graph_name)
+                }))
+                .collect(),
+                WhereClause { pattern: *pattern, dataset: using },
             ),
             GraphUpdateOperation::Load { silent, source, destination } => Operation::Load {
                 source,

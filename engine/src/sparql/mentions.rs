@@ -1,7 +1,9 @@
-//! Finds out whether a statement names an IRI as a graph, a node or a value.
+//! Finds out whether a rule's statement names an IRI as a graph, a subject, an object or a value.
+//! The indexer uses this to see whether any rule needs the graph of logs.
 
 use super::algebra::Node;
-use super::{Form, Operation, Statement, Where};
+use super::form::{Form, Operation, WhereClause};
+use super::statement::Statement;
 use oxigraph::model::{GraphName, NamedNodeRef};
 use spargebra::algebra::{Expression, GraphPattern, GraphTarget};
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
@@ -10,51 +12,53 @@ impl Statement {
     /// Whether `iri` is in the statement, its `SERVICE` bodies included. A string counts too,
     /// since `IRI()` can make the IRI from it.
     pub fn mentions(&self, iri: NamedNodeRef<'_>) -> bool {
-        let in_where = |Where { pattern, dataset }: &Where| {
+        let where_mentions = |WhereClause { pattern, dataset }: &WhereClause| {
             let mut graphs = dataset
                 .iter()
                 .flat_map(|from| from.default.iter().chain(from.named.iter().flatten()));
-            graphs.any(|graph| *graph == iri) || in_pattern(pattern, iri)
+            graphs.any(|graph| *graph == iri) || pattern_mentions(pattern, iri)
         };
-        let in_operation = |operation: &Operation| match operation {
-            Operation::Modify { delete, insert, solutions } => {
+        let operation_mentions = |operation: &Operation| match operation {
+            Operation::Modify { delete, insert, where_clause } => {
                 let mut terms = delete.iter().chain(insert).flatten().flatten();
-                terms.any(|term| is(term, iri)) || in_where(solutions)
+                terms.any(|term| is_iri(term, iri)) || where_mentions(where_clause)
             }
             Operation::Load { destination: GraphName::NamedNode(graph), .. }
             | Operation::Clear(GraphTarget::NamedNode(graph))
-            | Operation::Require { graph, .. } => *graph == iri,
+            | Operation::RequireGraph { graph, .. } => *graph == iri,
             Operation::Load { .. } | Operation::Clear(_) => false,
         };
-        self.services.iter().any(|body| in_pattern(&body.pattern, iri))
+        self.services.iter().any(|body| pattern_mentions(&body.pattern, iri))
             || match &self.form {
-                Form::Ask(solutions) | Form::Select(solutions) => in_where(solutions),
-                Form::Update { operations, .. } => operations.iter().any(in_operation),
+                Form::Ask(where_clause) | Form::Select(where_clause) => {
+                    where_mentions(where_clause)
+                }
+                Form::Update { operations, .. } => operations.iter().any(operation_mentions),
             }
     }
 }
 
-fn is(term: &TermPattern, iri: NamedNodeRef<'_>) -> bool {
+fn is_iri(term: &TermPattern, iri: NamedNodeRef<'_>) -> bool {
     matches!(term, TermPattern::NamedNode(node) if *node == iri)
 }
 
-fn in_pattern(pattern: &GraphPattern, iri: NamedNodeRef<'_>) -> bool {
+fn pattern_mentions(pattern: &GraphPattern, iri: NamedNodeRef<'_>) -> bool {
     use GraphPattern::{Bgp, Graph, Path, Service, Values};
     Node::Pattern(pattern).any(&mut |node| match node {
         Node::Pattern(Graph { name: NamedNodePattern::NamedNode(node), .. })
         | Node::Expression(Expression::NamedNode(node)) => *node == iri,
         Node::Expression(Expression::Literal(literal)) => literal.value() == iri.as_str(),
-        Node::Pattern(Bgp { patterns }) => {
-            patterns.iter().any(|triple| is(&triple.subject, iri) || is(&triple.object, iri))
-        }
-        Node::Pattern(Path { subject, object, .. }) => is(subject, iri) || is(object, iri),
+        Node::Pattern(Bgp { patterns }) => patterns
+            .iter()
+            .any(|triple| is_iri(&triple.subject, iri) || is_iri(&triple.object, iri)),
+        Node::Pattern(Path { subject, object, .. }) => is_iri(subject, iri) || is_iri(object, iri),
         Node::Pattern(Values { bindings, .. }) => {
             bindings.iter().flatten().flatten().any(|value| match value {
                 GroundTerm::NamedNode(node) => *node == iri,
                 GroundTerm::Literal(literal) => literal.value() == iri.as_str(),
             })
         }
-        Node::Pattern(Service { inner, .. }) => in_pattern(inner, iri),
+        Node::Pattern(Service { inner, .. }) => pattern_mentions(inner, iri),
         _ => false,
     })
 }

@@ -1,6 +1,8 @@
-//! Fetches what `qd:load` and `xt:load` name.
+//! Fetches the documents that a rule names with the function `xt:load` or `qd:load`, before the
+//! expression that calls it is evaluated.
 
-use super::{Halt, Resolver, check_addresses};
+use super::error::{ResolveError, check_address_count};
+use super::resolver::Resolver;
 use crate::federation::fault::{Fault, Party};
 use crate::federation::{corese, load};
 use crate::rdf::terms::text_of;
@@ -12,13 +14,18 @@ use oxigraph::model::{GraphName, NamedNode, Variable};
 use spargebra::algebra::{Expression, GraphPattern};
 use std::sync::Arc;
 
+/// The documents that are fetched at the same time.
+const CONCURRENT_DOCUMENTS: usize = 16;
+
 impl Resolver<'_> {
-    /// Puts each document that `address` names into a graph that only this operation sees.
+    /// Evaluates `address` for each solution of the first of `seeds`, and puts each document that
+    /// it names into a hidden graph that only this operation sees. A document that fails is noted,
+    /// unless it is merely absent, and stops nothing.
     pub(super) async fn load_documents(
         &mut self,
         address: &Expression,
         seeds: &[GraphPattern],
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ResolveError> {
         let named_by = match address {
             Expression::NamedNode(_) | Expression::Literal(_) => NamedBy::User,
             _ => NamedBy::Server,
@@ -38,12 +45,13 @@ impl Resolver<'_> {
                 named_by == NamedBy::User || iri.starts_with("http") || iri.starts_with("file:")
             })
             .collect();
-        check_addresses(iris.len())?;
+        check_address_count(iris.len())?;
         let mut store = Store::over(self.evaluation.store.clone());
-        for some in iris.chunks(16) {
-            let readings =
-                join_all(some.iter().map(|iri| load::read(iri, named_by, self.context))).await;
-            for (iri, (mut quads, failure)) in some.iter().zip(readings) {
+        for chunk in iris.chunks(CONCURRENT_DOCUMENTS) {
+            let documents =
+                join_all(chunk.iter().map(|iri| load::read_document(iri, named_by, self.context)))
+                    .await;
+            for (iri, (mut quads, failure)) in chunk.iter().zip(documents) {
                 let graph = corese::document_graph(iri);
                 quads.move_to(
                     NamedNode::try_from(graph.clone())
@@ -53,8 +61,10 @@ impl Resolver<'_> {
                 store.insert(quads);
                 store.hide(graph);
                 let party = Party::Third(iri.clone());
-                self.notices.extend(
-                    failure.filter(|f| !f.is_absence()).map(|failure| Fault::new(party, failure)),
+                self.warnings.extend(
+                    failure
+                        .filter(|failure| !failure.is_absence())
+                        .map(|failure| Fault::new(party, failure)),
                 );
             }
         }

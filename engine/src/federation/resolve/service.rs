@@ -1,15 +1,17 @@
-//! Makes the table for one `SERVICE`: whom to call, with which values.
+//! Resolves one `SERVICE` of a rule: works out which endpoints to call and with which values, calls
+//! them, and gathers their rows into an in-memory table.
 
-use super::surroundings::Surroundings;
-use super::{Halt, Resolver, check_addresses, of_rule};
-use crate::federation::call::Call;
-use crate::federation::corese::{self, Report};
+use super::constraints::Constraints;
+use super::error::{ResolveError, check_address_count};
+use super::resolver::Resolver;
+use crate::federation::call::ServiceCall;
+use crate::federation::context::{Context, INDEX_ENDPOINT};
+use crate::federation::corese::{self, ServiceReport};
 use crate::federation::fault::{Fault, FaultKind, Party};
-use crate::federation::{Context, INDEX_ENDPOINT};
 use crate::query::Dialect;
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
-use crate::source::{Address, NamedBy, Source};
+use crate::source::{Address, NamedBy, Selected, Source};
 use crate::sparql::ServiceBody;
 use crate::sparql::algebra::{self, in_scope, is_unit};
 use futures::future::join_all;
@@ -19,79 +21,90 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
 use std::sync::Arc;
 
-/// One address of a `SERVICE`.
-struct Target {
-    /// As the query has it.
+/// One endpoint that a `SERVICE` calls.
+struct ServiceTarget {
+    /// The address as the query has it.
     address: Term,
+    /// The address without the options that are meant for the Corese engine.
     url: String,
     source: Arc<Source>,
+    /// Who is to blame if the call fails.
     party: Party,
+    /// The address has `mode=report`, which asks for a column that describes the call.
     wants_report: bool,
 }
 
 impl Resolver<'_> {
-    /// The table for one `SERVICE`.
-    pub(super) async fn service(
+    /// Calls the `SERVICE` that `pattern` is, and returns a pattern that reads its rows. A call
+    /// that fails under `SILENT` gives one row that binds none of the body's variables.
+    pub(super) async fn service_table(
         &mut self,
         pattern: &GraphPattern,
-        around: &Surroundings,
-    ) -> Result<GraphPattern, Halt> {
+        constraints: &Constraints,
+    ) -> Result<GraphPattern, ResolveError> {
         let (GraphPattern::Service { name, silent, .. }, Some(body)) =
             (pattern, self.statement.service(pattern))
         else {
             return Ok(pattern.clone());
         };
-        let seed = around.seeds.iter().cloned().fold(GraphPattern::default(), algebra::join);
+        let seed = constraints.seeds.iter().cloned().fold(GraphPattern::default(), algebra::join);
         let mut columns = in_scope(&seed);
-        columns.retain(|v| body.certain.contains(v) || body.inputs().contains(v));
+        columns.retain(|variable| {
+            body.always_bound.contains(variable) || body.inputs().contains(variable)
+        });
         let mut table = Rows::new(body.needed.clone().unwrap_or_else(|| body.variables.clone()));
-        let report_variable =
-            Variable::new_unchecked(format!("{}{}", corese::REPORT_VARIABLE, self.calls));
-        self.calls += 1;
+        let report_variable = Variable::new_unchecked(format!(
+            "{}{}",
+            corese::REPORT_VARIABLE_PREFIX,
+            self.service_count
+        ));
+        self.service_count += 1;
 
-        let targets = self.targets(name, seed, &columns, *silent).await?;
+        let targets = self.values_by_address(name, seed, &columns, *silent).await?;
         let mut calls = Vec::new();
         for (address, values) in targets {
-            let target = self.target(address, name)?;
+            let target = self.open_target(address, name)?;
             calls.push((target, Rows { variables: columns.clone(), rows: values }));
         }
         let answers = join_all(calls.iter().map(|(target, values)| {
-            self.call(target, body, values, &table.variables, around.limit)
+            self.call(target, body, values, &table.variables, constraints.limit)
         }))
         .await;
 
         let width = table.variables.len();
-        let name_column = match name {
-            NamedNodePattern::Variable(v) => Some(table.column(v).unwrap_or_else(|| {
-                table.variables.push(v.clone());
-                width
-            })),
+        let address_column = match name {
+            NamedNodePattern::Variable(variable) => {
+                Some(table.column(variable).unwrap_or_else(|| {
+                    table.variables.push(variable.clone());
+                    width
+                }))
+            }
             NamedNodePattern::NamedNode(_) => None,
         };
-        table.variables.extend(
-            calls.iter().any(|(target, _)| target.wants_report).then_some(report_variable.clone()),
-        );
+        if calls.iter().any(|(target, _)| target.wants_report) {
+            table.variables.push(report_variable.clone());
+        }
         for ((target, _), answer) in calls.into_iter().zip(answers) {
-            self.asked_own |= target.party == Party::Own;
+            self.called_indexed_source |= target.party == Party::Own;
             if target.party != Party::Own {
                 let faults = target
                     .source
                     .problems()
                     .into_iter()
                     .map(|failure| Fault::new(target.party.clone(), failure));
-                self.notices.extend(faults);
+                self.warnings.extend(faults);
             }
             let (rows, report) = match answer {
-                Ok((rows, limited, report)) => {
-                    self.limited |= limited;
+                Ok((Selected { rows, limited, .. }, report)) => {
+                    self.hit_limit |= limited;
                     self.set_functions(Some(&report));
                     (rows, Some(report.term()))
                 }
                 Err(fault) if *silent => {
-                    self.notices.push(fault);
+                    self.warnings.push(fault);
                     (vec![vec![None; width]], None)
                 }
-                Err(fault) => return Err(Halt::Fault(fault)),
+                Err(fault) => return Err(ResolveError::Fault(fault)),
             };
             let report_column = table.column(&report_variable);
             for mut row in rows {
@@ -99,9 +112,11 @@ impl Resolver<'_> {
                 if let Some(column) = report_column {
                     row[column].clone_from(&report);
                 }
-                if name_column.is_none_or(|column| {
+                // A row that binds the variable of `SERVICE ?v` to another address does not join.
+                let fits_address = address_column.is_none_or(|column| {
                     *row[column].get_or_insert_with(|| target.address.clone()) == target.address
-                }) {
+                });
+                if fits_address {
                     table.rows.push(row);
                 }
             }
@@ -109,14 +124,15 @@ impl Resolver<'_> {
         Ok(self.evaluation.table(table))
     }
 
-    /// Each address to call, with the distinct values of `columns` that go with it.
-    async fn targets(
+    /// Each address that the service's `name` has in the solutions of `seed`, with the distinct
+    /// values of `columns` that go with it. An unbound address is a fault, even if `silent`.
+    async fn values_by_address(
         &self,
         name: &NamedNodePattern,
         seed: GraphPattern,
         columns: &[Variable],
         silent: bool,
-    ) -> Result<IndexMap<Term, Vec<Row>>, Halt> {
+    ) -> Result<IndexMap<Term, Vec<Row>>, ResolveError> {
         let mut wanted = columns.to_vec();
         if let NamedNodePattern::Variable(variable) = name
             && !wanted.contains(variable)
@@ -131,41 +147,48 @@ impl Resolver<'_> {
         for row in &values.rows {
             let address = match name {
                 NamedNodePattern::NamedNode(iri) => Some(iri.clone().into()),
-                NamedNodePattern::Variable(v) => {
-                    values.column(v).and_then(|column| row[column].clone())
+                NamedNodePattern::Variable(variable) => {
+                    values.column(variable).and_then(|column| row[column].clone())
                 }
             };
             let Some(address) = address else {
                 let advice = if silent { ", which `SILENT` does not cover" } else { "" };
-                return Err(of_rule(
+                return Err(ResolveError::of_rule(
                     FaultKind::BrokenRule,
                     format!("`SERVICE {name}` is reached with {name} unbound{advice}"),
                 ));
             };
             targets.entry(address).or_default().push(row[..columns.len()].to_vec());
         }
-        check_addresses(targets.len())?;
+        check_address_count(targets.len())?;
         Ok(targets)
     }
 
-    fn target(&mut self, address: Term, name: &NamedNodePattern) -> Result<Target, Halt> {
-        let own = self.context.own.as_ref();
+    /// The source behind `address`: the source that is being indexed, the index itself, or a third
+    /// party.
+    fn open_target(
+        &mut self,
+        address: Term,
+        name: &NamedNodePattern,
+    ) -> Result<ServiceTarget, ResolveError> {
+        let indexed_source = self.context.own.as_ref();
         let text = text_of(&address);
-        let (url, options) = corese::split_options(&text, own.map(|(iri, _)| iri.as_str()));
+        let (url, options) =
+            corese::split_options(&text, indexed_source.map(|(iri, _)| iri.as_str()));
         let wants_report = options.contains(&"mode=report");
-        let (source, party) = match own {
+        let (source, party) = match indexed_source {
             Some((iri, source)) if iri.as_str() == url => (source.clone(), Party::Own),
-            _ if url == INDEX_ENDPOINT && !self.has_store => return Err(Halt::NeedsStore),
+            _ if url == INDEX_ENDPOINT && !self.has_index => return Err(ResolveError::NeedsIndex),
             _ if url == INDEX_ENDPOINT => {
                 let index =
                     self.context.sources.of_store(self.evaluation.store.clone(), Dialect::Corese);
                 (Arc::new(index), Party::Rule)
             }
             _ => {
-                let is_written = matches!(name, NamedNodePattern::NamedNode(_))
+                let is_chosen_by_user = matches!(name, NamedNodePattern::NamedNode(_))
                     || url == self.context.endpoint.as_str()
                     || self.statement.has_constant(&address);
-                let named_by = if is_written { NamedBy::User } else { NamedBy::Server };
+                let named_by = if is_chosen_by_user { NamedBy::User } else { NamedBy::Server };
                 let Context { third_parties, sources, .. } = self.context;
                 (
                     third_parties.get(Address { url: url.clone(), named_by }, sources),
@@ -173,18 +196,19 @@ impl Resolver<'_> {
                 )
             }
         };
-        Ok(Target { address, url, source, party, wants_report })
+        Ok(ServiceTarget { address, url, source, party, wants_report })
     }
 
+    /// Fetches the rows of `body` for `values` from `target`, and describes the call.
     async fn call(
         &self,
-        target: &Target,
+        target: &ServiceTarget,
         body: &ServiceBody,
         values: &Rows,
         variables: &[Variable],
         limit: Option<usize>,
-    ) -> Result<(Vec<Row>, bool, Report), Fault> {
-        let call = Call {
+    ) -> Result<(Selected, ServiceReport), Fault> {
+        let call = ServiceCall {
             url: &target.url,
             source: &target.source,
             party: &target.party,
@@ -194,8 +218,10 @@ impl Resolver<'_> {
             context: self.context,
         };
         let selected = call.run(values).await?;
-        let report =
-            Report { url: target.url.clone(), server: target.source.reach().await.ok().flatten() };
-        Ok((selected.rows, selected.limited, report))
+        let report = ServiceReport {
+            url: target.url.clone(),
+            server: target.source.reach().await.ok().flatten(),
+        };
+        Ok((selected, report))
     }
 }

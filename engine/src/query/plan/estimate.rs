@@ -1,6 +1,7 @@
-//! How many solutions a pattern has, by looking into the store.
+//! Estimates how many solutions a pattern has, by counting matches in the store. The planner orders
+//! the operands of a join by these numbers.
 
-use super::Planner;
+use super::planner::Planner;
 use crate::sparql::algebra::children;
 use crate::store::Dataset;
 use itertools::Itertools;
@@ -9,50 +10,55 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 
 /// Matches are counted up to this many.
-pub(super) const MANY: usize = 1000;
+pub(super) const MAX_COUNTED: usize = 1000;
 
-type Constants<D> = [Option<<D as Dataset>::Id>; 4];
+/// The ids of a subject, a predicate, an object and a graph. `None` matches any.
+type ScanPattern<D> = [Option<<D as Dataset>::Id>; 4];
 
 impl<D: Dataset> Planner<'_, D> {
     /// About how many solutions `pattern` has for given values of `bound`.
     pub(super) fn estimate(&self, pattern: &GraphPattern, bound: &[Variable]) -> usize {
-        let each =
+        let child_estimates =
             |pattern| (children(pattern).into_iter()).map(|child| self.estimate(child, bound));
         match pattern {
             GraphPattern::Bgp { patterns } => {
-                (patterns.first()).map_or(1, |triple| self.matches(triple, None, bound))
+                (patterns.first()).map_or(1, |triple| self.estimate_triple(triple, None, bound))
             }
             GraphPattern::Graph { name, inner } => match (&**inner, name) {
                 (GraphPattern::Bgp { patterns }, _) if !patterns.is_empty() => {
-                    self.matches(&patterns[0], Some(name), bound)
+                    self.estimate_triple(&patterns[0], Some(name), bound)
                 }
-                (GraphPattern::Bgp { .. }, NamedNodePattern::Variable(v)) if !bound.contains(v) => {
-                    MANY
+                (GraphPattern::Bgp { .. }, NamedNodePattern::Variable(variable))
+                    if !bound.contains(variable) =>
+                {
+                    MAX_COUNTED
                 }
                 _ => self.estimate(inner, bound),
             },
             GraphPattern::Path { subject, object, .. } => {
-                let is_open =
-                    |t: &TermPattern| matches!(t, TermPattern::Variable(v) if !bound.contains(v));
-                if is_open(subject) && is_open(object) { 10 * MANY } else { 10 }
+                let is_open = |term: &TermPattern| match term {
+                    TermPattern::Variable(variable) => !bound.contains(variable),
+                    _ => false,
+                };
+                if is_open(subject) && is_open(object) { 10 * MAX_COUNTED } else { 10 }
             }
             GraphPattern::Values { variables, bindings }
-                if !variables.iter().all(|v| bound.contains(v)) =>
+                if !variables.iter().all(|variable| bound.contains(variable)) =>
             {
                 bindings.len()
             }
-            GraphPattern::Union { .. } => each(pattern).sum(),
-            GraphPattern::Join { .. } => each(pattern).min().unwrap_or(1),
-            _ => each(pattern).next().unwrap_or(1),
+            GraphPattern::Union { .. } => child_estimates(pattern).sum(),
+            GraphPattern::Join { .. } => child_estimates(pattern).min().unwrap_or(1),
+            _ => child_estimates(pattern).next().unwrap_or(1),
         }
     }
 
-    /// Whether two triple patterns, with nothing bound, and their join on `node` have at most
-    /// `limit` solutions each.
+    /// Whether two triple patterns, with nothing bound, and their join on `join_variable` have at
+    /// most `limit` solutions each. False for any other kind of pattern.
     pub(super) fn join_is_small(
         &self,
         patterns: [&GraphPattern; 2],
-        node: &Variable,
+        join_variable: &Variable,
         limit: usize,
     ) -> bool {
         let counts = patterns.map(|pattern| {
@@ -61,72 +67,79 @@ impl<D: Dataset> Planner<'_, D> {
                 other => (None, other),
             };
             let GraphPattern::Bgp { patterns } = triple else { return None };
-            let (ids, given) = self.ids(patterns.first()?, graph, std::slice::from_ref(node))?;
-            let place = *given.first()?;
-            let nodes = self.store.scan(ids).take(limit + 1).map(|quad| quad[place]).collect_vec();
-            (nodes.len() <= limit).then(|| nodes.into_iter().counts())
+            let (ids, bound_positions) =
+                self.scan_pattern(patterns.first()?, graph, std::slice::from_ref(join_variable))?;
+            let position = *bound_positions.first()?;
+            let values =
+                self.store.scan(ids).take(limit + 1).map(|quad| quad[position]).collect_vec();
+            (values.len() <= limit).then(|| values.into_iter().counts())
         });
-        let [Some(one), Some(other)] = counts else { return false };
-        one.iter().map(|(id, count)| count * other.get(id).unwrap_or(&0)).sum::<usize>() <= limit
+        let [Some(left), Some(right)] = counts else { return false };
+        left.iter().map(|(id, count)| count * right.get(id).unwrap_or(&0)).sum::<usize>() <= limit
     }
 
-    /// The constants of a triple pattern, and the places of its variables that are `bound`.
-    /// `None` if the store lacks a constant.
-    fn ids(
+    /// The ids of a triple pattern's constants, and the positions of its variables that are
+    /// `bound`. `None` if the store lacks a constant.
+    fn scan_pattern(
         &self,
         triple: &TriplePattern,
         graph: Option<&NamedNodePattern>,
         bound: &[Variable],
-    ) -> Option<(Constants<D>, Vec<usize>)> {
+    ) -> Option<(ScanPattern<D>, Vec<usize>)> {
         let positions = [
             Some(triple.subject.clone()),
             Some(triple.predicate.clone().into()),
             Some(triple.object.clone()),
             graph.cloned().map(TermPattern::from),
         ];
-        let (mut ids, mut given) = ([None; 4], Vec::new());
+        let mut ids = [None; 4];
+        let mut bound_positions = Vec::new();
         for (i, position) in positions.into_iter().enumerate() {
             let term: Term = match position {
                 Some(TermPattern::NamedNode(node)) => node.into(),
                 Some(TermPattern::Literal(literal)) => literal.into(),
-                Some(TermPattern::Variable(v)) if bound.contains(&v) => {
-                    given.push(i);
+                Some(TermPattern::Variable(variable)) if bound.contains(&variable) => {
+                    bound_positions.push(i);
                     continue;
                 }
                 _ => continue,
             };
             ids[i] = Some(self.store.id(&term)?);
         }
-        Some((ids, given))
+        Some((ids, bound_positions))
     }
 
-    /// Counts a triple pattern's matches, taking the values of `bound` from its first match.
-    fn matches(
+    /// Counts a triple pattern's matches, taking the values of `bound` from its first match. A
+    /// result from [`MAX_COUNTED`] up is no count, and only ranks the patterns with many matches.
+    fn estimate_triple(
         &self,
         triple: &TriplePattern,
         graph: Option<&NamedNodePattern>,
         bound: &[Variable],
     ) -> usize {
-        let Some((mut ids, given)) = self.ids(triple, graph, bound) else {
+        let Some((mut ids, bound_positions)) = self.scan_pattern(triple, graph, bound) else {
             return 0;
         };
         let Some(sample) = self.store.scan(ids).next() else {
             return 0;
         };
-        for &i in &given {
+        for &i in &bound_positions {
             ids[i] = Some(sample[i]);
         }
-        let size = self.store.estimate(ids).filter(|_| given.is_empty());
-        let count = size.unwrap_or_else(|| self.store.scan(ids).take(MANY).count()).min(MANY);
+        let size = self.store.estimate(ids).filter(|_| bound_positions.is_empty());
+        let count =
+            size.unwrap_or_else(|| self.store.scan(ids).take(MAX_COUNTED).count()).min(MAX_COUNTED);
         // Among those with many matches, a look-up comes before a cross product, and a pattern
         // with fewer, or else with more constants, before another.
-        let open = ids.iter().filter(|id| id.is_none()).count();
-        match (count, given.is_empty()) {
-            (MANY, true) => {
-                10 * MANY
-                    + size.map_or(open, |own| (4.0 * (own as f64 / MANY as f64).log2()) as usize)
+        let open_positions = ids.iter().filter(|id| id.is_none()).count();
+        match (count, bound_positions.is_empty()) {
+            (MAX_COUNTED, true) => {
+                10 * MAX_COUNTED
+                    + size.map_or(open_positions, |size| {
+                        (4.0 * (size as f64 / MAX_COUNTED as f64).log2()) as usize
+                    })
             }
-            (MANY, false) => MANY + open,
+            (MAX_COUNTED, false) => MAX_COUNTED + open_positions,
             _ => count,
         }
     }

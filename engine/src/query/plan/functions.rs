@@ -1,4 +1,7 @@
-//! Functions for which Oxigraph gives another value than the standard does.
+//! Rewrites a query where Oxigraph gives a function another value than the standard does:
+//!
+//! - `BNODE(name)` must give a different blank node in each solution;
+//! - `GROUP_CONCAT` must give a string without a language tag.
 
 use crate::sparql::algebra::{Node, Rewrite, operands_mut};
 use oxigraph::model::Variable;
@@ -6,36 +9,37 @@ use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
 };
 
-const SOLUTION: &str = "_:solution";
+const SOLUTION_ID_PREFIX: &str = "_:solution";
 
-/// `BNODE(name)` is another node in each solution, and `GROUP_CONCAT` gives no language tag.
+/// Makes both corrections, and counts the variables that it adds so that each has its own name.
 #[derive(Default)]
-pub struct Functions {
-    variables: usize,
+pub struct StandardFunctions {
+    variable_count: usize,
 }
 
-fn names_blank_node(node: Node<'_>) -> bool {
+fn is_bnode_with_name(node: Node<'_>) -> bool {
     matches!(node, Node::Expression(Expression::FunctionCall(Function::BNode, name)) if !name.is_empty())
 }
 
-impl Functions {
-    fn variable(&mut self, start: &str) -> Variable {
-        self.variables += 1;
-        Variable::new_unchecked(format!("{start}{}", self.variables))
+impl StandardFunctions {
+    fn fresh_variable(&mut self, prefix: &str) -> Variable {
+        self.variable_count += 1;
+        Variable::new_unchecked(format!("{prefix}{}", self.variable_count))
     }
 
-    /// What tells the solutions apart that a row of `BIND`s extends.
-    fn solution(&mut self, pattern: &mut GraphPattern) -> Variable {
+    /// The variable that holds a unique id for each solution under the run of `BIND`s at the top of
+    /// `pattern`. It is added if the pattern does not have it yet.
+    fn solution_id(&mut self, pattern: &mut GraphPattern) -> Variable {
         match pattern {
-            GraphPattern::Extend { variable, .. } if variable.as_str().starts_with(SOLUTION) => {
+            GraphPattern::Extend { variable, .. }
+                if variable.as_str().starts_with(SOLUTION_ID_PREFIX) =>
+            {
                 variable.clone()
             }
-            GraphPattern::Extend { inner, .. } => self.solution(inner),
+            GraphPattern::Extend { inner, .. } => self.solution_id(inner),
             _ => {
-                let (variable, expression) = (
-                    self.variable(SOLUTION),
-                    Expression::FunctionCall(Function::StrUuid, Vec::new()),
-                );
+                let variable = self.fresh_variable(SOLUTION_ID_PREFIX);
+                let expression = Expression::FunctionCall(Function::StrUuid, Vec::new());
                 *pattern = GraphPattern::Extend {
                     inner: std::mem::take(pattern).into(),
                     variable: variable.clone(),
@@ -47,25 +51,28 @@ impl Functions {
     }
 }
 
-fn within(solution: &Variable, expression: &mut Expression) {
-    operands_mut(expression).into_iter().for_each(|operand| within(solution, operand));
+/// Turns each `BNODE(name)` in `expression` into `BNODE(MD5(CONCAT(name, ?solution_id)))`.
+fn scope_bnode_names(solution_id: &Variable, expression: &mut Expression) {
+    operands_mut(expression)
+        .into_iter()
+        .for_each(|operand| scope_bnode_names(solution_id, operand));
     if let Expression::FunctionCall(Function::BNode, name) = expression
         && !name.is_empty()
     {
-        name.push(solution.clone().into());
-        let whole = Expression::FunctionCall(Function::Concat, std::mem::take(name));
-        name.push(Expression::FunctionCall(Function::Md5, vec![whole]));
+        name.push(solution_id.clone().into());
+        let scoped_name = Expression::FunctionCall(Function::Concat, std::mem::take(name));
+        name.push(Expression::FunctionCall(Function::Md5, vec![scoped_name]));
     }
 }
 
-impl Rewrite for Functions {
+impl Rewrite for StandardFunctions {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
-        let mut texts = Vec::new();
+        let mut concatenations = Vec::new();
         match pattern {
             GraphPattern::Extend { inner, expression, .. }
-                if Node::Expression(expression).any(&mut names_blank_node) =>
+                if Node::Expression(expression).any(&mut is_bnode_with_name) =>
             {
-                within(&self.solution(inner), expression);
+                scope_bnode_names(&self.solution_id(inner), expression);
             }
             GraphPattern::Group { aggregates, .. } => {
                 for (variable, aggregate) in aggregates {
@@ -74,14 +81,14 @@ impl Rewrite for Functions {
                         ..
                     } = aggregate
                     {
-                        let tagged = self.variable("_:tagged");
-                        texts.push((std::mem::replace(variable, tagged.clone()), tagged));
+                        let tagged = self.fresh_variable("_:tagged");
+                        concatenations.push((std::mem::replace(variable, tagged.clone()), tagged));
                     }
                 }
             }
             _ => {}
         }
-        for (variable, tagged) in texts {
+        for (variable, tagged) in concatenations {
             let expression = Expression::FunctionCall(Function::Str, vec![tagged.into()]);
             *pattern = GraphPattern::Extend {
                 inner: std::mem::take(pattern).into(),

@@ -1,13 +1,17 @@
-//! Property paths for which Oxigraph gives another number of rows than the standard does.
+//! Rewrites the property paths for which Oxigraph gives another number of rows than the standard
+//! does.
 
 use crate::sparql::algebra::{self, Node, Rewrite, in_scope};
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{BlankNode, NamedNodePattern, TermPattern, TriplePattern};
 
-/// `a|b` is a `UNION`, so a pair that both connect comes twice. `a*` and `a?` connect a constant with
-/// itself, though the graph does not have it.
-pub struct Alternatives;
+/// Turns paths into triple patterns, joins and unions, before planning.
+///
+/// `a|b` becomes a `UNION`, so that a pair which both connect comes twice. `a*` and `a?` are made
+/// to connect a constant with itself, even if the graph does not have that node.
+pub struct UnfoldPaths;
 
+/// The pattern for `subject path object`. Only `*`, `+`, `?` and `!` stay paths.
 fn unfold(subject: TermPattern, path: PropertyPathExpression, object: TermPattern) -> GraphPattern {
     use PropertyPathExpression::*;
     match path {
@@ -15,56 +19,58 @@ fn unfold(subject: TermPattern, path: PropertyPathExpression, object: TermPatter
             patterns: vec![TriplePattern { subject, predicate: predicate.into(), object }],
         },
         Reverse(inner) => unfold(object, *inner, subject),
-        Sequence(a, b) => {
+        Sequence(first, second) => {
             let middle = TermPattern::from(BlankNode::default());
-            algebra::join(unfold(subject, *a, middle.clone()), unfold(middle, *b, object))
+            algebra::join(unfold(subject, *first, middle.clone()), unfold(middle, *second, object))
         }
-        Alternative(a, b) => GraphPattern::Union {
-            left: unfold(subject.clone(), *a, object.clone()).into(),
-            right: unfold(subject, *b, object).into(),
+        Alternative(first, second) => GraphPattern::Union {
+            left: unfold(subject.clone(), *first, object.clone()).into(),
+            right: unfold(subject, *second, object).into(),
         },
         path @ (ZeroOrMore(_) | ZeroOrOne(_)) => {
-            let stray = stray(&subject, &object).or_else(|| stray(&object, &subject));
+            let missing_match = match_outside_graph(&subject, &object)
+                .or_else(|| match_outside_graph(&object, &subject));
             let path = GraphPattern::Path { subject, path, object };
-            stray.into_iter().fold(path, |path, stray| GraphPattern::Union {
-                left: path.into(),
-                right: stray.into(),
-            })
+            match missing_match {
+                Some(missing) => GraphPattern::Union { left: path.into(), right: missing.into() },
+                None => path,
+            }
         }
         path => GraphPattern::Path { subject, path, object },
     }
 }
 
-/// `variable` bound to `constant`, if the graph has no such node.
-fn stray(variable: &TermPattern, constant: &TermPattern) -> Option<GraphPattern> {
+/// A pattern that binds `variable` to `constant` if the graph has no such node: the match of length
+/// zero that Oxigraph misses. `None` unless the two are a variable and an IRI.
+fn match_outside_graph(variable: &TermPattern, constant: &TermPattern) -> Option<GraphPattern> {
     let (TermPattern::Variable(variable), TermPattern::NamedNode(iri)) = (variable, constant)
     else {
         return None;
     };
     let path =
         PropertyPathExpression::ZeroOrOne(PropertyPathExpression::NamedNode(iri.clone()).into());
-    let is_node = Expression::Exists(
+    let is_in_graph = Expression::Exists(
         GraphPattern::Path { subject: constant.clone(), path, object: constant.clone() }.into(),
     );
     let row = GraphPattern::Values {
         variables: vec![variable.clone()],
         bindings: vec![vec![Some(iri.clone().into())]],
     };
-    Some(algebra::filter(row, Expression::Not(is_node.into())))
+    Some(algebra::filter(row, Expression::Not(is_in_graph.into())))
 }
 
-fn may_be_empty(node: Node<'_>) -> bool {
+fn may_have_zero_length(node: Node<'_>) -> bool {
     use PropertyPathExpression::{ZeroOrMore, ZeroOrOne};
     matches!(node, Node::Pattern(GraphPattern::Path { path: ZeroOrMore(_) | ZeroOrOne(_), .. }))
 }
 
-impl Rewrite for Alternatives {
+impl Rewrite for UnfoldPaths {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         *pattern = match std::mem::take(pattern) {
             GraphPattern::Path { subject, path, object } => unfold(subject, path, object),
-            // A path of no length needs no triple, but it needs its graph.
+            // A path of length zero needs no triple, but its graph has to exist.
             GraphPattern::Graph { name: name @ NamedNodePattern::NamedNode(_), inner }
-                if Node::Pattern(&inner).any(&mut may_be_empty) =>
+                if Node::Pattern(&inner).any(&mut may_have_zero_length) =>
             {
                 let exists = GraphPattern::Graph { name: name.clone(), inner: Box::default() };
                 algebra::filter(
@@ -77,10 +83,11 @@ impl Rewrite for Alternatives {
     }
 }
 
-/// `a+` connects a pair once in each graph, however many ways lead there.
-pub(super) struct Closures;
+/// After planning, makes `GRAPH ?g { ?s a+ ?o }` connect a pair once in each graph, however many
+/// routes there are.
+pub(super) struct DistinctClosures;
 
-impl Rewrite for Closures {
+impl Rewrite for DistinctClosures {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         if let GraphPattern::Graph { name: NamedNodePattern::Variable(_), inner } = pattern
             && let GraphPattern::Path { path: PropertyPathExpression::OneOrMore(_), .. } = **inner
