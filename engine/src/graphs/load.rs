@@ -3,13 +3,13 @@
 use super::Progress;
 use super::error::GraphError;
 use super::fetch::{Fetched, fetch};
-use super::inputs::Order;
+use super::inputs::{Input, Order};
 use super::parse::Intake;
 use super::provenance::Provenance;
 use super::publish::Target;
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::{ReadError, Reader, Tally, Tolerance};
-use crate::source::{Sources, endpoint_url};
+use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::Dataset;
 use crate::store::disk::{DiskId, Load, Origin, Writer};
 use crate::system::{fingerprint, slug};
@@ -269,7 +269,14 @@ impl Loader {
         let triples = loaded.stream(None).count() as u64;
         let is_service = [expand("rdf:type"), expand("sd:Service")]
             .map(|own| Some(DiskId::of(own.as_ref().into())));
+        // `mirror` hands over a local copy of the triples, or dumps that the server named.
+        let is_users_download =
+            |input: &Input| input.copy.is_none() && input.named_by == NamedBy::User;
         if let [only] = files
+            && order
+                .inputs
+                .iter()
+                .any(|input| input.url == only.origin.url && is_users_download(input))
             && endpoint_url(&only.origin.url).is_some()
             && loaded.scan([None, is_service[0], is_service[1], None]).next().is_some()
         {
