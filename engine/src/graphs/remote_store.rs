@@ -1,7 +1,7 @@
 //! The requests to an outside store, with its login.
 
 use crate::http::{Caller, Login, Method, Request, Response, Retries};
-use crate::source::{Failure, FailureKind, ServerLimit, Sources, count_in, excerpt, judge_rows};
+use crate::source::{Failure, FailureKind, ServerLimit, Sources, count_in, excerpt, validate_rows};
 use digest_auth::{AuthContext, WwwAuthenticateHeader};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -204,7 +204,7 @@ impl RemoteStore {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
             .send(self.request(self.endpoints.query.clone(), form(&query)), |response| {
-                judge_rows(response, &query)
+                validate_rows(response, &query)
             })
             .await?;
         count_in(&rows.rows).ok_or_else(|| {

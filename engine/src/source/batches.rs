@@ -1,4 +1,5 @@
-//! Sends a list in batches, and halves a batch that a server refuses.
+//! Splits a list into batches for requests, and halves a batch that a server refuses. The lists are
+//! the values of a query, the triples of an update, or documents for a search server.
 
 use super::failure::Failure;
 use std::collections::VecDeque;
@@ -20,18 +21,20 @@ impl<'a, T> Batches<'a, T> {
         Self { pending: VecDeque::from_iter((!items.is_empty()).then_some(items)), size }
     }
 
-    /// The two halves of a list that has been refused as a whole.
+    /// The two halves of a list that has been refused as one batch.
     pub fn halves_of(items: &'a [T]) -> Self {
         Self::new(items, half(items))
     }
 
-    /// Takes back a batch that was too large. It and all later items go in batches of half its size.
+    /// Puts back a batch that was too large. Its items and all later ones go in batches of half its
+    /// size.
     pub fn shrink(&mut self, refused: &'a [T]) {
         self.size = self.size.min(half(refused));
         self.pending.push_front(refused);
     }
 
-    /// Takes back a batch as two halves, to find the item that is refused. Later batches keep their size.
+    /// Puts back a batch as two halves, to find the item that is refused. Later batches keep their
+    /// size.
     pub fn bisect(&mut self, refused: &'a [T]) {
         refused.chunks(half(refused)).rev().for_each(|half| self.pending.push_front(half));
     }
@@ -60,13 +63,15 @@ impl Default for BatchLimit {
 }
 
 impl BatchLimit {
-    /// The results of `ask` for all `values`: at once, or in halves for as long as a request is too long.
+    /// Calls `ask` for all `values`, and joins the results. A batch is halved for as long as the
+    /// server says that the request is too long.
     pub async fn ask<V, T>(
         &self,
         values: &[V],
         ask: impl AsyncFn(&[V]) -> Result<Vec<T>, Failure>,
     ) -> Result<Vec<T>, Failure> {
-        let (mut batches, mut results) = (Batches::new(values, self.0.load(Relaxed)), Vec::new());
+        let mut batches = Batches::new(values, self.0.load(Relaxed));
+        let mut results = Vec::new();
         while let Some(batch) = batches.next() {
             match ask(batch).await {
                 Err(failure)
@@ -86,22 +91,29 @@ impl BatchLimit {
 mod tests {
     use super::*;
 
-    /// The batches that are sent when the server refuses any batch of several items that has `3`.
-    fn sent<'a>(items: &'a [u8], take_back: fn(&mut Batches<'a, u8>, &'a [u8])) -> Vec<&'a [u8]> {
-        let (mut batches, mut taken) = (Batches::new(items, 4), Vec::new());
+    /// The batches that are accepted when the server refuses any batch of several items that has `3`.
+    fn accepted_batches<'a>(
+        items: &'a [u8],
+        put_back: fn(&mut Batches<'a, u8>, &'a [u8]),
+    ) -> Vec<&'a [u8]> {
+        let mut batches = Batches::new(items, 4);
+        let mut accepted = Vec::new();
         while let Some(batch) = batches.next() {
             match batch.len() > 1 && batch.contains(&3) {
-                true => take_back(&mut batches, batch),
-                false => taken.push(batch),
+                true => put_back(&mut batches, batch),
+                false => accepted.push(batch),
             }
         }
-        taken
+        accepted
     }
 
     #[test]
     fn shrinking_lasts_and_bisecting_does_not() {
         let items = [1, 2, 3, 4, 5, 6];
-        assert_eq!(sent(&items, Batches::shrink), [&[1, 2][..], &[3], &[4], &[5], &[6]]);
-        assert_eq!(sent(&items, Batches::bisect), [&[1, 2][..], &[3], &[4], &[5, 6]]);
+        assert_eq!(
+            accepted_batches(&items, Batches::shrink),
+            [&[1, 2][..], &[3], &[4], &[5], &[6]]
+        );
+        assert_eq!(accepted_batches(&items, Batches::bisect), [&[1, 2][..], &[3], &[4], &[5, 6]]);
     }
 }

@@ -1,4 +1,5 @@
-//! A document that has been found, and its parsing.
+//! An RDF document that has been located or downloaded, and the ways to parse it. Catalogs,
+//! manifests, dumps and the documents of `LOAD` are all read through [`Content`].
 
 use super::failure::{Failure, FailureKind};
 use crate::rdf::Quads;
@@ -13,57 +14,69 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tempfile::TempPath;
 
-/// A document that has been found but not parsed.
+/// A document that is ready to be read: a file, a folder, a store or a response's body.
 #[derive(Clone)]
 pub struct Content {
     pub(super) iri: String,
-    /// What its relative IRIs are resolved against.
+    /// The IRI that relative IRIs are resolved against.
     pub(super) base: String,
-    pub(super) data: Data,
+    pub(super) body: Body,
+    /// The syntax that the name or the `Content-Type` states.
     pub(super) syntax: Option<RdfFormat>,
+    /// The largest size after decompression.
     pub(super) max_bytes: u64,
+    /// Loads JSON-LD contexts.
     pub(super) contexts: Contexts,
+    /// A folder to skip, if the document is a folder that holds it.
     pub(super) ignored: Option<PathBuf>,
 }
 
+/// Where a document's bytes are.
 #[derive(Clone)]
-pub(super) enum Data {
+pub(super) enum Body {
     /// A file, a folder or a store.
     Path(PathBuf),
+    /// A file that is built into the program.
     Embedded(&'static [u8]),
+    /// A response's body in memory.
     Fetched(Arc<[u8]>),
+    /// A response's body in a temporary file.
     Downloaded(Arc<TempPath>),
 }
 
 impl Content {
-    /// Its address, without any login.
+    /// The document's address, without any login.
     pub fn iri(&self) -> &str {
         &self.iri
     }
 
-    /// Whether it came from the web.
+    /// Whether the document came from the web.
     pub fn is_fetched(&self) -> bool {
-        matches!(self.data, Data::Fetched(_) | Data::Downloaded(_))
+        matches!(self.body, Body::Fetched(_) | Body::Downloaded(_))
     }
 
-    /// Its path, if it is a folder.
+    /// The document's path, if it is a folder.
     pub fn folder(&self) -> Option<&PathBuf> {
-        match &self.data {
-            Data::Path(path) if path.is_dir() => Some(path),
+        match &self.body {
+            Body::Path(path) if path.is_dir() => Some(path),
             _ => None,
         }
     }
 
-    /// What to call it in messages: its path if it has one.
+    /// The document's name for messages: its path if it has one, or else its IRI.
     pub fn name(&self) -> String {
-        let Data::Path(path) = &self.data else {
+        let Body::Path(path) = &self.body else {
             return self.iri.clone();
         };
-        let here = std::env::current_dir().unwrap_or_default();
-        path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path).display().to_string()
+        let current_dir = std::env::current_dir().unwrap_or_default();
+        path.strip_prefix(current_dir)
+            .or(path.strip_prefix("."))
+            .unwrap_or(path)
+            .display()
+            .to_string()
     }
 
-    /// `error`, which its reading met, with its name.
+    /// Turns an error from reading the document into a failure that names the document.
     pub fn failure(&self, error: &ReadError) -> Failure {
         let (kind, status) = match error {
             ReadError::WebPage => (FailureKind::Html, None),
@@ -81,20 +94,21 @@ impl Content {
     }
 
     fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
-        Ok(match &self.data {
-            Data::Path(path) => Box::new(File::open(path)?),
-            Data::Downloaded(path) => Box::new(File::open(&**path)?),
-            Data::Embedded(bytes) => Box::new(*bytes),
-            Data::Fetched(bytes) => Box::new(&**bytes),
+        Ok(match &self.body {
+            Body::Path(path) => Box::new(File::open(path)?),
+            Body::Downloaded(path) => Box::new(File::open(&**path)?),
+            Body::Embedded(bytes) => Box::new(*bytes),
+            Body::Fetched(bytes) => Box::new(&**bytes),
         })
     }
 
+    /// The document as text.
     pub fn text(&self) -> Result<String, Failure> {
         let read = || read_text(self.bytes()?, self.max_bytes);
         read().map_err(|error| self.failure(&error))
     }
 
-    /// The prefixes that it declares.
+    /// The prefixes that the document declares, as pairs of a name and an IRI.
     pub fn prefixes(&self) -> Result<Vec<(String, String)>, Failure> {
         let text = self.text()?;
         let parser = RdfParser::from_format(self.syntax.unwrap_or(RdfFormat::TriG)).lenient();
@@ -103,7 +117,8 @@ impl Content {
         Ok(quads.prefixes().map(|(name, iri)| (name.into(), iri.into())).collect())
     }
 
-    /// The reader for it. It may wait for a JSON-LD context, so it belongs on a blocking thread.
+    /// A reader with the document's syntax and limits. It may wait for a JSON-LD context, so run it
+    /// on a blocking thread.
     pub fn reader(&self, tolerance: Tolerance) -> Reader {
         Reader {
             syntax: self.syntax,
@@ -115,17 +130,19 @@ impl Content {
         }
     }
 
-    /// As much of it as `reader` reads, and the error that stopped it.
+    /// The quads that `reader` can read, with the error that stopped it, if any.
     pub async fn read(&self, reader: Reader) -> Document {
         let content = self.clone();
         let read = move || {
-            Document::collect(Some(&content.iri), |sink, tally| content.feed(&reader, sink, tally))
+            Document::collect(Some(&content.iri), |sink, tally| {
+                content.read_into(&reader, sink, tally)
+            })
         };
         let document = tokio::task::spawn_blocking(read).await;
         document.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
-    /// Its quads, less its bad statements. Fails if it is cut, or is hardly RDF.
+    /// Parses the document, skipping bad statements. Fails if it is truncated or is mostly not RDF.
     pub async fn parse(&self, tolerance: Tolerance) -> Result<Document, Failure> {
         let mut document = self.read(self.reader(tolerance)).await;
         match document.error.take().or(document.tally.check().err()) {
@@ -134,13 +151,14 @@ impl Content {
         }
     }
 
-    /// Its quads. Fails for any fault.
+    /// Parses the document, and fails for any bad statement.
     pub async fn parse_whole(&self) -> Result<Quads, Failure> {
         let document = self.parse(Tolerance::Statements).await?;
         document.whole().map_err(|fault| self.failure(&ReadError::Syntax(fault)))
     }
 
-    /// Parses `text` in the document's place, with terms as they are written, valid or not.
+    /// Parses `text` with the document's syntax and base IRI. Terms are kept as they are written,
+    /// valid or not.
     pub fn parse_text(&self, text: &str, tolerance: Tolerance) -> Document {
         let reader = Reader {
             syntax: self.syntax,
@@ -151,7 +169,8 @@ impl Content {
         Document::collect(Some(&self.iri), |sink, tally| reader.read(text.as_bytes(), sink, tally))
     }
 
-    fn feed(
+    /// Hands each quad to `sink`. The folder of a quadrat or Oxigraph store is read as a store.
+    fn read_into(
         &self,
         reader: &Reader,
         sink: &mut dyn Sink,
@@ -161,8 +180,8 @@ impl Content {
             tally.accepted += 1;
             sink.accept(Quad { object: with_plain_tag(quad.object), ..quad })
         };
-        match &self.data {
-            Data::Path(path) => match StoreKind::of(path) {
+        match &self.body {
+            Body::Path(path) => match StoreKind::of(path) {
                 Some(StoreKind::Embedded) => {
                     Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
                 }
@@ -171,7 +190,7 @@ impl Content {
                 }
                 Some(StoreKind::Jena) | None => reader.read_path(path, sink, tally),
             },
-            Data::Downloaded(path) => reader.read_path(path, sink, tally),
+            Body::Downloaded(path) => reader.read_path(path, sink, tally),
             _ => reader.read(self.bytes()?, sink, tally),
         }
     }

@@ -1,4 +1,5 @@
-//! Why a source gave no complete answer.
+//! [`Failure`], the error of a source that gave no complete result, and its kinds. Failures are
+//! recorded in the journal, and their kinds appear in an index and its summary.
 
 use crate::http::{HttpError, HttpErrorKind, RequestError};
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ pub enum FailureKind {
     BadTerm,
     /// The endpoint's time for the run is used up.
     Budget,
-    /// It was offline at its latest status check, and was not asked.
+    /// The source was offline at its latest status check, and was not queried.
     Skipped,
     /// A replay needs an answer that the journal lacks.
     NotRecorded,
@@ -57,7 +58,7 @@ impl fmt::Display for FailureKind {
     }
 }
 
-/// The kinds that the HTTP client can find by itself.
+/// The failure kind for each kind of HTTP error.
 const HTTP_KINDS: [(HttpErrorKind, FailureKind); 12] = [
     (HttpErrorKind::Dns, FailureKind::Dns),
     (HttpErrorKind::Refused, FailureKind::Refused),
@@ -73,7 +74,7 @@ const HTTP_KINDS: [(HttpErrorKind, FailureKind); 12] = [
     (HttpErrorKind::File, FailureKind::File),
 ];
 
-/// Why a source gave no complete answer.
+/// The reason why a source gave no complete result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -103,7 +104,7 @@ impl Failure {
         matches!(self.kind, FailureKind::Timeout | FailureKind::TooLarge | FailureKind::Incomplete)
     }
 
-    /// Whether a file that the user named is missing or is not RDF, so that trying again is no use.
+    /// Whether a file is missing or is not RDF, so that trying again is no use.
     pub fn is_bad_file(&self) -> bool {
         matches!(self.kind, FailureKind::File | FailureKind::Html)
     }
@@ -111,7 +112,7 @@ impl Failure {
 
 impl From<HttpError> for Failure {
     fn from(HttpError { kind, message, status }: HttpError) -> Self {
-        let kind = HTTP_KINDS.iter().find(|(http, _)| *http == kind).expect("all are listed").1;
+        let (_, kind) = *HTTP_KINDS.iter().find(|(http, _)| *http == kind).expect("all are listed");
         Self { kind, message, status }
     }
 }
@@ -130,6 +131,7 @@ impl RequestError for Failure {
     }
 }
 
+/// The failure for a result that has more rows than the `maxRows` setting allows.
 pub fn too_many_rows(limit: usize) -> Failure {
     Failure::new(
         FailureKind::TooLarge,

@@ -1,15 +1,17 @@
-//! Keeps every remote answer on disk. It serves repeated queries, `--resume` and `--replay`.
+//! The journal: a file that records every response from the web, under a hash of its request. It
+//! answers repeated queries, and lets a run be resumed (`--resume`) or repeated without a network
+//! (`--replay`).
 //!
-//! The file starts with [`HEADER`]. Each record is a line of JSON, an [`Entry`], and then the
-//! body as one zstd frame. A record that a crash tore is dropped, with all after it.
+//! The file starts with [`HEADER`]. Each record is a line of JSON, an [`Entry`], and then the body
+//! as one zstd frame. A record that a crash left incomplete is dropped, with all after it.
 
 use super::failure::{Failure, FailureKind};
-use super::record::{Note, Recorded};
+use super::record::{Recorded, ResponseMetadata, ScratchFolder};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tempfile::NamedTempFile;
 use tokio::sync::SetOnce;
@@ -19,15 +21,15 @@ const HEADER: &str = "quadrat journal 1\n";
 /// How a journal is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JournalMode {
-    /// It starts empty.
+    /// The journal starts empty.
     Fresh,
-    /// Recorded answers are used, and what failed is asked again.
+    /// Recorded responses are used, and failed requests are sent again.
     Resume,
-    /// Only what is recorded is used. Nothing is sent or written.
+    /// Only recorded responses are used. Nothing is sent or written.
     Replay,
 }
 
-/// A journal that cannot be opened.
+/// The reason why a journal cannot be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
     #[error(transparent)]
@@ -36,47 +38,57 @@ pub enum JournalError {
     Format,
 }
 
+/// The line of JSON that starts a record.
 #[derive(Serialize, Deserialize)]
 struct Entry {
+    /// The hash of the request, in hexadecimal.
     key: String,
     /// The length of the frame that follows.
     bytes: usize,
     #[serde(flatten)]
-    note: Note,
+    metadata: ResponseMetadata,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     failure: Option<Failure>,
-    /// The failure is the server's answer, and would be the same another time.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    finding: bool,
+    /// The failure is the server's definite answer, so a resumed run does not ask again.
+    #[serde(rename = "finding", default, skip_serializing_if = "std::ops::Not::not")]
+    is_definite: bool,
 }
 
-/// What is known under one key. It is locked while its request is under way.
+/// The outcome of one request. Its mutex is held while the request is under way.
 #[derive(Default)]
 enum Slot {
     #[default]
     Empty,
-    /// Where the entry's line starts, and the length of line and frame.
-    Answered(u64, usize),
+    Answered(Extent),
     Failed(Box<Failure>),
 }
 
+/// Where a record is in the file.
+#[derive(Clone, Copy)]
+struct Extent {
+    offset: u64,
+    /// The length of the entry's line and the frame together.
+    length: usize,
+}
+
+/// The journal's file, and the offset at which the next record goes.
 struct Log {
     file: File,
     end: u64,
 }
 
-/// Reads the log from a place, and holds its lock for one read at a time.
+/// Reads the file from an offset, and holds its lock for only one read at a time.
 struct LogReader<'a> {
     log: &'a Mutex<Log>,
-    at: u64,
+    offset: u64,
 }
 
 impl Read for LogReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut log = lock(self.log);
-        log.file.seek(SeekFrom::Start(self.at))?;
+        log.file.seek(SeekFrom::Start(self.offset))?;
         let length = log.file.read(buffer)?;
-        self.at += length as u64;
+        self.offset += length as u64;
         Ok(length)
     }
 }
@@ -85,13 +97,15 @@ impl Read for LogReader<'_> {
 pub struct Journal {
     mode: JournalMode,
     log: Mutex<Log>,
+    /// The outcome of each request, by the request's hash.
     slots: Mutex<HashMap<u128, Arc<tokio::sync::Mutex<Slot>>>>,
-    /// The longest answer of each endpoint in each earlier attempt.
+    /// The most rows in one response, by endpoint and by earlier attempt.
     most_rows: HashMap<String, HashMap<u32, usize>>,
+    /// The number of this attempt: 0 at first, and higher each time the run is resumed.
     pub(super) attempt: u32,
+    /// The first error in writing a record.
     write_error: SetOnce<String>,
-    /// The folder for downloads that are under way or being read.
-    scratch: PathBuf,
+    scratch: ScratchFolder,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -99,22 +113,24 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Journal {
+    /// Opens the journal at `path`. Downloads go to the folder `downloads` beside it.
     pub fn open(path: &Path, mode: JournalMode) -> Result<Self, JournalError> {
-        let (writes, fresh) = (mode != JournalMode::Replay, mode == JournalMode::Fresh);
+        let writes = mode != JournalMode::Replay;
         let mut options = OpenOptions::new();
-        options.read(true).write(writes).create(writes).truncate(fresh);
+        options.read(true).write(writes).create(writes).truncate(mode == JournalMode::Fresh);
         let scratch = path.with_file_name("downloads");
-        // A run that was killed may have left some.
+        // A run that was killed may have left downloads behind.
         let _ = std::fs::remove_dir_all(&scratch);
-        Ok(Self { scratch, ..Self::in_file(options.open(path)?, mode)? })
+        Ok(Self { scratch: ScratchFolder(scratch), ..Self::from_file(options.open(path)?, mode)? })
     }
 
     /// A journal that lasts only as long as this value. As a replay, it allows no request.
     pub fn temporary(mode: JournalMode) -> Result<Self, JournalError> {
-        Ok(Self { mode, ..Self::in_file(tempfile::tempfile()?, JournalMode::Fresh)? })
+        Ok(Self { mode, ..Self::from_file(tempfile::tempfile()?, JournalMode::Fresh)? })
     }
 
-    fn in_file(mut file: File, mode: JournalMode) -> Result<Self, JournalError> {
+    /// Indexes the records in `file`, and cuts off any incomplete one unless this is a replay.
+    fn from_file(mut file: File, mode: JournalMode) -> Result<Self, JournalError> {
         if file.metadata()?.len() < HEADER.len() as u64 && mode != JournalMode::Replay {
             file.write_all(HEADER.as_bytes())?;
             file.rewind()?;
@@ -127,8 +143,9 @@ impl Journal {
             return Err(JournalError::Format);
         }
         let mut end = line.len() as u64;
-        let (mut slots, mut most_rows, mut attempt) =
-            (HashMap::new(), HashMap::<_, HashMap<_, _>>::new(), 0);
+        let mut slots = HashMap::new();
+        let mut most_rows = HashMap::<_, HashMap<_, _>>::new();
+        let mut attempt = 0;
         loop {
             line.clear();
             reader.read_until(b'\n', &mut line)?;
@@ -142,17 +159,20 @@ impl Journal {
             reader.seek_relative(entry.bytes as i64)?;
             let size = line.len() + entry.bytes;
             let slot = match entry.failure {
-                None => Slot::Answered(end, size),
-                Some(failure) if entry.finding || mode == JournalMode::Replay => {
+                None => Slot::Answered(Extent { offset: end, length: size }),
+                Some(failure) if entry.is_definite || mode == JournalMode::Replay => {
                     Slot::Failed(failure.into())
                 }
                 Some(_) => Slot::Empty,
             };
             slots.insert(key, Arc::new(slot.into()));
-            if let Some((endpoint, rows)) = entry.note.rows {
-                let most: &mut usize =
-                    most_rows.entry(endpoint).or_default().entry(entry.note.attempt).or_default();
-                attempt = attempt.max(entry.note.attempt + 1);
+            if let Some((endpoint, rows)) = entry.metadata.rows {
+                let most: &mut usize = most_rows
+                    .entry(endpoint)
+                    .or_default()
+                    .entry(entry.metadata.attempt)
+                    .or_default();
+                attempt = attempt.max(entry.metadata.attempt + 1);
                 *most = rows.max(*most);
             }
             end += size as u64;
@@ -167,7 +187,7 @@ impl Journal {
             most_rows,
             attempt,
             write_error: SetOnce::new(),
-            scratch: std::env::temp_dir(),
+            scratch: ScratchFolder(std::env::temp_dir()),
         })
     }
 
@@ -176,32 +196,37 @@ impl Journal {
         self.write_error.wait().await
     }
 
+    /// The reason why a record could not be written, if that has happened.
     pub fn failed_to_write(&self) -> Option<&str> {
         self.write_error.get().map(String::as_str)
     }
 
+    /// A temporary file for a download.
     pub(super) fn scratch_file(&self) -> io::Result<NamedTempFile> {
-        std::fs::create_dir_all(&self.scratch)?;
-        NamedTempFile::new_in(&self.scratch)
+        self.scratch.new_file()
     }
 
+    /// The most rows that `endpoint` gave in one response, for each earlier attempt.
     pub(super) fn most_rows(&self, endpoint: &str) -> HashMap<u32, usize> {
         self.most_rows.get(endpoint).cloned().unwrap_or_default()
     }
 
-    /// The outcome under `key`. If there is none yet, that of `fetch`, which is recorded.
-    /// However many ask at once, one request is made, and a failed one is not made again.
-    pub(super) async fn once<R: Recorded>(
+    /// The outcome that is recorded under `key`. If there is none, runs `fetch` and records its
+    /// outcome.
+    ///
+    /// Concurrent callers share one request, and a failed one is not sent again in this attempt. A
+    /// failure that `is_definite` is not retried by a resumed run either.
+    pub(super) async fn get_or_fetch<R: Recorded>(
         &self,
         key: u128,
         fetch: impl Future<Output = Result<R, Failure>>,
-        is_finding: impl FnOnce(&Failure) -> bool,
+        is_definite: impl FnOnce(&Failure) -> bool,
     ) -> Result<R, Failure> {
         let slot = lock(&self.slots).entry(key).or_default().clone();
         let mut slot = slot.lock().await;
         match &*slot {
             Slot::Failed(failure) => return Err((**failure).clone()),
-            Slot::Answered(at, size) => match self.read(*at, *size) {
+            Slot::Answered(extent) => match self.read(*extent) {
                 Ok(record) => return Ok(record),
                 Err(error) => tracing::warn!("a record in the journal is damaged: {error}"),
             },
@@ -212,47 +237,48 @@ impl Journal {
             return Err(Failure::new(FailureKind::NotRecorded, message));
         }
         let outcome = Box::pin(fetch).await;
-        let finding = outcome.as_ref().err().is_some_and(is_finding);
-        match (self.append(key, &outcome, finding), &outcome) {
+        let is_definite = outcome.as_ref().err().is_some_and(is_definite);
+        match (self.append(key, &outcome, is_definite), &outcome) {
             (Err(error), _) => drop(self.write_error.set(error.to_string())),
             (Ok(_), Err(failure)) => *slot = Slot::Failed(failure.clone().into()),
-            (Ok((at, size)), Ok(_)) => *slot = Slot::Answered(at, size),
+            (Ok(extent), Ok(_)) => *slot = Slot::Answered(extent),
         }
         outcome
     }
 
-    fn read<R: Recorded>(&self, at: u64, size: usize) -> io::Result<R> {
-        let record = LogReader { log: &self.log, at }.take(size as u64);
-        let (mut record, mut line) = (BufReader::new(record), Vec::new());
+    fn read<R: Recorded>(&self, Extent { offset, length }: Extent) -> io::Result<R> {
+        let mut record = BufReader::new(LogReader { log: &self.log, offset }.take(length as u64));
+        let mut line = Vec::new();
         record.read_until(b'\n', &mut line)?;
-        R::from_frame(serde_json::from_slice::<Entry>(&line)?.note, record, self)
+        R::from_frame(serde_json::from_slice::<Entry>(&line)?.metadata, record, &self.scratch)
     }
 
+    /// Writes a record at the end of the file.
     fn append(
         &self,
         key: u128,
         outcome: &Result<impl Recorded, Failure>,
-        finding: bool,
-    ) -> io::Result<(u64, usize)> {
+        is_definite: bool,
+    ) -> io::Result<Extent> {
         let record = outcome.as_ref().ok();
-        let frame = record.map(|record| record.frame(self)).transpose()?;
+        let frame = record.map(|record| record.frame(&self.scratch)).transpose()?;
         let bytes = frame.as_ref().map_or(0, |(_, length)| *length as usize);
         let mut line = serde_json::to_vec(&Entry {
             key: format!("{key:032x}"),
             bytes,
-            note: record.map(Recorded::note).cloned().unwrap_or_default(),
+            metadata: record.map(Recorded::metadata).cloned().unwrap_or_default(),
             failure: outcome.as_ref().err().cloned(),
-            finding,
+            is_definite,
         })?;
         line.push(b'\n');
         let mut log = lock(&self.log);
-        let at = log.end;
-        log.file.seek(SeekFrom::Start(at))?;
+        let offset = log.end;
+        log.file.seek(SeekFrom::Start(offset))?;
         log.file.write_all(&line)?;
         if let Some((mut frame, _)) = frame {
             io::copy(&mut frame, &mut log.file)?;
         }
         log.end += (line.len() + bytes) as u64;
-        Ok((at, line.len() + bytes))
+        Ok(Extent { offset, length: line.len() + bytes })
     }
 }

@@ -1,9 +1,11 @@
-//! A file or a store that is queried like an endpoint.
+//! A source that is evaluated in this process: RDF files, which are read into memory at the first
+//! query, or a store that is already there.
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
-use super::failure::{Failure, FailureKind};
+use super::failure::{Failure, FailureKind, too_many_rows};
 use super::select::{Select, Selected};
-use super::{Facts, Sources};
+use super::sources::Sources;
+use super::stats::SourceStats;
 use crate::http::Caller;
 use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
 use crate::sparql::Graphs;
@@ -15,26 +17,30 @@ use spargebra::{Query, SparqlParser};
 use std::sync::Arc;
 use tokio::sync::{Mutex, OnceCell};
 
-pub(super) struct Local {
+/// Files or a store in memory, queried like an endpoint.
+pub(super) struct LocalSource {
     pub sources: Arc<Sources>,
     dumps: Vec<Dump>,
-    /// The files are a catalog's dumps.
-    is_listed: bool,
-    /// If there are any, only these graphs are queried.
+    /// Whether the files are the dumps that a catalog gives for a dataset.
+    is_from_catalog: bool,
+    /// The only graphs that queries see, unless this is empty.
     pub graphs: Vec<NamedNode>,
     caller: Caller,
     dialect: Dialect,
+    /// The files, between their download and their parsing.
     downloads: Mutex<Option<Downloads>>,
+    /// The files' quads, and which files were read. Set at the first use.
     store: OnceCell<(Result<Arc<Store>, Failure>, DumpReport)>,
 }
 
-impl Local {
+impl LocalSource {
+    /// A source of the dumps that a catalog gives for a dataset.
     pub fn dumps(sources: Arc<Sources>, dumps: Vec<Dump>) -> Self {
         Self {
             caller: Caller::new(sources.settings.spacing),
             sources,
             dumps,
-            is_listed: true,
+            is_from_catalog: true,
             graphs: Vec::new(),
             dialect: Dialect::Standard,
             downloads: Mutex::default(),
@@ -42,10 +48,12 @@ impl Local {
         }
     }
 
+    /// A source of one file, restricted to `graphs` unless that is empty.
     pub fn file(sources: Arc<Sources>, file: Dump, graphs: Vec<NamedNode>) -> Self {
-        Self { is_listed: false, graphs, ..Self::dumps(sources, vec![file]) }
+        Self { is_from_catalog: false, graphs, ..Self::dumps(sources, vec![file]) }
     }
 
+    /// A source with nothing to read: a store, or the failure that every query gets.
     pub fn ready(
         sources: Arc<Sources>,
         store: Result<Arc<Store>, Failure>,
@@ -58,12 +66,13 @@ impl Local {
         }
     }
 
+    /// Whether reading has been tried and has failed.
     pub fn is_given_up(&self) -> bool {
         matches!(self.store.get(), Some((Err(_), _)))
     }
 
-    pub fn facts(&self) -> Facts {
-        Facts { requests: self.caller.requests(), ..Facts::default() }
+    pub fn facts(&self) -> SourceStats {
+        SourceStats { requests: self.caller.requests(), ..SourceStats::default() }
     }
 
     pub fn report(&self) -> Option<&DumpReport> {
@@ -71,11 +80,11 @@ impl Local {
     }
 
     fn reader(&self) -> DumpReader<'_> {
-        let Self { sources, caller, dumps, is_listed, .. } = self;
-        DumpReader { sources, caller, dumps, is_listed: *is_listed }
+        let Self { sources, caller, dumps, is_from_catalog, .. } = self;
+        DumpReader { sources, caller, dumps, is_from_catalog: *is_from_catalog }
     }
 
-    /// Brings its files to the disk, which takes no memory.
+    /// Downloads the files to disk, once, without reading them into memory.
     pub async fn download(&self) {
         let mut downloads = self.downloads.lock().await;
         if downloads.is_none() && !self.store.initialized() {
@@ -83,21 +92,25 @@ impl Local {
         }
     }
 
+    /// The store to query. The first call downloads and parses the files.
     pub async fn open(&self) -> Result<Arc<Store>, Failure> {
         let read = async || {
             self.download().await;
             let downloads = self.downloads.lock().await.take().unwrap_or_default();
             let (store, report) = self.reader().read(downloads).await;
-            (store.and_then(|store| self.in_graphs(store)).map(Arc::new), report)
+            (store.and_then(|store| self.restrict_to_graphs(store)).map(Arc::new), report)
         };
-        self.store.get_or_init(|| Box::pin(read())).await.0.clone()
+        let (store, _) = self.store.get_or_init(|| Box::pin(read())).await;
+        store.clone()
     }
 
-    /// What `FROM` and `FROM NAMED` with each of its graphs make of `store`.
-    fn in_graphs(&self, store: Store) -> Result<Store, Failure> {
+    /// Restricts `store` to `self.graphs`, as `FROM` and `FROM NAMED` with each of them would.
+    /// Fails if one is missing, except that a catalog's dumps that have none of them are kept as
+    /// they are.
+    fn restrict_to_graphs(&self, store: Store) -> Result<Store, Failure> {
         let is_missing = |graph: &&NamedNode| store.graph(graph.as_str()).is_none();
         if self.graphs.is_empty()
-            || self.is_listed && self.graphs.iter().all(|graph| is_missing(&graph))
+            || self.is_from_catalog && self.graphs.iter().all(|graph| is_missing(&graph))
         {
             return Ok(store);
         } else if let Some(graph) = self.graphs.iter().find(is_missing) {
@@ -105,19 +118,20 @@ impl Local {
         }
         let is_wanted =
             |quad: &Quad| self.graphs.iter().any(|graph| quad.graph_name.as_ref() == graph.into());
-        let twice =
+        let also_in_default_graph =
             |quad: Quad| [Quad { graph_name: GraphName::DefaultGraph, ..quad.clone() }, quad];
         let quads: crate::rdf::Quads =
-            store.quads().into_quads().filter(is_wanted).flat_map(twice).collect();
+            store.quads().into_quads().filter(is_wanted).flat_map(also_in_default_graph).collect();
         Ok(quads.into())
     }
 
+    /// Evaluates `select`, within the limits on time, rows and memory.
     pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
         let store = self.open().await?;
         let unsupported = |message: String| Failure::new(FailureKind::Unsupported, message);
         let query = SparqlParser::new().parse_query(&select.text(select.limit));
         let Query::Select { pattern, base_iri, .. } =
-            query.map_err(|e| unsupported(e.to_string()))?
+            query.map_err(|error| unsupported(error.to_string()))?
         else {
             return Err(unsupported("not a SELECT query".into()));
         };
@@ -140,7 +154,7 @@ impl Local {
             Err(error @ EvaluationError::Panic) => {
                 Err(Failure::new(FailureKind::Incomplete, format!("the query {error}")))
             }
-            Err(EvaluationError::Rows(limit)) => Err(super::too_many_rows(limit)),
+            Err(EvaluationError::Rows(limit)) => Err(too_many_rows(limit)),
             Err(error @ EvaluationError::Time(_)) => {
                 Err(Failure::new(FailureKind::Timeout, format!("the query {error}")))
             }

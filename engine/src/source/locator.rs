@@ -1,6 +1,10 @@
-//! Finds what a path or an IRI stands for: a file, a file built into the program, or a URL.
+//! Finds what a path or an IRI stands for: a file on disk, a file built into the program, or a URL.
+//!
+//! Rules and configs that were written for IndeGx, the indexer whose rules quadrat runs, name files
+//! by their paths in its container (`/rules/…`) or by their URLs on GitHub. Both are looked up
+//! under a root folder.
 
-use super::documents::NamedBy;
+use super::address::NamedBy;
 use super::failure::{Failure, FailureKind};
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
@@ -10,11 +14,11 @@ use url::Url;
 
 /// The folders that IndeGx's container has at `/`.
 const MOUNTS: [&str; 6] = ["rules", "input", "output", "config", "catalog", "catalogs"];
-/// What comes before the branch in the URLs of IndeGx's files.
+/// The part before the branch in the GitHub URLs of IndeGx's files.
 const INDEGX_URLS: [&str; 2] =
     ["raw.githubusercontent.com/wimmics/indegx/", "github.com/wimmics/indegx/raw/"];
 
-/// What is built in. It stands in for the folders of these names where the root has none.
+/// The folders that are built into the program. Each is used if the root has no folder of its name.
 static EMBEDDED: &[(&str, Dir<'_>)] = &[
     ("rules/index", include_dir!("$CARGO_MANIFEST_DIR/rules/index")),
     ("rules/summary", include_dir!("$CARGO_MANIFEST_DIR/rules/summary")),
@@ -26,32 +30,35 @@ static EMBEDDED: &[(&str, Dir<'_>)] = &[
     ("input/vocabularies", include_dir!("$CARGO_MANIFEST_DIR/input/vocabularies")),
 ];
 
-/// Where something can be read.
+/// Where a document can be read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     File(PathBuf),
+    /// The content of a file that is built into the program.
     Embedded(&'static [u8]),
     Web(Url),
 }
 
-/// Maps names to places. By default, its root is the current directory.
+/// Maps paths and IRIs to the places where they are read. The default root is the current
+/// directory.
 #[derive(Clone, Debug, Default)]
 pub struct Locator {
     root: PathBuf,
-    /// URL prefixes and their folders, the longest first.
+    /// The URL prefixes of `--map` and the folders that stand in for them, longest prefix first.
     maps: Vec<(String, PathBuf)>,
 }
 
-/// `folder/rest`, unless `rest` would lead out of the folder.
-fn inside(folder: &Path, rest: &str) -> Option<PathBuf> {
+/// `folder` joined with the URL path `rest`. `None` if that would lead out of the folder.
+fn join_within(folder: &Path, rest: &str) -> Option<PathBuf> {
     let rest = rest.split(['#', '?']).next()?.trim_start_matches('/');
     let rest = PathBuf::from(&*percent_decode_str(rest).decode_utf8().ok()?);
-    let stays = rest.components().all(|part| matches!(part, Component::Normal(_)));
-    stays.then(|| if rest.as_os_str().is_empty() { folder.to_owned() } else { folder.join(rest) })
+    let stays_within = rest.components().all(|part| matches!(part, Component::Normal(_)));
+    stays_within
+        .then(|| if rest.as_os_str().is_empty() { folder.to_owned() } else { folder.join(rest) })
 }
 
 /// `path` without its first `/`, if it lies in one of the [`MOUNTS`].
-fn mounted(path: &Path) -> Option<&Path> {
+fn strip_mount_root(path: &Path) -> Option<&Path> {
     let relative = path.strip_prefix("/").ok()?;
     (MOUNTS.iter().any(|mount| relative.starts_with(mount))).then_some(relative)
 }
@@ -77,7 +84,7 @@ impl Locator {
         matches!(scheme.as_deref(), Some("file" | "http" | "https")) || text.contains("://")
     }
 
-    /// The IRI of what a user names by an IRI, or by a path from the current directory.
+    /// The IRI for a name that a user gives: an IRI, or a path from the current directory.
     pub fn iri_of_name(name: &str) -> String {
         if Self::is_iri(name) { name.into() } else { Self::iri_of_path(Path::new(name)) }
     }
@@ -85,26 +92,26 @@ impl Locator {
     /// The `file:` IRI of a path, which may be relative to the current directory.
     pub fn iri_of_path(path: &Path) -> String {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        // Parsing removes the `..` segments, and mending encodes what only URLs allow.
+        // Parsing removes the `..` segments, and the repair encodes what URLs allow but IRIs do not.
         let url = Url::from_file_path(&path).ok().and_then(|url| Url::parse(url.as_str()).ok());
         let url = url.map_or_else(|| path.display().to_string(), String::from);
         crate::rdf::terms::repair_iri(&url).map_or(url, |iri| iri.into_string())
     }
 
-    /// Where a path that a config or a rule gives really is.
+    /// Resolves a path from a config or a rule against the root.
     pub fn path(&self, path: &Path) -> PathBuf {
-        self.root.join(mounted(path).unwrap_or(path))
+        self.root.join(strip_mount_root(path).unwrap_or(path))
     }
 
-    /// Where `iri` can be read. Only the user can name a file.
+    /// Where `iri` can be read. Fails for a `file:` IRI that the user did not name.
     pub fn place(&self, iri: &str, named_by: NamedBy) -> Result<Place, Failure> {
         let mapped = (self.maps.iter())
-            .find_map(|(prefix, folder)| inside(folder, iri.strip_prefix(prefix)?));
+            .find_map(|(prefix, folder)| join_within(folder, iri.strip_prefix(prefix)?));
         if let Some(path) = mapped {
             return Ok(Place::File(path));
         }
         let url = Url::parse(iri)
-            .map_err(|e| Failure::new(FailureKind::File, format!("not a URL: {e}")))?;
+            .map_err(|error| Failure::new(FailureKind::File, format!("not a URL: {error}")))?;
         match (url.scheme(), named_by) {
             ("file", NamedBy::User) => match url.to_file_path() {
                 Ok(path) => Ok(self.file(path)),
@@ -121,7 +128,7 @@ impl Locator {
         }
     }
 
-    /// Whether `iri` is a file that is there, on disk or built in.
+    /// Whether `iri` names an existing file, on disk or built in.
     pub fn has_file(&self, iri: &str) -> bool {
         match self.place(iri, NamedBy::User) {
             Ok(Place::File(path)) => path.is_file(),
@@ -130,12 +137,14 @@ impl Locator {
         }
     }
 
+    /// Looks for a path in one of the [`MOUNTS`] under the root, then as it is, and then among the
+    /// built-in files. `catalog` and `catalogs` stand in for each other.
     fn file(&self, path: PathBuf) -> Place {
-        let Some(relative) = mounted(&path) else {
+        let Some(relative) = strip_mount_root(&path) else {
             return Place::File(path);
         };
         let embedded = EMBEDDED.iter().find_map(|(folder, files)| {
-            // A folder of one file, when it is loaded whole, is that file.
+            // The path of a folder that has only one file stands for that file.
             let rest = relative.strip_prefix(folder).ok()?;
             let file = files.get_file(rest).or(files
                 .files()
@@ -144,23 +153,25 @@ impl Locator {
                 .filter(|_| rest.as_os_str().is_empty()))?;
             (!self.root.join(folder).exists()).then_some(file.contents())
         });
-        let twin = [("catalog", "catalogs"), ("catalogs", "catalog")].into_iter().find_map(
-            |(one, other)| Some(self.root.join(other).join(relative.strip_prefix(one).ok()?)),
-        );
+        let in_alias_folder =
+            [("catalog", "catalogs"), ("catalogs", "catalog")].into_iter().find_map(
+                |(one, other)| Some(self.root.join(other).join(relative.strip_prefix(one).ok()?)),
+            );
         let under_root = self.root.join(relative);
-        let found = [Some(under_root.clone()), twin, Some(path.clone())];
-        match (found.into_iter().flatten().find(|path| path.exists()), embedded) {
+        let candidates = [Some(under_root.clone()), in_alias_folder, Some(path.clone())];
+        match (candidates.into_iter().flatten().find(|path| path.exists()), embedded) {
             (None, Some(bytes)) => Place::Embedded(bytes),
             (found, _) => Place::File(found.unwrap_or(under_root)),
         }
     }
 
+    /// The local copy of a file of IndeGx's repository on GitHub, if the root has it.
     fn in_checkout(&self, url: &Url) -> Option<PathBuf> {
         let address = format!("{}{}", url.host_str()?, url.path());
         let lower = address.to_ascii_lowercase();
         let prefix = INDEGX_URLS.iter().find(|prefix| lower.starts_with(*prefix))?;
         let rest = &address[prefix.len()..];
         let (_branch, file) = rest.strip_prefix("refs/heads/").unwrap_or(rest).split_once('/')?;
-        inside(&self.root, file).filter(|path| path.is_file())
+        join_within(&self.root, file).filter(|path| path.is_file())
     }
 }

@@ -1,4 +1,5 @@
-//! A question for a source, and its answer.
+//! A `SELECT` query for a source ([`Select`]) and its result ([`Selected`]). Besides its text, a
+//! query carries what is known about its result, which helps to check that the result is complete.
 
 use crate::rdf::Row;
 use itertools::Itertools;
@@ -12,9 +13,9 @@ use std::time::Duration;
 pub struct Select {
     /// `BASE` and `PREFIX` lines.
     pub prologue: String,
-    /// What stands between the group's braces.
+    /// The text between the group's braces.
     pub body: String,
-    /// The columns wanted.
+    /// The columns of the result.
     pub variables: Vec<Variable>,
     /// Ask for the distinct values of `variables` alone, in place of `*`.
     pub distinct: bool,
@@ -22,7 +23,9 @@ pub struct Select {
     pub volatile: Vec<Variable>,
     /// The body cannot have more rows than this.
     pub at_most: Option<usize>,
-    /// The body without the `LIMIT` that sets `at_most`, if any rows of that will do as well.
+    /// The body without the `LIMIT` that sets `at_most`, if it does not matter which of its rows
+    /// are taken. Paging uses it, because the rows that such a `LIMIT` keeps may change between
+    /// pages.
     pub unlimited_body: Option<String>,
     /// The body is sure to have a row, like an aggregate without `GROUP BY`.
     pub has_a_row: bool,
@@ -30,54 +33,60 @@ pub struct Select {
     pub is_grouped: bool,
     /// The body has an `ORDER BY` somewhere.
     pub has_order_by: bool,
-    /// Something will be deleted if a row is missing, so even a quick answer is checked by a count.
+    /// Check even a quick response against a `COUNT`, because a missing row would make the caller
+    /// delete something.
     pub needs_witness: bool,
-    /// This many rows are enough.
+    /// The most rows that the caller needs.
     pub limit: Option<usize>,
-    /// Rows to ask for in one request.
+    /// The number of rows to ask for in one request.
     pub page_size: Option<usize>,
-    /// A refusal is a finding, and not a failure to be tried again.
+    /// The query tests what the server supports. A refusal is then a definite answer, and a resumed
+    /// run does not ask again.
     pub is_test: bool,
-    /// For each request, in place of the usual.
+    /// The time limit for each request, in place of the default.
     pub timeout: Option<Duration>,
-    /// Takes the rows, so that a long answer is not held in memory.
+    /// Receives the rows, so that a long result is not held in memory. The result then has an empty
+    /// row in place of each.
     pub drain: Option<Drain>,
 }
 
-/// It may get a row twice, in any order, and before the answer is known to be whole. The labels of
-/// its blank nodes mean nothing.
+/// A callback that receives the rows of a result as they arrive.
+///
+/// The callback may get a row twice, in any order, and before the result is known to be complete.
+/// The labels of blank nodes mean nothing.
 #[derive(Clone)]
-pub struct Drain(pub Arc<TakeRow>);
+pub struct Drain(pub Arc<RowCallback>);
 
-type TakeRow = dyn Fn(&[Option<Term>]) + Send + Sync;
+type RowCallback = dyn Fn(&[Option<Term>]) + Send + Sync;
 
 impl Drain {
-    /// Leaves `rows` empty, and as many as they were.
-    pub(super) fn empty(&self, rows: &mut [Row]) {
-        rows.iter_mut()
-            .map(std::mem::take)
-            .filter(|row| !row.is_empty())
-            .for_each(|row| self.0(&row));
+    /// Moves each row to the callback, and leaves an empty row in its place.
+    pub(super) fn take_rows(&self, rows: &mut [Row]) {
+        for row in rows.iter_mut().map(std::mem::take).filter(|row| !row.is_empty()) {
+            self.0(&row);
+        }
     }
 }
 
 impl std::fmt::Debug for Drain {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Drain")
+        f.write_str("RowSink")
     }
 }
 
-/// The rows of a [`Select`], in the order of its `variables`.
+/// The result of a [`Select`].
 #[derive(Debug, Default)]
 pub struct Selected {
+    /// Each row has its cells in the order of the query's `variables`.
     pub rows: Vec<Row>,
-    /// The limit was reached, so there may be more.
+    /// The query's limit was reached, so there may be more rows.
     pub limited: bool,
-    /// They came in pages, and so not in the body's own order.
+    /// The rows came in pages, and so not in the order that the body gives.
     pub is_paged: bool,
 }
 
 impl Selected {
+    /// A result of at most `limit` of `rows`.
     pub(super) fn new(mut rows: Vec<Row>, limit: Option<usize>) -> Self {
         let limited = limit.is_some_and(|limit| rows.len() >= limit);
         rows.truncate(limit.unwrap_or(usize::MAX));
@@ -100,12 +109,12 @@ impl Select {
 
     /// The query, with a `LIMIT` if one is given.
     pub fn text(&self, limit: Option<usize>) -> String {
-        let limit = limit.map(|n| format!(" LIMIT {n}")).unwrap_or_default();
+        let limit = limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default();
         let (prologue, body) = (&self.prologue, &self.body);
         format!("{prologue}SELECT {} WHERE {{{body}}}{limit}", self.projection())
     }
 
-    /// A group, with its braces, that has the same rows.
+    /// A group pattern, with its braces, that has the same rows as the query.
     pub(super) fn group(&self) -> String {
         match self.distinct {
             true => format!("{{ SELECT {} WHERE {{{}}} }}", self.projection(), self.body),

@@ -1,34 +1,36 @@
-//! Finds out whether a source is there, at little cost to it and within a bounded time.
+//! Checks whether an endpoint or a file is online, for a catalog's status checks. A *probe* costs
+//! the server little, and ends within a bounded time.
 
-use super::Endpoint;
+use super::connection::Endpoint;
 use super::route::{Route, without_query};
 use crate::http::{Caller, Reply, Request, Response, take_keys};
 use crate::rdf::read::{is_archive, looks_like_rdf};
+use crate::source::address::{Address, endpoint_url};
 use crate::source::documents::RDF_ACCEPT;
 use crate::source::failure::{Failure, FailureKind};
 use crate::source::locator::Place;
 use crate::source::results::is_web_page;
-use crate::source::{Address, Sources, endpoint_url};
+use crate::source::sources::Sources;
 use std::sync::Arc;
 use url::Url;
 
-/// A probe has this many time-outs for all its requests, retries and pauses.
-const TIME_OUTS: f64 = 1.5;
+/// A probe's time for all its requests, retries and pauses, as a multiple of the request time-out.
+const TIMEOUT_FACTOR: f64 = 1.5;
 const ANY_TRIPLE: &str = "SELECT ?s WHERE { ?s ?p ?o } LIMIT 1";
 const ANY_QUAD: &str = "SELECT ?s WHERE { GRAPH ?g { ?s ?p ?o } } LIMIT 1";
 
-/// What a probe found.
+/// The outcome of one status check.
 #[derive(Debug, Default)]
 pub struct Probe {
-    /// Why no SPARQL answer came.
+    /// The reason why the source is not online. `None` if it is.
     pub failure: Option<Failure>,
-    /// The reply that held the first answer, or else the last one.
+    /// The HTTP reply that held the first answer, or else the last reply.
     pub reply: Option<Reply>,
-    /// No request went to it, because its host had asked for a long pause.
+    /// No request was sent, because the host had asked for a long pause.
     pub was_not_asked: bool,
-    /// It said that it has no triple in any graph.
+    /// The endpoint said that it has no triple in any graph.
     pub is_empty: bool,
-    /// Where it answers, if it said that it has moved there for good.
+    /// The endpoint's new URL, if it redirects there permanently.
     pub moved_to: Option<Url>,
 }
 
@@ -47,32 +49,34 @@ impl Sources {
     /// Checks an endpoint, or a file that is queried like one. Nothing goes into the journal.
     pub async fn probe(self: &Arc<Self>, address: &Address) -> Probe {
         match endpoint_url(&address.url) {
-            Some(url) => Endpoint::new(self.clone(), url, self.prober(), None).probe().await,
+            Some(url) => Endpoint::new(self.clone(), url, self.probe_caller(), None).probe().await,
             None => self.probe_file(address, false).await,
         }
     }
 
-    /// Checks a file. If it `is_doubtful`, its start has to look like RDF.
+    /// Checks a file. If nothing declares it to be RDF (`is_doubtful`), its start has to look like
+    /// RDF.
     pub async fn probe_file(&self, address: &Address, is_doubtful: bool) -> Probe {
-        let caller = self.prober();
-        match self.find_file(address, is_doubtful, &caller).await {
+        let caller = self.probe_caller();
+        match self.check_file(address, is_doubtful, &caller).await {
             Ok(()) => Probe { reply: caller.last_reply(), ..Probe::default() },
             Err(failure) => Probe::failed(failure, &caller),
         }
     }
 
-    fn prober(&self) -> Caller {
-        Caller::watching(self.client.settings().timeout.mul_f64(TIME_OUTS))
+    /// An HTTP caller that has a probe's time, and remembers its last reply.
+    fn probe_caller(&self) -> Caller {
+        Caller::watching(self.client.settings().timeout.mul_f64(TIMEOUT_FACTOR))
     }
 
-    /// Of a file on the web, only the start is fetched.
-    async fn find_file(
+    /// Succeeds if the file exists. Of a file on the web, only the start is fetched.
+    async fn check_file(
         &self,
         address: &Address,
         is_doubtful: bool,
         caller: &Caller,
     ) -> Result<(), Failure> {
-        let judge = |response: &Response| match response.status {
+        let validate = |response: &Response| match response.status {
             200..300 if is_web_page(&response.body) => {
                 Err(Failure::new(FailureKind::Html, "it is a web page, not RDF"))
             }
@@ -94,7 +98,7 @@ impl Sources {
             Place::Web(url) => {
                 let request =
                     Request { max_bytes: Some(256 << 10), ..Request::get(url, RDF_ACCEPT) };
-                self.client.send(&request, caller, judge).await
+                self.client.send(&request, caller, validate).await
             }
         }
     }
@@ -103,7 +107,7 @@ impl Sources {
 impl Endpoint {
     async fn probe(&self) -> Probe {
         let route = match self.discover(None).await {
-            // A gateway's time-out may pass, and a trivial query can be sent again at no cost.
+            // A gateway's time-out may be transient, and a trivial query can be sent again at no cost.
             Err(first) if first.kind == FailureKind::Timeout && first.status.is_some() => {
                 self.discover(None).await.map_err(|_| first)
             }
@@ -117,13 +121,17 @@ impl Endpoint {
         let mut moved_to = (reply.as_ref().filter(|reply| reply.moved_for_good))
             .map(|reply| without_query(&reply.url))
             .filter(|url| *url != without_query(&self.url));
-        moved_to.iter_mut().for_each(|url| _ = take_keys(url));
-        let is_empty =
-            self.finds_none(&route, ANY_TRIPLE).await && self.finds_none(&route, ANY_QUAD).await;
+        if let Some(url) = &mut moved_to {
+            // The URL is written to the catalog, so it must not hold an API key.
+            take_keys(url);
+        }
+        let is_empty = self.has_no_solution(&route, ANY_TRIPLE).await
+            && self.has_no_solution(&route, ANY_QUAD).await;
         Probe { reply, is_empty, moved_to, ..Probe::default() }
     }
 
-    async fn finds_none(&self, route: &Route, query: &str) -> bool {
+    /// Whether `query` succeeds and has no solution.
+    async fn has_no_solution(&self, route: &Route, query: &str) -> bool {
         let answer = self.send(route, route.method, query, None).await;
         answer.is_ok_and(|(_, results)| results.rows.rows.is_empty())
     }

@@ -1,4 +1,4 @@
-//! Pages as they come in, checked against each other.
+//! Collects the pages of one result, and detects pages that overlap.
 
 use crate::rdf::{Row, Rows};
 use crate::source::blank_nodes::BlankNodeLabels;
@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use std::hash::BuildHasher;
 
-/// Why one way of paging did not give all rows.
+/// The reason why one way of paging did not give all rows.
 pub(super) enum PagingError {
     /// The pages overlap or leave gaps. Another way of paging may still work.
     Unstable,
@@ -31,14 +31,17 @@ impl From<PagingError> for Failure {
     }
 }
 
+/// The rows of the pages that have arrived so far.
 pub(super) struct Pages {
-    /// The columns that tell rows apart.
-    keys: Vec<usize>,
+    /// The indexes of the columns that tell rows apart.
+    key_columns: Vec<usize>,
     pub rows: Vec<Row>,
-    /// Gets the rows before the latest page, and how many it has had.
-    drain: Option<(Drain, usize)>,
-    count: usize,
-    /// The page on which each row was last seen, by its hash.
+    /// The sink, which gets the rows before the latest page.
+    sink: Option<Drain>,
+    /// The number of rows that have been handed to the sink.
+    drained_rows: usize,
+    page_count: usize,
+    /// The number of the page on which each row was last seen, by the row's hash.
     seen: HashMap<u64, usize>,
     pub labels: BlankNodeLabels,
     /// A row with a blank node came twice, which may be due to its label alone.
@@ -46,12 +49,13 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(keys: Vec<usize>, drain: Option<Drain>) -> Self {
+    pub fn new(key_columns: Vec<usize>, sink: Option<Drain>) -> Self {
         Self {
-            drain: drain.map(|own| (own, 0)),
-            keys,
+            sink,
+            drained_rows: 0,
+            key_columns,
             rows: Vec::new(),
-            count: 0,
+            page_count: 0,
             seen: HashMap::default(),
             labels: BlankNodeLabels::default(),
             repeats_blank_nodes: false,
@@ -59,28 +63,31 @@ impl Pages {
     }
 
     fn hash(&self, row: &Row) -> u64 {
-        FixedState::default().hash_one(self.keys.iter().map(|&key| &row[key]).collect::<Vec<_>>())
+        FixedState::default()
+            .hash_one(self.key_columns.iter().map(|&column| &row[column]).collect::<Vec<_>>())
     }
 
+    /// Whether a page had a row with the same keys as `row`.
     pub fn contains(&self, row: &Row) -> bool {
         self.seen.contains_key(&self.hash(row))
     }
 
-    /// Adds a page, unless it repeats a row of an earlier one. With `runs`, it may start with
-    /// more copies of the row on which the last one ended, as sorted duplicates do.
-    pub fn add(&mut self, page: Vec<Row>, runs: bool) -> Result<(), PagingError> {
-        let mut run = self.rows.last().filter(|_| runs).map(|row| self.hash(row));
-        self.count += 1;
-        if let Some((drain, done)) = self.drain.as_mut().filter(|_| !page.is_empty()) {
-            drain.empty(&mut self.rows[*done..]);
-            *done = self.rows.len();
+    /// Adds a page, and fails if it repeats a row of an earlier one. If `may_continue_run`, the
+    /// page may start with more copies of the row on which the last one ended, as sorted duplicates
+    /// do.
+    pub fn add(&mut self, page: Vec<Row>, may_continue_run: bool) -> Result<(), PagingError> {
+        let mut run_hash = self.rows.last().filter(|_| may_continue_run).map(|row| self.hash(row));
+        self.page_count += 1;
+        if let Some(sink) = self.sink.as_ref().filter(|_| !page.is_empty()) {
+            sink.take_rows(&mut self.rows[self.drained_rows..]);
+            self.drained_rows = self.rows.len();
         }
         self.labels.note(&page);
         for row in page {
             let hash = self.hash(&row);
-            run = run.filter(|&run| run == hash);
-            if self.seen.insert(hash, self.count).is_some_and(|page| page != self.count)
-                && run.is_none()
+            run_hash = run_hash.filter(|&run_hash| run_hash == hash);
+            if self.seen.insert(hash, self.page_count).is_some_and(|page| page != self.page_count)
+                && run_hash.is_none()
             {
                 if !Rows::has_blank_node(&row) {
                     return Err(PagingError::Unstable);

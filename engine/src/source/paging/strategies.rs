@@ -1,38 +1,27 @@
-//! The ways to walk through a result, from the cheapest to the one that asks least of a server.
+//! The ways to fetch a result from an endpoint in pages, from the cheapest to the one that asks
+//! least of a server: `ORDER BY` with `OFFSET`, the same over a subquery, and keyset paging on a
+//! hash of each row. Afterwards, the blank nodes of different pages are matched.
 
+use super::pager::Pager;
 use super::pages::{Pages, PagingError};
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
 use crate::source::blank_nodes::replace_blank_node_rows;
-use crate::source::endpoint::Endpoint;
 use crate::source::failure::{Failure, FailureKind, too_many_rows};
-use crate::source::select::{Drain, Select};
 use futures::future::join_all;
 use itertools::Itertools;
 use oxigraph::model::{Literal, Term, Variable};
 
-/// Pages that are asked for together. The host's own limits still hold.
-const ROUND: usize = 8;
+/// The number of pages that are requested together. The host's limits still hold.
+const CONCURRENT_PAGES: usize = 8;
 /// Without a count, this many equal pages in a row mean that `OFFSET` is ignored.
 const MAX_EQUAL_PAGES: usize = 20;
-const KEY: &str = "quadrat_key";
+/// The variable for a row's hash in keyset paging.
+const KEY_VARIABLE: &str = "quadrat_key";
 
-#[derive(Clone)]
-pub(super) struct Pager<'a> {
-    pub endpoint: &'a Endpoint,
-    pub select: &'a Select,
-    /// The group whose rows are wanted, with its braces.
-    pub group: String,
-    pub columns: Vec<Variable>,
-    pub size: usize,
-    pub limit: Option<usize>,
-    pub drain: Option<Drain>,
-    /// A row that is sure to be among them.
-    pub sample: Option<Row>,
-}
-
+/// How a query for the page at an offset is written.
 #[derive(Clone, Copy)]
-enum Offset {
+enum OffsetStyle {
     /// `ORDER BY`, `LIMIT` and `OFFSET` on the query itself.
     Plain,
     /// `ORDER BY` in a subquery, which Virtuoso's sort limit does not count.
@@ -40,20 +29,22 @@ enum Offset {
 }
 
 impl Pager<'_> {
-    fn keys(&self) -> Vec<usize> {
-        self.columns.iter().positions(|v| !self.select.volatile.contains(v)).collect()
+    /// The indexes of the columns that are the same in every request, by which rows are sorted and
+    /// told apart.
+    fn key_columns(&self) -> Vec<usize> {
+        self.columns.iter().positions(|variable| !self.select.volatile.contains(variable)).collect()
     }
 
     fn key_variables(&self) -> impl Iterator<Item = &Variable> {
-        self.keys().into_iter().map(|key| &self.columns[key])
+        self.key_columns().into_iter().map(|key| &self.columns[key])
     }
 
     fn projection(&self) -> String {
         if self.columns.is_empty() { "*".into() } else { self.columns.iter().join(" ") }
     }
 
-    /// Whether no IRI of the sample is a string in `page`.
-    fn is_like_sample(&self, page: &[Row]) -> bool {
+    /// Whether `page` keeps IRIs as IRIs: no IRI of the sample row has become a string in it.
+    fn keeps_iris(&self, page: &[Row]) -> bool {
         let iris =
             self.sample.iter().flatten().enumerate().filter_map(|(column, term)| match term {
                 Some(Term::NamedNode(iri)) => {
@@ -64,37 +55,38 @@ impl Pager<'_> {
         iris.cartesian_product(page).all(|((column, text), row)| row[column] != text)
     }
 
-    /// All rows. `total` is their number, if it is known.
+    /// Fetches all rows, by the first way of paging that works. `total` is their number, if it is
+    /// known.
     pub async fn collect(&self, total: Option<usize>) -> Result<Vec<Row>, PagingError> {
-        if self.keys().is_empty() {
+        if self.key_columns().is_empty() {
             let message =
                 "the server cuts its answers, and these rows have nothing stable to be paged by";
             return Err(Failure::new(FailureKind::Incomplete, message).into());
         }
-        let mut outcome = self.by_offset(Offset::Plain, total).await;
+        let mut outcome = self.by_offset(OffsetStyle::Plain, total).await;
         let sort_limit = match &outcome {
             Err(PagingError::Failed(failure)) => failure.sort_limit(),
             _ => None,
         };
         if sort_limit.is_some() {
             // Virtuoso may turn a subquery's constant IRIs into strings.
-            let first = self.page_at(Offset::OverSubquery, 0).await;
+            let first = self.page_at(OffsetStyle::OverSubquery, 0).await;
             outcome = match first {
-                Ok(page) if !self.is_like_sample(&page) => Err(PagingError::Unstable),
-                _ => self.by_offset(Offset::OverSubquery, total).await,
+                Ok(page) if !self.keeps_iris(&page) => Err(PagingError::Unstable),
+                _ => self.by_offset(OffsetStyle::OverSubquery, total).await,
             };
         }
-        let may_go_by_key = |error: &PagingError| match error {
+        let may_try_keyset = |error: &PagingError| match error {
             PagingError::Unstable => true,
             PagingError::Failed(failure) => {
                 failure.kind == FailureKind::Unsupported || failure.sort_limit().is_some()
             }
         };
-        if outcome.as_ref().is_err_and(may_go_by_key) {
-            outcome = self.by_key(total, self.size.min(sort_limit.unwrap_or(usize::MAX))).await;
+        if outcome.as_ref().is_err_and(may_try_keyset) {
+            outcome = self.by_keyset(total, self.size.min(sort_limit.unwrap_or(usize::MAX))).await;
         }
         let pages = outcome.map_err(|error| match error {
-            // The rule's own query was understood, so this must not pass for a finding about it.
+            // The rule's own query was understood, so this must not pass for a refusal of that query.
             PagingError::Failed(failure) if failure.kind == FailureKind::Unsupported => {
                 PagingError::Failed(Failure::new(
                     FailureKind::Incomplete,
@@ -108,26 +100,33 @@ impl Pager<'_> {
         self.with_matched_blank_nodes(pages).await
     }
 
-    async fn page_at(&self, style: Offset, offset: usize) -> Result<Vec<Row>, Failure> {
+    async fn page_at(&self, style: OffsetStyle, offset: usize) -> Result<Vec<Row>, Failure> {
         let (columns, order) = (self.projection(), self.key_variables().join(" "));
         let sorted = format!("SELECT {columns} WHERE {{ {} }} ORDER BY {order}", self.group);
         let slice = format!("LIMIT {} OFFSET {offset}", self.size);
         let query = match style {
-            Offset::Plain => format!("{sorted} {slice}"),
-            Offset::OverSubquery => format!("SELECT {columns} WHERE {{ {{ {sorted} }} }} {slice}"),
+            OffsetStyle::Plain => format!("{sorted} {slice}"),
+            OffsetStyle::OverSubquery => {
+                format!("SELECT {columns} WHERE {{ {{ {sorted} }} }} {slice}")
+            }
         };
         Ok(self.ask(&query).await?.select(&self.columns))
     }
 
-    async fn by_offset(&self, style: Offset, total: Option<usize>) -> Result<Pages, PagingError> {
-        let mut pages = Pages::new(self.keys(), self.drain.clone());
+    /// Fetches the pages by `OFFSET`. If `total` is known, each page has to have exactly its share.
+    async fn by_offset(
+        &self,
+        style: OffsetStyle,
+        total: Option<usize>,
+    ) -> Result<Pages, PagingError> {
+        let mut pages = Pages::new(self.key_columns(), self.drain.clone());
         let Some(total) = total else {
             return self.until_short_page(style, pages).await;
         };
         // The last page goes first, alone: if the server will refuse one, it is that one.
         let offsets = (0..total).step_by(self.size).collect_vec();
         let (earlier, last) = offsets.split_at(offsets.len().saturating_sub(1));
-        for round in std::iter::once(last).chain(earlier.chunks(ROUND)) {
+        for round in std::iter::once(last).chain(earlier.chunks(CONCURRENT_PAGES)) {
             let fetched = join_all(round.iter().map(|&offset| self.page_at(style, offset))).await;
             for (offset, page) in round.iter().zip(fetched) {
                 let page = page?;
@@ -137,13 +136,15 @@ impl Pager<'_> {
                 pages.add(page, false)?;
             }
         }
+        // Move the last page from the front to the end.
         pages.rows.rotate_left(total - last.first().unwrap_or(&total));
         Ok(pages)
     }
 
+    /// Fetches pages by `OFFSET`, one at a time, until one is not full.
     async fn until_short_page(
         &self,
-        style: Offset,
+        style: OffsetStyle,
         mut pages: Pages,
     ) -> Result<Pages, PagingError> {
         let mut equal_pages = 0;
@@ -165,6 +166,7 @@ impl Pager<'_> {
         Ok(pages)
     }
 
+    /// Whether the limit has not been reached yet. Fails past `maxRows`.
     fn wants_more(&self, pages: &Pages) -> Result<bool, Failure> {
         let max_rows = self.endpoint.sources.settings.max_rows;
         if pages.rows.len() > max_rows {
@@ -173,23 +175,29 @@ impl Pager<'_> {
         Ok(self.limit.is_none_or(|limit| pages.rows.len() < limit))
     }
 
-    /// Pages by a hash of each row, which needs no `OFFSET`, and no order but that of hex digits.
-    async fn by_key(&self, total: Option<usize>, size: usize) -> Result<Pages, PagingError> {
-        let parts =
-            (self.key_variables().map(|v| format!("COALESCE(STR({v}), \"\")"))).join(", \" \", ");
-        let keyed = |test: &str, key: &str| {
+    /// Keyset paging: sorts by a hash of each row, and starts each page at the last hash of the one
+    /// before. It needs no `OFFSET`, and no order but that of hex digits.
+    async fn by_keyset(&self, total: Option<usize>, size: usize) -> Result<Pages, PagingError> {
+        let key_texts =
+            (self.key_variables().map(|variable| format!("COALESCE(STR({variable}), \"\")")))
+                .join(", \" \", ");
+        let filtered_by_hash = |operator: &str, key: &str| {
             let key = Literal::new_simple_literal(key);
             format!(
-                "{{ {} BIND(MD5(CONCAT({parts})) AS ?{KEY}) FILTER(?{KEY} {test} {key}) }}",
+                "{{ {} BIND(MD5(CONCAT({key_texts})) AS ?{KEY_VARIABLE}) FILTER(?{KEY_VARIABLE} {operator} {key}) }}",
                 self.group
             )
         };
-        let columns = [&self.columns[..], &[Variable::new_unchecked(KEY)]].concat();
-        let mut pages = Pages::new(self.keys(), self.drain.clone());
-        let (mut test, mut from) = (">=", String::new());
+        let columns = [&self.columns[..], &[Variable::new_unchecked(KEY_VARIABLE)]].concat();
+        let mut pages = Pages::new(self.key_columns(), self.drain.clone());
+        // The next page starts at this hash, or after it.
+        let mut from = String::new();
+        let mut includes_from = true;
         while self.wants_more(&pages)? {
-            let (projection, group) = (columns.iter().join(" "), keyed(test, &from));
-            let query = format!("SELECT {projection} WHERE {group} ORDER BY ?{KEY} LIMIT {size}");
+            let projection = columns.iter().join(" ");
+            let group = filtered_by_hash(if includes_from { ">=" } else { ">" }, &from);
+            let query =
+                format!("SELECT {projection} WHERE {group} ORDER BY ?{KEY_VARIABLE} LIMIT {size}");
             let mut page = self.ask(&query).await?.select(&columns);
             let keys = (page.iter_mut())
                 .map(|row| Some(text_of(&row.pop()??).into_owned()))
@@ -198,7 +206,7 @@ impl Pager<'_> {
                     keys.is_sorted()
                         && keys
                             .first()
-                            .is_none_or(|first| *first > from || test == ">=" && *first == from)
+                            .is_none_or(|first| *first > from || includes_from && *first == from)
                 })
                 .ok_or(PagingError::Unstable)?;
             let is_last = page.len() < size || total == Some(pages.rows.len() + page.len());
@@ -208,11 +216,15 @@ impl Pager<'_> {
             };
             // The rows with the last key may go on, so they are left for the next page.
             page.truncate(keys.partition_point(|key| key < last));
-            (test, from) = (if page.is_empty() { ">" } else { ">=" }, last.clone());
+            from = last.clone();
+            includes_from = !page.is_empty();
             if page.is_empty() {
-                let one_key = Pager { group: keyed("=", last), drain: None, ..self.clone() };
+                // All rows of the page have one hash, so the rows with that hash are paged by
+                // offset.
+                let one_key =
+                    Pager { group: filtered_by_hash("=", last), drain: None, ..self.clone() };
                 let same_key =
-                    one_key.by_offset(Offset::OverSubquery, one_key.count().await?).await?;
+                    one_key.by_offset(OffsetStyle::OverSubquery, one_key.count().await?).await?;
                 pages.labels.merge(same_key.labels);
                 pages.repeats_blank_nodes |= same_key.repeats_blank_nodes;
                 page = same_key.rows;
@@ -225,7 +237,8 @@ impl Pager<'_> {
         Ok(pages)
     }
 
-    /// Whether the rows have one blank node in all, whose label then cannot be mistaken.
+    /// Whether the result has only one blank node, whose label then cannot be mistaken. `columns`
+    /// are those that have blank nodes.
     async fn has_one_blank_node(&self, columns: &[&Variable]) -> Result<bool, Failure> {
         let [only] = columns else { return Ok(false) };
         let query = format!(
@@ -235,37 +248,43 @@ impl Pager<'_> {
         Ok(self.size > 1 && self.ask(&query).await?.rows.len() == 1)
     }
 
-    /// Asks again for the rows that have blank nodes, together and in reverse order.
+    /// The rows of `pages`, with blank node labels that hold across pages. The rows that have blank
+    /// nodes are requested again, together and in reverse order. If they do not fit into one
+    /// response, that response has to show that the server keeps its labels.
     async fn with_matched_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, PagingError> {
         if !pages.labels.need_matching() || self.select.drain.is_some() {
             return Ok(pages.rows);
         }
         let has_blank = |&column: &usize| {
-            pages.rows.iter().any(|row| row[column].as_ref().is_some_and(|t| t.is_blank_node()))
+            pages
+                .rows
+                .iter()
+                .any(|row| row[column].as_ref().is_some_and(|term| term.is_blank_node()))
         };
-        let blank = (0..self.columns.len())
+        let blank_columns = (0..self.columns.len())
             .filter(has_blank)
             .map(|column| &self.columns[column])
             .collect_vec();
-        let test = blank.iter().map(|column| format!("isBlank({column})")).join(" || ");
-        let reverse = self.key_variables().map(|v| format!("DESC({v})")).join(" ");
+        let any_is_blank =
+            blank_columns.iter().map(|column| format!("isBlank({column})")).join(" || ");
+        let reverse = self.key_variables().map(|variable| format!("DESC({variable})")).join(" ");
         let query = format!(
-            "SELECT {} WHERE {{ {} FILTER({test}) }} ORDER BY {reverse}",
+            "SELECT {} WHERE {{ {} FILTER({any_is_blank}) }} ORDER BY {reverse}",
             self.projection(),
             self.group
         );
-        let again = match self.ask(&query).await {
+        let refetched = match self.ask(&query).await {
             Ok(rows) => rows.select(&self.columns),
             Err(failure) if failure.kind == FailureKind::Unsupported => Vec::new(),
             Err(failure) => return Err(failure.into()),
         };
         let count = pages.rows.iter().filter(|row| Rows::has_blank_node(row)).count();
-        pages.labels.note(&again);
-        if again.len() == count || self.limit.is_some() && again.len() > count {
-            replace_blank_node_rows(&mut pages.rows, again);
-        } else if again.is_empty()
-            || !again.iter().all(|row| pages.contains(row))
-            || pages.labels.restart() && !self.has_one_blank_node(&blank).await?
+        pages.labels.note(&refetched);
+        if refetched.len() == count || self.limit.is_some() && refetched.len() > count {
+            replace_blank_node_rows(&mut pages.rows, refetched);
+        } else if refetched.is_empty()
+            || !refetched.iter().all(|row| pages.contains(row))
+            || pages.labels.restart() && !self.has_one_blank_node(&blank_columns).await?
         {
             let message = "the rows with blank nodes do not fit into one answer, \
                 and the server's labels for them change from one answer to the next";

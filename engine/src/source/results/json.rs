@@ -1,6 +1,8 @@
-//! Results in JSON.
+//! Reads SPARQL results in JSON into a table, as a stream and without building a JSON tree. It
+//! accepts the deviations of known servers, and notices errors and warnings inside the results.
 
-use super::{RawTerm, Table, Unreadable};
+use super::error::Unreadable;
+use super::table::{RawTerm, Table};
 use regex::bytes::{Captures, Regex};
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -8,38 +10,40 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::LazyLock;
 
+/// Reads `body` into `table`.
 pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
-    // The parser can let through either odd strings or values that are not strings.
-    read_as(body, table, Fields::Bytes).or_else(|fault| match fault {
+    // One pass can accept either malformed strings or values that are not strings, so a body that
+    // fails the first way is read again in the second.
+    read_as(body, table, FieldMode::Bytes).or_else(|error| match error {
         Unreadable::Broken(_) => {
             *table = Table::default();
-            read_as(&with_json_escapes(body), table, Fields::Values)
+            read_as(&with_json_escapes(body), table, FieldMode::Values)
         }
         other => Err(other),
     })
 }
 
-/// Old Virtuoso writes a character beyond the first plane as Turtle does: `\U0001F600`.
+/// Replaces each escape like `\U0001F600`, which JSON does not allow, by its character. Old
+/// Virtuoso writes characters beyond the first plane so.
 fn with_json_escapes(body: &[u8]) -> Cow<'_, [u8]> {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\\\|\\U([[:xdigit:]]{8})").expect("a valid pattern"));
-    ESCAPE.replace_all(body, |found: &Captures<'_>| {
-        let digits = found.get(1).map(|digits| String::from_utf8_lossy(digits.as_bytes()));
+    ESCAPE.replace_all(body, |escape: &Captures<'_>| {
+        let digits = escape.get(1).map(|digits| String::from_utf8_lossy(digits.as_bytes()));
         let character =
             digits.and_then(|digits| char::from_u32(u32::from_str_radix(&digits, 16).ok()?));
         character
             .filter(|c| !c.is_ascii())
-            .map_or(found[0].to_vec(), |c| c.to_string().into_bytes())
+            .map_or(escape[0].to_vec(), |c| c.to_string().into_bytes())
     })
 }
 
-fn read_as(body: &[u8], table: &mut Table, fields: Fields) -> Result<(), Unreadable> {
+fn read_as(body: &[u8], table: &mut Table, field_mode: FieldMode) -> Result<(), Unreadable> {
     let mut parser = serde_json::Deserializer::from_slice(body);
-    let mut reader = Reader { table, fields, found: false };
-    let outcome =
-        (At(Level::Document, &mut reader).deserialize(&mut parser)).and_then(|()| parser.end());
+    let mut reader = Reader { table, field_mode, has_results: false };
+    let outcome = reader.at(Level::Document).deserialize(&mut parser).and_then(|()| parser.end());
     match outcome {
-        Ok(()) if reader.found => Ok(()),
+        Ok(()) if reader.has_results => Ok(()),
         Ok(()) => Err(Unreadable::NotResults),
         Err(error) if error.is_eof() => Err(Unreadable::Cut),
         Err(error) => Err(Unreadable::Broken(error.to_string())),
@@ -48,26 +52,30 @@ fn read_as(body: &[u8], table: &mut Table, fields: Fields) -> Result<(), Unreada
 
 /// How the fields of a term are read.
 #[derive(Clone, Copy)]
-enum Fields {
+enum FieldMode {
+    /// As raw strings, which may be malformed.
     Bytes,
+    /// As JSON values of any type.
     Values,
 }
 
+/// The state that all levels of the document share.
 struct Reader<'a> {
     table: &'a mut Table,
-    fields: Fields,
-    /// Rows or a boolean were seen.
-    found: bool,
+    field_mode: FieldMode,
+    /// Whether a list of rows or a boolean has been seen.
+    has_results: bool,
 }
 
 impl Reader<'_> {
-    fn field<'de, A: MapAccess<'de>>(
+    /// Reads the value of one field of a term. `None` if it is null, a list or an object.
+    fn read_field<'de, A: MapAccess<'de>>(
         &self,
         map: &mut A,
     ) -> Result<Option<Cow<'de, [u8]>>, A::Error> {
-        Ok(match self.fields {
-            Fields::Bytes => Some(map.next_value::<Bytes<'de>>()?.0),
-            Fields::Values => match map.next_value()? {
+        Ok(match self.field_mode {
+            FieldMode::Bytes => Some(map.next_value::<Bytes<'de>>()?.0),
+            FieldMode::Values => match map.next_value()? {
                 Value::String(text) => Some(text.into_bytes().into()),
                 Value::Null | Value::Array(_) | Value::Object(_) => None,
                 scalar => Some(scalar.to_string().into_bytes().into()),
@@ -75,16 +83,21 @@ impl Reader<'_> {
         })
     }
 
-    fn term<'de, A: MapAccess<'de>>(&mut self, name: &[u8], mut map: A) -> Result<(), A::Error> {
+    /// Reads the object of one term, and binds it to the variable `name`.
+    fn read_term<'de, A: MapAccess<'de>>(
+        &mut self,
+        name: &[u8],
+        mut map: A,
+    ) -> Result<(), A::Error> {
         let [mut kind, mut value, mut language, mut datatype] = [const { None }; 4];
         let mut is_empty = true;
         while let Some(Bytes(key)) = map.next_key()? {
             is_empty = false;
             match &*key {
-                b"type" => kind = self.field(&mut map)?,
-                b"value" => value = self.field(&mut map)?,
-                b"xml:lang" | b"lang" => language = self.field(&mut map)?,
-                b"datatype" => datatype = self.field(&mut map)?,
+                b"type" => kind = self.read_field(&mut map)?,
+                b"value" => value = self.read_field(&mut map)?,
+                b"xml:lang" | b"lang" => language = self.read_field(&mut map)?,
+                b"datatype" => datatype = self.read_field(&mut map)?,
                 _ => _ = map.next_value::<IgnoredAny>()?,
             }
         }
@@ -101,6 +114,7 @@ impl Reader<'_> {
     }
 }
 
+/// How deep in the results document a JSON value is.
 #[derive(Clone, Copy, PartialEq)]
 enum Level<'n> {
     Document,
@@ -111,9 +125,19 @@ enum Level<'n> {
     Term(&'n [u8]),
 }
 
-struct At<'r, 'a>(Level<'r>, &'r mut Reader<'a>);
+/// Reads the JSON value at one level of the document.
+struct LevelVisitor<'r, 'a> {
+    level: Level<'r>,
+    reader: &'r mut Reader<'a>,
+}
 
-impl<'de> DeserializeSeed<'de> for At<'_, '_> {
+impl<'a> Reader<'a> {
+    fn at<'r>(&'r mut self, level: Level<'r>) -> LevelVisitor<'r, 'a> {
+        LevelVisitor { level, reader: self }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for LevelVisitor<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -121,7 +145,7 @@ impl<'de> DeserializeSeed<'de> for At<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for At<'_, '_> {
+impl<'de> Visitor<'de> for LevelVisitor<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -133,12 +157,13 @@ impl<'de> Visitor<'de> for At<'_, '_> {
         Ok(())
     }
 
+    /// A bare value in a term's place is bound without a type, and so counts as ill-formed.
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
-        let Level::Term(name) = self.0 else {
+        let Level::Term(name) = self.level else {
             return Err(Error::custom("text stands where an object should"));
         };
         let untyped = RawTerm { value: Some(text.as_bytes()), ..RawTerm::default() };
-        self.1.table.bind(name, &untyped);
+        self.reader.table.bind(name, &untyped);
         Ok(())
     }
 
@@ -159,34 +184,32 @@ impl<'de> Visitor<'de> for At<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<(), A::Error> {
-        if let Level::Term(_) = self.0 {
+        if let Level::Term(_) = self.level {
             while rows.next_element::<IgnoredAny>()?.is_some() {}
             return self.visit_str("");
-        } else if self.0 != Level::Bindings {
+        } else if self.level != Level::Bindings {
             return Err(Error::custom("a list stands where an object should"));
         }
-        self.1.found = true;
-        while rows.next_element_seed(At(Level::Row, self.1))?.is_some() {
-            self.1.table.end_row();
+        self.reader.has_results = true;
+        while rows.next_element_seed(self.reader.at(Level::Row))?.is_some() {
+            self.reader.table.end_row();
         }
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let At(level, reader) = self;
+        let LevelVisitor { level, reader } = self;
         if let Level::Term(name) = level {
-            return reader.term(name, map);
+            return reader.read_term(name, map);
         }
         while let Some(Bytes(key)) = map.next_key()? {
             match (level, &*key) {
-                (Level::Document, b"results") => map.next_value_seed(At(Level::Results, reader))?,
-                (Level::Results, b"bindings") => {
-                    map.next_value_seed(At(Level::Bindings, reader))?
-                }
+                (Level::Document, b"results") => map.next_value_seed(reader.at(Level::Results))?,
+                (Level::Results, b"bindings") => map.next_value_seed(reader.at(Level::Bindings))?,
                 (Level::Document, b"boolean") => {
                     let value: Value = map.next_value()?;
                     reader.table.set_boolean(value == true || value == "true");
-                    reader.found = true;
+                    reader.has_results = true;
                 }
                 (Level::Document, b"meta") => {
                     let total = map.next_value::<Value>()?["result-size-total"].as_u64();
@@ -209,7 +232,7 @@ impl<'de> Visitor<'de> for At<'_, '_> {
                         return Err(Error::custom(format!("the server reports {error}")));
                     }
                 }
-                (Level::Row, name) => map.next_value_seed(At(Level::Term(name), reader))?,
+                (Level::Row, name) => map.next_value_seed(reader.at(Level::Term(name)))?,
                 _ => _ = map.next_value::<IgnoredAny>()?,
             }
         }

@@ -1,5 +1,9 @@
-use super::*;
+//! Tests of the reader of SPARQL results, on sound, odd and damaged bodies.
+
+use super::{Unreadable, read};
+use crate::rdf::terms::is_well_formed;
 use itertools::Itertools;
+use oxigraph::model::vocab::rdf;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -7,25 +11,27 @@ const JSON: &str = r#"{"head":{"vars":["a"]},"results":{"bindings":[{"a":{"type"
 const XML: &str = r#"<?xml version="1.0"?><sparql xmlns="http://www.w3.org/2005/sparql-results#"><head><variable name="a"/></head><results><result><binding name="a"><uri>urn:x</uri></binding></result><result><binding name="a"><literal xml:lang="fr">é&#10;</literal></binding></result></results></sparql>"#;
 
 /// The rows as text, and the number of odd terms.
-fn shown(body: impl AsRef<[u8]>) -> (String, usize) {
+fn rows_as_text(body: impl AsRef<[u8]>) -> (String, usize) {
     let results = read(body.as_ref()).unwrap();
     let rows = results.rows.rows.iter().map(|row| row.iter().flatten().join(" "));
     (rows.format("|").to_string(), results.odd_terms)
 }
 
+/// Like [`rows_as_text`], for a JSON body with `term` as its only binding.
 fn json_term(term: &str) -> (String, usize) {
-    shown(format!(r#"{{"results":{{"bindings":[{{"a":{term}}}]}}}}"#))
+    rows_as_text(format!(r#"{{"results":{{"bindings":[{{"a":{term}}}]}}}}"#))
 }
 
+/// Like [`rows_as_text`], for an XML body with `term` as its only binding.
 fn xml_term(term: &str) -> (String, usize) {
-    shown(format!(
+    rows_as_text(format!(
         "<sparql><results><result><binding name='a'>{term}</binding></result></results></sparql>"
     ))
 }
 
 #[test]
 fn both_syntaxes_give_the_same() {
-    assert_eq!(shown(JSON), ("<urn:x>|\"é\\n\"@fr".into(), 0));
+    assert_eq!(rows_as_text(JSON), ("<urn:x>|\"é\\n\"@fr".into(), 0));
     assert_eq!(read(XML.as_bytes()), read(format!("\u{feff}\n{JSON}").as_bytes()));
 }
 
@@ -33,11 +39,11 @@ fn both_syntaxes_give_the_same() {
 fn xml_is_read_in_the_encoding_that_it_declares() {
     let latin =
         XML.replace("?>", " encoding='ISO-8859-1'?>").chars().map(|c| c as u8).collect_vec();
-    assert_eq!(shown(latin), shown(XML));
+    assert_eq!(rows_as_text(latin), rows_as_text(XML));
 }
 
 #[test]
-fn no_start_of_a_body_passes_for_the_whole() {
+fn no_truncated_body_passes_for_complete() {
     for body in [JSON.as_bytes(), XML.as_bytes()] {
         for length in 0..body.len() {
             assert_eq!(
@@ -95,12 +101,12 @@ fn the_ways_to_answer_an_ask() {
 #[test]
 fn unknown_keys_and_null_rows_are_taken() {
     let body = r#"{"results":{"distinct":false,"bindings":[null,{"callret-0":{"x":[1],"type":"literal","value":5},"b":null}]},"meta":{"result-size-total":7}}"#;
-    assert_eq!(shown(body), ("|\"5\"".into(), 0));
+    assert_eq!(rows_as_text(body), ("|\"5\"".into(), 0));
     assert_eq!(read(body.as_bytes()).unwrap().announced_rows, Some(7));
 }
 
 #[test]
-fn odd_terms_are_mended_or_kept_apart() {
+fn odd_terms_are_repaired_or_counted() {
     let literal = |rest: &str| json_term(&format!(r#"{{"type":"literal","value":"v",{rest}}}"#));
     assert_eq!(literal(r#""xml:lang":"en_US""#), ("\"v\"@en-us".into(), 1));
     assert_eq!(literal(r#""xml:lang":"""#), ("\"v\"".into(), 0));

@@ -1,16 +1,19 @@
-//! Results in XML.
+//! Reads SPARQL results in XML into a table. Elements are recognized by their local name and their
+//! depth: `sparql` is at 0, `results` at 1, `result` at 2, `binding` at 3 and a term at 4.
 
-use super::{RawTerm, Table, Unreadable, is_web_page};
+use super::error::{Unreadable, is_web_page};
+use super::table::{RawTerm, Table};
 use encoding_rs::Encoding;
 use quick_xml::Reader;
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 use std::borrow::Cow;
 
-/// The term of the binding that is open.
-struct Open {
+/// A term, or a boolean, whose end tag has not been read yet.
+struct OpenTerm {
+    /// The element's name, such as `uri` or `literal`.
     kind: Vec<u8>,
-    /// `None` once a part of it could not be read.
+    /// The text so far. `None` once a part of it could not be read.
     value: Option<Vec<u8>>,
     language: Option<Vec<u8>>,
     datatype: Option<Vec<u8>>,
@@ -23,27 +26,31 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Option<Vec<u8>> {
 }
 
 /// `body` in UTF-8, from the encoding that it declares.
-pub(super) fn in_utf8(body: &[u8]) -> Cow<'_, [u8]> {
+pub(super) fn to_utf8(body: &[u8]) -> Cow<'_, [u8]> {
     let Ok(Event::Decl(declaration)) = Reader::from_reader(body).read_event() else {
         return body.into();
     };
     match declaration.encoding().and_then(|label| Encoding::for_label(&label.ok()?)) {
         Some(encoding) if encoding.is_single_byte() => {
-            encoding.decode(body).0.into_owned().into_bytes().into()
+            let (text, ..) = encoding.decode(body);
+            text.into_owned().into_bytes().into()
         }
         _ => body.into(),
     }
 }
 
+/// Reads `body`, which is in UTF-8, into `table`.
 pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
     let mut reader = Reader::from_reader(body);
     reader.config_mut().expand_empty_elements = true;
     let not_results =
         || if is_web_page(body) { Unreadable::WebPage } else { Unreadable::NotResults };
-    let broken = |what: &str| Err(Unreadable::Broken(what.into()));
+    let broken = |reason: &str| Err(Unreadable::Broken(reason.into()));
     // The local names of the open elements.
     let mut path: Vec<Vec<u8>> = Vec::new();
-    let (mut name, mut open, mut found) = (Vec::new(), None::<Open>, false);
+    let mut variable = Vec::new();
+    let mut open_term = None::<OpenTerm>;
+    let mut has_results = false;
     loop {
         let event = match reader.read_event() {
             Ok(Event::Eof)
@@ -58,22 +65,24 @@ pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
         };
         match event {
             Event::Start(element) => {
-                let local = element.local_name().as_ref().to_vec();
-                match (path.len(), &local[..], &mut open) {
+                let local_name = element.local_name().as_ref().to_vec();
+                match (path.len(), &local_name[..], &mut open_term) {
                     (0, b"sparql", _) => {}
                     (0, ..) => return Err(not_results()),
-                    (_, _, Some(open)) => open.value = None,
-                    (1, b"results", _) => found = true,
+                    (_, _, Some(term)) => term.value = None,
+                    (1, b"results", _) => has_results = true,
                     (1, b"boolean", _) | (4, ..) => {
-                        open = Some(Open {
-                            kind: local.clone(),
+                        open_term = Some(OpenTerm {
+                            kind: local_name.clone(),
                             value: Some(Vec::new()),
                             language: attribute(&element, "xml:lang"),
                             datatype: attribute(&element, "datatype"),
                         });
                     }
                     (1, b"head", _) | (2, b"result" | b"variable" | b"link", _) => {}
-                    (3, b"binding", _) => name = attribute(&element, "name").unwrap_or_default(),
+                    (3, b"binding", _) => {
+                        variable = attribute(&element, "name").unwrap_or_default()
+                    }
                     (_, b"error", _) => return broken("the server reports an error"),
                     _ if path.get(1).is_some_and(|part| part == b"results") => {
                         return broken("an unknown element stands among the rows");
@@ -83,35 +92,45 @@ pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
                 if path.len() == 32 {
                     return broken("elements are nested too deep");
                 }
-                path.push(local);
+                path.push(local_name);
             }
-            Event::Text(text) => match &mut open {
-                Some(open) => open.append(text.unescape().ok().as_deref().map(str::as_bytes)),
+            Event::Text(text) => match &mut open_term {
+                Some(term) => term.append(text.unescape().ok().as_deref().map(str::as_bytes)),
                 None if text.trim_ascii().is_empty() || path.len() > 1 && path[1] != b"results" => {
                 }
                 None => return broken("text stands among the rows"),
             },
-            Event::CData(text) => open.iter_mut().for_each(|open| open.append(Some(&text))),
+            Event::CData(text) => {
+                if let Some(term) = &mut open_term {
+                    term.append(Some(&text));
+                }
+            }
             Event::End(_) => {
-                let local = path.pop().unwrap_or_default();
-                match (path.len(), &local[..]) {
+                let local_name = path.pop().unwrap_or_default();
+                match (path.len(), &local_name[..]) {
                     (0, _) => break,
                     (1, b"boolean") => {
-                        let value = open.take().and_then(|open| open.value).unwrap_or_default();
+                        let value =
+                            open_term.take().and_then(|term| term.value).unwrap_or_default();
                         table.set_boolean(value.trim_ascii() == b"true");
-                        found = true;
+                        has_results = true;
                     }
                     (2, b"result") => table.end_row(),
-                    (4, _) => open.take().into_iter().for_each(|open| open.bind(&name, table)),
+                    (4, _) => {
+                        if let Some(term) = open_term.take() {
+                            term.bind(&variable, table);
+                        }
+                    }
                     _ => {}
                 }
             }
             _ => {}
         }
     }
+    // Only comments and white space may follow the root element.
     loop {
         match reader.read_event() {
-            Ok(Event::Eof) if found => return Ok(()),
+            Ok(Event::Eof) if has_results => return Ok(()),
             Ok(Event::Eof) => return Err(Unreadable::NotResults),
             Ok(Event::Comment(_)) => {}
             Ok(Event::Text(text)) if text.trim_ascii().is_empty() => {}
@@ -120,7 +139,8 @@ pub(super) fn read(body: &[u8], table: &mut Table) -> Result<(), Unreadable> {
     }
 }
 
-impl Open {
+impl OpenTerm {
+    /// Adds to the value. `None` is text that could not be read, which spoils the value.
     fn append(&mut self, text: Option<&[u8]>) {
         match (&mut self.value, text) {
             (Some(value), Some(text)) => value.extend(text),
@@ -128,6 +148,7 @@ impl Open {
         }
     }
 
+    /// Binds the term to the variable `name` in the table's current row.
     fn bind(self, name: &[u8], table: &mut Table) {
         let value = self.value.as_deref();
         let raw = RawTerm {

@@ -1,5 +1,6 @@
-//! Tells what a SPARQL server's response really is. Status 200 proves nothing, and servers
-//! report the same trouble under different statuses, so the body decides.
+//! Validates a SPARQL server's response, and classifies its errors. Status 200 does not prove that
+//! a result is complete, and servers report the same error under different statuses, so the body
+//! decides.
 
 use super::failure::{Failure, FailureKind};
 use super::results::{self, Results, Unreadable};
@@ -7,8 +8,8 @@ use crate::http::{HttpErrorKind, Response};
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// Phrases in servers' errors, in lower case. The first kind that has a match wins.
-const PHRASES: [(FailureKind, &[&str]); 3] = [
+/// Phrases in servers' error messages, in lower case. The first kind that has a match wins.
+const ERROR_PHRASES: [(FailureKind, &[&str]); 3] = [
     (
         FailureKind::Timeout,
         &[
@@ -62,31 +63,32 @@ const PHRASES: [(FailureKind, &[&str]); 3] = [
     ),
 ];
 
-/// What servers append to a result when they fail after they have begun to send it.
-const AFTER_THE_ROWS: [&str; 4] = [
+/// The starts of the messages that servers append when they fail in the middle of a response.
+const TRAILING_ERRORS: [&str; 4] = [
     "SPARQL-QUERY: queryStr=",
     "!!!!>>#",
     "Query cancelled due to timeout",
     "The SPARQL operation has been cancelled",
 ];
 
-/// The rows of [`judge`].
-pub fn judge_rows(response: &Response, query: &str) -> Result<crate::rdf::Rows, Failure> {
-    judge(response, query).map(|results| results.rows)
+/// The number of rows in one response of `quadrat serve`.
+pub fn validate_rows(response: &Response, query: &str) -> Result<crate::rdf::Rows, Failure> {
+    validate(response, query).map(|results| results.rows)
 }
 
-/// The results in `response`, if they are a whole answer to `query` as far as it shows.
-pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure> {
+/// Parses the results in `response` to `query`. Fails if the response is an error, or shows any
+/// sign of being incomplete.
+pub(super) fn validate(response: &Response, query: &str) -> Result<Results, Failure> {
     let status = response.status;
-    let is_marked = response.header("x-sql-state") == Some("S1TAT")
+    let is_anytime_result = response.header("x-sql-state") == Some("S1TAT")
         || response.header("x-sparql-anytime").is_some();
-    if status == 206 || is_marked && status < 300 {
+    if status == 206 || is_anytime_result && status < 300 {
         let message =
             "the server ran out of time and sent an incomplete answer (an anytime query, S1TAT)";
         return Err(Failure::new(FailureKind::Incomplete, message).with_status(status));
     }
     if !(200..300).contains(&status) {
-        return Err(refusal(response, query));
+        return Err(classify_error_status(response, query));
     }
     let unreadable = match &response.broken {
         Some(error) if error.kind != HttpErrorKind::Cut => return Err(error.clone().into()),
@@ -103,10 +105,10 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
     };
     let tail = &response.body[response.body.len().saturating_sub(64 << 10)..];
     let tail = without_echo(tail, query);
-    let appended = AFTER_THE_ROWS.iter().find_map(|mark| Some(&tail[tail.find(mark)?..]));
+    let appended = TRAILING_ERRORS.iter().find_map(|start| Some(&tail[tail.find(start)?..]));
     Err(match (appended, unreadable) {
         (Some(error), _) => Failure::new(
-            kind_of(error)
+            classify_message(error)
                 .filter(|&kind| kind != FailureKind::Unsupported)
                 .unwrap_or(FailureKind::Incomplete),
             format!("the server failed after it had begun to answer: {}", excerpt(error)),
@@ -118,24 +120,26 @@ pub(super) fn judge(response: &Response, query: &str) -> Result<Results, Failure
         (_, Unreadable::WebPage) => {
             Failure::new(FailureKind::Html, "it answers with an HTML page, not with SPARQL results")
         }
-        (_, Unreadable::Broken(why)) => Failure::new(
+        (_, Unreadable::Broken(reason)) => Failure::new(
             FailureKind::Malformed,
-            format!("the results are broken: {}", excerpt(&why)),
+            format!("the results are broken: {}", excerpt(&reason)),
         ),
         (_, Unreadable::NotResults) => Failure::new(
-            kind_of(&tail).unwrap_or(FailureKind::Malformed),
+            classify_message(&tail).unwrap_or(FailureKind::Malformed),
             format!("the answer is not SPARQL results: {}", excerpt(&tail)),
         ),
     })
 }
 
-fn refusal(response: &Response, query: &str) -> Failure {
+/// The failure for a response with an error status.
+fn classify_error_status(response: &Response, query: &str) -> Failure {
     let text = without_echo(&response.body, query);
-    let is_page = results::is_web_page(&response.body);
+    let is_web_page = results::is_web_page(&response.body);
     let mut failure =
-        Failure::from(response.status_failure(&excerpt(if is_page { "" } else { &text })));
-    let said = (response.header("x-sql-state") == Some("S1TAT")).then_some(FailureKind::Timeout);
-    failure.kind = match (response.status, said.or_else(|| kind_of(&text))) {
+        Failure::from(response.status_failure(&excerpt(if is_web_page { "" } else { &text })));
+    let kind_in_header =
+        (response.header("x-sql-state") == Some("S1TAT")).then_some(FailureKind::Timeout);
+    failure.kind = match (response.status, kind_in_header.or_else(|| classify_message(&text))) {
         (400 | 422, Some(FailureKind::Unsupported) | None) | (501, _) => FailureKind::Unsupported,
         (400 | 422 | 500, Some(kind)) => kind,
         // QLever gives 429 for a time-out, and GraphDB and Fuseki 503. Waiting helps in neither.
@@ -145,14 +149,17 @@ fn refusal(response: &Response, query: &str) -> Failure {
     failure
 }
 
-fn kind_of(error: &str) -> Option<FailureKind> {
+/// The kind of failure that a server's error message describes, if it has a known phrase.
+fn classify_message(error: &str) -> Option<FailureKind> {
     let error = error.to_ascii_lowercase();
-    let found =
-        PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| error.contains(phrase)));
+    let found = ERROR_PHRASES
+        .iter()
+        .find(|(_, phrases)| phrases.iter().any(|phrase| error.contains(phrase)));
     found.map(|(kind, _)| *kind)
 }
 
-/// `body` as text, less the copy of the query that errors often hold, whose words would mislead.
+/// `body` as text, without the copy of `query` that error messages often hold. The query's words
+/// could be mistaken for the server's.
 fn without_echo(body: &[u8], query: &str) -> String {
     let in_json = serde_json::to_string(query).unwrap_or_default();
     String::from_utf8_lossy(body)
@@ -174,24 +181,25 @@ pub fn excerpt(text: &str) -> String {
 pub enum ServerLimit {
     /// The rows in one answer of `quadrat serve`.
     Rows,
-    /// The rows that Virtuoso sorts.
+    /// The number of rows that Virtuoso sorts.
     SortedRows(usize),
     /// The size of one transaction in Virtuoso's log.
     TransactionLog,
 }
 
 impl Failure {
-    /// Servers name their limits only in words, which the failure quotes and the journal keeps.
+    /// The server's limit that this failure ran into, if any. It is read from the message, because
+    /// servers name their limits only in words, and the journal keeps the message.
     pub fn server_limit(&self) -> Option<ServerLimit> {
         static LIMITS: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r"(?<sort>SR353(?:.*Only (?<rows>\d+))?)|(?<log>SR325)|stopped at its budget of \d+ rows";
             Regex::new(pattern).expect("a valid pattern")
         });
-        let found = LIMITS.captures(&self.message)?;
-        Some(if found.name("sort").is_some() {
-            let rows = found.name("rows").and_then(|rows| rows.as_str().parse().ok());
+        let captures = LIMITS.captures(&self.message)?;
+        Some(if captures.name("sort").is_some() {
+            let rows = captures.name("rows").and_then(|rows| rows.as_str().parse().ok());
             ServerLimit::SortedRows(rows.unwrap_or(10_000))
-        } else if found.name("log").is_some() {
+        } else if captures.name("log").is_some() {
             ServerLimit::TransactionLog
         } else {
             ServerLimit::Rows

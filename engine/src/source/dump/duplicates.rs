@@ -1,7 +1,7 @@
-//! Finds the data that a dataset's files give more than once.
+//! Removes the data that a dataset's files give more than once.
 //!
-//! A store keeps a repeated triple once by itself, but not one with a blank node, which is another
-//! node in each file. So triples that blank nodes connect are compared as a whole, by a hash that
+//! A store keeps a duplicate triple once by itself, but not one with a blank node, which is another
+//! node in each file. So triples that blank nodes connect are compared together, by a hash that
 //! does not depend on labels.
 
 use crate::rdf::read::{Document, counted};
@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-/// A blank node's hash takes in what lies this many steps from it.
+/// A blank node's hash covers the triples up to this many steps from it.
 const ROUNDS: usize = 4;
 
 fn hash(value: impl Hash) -> u64 {
@@ -25,24 +25,25 @@ fn hash(value: impl Hash) -> u64 {
 /// For each quad, the hash of its triple, or of all the triples that blank nodes connect it with.
 fn triple_hashes(quads: &Quads) -> Vec<u64> {
     let is_blank = |id: Id| quads.term(id).is_blank_node();
-    let mut terms =
+    let mut term_hashes =
         quads.terms().map(|term| if term.is_blank_node() { 0 } else { hash(term) }).collect_vec();
     let with_blank = quads.ids().iter().filter(|&&[s, _, o, _]| is_blank(s) || is_blank(o));
     let with_blank = with_blank.map(|&[s, p, o, _]| [s, p, o]).unique().collect_vec();
-    let of_triple = |terms: &[u64], triple: [Id; 3]| hash(triple.map(|id| terms[id as usize]));
+    let hash_triple =
+        |term_hashes: &[u64], triple: [Id; 3]| hash(triple.map(|id| term_hashes[id as usize]));
     for _ in 0..ROUNDS {
-        let mut next = terms.clone();
+        let mut next_hashes = term_hashes.clone();
         for &triple @ [subject, _, object] in &with_blank {
-            for (place, id) in
+            for (position, id) in
                 [subject, object].into_iter().enumerate().filter(|&(_, id)| is_blank(id))
             {
-                next[id as usize] =
-                    next[id as usize].wrapping_add(hash((place, of_triple(&terms, triple))));
+                next_hashes[id as usize] = next_hashes[id as usize]
+                    .wrapping_add(hash((position, hash_triple(&term_hashes, triple))));
             }
         }
-        terms = next;
+        term_hashes = next_hashes;
     }
-    let mut components = UnionFind::<Id>::new(terms.len());
+    let mut components = UnionFind::<Id>::new(term_hashes.len());
     for &[subject, _, object] in with_blank.iter().filter(|&&[s, _, o]| is_blank(s) && is_blank(o))
     {
         components.union(subject, object);
@@ -53,23 +54,26 @@ fn triple_hashes(quads: &Quads) -> Vec<u64> {
     let mut sums = HashMap::<_, u64>::default();
     for &triple in &with_blank {
         let sum = sums.entry(component(triple)).or_default();
-        *sum = sum.wrapping_add(of_triple(&terms, triple));
+        *sum = sum.wrapping_add(hash_triple(&term_hashes, triple));
     }
-    let of_quad = |&[s, p, o, _]: &IdQuad| match component([s, p, o]) {
-        None => of_triple(&terms, [s, p, o]),
+    let hash_quad = |&[s, p, o, _]: &IdQuad| match component([s, p, o]) {
+        None => hash_triple(&term_hashes, [s, p, o]),
         component => sums[&component],
     };
-    quads.ids().iter().map(of_quad).collect()
+    quads.ids().iter().map(hash_quad).collect()
 }
 
 /// A file, or one member of an archive.
 struct Part {
+    /// The file's index in the list of files.
     file: usize,
+    /// The part's quads among those of the file.
     range: Range<usize>,
     syntax: RdfFormat,
 }
 
-/// Takes out what `files` repeat, and the files of which nothing is then left. Says what it took.
+/// Removes duplicate statements from `files`, each a URL and its document, and then the files that
+/// are left empty. Returns a message for each file that lost statements.
 ///
 /// Two parts of a dump may well have blank nodes that look alike. So a file or member counts as a
 /// copy only if another file has all of it, or if most of it is there in another syntax.
@@ -87,29 +91,35 @@ pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
     if parts.iter().map(|part| (part.file, part.syntax)).all_equal() {
         return Vec::new();
     }
-    let ids = |part: &Part| &files[part.file].1.quads.ids()[part.range.clone()];
+    let quads_of = files.iter().map(|(_, document)| &document.quads).collect_vec();
+    let ids = |part: &Part| &quads_of[part.file].ids()[part.range.clone()];
+    // The first copy is kept, so parts that name graphs go first, and then the larger ones.
     parts.sort_by_cached_key(|part| {
-        Reverse((ids(part).iter().any(|quad| quad[3] != DEFAULT_GRAPH), part.range.len()))
+        Reverse((ids(part).iter().any(|&[.., graph]| graph != DEFAULT_GRAPH), part.range.len()))
     });
     let hashes = files.iter().map(|(_, document)| triple_hashes(&document.quads)).collect_vec();
-    let mut is_repeat = hashes.iter().map(|hashes| vec![false; hashes.len()]).collect_vec();
+    let mut is_duplicate = hashes.iter().map(|hashes| vec![false; hashes.len()]).collect_vec();
+    // For each file, a file whose statements it duplicates.
     let mut originals = vec![None; files.len()];
     let mut seen = HashMap::<u64, &Part>::default();
     for part in &parts {
-        let (quads, triples) = (&files[part.file].1.quads, &hashes[part.file][part.range.clone()]);
-        // A triple that names no graph repeats one in any graph.
-        let keys = triples.iter().zip(ids(part)).map(|(&triple, quad)| match quads.term(quad[3]) {
-            graph if quad[3] == DEFAULT_GRAPH || graph.is_blank_node() => triple,
-            graph => hash((triple, graph)),
+        let quads = quads_of[part.file];
+        let triples = &hashes[part.file][part.range.clone()];
+        // A triple that names no graph duplicates one in any graph.
+        let keys = triples.iter().zip(ids(part)).map(|(&triple, &[.., graph_id])| {
+            match quads.term(graph_id) {
+                graph if graph_id == DEFAULT_GRAPH || graph.is_blank_node() => triple,
+                graph => hash((triple, graph)),
+            }
         });
         let keys = keys.collect_vec();
         let is_other = |other: &&Part| other.file != part.file || other.syntax != part.syntax;
         let earlier = keys.iter().map(|key| seen.get(key).copied().filter(is_other)).collect_vec();
-        let translated =
+        let in_other_syntax =
             earlier.iter().flatten().filter(|other| other.syntax != part.syntax).count();
-        if earlier.iter().all(Option::is_some) || 2 * translated > keys.len() {
-            for (at, other) in part.range.clone().zip(&earlier) {
-                is_repeat[part.file][at] = other.is_some();
+        if earlier.iter().all(Option::is_some) || 2 * in_other_syntax > keys.len() {
+            for (index, other) in part.range.clone().zip(&earlier) {
+                is_duplicate[part.file][index] = other.is_some();
                 originals[part.file] = originals[part.file].or(other.map(|other| other.file));
             }
         }
@@ -117,25 +127,25 @@ pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
             seen.entry(key).or_insert(part);
         }
     }
-    let mut notes = Vec::new();
-    for (file, (is_repeat, original)) in is_repeat.iter().zip(originals).enumerate() {
+    let mut messages = Vec::new();
+    for (file, (is_duplicate, original)) in is_duplicate.iter().zip(originals).enumerate() {
         let Some(original) = original else { continue };
-        let (url, other) = (&files[file].0, &files[original].0);
-        let repeats = is_repeat.iter().filter(|&&is_repeat| is_repeat).count();
-        let statements = counted(repeats as u64, "statement");
-        notes.push(match () {
-            () if repeats == is_repeat.len() => {
-                format!("all the data of {url} is in {other}, which was taken")
-            }
-            () if file == original => {
-                format!("{url} holds {statements} in more than one syntax, which are counted once")
-            }
-            () => format!(
+        let (url, _) = &files[file];
+        let (other, _) = &files[original];
+        let duplicates = is_duplicate.iter().filter(|&&is_duplicate| is_duplicate).count();
+        let statements = counted(duplicates as u64, "statement");
+        messages.push(if duplicates == is_duplicate.len() {
+            format!("all the data of {url} is in {other}, which was taken")
+        } else if file == original {
+            format!("{url} holds {statements} in more than one syntax, which are counted once")
+        } else {
+            format!(
                 "{url} repeats {statements} of {other} in another syntax, which are counted once"
-            ),
+            )
         });
-        files[file].1.quads.retain_at(|at| !is_repeat[at]);
+        let (_, document) = &mut files[file];
+        document.quads.retain_at(|index| !is_duplicate[index]);
     }
     files.retain(|(_, document)| !document.quads.is_empty());
-    notes
+    messages
 }

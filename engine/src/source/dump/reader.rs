@@ -1,0 +1,290 @@
+//! Reads the files (dumps) of one dataset into a store in memory.
+//!
+//! A catalog often gives the same data in several syntaxes or compressions. Such files are
+//! *alternatives*: they are tried best first, until one has no fault.
+
+use super::duplicates;
+use crate::http::Caller;
+use crate::rdf::read::{
+    Document, ReadError, Reader, Tolerance, counted, in_unread_archive, stem, syntax_of_name,
+};
+use crate::source::address::Address;
+use crate::source::content::Content;
+use crate::source::documents::Fetch;
+use crate::source::failure::{Failure, FailureKind};
+use crate::source::sources::Sources;
+use crate::store::Store;
+use crate::system::compute;
+use futures::future::join_all;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use oxigraph::io::RdfFormat;
+
+/// A file that a catalog gives for a dataset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dump {
+    pub address: Address,
+    /// The syntax that the catalog states.
+    pub syntax: Option<RdfFormat>,
+    /// Whether the file is declared to be RDF. If it is not, and turns out not to be RDF, it is
+    /// skipped without a problem being reported.
+    pub is_rdf: bool,
+    /// The reason for not even fetching the file, if there is one.
+    pub unread: Option<String>,
+}
+
+/// Which of a dataset's files were read, skipped or lost.
+#[derive(Clone, Debug, Default)]
+pub struct DumpReport {
+    /// The addresses of the files whose quads were taken.
+    pub taken: Vec<String>,
+    /// A message for each file or part that was skipped without losing data.
+    pub left_out: Vec<String>,
+    /// The failures by which data was lost.
+    pub problems: Vec<Failure>,
+    /// None of the files is RDF, and none was declared to be.
+    pub has_no_rdf: bool,
+}
+
+/// Reads the files of one dataset.
+pub(in crate::source) struct DumpReader<'a> {
+    pub sources: &'a Sources,
+    pub caller: &'a Caller,
+    pub dumps: &'a [Dump],
+    /// Whether the files come from a catalog. They then share the `maxDumpSize` limit, and may
+    /// duplicate one another.
+    pub is_from_catalog: bool,
+}
+
+/// The download of the best file in each group of alternatives.
+pub(in crate::source) type Downloads = Vec<Result<Content, Failure>>;
+
+/// The reason why a file gave no quads.
+enum DumpError {
+    /// The file is not RDF and was not declared to be, so no data is lost.
+    NotRdf(Failure),
+    Failed(Failure),
+}
+
+/// The part of a file's URL that its alternatives have too.
+#[derive(PartialEq, Eq, Hash)]
+enum GroupName<'a> {
+    /// The URL without its scheme and its extensions for syntax and compression.
+    Stem(&'a str),
+    /// The URL up to its query, for a file that has no such extension or is not declared RDF.
+    Path(&'a str),
+}
+
+impl Dump {
+    /// The sort key among alternatives; lower is better. A file that may be fetched comes first.
+    /// Then a syntax that names graphs is preferred, then one that is quick to read and in which a
+    /// fault spoils little, and then a compressed file.
+    fn rank(&self) -> (bool, usize, bool) {
+        use RdfFormat::{NQuads, NTriples, TriG, Turtle};
+        let path = self.address.url.split(['?', '#']).next().unwrap_or_default();
+        let syntax = syntax_of_name(path).or(self.syntax);
+        let syntax_rank = [NQuads, TriG, NTriples, Turtle]
+            .iter()
+            .position(|&preferred| Some(preferred) == syntax);
+        let is_uncompressed = path.rsplit('.').next().and_then(RdfFormat::from_extension).is_some();
+        (
+            self.unread.is_some(),
+            syntax_rank.unwrap_or(if self.is_rdf { 4 } else { 5 }),
+            is_uncompressed,
+        )
+    }
+}
+
+impl DumpReader<'_> {
+    /// Groups the files whose addresses differ only in syntax and compression, the best first.
+    fn alternatives(&self) -> Vec<Vec<&Dump>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for dump in self.dumps {
+            let url = &dump.address.url;
+            let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+            let in_archive = in_unread_archive(path);
+            let shared_stem =
+                stem(in_archive.unwrap_or(path)).or(in_archive).filter(|_| dump.is_rdf);
+            let name = match shared_stem {
+                Some(stem) => {
+                    GroupName::Stem(stem.split_once("://").map_or(stem, |(_, rest)| rest))
+                }
+                None => GroupName::Path(path),
+            };
+            groups.entry((name, query)).or_default().push(dump);
+        }
+        groups.values_mut().for_each(|group| group.sort_by_key(|dump| dump.rank()));
+        groups.into_values().collect()
+    }
+
+    async fn fetch(&self, dump: &Dump) -> Result<Content, Failure> {
+        if let Some(reason) = &dump.unread {
+            return Err(Failure::new(FailureKind::File, reason)
+                .at(format!("cannot read {}", dump.address.url)));
+        }
+        let fetch = Fetch {
+            caller: Some(self.caller),
+            max_bytes: self.is_from_catalog.then_some(self.sources.settings.max_dump_bytes),
+            is_dump: true,
+            ..Fetch::by(dump.address.named_by)
+        };
+        let content = self.sources.content(&dump.address.url, fetch).await;
+        content.map_err(|failure| {
+            self.name_size_limit(failure.at(format!("cannot download {}", dump.address.url)))
+        })
+    }
+
+    /// Adds the setting's name to a failure that ran into `maxDumpSize`.
+    fn name_size_limit(&self, mut failure: Failure) -> Failure {
+        if self.is_from_catalog && failure.kind == FailureKind::TooLarge && failure.status.is_none()
+        {
+            failure.message += " (`maxDumpSize`)";
+        }
+        failure
+    }
+
+    /// Downloads the best file of each group of alternatives, all at once.
+    pub async fn download(&self) -> Downloads {
+        join_all(self.alternatives().iter().map(|group| self.fetch(group[0]))).await
+    }
+
+    /// Parses one file. `used_bytes` is how much of the size limit the dataset's other files have
+    /// taken.
+    async fn parse(
+        &self,
+        dump: &Dump,
+        content: Result<Content, Failure>,
+        used_bytes: u64,
+    ) -> Result<Document, DumpError> {
+        let is_optional = dump.unread.is_some() && !dump.is_rdf;
+        let content =
+            content.map_err(if is_optional { DumpError::NotRdf } else { DumpError::Failed })?;
+        let default_reader = content.reader(Tolerance::Lenient);
+        let reader = Reader {
+            syntax: default_reader.syntax.or(dump.syntax),
+            is_doubtful: !dump.is_rdf,
+            max_bytes: default_reader.max_bytes.saturating_sub(used_bytes),
+            ..default_reader
+        };
+        let mut document = content.read(reader).await;
+        let empty = || ReadError::NotRdf("it has no triples".into());
+        let error = document.error.take().or(document.tally.check().err());
+        match error.or((self.is_from_catalog && document.quads.is_empty()).then(empty)) {
+            None => Ok(document),
+            Some(ReadError::TooLarge(_)) => Err(DumpError::Failed(
+                self.name_size_limit(content.failure(&ReadError::TooLarge(content.max_bytes))),
+            )),
+            Some(error @ (ReadError::NotRdf(_) | ReadError::WebPage))
+                if !dump.is_rdf && document.tally.faults.is_empty() =>
+            {
+                Err(DumpError::NotRdf(content.failure(&error)))
+            }
+            Some(error) => Err(DumpError::Failed(content.failure(&error))),
+        }
+    }
+
+    /// The URL and the quads of the first file in `group` that has no fault, or else of the one
+    /// with the most quads. `first` is the download of the group's first file. `None` if no file
+    /// can be read.
+    async fn read_best_alternative<'d>(
+        &self,
+        group: &[&'d Dump],
+        first: Result<Content, Failure>,
+        used_bytes: u64,
+        report: &mut DumpReport,
+    ) -> Option<(&'d str, Document)> {
+        let mut first = Some(first);
+        let mut best = None::<(&str, Document)>;
+        let mut failures = Vec::new();
+        for dump in group {
+            let url = &*dump.address.url;
+            if let Some((taken, _)) =
+                best.as_ref().filter(|(_, document)| document.tally.faults.is_empty())
+            {
+                report.left_out.push(format!("{url} was not read, since its name is that of {taken} in another syntax or compression"));
+                continue;
+            }
+            let content = match first.take() {
+                Some(content) => content,
+                None => self.fetch(dump).await,
+            };
+            match self.parse(dump, content, used_bytes).await {
+                Ok(document) => {
+                    let rank = |document: &Document| {
+                        (document.tally.faults.is_empty(), document.quads.len())
+                    };
+                    let worse =
+                        match best.as_ref().is_none_or(|(_, best)| rank(&document) > rank(best)) {
+                            true => best.replace((url, document)).map(|(url, _)| url),
+                            false => Some(url),
+                        };
+                    report.left_out.extend(worse.map(|url| {
+                        format!("{url} has faults, and the same data in another syntax was taken")
+                    }));
+                }
+                Err(DumpError::NotRdf(failure)) => report.left_out.push(failure.message),
+                Err(DumpError::Failed(failure)) => failures.push(failure),
+            }
+        }
+        match &best {
+            Some((taken, _)) => report.left_out.extend(
+                failures.iter().map(|failure| format!("{failure}; {taken} was taken in its place")),
+            ),
+            None => report.problems.extend(failures),
+        }
+        best
+    }
+
+    /// Parses `downloads`, and merges their quads. Fails only if no file can be read.
+    pub async fn read(&self, downloads: Downloads) -> (Result<Store, Failure>, DumpReport) {
+        let mut report = DumpReport::default();
+        let mut files = Vec::new();
+        let mut used_bytes = 0;
+        for (group, first) in self.alternatives().iter().zip(downloads) {
+            let Some((url, document)) =
+                self.read_best_alternative(group, first, used_bytes, &mut report).await
+            else {
+                continue;
+            };
+            used_bytes += document.tally.bytes;
+            report
+                .left_out
+                .extend(document.tally.passed_over().map(|files| format!("{url}: {files}")));
+            report.problems.extend(
+                document
+                    .tally
+                    .damage()
+                    .map(|damage| Failure::new(FailureKind::File, damage).at(url)),
+            );
+            files.push((url.to_owned(), document));
+        }
+        if files.is_empty() {
+            report.has_no_rdf = report.problems.is_empty();
+            let mut problems = std::mem::take(&mut report.problems).into_iter();
+            let mut failure = problems
+                .next()
+                .unwrap_or_else(|| Failure::new(FailureKind::File, report.left_out.join("; ")));
+            if problems.len() > 0 {
+                failure.message +=
+                    &format!("; {} failed too", counted(problems.len() as u64, "other file"));
+            }
+            return (Err(failure), report);
+        }
+        let is_from_catalog = self.is_from_catalog;
+        compute(move || {
+            if is_from_catalog {
+                report.left_out.extend(duplicates::remove(&mut files));
+            }
+            let (urls, documents): (_, Vec<_>) = files.into_iter().unzip();
+            let mut largest_first = documents
+                .into_iter()
+                .map(|document| document.quads)
+                .sorted_by_key(|quads| quads.len())
+                .rev();
+            let mut store = Store::from(largest_first.next().unwrap_or_default());
+            largest_first.for_each(|quads| store.insert(quads));
+            (Ok(store), DumpReport { taken: urls, ..report })
+        })
+        .await
+    }
+}
