@@ -1,8 +1,9 @@
-//! Why a graph was not loaded, mirrored or published.
+//! The error type of loading, mirroring, publishing and querying an endpoint.
 
 use crate::source::Failure;
 use crate::store::StoreError;
 
+/// The reason why a graph was not loaded, mirrored, published or queried.
 #[derive(Debug, thiserror::Error)]
 pub enum GraphError {
     /// An argument or a settings file is wrong.
@@ -17,10 +18,11 @@ pub enum GraphError {
     /// An endpoint did not give a complete and stable copy.
     #[error("{0}")]
     Mirror(String),
-    /// An outside store did not take a graph, or counts another number of triples.
+    /// A remote store did not accept a graph, or counts another number of triples.
     #[error("{0}")]
     Publish(String),
-    /// An endpoint's answer to a user's query cannot be given as it was asked for.
+    /// An endpoint's result for a user's query cannot be written as valid RDF, or in the right
+    /// order.
     #[error("{0}")]
     Answer(String),
     #[error(transparent)]

@@ -1,8 +1,9 @@
-//! Gets an input onto the disk, whole, with its checksums.
+//! Gets an input of `load` onto the disk, by downloading it if it is on the web, and computes its
+//! checksums. The checksums go into the provenance, and show whether a file has changed.
 
-use super::Progress;
 use super::error::GraphError;
 use super::inputs::Input;
+use super::progress::Progress;
 use crate::http::{Caller, Request, Response, Spool};
 use crate::source::{Failure, NamedBy, Place, RDF_ACCEPT, Sources, announced_syntax};
 use crate::store::disk::Origin;
@@ -15,16 +16,20 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
 
-pub(super) struct Fetched {
+/// An input that is on the disk, complete and ready to be parsed.
+pub(super) struct FetchedFile {
+    /// The input's URL, checksums and `ETag`.
     pub origin: Origin,
     pub path: PathBuf,
-    /// What relative IRIs are resolved against.
+    /// The IRI that relative IRIs are resolved against.
     pub base: String,
     pub syntax: Option<RdfFormat>,
+    /// Deletes the file on drop, if it is a temporary copy.
     _download: Option<TempPath>,
 }
 
-fn digest<D: Digest>(path: &Path) -> io::Result<String> {
+/// The checksum of the file at `path`, in hexadecimal.
+fn checksum<D: Digest>(path: &Path) -> io::Result<String> {
     let (mut file, mut hash) = (BufReader::with_capacity(1 << 18, File::open(path)?), D::new());
     while let block @ [_, ..] = file.fill_buf()? {
         hash.update(block);
@@ -34,11 +39,11 @@ fn digest<D: Digest>(path: &Path) -> io::Result<String> {
     Ok(format!("{:02x}", hash.finalize().iter().format("")))
 }
 
-/// `url` as a source whose content is the file `path`.
+/// The checksums of the file at `path`, as the content of `url`.
 pub(super) fn origin_of(url: &str, path: &Path) -> io::Result<Origin> {
     std::thread::scope(|scope| {
-        let md5 = scope.spawn(|| digest::<Md5>(path));
-        let sha256 = digest::<Sha256>(path)?;
+        let md5 = scope.spawn(|| checksum::<Md5>(path));
+        let sha256 = checksum::<Sha256>(path)?;
         Ok(Origin {
             url: url.into(),
             sha256,
@@ -48,15 +53,18 @@ pub(super) fn origin_of(url: &str, path: &Path) -> io::Result<Origin> {
     })
 }
 
-/// `None` if the server says that it still has the version with the `known` tag.
+/// Gets `input` onto the disk, in the folder `scratch` if it has to be downloaded or copied. `None`
+/// if the server says that the version with `known_etag` is still current.
 pub(super) async fn fetch(
     input: &Input,
-    known: Option<&str>,
+    known_etag: Option<&str>,
     scratch: &Path,
     sources: &Sources,
     progress: Progress,
-) -> Result<Option<Fetched>, GraphError> {
-    let (mut base, mut syntax, mut etag) = (input.url.clone(), input.syntax, None);
+) -> Result<Option<FetchedFile>, GraphError> {
+    let mut base = input.url.clone();
+    let mut syntax = input.syntax;
+    let mut etag = None;
     let scheme = input.url.split(':').next().unwrap_or_default().to_lowercase();
     if !["http", "https", "file"].contains(&scheme.as_str()) {
         return Err(GraphError::Download(format!(
@@ -64,20 +72,21 @@ pub(super) async fn fetch(
             input.url
         )));
     }
-    let known = known.filter(|_| input.sha256.is_none());
-    let place = match &input.copy {
+    let known_etag = known_etag.filter(|_| input.sha256.is_none());
+    let place = match &input.local_copy {
         Some(path) => Place::File(path.clone()),
         None => sources.locator.place(&input.url, input.named_by)?,
     };
     let mut download = NamedTempFile::new_in(scratch)?;
     let mut path = download.path().to_owned();
     match place {
-        Place::File(own) if own.is_file() => path = own,
+        Place::File(local_path) if local_path.is_file() => path = local_path,
         // A pipe can be read only once.
-        Place::File(own) => {
-            let copied = File::open(&own).and_then(|mut file| io::copy(&mut file, &mut download));
+        Place::File(local_path) => {
+            let copied =
+                File::open(&local_path).and_then(|mut file| io::copy(&mut file, &mut download));
             copied.map_err(|error| {
-                GraphError::Download(format!("cannot read {}: {error}", own.display()))
+                GraphError::Download(format!("cannot read {}: {error}", local_path.display()))
             })?;
         }
         Place::Embedded(bytes) => download.write_all(bytes)?,
@@ -87,24 +96,27 @@ pub(super) async fn fetch(
             }
             let request = Request {
                 spool: Some(Spool { path: path.clone(), progress, budget: None }),
-                headers: known.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
+                headers: known_etag.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
                 ..Request::get(url, RDF_ACCEPT)
             };
-            let judge = |response: &Response| {
-                if response.status == 304 && known.is_some() {
+            let validate = |response: &Response| {
+                if response.status == 304 && known_etag.is_some() {
                     return Ok(None);
                 }
                 response.whole()?;
                 let syntax = announced_syntax(response.header("content-type"));
                 Ok(Some((response.url.clone(), syntax, response.header("etag").map(String::from))))
             };
-            let sent = sources.client.send::<_, Failure>(&request, &Caller::default(), judge).await;
-            let sent = sent.map_err(|failure| {
+            let outcome =
+                sources.client.send::<_, Failure>(&request, &Caller::default(), validate).await;
+            let outcome = outcome.map_err(|failure| {
                 GraphError::Download(format!("cannot download {}: {failure}", input.url))
             })?;
-            let Some((mut last, announced, tag)) = sent else { return Ok(None) };
-            crate::http::take_keys(&mut last);
-            (base, syntax, etag) = (last.into(), syntax.or(announced), tag);
+            let Some((mut final_url, announced, new_etag)) = outcome else { return Ok(None) };
+            crate::http::take_keys(&mut final_url);
+            base = final_url.into();
+            syntax = syntax.or(announced);
+            etag = new_etag;
         }
     }
     progress(&format!("checking {}", input.url));
@@ -118,5 +130,11 @@ pub(super) async fn fetch(
         )));
     }
     let download = (path == download.path()).then(|| download.into_temp_path());
-    Ok(Some(Fetched { origin: Origin { etag, ..origin }, path, base, syntax, _download: download }))
+    Ok(Some(FetchedFile {
+        origin: Origin { etag, ..origin },
+        path,
+        base,
+        syntax,
+        _download: download,
+    }))
 }

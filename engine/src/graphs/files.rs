@@ -1,10 +1,12 @@
-//! Reads what `load` takes without keeping it: quad by quad, or as a store that does not last.
+//! Reads the inputs that `load` accepts (files, URLs and folders) without loading them into the
+//! user's store: quad by quad for `follow` and `river`, or into a temporary store for commands that
+//! query or publish a file.
 
-use super::Progress;
 use super::error::GraphError;
 use super::fetch::fetch;
 use super::inputs::orders;
 use super::load::{Loader, Options};
+use super::progress::Progress;
 use super::provenance::Provenance;
 use crate::rdf::Quads;
 use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
@@ -17,29 +19,30 @@ use std::path::Path;
 use std::sync::Arc;
 use tempfile::TempDir;
 
-struct Taking<F>(F);
+/// A sink that hands each quad to a closure.
+struct ClosureSink<F>(F);
 
-impl<F: FnMut(Quad) -> io::Result<()>> Sink for Taking<F> {
+impl<F: FnMut(Quad) -> io::Result<()>> Sink for ClosureSink<F> {
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         self.0(quad)
     }
 }
 
-/// Hands over the quads of a file, a URL or a folder, with the blank nodes' labels as they are
+/// Hands each quad of a file, a URL or a folder to `on_quad`, with blank node labels as they are
 /// written. Bad statements are skipped with a warning. Downloads go to `scratch`.
 pub async fn read_files(
     name: &str,
     scratch: &Path,
     sources: &Arc<Sources>,
     progress: Progress,
-    mut take: impl FnMut(Quad) -> io::Result<()>,
+    mut on_quad: impl FnMut(Quad) -> io::Result<()>,
 ) -> Result<(), GraphError> {
-    for input in orders(&[name.into()], None, sources)?.iter().flat_map(|order| &order.inputs) {
+    for input in orders(&[name.into()], None, sources)?.iter().flat_map(|request| &request.inputs) {
         let Some(file) = fetch(input, None, scratch, sources, progress).await? else { continue };
         let reader = Reader { is_wary: true, ..file.reader(Tolerance::Statements, sources) };
         let mut tally = Tally::default();
         tokio::task::block_in_place(|| {
-            file.read(&reader, &mut Taking(&mut take), &mut tally, progress)
+            file.read(&reader, &mut ClosureSink(&mut on_quad), &mut tally, progress)
         })
         .map_err(|error| GraphError::Load(format!("{}: {error}", input.url)))?;
         match tally {
@@ -53,18 +56,20 @@ pub async fn read_files(
     Ok(())
 }
 
-/// Graphs to read, which may lie in a folder that goes with them.
+/// A snapshot of a store on disk: an existing one, or a temporary one that holds some files.
 pub struct Opened {
     pub snapshot: Arc<Snapshot>,
+    /// The folder of a temporary store, which is deleted on drop.
     _folder: Option<TempDir>,
 }
 
 impl Opened {
+    /// Opens the store in `folder`.
     pub fn store(folder: &Path) -> Result<Self, StoreError> {
         Self::on_disk(folder, Snapshot::open)
     }
 
-    /// The store in `folder`, without the provenance of its loads.
+    /// Opens the store in `folder`, without the provenance of its loads.
     pub fn data_of_store(folder: &Path) -> Result<Self, StoreError> {
         Self::on_disk(folder, Snapshot::open_data)
     }
@@ -74,6 +79,7 @@ impl Opened {
         Ok(Self { snapshot: snapshot.into(), _folder: None })
     }
 
+    /// Writes `quads` to a temporary store.
     pub fn of_quads(quads: Quads) -> Result<Self, GraphError> {
         let folder = tempfile::tempdir()?;
         let mut writer = Writer::open(folder.path())?;
@@ -85,8 +91,9 @@ impl Opened {
         Ok(Self { snapshot: writer.whole()?.into(), _folder: Some(folder) })
     }
 
-    /// A store; or what `load` takes, whose triples in no graph go to `graph`. What is bad in it
-    /// fails it, or with `Tolerance::Lenient` is left out with a warning.
+    /// Opens the store that `names` names, or else loads `names` into a temporary store. Triples in
+    /// no graph go to `graph`. A bad statement is an error, or with `Tolerance::Lenient` is skipped
+    /// with a warning.
     pub async fn of(
         names: &[String],
         graph: Option<&NamedNode>,
@@ -111,8 +118,8 @@ impl Opened {
             Vec::new(),
             progress,
         );
-        for order in orders(names, graph, sources)? {
-            for damage in loader.load(&order).await?.damage {
+        for request in orders(names, graph, sources)? {
+            for damage in loader.load(&request).await?.damage {
                 if tolerance != Tolerance::Lenient {
                     return Err(GraphError::Load(format!(
                         "{damage}; `quadrat load` sets them aside and keeps the rest"

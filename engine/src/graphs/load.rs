@@ -1,19 +1,23 @@
-//! Loads files into a graph of the embedded store: all of them, or nothing.
+//! Loads files into a graph of the embedded store, for `load` and `mirror`: all of the files, or
+//! nothing. A load is skipped if its files have not changed. With `--to`, the graph is also sent to
+//! remote stores.
 
-use super::Progress;
 use super::error::GraphError;
-use super::fetch::{Fetched, fetch};
-use super::inputs::{Input, Order};
-use super::parse::Intake;
+use super::fetch::{FetchedFile, fetch};
+use super::inputs::LoadRequest;
+use super::parse::StagingSink;
+use super::progress::Progress;
 use super::provenance::Provenance;
 use super::publish::Target;
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::{ReadError, Reader, Tally, Tolerance};
 use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::Dataset;
-use crate::store::disk::{DiskId, Load, Origin, Writer};
+use crate::store::disk::{DiskId, Load, Origin, Snapshot, Staging, Writer};
 use crate::system::{fingerprint, slug};
 use itertools::Itertools;
+use oxigraph::model::NamedNode;
+use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,45 +25,54 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 /// Loads that end within this time of a commit share the next one.
-const COMMIT_PAUSE: Duration = Duration::from_secs(1);
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 
+/// How graphs are loaded.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
+    /// Add to a graph, in place of replacing it.
     pub appends: bool,
     pub tolerance: Tolerance,
-    /// Load what has not changed too.
+    /// Load even files that have not changed, and XML that does not look like RDF.
     pub forces: bool,
-    /// Read everything, and keep and send nothing.
+    /// Read everything, but keep and send nothing.
     pub is_dry: bool,
 }
 
-/// What became of a graph.
+/// The result of loading or mirroring one graph.
 #[derive(Debug, Default)]
 pub struct Outcome {
+    /// Nothing was loaded, because no file has changed.
     pub is_unchanged: bool,
-    /// In this load, not counting its provenance.
+    /// The number of triples in this load, not counting its provenance.
     pub triples: u64,
-    /// Dumps that were saved, and not read.
+    /// The number of dumps that were saved without being parsed.
     pub files: usize,
-    /// Those that the sources' own quads name.
+    /// The further graphs that quads in the files name.
     pub other_graphs: Vec<String>,
+    /// The number of bad statements that were skipped.
     pub rejected: u64,
+    /// The number of files that could not be read to their end.
     pub bad_files: u64,
-    /// For each file with faults, how many there are and where the first lie.
+    /// For each file with faults, a message that says how many there are and where the first are.
     pub damage: Vec<String>,
+    /// The file in which the rejected statements were saved.
     pub rejects: Option<PathBuf>,
-    /// How many outside stores it was sent to.
+    /// The number of remote stores that the graph was sent to.
     pub sent: usize,
 }
 
+/// Loads graphs into one embedded store, one after another.
 pub struct Loader {
     pub(super) writer: Writer,
     pub(super) sources: Arc<Sources>,
     pub(super) progress: Progress,
     options: Options,
     provenance: Provenance,
+    /// The remote stores that get each graph too.
     targets: Vec<Target>,
-    committed: Instant,
+    last_commit: Instant,
+    /// Whether the writer has changes that are not committed.
     is_dirty: bool,
 }
 
@@ -79,37 +92,23 @@ impl Loader {
             options,
             provenance,
             targets,
-            committed: Instant::now(),
+            last_commit: Instant::now(),
             is_dirty: false,
         }
     }
 
-    /// Loads `order`, and sends it to the outside stores. It may wait for [`commit`](Self::commit).
-    pub async fn load(&mut self, order: &Order) -> Result<Outcome, GraphError> {
-        let graph = order.graph.as_str();
+    /// Loads one graph, and sends it to the remote stores. The load may not be on the disk until
+    /// the next [`commit`](Self::commit).
+    pub async fn load(&mut self, request: &LoadRequest) -> Result<Outcome, GraphError> {
+        let graph = request.graph.as_str();
         let earlier_graphs = self.graphs_of(graph);
-        let mut outcome = self.take_in(order).await?;
+        let mut outcome = self.load_if_changed(request).await?;
         if self.options.is_dry || self.targets.is_empty() {
             return Ok(outcome);
         }
-        let is_ordered = |load: &&mut Load| {
-            load.origins.iter().any(|own| order.inputs.iter().any(|input| input.url == own.url))
-        };
-        for load in
-            self.writer.manifest.loads.get_mut(graph).into_iter().flatten().filter(is_ordered)
-        {
-            for name in self
-                .targets
-                .iter()
-                .map(Target::name)
-                .filter(|name| !load.published.contains_key(*name))
-            {
-                load.owed.entry(name.into()).or_insert(self.options.appends);
-                self.is_dirty = true;
-            }
-        }
+        self.mark_as_unpublished(request);
         self.commit()?;
-        let shared = self.provenance.shared_graph(&order.graph);
+        let shared = self.provenance.shared_graph(&request.graph);
         let mut failures = Vec::new();
         for target in &self.targets {
             let sent = target.catch_up(
@@ -131,28 +130,51 @@ impl Loader {
         if failures.is_empty() { Ok(outcome) } else { Err(GraphError::Load(failures.join("; "))) }
     }
 
-    pub fn is_due(&self) -> bool {
-        self.committed.elapsed() > COMMIT_PAUSE || !self.targets.is_empty()
+    /// Notes in the store's manifest which remote stores still lack the loads of these files, so
+    /// that a later run sends them if this one fails to.
+    fn mark_as_unpublished(&mut self, request: &LoadRequest) {
+        let is_requested =
+            |origin: &Origin| request.inputs.iter().any(|input| input.url == origin.url);
+        let loads =
+            self.writer.manifest.loads.get_mut(request.graph.as_str()).into_iter().flatten();
+        for load in loads.filter(|load| load.origins.iter().any(is_requested)) {
+            for name in self.targets.iter().map(Target::name) {
+                if !load.published.contains_key(name) {
+                    load.owed.entry(name.into()).or_insert(self.options.appends);
+                    self.is_dirty = true;
+                }
+            }
+        }
     }
 
+    /// Whether the caller should commit now, and not wait for further loads.
+    pub fn is_due(&self) -> bool {
+        self.last_commit.elapsed() > COMMIT_INTERVAL || !self.targets.is_empty()
+    }
+
+    /// Makes the loads so far durable and visible to readers.
     pub fn commit(&mut self) -> Result<(), GraphError> {
         if std::mem::take(&mut self.is_dirty) {
             self.writer.commit()?;
         }
-        self.committed = Instant::now();
+        self.last_commit = Instant::now();
         Ok(())
     }
 
+    /// The loads that make up `graph`: one, and any that were appended to it.
     fn loads_of(&self, graph: &str) -> &[Load] {
         self.writer.manifest.loads.get(graph).map_or(&[], Vec::as_slice)
     }
 
+    /// All graphs in which the loads into `graph` have quads.
     fn graphs_of(&self, graph: &str) -> Vec<String> {
         let parts = self.loads_of(graph).iter().flat_map(|load| &load.parts);
         parts.flat_map(|part| &part.graphs).unique().cloned().collect()
     }
 
-    fn settings(&self) -> String {
+    /// A hash of the options that decide what is written. Stores keep it, so its input must not
+    /// change: that includes the names of `Placement`'s variants.
+    fn settings_hash(&self) -> String {
         let tolerance = match self.options.tolerance {
             Tolerance::Strict => "true",
             Tolerance::Statements => "false",
@@ -162,104 +184,124 @@ impl Loader {
         format!("{:016x}", fingerprint(&[&settings]) as u64)
     }
 
-    /// The files that have to be read, which is none if nothing has changed.
-    async fn changed(&self, order: &Order) -> Result<Vec<Fetched>, GraphError> {
+    /// Fetches the files that have to be read: the new ones when appending, and otherwise all of
+    /// them if any is new.
+    async fn fetch_changed(&self, request: &LoadRequest) -> Result<Vec<FetchedFile>, GraphError> {
         let Options { appends, forces, .. } = self.options;
-        let loads = self.loads_of(order.graph.as_str());
-        let urls = |load: &Load| {
-            load.origins.iter().map(|own| &own.url).eq(order.inputs.iter().map(|own| &own.url))
+        let loads = self.loads_of(request.graph.as_str());
+        let has_same_urls = |load: &Load| {
+            let loaded = load.origins.iter().map(|origin| &origin.url);
+            loaded.eq(request.inputs.iter().map(|input| &input.url))
         };
-        let is_alike =
-            appends || matches!(loads, [only] if urls(only) && only.settings == self.settings());
-        let known = loads.iter().filter(|_| is_alike && !forces).flat_map(|load| &load.origins);
-        let known = known.into_group_map_by(|origin| origin.url.as_str());
-        let (scratch, mut files) = (self.writer.scratch(), Vec::new());
-        for input in &order.inputs {
-            let versions = known.get(input.url.as_str()).map_or(&[][..], Vec::as_slice);
-            let tag = versions.last().and_then(|origin| origin.etag.as_deref());
-            let file = fetch(input, tag, &scratch, &self.sources, self.progress).await?;
-            let is_new = file
-                .as_ref()
-                .is_some_and(|file| versions.iter().all(|own| own.sha256 != file.origin.sha256));
+        let is_comparable = appends
+            || matches!(loads, [only] if has_same_urls(only) && only.settings == self.settings_hash());
+        let comparable_loads = if is_comparable && !forces { loads } else { &[] };
+        let versions_by_url = (comparable_loads.iter().flat_map(|load| &load.origins))
+            .into_group_map_by(|origin| origin.url.as_str());
+        let scratch = self.writer.scratch();
+        let mut files = Vec::new();
+        for input in &request.inputs {
+            let versions = versions_by_url.get(input.url.as_str()).map_or(&[][..], Vec::as_slice);
+            let etag = versions.last().and_then(|origin| origin.etag.as_deref());
+            let file = fetch(input, etag, &scratch, &self.sources, self.progress).await?;
+            let is_new = file.as_ref().is_some_and(|file| {
+                versions.iter().all(|version| version.sha256 != file.origin.sha256)
+            });
             files.push((input, file, is_new));
         }
         let needs_all = !appends && files.iter().any(|(_, _, is_new)| *is_new);
-        let mut wanted = Vec::new();
+        let mut to_read = Vec::new();
         for (input, file, _) in files.into_iter().filter(|(_, _, is_new)| *is_new || needs_all) {
-            wanted.extend(match file {
+            to_read.extend(match file {
+                // The server said "not modified", but the content is needed after all.
                 None => fetch(input, None, &scratch, &self.sources, self.progress).await?,
                 file => file,
             });
         }
-        Ok(wanted)
+        Ok(to_read)
     }
 
-    async fn take_in(&mut self, order: &Order) -> Result<Outcome, GraphError> {
-        let files = self.changed(order).await?;
+    async fn load_if_changed(&mut self, request: &LoadRequest) -> Result<Outcome, GraphError> {
+        let files = self.fetch_changed(request).await?;
         if files.is_empty() {
-            let triples = self.loads_of(order.graph.as_str()).last().map_or(0, |load| load.triples);
+            let triples =
+                self.loads_of(request.graph.as_str()).last().map_or(0, |load| load.triples);
             return Ok(Outcome { is_unchanged: true, triples, ..Outcome::default() });
         }
-        let outcome = tokio::task::block_in_place(|| self.read(order, &files));
+        let outcome = tokio::task::block_in_place(|| self.load_files(request, &files));
         outcome.inspect_err(|_| _ = self.writer.discard_staged())
     }
 
-    fn read(&mut self, order: &Order, files: &[Fetched]) -> Result<Outcome, GraphError> {
-        let (graph, Options { appends, tolerance, .. }) = (&order.graph, self.options);
-        let (mut staging, rejects) =
-            (self.writer.stage(), NamedTempFile::new_in(self.writer.scratch())?);
-        let has_earlier = !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
-        let mut intake = Intake {
+    /// Parses `files` into `staging`, and writes their bad statements to `rejects`. Returns each
+    /// file's counts, and a message for each file that has faults.
+    fn stage_files(
+        &self,
+        graph: &NamedNode,
+        files: &[FetchedFile],
+        staging: &mut Staging,
+        rejects: &File,
+    ) -> Result<(Vec<Tally>, Vec<String>), GraphError> {
+        let Options { tolerance, forces, .. } = self.options;
+        // An error page that passes for RDF/XML must not replace data, here or in a remote store.
+        let may_replace_data =
+            !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
+        let is_wary = may_replace_data && !forces;
+        let skips_bad_files = tolerance == Tolerance::Lenient && files.len() > 1;
+        let mut sink = StagingSink {
             graph: graph.as_ref(),
-            staging: &mut staging,
-            rejects: BufWriter::new(rejects.as_file()),
+            staging,
+            rejects: BufWriter::new(rejects),
             url: String::new(),
-            scope: 0,
+            blank_node_scope: 0,
         };
-        let (is_wary, mut tallies, mut damage) =
-            (has_earlier && !self.options.forces, Vec::new(), Vec::new());
+        let mut tallies = Vec::new();
+        let mut damage = Vec::new();
         for file in files {
+            let url = &file.origin.url;
             let reader = Reader { is_wary, ..file.reader(tolerance, &self.sources) };
             let mut tally = Tally::default();
-            match intake.read(file, &reader, &mut tally, self.progress) {
-                Ok(()) => damage
-                    .extend(tally.damage().map(|damage| format!("{}: {damage}", file.origin.url))),
-                Err(error)
-                    if tolerance == Tolerance::Lenient
-                        && files.len() > 1
-                        && !matches!(error, ReadError::Sink(_)) =>
-                {
+            match sink.read(file, &reader, &mut tally, self.progress) {
+                Ok(()) => damage.extend(tally.damage().map(|damage| format!("{url}: {damage}"))),
+                Err(error) if skips_bad_files && !matches!(error, ReadError::Sink(_)) => {
                     tally.bad_files += 1;
-                    damage.push(format!("{}: {error}", file.origin.url));
+                    damage.push(format!("{url}: {error}"));
                 }
-                Err(error) => {
-                    return Err(GraphError::Load(format!("{}: {error}", file.origin.url)));
-                }
+                Err(error) => return Err(GraphError::Load(format!("{url}: {error}"))),
             }
             tallies.push(tally);
         }
-        if let Some(first) =
-            damage.first().filter(|_| tallies.iter().all(|tally| tally.accepted == 0))
-        {
+        Ok((tallies, damage))
+    }
+
+    /// Reads `files`, and puts their quads and their provenance into the store as one load.
+    fn load_files(
+        &mut self,
+        request: &LoadRequest,
+        files: &[FetchedFile],
+    ) -> Result<Outcome, GraphError> {
+        let graph = &request.graph;
+        let appends = self.options.appends;
+        let mut staging = self.writer.stage();
+        let rejects = NamedTempFile::new_in(self.writer.scratch())?;
+        let (tallies, damage) = self.stage_files(graph, files, &mut staging, rejects.as_file())?;
+        let all_are_empty = tallies.iter().all(|tally| tally.accepted == 0);
+        if all_are_empty && let Some(first) = damage.first() {
             return Err(GraphError::Load(first.clone()));
         }
-        drop(intake);
         let earlier = self.loads_of(graph.as_str());
-        if let Some((file, _)) =
+        if let Some((empty_file, _)) =
             files.iter().zip(&tallies).find(|(_, tally)| tally.accepted + tally.bad_files == 0)
         {
-            let message = format!("{} has no triples", file.origin.url);
-            let had_some = |load: &Load| {
-                load.origins
-                    .iter()
-                    .any(|own| own.url == file.origin.url && own.sha256 != file.origin.sha256)
-            };
-            let is_all = tallies.iter().all(|tally| tally.accepted == 0);
-            if !appends && (is_all && !earlier.is_empty() || earlier.iter().any(had_some)) {
+            let Origin { url, sha256, .. } = &empty_file.origin;
+            let message = format!("{url} has no triples");
+            let had_other_content = (earlier.iter().flat_map(|load| &load.origins))
+                .any(|origin| origin.url == *url && origin.sha256 != *sha256);
+            // An empty file must not replace data.
+            if !appends && (all_are_empty && !earlier.is_empty() || had_other_content) {
                 return Err(GraphError::Load(message));
             }
             tracing::warn!("{message}");
-            if is_all {
+            if all_are_empty {
                 return Ok(Outcome::default());
             }
         }
@@ -267,70 +309,51 @@ impl Loader {
         let mut parts = staging.finish()?;
         let loaded = self.writer.snapshot(&parts)?;
         let triples = loaded.stream(None).count() as u64;
-        let is_service = [expand("rdf:type"), expand("sd:Service")]
-            .map(|own| Some(DiskId::of(own.as_ref().into())));
-        // `mirror` hands over a local copy of the triples, or dumps that the server named.
-        let is_users_download =
-            |input: &Input| input.copy.is_none() && input.named_by == NamedBy::User;
-        if let [only] = files
-            && order
-                .inputs
-                .iter()
-                .any(|input| input.url == only.origin.url && is_users_download(input))
-            && endpoint_url(&only.origin.url).is_some()
-            && loaded.scan([None, is_service[0], is_service[1], None]).next().is_some()
-        {
-            tracing::warn!(
-                "{} gave the description of a SPARQL endpoint, and not its data; `mirror` and `query --endpoint` ask for that",
-                only.origin.url
-            );
+        if let [only] = files {
+            warn_of_service_description(request, &only.origin.url, &loaded);
         }
-        let rejected = tallies.iter().map(|tally| tally.rejected).sum();
-        let others =
-            parts.iter().flat_map(|part| &part.graphs).filter(|own| *own != graph.as_str());
+        let other_graphs =
+            parts.iter().flat_map(|part| &part.graphs).filter(|name| *name != graph.as_str());
         let outcome = Outcome {
             triples,
-            rejected,
+            rejected: tallies.iter().map(|tally| tally.rejected).sum(),
             bad_files: tallies.iter().map(|tally| tally.bad_files).sum(),
             damage,
-            other_graphs: others.unique().cloned().collect(),
+            other_graphs: other_graphs.unique().cloned().collect(),
             ..Outcome::default()
         };
         if self.options.is_dry {
             return Ok(outcome);
         }
 
-        let previous =
-            earlier.iter().filter(|_| appends).rev().find_map(|load| load.node_set.as_deref());
-        let origins: Vec<(&Origin, _)> = files
-            .iter()
-            .zip(&tallies)
-            .map(|(file, tally)| (&file.origin, tally.accepted))
-            .collect();
+        let kept_loads = if appends { earlier } else { &[] };
         let mut node_set = None;
-        if let Some(place) = self.provenance.graph_for(graph) {
-            let (quads, node) = self.provenance.of_load(graph, &origins, triples, previous);
+        if let Some(provenance_graph) = self.provenance.graph_for(graph) {
+            let previous = kept_loads.iter().rev().find_map(|load| load.node_set.as_deref());
+            let counts = (files.iter().zip(&tallies))
+                .map(|(file, tally)| (&file.origin, tally.accepted))
+                .collect_vec();
+            let (quads, node) = self.provenance.describe_load(graph, &counts, triples, previous);
             for quad in &quads {
                 staging.push([
                     quad.subject.as_ref().into(),
                     quad.predicate.as_ref().into(),
                     quad.object.as_ref(),
-                    place.as_ref().into(),
+                    provenance_graph.as_ref().into(),
                 ])?;
             }
             parts.extend(staging.finish()?);
             node_set = Some(node);
         }
-        let number = if appends { earlier.len() } else { 0 };
         let rejects = self.keep_rejects(
             graph.as_str(),
-            number,
+            kept_loads.len(),
             (!outcome.damage.is_empty()).then_some(rejects),
         )?;
         let origins = files.iter().map(|file| file.origin.clone()).collect();
         let load = Load {
             origins,
-            settings: self.settings(),
+            settings: self.settings_hash(),
             node_set,
             triples,
             parts,
@@ -341,7 +364,8 @@ impl Loader {
         Ok(Outcome { rejects, ..outcome })
     }
 
-    /// Keeps the rejects of the graph's load with this number, in place of those of earlier chains.
+    /// Saves `file` as the rejected statements of the graph's load with this `number`, and returns
+    /// its path. Deletes the rejects of the loads that this one replaces.
     fn keep_rejects(
         &self,
         graph: &str,
@@ -357,5 +381,24 @@ impl Loader {
         std::fs::create_dir_all(&folder)?;
         std::fs::copy(file.path(), path(number))?;
         Ok(Some(path(number)))
+    }
+}
+
+/// Warns if the user gave an endpoint's URL as that of a file, so that the download is the
+/// endpoint's service description.
+fn warn_of_service_description(request: &LoadRequest, url: &str, loaded: &Snapshot) {
+    // `mirror` hands over a local copy of the triples, or dumps that the server named.
+    let is_users_download = request.inputs.iter().any(|input| {
+        input.url == url && input.local_copy.is_none() && input.named_by == NamedBy::User
+    });
+    let [rdf_type, service] =
+        [expand("rdf:type"), expand("sd:Service")].map(|iri| Some(DiskId::of(iri.as_ref().into())));
+    if is_users_download
+        && endpoint_url(url).is_some()
+        && loaded.scan([None, rdf_type, service, None]).next().is_some()
+    {
+        tracing::warn!(
+            "{url} gave the description of a SPARQL endpoint, and not its data; `mirror` and `query --endpoint` ask for that"
+        );
     }
 }

@@ -1,4 +1,6 @@
-//! Brings graphs into the embedded store, keeps them up to date, and sends them on to others.
+//! The commands that move entire graphs: `load` reads files into the embedded store (quadrat's store
+//! on disk), `mirror` copies graphs from an endpoint, `publish` sends graphs to a remote store, and
+//! `query --endpoint` gets an endpoint's complete result. Loads record their provenance.
 
 mod error;
 mod fetch;
@@ -6,7 +8,9 @@ mod files;
 mod inputs;
 mod load;
 pub mod mirror;
+mod names;
 mod parse;
+mod progress;
 mod provenance;
 pub mod publish;
 pub mod remote_query;
@@ -17,13 +21,6 @@ pub use error::GraphError;
 pub use files::{Opened, read_files};
 pub use inputs::{Input, orders};
 pub use load::{Loader, Options, Outcome};
+pub use progress::Progress;
 pub use provenance::{Placement, Provenance};
 pub use remote_store::{LogMode, RemoteStore, STORE_LOGIN_PREFIX, StoreEndpoints};
-
-/// Hears what long work is doing.
-pub type Progress = fn(&str);
-
-/// `iri` as it stands within another name or a path.
-fn without_http(iri: &str) -> &str {
-    ["http://", "https://"].iter().find_map(|scheme| iri.strip_prefix(scheme)).unwrap_or(iri)
-}

@@ -1,7 +1,8 @@
-//! Reads a fetched file into a load's segments.
+//! Parses a fetched file for `load`: reports progress, stages the quads for the embedded store, and
+//! writes the rejected statements to a file.
 
-use super::Progress;
-use super::fetch::Fetched;
+use super::fetch::FetchedFile;
+use super::progress::Progress;
 use crate::rdf::read::{ReadError, Reader, Sink, SyntaxFault, Tally, Tolerance};
 use crate::rdf::terms::scoped_blank_node;
 use crate::source::{NamedBy, Sources};
@@ -12,17 +13,18 @@ use oxigraph::model::{NamedNodeRef, Quad, TermRef};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+/// Progress is reported after every so many quads.
 const PROGRESS_STRIDE: u64 = 100_000;
 
-/// Tells how far the reading of a file has come, and passes everything on.
-struct Reporting<'a> {
+/// Reports how far the reading of a file has come, and passes everything on to `sink`.
+struct ProgressSink<'a> {
     sink: &'a mut dyn Sink,
     url: &'a str,
     progress: Progress,
     accepted: u64,
 }
 
-impl Sink for Reporting<'_> {
+impl Sink for ProgressSink<'_> {
     fn begin(&mut self, syntax: RdfFormat) {
         self.sink.begin(syntax);
     }
@@ -41,7 +43,8 @@ impl Sink for Reporting<'_> {
     }
 }
 
-impl Fetched {
+impl FetchedFile {
+    /// A reader for the file. Only a local file may have local files as its JSON-LD contexts.
     pub fn reader(&self, tolerance: Tolerance, sources: &Sources) -> Reader {
         let is_on_disk = self.origin.url.starts_with("file:");
         Reader {
@@ -53,7 +56,8 @@ impl Fetched {
         }
     }
 
-    /// Fails if the file is cut, is not RDF, or is mostly bad. It may block.
+    /// Parses the file into `sink`. Fails if it is truncated, is not RDF, or is mostly bad. It may
+    /// block.
     pub fn read(
         &self,
         reader: &Reader,
@@ -62,36 +66,47 @@ impl Fetched {
         progress: Progress,
     ) -> Result<(), ReadError> {
         let url = &self.origin.url;
-        reader.read_path(&self.path, &mut Reporting { sink, url, progress, accepted: 0 }, tally)?;
-        tally.passed_over().inspect(|files| tracing::warn!("{url}: {files}"));
+        reader.read_path(
+            &self.path,
+            &mut ProgressSink { sink, url, progress, accepted: 0 },
+            tally,
+        )?;
+        if let Some(files) = tally.passed_over() {
+            tracing::warn!("{url}: {files}");
+        }
         tally.check()
     }
 }
 
-/// Takes the quads of one load.
-pub(super) struct Intake<'a> {
-    /// Where triples go that name no graph.
+/// Stages the quads of one load, with blank node labels that are unique to each document.
+pub(super) struct StagingSink<'a> {
+    /// The graph for triples that name none.
     pub graph: NamedNodeRef<'a>,
     pub staging: &'a mut Staging,
+    /// The file for rejected statements.
     pub rejects: BufWriter<&'a File>,
-    /// Of the file that is being read.
+    /// The URL of the file that is being read.
     pub url: String,
-    /// What sets the blank nodes of the present document apart.
-    pub scope: u128,
+    /// A hash that sets the blank nodes of the current document apart from all others.
+    pub blank_node_scope: u128,
 }
 
-impl Sink for Intake<'_> {
+impl Sink for StagingSink<'_> {
     fn begin(&mut self, _: RdfFormat) {
-        self.scope = self.scope.wrapping_add(1);
+        self.blank_node_scope = self.blank_node_scope.wrapping_add(1);
     }
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         let terms = terms_of(&quad, self.graph);
         let scoped = terms.map(|term| match term {
-            TermRef::BlankNode(node) => Some(scoped_blank_node(self.scope, node.as_str())),
+            TermRef::BlankNode(node) => {
+                Some(scoped_blank_node(self.blank_node_scope, node.as_str()))
+            }
             _ => None,
         });
-        self.staging.push(std::array::from_fn(|i| scoped[i].as_ref().map_or(terms[i], Into::into)))
+        self.staging.push(std::array::from_fn(|position| {
+            scoped[position].as_ref().map_or(terms[position], Into::into)
+        }))
     }
 
     fn reject(&mut self, text: &[u8], fault: &SyntaxFault) -> io::Result<()> {
@@ -100,15 +115,17 @@ impl Sink for Intake<'_> {
     }
 }
 
-impl Intake<'_> {
+impl StagingSink<'_> {
+    /// Parses and stages one file.
     pub fn read(
         &mut self,
-        file: &Fetched,
+        file: &FetchedFile,
         reader: &Reader,
         tally: &mut Tally,
         progress: Progress,
     ) -> Result<(), ReadError> {
-        self.scope = fingerprint(&[self.graph.as_str(), &file.origin.url, &file.origin.sha256]);
+        self.blank_node_scope =
+            fingerprint(&[self.graph.as_str(), &file.origin.url, &file.origin.sha256]);
         self.url.clone_from(&file.origin.url);
         file.read(reader, self, tally, progress)?;
         self.rejects.flush().map_err(ReadError::Sink)

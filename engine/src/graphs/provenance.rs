@@ -1,6 +1,8 @@
-//! Where a graph came from, in PROV-O and PML, in the shape that csv2rdf4lod's queries expect.
+//! Writes the provenance of a load or of a query's result: who fetched which files, and when. It is
+//! in PROV-O and PML, in the shape that csv2rdf4lod's queries expect, and comes from the Turtle
+//! templates in `templates/`.
 
-use super::without_http;
+use super::names::without_http;
 use crate::store::disk::Origin;
 use crate::system::fingerprint;
 use askama::Template;
@@ -8,56 +10,69 @@ use jiff::Timestamp;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::{Literal, NamedNode, Quad};
 
-/// Where a load's provenance goes.
+/// The graph in which a load's provenance goes.
+///
+/// The variants' names are part of a hash that stores keep, so renaming one reloads every graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Placement {
+    /// No provenance is written.
     Nowhere,
+    /// The loaded graph itself.
     InGraph,
-    /// Into a graph for each graph.
+    /// A separate graph for each loaded graph.
     Apart,
-    /// Into one graph for all.
+    /// One graph for all loads, named after the base IRI.
     One,
+    /// This graph, for all loads.
     Into(NamedNode),
 }
 
-/// Who loads, and under which names that is recorded.
+/// The settings for provenance: where it goes, who is named in it, and how its nodes are named.
 #[derive(Clone, Debug)]
 pub struct Provenance {
     pub placement: Placement,
-    /// What the names of the nodes start with.
+    /// The start of the IRIs of the provenance's nodes and graphs.
     pub base: NamedNode,
-    /// Where the graphs can be queried.
+    /// The endpoint at which the graphs can be queried.
     pub endpoint: NamedNode,
-    /// With it, the user has asked to be named, and the folders of local files are named too.
+    /// The user's login name, if the user has asked to be named. Local files are then named by
+    /// their full paths too.
     pub login: Option<String>,
+    /// The IRI of the user's account on this machine.
     pub account: Option<NamedNode>,
+    /// The IRI of the account's owner.
     pub person: Option<NamedNode>,
 }
 
-/// Each field is a term in Turtle, and so needs no escaping.
+/// The provenance of one load. Each field is valid in Turtle as it is, and so needs no escaping.
 #[derive(Template)]
 #[template(path = "load.ttl", escape = "none")]
-struct Record<'a> {
-    who: &'a Provenance,
+struct LoadRecord<'a> {
+    provenance: &'a Provenance,
     graph: &'a NamedNode,
-    /// What stands for the graph at all times, and after this load.
+    /// The node for the graph at all times.
     named_graph: NamedNode,
+    /// The node for the graph as it is after this load.
     version: NamedNode,
+    /// The load's time, in a form that can stand in an IRI.
     slug: String,
     time: Timestamp,
+    /// The node of the load that this one appends to.
     previous: Option<NamedNode>,
-    /// The address and the number of triples of each file.
+    /// The IRI, the checksums and the number of triples of each file.
     files: Vec<(NamedNode, &'a Origin, u64)>,
     triples: u64,
+    /// A random part of the IRIs of this load's nodes.
     id: String,
 }
 
+/// The provenance of a file that holds the result of a query.
 #[derive(Template)]
 #[template(path = "query.ttl", escape = "none")]
 struct QueryRecord<'a> {
-    who: &'a Provenance,
+    provenance: &'a Provenance,
     query: Literal,
-    /// What the record calls the result.
+    /// The IRI of the result's file.
     file: NamedNode,
     result: &'a Origin,
     rows: u64,
@@ -65,27 +80,29 @@ struct QueryRecord<'a> {
     ended: Timestamp,
 }
 
-impl Record<'_> {
+impl LoadRecord<'_> {
+    /// The IRI of this load's node of a `kind`, for the file with the index `file`.
     fn node(&self, kind: &str, file: &usize) -> NamedNode {
-        self.who.named(&format!("id/{kind}-{}-{file}", self.id))
+        self.provenance.iri_under_base(&format!("id/{kind}-{}-{file}", self.id))
     }
 }
 
 impl Provenance {
-    /// One that records nothing.
+    /// Settings that write no provenance.
     pub(super) fn none() -> Self {
-        let nowhere = crate::store::disk::UNNAMED.into_owned();
+        let placeholder = crate::store::disk::UNNAMED.into_owned();
         Self {
             placement: Placement::Nowhere,
-            base: nowhere.clone(),
-            endpoint: nowhere,
+            base: placeholder.clone(),
+            endpoint: placeholder,
             login: None,
             account: None,
             person: None,
         }
     }
 
-    fn named(&self, path: &str) -> NamedNode {
+    /// The IRI of `path` under the base IRI.
+    fn iri_under_base(&self, path: &str) -> NamedNode {
         NamedNode::new_unchecked(format!("{}/{path}", self.base.as_str().trim_end_matches('/')))
     }
 
@@ -98,44 +115,49 @@ impl Provenance {
         self.login.as_deref().map(Literal::from)
     }
 
-    /// What a record that lies beside `file` calls it: a relative IRI, which names no folder.
-    fn beside(&self, file: &Origin) -> NamedNode {
+    /// The IRI for `file` in a record that lies beside it. Unless the user has asked to be named,
+    /// it is relative, and so shows no folder.
+    fn sibling_iri(&self, file: &Origin) -> NamedNode {
         let name = file.url.rsplit('/').next().filter(|_| self.login.is_none());
         NamedNode::new_unchecked(name.map_or(file.url.clone(), |name| format!("./{name}")))
     }
 
-    /// What the record calls `file`. A local one goes by its checksum and its name.
-    fn source(&self, file: &Origin) -> NamedNode {
+    /// The IRI for a loaded file. Unless the user has asked to be named, a local file goes by its
+    /// checksum and its name, which shows no folder.
+    fn file_iri(&self, file: &Origin) -> NamedNode {
         match file.url.rsplit_once('/') {
             Some((_, name)) if file.url.starts_with("file:") && self.login.is_none() => {
-                self.named(&format!("file/{}/{name}", file.sha256))
+                self.iri_under_base(&format!("file/{}/{name}", file.sha256))
             }
             _ => NamedNode::new_unchecked(&file.url),
         }
     }
 
-    /// The graph that takes the provenance of `graph`.
+    /// The graph that takes the provenance of `graph`. `None` if none is written.
     pub(super) fn graph_for(&self, graph: &NamedNode) -> Option<NamedNode> {
         match &self.placement {
             Placement::Nowhere => None,
             Placement::InGraph => Some(graph.clone()),
             Placement::Apart => {
-                let name = self.named(&format!("graph-prov/{}", without_http(graph.as_str())));
+                let name =
+                    self.iri_under_base(&format!("graph-prov/{}", without_http(graph.as_str())));
                 crate::rdf::terms::repair_iri(name.as_str())
             }
-            Placement::One => Some(self.named("graph-prov")),
+            Placement::One => Some(self.iri_under_base("graph-prov")),
             Placement::Into(graph) => Some(graph.clone()),
         }
     }
 
-    /// The graph for the provenance of `graph`, if it takes that of other graphs too.
+    /// The graph for the provenance of `graph`, if it takes the provenance of other graphs too.
     pub(super) fn shared_graph(&self, graph: &NamedNode) -> Option<NamedNode> {
-        self.graph_for(graph).filter(|own| own != graph && self.placement != Placement::Apart)
+        self.graph_for(graph).filter(|provenance_graph| {
+            provenance_graph != graph && self.placement != Placement::Apart
+        })
     }
 
-    /// The triples about a load of `files` into `graph`, and its node, which the next load that
-    /// appends gives as `previous`.
-    pub(super) fn of_load(
+    /// The triples that describe a load of `files` into `graph`, and the IRI of the load's node.
+    /// The next load that appends gives that IRI as `previous`.
+    pub(super) fn describe_load(
         &self,
         graph: &NamedNode,
         files: &[(&Origin, u64)],
@@ -144,10 +166,10 @@ impl Provenance {
     ) -> (Vec<Quad>, String) {
         let time = Timestamp::now().round(jiff::Unit::Microsecond).unwrap_or_default();
         let slug = time.to_string().replace(':', "_");
-        let stable = fingerprint(&[self.endpoint.as_str(), graph.as_str()]);
-        let named_graph = self.named(&format!("id/graph-{stable:032x}"));
-        let record = Record {
-            who: self,
+        let graph_hash = fingerprint(&[self.endpoint.as_str(), graph.as_str()]);
+        let named_graph = self.iri_under_base(&format!("id/graph-{graph_hash:032x}"));
+        let record = LoadRecord {
+            provenance: self,
             graph,
             version: NamedNode::new_unchecked(format!("{}#{slug}", named_graph.as_str())),
             named_graph,
@@ -156,7 +178,7 @@ impl Provenance {
             previous: previous.map(NamedNode::new_unchecked),
             files: files
                 .iter()
-                .map(|&(origin, count)| (self.source(origin), origin, count))
+                .map(|&(origin, count)| (self.file_iri(origin), origin, count))
                 .collect(),
             triples,
             id: format!("{:016x}", fastrand::u64(..)),
@@ -172,8 +194,9 @@ impl Provenance {
         )
     }
 
-    /// Turtle about the file `result`, which holds the answer of `self.endpoint` to `query`.
-    pub(super) fn of_query(
+    /// Turtle that describes the file `result`, which holds the result of `query` at
+    /// `self.endpoint`.
+    pub(super) fn describe_query(
         &self,
         query: &str,
         result: &Origin,
@@ -181,9 +204,9 @@ impl Provenance {
         started: Timestamp,
     ) -> String {
         QueryRecord {
-            who: self,
+            provenance: self,
             query: query.into(),
-            file: self.beside(result),
+            file: self.sibling_iri(result),
             result,
             rows,
             started,

@@ -1,4 +1,8 @@
-//! The whole answer of an endpoint to a user's query.
+//! Gets the complete result of a user's query from an endpoint, for `query --endpoint` and the
+//! library's client.
+//!
+//! Every form of query is sent as a `SELECT`, which can be fetched in pages. The rows then become
+//! the data of a local query, which sorts them or builds triples from them.
 
 use super::error::GraphError;
 use super::fetch::origin_of;
@@ -22,7 +26,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use url::Url;
 
-/// The `ORDER BY` of the query as a whole.
+/// The keys of the outermost `ORDER BY`.
 fn order_of(pattern: &GraphPattern) -> &[OrderExpression] {
     use GraphPattern::{Distinct, OrderBy, Project, Reduced, Slice};
     match pattern {
@@ -33,7 +37,8 @@ fn order_of(pattern: &GraphPattern) -> &[OrderExpression] {
     }
 }
 
-/// Whether `pattern` is a `SELECT` of named variables whose rows stay the same with more of them.
+/// Whether `pattern` is a `SELECT` that leaves out some variables, and would have the same rows if
+/// it selected more: it has no `DISTINCT`, `REDUCED` or grouping.
 fn is_plain_projection(pattern: &GraphPattern) -> bool {
     match pattern {
         GraphPattern::Slice { inner, .. } => is_plain_projection(inner),
@@ -46,15 +51,17 @@ fn is_plain_projection(pattern: &GraphPattern) -> bool {
     }
 }
 
-/// A query and its rows, which give the same answer here as `query` has at the endpoint.
-pub struct Fetched {
+/// An endpoint's rows, and a local query over them that has the result of the user's query.
+pub struct RemoteResult {
+    /// Holds the rows, and evaluates `query`.
     pub evaluation: Evaluation,
     pub query: Query,
+    /// The endpoint's URL, without any login.
     pub endpoint: NamedNode,
 }
 
-/// `endpoint` with the graphs that `query` reads. `FROM` cannot stand in a subquery, but the
-/// protocol has parameters that mean the same.
+/// `endpoint` with parameters for the `FROM` and `FROM NAMED` graphs of `query`. Those clauses
+/// cannot stand in a subquery, but the protocol's parameters mean the same.
 pub fn with_dataset(endpoint: &Url, query: &Query, sources: &Sources) -> Url {
     let mut url = endpoint.clone();
     if let Some(dataset) = query.dataset() {
@@ -67,10 +74,12 @@ pub fn with_dataset(endpoint: &Url, query: &Query, sources: &Sources) -> Url {
     url
 }
 
-/// The solutions of `query`, which is `text` parsed; and the triples to build from each, if it
-/// gives triples. `DESCRIBE` gives each resource's own.
+/// The `SELECT` that gives the solutions of `query`, which is `text` parsed, and the template of
+/// the triples to build from each solution. The template is empty for `SELECT` and `ASK`.
+/// `DESCRIBE` gives the triples that have each resource as their subject.
 pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
-    let ((prologue, body), pattern) = (split_where(text), pattern_of(query));
+    let (prologue, body) = split_where(text);
+    let pattern = pattern_of(query);
     let mut select = Select {
         prologue: prologue.into(),
         body,
@@ -89,12 +98,16 @@ pub fn as_select(text: &str, query: &Query) -> (Select, Vec<TriplePattern>) {
         }
         Query::Construct { template, .. } => (select, template.clone()),
         Query::Describe { .. } => {
-            let one = |resource: &String| {
+            let bind_resource = |resource: &String| {
                 format!("{{ {{ {} }} BIND({resource} AS ?quadrat_s) }}", select.body)
             };
-            let any = described(pattern).iter().map(one).collect::<Vec<_>>().join(" UNION ");
+            let resources = described_resources(pattern)
+                .iter()
+                .map(bind_resource)
+                .collect::<Vec<_>>()
+                .join(" UNION ");
             let body = format!(
-                "{{ SELECT DISTINCT ?quadrat_s {{ {any} FILTER(BOUND(?quadrat_s)) }} }} ?quadrat_s ?quadrat_p ?quadrat_o"
+                "{{ SELECT DISTINCT ?quadrat_s {{ {resources} FILTER(BOUND(?quadrat_s)) }} }} ?quadrat_s ?quadrat_p ?quadrat_o"
             );
             let names = ["quadrat_s", "quadrat_p", "quadrat_o"];
             (
@@ -115,29 +128,31 @@ pub fn triple_of(names: [&str; 3]) -> TriplePattern {
     TriplePattern { subject: subject.into(), predicate: predicate.into(), object: object.into() }
 }
 
-/// `query` is `text`, parsed. Its solutions are fetched in pages, like those of a rule, and triples
-/// are built from them here.
+/// Fetches all solutions of `query`, which is `text` parsed, in pages if need be.
 pub async fn fetch(
     endpoint: &str,
     text: &str,
     query: Query,
     sources: &Arc<Sources>,
-) -> Result<Fetched, GraphError> {
+) -> Result<RemoteResult, GraphError> {
     let endpoint = Input::new(endpoint, NamedBy::User, sources)?.url;
     let url = Url::parse(&endpoint).map_err(|error| GraphError::Settings(error.to_string()))?;
-    let ((mut select, template), pattern) = (as_select(text, &query), pattern_of(&query));
-    let (order, selected) = (order_of(pattern).to_vec(), select.variables.clone());
+    let (mut select, template) = as_select(text, &query);
+    let pattern = pattern_of(&query);
+    let order = order_of(pattern).to_vec();
+    let selected = select.variables.clone();
     let keys = order.iter().flat_map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| {
         Node::Expression(key).mentions()
     });
-    let unselected = keys.filter(|key| !selected.contains(key)).unique().cloned().collect_vec();
-    // Pages can be put in order only by what their rows hold.
+    let unselected_keys =
+        keys.filter(|key| !selected.contains(key)).unique().cloned().collect_vec();
+    // Pages can be put in order only by their columns, so the sort keys are selected too.
     let is_widened = matches!(query, Query::Select { .. })
-        && !unselected.is_empty()
+        && !unselected_keys.is_empty()
         && is_plain_projection(pattern);
     if is_widened {
-        select.body.insert_str("SELECT".len(), &format!(" {} ", unselected.iter().join(" ")));
-        select.variables.extend(unselected.iter().cloned());
+        select.body.insert_str("SELECT".len(), &format!(" {} ", unselected_keys.iter().join(" ")));
+        select.variables.extend(unselected_keys.iter().cloned());
     }
     let source = sources.open(with_dataset(&url, &query, sources).as_str(), NamedBy::User);
     let Selected { mut rows, is_paged, .. } = source.select(&select).await?;
@@ -151,56 +166,66 @@ pub async fn fetch(
 
     let mut evaluation = Evaluation::new(Arc::default(), Dialect::Standard, Budget::NONE);
     let table = evaluation.table(Rows { variables: select.variables.clone(), rows });
-    let (dataset, base_iri) = (None, None);
     let query = match query {
-        Query::Select { .. } if is_paged && !unselected.is_empty() && !is_widened => {
+        Query::Select { .. } if is_paged && !unselected_keys.is_empty() && !is_widened => {
             return Err(GraphError::Answer("the answer came in pages, which can be put in order only by what is selected; select what ORDER BY uses".into()));
         }
         Query::Select { .. } => {
-            let is_sorted_here = !order.is_empty() && (is_paged || unselected.is_empty());
+            let is_sorted_here = !order.is_empty() && (is_paged || unselected_keys.is_empty());
             let rows = if is_sorted_here {
                 GraphPattern::OrderBy { inner: table.into(), expression: order }
             } else {
                 table
             };
-            Query::Select { pattern: algebra::project(rows, selected), dataset, base_iri }
+            Query::Select {
+                pattern: algebra::project(rows, selected),
+                dataset: None,
+                base_iri: None,
+            }
         }
-        Query::Ask { .. } => Query::Ask { pattern: table, dataset, base_iri },
-        _ => Query::Construct { template, pattern: table, dataset, base_iri },
+        Query::Ask { .. } => Query::Ask { pattern: table, dataset: None, base_iri: None },
+        _ => Query::Construct { template, pattern: table, dataset: None, base_iri: None },
     };
-    Ok(Fetched { evaluation, query, endpoint: NamedNode::new_unchecked(endpoint) })
+    Ok(RemoteResult { evaluation, query, endpoint: NamedNode::new_unchecked(endpoint) })
 }
 
-/// The IRIs and variables after `DESCRIBE`. The parser binds each IRI to a variable of its own.
-fn described(pattern: &GraphPattern) -> Vec<String> {
+/// The IRIs and variables after `DESCRIBE`, as SPARQL. The parser binds each IRI to a new variable,
+/// which is undone here.
+fn described_resources(pattern: &GraphPattern) -> Vec<String> {
     let value_of = |variable: &Variable| {
-        let mut here = Some(pattern);
-        while let Some(pattern) = here {
+        let mut current = Some(pattern);
+        while let Some(pattern) = current {
             if let GraphPattern::Extend {
-                variable: own,
+                variable: bound,
                 expression: spargebra::algebra::Expression::NamedNode(iri),
                 ..
             } = pattern
-                && own == variable
+                && bound == variable
             {
                 return iri.to_string();
             }
-            here = children(pattern).into_iter().next().filter(|_| children(pattern).len() == 1);
+            current = children(pattern).into_iter().next().filter(|_| children(pattern).len() == 1);
         }
         variable.to_string()
     };
     in_scope(pattern).iter().map(value_of).collect()
 }
 
-/// Writes `FILE.prov.ttl` about `file`, which holds so many `rows` of the answer to `query`.
+/// Writes the provenance of `file`, which holds `rows` rows of the result of `query`, to
+/// `FILE.prov.ttl`. Returns that path.
 pub fn record(
     file: &Path,
     query: &str,
     rows: u64,
     started: Timestamp,
-    who: &Provenance,
+    provenance: &Provenance,
 ) -> std::io::Result<PathBuf> {
-    let text = who.of_query(query, &origin_of(&Locator::iri_of_path(file), file)?, rows, started);
+    let text = provenance.describe_query(
+        query,
+        &origin_of(&Locator::iri_of_path(file), file)?,
+        rows,
+        started,
+    );
     let path = PathBuf::from(format!("{}.prov.ttl", file.display()));
     write_atomically(&path, |out| out.write_all(text.as_bytes()))?;
     Ok(path)

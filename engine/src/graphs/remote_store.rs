@@ -1,4 +1,6 @@
-//! The requests to an outside store, with its login.
+//! Sends updates, uploads and counting queries to a remote triple store, for `publish`, `load --to`
+//! and `follow`. It handles Basic, Digest and Bearer authentication, and works around the size
+//! limit of Virtuoso's transaction log.
 
 use crate::http::{Caller, Login, Method, Request, Response, Retries};
 use crate::source::{Failure, FailureKind, ServerLimit, Sources, count_in, excerpt, validate_rows};
@@ -8,45 +10,49 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use url::{Position, Url, form_urlencoded};
 
-/// The start of the names of the variables that hold the login.
+/// The prefix of the environment variables that hold the store's login.
 pub const STORE_LOGIN_PREFIX: &str = "QUADRAT_STORE";
 const LOGIN_HINT: &str = "the store refuses the login, or needs one (QUADRAT_STORE_USER and QUADRAT_STORE_PASSWORD, or QUADRAT_STORE_TOKEN)";
 
-/// Virtuoso's `log_enable`.
+/// How Virtuoso logs an update: the values of its `log_enable`. Other stores ignore it.
 #[derive(Clone, Copy)]
 pub enum LogMode {
+    /// One transaction that is not logged, and so is lost in a crash before the next checkpoint.
     Unlogged = 0,
+    /// One logged transaction, whose size is limited.
     Usual = 1,
+    /// A logged commit after each row.
     RowByRow = 3,
 }
 
-/// How the store has asked for the password.
+/// The HTTP authentication scheme that the store has asked for.
 #[derive(Default)]
-enum Scheme {
+enum AuthScheme {
     #[default]
-    NotYet,
+    Unknown,
     Basic,
     Digest(WwwAuthenticateHeader),
 }
 
-/// Where a store takes queries and updates.
+/// The URLs at which a store takes queries and updates, and how to send them.
 pub struct StoreEndpoints {
     pub query: Url,
     pub update: Url,
     pub is_virtuoso: bool,
     pub login: Option<Login>,
-    /// How long it may work on a request, in place of the usual time.
+    /// The time limit for one request, in place of the default.
     pub patience: Option<Duration>,
 }
 
+/// A client for one remote triple store.
 pub struct RemoteStore {
     pub endpoints: StoreEndpoints,
     sources: Arc<Sources>,
-    scheme: Mutex<Scheme>,
+    scheme: Mutex<AuthScheme>,
 }
 
 /// The media type and the body of a form that holds `query`.
-fn form(query: &str) -> (&'static str, String) {
+fn query_form(query: &str) -> (&'static str, String) {
     let body = form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
     (Request::form_type(query), body)
 }
@@ -57,14 +63,16 @@ impl RemoteStore {
         Self { endpoints, sources, scheme: Mutex::default() }
     }
 
+    /// The `Authorization` header for a request to `url`. `None` without a login, and for a
+    /// password until the store has named its scheme.
     fn authorization(&self, url: &Url) -> Option<String> {
         let login = self.endpoints.login.as_ref()?;
         let Login::Password { user, password } = login else { return Some(login.authorization()) };
         match &mut *self.scheme.lock().unwrap_or_else(PoisonError::into_inner) {
             // A store that wants a digest is never sent the password itself.
-            Scheme::NotYet => None,
-            Scheme::Basic => Some(login.authorization()),
-            Scheme::Digest(challenge) => {
+            AuthScheme::Unknown => None,
+            AuthScheme::Basic => Some(login.authorization()),
+            AuthScheme::Digest(challenge) => {
                 let context = AuthContext::new_post(
                     user,
                     password,
@@ -76,14 +84,15 @@ impl RemoteStore {
         }
     }
 
-    fn note_challenge(&self, response: &Response) {
+    /// Remembers the scheme that a refusal asks for: Digest if it is offered, or else Basic.
+    fn remember_challenge(&self, response: &Response) {
         let challenges = response.headers.get_all("www-authenticate").into_iter();
         let mut digests = challenges
-            .filter_map(|own| own.to_str().ok())
-            .filter(|own| own.to_ascii_lowercase().starts_with("digest"));
-        let digest = digests.find_map(|own| digest_auth::parse(own).ok());
+            .filter_map(|challenge| challenge.to_str().ok())
+            .filter(|challenge| challenge.to_ascii_lowercase().starts_with("digest"));
+        let digest = digests.find_map(|challenge| digest_auth::parse(challenge).ok());
         *self.scheme.lock().unwrap_or_else(PoisonError::into_inner) =
-            digest.map_or(Scheme::Basic, Scheme::Digest);
+            digest.map_or(AuthScheme::Basic, AuthScheme::Digest);
     }
 
     fn request(&self, url: Url, body: (&'static str, String)) -> Request {
@@ -92,47 +101,52 @@ impl RemoteStore {
         Request { body: Some(body), timeout: self.endpoints.patience, ..Request::get(url, accept) }
     }
 
+    /// Sends `request` with the login, and again if the store answers with a challenge.
     async fn send<T>(
         &self,
         mut request: Request,
-        judge: impl Fn(&Response) -> Result<T, Failure>,
+        validate: impl Fn(&Response) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         // The first refusal tells the scheme, and a second may only be about a stale nonce.
         let mut tries =
             if matches!(self.endpoints.login, Some(Login::Password { .. })) { 3 } else { 1 };
         loop {
-            request.headers =
-                Vec::from_iter(self.authorization(&request.url).map(|own| ("authorization", own)));
-            let judge = |response: &Response| match response.status {
+            request.headers = Vec::from_iter(
+                self.authorization(&request.url).map(|header| ("authorization", header)),
+            );
+            let validate = |response: &Response| match response.status {
                 401 | 403 => {
-                    self.note_challenge(response);
-                    let said = response
+                    self.remember_challenge(response);
+                    let server_message = response
                         .header("content-type")
-                        .filter(|own| own.starts_with("text/plain"))
+                        .filter(|media_type| media_type.starts_with("text/plain"))
                         .map(|_| excerpt(&String::from_utf8_lossy(&response.body)) + "; ");
-                    Err(response.status_failure(&(said.unwrap_or_default() + LOGIN_HINT)).into())
+                    Err(response
+                        .status_failure(&(server_message.unwrap_or_default() + LOGIN_HINT))
+                        .into())
                 }
-                _ => judge(response),
+                _ => validate(response),
             };
             tries -= 1;
-            match self.sources.client.send(&request, &Caller::default(), judge).await {
+            match self.sources.client.send(&request, &Caller::default(), validate).await {
                 Err(failure) if failure.status == Some(401) && tries > 0 => {}
                 outcome => return outcome,
             }
         }
     }
 
-    /// Tells whether the answer is a web page, which says nothing of what was done.
-    pub async fn change(&self, url: Url, body: (&'static str, String)) -> Result<bool, Failure> {
-        self.send_change(self.request(url, body)).await
+    /// Posts `body`, a media type and a text, to `url`. Returns whether the response is a web page,
+    /// which does not show that anything was done.
+    pub async fn post(&self, url: Url, body: (&'static str, String)) -> Result<bool, Failure> {
+        self.send_write(self.request(url, body)).await
     }
 
     /// Sends a file of N-Triples by the Graph Store Protocol.
     pub async fn upload(&self, method: Method, url: Url, file: &Path) -> Result<(), Failure> {
         let request = self.request(url, ("application/n-triples", String::new()));
-        // Blank nodes that were added twice would be there twice.
+        // A POST is not retried, because its blank nodes could be added twice.
         let retries = Retries { times: (method == Method::POST).then_some(0), delay: None };
-        self.send_change(Request {
+        self.send_write(Request {
             method: Some(method),
             upload: Some(file.into()),
             retries,
@@ -142,28 +156,34 @@ impl RemoteStore {
         .map(drop)
     }
 
-    async fn send_change(&self, request: Request) -> Result<bool, Failure> {
-        let judge = |response: &Response| match response.status {
-            200..300 => Ok(response.header("content-type").is_some_and(|own| own.contains("html"))),
+    /// Sends a request that writes. Returns whether the response is a web page.
+    async fn send_write(&self, request: Request) -> Result<bool, Failure> {
+        let validate = |response: &Response| match response.status {
+            200..300 => Ok(response
+                .header("content-type")
+                .is_some_and(|media_type| media_type.contains("html"))),
             _ => Err(response
                 .status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))
                 .into()),
         };
-        self.send(request, judge).await
+        self.send(request, validate).await
     }
 
+    /// Sends a SPARQL update. Returns whether the response is a web page, which does not show that
+    /// anything was done.
     pub async fn update(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
         let body = match self.endpoints.is_virtuoso {
-            true => form(&format!("DEFINE sql:log-enable {} {update}", mode as u8)),
+            true => query_form(&format!("DEFINE sql:log-enable {} {update}", mode as u8)),
             false if update.is_ascii() => ("application/sparql-update", update.into()),
             // Blazegraph would read it as ISO-8859-1.
             false => ("application/sparql-update; charset=UTF-8", update.into()),
         };
-        self.change(self.endpoints.update.clone(), body).await
+        self.post(self.endpoints.update.clone(), body).await
     }
 
-    /// Falls back to `mode` if the update is too large for Virtuoso's log, and tells if it did.
-    async fn update_or(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
+    /// Sends an update, and again in `mode` if it is too large for Virtuoso's log. Returns whether
+    /// that fallback was needed.
+    async fn update_with_fallback(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
         match self.update(update, LogMode::Usual).await {
             Err(failure) if failure.server_limit() == Some(ServerLimit::TransactionLog) => {
                 let outcome = self.update(update, mode).await;
@@ -175,35 +195,40 @@ impl RemoteStore {
         }
     }
 
-    /// Empties a graph that no reader looks at.
-    pub async fn discard(&self, graph: &str) -> Result<(), Failure> {
-        self.update_or(&format!("DROP SILENT GRAPH <{graph}>"), LogMode::RowByRow).await.map(drop)
+    /// Drops a graph that no reader looks at, so that it need not go in one transaction.
+    pub async fn drop_graph(&self, graph: &str) -> Result<(), Failure> {
+        self.update_with_fallback(&format!("DROP SILENT GRAPH <{graph}>"), LogMode::RowByRow)
+            .await
+            .map(drop)
     }
 
-    /// An update that has to be one transaction, however large.
-    pub async fn update_at_once(&self, update: &str) -> Result<(), Failure> {
-        if self.update_or(update, LogMode::Unlogged).await? && self.checkpoint().await.is_err() {
-            // Without the right to that, only the log can make it last.
-            self.update_or(update, LogMode::RowByRow).await?;
+    /// Sends an update that has to be one transaction, however large.
+    pub async fn update_atomically(&self, update: &str) -> Result<(), Failure> {
+        if self.update_with_fallback(update, LogMode::Unlogged).await?
+            && self.checkpoint().await.is_err()
+        {
+            // Without the right to make a checkpoint, only the log can make the update durable.
+            self.update_with_fallback(update, LogMode::RowByRow).await?;
         }
         Ok(())
     }
 
-    /// Makes Virtuoso write to its database file what its log lacks.
+    /// Makes Virtuoso write its unlogged changes to its database file.
     async fn checkpoint(&self) -> Result<bool, Failure> {
         let query = "SELECT (bif:exec('checkpoint') AS ?done) WHERE { }";
-        self.change(self.endpoints.update.clone(), form(query)).await
+        self.post(self.endpoints.update.clone(), query_form(query)).await
     }
 
-    pub async fn count(&self, graph: &str) -> Result<u64, Failure> {
+    /// The number of triples in `graph`.
+    pub async fn count_triples(&self, graph: &str) -> Result<u64, Failure> {
         self.solutions(&format!("GRAPH <{graph}> {{ ?s ?p ?o }}")).await
     }
 
-    /// How many `pattern` has.
+    /// The number of solutions of `pattern`.
     pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
-            .send(self.request(self.endpoints.query.clone(), form(&query)), |response| {
+            .send(self.request(self.endpoints.query.clone(), query_form(&query)), |response| {
                 validate_rows(response, &query)
             })
             .await?;

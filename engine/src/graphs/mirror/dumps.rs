@@ -1,9 +1,10 @@
-//! Copies a graph by the files that its provenance says were loaded into it.
+//! `mirror --dumps`: copies a graph by downloading the files that were loaded into it. Their URLs
+//! come from the provenance that quadrat or csv2rdf4lod wrote at the endpoint.
 
-use super::{Destination, Mirror};
+use super::copier::{Destination, Mirror};
 use crate::graphs::error::GraphError;
-use crate::graphs::fetch::{Fetched, fetch};
-use crate::graphs::inputs::{Input, Order};
+use crate::graphs::fetch::{FetchedFile, fetch};
+use crate::graphs::inputs::{Input, LoadRequest};
 use crate::graphs::load::Outcome;
 use crate::rdf::read::syntax_of_name;
 use crate::rdf::terms::text_of;
@@ -17,8 +18,19 @@ const PROLOGUE: &str = "PREFIX foaf: <http://xmlns.com/foaf/0.1/> PREFIX prov: <
     PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> PREFIX cogs: <http://vocab.deri.ie/cogs#> \
     PREFIX nfo: <http://www.semanticdesktop.org/ontologies/2007/03/22/nfo#>\n";
 
+/// A file that the endpoint's provenance says was loaded.
+struct LoadedDump {
+    url: String,
+    /// Only quadrat records this checksum.
+    sha256: Option<String>,
+    time: Option<Timestamp>,
+    /// Whether the load was the graph's first, and not one that appended.
+    is_initial: bool,
+}
+
 impl Mirror {
-    /// The documents that make up `graph`, by what the endpoint says in any of its graphs.
+    /// The files that make up `graph`, by the provenance in any of the endpoint's graphs. Fails if
+    /// it names none.
     pub async fn dumps_of(&self, graph: &NamedNode) -> Result<Vec<Input>, GraphError> {
         let record = format!(
             "?named sd:name {graph} .
@@ -33,27 +45,37 @@ impl Mirror {
             prologue: PROLOGUE.into(),
             ..Select::new(body, &["dump", "sum", "time", "first"], true)
         };
-        let rows = self.ask_afresh(select).await?;
+        let rows = self.select_uncached(select).await?;
         let loads = rows.iter().filter_map(|row| {
             let text = |column: usize| row[column].as_ref().map(|term| text_of(term).into_owned());
-            Some((text(0)?, text(1), text(2)?.parse::<Timestamp>().ok(), row[3].is_some()))
+            Some(LoadedDump {
+                url: text(0)?,
+                sha256: text(1),
+                time: text(2)?.parse().ok(),
+                is_initial: row[3].is_some(),
+            })
         });
-        // A first load of quadrat's, which alone has that checksum, replaced all before it.
-        let replacing = loads.clone().filter(|(_, sum, _, is_first)| sum.is_some() && *is_first);
-        let start = replacing.filter_map(|(_, _, time, _)| time).max();
-        let current = loads.filter(|(_, _, time, _)| time.is_none() || *time >= start);
+        // An initial load by quadrat replaced all loads before it.
+        let replacing = loads.clone().filter(|dump| dump.sha256.is_some() && dump.is_initial);
+        let start = replacing.filter_map(|dump| dump.time).max();
+        let current = loads.filter(|dump| dump.time.is_none() || dump.time >= start);
         let input = |(url, sha256): (String, _)| {
             let input = Input::new(&url, NamedBy::Server, &self.sources);
             input
                 .map(|input| Input { sha256, ..input })
                 .map_err(|error| GraphError::Mirror(error.to_string()))
         };
-        let inputs: Vec<_> =
-            current.map(|(url, sum, ..)| (url, sum)).sorted().dedup().map(input).try_collect()?;
-        let none = "the endpoint's provenance names no dump of it; leave out --dumps to copy it by queries";
-        if inputs.is_empty() { Err(GraphError::Mirror(none.into())) } else { Ok(inputs) }
+        let inputs: Vec<_> = current
+            .map(|dump| (dump.url, dump.sha256))
+            .sorted()
+            .dedup()
+            .map(input)
+            .try_collect()?;
+        let no_dumps = "the endpoint's provenance names no dump of it; leave out --dumps to copy it by queries";
+        if inputs.is_empty() { Err(GraphError::Mirror(no_dumps.into())) } else { Ok(inputs) }
     }
 
+    /// Loads the dumps of `graph` into the store, or saves them unparsed in the tree of files.
     pub(super) async fn copy_dumps(
         &self,
         graph: NamedNode,
@@ -61,7 +83,7 @@ impl Mirror {
     ) -> Result<Outcome, GraphError> {
         let inputs = self.dumps_of(&graph).await?;
         let tree = match to {
-            Destination::Store(loader) => return loader.load(&Order { graph, inputs }).await,
+            Destination::Store(loader) => return loader.load(&LoadRequest { graph, inputs }).await,
             Destination::Files(tree) => tree,
         };
         let mut files = Vec::new();
@@ -70,12 +92,13 @@ impl Mirror {
                 fetch(input, None, self.state.folder(), &self.sources, self.progress).await?,
             );
         }
-        let extension =
-            |own: &Fetched| own.syntax.or(syntax_of_name(&own.base)).map(RdfFormat::file_extension);
+        let extension = |file: &FetchedFile| {
+            file.syntax.or(syntax_of_name(&file.base)).map(RdfFormat::file_extension)
+        };
         tree.put_dumps(
             &self.url,
             &graph,
-            files.iter().map(|own| (&*own.origin.url, extension(own), &*own.path)),
+            files.iter().map(|file| (&*file.origin.url, extension(file), &*file.path)),
         )
     }
 }

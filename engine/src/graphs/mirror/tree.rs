@@ -1,9 +1,11 @@
-//! A tree of files in which each has its graph's name beside it, in `X.sd_name`.
+//! Writes the tree of files of `mirror --files`, in csv2rdf4lod's layout. Each graph has a folder
+//! under that of its endpoint, and each data file `X` has the graph's name beside it in
+//! `X.sd_name`.
 
 use crate::graphs::error::GraphError;
 use crate::graphs::inputs::SD_NAME;
 use crate::graphs::load::Outcome;
-use crate::graphs::without_http;
+use crate::graphs::names::without_http;
 use crate::system::{fingerprint, md5_hex, write_atomically};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -11,50 +13,59 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-const MAX_PARTS: usize = 12;
-const MAX_PART: usize = 100;
-/// Files in a graph's folder, which no folder within it may be called.
-const RESERVED: [&str; 2] = ["spo.", "input_"];
+/// The most nested folders for one IRI.
+const MAX_DEPTH: usize = 12;
+/// The most characters in a folder's name.
+const MAX_NAME_LENGTH: usize = 100;
+/// The starts of the names of the files in a graph's folder. No folder may be named so.
+const RESERVED_PREFIXES: [&str; 2] = ["spo.", "input_"];
 
+/// The folder that graphs are mirrored to.
 pub struct Tree {
     root: PathBuf,
-    /// Refuse a graph for one bad triple.
+    /// Whether one invalid triple fails a graph.
     is_strict: bool,
 }
 
-/// The folders for `iri`. Each is a plain name, so the path cannot lead anywhere else.
-fn folders(iri: &str) -> PathBuf {
-    let plain = |part: &str| {
+/// The relative path for `iri`. Each folder is a plain name, so the path cannot lead out of the
+/// tree.
+fn path_for_iri(iri: &str) -> PathBuf {
+    let folder_name = |part: &str| {
         let is_kept = |c: char| c.is_ascii_alphanumeric() || "._-~+,=@%".contains(c);
         let name: String = part
             .replace('#', "__hash__")
             .chars()
             .map(|c| if is_kept(c) { c } else { '_' })
-            .take(MAX_PART)
+            .take(MAX_NAME_LENGTH)
             .collect();
         let is_special = name.starts_with('.')
-            || RESERVED.iter().any(|own| name.to_lowercase().starts_with(own));
+            || RESERVED_PREFIXES.iter().any(|prefix| name.to_lowercase().starts_with(prefix));
         if is_special { format!("_{name}") } else { name }
     };
     without_http(iri)
         .split('/')
         .filter(|part| !part.is_empty())
-        .take(MAX_PARTS)
-        .map(plain)
+        .take(MAX_DEPTH)
+        .map(folder_name)
         .collect()
 }
 
+/// The `.sd_name` file for the data file `file`.
 fn name_file(file: &Path) -> PathBuf {
     PathBuf::from(format!("{}.{SD_NAME}", file.display()))
 }
 
-fn names_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+/// The `.sd_name` files in `folder`.
+fn name_files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    files.filter(|file| file.is_file() && file.extension().is_some_and(|own| own == SD_NAME))
+    files.filter(|file| {
+        file.is_file() && file.extension().is_some_and(|extension| extension == SD_NAME)
+    })
 }
 
-/// The name comes last, so a file counts only once it is whole.
-fn put(
+/// Writes a data file by `fill`, and then its `.sd_name` file. So a data file counts only once it
+/// is complete.
+fn write_with_name_file(
     file: &Path,
     graph: &NamedNode,
     fill: impl FnOnce(&mut io::BufWriter<File>) -> io::Result<()>,
@@ -72,16 +83,27 @@ impl Tree {
         &self.root
     }
 
-    /// Where two graphs would have one folder, the later gets a longer name.
-    fn folder(&self, endpoint: &str, pivot: &str, graph: &NamedNode) -> PathBuf {
-        let usual = self.root.join(folders(endpoint)).join(pivot).join(folders(graph.as_str()));
-        let longer = usual.join(format!("__{:016x}", fingerprint(&[graph.as_str()]) as u64));
-        let is_another =
-            |name: PathBuf| fs::read_to_string(name).is_ok_and(|own| own.trim() != graph.as_str());
-        if longer.exists() || names_in(&usual).any(is_another) { longer } else { usual }
+    /// The folder for `graph`. `separator` is the folder between the endpoint's path and the
+    /// graph's. If another graph already has that folder, a subfolder named by a hash is used.
+    fn folder(&self, endpoint: &str, separator: &str, graph: &NamedNode) -> PathBuf {
+        let default_folder = self
+            .root
+            .join(path_for_iri(endpoint))
+            .join(separator)
+            .join(path_for_iri(graph.as_str()));
+        let hashed_folder =
+            default_folder.join(format!("__{:016x}", fingerprint(&[graph.as_str()]) as u64));
+        let names_another_graph =
+            |name: PathBuf| fs::read_to_string(name).is_ok_and(|iri| iri.trim() != graph.as_str());
+        if hashed_folder.exists() || name_files_in(&default_folder).any(names_another_graph) {
+            hashed_folder
+        } else {
+            default_folder
+        }
     }
 
-    /// `file` has `count` lines of N-Triples, in which the bad ones are marked.
+    /// Saves a graph that was copied by `query`. `file` has `count` lines of N-Triples, of which
+    /// the invalid ones start with `!` and go to a file of rejects.
     pub(super) fn put_triples(
         &self,
         endpoint: &str,
@@ -101,7 +123,7 @@ impl Tree {
             )));
         }
         let mut good = lines()?.filter_ok(|line| !line.starts_with('!'));
-        put(&folder.join("spo.nt"), graph, |out| {
+        write_with_name_file(&folder.join("spo.nt"), graph, |out| {
             good.try_for_each(|line| writeln!(out, "{}", line?))
         })?;
         fs::write(folder.join("spo.rq"), format!("{query}\n"))?;
@@ -118,7 +140,8 @@ impl Tree {
         })
     }
 
-    /// Each dump is its URL, its extension if that is known, and its content.
+    /// Saves the dumps of `graph`, and deletes its earlier ones. Each dump is its URL, its
+    /// extension if that is known, and the file with its content.
     pub(super) fn put_dumps<'a>(
         &self,
         endpoint: &str,
@@ -126,12 +149,15 @@ impl Tree {
         dumps: impl Iterator<Item = (&'a str, Option<&'static str>, &'a Path)>,
     ) -> Result<Outcome, GraphError> {
         let folder = self.folder(endpoint, "__PIVOT__", graph);
-        let (mut stale, mut files) = (names_in(&folder).collect_vec(), 0);
+        let mut stale = name_files_in(&folder).collect_vec();
+        let mut files = 0;
         for (url, extension, content) in dumps {
             let file = folder
                 .join(format!("input_{}", md5_hex(url)))
                 .with_extension(extension.unwrap_or_default());
-            put(&file, graph, |out| io::copy(&mut File::open(content)?, out).map(drop))?;
+            write_with_name_file(&file, graph, |out| {
+                io::copy(&mut File::open(content)?, out).map(drop)
+            })?;
             files += 1;
             stale.retain(|name| *name != name_file(&file));
         }

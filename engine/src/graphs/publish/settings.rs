@@ -1,5 +1,7 @@
-//! `triplestore.yaml`: where an outside store is, and how it wants to be spoken to.
+//! Reads `triplestore.yaml`, the file that tells `publish` and `load --to` where a remote store is
+//! and how to upload to it.
 
+use super::vendor::{N_TRIPLES, Vendor};
 use crate::graphs::error::GraphError;
 use crate::graphs::remote_store::{STORE_LOGIN_PREFIX, StoreEndpoints};
 use crate::graphs::yaml::read_yaml;
@@ -10,10 +12,11 @@ use std::path::Path;
 use std::time::Duration;
 use url::Url;
 
-/// `docs/store.md` describes each key. The aggregator's others are accepted, and not needed.
+/// The keys of `triplestore.yaml`, which `docs/store.md` describes. The format is the Linked Data
+/// Aggregator's, whose other keys are ignored.
 #[derive(Default, Deserialize)]
 #[serde(expecting = "keys such as `maker` and `url`")]
-struct Keys {
+struct SettingsFile {
     maker: Option<String>,
     url: String,
     query_endpoint: Option<String>,
@@ -27,39 +30,35 @@ struct Keys {
     user_env: Option<String>,
     password_env: Option<String>,
     token_env: Option<String>,
+    /// Read only to refuse a file that holds a password.
     password: Option<serde_norway::Value>,
 }
 
-/// Each maker's endpoints for queries, uploads and updates, its parameter for the graph, and its
-/// name for N-Triples in UTF-8.
-const MAKERS: [(&str, [&str; 5]); 6] = [
-    ("quadrat", ["sparql", "store", "sparql", "graph", N_TRIPLES]),
-    ("oxigraph", ["query", "store", "update", "graph", N_TRIPLES]),
-    ("virtuoso", ["sparql-auth", "sparql-graph-crud-auth", "sparql-auth", "graph", "text/turtle"]),
-    ("blazegraph", ["sparql", "sparql", "sparql", "context-uri", "text/rdf+n3"]),
-    ("fuseki", ["query", "data", "update", "graph", N_TRIPLES]),
-    ("rdf4j", ["", "statements", "statements", "context", N_TRIPLES]),
-];
+/// The number of triples in one upload, unless the file says otherwise.
+const DEFAULT_CHUNK: usize = 500_000;
 /// Virtuoso 7 can lock itself up, until it is restarted, on chunks of 500,000.
 const VIRTUOSO_CHUNK: usize = 10_000;
 /// A store may work this long on a chunk, or on moving a graph.
-const PATIENCE: Duration = Duration::from_secs(6 * 3600);
-const N_TRIPLES: &str = "application/n-triples";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
-pub(super) struct Settings {
-    is_oxigraph: bool,
-    /// It takes a graph of any size at once.
-    pub is_quadrat: bool,
+/// How graphs are uploaded to one store.
+pub(super) struct UploadSettings {
+    /// `None` if `maker` is missing or unknown.
+    pub vendor: Option<Vendor>,
     upload: Url,
     graph_parameter: String,
     pub media_type: &'static str,
+    /// The number of triples in one request.
     pub chunk_size: usize,
+    /// The time to wait between two chunks.
     pub pause: Duration,
+    /// Whether to send no further chunks once one has been refused.
     pub stops_at_failure: bool,
 }
 
-impl Keys {
-    fn settings(self) -> Result<(Settings, StoreEndpoints), String> {
+impl SettingsFile {
+    /// Checks the keys, and fills in the vendor's defaults. The error is a message for the user.
+    fn into_settings(self) -> Result<(UploadSettings, StoreEndpoints), String> {
         if self.password.is_some() {
             return Err(
                 "a password does not belong in this file; name its variable in `password_env`"
@@ -74,20 +73,14 @@ impl Keys {
                 "a password does not belong in `url`; name its variable in `password_env`".into()
             );
         }
-        let maker = self.maker.as_deref().unwrap_or_default().trim().to_lowercase();
-        let usual = MAKERS.iter().find(|(name, _)| maker.contains(name)).map(|(_, usual)| usual);
-        let value = |own: &Option<String>, place: usize| {
-            own.clone().or(usual.map(|usual| usual[place].into()))
+        let vendor = self.maker.as_deref().and_then(Vendor::from_maker);
+        let is_virtuoso = vendor == Some(Vendor::Virtuoso);
+        let defaults = vendor.map(Vendor::defaults);
+        let missing = |key: &str| {
+            let names = Vendor::NAMES.map(|(name, _)| name).join(", ");
+            format!("`{key}` is missing, and `maker` is none of {names}")
         };
-        let needed = |own, place, key: &str| {
-            value(own, place).ok_or_else(|| {
-                format!(
-                    "`{key}` is missing, and `maker` is none of {}",
-                    MAKERS.map(|own| own.0).join(", ")
-                )
-            })
-        };
-        let url = |path: String| {
+        let url = |path: &str| {
             let joined = format!(
                 "{}/{}",
                 root.as_str().trim_end_matches('/'),
@@ -96,26 +89,33 @@ impl Keys {
             Url::parse(joined.trim_end_matches('/'))
                 .map_err(|error| format!("{path:?} does not make a URL: {error}"))
         };
-        let query = value(&self.query_endpoint, 0).or(self.update_endpoint.clone());
-        let query = needed(&query, 0, "query_endpoint")?;
-        // Where a maker has one endpoint for both, it is the one that the file gives.
-        let is_apart =
-            usual.is_some_and(|usual| usual[0] != usual[2]) || maker.contains("virtuoso");
-        let update =
-            if is_apart { value(&self.update_endpoint, 2) } else { self.update_endpoint.clone() };
-        let chunk_size = self.triples_chunk_size.map_or(500_000, NonZeroUsize::get);
-        let (update, query) = (url(update.unwrap_or(query.clone()))?, url(query)?);
-        let settings = Settings {
-            is_oxigraph: maker.contains("oxigraph"),
-            is_quadrat: maker.contains("quadrat"),
-            upload: url(needed(&self.upload_endpoint, 1, "upload_endpoint")?)?,
-            graph_parameter: needed(&self.graph_parameter, 3, "graph_parameter")?,
-            media_type: usual.map_or(N_TRIPLES, |usual| usual[4]),
-            chunk_size: if maker.contains("virtuoso") {
-                chunk_size.min(VIRTUOSO_CHUNK)
-            } else {
-                chunk_size
-            },
+        let query_path = (self.query_endpoint.as_deref())
+            .or(defaults.map(|defaults| defaults.query_path))
+            .or(self.update_endpoint.as_deref())
+            .ok_or_else(|| missing("query_endpoint"))?;
+        let update_path = match (self.update_endpoint.as_deref(), vendor) {
+            (Some(path), _) => path,
+            (None, Some(vendor)) if !vendor.updates_at_query_endpoint() => {
+                vendor.defaults().update_path
+            }
+            (None, _) => query_path,
+        };
+        let update = url(update_path)?;
+        let query = url(query_path)?;
+        let upload_path = (self.upload_endpoint.as_deref())
+            .or(defaults.map(|defaults| defaults.upload_path))
+            .ok_or_else(|| missing("upload_endpoint"))?;
+        let upload = url(upload_path)?;
+        let graph_parameter = (self.graph_parameter.as_deref())
+            .or(defaults.map(|defaults| defaults.graph_parameter))
+            .ok_or_else(|| missing("graph_parameter"))?;
+        let chunk_size = self.triples_chunk_size.map_or(DEFAULT_CHUNK, NonZeroUsize::get);
+        let settings = UploadSettings {
+            vendor,
+            upload,
+            graph_parameter: graph_parameter.into(),
+            media_type: defaults.map_or(N_TRIPLES, |defaults| defaults.media_type),
+            chunk_size: if is_virtuoso { chunk_size.min(VIRTUOSO_CHUNK) } else { chunk_size },
             pause: Duration::try_from_secs_f64(self.sleep.unwrap_or_default())
                 .map_err(|_| "`sleep` has to be a number of seconds")?,
             stops_at_failure: self.break_on_fail.unwrap_or(true),
@@ -124,35 +124,35 @@ impl Keys {
         let login = LoginSettings { user, user_env, password_env, token_env };
         let login = Login::from_environment(STORE_LOGIN_PREFIX, &login)
             .map_err(|error| error.to_string())?;
-        let is_virtuoso = maker.contains("virtuoso");
         Ok((
             settings,
-            StoreEndpoints { query, update, is_virtuoso, login, patience: Some(PATIENCE) },
+            StoreEndpoints { query, update, is_virtuoso, login, patience: Some(REQUEST_TIMEOUT) },
         ))
     }
 }
 
-impl Settings {
-    /// A URL in the file's place is that of `quadrat serve`.
+impl UploadSettings {
+    /// Reads the file at `path`. If `path` is a URL instead, it is the address of a `quadrat
+    /// serve`.
     pub fn read(path: &Path) -> Result<(Self, StoreEndpoints), GraphError> {
-        match path.to_str().filter(|own| crate::source::Locator::is_iri(own)) {
+        match path.to_str().filter(|text| crate::source::Locator::is_iri(text)) {
             Some(url) => {
                 let url = url
                     .trim_end_matches('/')
                     .trim_end_matches("/sparql")
                     .trim_end_matches("/store")
                     .into();
-                Keys { maker: Some("quadrat".into()), url, ..Keys::default() }
-                    .settings()
-                    .map_err(|why| GraphError::Settings(format!("--to: {why}")))
+                SettingsFile { maker: Some("quadrat".into()), url, ..SettingsFile::default() }
+                    .into_settings()
+                    .map_err(|reason| GraphError::Settings(format!("--to: {reason}")))
             }
-            None => read_yaml::<Keys>(path)?
-                .settings()
-                .map_err(|why| GraphError::Settings(format!("{}: {why}", path.display()))),
+            None => read_yaml::<SettingsFile>(path)?
+                .into_settings()
+                .map_err(|reason| GraphError::Settings(format!("{}: {reason}", path.display()))),
         }
     }
 
-    /// Where triples for `graph` are posted.
+    /// The URL to which triples for `graph` are uploaded.
     pub fn upload_url(&self, graph: &str) -> Url {
         let mut url = self.upload.clone();
         match self.graph_parameter.trim() {
@@ -167,8 +167,8 @@ impl Settings {
             "context" => url.query_pairs_mut().append_pair("context", &format!("<{graph}>")),
             parameter => url.query_pairs_mut().append_pair(parameter, graph),
         };
-        if self.is_oxigraph {
-            // Its bulk loader is faster, and a staging graph needs no transaction.
+        if self.vendor == Some(Vendor::Oxigraph) {
+            // This chooses Oxigraph's bulk loader, which is faster, and a staging graph needs no transaction.
             url.query_pairs_mut().append_key_only("no_transaction");
         }
         url

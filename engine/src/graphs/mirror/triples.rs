@@ -1,0 +1,125 @@
+//! Fetches all the triples of one graph from an endpoint as N-Triples, for `mirror`, and checks
+//! their number against the endpoint's count.
+
+use super::copier::Mirror;
+use crate::graphs::error::GraphError;
+use crate::rdf::terms::is_well_formed;
+use crate::rdf::{Row, Rows};
+use crate::source::{Select, count_in};
+use itertools::Itertools;
+use oxigraph::model::{NamedNode, Term};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+/// A larger graph is asked for one predicate at a time, since a server sorts all that a query
+/// matches for each page of it.
+const MAX_TRIPLES_AT_ONCE: u64 = 100_000;
+
+/// `pattern` in `graph`, or in the default graph.
+pub(super) fn in_graph(graph: Option<&NamedNode>, pattern: &str) -> String {
+    graph.map_or(pattern.into(), |graph| format!("GRAPH {graph} {{ {pattern} }}"))
+}
+
+/// `row` as a line of N-Triples. A row with an invalid term starts with `!`, so that no parser
+/// takes it for a triple.
+fn to_n_triples(row: &Row) -> String {
+    let terms = row.iter().flatten().join(" ");
+    match row.iter().all(|term| term.as_ref().is_some_and(is_well_formed)) {
+        true => format!("{terms} ."),
+        false => format!("! {} .", terms.replace(char::is_control, " ")),
+    }
+}
+
+impl Mirror {
+    /// The number of triples that the endpoint counts in `graph`. Fails for 0, which means that
+    /// there is no such graph.
+    pub async fn size(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
+        match self.count(graph).await? {
+            0 => Err(GraphError::Mirror("the endpoint has no triple in it".into())),
+            triples => Ok(triples),
+        }
+    }
+
+    async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
+        // A default graph that is a union may give a triple once for each graph that has it.
+        let triples = match graph {
+            Some(_) => in_graph(graph, "?s ?p ?o"),
+            None => "SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(),
+        };
+        let count = Select::new(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
+        let rows =
+            self.select_uncached(Select { at_most: Some(1), has_a_row: true, ..count }).await?;
+        count_in(&rows).ok_or_else(|| {
+            GraphError::Mirror("the endpoint's answer to a COUNT has no number".into())
+        })
+    }
+
+    /// Writes the triples of `graph` to `file`, and returns their number. Fails unless the endpoint
+    /// counts that number both before and after.
+    pub(super) async fn fetch_graph(
+        &mut self,
+        graph: Option<&NamedNode>,
+        file: &File,
+    ) -> Result<u64, GraphError> {
+        let name = self.name_of(graph).into_string();
+        let expected = self.size(graph).await?;
+        let prologue = self.state.begin(&name, expected)?;
+        let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
+            let select =
+                Select::new(in_graph(graph, pattern), variables, distinct || graph.is_none());
+            Ok::<_, GraphError>(
+                self.source.select(&Select { prologue: prologue.clone(), ..select }).await?.rows,
+            )
+        };
+        let mut out = BufWriter::new(file);
+        let mut fetched = 0;
+        let mut write = |mut rows: Vec<Row>| {
+            Rows::scope_blank_nodes(&mut rows, 0);
+            for line in rows.iter().map(to_n_triples).sorted_unstable() {
+                writeln!(out, "{line}")?;
+            }
+            fetched += rows.len() as u64;
+            (self.progress)(&format!("{fetched} of {expected} triples of {name}"));
+            std::io::Result::Ok(())
+        };
+        let predicates = match expected > MAX_TRIPLES_AT_ONCE {
+            true => {
+                rows_of("?s ?p ?o", &["p"], true).await?.into_iter().flatten().flatten().collect()
+            }
+            false => Vec::new(),
+        };
+        if predicates.is_empty()
+            || !predicates
+                .iter()
+                .all(|predicate| predicate.is_named_node() && is_well_formed(predicate))
+        {
+            write(rows_of("?s ?p ?o", &["s", "p", "o"], false).await?)?;
+        } else {
+            for predicate in predicates.into_iter().sorted_by_key(Term::to_string) {
+                let pattern = format!("?s {predicate} ?o FILTER(!isBlank(?s) && !isBlank(?o))");
+                let mut rows = rows_of(&pattern, &["s", "o"], false).await?;
+                rows.iter_mut().for_each(|row| row.insert(1, Some(predicate.clone())));
+                write(rows)?;
+            }
+            // Blank nodes can be matched only within one result.
+            write(
+                rows_of("?s ?p ?o FILTER(isBlank(?s) || isBlank(?o))", &["s", "p", "o"], false)
+                    .await?,
+            )?;
+        }
+        out.flush()?;
+        let count_after = self.count(graph).await?;
+        if fetched != expected || fetched != count_after {
+            self.state.finish(&name);
+            let counts = if count_after == expected {
+                format!("{count_after}")
+            } else {
+                format!("{expected} before and {count_after} after")
+            };
+            return Err(GraphError::Mirror(format!(
+                "{fetched} triples came, and the endpoint counts {counts}; it may be changing"
+            )));
+        }
+        Ok(fetched)
+    }
+}

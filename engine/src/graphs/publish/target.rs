@@ -1,0 +1,255 @@
+//! Sends graphs to one remote store, for `publish` and `load --to`.
+//!
+//! A graph is uploaded in chunks to a staging graph, is counted there, and then takes its place by
+//! one update, so readers never see a part of it. A `quadrat serve` takes it in one request.
+
+use super::chunks::{self, SentTriples};
+use super::settings::UploadSettings;
+use super::vendor::Vendor;
+use crate::graphs::error::GraphError;
+use crate::graphs::progress::Progress;
+use crate::graphs::remote_store::RemoteStore;
+use crate::http::Method;
+use crate::rdf::terms::graph_term;
+use crate::rdf::write::{write_compressed, write_quads};
+use crate::source::Sources;
+use crate::store::Dataset;
+use crate::store::disk::{DiskId, Load, Snapshot, Writer};
+use crate::system::fingerprint;
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{GraphName, NamedNode, Quad};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The number of chunks that are uploaded at once.
+const CONCURRENT_CHUNKS: usize = 2;
+
+/// A remote store that graphs are published to.
+pub struct Target {
+    store: RemoteStore,
+    settings: UploadSettings,
+    progress: Progress,
+}
+
+impl Target {
+    /// The store that a `triplestore.yaml` describes. `file` may also be the URL of a `quadrat
+    /// serve`.
+    pub fn open(
+        file: &Path,
+        sources: &Arc<Sources>,
+        progress: Progress,
+    ) -> Result<Self, GraphError> {
+        let (settings, endpoints) = UploadSettings::read(file)?;
+        Ok(Self { store: RemoteStore::new(endpoints, sources.clone()), settings, progress })
+    }
+
+    /// The URL of the store's query endpoint, which names it in messages and in the embedded
+    /// store's manifest.
+    pub fn name(&self) -> &str {
+        self.store.endpoints.query.as_str()
+    }
+
+    /// Replaces the store's `graph` by the graph of that name in `snapshot`, or adds to it. Returns
+    /// the number of triples sent.
+    pub async fn publish(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        graph: &str,
+        appends: bool,
+    ) -> Result<u64, GraphError> {
+        if NamedNode::new(graph).is_err() {
+            return Err(GraphError::Publish(format!(
+                "the graph {graph} is named by a blank node, which no update can name"
+            )));
+        }
+        if self.settings.vendor == Some(Vendor::Quadrat) {
+            return self.upload_at_once(snapshot, graph, appends).await;
+        }
+        let Some(id) = snapshot.id(&graph_term(graph)).filter(|&id| snapshot.has_graph(id)) else {
+            if !appends {
+                self.store.update_atomically(&format!("CLEAR SILENT GRAPH <{graph}>")).await?;
+            }
+            return Ok(0);
+        };
+        // A fixed name, so that the next attempt cleans up after one that was killed.
+        let staging = format!("urn:quadrat:staging:{:032x}", fingerprint(&[graph]));
+        self.store.drop_graph(&staging).await?;
+        let staged = async {
+            let sent = self.upload_in_chunks(snapshot, id, &staging, graph).await?;
+            let staged_count = self.store.count_triples(&staging).await?;
+            if staged_count > sent.triples || staged_count + sent.may_merge < sent.triples {
+                let sent = sent.triples;
+                return Err(GraphError::Publish(format!(
+                    "{sent} triples were sent, and the store counts {staged_count}; {graph} is as it was"
+                )));
+            }
+            Ok((sent.triples, staged_count))
+        };
+        let (sent, staged_count) = match staged.await {
+            Ok(counts) => counts,
+            Err(error) => {
+                let _ = self.store.drop_graph(&staging).await;
+                return Err(error);
+            }
+        };
+        (self.progress)(&format!("moving {graph} into place"));
+        // If its reply is lost, this is sent again. A MOVE would then empty the graph.
+        let verb = if appends { "ADD" } else { "COPY" };
+        self.store
+            .update_atomically(&format!("{verb} GRAPH <{staging}> TO GRAPH <{graph}>"))
+            .await?;
+        let final_count = self.store.count_triples(graph).await?;
+        if final_count < staged_count || final_count > staged_count && !appends {
+            return Err(GraphError::Publish(format!(
+                "the store accepted the update, and has {final_count} triples in {graph}, not {staged_count}; they are in {staging}"
+            )));
+        }
+        self.store.drop_graph(&staging).await?;
+        Ok(sent)
+    }
+
+    /// Uploads `graph` in one request, which `quadrat serve` makes one commit of, whatever its
+    /// size.
+    async fn upload_at_once(
+        &self,
+        snapshot: &Snapshot,
+        graph: &str,
+        appends: bool,
+    ) -> Result<u64, GraphError> {
+        (self.progress)(&format!("sending {graph}"));
+        let id = DiskId::of(graph_term(graph).as_ref());
+        let file = tempfile::NamedTempFile::new()?;
+        let triples = snapshot
+            .quads(Some(id))
+            .map(|quad| Ok(Quad { graph_name: GraphName::DefaultGraph, ..quad }));
+        let sent = write_compressed("".as_ref(), file.as_file(), |out| {
+            write_quads(triples, RdfFormat::NTriples, out)
+        })?;
+        let method = if appends { Method::POST } else { Method::PUT };
+        let url = self.settings.upload_url(graph);
+        // An empty upload tests the token first. A server that refuses it does so before a large
+        // body has gone, which hides its response.
+        let empty_file = tempfile::NamedTempFile::new()?;
+        self.store.upload(Method::POST, url.clone(), empty_file.path()).await?;
+        self.store.upload(method, url, file.path()).await?;
+        Ok(sent)
+    }
+
+    /// Uploads `graph`, whose IRI is `name`, to the graph `staging`. Fails if any chunk is refused.
+    async fn upload_in_chunks(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        graph: DiskId,
+        staging: &str,
+        name: &str,
+    ) -> Result<SentTriples, GraphError> {
+        let UploadSettings { chunk_size, pause, stops_at_failure, media_type, .. } = self.settings;
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let snapshot = snapshot.clone();
+        let splitting = tokio::task::spawn_blocking(move || {
+            chunks::split(&snapshot, graph, chunk_size, |chunk| sender.blocking_send(chunk).is_ok())
+        });
+        let send = async |(number, chunk): (usize, String)| {
+            if number > 0 && !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
+            (self.progress)(&format!("sending chunk {} of {name}", number + 1));
+            let sent =
+                self.store.post(self.settings.upload_url(staging), (media_type, chunk)).await;
+            sent.map_err(|failure| format!("chunk {} was refused: {failure}", number + 1))
+        };
+        // Virtuoso's loads into one graph deadlock each other.
+        let concurrency = if self.store.endpoints.is_virtuoso || !pause.is_zero() {
+            1
+        } else {
+            CONCURRENT_CHUNKS
+        };
+        let mut results = stream::poll_fn(move |context| receiver.poll_recv(context))
+            .enumerate()
+            .map(send)
+            .buffered(concurrency)
+            .boxed_local();
+        let mut failures = Vec::new();
+        while let Some(result) = results.next().await {
+            failures.extend(result.err());
+            if stops_at_failure && !failures.is_empty() {
+                break;
+            }
+        }
+        drop(results);
+        let count =
+            splitting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        count.filter(|_| failures.is_empty()).ok_or_else(|| {
+            GraphError::Publish(format!(
+                "{}; {name} is as it was",
+                failures.iter().take(5).format("; ")
+            ))
+        })
+    }
+
+    /// Whether the store's graphs still have as many triples as they had after `load` was sent. The
+    /// provenance graph `shared` is not compared, since other loads add to it.
+    async fn still_has(&self, load: &Load, shared: Option<&str>) -> Result<bool, GraphError> {
+        let Some(counts) = load.published.get(self.name()) else { return Ok(false) };
+        for (graph, &count) in counts.iter().filter(|(graph, _)| Some(graph.as_str()) != shared) {
+            if self.store.count_triples(graph).await? != count {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Sends the loads into `graph` that the store lacks, and returns whether there were any.
+    ///
+    /// `earlier` are the graphs that those loads had quads in before; any that has none now is
+    /// emptied. `shared` is a graph with the provenance of other loads too, and is only added to.
+    pub(in crate::graphs) async fn catch_up(
+        &self,
+        writer: &mut Writer,
+        graph: &str,
+        earlier: &[String],
+        shared: Option<&NamedNode>,
+        appends: bool,
+    ) -> Result<bool, GraphError> {
+        let shared = shared.map(NamedNode::as_str);
+        let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
+        let Some(last) = loads.last() else { return Ok(false) };
+        // For each load that the store lacks, whether it is to be appended there.
+        let pending = || loads.iter().filter_map(|load| load.owed.get(self.name()));
+        if pending().next().is_none() && (appends || self.still_has(last, shared).await?) {
+            return Ok(false);
+        }
+        let appends = appends && pending().all(|&appends| appends);
+        let is_to_send = |load: &Load| !appends || load.owed.contains_key(self.name());
+        let parts =
+            loads.iter().filter(|load| is_to_send(load)).flat_map(|load| &load.parts).collect_vec();
+        let graphs =
+            parts.iter().flat_map(|part| &part.graphs).chain(earlier.iter().filter(|_| !appends));
+        let loaded = Arc::new(writer.snapshot(parts.iter().copied())?);
+        let mut counts = BTreeMap::new();
+        for name in graphs.unique() {
+            let adds = appends || Some(name.as_str()) == shared;
+            // Loads into other graphs may have quads in this one too.
+            let all_parts = writer.manifest.parts().filter(|part| part.graphs.contains(name));
+            let snapshot =
+                if adds { loaded.clone() } else { Arc::new(writer.snapshot(all_parts)?) };
+            self.publish(&snapshot, name, adds).await?;
+            counts.insert(name.clone(), self.store.count_triples(name).await?);
+        }
+        for load in writer
+            .manifest
+            .loads
+            .get_mut(graph)
+            .into_iter()
+            .flatten()
+            .filter(|load| is_to_send(load))
+        {
+            load.owed.remove(self.name());
+            load.published.insert(self.name().into(), counts.clone());
+        }
+        Ok(true)
+    }
+}
