@@ -1,9 +1,13 @@
-//! Finds datasets, with their endpoints, graphs and dumps, in DCAT, VoID, schema.org and service
-//! descriptions.
+//! Finds the datasets and services in a catalog's triples, with their endpoints, graphs and dumps.
+//! It understands DCAT, VoID, schema.org and SPARQL service descriptions. Each dataset or service
+//! becomes a [`Listing`], whose addresses are validated in a later step.
 
-use super::format::{Format, HDT};
-use super::salvage::UNREADABLE;
-use super::triples::Triples;
+use super::content_kind::{ContentKind, HDT};
+use super::triples::TripleIndex;
+use super::vocabulary::{
+    CATALOG_CLASSES, DATASET_CLASSES, DISTRIBUTION_PROPERTIES, DOWNLOAD_PROPERTIES,
+    ENDPOINT_PROPERTIES, MEMBER_PROPERTIES, UNREADABLE,
+};
 use crate::rdf::read::{is_dump_name, is_rdf_name};
 use crate::rdf::terms::text_of;
 use itertools::Itertools;
@@ -12,16 +16,9 @@ use oxigraph::model::Term;
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// The properties that name an endpoint.
-pub(super) const ENDPOINTS: &[&str] = &["void:sparqlEndpoint", "sd:endpoint", "dcat:endpointURL"];
-const DOWNLOADS: &[&str] = &["dcat:downloadURL", "schema:contentUrl"];
-pub(super) const DISTRIBUTIONS: &[&str] = &["dcat:distribution", "schema:distribution"];
-/// The properties by which a catalog lists a dataset.
-pub(super) const MEMBERS: &[&str] = &["dcat:dataset", "schema:dataset"];
-pub(super) const DATASETS: &[&str] = &["dcat:Dataset", "void:Dataset", "schema:Dataset"];
-pub(super) const CATALOGS: &[&str] = &["dcat:Catalog", "schema:DataCatalog"];
-const SERVICES: &[&str] = &["dcat:DataService", "sd:Service"];
-const FORMATS: &[&str] = &[
+const SERVICE_CLASSES: &[&str] = &["dcat:DataService", "sd:Service"];
+/// The properties that state a distribution's format.
+const FORMAT_PROPERTIES: &[&str] = &[
     "dcat:mediaType",
     "dcterms:format",
     "dce:format",
@@ -30,8 +27,8 @@ const FORMATS: &[&str] = &[
     "dcat:compressFormat",
     "dcat:packageFormat",
 ];
-/// The properties whose values are pieces of a dataset, though VoID calls them datasets.
-const PIECES: &[&str] = &[
+/// The properties whose values are pieces of a dataset, though they may be typed as datasets.
+const PIECE_PROPERTIES: &[&str] = &[
     "void:classPartition",
     "void:propertyPartition",
     "void:subset",
@@ -40,63 +37,66 @@ const PIECES: &[&str] = &[
     "sd:defaultDataset",
 ];
 
-/// Words that stand for another protocol.
+/// Matches the names of protocols other than SPARQL.
 static OTHER_PROTOCOL: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"opengis|ogc|wms|wfs|wcs|wmts|csw|arcgis|openapis?|swagger|odata|graphql|oai|openarchives|soap|wsdl|rest|api|ckan";
     Regex::new(&format!(r"(?i)\b({words})\b")).expect("a valid pattern")
 });
 
-/// Whether the values of the property `name` may be fetched or asked.
-pub(super) fn names_address(name: &str) -> bool {
-    ENDPOINTS.contains(&name)
-        || DOWNLOADS.contains(&name)
-        || ["dcat:accessURL", "void:dataDump"].contains(&name)
-}
-
+/// A SPARQL endpoint, as the catalog gives it.
 pub(super) struct ListedEndpoint {
     pub url: String,
+    /// The named graphs that hold the dataset. Empty if the dataset is the entire endpoint.
     pub graphs: Vec<String>,
 }
 
+/// A file that may hold a dataset's RDF, as the catalog gives it.
 pub(super) struct ListedDump {
     pub url: String,
+    /// The syntax that the catalog states.
     pub syntax: Option<RdfFormat>,
+    /// Whether the file is known to be RDF. If not, it is fetched to find out.
     pub is_rdf: bool,
 }
 
-/// A dataset or a service as a catalog gives it, with its addresses not yet checked.
+/// A dataset or a service as a catalog gives it, with its addresses not yet validated.
 pub(super) struct Listing<'a> {
     pub node: &'a Term,
+    /// `false` for a service, or any other node that only names an endpoint.
     pub is_dataset: bool,
     pub endpoints: Vec<ListedEndpoint>,
     pub dumps: Vec<ListedDump>,
-    /// Its files that are RDF in a form that is not read, with the name of that form.
-    pub unread: Vec<(String, String)>,
-    /// The formats of its distributions that are not RDF.
+    /// The URL and format name of each file that is RDF in a form that quadrat cannot read, such as
+    /// HDT.
+    pub unsupported_files: Vec<(String, String)>,
+    /// The formats of the distributions that quadrat cannot read as RDF.
     pub other_formats: Vec<String>,
-    /// The addresses of its services that do not speak SPARQL.
+    /// The addresses of the services that do not speak SPARQL.
     pub other_services: Vec<String>,
 }
 
 impl Listing<'_> {
-    fn add_other(&mut self, format: String, stated: &Format, url: String) {
+    /// Records that the file at `url` has a `format` that quadrat cannot read. `stated` is what the
+    /// catalog says of the file.
+    fn add_other_format(&mut self, format: String, stated: &ContentKind, url: String) {
         if format == HDT || stated.is_unread_archive(&url) {
-            self.unread.push((url, format.clone()));
+            self.unsupported_files.push((url, format.clone()));
         }
         self.other_formats.push(format);
     }
 }
 
-fn says_sparql(text: &str) -> bool {
+fn mentions_sparql(text: &str) -> bool {
     text.to_ascii_lowercase().contains("sparql")
 }
 
-impl<'a> Triples<'a> {
-    /// Its datasets, and the nodes that name an endpoint but are none.
+impl<'a> TripleIndex<'a> {
+    /// A listing for each dataset, and for each other node that names an endpoint. Nodes that a
+    /// status file marks as retired are skipped.
     pub fn listings(&self) -> Vec<Listing<'a>> {
-        let members = self
-            .subjects()
-            .flat_map(|node| self.values(node, &[MEMBERS, &["dcat:servesDataset"]].concat()));
+        let members = self.subjects().flat_map(|node| {
+            self.values(node, &[MEMBER_PROPERTIES, &["dcat:servesDataset"]].concat())
+        });
         let nodes = self
             .subjects()
             .chain(members)
@@ -104,124 +104,138 @@ impl<'a> Triples<'a> {
             .filter(|node| !node.is_literal() && text_of(node) != UNREADABLE);
         let listing = |node| {
             let is_dataset = self.is_dataset(node);
-            (is_dataset || self.has(node, ENDPOINTS)).then(|| self.listing(node, is_dataset))
+            (is_dataset || self.has(node, ENDPOINT_PROPERTIES))
+                .then(|| self.listing(node, is_dataset))
         };
         nodes
             .filter_map(listing)
-            .filter(|listing| !self.is_set(listing.node, "qd:retired"))
+            .filter(|listing| !self.has_flag(listing.node, "qd:retired"))
             .collect()
     }
 
-    /// Whether anything is said of where `node`'s data is.
+    /// Whether the catalog says where `node`'s data is.
     pub fn has_source(&self, node: &'a Term) -> bool {
-        self.has(node, ENDPOINTS)
-            || self.has(node, DISTRIBUTIONS)
+        self.has(node, ENDPOINT_PROPERTIES)
+            || self.has(node, DISTRIBUTION_PROPERTIES)
             || self.has(node, &["void:dataDump", "dcat:accessService"])
             || self.is_value_of(node, &["dcat:servesDataset"])
     }
 
+    /// Whether `node` is a `void:subset` of some dataset, and not a linkset.
     fn is_subset(&self, node: &'a Term) -> bool {
         self.is_value_of(node, &["void:subset"]) && !self.is_a(node, &["void:Linkset"])
     }
 
+    /// Whether `node` is a dataset, by its class or by the way it is used.
     pub fn is_dataset(&self, node: &'a Term) -> bool {
         // Some catalogs give a dataset and its distribution the same IRI.
-        let is_distribution = self.is_value_of(node, DISTRIBUTIONS)
-            && !self.has(node, DISTRIBUTIONS)
-            && !self.is_value_of(node, MEMBERS);
-        if is_distribution || self.is_a(node, CATALOGS) || self.has(node, MEMBERS) {
+        let is_distribution = self.is_value_of(node, DISTRIBUTION_PROPERTIES)
+            && !self.has(node, DISTRIBUTION_PROPERTIES)
+            && !self.is_value_of(node, MEMBER_PROPERTIES);
+        if is_distribution || self.is_a(node, CATALOG_CLASSES) || self.has(node, MEMBER_PROPERTIES)
+        {
             return false;
-        } else if self.is_value_of(node, PIECES) || self.is_a(node, &["void:Linkset"]) {
-            // A piece counts only where it can be measured apart from the whole.
-            let endpoints = |node| self.texts(node, ENDPOINTS);
-            let of_wholes = self.referrers(node, PIECES).flat_map(endpoints).collect_vec();
+        } else if self.is_value_of(node, PIECE_PROPERTIES) || self.is_a(node, &["void:Linkset"]) {
+            // A piece is a dataset only if its data can be reached apart from its parent's.
+            let endpoints = |node| self.texts(node, ENDPOINT_PROPERTIES);
+            let parent_endpoints =
+                self.subjects_with(node, PIECE_PROPERTIES).flat_map(endpoints).collect_vec();
             return match &endpoints(node)[..] {
-                [] if of_wholes.is_empty() => self.has_source(node),
+                [] if parent_endpoints.is_empty() => self.has_source(node),
                 [] => {
                     self.is_subset(node) && (self.has_source(node) || !self.graphs(node).is_empty())
                 }
                 urls => {
-                    !self.graphs(node).is_empty() || urls.iter().any(|url| !of_wholes.contains(url))
+                    !self.graphs(node).is_empty()
+                        || urls.iter().any(|url| !parent_endpoints.contains(url))
                 }
             };
         }
-        self.is_a(node, DATASETS)
-            || self.is_value_of(node, MEMBERS)
+        self.is_a(node, DATASET_CLASSES)
+            || self.is_value_of(node, MEMBER_PROPERTIES)
             || self.is_value_of(node, &["dcat:servesDataset"])
-            || !self.is_a(node, SERVICES)
+            || !self.is_a(node, SERVICE_CLASSES)
                 && !self.is_value_of(node, &["dcat:accessService"])
-                && (self.has(node, DISTRIBUTIONS)
+                && (self.has(node, DISTRIBUTION_PROPERTIES)
                     || self.has(node, &["void:sparqlEndpoint", "void:dataDump"]))
     }
 
+    /// Collects the endpoints and dumps of `node`, of its services and of its distributions.
     fn listing(&self, node: &'a Term, is_dataset: bool) -> Listing<'a> {
         let mut listing = Listing {
             node,
             is_dataset,
             endpoints: Vec::new(),
             dumps: Vec::new(),
-            unread: Vec::new(),
+            unsupported_files: Vec::new(),
             other_formats: Vec::new(),
             other_services: Vec::new(),
         };
         let graphs = if is_dataset { self.graphs(node) } else { Vec::new() };
         let services = self
-            .referrers(node, &["dcat:servesDataset"])
+            .subjects_with(node, &["dcat:servesDataset"])
             .chain(self.values(node, &["dcat:accessService"]));
         for service in [node].into_iter().chain(services) {
             self.add_service(service, &graphs, &mut listing);
         }
         if listing.endpoints.is_empty() && !graphs.is_empty() {
-            for whole in self.referrers(node, &["void:subset"]) {
-                self.add_service(whole, &graphs, &mut listing);
+            for parent in self.subjects_with(node, &["void:subset"]) {
+                self.add_service(parent, &graphs, &mut listing);
             }
         }
         for url in self.texts(node, &["void:dataDump"]) {
-            match Format::Rdf(None).at(&url) {
-                Format::Other(name) => listing.add_other(name, &Format::Rdf(None), url),
+            match ContentKind::Rdf(None).refined_by_url(&url) {
+                ContentKind::Other(name) => {
+                    listing.add_other_format(name, &ContentKind::Rdf(None), url)
+                }
                 _ => listing.dumps.push(ListedDump { url, syntax: None, is_rdf: true }),
             }
         }
-        let mut distributions = self.values(node, DISTRIBUTIONS);
+        let mut distributions = self.values(node, DISTRIBUTION_PROPERTIES);
         let parts = self.values(node, &["dcterms:hasPart"]).into_iter();
         distributions.extend(parts.filter(|part| self.is_a(part, &["dcat:Distribution"])));
-        if is_dataset && (self.has(node, DOWNLOADS) || self.has(node, &["dcat:accessURL"])) {
+        if is_dataset
+            && (self.has(node, DOWNLOAD_PROPERTIES) || self.has(node, &["dcat:accessURL"]))
+        {
             distributions.push(node);
         }
-        let vague = distributions
+        let unknown_urls = distributions
             .into_iter()
             .flat_map(|distribution| self.add_distribution(distribution, &graphs, &mut listing));
-        let vague = vague.collect_vec();
-        // An access URL of no stated format is mostly a web page, so it is tried only as a last resort.
+        let unknown_urls = unknown_urls.collect_vec();
+        // An access URL of no stated format is mostly a web page, so it is only a last resort.
         if listing.endpoints.is_empty()
             && listing.dumps.is_empty()
             && listing.other_formats.is_empty()
         {
-            listing.dumps = vague;
+            listing.dumps = unknown_urls;
         }
         listing
     }
 
-    /// The graphs that `node` consists of. With a default graph, it is the whole endpoint.
+    /// The named graphs that `node` consists of. Empty if it has a default graph, since it is then
+    /// the entire endpoint.
     fn graphs(&self, node: &Term) -> Vec<String> {
         if self.has(node, &["sd:defaultGraph"]) {
             return Vec::new();
         }
-        let named = self.values(node, &["sd:namedGraph"]).into_iter().flat_map(|graph| match self
-            .texts(graph, &["sd:name"])
-        {
-            names if names.is_empty() && !graph.is_blank_node() => {
-                vec![text_of(graph).trim().into()]
+        let names_of = |graph: &Term| {
+            let names = self.texts(graph, &["sd:name"]);
+            if names.is_empty() && !graph.is_blank_node() {
+                return vec![text_of(graph).trim().into()];
             }
-            names => names,
-        });
+            names
+        };
+        let named = self.values(node, &["sd:namedGraph"]).into_iter().flat_map(names_of);
         self.texts(node, &["sd:name"]).into_iter().chain(named).collect()
     }
 
+    /// Adds the URLs of `service` to `listing`: as endpoints if they speak SPARQL, and otherwise as
+    /// other services.
     fn add_service(&self, service: &'a Term, graphs: &[String], listing: &mut Listing<'a>) {
-        let sure = self.texts(service, &ENDPOINTS[..2]);
-        for url in self.texts(service, ENDPOINTS) {
-            if sure.contains(&url) || self.speaks_sparql(service, &url) {
+        let sparql_urls = self.texts(service, &["void:sparqlEndpoint", "sd:endpoint"]);
+        for url in self.texts(service, ENDPOINT_PROPERTIES) {
+            if sparql_urls.contains(&url) || self.speaks_sparql(service, &url) {
                 listing.endpoints.push(ListedEndpoint { url, graphs: graphs.into() });
             } else {
                 listing.other_services.push(url);
@@ -229,91 +243,95 @@ impl<'a> Triples<'a> {
         }
     }
 
-    /// Adds what `distribution` is known to be, and gives the addresses of which nothing is known.
+    /// Adds the endpoints and dumps of `distribution` to `listing`. Returns the access URLs whose
+    /// content is unknown, which are not added.
     fn add_distribution(
         &self,
         distribution: &'a Term,
-        graphs: &[String],
+        dataset_graphs: &[String],
         listing: &mut Listing<'a>,
     ) -> Vec<ListedDump> {
-        let graphs = Some(self.graphs(distribution))
-            .filter(|named| !named.is_empty())
-            .unwrap_or(graphs.into());
-        let before = listing.endpoints.len() + listing.other_services.len();
+        let mut graphs = self.graphs(distribution);
+        if graphs.is_empty() {
+            graphs = dataset_graphs.into();
+        }
+        let services_before = listing.endpoints.len() + listing.other_services.len();
         for service in
             [distribution].into_iter().chain(self.values(distribution, &["dcat:accessService"]))
         {
             self.add_service(service, &graphs, listing);
         }
-        let has_service = listing.endpoints.len() + listing.other_services.len() > before;
-        let mut stated = Format::stated(&self.formats(distribution));
+        let has_service = listing.endpoints.len() + listing.other_services.len() > services_before;
+        let mut stated = ContentKind::stated(&self.formats(distribution));
         let protocols = self.texts(distribution, &["dcterms:conformsTo", "schema:usageInfo"]);
-        if protocols.iter().any(|protocol| says_sparql(protocol))
+        if protocols.iter().any(|protocol| mentions_sparql(protocol))
             && !self.has(distribution, &["dcat:downloadURL"])
         {
-            stated = Format::Endpoint;
+            stated = ContentKind::Endpoint;
         }
-        let (downloads, mut accesses) =
-            (self.texts(distribution, DOWNLOADS), self.texts(distribution, &["dcat:accessURL"]));
+        let downloads = self.texts(distribution, DOWNLOAD_PROPERTIES);
+        let mut access_urls = self.texts(distribution, &["dcat:accessURL"]);
         // Some catalogs give the file itself as the distribution.
-        if self.is_bare(distribution) && is_dump_name(&text_of(distribution)) {
-            accesses.push(text_of(distribution).into());
+        if self.is_undescribed(distribution) && is_dump_name(&text_of(distribution)) {
+            access_urls.push(text_of(distribution).into());
         }
-        // Beside a download or a service, an access URL is a page about it, unless it is an endpoint.
-        let is_endpoint = |url: &String| stated.at(url) == Format::Endpoint;
+        // Beside a download or a service, an access URL is a page about it, unless it is an
+        // endpoint.
+        let is_endpoint = |url: &String| stated.refined_by_url(url) == ContentKind::Endpoint;
         let has_endpoint = has_service || downloads.iter().any(is_endpoint);
-        accesses.retain(|url| match is_endpoint(url) {
+        access_urls.retain(|url| match is_endpoint(url) {
             true => !has_endpoint,
             false => downloads.is_empty() && (!has_service || is_dump_name(url)),
         });
-        let mut vague = Vec::new();
-        for (url, is_download) in downloads
-            .into_iter()
-            .map(|url| (url, true))
-            .chain(accesses.into_iter().map(|url| (url, false)))
-        {
-            let is_named = is_dump_name(url.split('?').next().unwrap_or_default());
-            match stated.at(&url) {
-                Format::Endpoint if is_named => {
+        let mut unknown_urls = Vec::new();
+        let download_count = downloads.len();
+        for (position, url) in downloads.into_iter().chain(access_urls).enumerate() {
+            let is_download = position < download_count;
+            let has_dump_name = is_dump_name(url.split('?').next().unwrap_or_default());
+            match stated.refined_by_url(&url) {
+                ContentKind::Endpoint if has_dump_name => {
                     listing.dumps.push(ListedDump { url, syntax: None, is_rdf: false })
                 }
-                Format::Endpoint => {
+                ContentKind::Endpoint => {
                     listing.endpoints.push(ListedEndpoint { url, graphs: graphs.clone() })
                 }
-                Format::Rdf(syntax) => {
-                    listing.dumps.push(ListedDump { url, syntax, is_rdf: is_download || is_named })
+                ContentKind::Rdf(syntax) => listing.dumps.push(ListedDump {
+                    url,
+                    syntax,
+                    is_rdf: is_download || has_dump_name,
+                }),
+                ContentKind::Other(name) => listing.add_other_format(name, &stated, url),
+                ContentKind::Unknown if !is_download && !has_dump_name && !is_rdf_name(&url) => {
+                    unknown_urls.push(ListedDump { url, syntax: None, is_rdf: false })
                 }
-                Format::Other(name) => listing.add_other(name, &stated, url),
-                Format::Unknown if !is_download && !is_named && !is_rdf_name(&url) => {
-                    vague.push(ListedDump { url, syntax: None, is_rdf: false })
-                }
-                Format::Packed | Format::Unknown => {
+                ContentKind::Compressed | ContentKind::Unknown => {
                     listing.dumps.push(ListedDump { url, syntax: None, is_rdf: false })
                 }
             }
         }
-        vague
+        unknown_urls
     }
 
-    /// A format may be text, an IRI, or a node with a label.
+    /// The stated formats of `distribution`. Each may be text, an IRI, or a node with a label.
     fn formats(&self, distribution: &Term) -> Vec<String> {
-        let nodes = self.values(distribution, FORMATS).into_iter();
+        let nodes = self.values(distribution, FORMAT_PROPERTIES).into_iter();
         let labels = nodes.flat_map(|node| {
             self.texts(node, &["rdf:value", "rdfs:label", "skos:prefLabel", "dcterms:title"])
         });
-        labels.chain(self.texts(distribution, FORMATS)).collect()
+        labels.chain(self.texts(distribution, FORMAT_PROPERTIES)).collect()
     }
 
-    /// What a service says of its protocol decides. If it says nothing, its URL and the rest of
-    /// its description do, and with no sign either way it is tried.
+    /// Whether `service` at `url` should be treated as a SPARQL endpoint. A known protocol in
+    /// `dcterms:conformsTo` decides. Otherwise the URL and the rest of the description do, and with
+    /// no sign either way the result is `true`.
     fn speaks_sparql(&self, service: &'a Term, url: &str) -> bool {
         let standards = self.texts(service, &["dcterms:conformsTo"]).join(" ");
-        if says_sparql(&standards) || OTHER_PROTOCOL.is_match(&standards) {
-            return says_sparql(&standards);
+        if mentions_sparql(&standards) || OTHER_PROTOCOL.is_match(&standards) {
+            return mentions_sparql(&standards);
         }
-        let about = self.edges(service, |name| name != "dcat:servesDataset");
-        let description = about.map(|edge| text_of(edge.node)).join(" ");
-        says_sparql(&description)
+        let edges = self.edges(service, |name| name != "dcat:servesDataset");
+        let description = edges.map(|edge| text_of(edge.node)).join(" ");
+        mentions_sparql(&description)
             || standards.is_empty()
                 && !OTHER_PROTOCOL.is_match(url)
                 && !description.contains("openapi")

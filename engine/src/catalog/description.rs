@@ -1,18 +1,19 @@
-//! What a catalog says of one dataset, apart from all else.
+//! Extracts one dataset's description from a catalog's triples. The description is copied into the
+//! index, into a refreshed catalog and into a status file.
 
-use super::dcat::{CATALOGS, DATASETS, DISTRIBUTIONS, names_address};
-use super::past_login;
-use super::salvage::UNREADABLE;
-use super::triples::{Edge, Triples};
-use crate::http::take_keys;
+use super::secrets::term_without_secrets;
+use super::triples::{Edge, TripleIndex};
+use super::vocabulary::{
+    CATALOG_CLASSES, DATASET_CLASSES, DISTRIBUTION_PROPERTIES, UNREADABLE, is_address_property,
+};
 use crate::rdf::Quads;
-use crate::rdf::terms::{is_well_formed, repair_iri, text_of};
+use crate::rdf::terms::{is_well_formed, repair_iri};
 use foldhash::HashSet;
-use oxigraph::model::{Literal, NamedNode, Term};
-use url::Url;
+use oxigraph::model::Term;
 
-/// Counts, which would pass for measured ones, and what a status file keeps.
-const LEFT_OUT: &[&str] = &[
+/// Properties that are not copied: statistics, which would be mistaken for measured ones, the
+/// status, which a status file keeps, and a service's links to its other datasets.
+const SKIPPED_PROPERTIES: &[&str] = &[
     "void:triples",
     "void:entities",
     "void:classes",
@@ -24,10 +25,10 @@ const LEFT_OUT: &[&str] = &[
     "schema:serverStatus",
     "dcat:servesDataset",
 ];
-/// The properties whose values belong to the description, whole.
-const PARTS: &[&str] = &["dcat:accessService", "sd:namedGraph"];
-/// What is taken of any other node that it names, such as its publisher or its licence.
-const LABELS: &[&str] = &[
+/// The properties whose values are copied with all their triples, as distributions are.
+const PART_PROPERTIES: &[&str] = &["dcat:accessService", "sd:namedGraph"];
+/// The properties that are copied for any other node, such as a publisher or a licence.
+const LABEL_PROPERTIES: &[&str] = &[
     "foaf:name",
     "schema:name",
     "dcterms:title",
@@ -38,41 +39,10 @@ const LABELS: &[&str] = &[
     "schema:url",
 ];
 
-/// `text` with no login or key. Of a URL that cannot be parsed, only a safe part is kept.
-pub(super) fn text_without_secrets(text: &str) -> String {
-    let text = crate::http::without_secrets(text);
-    let is_url = text
-        .trim()
-        .split_once("://")
-        .is_some_and(|(scheme, _)| scheme.chars().all(char::is_alphabetic));
-    match (is_url && text.contains(['?', '@'])).then(|| Url::parse(text.trim())) {
-        Some(Ok(mut url)) => {
-            if take_keys(&mut url).is_empty() {
-                text
-            } else {
-                url.into()
-            }
-        }
-        Some(Err(_)) => past_login(&text).into(),
-        None => text,
-    }
-}
-
-pub(super) fn without_secrets(term: &Term) -> Term {
-    let (text, clean) = (text_of(term), text_without_secrets(&text_of(term)));
-    match term {
-        _ if clean == text => term.clone(),
-        Term::Literal(old) => match old.language() {
-            Some(tag) => Literal::new_language_tagged_literal_unchecked(clean, tag).into(),
-            None => Literal::new_typed_literal(clean, old.datatype()).into(),
-        },
-        _ => NamedNode::new_unchecked(clean).into(),
-    }
-}
-
-/// `term` as it can be written, if it can.
-fn writable(term: &Term) -> Option<Term> {
-    match without_secrets(term) {
+/// `term` without secrets, and with its IRI repaired. `None` if it is still not valid RDF, or is
+/// the placeholder for a syntax error.
+fn writable_term(term: &Term) -> Option<Term> {
+    match term_without_secrets(term) {
         Term::NamedNode(iri) => {
             repair_iri(iri.as_str()).filter(|iri| iri != UNREADABLE).map(Term::from)
         }
@@ -80,20 +50,20 @@ fn writable(term: &Term) -> Option<Term> {
     }
 }
 
-impl<'a> Triples<'a> {
+impl<'a> TripleIndex<'a> {
     /// The triples of `dataset`, of its distributions and services, and of the blank nodes under
     /// them, and the labels of the other nodes that they name.
     pub fn description(&self, dataset: &'a Term) -> Quads {
         let mut quads = Quads::default();
         let mut add = |subject: &Term, edge: &Edge<'_>| {
             if let [Some(subject), Some(property), Some(object)] =
-                [subject, edge.property, edge.node].map(writable)
+                [subject, edge.property, edge.node].map(writable_term)
             {
                 quads.push_triple([subject, property, object]);
             }
         };
         let mut pending = vec![dataset];
-        for service in self.referrers(dataset, &["dcat:servesDataset"]) {
+        for service in self.subjects_with(dataset, &["dcat:servesDataset"]) {
             let property = crate::rdf::prefixes::expand("dcat:servesDataset").into();
             add(service, &Edge { name: "".into(), property: &property, node: dataset });
             pending.push(service);
@@ -101,22 +71,28 @@ impl<'a> Triples<'a> {
         let mut seen: HashSet<_> = pending.iter().copied().collect();
         while let Some(node) = pending.pop() {
             let is_kept = |name: &str| {
-                !LEFT_OUT.contains(&name) && !name.starts_with("qd:") && !name.starts_with("hydra:")
+                !SKIPPED_PROPERTIES.contains(&name)
+                    && !name.starts_with("qd:")
+                    && !name.starts_with("hydra:")
             };
             for edge in self.edges(node, is_kept) {
                 add(node, edge);
-                if edge.node.is_literal() || names_address(&edge.name) || &*edge.name == "rdf:type"
+                if edge.node.is_literal()
+                    || is_address_property(&edge.name)
+                    || &*edge.name == "rdf:type"
                 {
                     continue;
                 }
-                let is_part = DISTRIBUTIONS.contains(&&*edge.name)
-                    || PARTS.contains(&&*edge.name)
+                let is_part = DISTRIBUTION_PROPERTIES.contains(&&*edge.name)
+                    || PART_PROPERTIES.contains(&&*edge.name)
                     || edge.node.is_blank_node()
-                        && !self.is_a(edge.node, &[DATASETS, CATALOGS].concat());
+                        && !self.is_a(edge.node, &[DATASET_CLASSES, CATALOG_CLASSES].concat());
                 if is_part {
-                    pending.extend(seen.insert(edge.node).then_some(edge.node));
+                    if seen.insert(edge.node) {
+                        pending.push(edge.node);
+                    }
                 } else if !seen.contains(edge.node) {
-                    let labels = self.edges(edge.node, |name| LABELS.contains(&name));
+                    let labels = self.edges(edge.node, |name| LABEL_PROPERTIES.contains(&name));
                     labels.for_each(|label| add(edge.node, label));
                 }
             }

@@ -1,18 +1,21 @@
-//! Why a catalog was not read, refreshed or checked.
+//! The error type for reading, refreshing and checking a catalog.
 
 use crate::source::Failure;
 use std::path::PathBuf;
 
-/// Why a job on a catalog was not done.
+/// The reason that an operation on a catalog failed.
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
-    /// A file that the user named is not what it has to be.
+    /// An argument, or a file that the user named, is invalid.
     #[error("{0}")]
     Wrong(String),
+    /// The operation failed for an outside reason, such as the network or another process.
     #[error("{0}")]
     Failed(String),
+    /// The catalog could not be fetched or parsed.
     #[error(transparent)]
     Unreadable(Failure),
+    /// An output file could not be written.
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, std::io::Error),
 }

@@ -1,7 +1,10 @@
-//! The further documents of a catalog: its next page, and the descriptions that it only links to.
+//! Finds the links from a catalog to its further documents: its next page, and the descriptions of
+//! datasets that it only names. The catalog's reader fetches them.
 
-use super::dcat::{CATALOGS, DATASETS, DISTRIBUTIONS, MEMBERS};
-use super::triples::Triples;
+use super::triples::TripleIndex;
+use super::vocabulary::{
+    CATALOG_CLASSES, DATASET_CLASSES, DISTRIBUTION_PROPERTIES, MEMBER_PROPERTIES,
+};
 use crate::rdf::prefixes::KGI;
 use crate::rdf::read::{is_dump_name, is_rdf_name};
 use crate::rdf::terms::text_of;
@@ -9,92 +12,103 @@ use itertools::Itertools;
 use oxigraph::model::Term;
 use url::Url;
 
+/// The properties that link a node to a document about it.
 const DESCRIBED_BY: &[&str] = &["rdfs:seeAlso", "rdfs:isDefinedBy", "foaf:isPrimaryTopicOf"];
 
-/// What a page says of the sequence that it is in.
-pub(super) struct Paging {
+/// The Hydra paging information on one page of a catalog.
+pub(super) struct HydraPage {
+    /// The absolute URLs that the page gives for the next page.
     pub next: Vec<String>,
+    /// The number of datasets that all the pages are said to have.
     pub total: Option<usize>,
+    /// The datasets on this page.
     pub datasets: Vec<Term>,
 }
 
-/// The address of the document that `iri` is in.
+/// `iri` without its fragment.
 pub(super) fn document_of(iri: &str) -> &str {
     iri.split('#').next().unwrap_or(iri)
 }
 
-impl<'a> Triples<'a> {
-    pub fn paging(&self, base: &str) -> Paging {
+impl<'a> TripleIndex<'a> {
+    /// Reads the paging information of a page that came from `base`.
+    pub fn hydra_page(&self, base: &str) -> HydraPage {
         let texts =
             |names: &'static [&str]| self.subjects().flat_map(|node| self.texts(node, names));
         let resolved = |link: String| Some(Url::parse(base).ok()?.join(&link).ok()?.into());
-        Paging {
+        HydraPage {
             next: texts(&["hydra:next", "hydra:nextPage"]).filter_map(resolved).collect(),
             total: texts(&["hydra:totalItems"]).filter_map(|total| total.parse().ok()).max(),
             datasets: self
                 .subjects()
                 .chain(self.members())
-                .filter(|node| self.is_a(node, DATASETS) || self.is_value_of(node, MEMBERS))
+                .filter(|node| {
+                    self.is_a(node, DATASET_CLASSES) || self.is_value_of(node, MEMBER_PROPERTIES)
+                })
                 .cloned()
                 .collect(),
         }
     }
 
+    /// The nodes that some catalog lists as its datasets.
     fn members(&self) -> impl Iterator<Item = &'a Term> {
-        self.subjects().flat_map(|node| self.values(node, MEMBERS))
+        self.subjects().flat_map(|node| self.values(node, MEMBER_PROPERTIES))
     }
 
-    /// Whether nothing is said of `node` but its class.
-    pub fn is_bare(&self, node: &Term) -> bool {
-        self.edges(node, |name| name != "rdf:type").next().is_none()
-    }
-
-    /// The distributions of which there is only an IRI, which is that of an RDF file.
-    pub fn bare_files(&self) -> Vec<String> {
-        let distributions = self.subjects().flat_map(|node| self.values(node, DISTRIBUTIONS));
-        let iris =
-            distributions.filter(|node| self.is_bare(node)).map(|node| text_of(node).into_owned());
+    /// The IRIs of the distributions that have no description, and are named like an RDF file.
+    pub fn undescribed_rdf_distributions(&self) -> Vec<String> {
+        let distributions =
+            self.subjects().flat_map(|node| self.values(node, DISTRIBUTION_PROPERTIES));
+        let iris = distributions
+            .filter(|node| self.is_undescribed(node))
+            .map(|node| text_of(node).into_owned());
         iris.filter(|iri| is_rdf_name(document_of(iri))).unique().collect()
     }
 
-    /// The documents that should describe what is listed here and not described. `root` is the
-    /// catalog's address.
-    pub fn links(&self, root: &str, is_new: impl Fn(&str) -> bool) -> Vec<String> {
+    /// The URLs of the documents that should describe the nodes that are listed here but not
+    /// described. `root` is the catalog's address, and `is_new` says whether a URL is yet to be
+    /// read.
+    pub fn description_links(&self, root: &str, is_new: impl Fn(&str) -> bool) -> Vec<String> {
         let origin = |iri: &str| Url::parse(iri).ok().map(|url| url.origin());
         let mut links = Vec::new();
         for node in self.subjects() {
-            let is_catalog = self.is_a(node, CATALOGS);
+            let is_catalog = self.is_a(node, CATALOG_CLASSES);
             let mut listed =
-                self.values(node, &[MEMBERS, &["dcat:catalog", "dcat:service"]].concat());
+                self.values(node, &[MEMBER_PROPERTIES, &["dcat:catalog", "dcat:service"]].concat());
             if is_catalog {
                 listed.extend(self.values(node, &["dcterms:hasPart"]));
                 let records = self.values(node, &["dcat:record"]).into_iter();
                 listed
                     .extend(records.flat_map(|record| self.values(record, &["foaf:primaryTopic"])));
-                // The dump of a catalog holds its descriptions, so it is read before any other link.
+                // A catalog's dump holds its descriptions, so it is read before any other link.
                 let mut dumps = self.texts(node, &["void:dataDump"]);
                 dumps.retain(|url| is_rdf_name(url) && is_new(url));
-                if !dumps.is_empty() && listed.iter().all(|member| self.is_bare(member)) {
+                if !dumps.is_empty() && listed.iter().all(|member| self.is_undescribed(member)) {
                     return dumps;
                 }
             }
             for member in listed
                 .into_iter()
-                .filter(|member| !self.has_source(member) && !self.has(member, MEMBERS))
+                .filter(|member| !self.has_source(member) && !self.has(member, MEMBER_PROPERTIES))
             {
                 let (iri, pages) = (text_of(member), self.texts(member, DESCRIBED_BY));
                 let is_stub = !self.has(member, &["dcterms:description", "schema:description"]);
-                let is_near = is_rdf_name(document_of(&iri)) || origin(&iri) == origin(root);
+                let is_likely_description =
+                    is_rdf_name(document_of(&iri)) || origin(&iri) == origin(root);
                 match pages.into_iter().filter(|page| is_stub || is_rdf_name(page)).collect_vec() {
                     pages if !pages.is_empty() => links.extend(pages),
-                    _ if self.is_bare(member) || is_stub && is_near => links.push(iri.into()),
+                    _ if self.is_undescribed(member) || is_stub && is_likely_description => {
+                        links.push(iri.into())
+                    }
                     _ => {}
                 }
             }
-            let parts =
-                self.values(node, &[DISTRIBUTIONS, &["dcat:accessService"]].concat()).into_iter();
-            let parts =
-                parts.filter(|part| self.is_bare(part)).map(|part| text_of(part).into_owned());
+            let parts = self
+                .values(node, &[DISTRIBUTION_PROPERTIES, &["dcat:accessService"]].concat())
+                .into_iter();
+            let parts = parts
+                .filter(|part| self.is_undescribed(part))
+                .map(|part| text_of(part).into_owned());
             links.extend(parts.filter(|iri| !is_dump_name(iri)));
         }
         let is_fetchable = |iri: &String| {

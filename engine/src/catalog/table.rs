@@ -1,6 +1,8 @@
-//! Reads a plain list of URLs, or a table saved as CSV or TSV, as a catalog.
+//! Reads a plain list of URLs, or a table saved as CSV or TSV, as a catalog. The delimiter, the
+//! header and the column of endpoints are guessed. The rows are then turned into DCAT triples, so
+//! that they are handled like any other catalog.
 
-use super::past_login;
+use super::secrets::printable_part;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::{is_dump_name, is_rdf_name};
@@ -10,38 +12,43 @@ use regex::Regex;
 use std::sync::LazyLock;
 use url::Url;
 
-type Row = Vec<String>;
+/// The cells of one row.
+type Cells = Vec<String>;
 
-/// Words in the heading of the endpoints' column, the most telling first.
-const HEADINGS: [&[&str]; 2] = [&["sparql", "endpoint"], &["url", "uri", "address", "link"]];
+/// Words in a heading that clearly mark the column of endpoints.
+const ENDPOINT_WORDS: &[&str] = &["sparql", "endpoint"];
+/// Words in a heading that mark a column of URLs, which may be the endpoints.
+const URL_WORDS: &[&str] = &["url", "uri", "address", "link"];
 
-const DUMPS: &[&str] = &["dump", "dumps"];
-const NAMES: &[&str] = &["datasets", "iri"];
-const GRAPHS: &[&str] = &["graph", "graphs"];
+const DUMP_HEADINGS: &[&str] = &["dump", "dumps"];
+const IRI_HEADINGS: &[&str] = &["datasets", "iri"];
+const GRAPH_HEADINGS: &[&str] = &["graph", "graphs"];
 
-/// What one row lists.
+/// The endpoint or dataset that one row describes.
 #[derive(Default)]
-pub(super) struct Listed {
+pub(super) struct TableRow {
+    /// The addresses in the column of endpoints. Each may turn out to be that of a file.
     pub addresses: Vec<String>,
     pub graphs: Vec<String>,
     pub dumps: Vec<String>,
-    /// The IRI of its dataset.
+    /// The IRI of the dataset.
     pub iri: Option<NamedNode>,
     pub title: Option<String>,
     pub is_online: Option<bool>,
 }
 
-/// The triples that say what `rows` do. A row that only gives an endpoint a title is a service,
-/// and no dataset.
-pub(super) fn quads(rows: Vec<Listed>) -> Quads {
+/// Describes `rows` in triples. A row that only gives an endpoint a title becomes a service, and
+/// not a dataset.
+pub(super) fn quads(rows: Vec<TableRow>) -> Quads {
     let mut quads = Quads::default();
     let titled = rows.iter().filter_map(|row| Some((row.addresses.clone(), row.title.clone()?)));
-    let titles = titled.unique().counts_by(|(addresses, _)| addresses);
+    let title_counts = titled.unique().counts_by(|(addresses, _)| addresses);
     for (number, row) in (0..).zip(rows) {
         let is_dataset = !row.dumps.is_empty()
             || !row.graphs.is_empty()
             || row.iri.is_some()
-            || row.title.is_some() && (row.addresses.is_empty() || titles[&row.addresses] > 1);
+            || row.title.is_some()
+                && (row.addresses.is_empty() || title_counts[&row.addresses] > 1);
         let node = row.iri.map_or(BlankNode::new_from_unique_id(number).into(), Term::from);
         let status = row
             .is_online
@@ -65,12 +72,14 @@ pub(super) fn quads(rows: Vec<Listed>) -> Quads {
     quads
 }
 
-/// Whether `text` has IRIs in brackets, and lines that end as those of Turtle do.
+/// Whether `text` looks like Turtle: it has IRIs in angle brackets, and a line that ends as
+/// Turtle's do.
 pub(super) fn has_statements(text: &str) -> bool {
-    let ends_so = |line: &str| {
+    let ends_like_turtle = |line: &str| {
         [" .", " ;", " ,", ">.", " [", " {"].iter().any(|end| line.trim_end().ends_with(end))
     };
-    text.contains("<http") && text.lines().any(|line| ends_so(line) && !line.starts_with('#'))
+    text.contains("<http")
+        && text.lines().any(|line| ends_like_turtle(line) && !line.starts_with('#'))
 }
 
 fn is_url(cell: &str) -> bool {
@@ -78,31 +87,33 @@ fn is_url(cell: &str) -> bool {
     matches!(scheme.as_deref(), Some("http" | "https" | "file"))
 }
 
+/// Whether `cell` is a URL, or the relative path of a dump.
 fn is_address(cell: &str) -> bool {
     is_url(cell) || is_dump_name(cell) && !cell.contains(char::is_whitespace)
 }
 
-fn filled(row: &Row) -> usize {
+fn filled_cells(row: &Cells) -> usize {
     row.iter().filter(|cell| !cell.is_empty()).count()
 }
 
-fn has_address(row: &Row) -> bool {
+fn has_address(row: &Cells) -> bool {
     row.iter().any(|cell| is_address(cell))
 }
 
-/// The rows of `text`, less comments and empty ones.
-fn rows(text: &str, delimiter: u8, has_brackets: bool) -> Vec<Row> {
+/// Splits `text` into rows, skipping comments and empty rows. With `strips_brackets`, a cell
+/// `<url>` becomes `url`.
+fn split_rows(text: &str, delimiter: u8, strips_brackets: bool) -> Vec<Cells> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true);
     let clean = |cell: &str| {
         let cell = cell.trim().trim_matches('"');
         let bare = cell.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
-        bare.filter(|bare| has_brackets && !bare.contains(' ')).unwrap_or(cell).to_owned()
+        bare.filter(|bare| strips_brackets && !bare.contains(' ')).unwrap_or(cell).to_owned()
     };
     // `#` alone heads a column of numbers, and `#1` is one of them.
-    let is_comment = |row: &Row| match row[0].strip_prefix('#') {
+    let is_comment = |row: &Cells| match row[0].strip_prefix('#') {
         Some("") => has_address(row),
-        Some(rest) => !rest.starts_with(|c: char| c.is_ascii_digit()),
+        Some(rest) => !rest.starts_with(|first: char| first.is_ascii_digit()),
         None => false,
     };
     (reader.from_reader(text.as_bytes()).into_records().flatten())
@@ -111,55 +122,67 @@ fn rows(text: &str, delimiter: u8, has_brackets: bool) -> Vec<Row> {
         .collect()
 }
 
-/// The addresses in a cell: mostly one, less any remark. What follows a `?` is never split.
+/// The addresses in a cell, mostly one, without any trailing `#` comment. A query string is never
+/// split.
 fn addresses(cell: &str) -> Vec<&str> {
-    static NEXT: LazyLock<Regex> =
+    static NEXT_URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)^([^?]*?)[,;|\s]+(https?://(?s:.*))").expect("valid"));
-    let (mut rest, mut all) = (cell, Vec::new());
-    while let Some((_, [first, others])) = NEXT.captures(rest).map(|found| found.extract())
+    let mut rest = cell;
+    let mut all = Vec::new();
+    while let Some((_, [first, others])) =
+        NEXT_URL.captures(rest).map(|captures| captures.extract())
         && is_url(first)
         && !first.contains(" #")
     {
         all.push(first);
         rest = others;
     }
-    let last = rest.split(" #").next().and_then(|own| own.split("\t#").next()).unwrap_or(rest);
+    let last = rest.split(" #").next().and_then(|text| text.split("\t#").next()).unwrap_or(rest);
     all.push(last.trim().trim_end_matches([',', ';']));
     all
 }
 
+/// A text split by one candidate delimiter.
 struct Table {
-    header: Row,
-    body: Vec<Row>,
+    /// The headings, in lower case. Empty if there is no header.
+    header: Cells,
+    body: Vec<Cells>,
 }
 
 impl Table {
-    /// The header is the widest row above the first address; titles and notes are narrower.
-    fn new(mut rows: Vec<Row>) -> Option<Self> {
-        let first = rows.iter().position(has_address)?;
-        let names = |row: &Row| {
+    /// Separates the header from the body. The header is the widest row above the first address,
+    /// since titles and notes are narrower; a row with a known heading is preferred. `None` if no
+    /// row has an address.
+    fn new(mut rows: Vec<Cells>) -> Option<Self> {
+        let first_address = rows.iter().position(has_address)?;
+        let known_headings = |row: &Cells| {
             let row = row.iter().map(|cell| cell.to_lowercase());
             row.filter(|cell| {
-                [&HEADINGS.concat(), DUMPS].concat().iter().any(|word| cell.contains(word))
+                [ENDPOINT_WORDS, URL_WORDS, DUMP_HEADINGS]
+                    .concat()
+                    .iter()
+                    .any(|word| cell.contains(word))
             })
             .count()
         };
-        let header = (0..first).rev().max_by_key(|&i| (names(&rows[i]) > 0, filled(&rows[i])));
+        let header = (0..first_address)
+            .rev()
+            .max_by_key(|&index| (known_headings(&rows[index]) > 0, filled_cells(&rows[index])));
         let body = rows.split_off(header.map_or(0, |header| header + 1));
         let header = rows.pop().unwrap_or_default();
         Some(Self { header: header.iter().map(|cell| cell.to_lowercase()).collect(), body })
     }
 
-    /// How surely its delimiter is the right one: whether it splits a header too, and into
-    /// how many columns. A URL can hold a comma or a semicolon.
-    fn fit(&self) -> (bool, usize) {
-        let in_query = |row: &&Row| is_url(&row[0]) && row[0].contains('?');
+    /// How likely the delimiter is the right one: whether it splits a header too, and the number of
+    /// columns. Splitting alone proves little, since a URL can hold a comma or a semicolon.
+    fn delimiter_score(&self) -> (bool, usize) {
+        let in_query = |row: &&Cells| is_url(&row[0]) && row[0].contains('?');
         let rows = self.body.iter().filter(|row| has_address(row));
         if self.header.len() > 1 {
             let width = self.header.len().min(rows.map(Vec::len).max().unwrap_or(1));
             return (width > 1, width);
         }
-        let widths = rows.filter(|row| !in_query(row)).map(filled).sorted().collect_vec();
+        let widths = rows.filter(|row| !in_query(row)).map(filled_cells).sorted().collect_vec();
         (false, widths.get(widths.len() / 2).copied().unwrap_or(1))
     }
 
@@ -171,81 +194,89 @@ impl Table {
         self.header.get(column).map_or("", String::as_str)
     }
 
-    fn headed(&self, names: &[&str]) -> Option<usize> {
+    /// The first column whose heading is one of `names`.
+    fn column_headed(&self, names: &[&str]) -> Option<usize> {
         self.header.iter().position(|heading| names.contains(&&**heading))
     }
 
-    /// There may be none in a table of dumps.
+    /// The column that most likely holds the endpoints. `None` if there is none, as in a table of
+    /// dumps. Fails if several are equally likely.
     fn endpoint_column(&self) -> Result<Option<usize>, String> {
-        if self.headed(DUMPS).is_some() {
-            let is_sure = |heading: &String| HEADINGS[0].iter().any(|word| heading.contains(word));
-            if let Some(column) = self.headed(&["endpoint"]).or(self
-                .header
-                .iter()
-                .positions(is_sure)
-                .exactly_one()
-                .ok())
-            {
+        let has_dumps = self.column_headed(DUMP_HEADINGS).is_some();
+        if has_dumps {
+            let names_endpoint =
+                |heading: &String| ENDPOINT_WORDS.iter().any(|word| heading.contains(word));
+            let only_match = self.header.iter().positions(names_endpoint).exactly_one().ok();
+            if let Some(column) = self.column_headed(&["endpoint"]).or(only_match) {
                 return Ok(Some(column));
             }
         }
         let width = self.body.iter().map(Vec::len).max().unwrap_or_default();
         let rank = |&column: &usize| {
-            let named = |words: &&[&str]| words.iter().any(|w| self.heading(column).contains(w));
+            let heading_has =
+                |words: &[&str]| words.iter().any(|word| self.heading(column).contains(word));
             let urls = self.cells(column).filter(|cell| is_url(cell)).collect_vec();
-            let sparql = urls.iter().filter(|url| url.to_lowercase().contains("sparql")).count();
-            let [sure, likely] = HEADINGS.each_ref().map(named);
-            let is_about =
-                ["home", "page", "site", "doc"].iter().any(|w| self.heading(column).contains(w));
-            (sure && !is_about, 2 * sparql > urls.len(), likely, !urls.is_empty())
+            let sparql_urls =
+                urls.iter().filter(|url| url.to_lowercase().contains("sparql")).count();
+            let is_headed_endpoint =
+                heading_has(ENDPOINT_WORDS) && !heading_has(&["home", "page", "site", "doc"]);
+            let is_mostly_sparql = 2 * sparql_urls > urls.len();
+            (is_headed_endpoint, is_mostly_sparql, heading_has(URL_WORDS), !urls.is_empty())
         };
-        let best = (0..width).filter(|&c| self.cells(c).any(|cell| is_address(cell)));
-        let names = if self.headed(DUMPS).is_some() { NAMES } else { &[] };
-        let best =
-            best.filter(|&column| ![DUMPS, GRAPHS, names].concat().contains(&self.heading(column)));
-        best.max_set_by_key(rank).into_iter().at_most_one().map_err(|columns| {
+        let iri_headings = if has_dumps { IRI_HEADINGS } else { &[] };
+        let other_headings = [DUMP_HEADINGS, GRAPH_HEADINGS, iri_headings].concat();
+        let candidates = (0..width)
+            .filter(|&column| self.cells(column).any(|cell| is_address(cell)))
+            .filter(|&column| !other_headings.contains(&self.heading(column)));
+        candidates.max_set_by_key(rank).into_iter().at_most_one().map_err(|columns| {
             let columns = columns.map(|column| column + 1).join(" and ");
             format!("columns {columns} hold URLs; head the right one `endpoint`")
         })
     }
 }
 
-/// What `text` lists, or `None` if it is no list. Relative paths are resolved against `base`.
-pub(super) fn rows_of(text: &str, base: &str) -> Option<Result<Vec<Listed>, String>> {
-    let has_brackets = !is_rdf_name(base);
-    // No text holds the last delimiter, so each line is then one cell. Of equals, the last wins.
-    let tables = b",;\t\0".iter().filter_map(|&own| Table::new(rows(text, own, has_brackets)));
-    let table = tables.max_by_key(Table::fit)?;
+/// Parses `text` as a list or a table. `None` if it has no address, and an error if it is ambiguous
+/// or has an unclosed quotation mark. Relative paths are resolved against `base`.
+pub(super) fn parse(text: &str, base: &str) -> Option<Result<Vec<TableRow>, String>> {
+    let strips_brackets = !is_rdf_name(base);
+    // No text contains NUL, so that delimiter makes each line one cell. On a tie, the last
+    // delimiter wins.
+    let tables = b",;\t\0"
+        .iter()
+        .filter_map(|&delimiter| Table::new(split_rows(text, delimiter, strips_brackets)));
+    let table = tables.max_by_key(Table::delimiter_score)?;
     if !text.matches('"').count().is_multiple_of(2)
         && let Some(cell) = table
             .body
             .iter()
             .flatten()
-            .find(|own| own.lines().skip(1).any(|line| line.contains("://")))
+            .find(|cell| cell.lines().skip(1).any(|line| line.contains("://")))
     {
         let start = cell.lines().next().unwrap_or_default();
         return Some(Err(format!(
             "the quotation mark before {:?} is never closed",
-            past_login(start)
+            printable_part(start)
         )));
     }
     let column = match table.endpoint_column() {
         Ok(column) => column,
         Err(ambiguous) => return Some(Err(ambiguous)),
     };
-    let [title, status, dumps, graphs, iri] =
-        [&["title", "name", "label", "dataset"][..], &["status"], DUMPS, GRAPHS, NAMES]
-            .map(|names| table.headed(names));
+    let title = table.column_headed(&["title", "name", "label", "dataset"]);
+    let status = table.column_headed(&["status"]);
+    let dumps = table.column_headed(DUMP_HEADINGS);
+    let graphs = table.column_headed(GRAPH_HEADINGS);
+    let iri = table.column_headed(IRI_HEADINGS);
     let resolved = |address: &str| {
         let is_relative = is_address(address) && !is_url(address);
         let url = is_relative.then(|| Url::parse(base).ok()?.join(address).ok()).flatten();
         url.map_or(address.into(), String::from)
     };
-    let listed = |row: &Row| {
+    let read_row = |row: &Cells| {
         let cell = |column: Option<usize>| row.get(column?).filter(|cell| !cell.is_empty());
         let status = cell(status).map(|status| status.to_lowercase());
         let words = |column| cell(column).into_iter().flat_map(|cell| cell.split_whitespace());
-        Listed {
+        TableRow {
             addresses: cell(column)
                 .into_iter()
                 .flat_map(|cell| addresses(cell))
@@ -262,9 +293,10 @@ pub(super) fn rows_of(text: &str, base: &str) -> Option<Result<Vec<Listed>, Stri
                 .map(|word| word == "online"),
         }
     };
-    // What looks like an address with no scheme is no heading, and has to be reported.
-    let lost = (table.header.iter().exactly_one().ok())
+    // A first line that looks like an address with no scheme is not a heading. It is kept as a row,
+    // so that it is reported as invalid.
+    let schemeless_address = (table.header.iter().exactly_one().ok())
         .filter(|line| line.contains('.') && line.contains('/') && !line.contains(' '))
-        .map(|line| Listed { addresses: vec![line.clone()], ..Listed::default() });
-    Some(Ok(lost.into_iter().chain(table.body.iter().map(listed)).collect()))
+        .map(|line| TableRow { addresses: vec![line.clone()], ..TableRow::default() });
+    Some(Ok(schemeless_address.into_iter().chain(table.body.iter().map(read_row)).collect()))
 }

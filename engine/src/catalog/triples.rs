@@ -1,4 +1,6 @@
-//! A catalog's triples by node, in the order of its files.
+//! An index of a catalog's triples by subject and by object, in which properties and classes are
+//! looked up by prefixed name, such as `dcat:dataset`. It keeps the order of the catalog's files,
+//! so that datasets are found in that order.
 
 use crate::rdf::Quads;
 use crate::rdf::prefixes::shorten;
@@ -9,25 +11,29 @@ use itertools::Itertools;
 use oxigraph::model::Term;
 use std::rc::Rc;
 
-/// A triple, seen from its subject or its object.
+/// The property and object of a triple.
 #[derive(Clone)]
 pub(super) struct Edge<'a> {
-    /// The [`name_of`] its property.
+    /// The [`prefixed_name`] of the property.
     pub name: Rc<str>,
     pub property: &'a Term,
-    /// The node at its other end.
+    /// The object.
     pub node: &'a Term,
 }
 
+/// A catalog's triples, indexed in both directions.
 #[derive(Default)]
-pub(super) struct Triples<'a> {
-    /// By subject, and then by property, since a service or a publisher may have one for each dataset.
+pub(super) struct TripleIndex<'a> {
+    /// Each subject's edges, grouped by property, since a service or a publisher may have an edge
+    /// for each dataset.
     outgoing: IndexMap<&'a Term, Vec<Vec<Edge<'a>>>, foldhash::fast::RandomState>,
+    /// The subjects, by object and property name. Literal objects are not indexed.
     incoming: HashMap<(&'a Term, Rc<str>), Vec<&'a Term>>,
 }
 
-/// The prefixed name of a class or a property, which is the same for both forms of schema.org.
-pub(super) fn name_of(term: &Term) -> String {
+/// The prefixed name of a class or a property, or its IRI if no prefix is known. Both the `http`
+/// and the `https` form of schema.org get `schema:`.
+pub(super) fn prefixed_name(term: &Term) -> String {
     let iri = text_of(term);
     match (shorten(&iri), iri.strip_prefix("http://www.w3.org/ns/hydra/core#")) {
         (Some(name), _) => {
@@ -38,15 +44,14 @@ pub(super) fn name_of(term: &Term) -> String {
     }
 }
 
-impl<'a> Triples<'a> {
+impl<'a> TripleIndex<'a> {
     pub fn new(quads: &'a Quads) -> Self {
-        let (mut triples, mut names) = (Self::default(), HashMap::<_, Rc<str>>::default());
+        let mut triples = Self::default();
+        let mut names = HashMap::<_, Rc<str>>::default();
         for [subject, property, object] in quads.triples() {
-            let name = names.entry(property).or_insert_with(|| name_of(property).into());
-            let (groups, edge) = (
-                triples.outgoing.entry(subject).or_default(),
-                Edge { name: name.clone(), property, node: object },
-            );
+            let name = names.entry(property).or_insert_with(|| prefixed_name(property).into());
+            let groups = triples.outgoing.entry(subject).or_default();
+            let edge = Edge { name: name.clone(), property, node: object };
             match groups.iter_mut().rfind(|group| std::ptr::eq(group[0].property, property)) {
                 Some(group) => group.push(edge),
                 None => groups.push(vec![edge]),
@@ -62,7 +67,7 @@ impl<'a> Triples<'a> {
         self.outgoing.keys().copied()
     }
 
-    /// The triples of `subject` whose property's name is wanted.
+    /// The edges of `subject` whose property name satisfies `is_wanted`.
     pub fn edges(
         &self,
         subject: &Term,
@@ -81,7 +86,8 @@ impl<'a> Triples<'a> {
         self.edges(subject, |name| names.contains(&name)).map(|edge| edge.node).unique().collect()
     }
 
-    /// Those of [`values`](Self::values) that are not blank, as text.
+    /// The distinct IRIs and lexical forms among the [`values`](Self::values), trimmed and not
+    /// empty.
     pub fn texts(&self, subject: &Term, names: &[&str]) -> Vec<String> {
         let values = self.values(subject, names).into_iter().filter(|value| !value.is_blank_node());
         values
@@ -91,22 +97,34 @@ impl<'a> Triples<'a> {
             .collect()
     }
 
+    /// Whether `subject` has any of the properties `names`.
     pub fn has(&self, subject: &Term, names: &[&str]) -> bool {
         self.edges(subject, |name| names.contains(&name)).next().is_some()
     }
 
-    pub fn is_set(&self, subject: &Term, flag: &str) -> bool {
+    /// Whether `subject` has the value `true` for the property `flag`.
+    pub fn has_flag(&self, subject: &Term, flag: &str) -> bool {
         self.texts(subject, &[flag]).iter().any(|value| value == "true")
     }
 
+    /// Whether `subject` has any of `classes` as its `rdf:type`.
     pub fn is_a(&self, subject: &Term, classes: &[&str]) -> bool {
         self.values(subject, &["rdf:type"])
             .into_iter()
-            .any(|class| classes.contains(&&*name_of(class)))
+            .any(|class| classes.contains(&&*prefixed_name(class)))
+    }
+
+    /// Whether nothing is said of `node` but its class.
+    pub fn is_undescribed(&self, node: &Term) -> bool {
+        self.edges(node, |name| name != "rdf:type").next().is_none()
     }
 
     /// The subjects that have `object` for one of the properties `names`.
-    pub fn referrers(&self, object: &'a Term, names: &[&str]) -> impl Iterator<Item = &'a Term> {
+    pub fn subjects_with(
+        &self,
+        object: &'a Term,
+        names: &[&str],
+    ) -> impl Iterator<Item = &'a Term> {
         names
             .iter()
             .filter_map(move |&name| self.incoming.get(&(object, name.into())))
@@ -114,10 +132,12 @@ impl<'a> Triples<'a> {
             .copied()
     }
 
+    /// Whether some subject has `object` for one of the properties `names`.
     pub fn is_value_of(&self, object: &'a Term, names: &[&str]) -> bool {
-        self.referrers(object, names).next().is_some()
+        self.subjects_with(object, names).next().is_some()
     }
 
+    /// The best title of `subject`, from the first title property that gives one.
     pub fn title(&self, subject: &Term) -> Option<String> {
         let names = ["dcterms:title", "schema:name", "dce:title"];
         names.into_iter().find_map(|name| best_text(self.values(subject, &[name]).into_iter()))

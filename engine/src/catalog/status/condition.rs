@@ -1,10 +1,11 @@
-//! The finer kinds of online and offline.
+//! The conditions in which a check by `quadrat catalog status` can end: the ways of being online,
+//! and the reasons for being offline.
 
 use crate::source::{FailureKind, Probe};
 use serde::{Serialize, Serializer};
 use std::fmt;
 
-/// What one check found.
+/// The result of one check, with the online conditions first. `TABLE` gives the meaning of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Condition {
     Ok,
@@ -20,7 +21,7 @@ pub enum Condition {
     Refused,
     Blocked,
     Error,
-    /// Offline, in a file of IndeGx's, which gives no reason.
+    /// Offline according to a file from the older indexer IndeGx, which gives no reason.
     Unknown,
 }
 
@@ -45,23 +46,28 @@ const TABLE: [(Condition, &str, char, &str); 14] = [
 
 impl Condition {
     pub fn all() -> impl Iterator<Item = Self> {
-        TABLE.iter().map(|row| row.0)
+        TABLE.iter().map(|&(condition, ..)| condition)
     }
 
+    /// The condition's name in a status file and on the command line.
     pub fn name(self) -> &'static str {
-        TABLE[self as usize].1
+        let (_, name, ..) = TABLE[self as usize];
+        name
     }
 
+    /// The letter that stands for the condition in a stored history.
     pub(super) fn letter(self) -> char {
-        TABLE[self as usize].2
+        let (_, _, letter, _) = TABLE[self as usize];
+        letter
     }
 
-    /// What follows "it" in a sentence.
+    /// A phrase that completes the sentence "The endpoint ...".
     pub fn meaning(self) -> &'static str {
-        TABLE[self as usize].3
+        let (.., meaning) = TABLE[self as usize];
+        meaning
     }
 
-    /// Whether a SPARQL answer came.
+    /// Whether the check got a SPARQL result, or the start of a dump.
     pub fn is_online(self) -> bool {
         self <= Self::Moved
     }
@@ -70,6 +76,7 @@ impl Condition {
         if self.is_online() { "online" } else { "offline" }
     }
 
+    /// Classifies the result of a probe.
     pub(super) fn of(probe: &Probe) -> Self {
         let Some(failure) = &probe.failure else {
             return match probe {

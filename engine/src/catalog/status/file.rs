@@ -1,11 +1,14 @@
-//! A status file: IndeGx's vocabulary and node names, with the history and reasons added.
+//! Reads and writes the triples of a status file, the output of `quadrat catalog status`. The file
+//! has the vocabulary and node names of IndeGx, the older indexer, whose files are read too.
+//! quadrat adds the history and the details of the latest check, with `qd:` properties.
 
 use super::condition::Condition;
-use super::history::{History, Times};
-use super::{Check, Status, WINDOWS, Watched};
+use super::history::{CheckTimes, History};
+use super::model::{Check, Status, WINDOWS, Watched};
 use crate::catalog::Catalog;
 use crate::catalog::error::CatalogError;
-use crate::catalog::record::{node_of, root_in, time_literal, times, version};
+use crate::catalog::managed_file::{FileFormat, format_version, root_in, time_literal, times};
+use crate::catalog::vocabulary::address_node;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
 use crate::rdf::terms::repair_iri;
@@ -15,13 +18,17 @@ use itertools::Itertools;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode};
 
-const FORMAT: (&str, &str) = ("kgi:catalog", "qd:statusFormat");
-const UPTIMES: [&str; 4] = ["qd:uptime1d", "qd:uptime7d", "qd:uptime30d", "qd:uptime365d"];
-const ADDRESSES: [&str; 4] =
+const STATUS_FORMAT: FileFormat =
+    FileFormat { root: "kgi:catalog", version_property: "qd:statusFormat" };
+/// The property for each of the [`WINDOWS`].
+const UPTIME_PROPERTIES: [&str; 4] =
+    ["qd:uptime1d", "qd:uptime7d", "qd:uptime30d", "qd:uptime365d"];
+/// The properties that give a node's address, in order of preference.
+const ADDRESS_PROPERTIES: [&str; 4] =
     ["dcat:endpointURL", "sd:endpoint", "void:sparqlEndpoint", "dcat:downloadURL"];
 
-/// The properties that are written anew each time, besides our own.
-pub(super) const MANAGED: &[&str] = &[
+/// The properties of generated nodes that each check rewrites, besides the `qd:` ones.
+pub(super) const MANAGED_PROPERTIES: &[&str] = &[
     "dcat:service",
     "dcat:endpointURL",
     "sd:endpoint",
@@ -36,10 +43,16 @@ pub(super) const MANAGED: &[&str] = &[
 ];
 
 impl Catalog {
-    /// What a job that reads the status file has to know of what is not in it.
-    pub(super) fn omissions(&self) -> Quads {
-        let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
-        quads.say(&root, "qd:gap", self.gaps.iter().map(|gap| Literal::from(gap.as_str())));
+    /// Triples that record the catalog's unread parts and skipped datasets, for a run that uses the
+    /// status file as its catalog.
+    pub(super) fn omission_quads(&self) -> Quads {
+        let mut quads = Quads::default();
+        let root = expand(STATUS_FORMAT.root);
+        quads.say(
+            &root,
+            "qd:gap",
+            self.unread_parts.iter().map(|part| Literal::from(part.as_str())),
+        );
         for skipped in &self.skipped {
             let node = BlankNode::default();
             quads.say(&root, "qd:skipped", [node.clone()]);
@@ -49,25 +62,29 @@ impl Catalog {
         quads
     }
 
-    /// What it says of its endpoints' status, if it is a status file.
+    /// The status that the catalog records. `None` if it is not a status file.
     pub fn status(&self) -> Result<Option<Status>, CatalogError> {
-        Status::of_catalog(self).map_err(|why| CatalogError::Wrong(format!("{} {why}", self.name)))
+        Status::of_catalog(self)
+            .map_err(|reason| CatalogError::Wrong(format!("{} {reason}", self.name)))
     }
 }
 
-/// What `node` says, but for its history. IndeGx's files may give a time or a status twice.
-fn watched(node: Node<'_>) -> Option<Watched> {
+/// Reads the status of one address, without its history. `None` if `node` has no time of a check.
+/// IndeGx's files may give a time or a status twice.
+fn read_address(node: Node<'_>) -> Option<Watched> {
     let time = times(node, "schema:dateModified").max()?;
-    let seen = ["pav:sourceAccessedOn", "pav:sourceLastAccessedOn", "dcterms:available"];
-    let seen = seen.into_iter().flat_map(|property| times(node, property)).collect_vec();
+    let online_times = ["pav:sourceAccessedOn", "pav:sourceLastAccessedOn", "dcterms:available"];
+    let online_times =
+        online_times.into_iter().flat_map(|property| times(node, property)).collect_vec();
     let statuses = node.values("schema:serverStatus").map(|status| status.text()).collect_vec();
     let is_online = match &statuses[..] {
         [status] => status.ends_with("/Online"),
-        _ => seen.contains(&time),
+        _ => online_times.contains(&time),
     };
-    let named = node.string("qd:condition");
-    let condition = Condition::all().find(|condition| Some(condition.name()) == named.as_deref());
-    let seen = seen.into_iter().chain(is_online.then_some(time));
+    let condition_name = node.string("qd:condition");
+    let condition =
+        Condition::all().find(|condition| Some(condition.name()) == condition_name.as_deref());
+    let online_times = online_times.into_iter().chain(is_online.then_some(time));
     Some(Watched {
         title: node.words(&["dcterms:title"]),
         latest: Check {
@@ -82,12 +99,12 @@ fn watched(node: Node<'_>) -> Option<Watched> {
             server: node.string("qd:server"),
             moved_to: node.string("qd:movedTo"),
         },
-        first_online: seen.clone().min(),
-        last_online: seen.max(),
+        first_online: online_times.clone().min(),
+        last_online: online_times.max(),
         is_retired: node.one("qd:retired") == Some(true),
         is_dump: node.value("dcat:downloadURL").is_some()
             && node.value("dcat:endpointURL").is_none(),
-        is_listed: node.one("qd:listed") == Some(true),
+        is_entire_entry: node.one("qd:listed") == Some(true),
         days: Vec::new(),
         history: History::default(),
         dumps: node.values("void:dataDump").map(|dump| dump.text().into()).collect(),
@@ -99,24 +116,29 @@ fn watched(node: Node<'_>) -> Option<Watched> {
 }
 
 impl Status {
-    /// Reads the triples of the status file that messages call `name`.
+    /// Reads a status file from its triples. `name` is for messages. The result is empty if the
+    /// triples are not those of a status file.
     pub fn of_store(name: &str, store: &Store) -> Result<Self, CatalogError> {
-        let status = root_in(store.union(), FORMAT).and_then(|root| Self::of(store.union(), root));
+        let status = root_in(store.union(), STATUS_FORMAT)
+            .and_then(|root| Self::from_graph(store.union(), root));
         status
             .map(Option::unwrap_or_default)
-            .map_err(|why| CatalogError::Wrong(format!("{name} {why}")))
+            .map_err(|reason| CatalogError::Wrong(format!("{name} {reason}")))
     }
 
+    /// Reads a status file that was loaded as a catalog. `None` if it is not one. An error
+    /// continues a sentence that starts with the file's name.
     pub(super) fn of_catalog(catalog: &Catalog) -> Result<Option<Self>, String> {
-        Self::of(catalog.store.union(), catalog.own_root(FORMAT)?)
+        Self::from_graph(catalog.store.union(), catalog.quadrat_root(STATUS_FORMAT)?)
     }
 
-    /// `None` if `graph` is no status file. It has a `root` if quadrat wrote it.
-    fn of(graph: Graph<'_>, root: Option<Node<'_>>) -> Result<Option<Self>, String> {
+    /// Reads the status from `graph`, which has a `root` if quadrat wrote it. `None` if no address
+    /// has a status, and an error if the file is damaged.
+    fn from_graph(graph: Graph<'_>, root: Option<Node<'_>>) -> Result<Option<Self>, String> {
         let damaged = |what: &str| format!("is damaged ({what})");
         let mut status = Self::default();
         if let Some(root) = root {
-            let times = root.string("qd:checks").and_then(|text| Times::parse(&text));
+            let times = root.string("qd:checks").and_then(|text| CheckTimes::parse(&text));
             status.times = times.ok_or_else(|| damaged("its list of checks cannot be read"))?;
             let has_history = |node: Node<'_>| node.value("qd:history").is_some();
             if let Some(lost) = root
@@ -130,53 +152,59 @@ impl Status {
             return Err(damaged("its end is missing"));
         }
         for (node, _) in graph.pairs("schema:serverStatus") {
-            let url = ADDRESSES.into_iter().find_map(|property| node.string(property));
+            let url = ADDRESS_PROPERTIES.into_iter().find_map(|property| node.string(property));
             let url = url.and_then(|url| NamedNode::new(url.trim()).ok());
-            let (Some(url), Some(mut watched)) = (url, watched(node)) else { continue };
+            let (Some(url), Some(mut monitored)) = (url, read_address(node)) else { continue };
             if let Some(text) = node.string("qd:history") {
-                watched.history = History::parse(&text, status.times.len())
+                monitored.history = History::parse(&text, status.times.len())
                     .ok_or_else(|| damaged(&format!("the history of {url} cannot be read")))?;
             }
-            status.endpoints.insert(url.into_string(), watched);
+            status.endpoints.insert(url.into_string(), monitored);
         }
         if root.is_none() {
             status.start_history();
         }
         status.endpoints.sort_keys();
-        status.count_days();
+        status.update_daily_tallies();
         Ok((!status.endpoints.is_empty()).then_some(status))
     }
 
-    /// IndeGx's file tells of one check of each endpoint.
+    /// Starts the histories for a file from IndeGx, which records one check of each endpoint.
     fn start_history(&mut self) {
-        let times = self.endpoints.values().map(|watched| watched.latest.time);
+        let times = self.endpoints.values().map(|monitored| monitored.latest.time);
         let times = times.sorted().dedup().collect_vec();
-        for watched in self.endpoints.values_mut() {
-            let check = times.partition_point(|&time| time < watched.latest.time);
-            watched.history.record(check, watched.latest.condition);
+        for monitored in self.endpoints.values_mut() {
+            let check = times.partition_point(|&time| time < monitored.latest.time);
+            monitored.history.record(check, monitored.latest.condition);
         }
         times.into_iter().for_each(|time| self.times.push(time));
     }
 
+    /// The triples of the status file. `has_copies` says whether dataset descriptions will be
+    /// copied into it too, which needs version 2 of the format.
     pub(super) fn quads(&self, has_copies: bool) -> Quads {
         let decimal = |number: f64| Literal::new_typed_literal(number.to_string(), xsd::DECIMAL);
-        let (mut quads, root) = (Quads::default(), expand(FORMAT.0));
+        let mut quads = Quads::default();
+        let root = expand(STATUS_FORMAT.root);
         quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
         quads.say(
             &root,
-            FORMAT.1,
-            [version(has_copies || self.endpoints.values().any(|watched| watched.is_dump))],
+            STATUS_FORMAT.version_property,
+            [format_version(
+                has_copies || self.endpoints.values().any(|monitored| monitored.is_dump),
+            )],
         );
         quads.say(&root, "qd:checks", [Literal::from(self.times.to_string())]);
-        for (url, watched) in &self.endpoints {
-            let (node, latest) = (node_of(url), &watched.latest);
+        for (url, monitored) in &self.endpoints {
+            let node = address_node(url);
+            let latest = &monitored.latest;
             let text = |text: &Option<String>| text.as_deref().map(Literal::from);
-            let flag = |is: bool| is.then(|| Literal::from(true));
+            let flag = |is_set: bool| is_set.then(|| Literal::from(true));
             let status = match latest.condition.is_online() {
                 true => "schema:Online",
                 false => "schema:OfflineTemporarily",
             };
-            if watched.is_dump {
+            if monitored.is_dump {
                 quads.say(&root, "qd:download", [node.clone()]);
                 quads.say(&node, "rdf:type", [expand("dcat:Distribution")]);
                 quads.say(&node, "dcat:downloadURL", [NamedNode::new_unchecked(url)]);
@@ -186,33 +214,33 @@ impl Status {
                 quads.say(&node, "dcat:endpointURL", [NamedNode::new_unchecked(url)]);
                 quads.say(&node, "sd:endpoint", [NamedNode::new_unchecked(url)]);
             }
-            quads.say(&node, "qd:listed", flag(watched.is_listed));
-            quads.say(&node, "dcterms:title", text(&watched.title));
+            quads.say(&node, "qd:listed", flag(monitored.is_entire_entry));
+            quads.say(&node, "dcterms:title", text(&monitored.title));
             quads.say(
                 &node,
                 "void:dataDump",
-                watched.dumps.iter().filter_map(|url| repair_iri(url)),
+                monitored.dumps.iter().filter_map(|url| repair_iri(url)),
             );
-            for dump in watched.dumps.iter().filter(|url| {
+            for dump in monitored.dumps.iter().filter(|url| {
                 self.endpoints.get(*url).is_some_and(|dump| dump.named_by == NamedBy::Server)
             }) {
                 quads.say(&NamedNode::new_unchecked(dump), "qd:harvested", flag(true));
             }
             quads.say(&node, "schema:serverStatus", [expand(status)]);
             quads.say(&node, "schema:dateModified", [time_literal(latest.time)]);
-            quads.say(&node, "pav:sourceAccessedOn", watched.first_online.map(time_literal));
-            quads.say(&node, "pav:sourceLastAccessedOn", watched.last_online.map(time_literal));
-            quads.say(&node, "dcterms:available", watched.last_online.map(time_literal));
+            quads.say(&node, "pav:sourceAccessedOn", monitored.first_online.map(time_literal));
+            quads.say(&node, "pav:sourceLastAccessedOn", monitored.last_online.map(time_literal));
+            quads.say(&node, "dcterms:available", monitored.last_online.map(time_literal));
             quads.say(&node, "qd:condition", [Literal::from(latest.condition.name())]);
             quads.say(&node, "qd:reason", text(&latest.reason));
             quads.say(&node, "qd:latency", latest.latency.map(decimal));
             quads.say(&node, "qd:server", text(&latest.server));
             quads.say(&node, "qd:movedTo", latest.moved_to.as_deref().and_then(repair_iri));
-            quads.say(&node, "qd:history", [Literal::from(watched.history.to_string())]);
-            quads.say(&node, "qd:retired", flag(watched.is_retired));
-            quads.say(&node, "qd:harvested", flag(watched.named_by == NamedBy::Server));
-            for (property, days) in UPTIMES.into_iter().zip(WINDOWS) {
-                quads.say(&node, property, watched.uptime(days).share().map(decimal));
+            quads.say(&node, "qd:history", [Literal::from(monitored.history.to_string())]);
+            quads.say(&node, "qd:retired", flag(monitored.is_retired));
+            quads.say(&node, "qd:harvested", flag(monitored.named_by == NamedBy::Server));
+            for (property, days) in UPTIME_PROPERTIES.into_iter().zip(WINDOWS) {
+                quads.say(&node, property, monitored.uptime(days).share().map(decimal));
             }
         }
         quads

@@ -1,4 +1,4 @@
-//! The addresses of a catalog that are checked.
+//! Lists the addresses of a catalog that `quadrat catalog status` checks, and probes one of them.
 
 use crate::catalog::Catalog;
 use crate::rdf::terms::repair_iri;
@@ -7,26 +7,28 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use std::sync::Arc;
 
-/// An endpoint or a dump.
+/// An endpoint or a dump to be checked.
 #[derive(Clone)]
 pub struct Target {
-    /// Its address as an IRI, under which its history is kept.
+    /// The address as a valid IRI, under which its history is kept.
     pub url: String,
     pub(super) address: Address,
     pub(super) title: Option<String>,
     pub(super) is_dump: bool,
-    /// It is an entry as a whole, besides the datasets that lie in its graphs.
-    pub(super) is_listed: bool,
-    /// Its dumps, if no description is copied that has them.
+    /// Whether the entire endpoint is an entry, besides the datasets in some of its graphs.
+    pub(super) is_entire_entry: bool,
+    /// The URLs of the endpoint's dumps, unless a description that gives them is copied into the
+    /// status file.
     pub(super) dumps: Vec<String>,
+    /// Whether the address came from a list or a table, and so may be a file and not an endpoint.
     may_be_file: bool,
 }
 
 impl Catalog {
-    /// Each address once.
+    /// The endpoints and dumps of all entries, each address once.
     pub fn targets(&self) -> Vec<Target> {
         let mut targets = IndexMap::new();
-        let sharing = self.entries.iter().filter_map(|entry| entry.service()).counts();
+        let entries_per_service = self.entries.iter().filter_map(|entry| entry.service()).counts();
         for entry in &self.entries {
             let is_copied = entry.datasets_to_copy().next().is_some();
             for address in entry.addresses() {
@@ -39,7 +41,7 @@ impl Catalog {
                     address: address.clone(),
                     title: None,
                     is_dump,
-                    is_listed: false,
+                    is_entire_entry: false,
                     dumps: Vec::new(),
                     may_be_file: entry.may_be_file,
                 });
@@ -48,7 +50,8 @@ impl Catalog {
                     target.title = target.title.take().or(entry.title.clone());
                 }
                 if !is_dump && !is_copied {
-                    target.is_listed = entry.service().is_some_and(|service| sharing[&service] > 1);
+                    target.is_entire_entry =
+                        entry.service().is_some_and(|service| entries_per_service[&service] > 1);
                     target.dumps =
                         entry.dumps.iter().map(|dump| dump.address.url.clone()).collect();
                 }
@@ -59,6 +62,7 @@ impl Catalog {
 }
 
 impl Target {
+    /// Checks the address. An endpoint that fails and may be a file is tried again as a file.
     pub(super) async fn probe(self, sources: Arc<Sources>) -> Probe {
         if self.is_dump {
             return sources.probe_file(&self.address, false).await;
