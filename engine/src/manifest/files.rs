@@ -1,4 +1,6 @@
-//! Reads the files that manifests lead to, and merges them into one graph.
+//! Reads rule files, starting at the root manifests and following their lists to further files, and
+//! merges their triples into one graph. Each triple remembers its file, for diagnostics. A plan is
+//! built from the result.
 
 use super::diagnostic::{Diagnostic, Severity, SourceFile};
 use super::vocabulary::{
@@ -13,34 +15,49 @@ use oxigraph::model::vocab::rdf;
 use oxigraph::model::{NamedNode, Term};
 use std::sync::Arc;
 
-/// The properties whose values are lists of assets.
-const LISTS: [&str; 7] =
+/// The properties whose values are lists of assets: manifests, entries or actions.
+const LIST_PROPERTIES: [&str; 7] =
     [ENTRIES, INCLUDE, REQUIRED_ASSETS, ON_SUCCESS, ON_FAILURE, FALLBACK, FINALLY];
-/// Files in one phase. Only manifests that a server makes up without end get this far.
+/// The limit on files in one phase. Only a server that generates manifests without end reaches it.
 const MAX_FILES: usize = 100_000;
 
-/// A value of a property, and the file that gives it.
-pub(super) struct Value {
+/// The property and object of a triple, and the file that states it.
+pub(super) struct PropertyValue {
     pub property: NamedNode,
     pub term: Term,
     pub file: Arc<SourceFile>,
 }
 
-pub(super) enum Reading {
-    Whole,
-    /// It has a syntax error, and what precedes that was kept.
-    Part(Diagnostic),
+/// How much of a rule file could be read.
+pub(super) enum ReadStatus {
+    Complete,
+    /// The file has a syntax error. The triples before it were kept.
+    Partial(Diagnostic),
+    /// The file could not be fetched or decoded.
     Failed(Failure),
 }
 
+/// The merged content of some rule files.
 #[derive(Default)]
-pub(super) struct Files {
-    pub readings: IndexMap<String, Reading>,
-    pub texts: Vec<Arc<SourceFile>>,
-    pub graph: HashMap<Term, Vec<Value>>,
-    /// The subjects of each file, in its order.
+pub(super) struct RuleFiles {
+    /// The status of each file that was tried, by IRI.
+    pub statuses: IndexMap<String, ReadStatus>,
+    /// The text of each file that could be fetched.
+    pub source_files: Vec<Arc<SourceFile>>,
+    /// The triples of all files, by subject.
+    pub graph: HashMap<Term, Vec<PropertyValue>>,
+    /// For each file's IRI, its subjects in their order in the file.
     pub subjects: HashMap<String, IndexSet<Term>>,
+    /// Warnings from parsing. Errors are in `statuses`.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// One rule file and its triples.
+struct ParsedFile {
+    file: SourceFile,
+    document: Document,
+    /// Whether the file parsed only after a final dot was added.
+    lacks_dot: bool,
 }
 
 /// The IRI of the file that describes `iri`.
@@ -48,16 +65,18 @@ pub(super) fn file_of(iri: &str) -> &str {
     iri.split('#').next().unwrap_or(iri)
 }
 
-impl Files {
+impl RuleFiles {
+    /// Reads the files of `roots`, and all the files that their lists lead to.
     pub async fn read(roots: &[String], sources: &Sources) -> Self {
         let mut files = Self::default();
         let mut wanted: IndexSet<String> = roots.iter().map(|root| file_of(root).into()).collect();
-        while !wanted.is_empty() && files.readings.len() < MAX_FILES {
+        while !wanted.is_empty() && files.statuses.len() < MAX_FILES {
             files.add_all(Vec::from_iter(wanted.clone()), sources).await;
             let subjects = wanted.iter().filter_map(|iri| files.subjects.get(iri)).flatten();
             let members = subjects
-                .flat_map(|subject| LISTS.map(|list| files.members(subject, list)))
+                .flat_map(|subject| LIST_PROPERTIES.map(|list| files.members(subject, list)))
                 .flatten();
+            // An action that is already described needs no file of its own.
             wanted = (members.filter(|(member, _)| files.values(member, ACTION).next().is_none()))
                 .filter_map(|(member, _)| match member {
                     Term::NamedNode(iri) if Locator::is_iri(iri.as_str()) => {
@@ -65,35 +84,37 @@ impl Files {
                     }
                     _ => None,
                 })
-                .filter(|iri| !files.readings.contains_key(iri))
+                .filter(|iri| !files.statuses.contains_key(iri))
                 .collect();
         }
         files
     }
 
-    /// The files `iris` alone, without those that they lead to.
-    pub async fn read_only(iris: &[String], sources: &Sources) -> Self {
+    /// Reads the files `iris`, but not the files that they lead to.
+    pub async fn read_without_links(iris: &[String], sources: &Sources) -> Self {
         let mut files = Self::default();
         files.add_all(iris.to_vec(), sources).await;
         files
     }
 
+    /// Reads the files `iris` concurrently, and adds them in order.
     async fn add_all(&mut self, iris: Vec<String>, sources: &Sources) {
-        let readings = stream::iter(iris.clone()).map(|iri| read_one(iri, sources)).buffered(16);
-        for (iri, reading) in iris.iter().zip(readings.collect::<Vec<_>>().await) {
-            self.add(iri, reading);
+        let results = stream::iter(iris.clone()).map(|iri| parse_file(iri, sources)).buffered(16);
+        for (iri, result) in iris.iter().zip(results.collect::<Vec<_>>().await) {
+            self.add(iri, result);
         }
     }
 
-    fn add(&mut self, iri: &str, read: Result<(SourceFile, Document, bool), Failure>) {
-        let (file, document, lacks_dot) = match read {
-            Ok((file, document, lacks_dot)) => (Arc::new(file), document, lacks_dot),
+    /// Records the status of the file `iri`, and merges its triples into the graph.
+    fn add(&mut self, iri: &str, result: Result<ParsedFile, Failure>) {
+        let (file, document, lacks_dot) = match result {
+            Ok(ParsedFile { file, document, lacks_dot }) => (Arc::new(file), document, lacks_dot),
             Err(failure) => {
-                self.readings.insert(iri.into(), Reading::Failed(failure));
+                self.statuses.insert(iri.into(), ReadStatus::Failed(failure));
                 return;
             }
         };
-        self.texts.push(file.clone());
+        self.source_files.push(file.clone());
         if lacks_dot {
             let warning =
                 Diagnostic::new(Severity::Warning, iri, "the last statement lacks its dot");
@@ -101,20 +122,21 @@ impl Files {
                 warning.at(&file, file.text.trim_end().len()).remedy("end the file with ` .`"),
             );
         }
-        let reading = document.faults().next().map_or(Reading::Whole, |fault| {
+        let status = document.faults().next().map_or(ReadStatus::Complete, |fault| {
             let error = Diagnostic::new(Severity::Error, iri, &fault.message);
             let error = error
                 .at(&file, fault.position.map_or(0, |position| offset_of(&file.text, position)));
-            Reading::Part(error.remedy("mend the syntax; nothing after this point is read"))
+            ReadStatus::Partial(error.remedy("repair the syntax; nothing after this point is read"))
         });
-        self.readings.insert(iri.into(), reading);
+        self.statuses.insert(iri.into(), status);
         let subjects = self.subjects.entry(iri.into()).or_default();
         for [subject, property, term] in document.quads.triples() {
             let Term::NamedNode(property) = property else { continue };
             subjects.insert(subject.clone());
             let values = self.graph.entry(subject.clone()).or_default();
-            if !values.iter().any(|known| known.term == *term && known.property == *property) {
-                values.push(Value {
+            if !values.iter().any(|earlier| earlier.term == *term && earlier.property == *property)
+            {
+                values.push(PropertyValue {
                     property: property.clone(),
                     term: term.clone(),
                     file: file.clone(),
@@ -127,11 +149,12 @@ impl Files {
         &'a self,
         subject: &Term,
         property: &'a str,
-    ) -> impl Iterator<Item = &'a Value> + use<'a> {
+    ) -> impl Iterator<Item = &'a PropertyValue> + use<'a> {
         let values = self.graph.get(subject).into_iter().flatten();
         values.filter(move |value| value.property.as_str() == property)
     }
 
+    /// Whether `subject` has the `rdf:type` `class`.
     pub fn is_a(&self, subject: &Term, class: &str) -> bool {
         self.values(subject, rdf::TYPE.as_str()).any(|value| {
             value.term.as_ref() == oxigraph::model::NamedNodeRef::new_unchecked(class).into()
@@ -149,20 +172,20 @@ impl Files {
         for list in self.values(subject, property) {
             let mut cells = IndexSet::new();
             let mut cell = Some(&list.term);
-            while let Some(here) =
-                cell.filter(|&here| here.as_ref() != rdf::NIL.into() && cells.insert(here))
+            while let Some(node) =
+                cell.filter(|&node| node.as_ref() != rdf::NIL.into() && cells.insert(node))
             {
-                let first = self.values(here, rdf::FIRST.as_str()).next();
-                members.entry(first.map_or(here, |first| &first.term)).or_insert(&list.file);
-                cell = self.values(here, rdf::REST.as_str()).next().map(|rest| &rest.term);
+                let first = self.values(node, rdf::FIRST.as_str()).next();
+                members.entry(first.map_or(node, |first| &first.term)).or_insert(&list.file);
+                cell = self.values(node, rdf::REST.as_str()).next().map(|rest| &rest.term);
             }
         }
         members.into_iter().collect()
     }
 }
 
-/// The file, its triples, and whether it lacked its last dot.
-async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Document, bool), Failure> {
+/// Fetches and parses a rule file. A syntax error is left in the document, and is no failure.
+async fn parse_file(iri: String, sources: &Sources) -> Result<ParsedFile, Failure> {
     let content = sources.input(&iri).await?;
     let text = content.text()?;
     let mut document = content.parse_text(&text, Tolerance::Statements);
@@ -170,14 +193,15 @@ async fn read_one(iri: String, sources: &Sources) -> Result<(SourceFile, Documen
     match &document.error {
         None => {}
         Some(error) if error.is_of_syntax() => {
-            let mended = content.parse_text(&format!("{text}\n."), Tolerance::Statements);
-            if mended.error.is_none() {
-                (document, lacks_dot) = (mended, true);
+            let repaired = content.parse_text(&format!("{text}\n."), Tolerance::Statements);
+            if repaired.error.is_none() {
+                document = repaired;
+                lacks_dot = true;
             }
         }
         Some(error) => return Err(content.failure(error)),
     }
     document.repair();
     let name = content.name();
-    Ok((SourceFile { iri, name, text }, document, lacks_dot))
+    Ok(ParsedFile { file: SourceFile { iri, name, text }, document, lacks_dot })
 }

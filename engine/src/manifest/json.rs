@@ -1,10 +1,15 @@
-//! A plan as the JSON tree that IndeGx's `manifestJSON` and `postManifestJSON` hold.
+//! Writes a plan's rules as a JSON tree, in the format of the older indexer IndeGx. The config keys
+//! `manifestJSON` and `postManifestJSON` ask for it.
 
-use super::{AssetId, Plan, Role};
+use super::plan::{AssetId, Plan, Role};
 use serde_json::{Value, json};
 
+/// How often one asset is written in full. Without a limit, assets that many lists share could make
+/// the tree grow exponentially.
+const MAX_EXPANSIONS: u8 = 16;
+
 impl Plan {
-    /// The tree of the root manifest. Several roots are the includes of one without an IRI.
+    /// The tree of the root manifest. Several roots become the includes of a manifest with no IRI.
     pub fn to_json(&self) -> Value {
         match self.roots[..] {
             [root] => self.tree(root, &mut Vec::new()),
@@ -14,18 +19,18 @@ impl Plan {
         }
     }
 
-    fn trees(&self, ids: &[AssetId], seen: &mut Vec<u8>) -> Vec<Value> {
+    /// The trees of the assets `ids`, skipping those that could not be read.
+    fn trees(&self, ids: &[AssetId], visits: &mut Vec<u8>) -> Vec<Value> {
         let readable = ids.iter().filter(|&&id| !matches!(self.assets[id].role, Role::Broken));
-        readable.map(|&id| self.tree(id, seen)).collect()
+        readable.map(|&id| self.tree(id, visits)).collect()
     }
 
-    /// An asset that many lists share is spelt out only so often, or the tree could grow
-    /// exponentially.
-    fn tree(&self, id: AssetId, seen: &mut Vec<u8>) -> Value {
+    /// The tree of the asset `id`. `visits` counts how often each asset has been written.
+    fn tree(&self, id: AssetId, visits: &mut Vec<u8>) -> Value {
         let asset = &self.assets[id];
-        seen.resize(self.assets.len(), 0);
-        seen[id] = seen[id].saturating_add(1);
-        if seen[id] > 16 {
+        visits.resize(self.assets.len(), 0);
+        visits[id] = visits[id].saturating_add(1);
+        if visits[id] > MAX_EXPANSIONS {
             return json!({ "uri": asset.iri });
         }
         let required: Vec<_> = asset.required.iter().map(|&id| &self.assets[id].iri).collect();
@@ -34,8 +39,8 @@ impl Plan {
         match &asset.role {
             Role::Manifest { entries, includes, finally, .. } => json!({
                 "uri": asset.iri,
-                "entries": self.trees(&[&entries[..], finally].concat(), seen),
-                "includes": self.trees(includes, seen),
+                "entries": self.trees(&[&entries[..], finally].concat(), visits),
+                "includes": self.trees(includes, visits),
                 "requiredAssets": required,
             }),
             Role::Entry { test, on_success, on_failure } => json!({
@@ -44,8 +49,8 @@ impl Plan {
                     Some(test) => json!({ "uri": asset.iri, "query": texts, "description": test.descriptions, "title": titles }),
                     None => json!({ "uri": asset.iri }),
                 },
-                "actionsSuccess": self.trees(on_success, seen),
-                "actionsFailure": self.trees(on_failure, seen),
+                "actionsSuccess": self.trees(on_success, visits),
+                "actionsFailure": self.trees(on_failure, visits),
                 "requiredAssets": required,
             }),
             Role::Action(action) => {

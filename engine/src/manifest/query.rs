@@ -1,7 +1,9 @@
-//! A statement, and the place in a rule file where it is written.
+//! Parses one SPARQL query or update of a rule, and remembers where in its rule file it is written,
+//! for diagnostics.
 
-use super::diagnostic::{Diagnostic, Origin, Severity};
-use super::files::Value;
+use super::diagnostic::{Diagnostic, Severity};
+use super::files::PropertyValue;
+use super::origin::QueryOrigin;
 use crate::rdf::terms::text_of;
 use crate::sparql::{Macro, Options, Statement, expand, undefined_macro};
 
@@ -9,31 +11,33 @@ use crate::sparql::{Macro, Options, Statement, expand, undefined_macro};
 #[derive(Debug)]
 pub struct Query {
     pub statement: Statement,
-    origin: Origin,
+    origin: QueryOrigin,
 }
 
 impl Query {
-    /// Parses `value`, a query of the asset `iri`.
+    /// Expands the `macros` in `value` and parses it. `iri` names the rule that the query belongs
+    /// to.
     pub(super) fn parse(
-        value: &Value,
+        value: &PropertyValue,
         iri: &str,
         options: Options<'_>,
         macros: &[Macro],
     ) -> Result<Self, Box<Diagnostic>> {
-        let (text, origin) = (text_of(&value.term), Origin::new(value));
+        let text = text_of(&value.term);
+        let origin = QueryOrigin::new(value);
         if !value.term.is_literal() {
             let error = Diagnostic::new(
                 Severity::Error,
                 iri,
                 format!("{} is not a query, which has to be a string", value.term),
             );
-            return Err(error.at(&value.file, value.file.mention(&text)).into());
+            return Err(error.at(&value.file, value.file.mention_offset(&text)).into());
         }
         let parsed = expand(&text, macros).and_then(|expanded| {
             Statement::parse(&expanded, Options { base: Some(&value.file.iri), ..options }).map_err(
                 |error| {
                     let mut error = undefined_macro(&expanded, macros).unwrap_or(error);
-                    error.offset = origin.unexpanded(&expanded, error.offset);
+                    error.offset = origin.offset_before_expansion(&expanded, error.offset);
                     error
                 },
             )
@@ -41,19 +45,20 @@ impl Query {
         match parsed {
             Ok(statement) => Ok(Self { statement, origin }),
             Err(error) => {
-                let remedy = error
-                    .remedy
-                    .unwrap_or_else(|| "mend the SPARQL; until then this query is skipped".into());
+                let remedy = error.remedy.unwrap_or_else(|| {
+                    "repair the SPARQL; until then this query is skipped".into()
+                });
                 Err(Diagnostic::new(Severity::Error, iri, error.message)
                     .remedy(remedy)
-                    .at(&value.file, origin.offset(error.offset))
+                    .at(&value.file, origin.file_offset(error.offset))
                     .into())
             }
         }
     }
 
-    /// Places `diagnostic` where the query first has `text`, in any letter case, or at its start.
+    /// Positions `diagnostic` at the first occurrence of `text` in the query, in any letter case.
+    /// If `text` is empty or absent, the position is the query's start, after its prefixes.
     pub fn locate_text(&self, diagnostic: Diagnostic, text: &str) -> Diagnostic {
-        diagnostic.at(&self.origin.file, self.origin.offset(self.origin.find(text)))
+        diagnostic.at(&self.origin.file, self.origin.file_offset(self.origin.find(text)))
     }
 }

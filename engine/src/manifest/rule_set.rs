@@ -1,19 +1,20 @@
-//! Finds the root manifests of a rule folder.
+//! Resolves the names that a user gives to `--rules` to root manifests: the files at which the
+//! rules of each phase of a run start.
 
-use super::Plan;
+use super::plan::Plan;
 use crate::source::{Locator, Sources};
 use itertools::Itertools;
 use std::path::Path;
 use std::sync::Arc;
 
-/// When rules run.
+/// The part of a run that a rule belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Once, first.
+    /// Runs once, before any endpoint.
     Pre,
-    /// Once for each endpoint.
+    /// Runs once for each endpoint.
     Main,
-    /// Once, on the whole index.
+    /// Runs once at the end, on the entire index.
     Post,
 }
 
@@ -21,10 +22,15 @@ impl Phase {
     pub const ALL: [Self; 3] = [Self::Pre, Self::Main, Self::Post];
 
     pub fn name(self) -> &'static str {
-        ["pre", "main", "post"][self as usize]
+        match self {
+            Self::Pre => "pre",
+            Self::Main => "main",
+            Self::Post => "post",
+        }
     }
 
-    /// Where a folder has its root manifest for this phase. IndeGx's sets use all of these.
+    /// The names that a folder's root manifest for this phase may have, in order of preference. The
+    /// rule sets of the older indexer IndeGx use all of them.
     fn file_names(self) -> &'static [&'static str] {
         match self {
             Self::Pre => &["_pre_manifest.ttl", "pre/_manifest.ttl"],
@@ -51,7 +57,7 @@ impl RuleSet {
         }
     }
 
-    /// The plans of the three phases.
+    /// Reads the plans of the three phases, in the order of [`Phase::ALL`].
     pub async fn load(&self, sources: &Sources) -> [Arc<Plan>; 3] {
         let mut plans: [Arc<Plan>; 3] = Default::default();
         for (phase, plan) in Phase::ALL.into_iter().zip(&mut plans) {
@@ -64,7 +70,7 @@ impl RuleSet {
         self.0.iter().all(Vec::is_empty)
     }
 
-    /// These rules, or the rule set `index` if there are none.
+    /// These rules, or the built-in rule set `index` if there are none.
     pub fn or_default(mut self, locator: &Locator) -> Result<Self, RuleSetError> {
         if self.is_empty() {
             self.add("file:///rules/index", locator)?;
@@ -72,13 +78,13 @@ impl RuleSet {
         Ok(self)
     }
 
-    /// Adds the rules of a folder: a path, a `file:` IRI, or a name under the root's `rules/`
-    /// or among those that ship. A file is the manifest of the phase that its name says, or of
-    /// the main one.
+    /// Adds the root manifests of the folder `name`: a path, a `file:` IRI, or the name of a rule
+    /// set that is under the root's `rules/` or is built in. If `name` is a file, it is the
+    /// manifest of the phase that its name indicates, and by default of the main phase.
     pub fn add(&mut self, name: &str, locator: &Locator) -> Result<(), RuleSetError> {
-        let given = Locator::iri_of_name(name);
-        let named = Locator::iri_of_path(&Path::new("/rules").join(name));
-        for folder in [&given, &named] {
+        let as_path = Locator::iri_of_name(name);
+        let as_rule_name = Locator::iri_of_path(&Path::new("/rules").join(name));
+        for folder in [&as_path, &as_rule_name] {
             let root = |phase: Phase| {
                 let mut iris = phase
                     .file_names()
@@ -88,15 +94,17 @@ impl RuleSet {
             };
             let roots = Phase::ALL.into_iter().filter_map(root).collect_vec();
             if !roots.is_empty() {
-                roots.into_iter().for_each(|(phase, iri)| self.add_root(phase, iri));
+                for (phase, iri) in roots {
+                    self.add_root(phase, iri);
+                }
                 return Ok(());
             }
         }
-        if locator.has_file(&given) {
+        if locator.has_file(&as_path) {
             let phase = [Phase::Pre, Phase::Post]
                 .into_iter()
-                .find(|phase| given.ends_with(phase.file_names()[0]));
-            self.add_root(phase.unwrap_or(Phase::Main), given);
+                .find(|phase| as_path.ends_with(phase.file_names()[0]));
+            self.add_root(phase.unwrap_or(Phase::Main), as_path);
             return Ok(());
         }
         Err(match Path::new(name).is_dir() {
@@ -106,7 +114,7 @@ impl RuleSet {
     }
 }
 
-/// Why the name that a user gave leads to no rules.
+/// The reason that a name which a user gave leads to no rules.
 #[derive(Debug, thiserror::Error)]
 pub enum RuleSetError {
     #[error("the folder {0} has no _manifest.ttl")]

@@ -1,16 +1,18 @@
-//! The terms of the manifest language.
+//! The IRIs of the classes and properties in rule files: `mf:` from the W3C's test manifests,
+//! `kgi:` from the older indexer IndeGx, and quadrat's `qd:`. `docs/rules.md` gives their meanings.
 
+/// Defines a constant for each term in the namespace `$iri`, the list `$list` of them all, and
+/// optionally the constant `$namespace` for the namespace itself.
 macro_rules! terms {
-    ($namespace:ident = $iri:literal, $list:ident: $($name:ident = $local:literal),* $(,)?) => {
-        pub const $namespace: &str = $iri;
+    ($list:ident in $iri:literal $(as $namespace:ident)?: $($name:ident = $local:literal),* $(,)?) => {
+        $(pub const $namespace: &str = $iri;)?
         $(pub const $name: &str = concat!($iri, $local);)*
         pub const $list: &[&str] = &[$($name),*];
     };
 }
 
 terms!(
-    MF = "http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#",
-    MF_TERMS:
+    MF_TERMS in "http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#" as MF:
     MANIFEST = "Manifest",
     MANIFEST_ENTRY = "ManifestEntry",
     ENTRIES = "entries",
@@ -19,9 +21,9 @@ terms!(
     NAME = "name",
 );
 
+// The constant for this namespace is `rdf::prefixes::KGI`. `concat!` needs the literal.
 terms!(
-    KGI = "http://ns.inria.fr/kg/index#",
-    KGI_TERMS:
+    KGI_TERMS in "http://ns.inria.fr/kg/index#":
     TEST_QUERY = "TestQuery",
     DUMMY_TEST = "DummyTest",
     ACTION_CLASS = "Action",
@@ -36,8 +38,7 @@ terms!(
 );
 
 terms!(
-    QD = "urn:quadrat:",
-    QD_TERMS:
+    QD_TERMS in "urn:quadrat:" as QD:
     DEFINE = "define",
     CHECK = "Check",
     FALLBACK = "fallback",
