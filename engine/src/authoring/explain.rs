@@ -1,4 +1,5 @@
-//! Shows what a rule set would do.
+//! `quadrat rules explain`: shows what a rule set would do, as an indented outline or as a Mermaid
+//! flowchart. An *asset* is a manifest, an entry or an action.
 
 use crate::manifest::{Asset, AssetId, Phase, Plan, Role};
 use crate::source::Select;
@@ -9,8 +10,8 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
-/// The lists of `asset`, each with the words for it.
-fn lists(asset: &Asset) -> Vec<(&'static str, &[AssetId])> {
+/// The non-empty lists of assets that `asset` leads to, each with its label in the output.
+fn labelled_lists(asset: &Asset) -> Vec<(&'static str, &[AssetId])> {
     let mut lists: Vec<(_, &[AssetId])> = vec![("first requires", &asset.required)];
     match &asset.role {
         Role::Manifest { entries, includes, finally, .. } => {
@@ -20,14 +21,14 @@ fn lists(asset: &Asset) -> Vec<(&'static str, &[AssetId])> {
         Role::Entry { on_success, on_failure, .. } => {
             lists.extend([("on success", &on_success[..]), ("on failure", on_failure)])
         }
-        Role::Action(action) => lists.push(("if there is no whole answer", &action.fallback)),
+        Role::Action(action) => lists.push(("if there is no complete result", &action.fallback)),
         Role::Broken => {}
     }
     lists.retain(|(_, members)| !members.is_empty());
     lists
 }
 
-/// `asset`'s IRI, without the folder of the plan's first file, and its title.
+/// The display name of `asset`: its IRI relative to the plan's first file, and its title.
 fn label(plan: &Plan, asset: &Asset) -> String {
     let folder = plan.files.first().and_then(|file| Some(&file.iri[..=file.iri.rfind('/')?]));
     let name = asset.iri.strip_prefix(folder.unwrap_or_default()).unwrap_or(&asset.iri);
@@ -37,24 +38,31 @@ fn label(plan: &Plan, asset: &Asset) -> String {
     }
 }
 
-/// The rules in the order in which they run, with the queries that they would send to `endpoint`.
+/// An outline of the rules in the order in which they run, with the queries that they would send to
+/// `endpoint`.
 pub fn explain(plans: &[Arc<Plan>; 3], endpoint: &NamedNode) -> String {
     let mut text = String::new();
     for (phase, plan) in
         Phase::ALL.into_iter().zip(plans).filter(|(_, plan)| !plan.roots.is_empty())
     {
-        let when = ["once, first", "for each endpoint", "once, on the whole index"][phase as usize];
+        let when = match phase {
+            Phase::Pre => "once, first",
+            Phase::Main => "for each endpoint",
+            Phase::Post => "once, on the whole index",
+        };
         let _ = writeln!(text, "The {} rules run {when}:\n", phase.name());
         let mut seen = HashSet::new();
         for &root in &plan.roots {
-            outline(plan, root, 0, Binding(endpoint), &mut seen, &mut text);
+            write_outline(plan, root, 0, Binding(endpoint), &mut seen, &mut text);
         }
         text.push('\n');
     }
     text
 }
 
-fn outline(
+/// Appends to `text` the asset `id`, its remote queries and the assets that it leads to. An asset
+/// that is already in `seen` is only named. `binding` puts the endpoint's URL into queries.
+fn write_outline(
     plan: &Plan,
     id: AssetId,
     depth: usize,
@@ -62,7 +70,8 @@ fn outline(
     seen: &mut HashSet<AssetId>,
     text: &mut String,
 ) {
-    let (asset, indent) = (&plan.assets[id], "  ".repeat(depth));
+    let asset = &plan.assets[id];
+    let indent = "  ".repeat(depth);
     let is_repeat = !seen.insert(id);
     let kind = match &asset.role {
         _ if is_repeat => "as above",
@@ -96,9 +105,11 @@ fn outline(
             let _ = writeln!(text, "{indent}  | {line}");
         }
     }
-    for (words, members) in lists(asset) {
-        let _ = writeln!(text, "{indent}  {words}:");
-        members.iter().for_each(|&member| outline(plan, member, depth + 2, binding, seen, text));
+    for (list_label, members) in labelled_lists(asset) {
+        let _ = writeln!(text, "{indent}  {list_label}:");
+        for &member in members {
+            write_outline(plan, member, depth + 2, binding, seen, text);
+        }
     }
 }
 
@@ -111,10 +122,17 @@ pub fn mermaid(plans: &[Arc<Plan>; 3]) -> String {
         let phase = phase.name();
         let _ = writeln!(text, "  subgraph {phase}");
         for (id, asset) in plan.assets.iter().enumerate() {
-            let is_plain = |c: char| c.is_alphanumeric() || " .,:/_-".contains(c);
+            let is_plain =
+                |character: char| character.is_alphanumeric() || " .,:/_-".contains(character);
             let label = label(plan, asset)
                 .chars()
-                .map(|c| if is_plain(c) { c.into() } else { format!("#{};", u32::from(c)) })
+                .map(|character| {
+                    if is_plain(character) {
+                        character.into()
+                    } else {
+                        format!("#{};", u32::from(character))
+                    }
+                })
                 .join("");
             let (open, close) = if matches!(asset.role, Role::Entry { test: Some(_), .. }) {
                 ("{{", "}}")
@@ -122,11 +140,12 @@ pub fn mermaid(plans: &[Arc<Plan>; 3]) -> String {
                 ("[", "]")
             };
             let _ = writeln!(text, "    {phase}{id}{open}\"{label}\"{close}");
-            for (words, member) in lists(asset)
-                .into_iter()
-                .flat_map(|(words, members)| members.iter().map(move |m| (words, m)))
+            for (list_label, member) in
+                labelled_lists(asset).into_iter().flat_map(|(list_label, members)| {
+                    members.iter().map(move |member| (list_label, member))
+                })
             {
-                let _ = writeln!(text, "    {phase}{id} -->|{words}| {phase}{member}");
+                let _ = writeln!(text, "    {phase}{id} -->|{list_label}| {phase}{member}");
             }
         }
         text.push_str("  end\n");

@@ -1,6 +1,8 @@
-//! Runs a rule set on the fixtures in its `tests/` folder, with no network.
+//! `quadrat rules test`: runs a rule set on the fixtures in its `tests/` folder, with no network,
+//! and compares the output with the expected files. A *fixture* is RDF data that stands in for one
+//! or more endpoints.
 
-use super::layouts::{LAYOUTS, laid_out, without_graphs};
+use super::layouts::{LAYOUTS, to_named_graphs, without_graph_mentions};
 use crate::catalog::Entry;
 use crate::federation::Context;
 use crate::index::{Index, Indexer, Options};
@@ -22,37 +24,44 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// What `NOW()` gives in every test.
+/// The value of `NOW()` in every test.
 const NOW: &str = "2000-01-01T00:00:00Z";
-const EXPECTED: &str = "expected.trig";
+/// The expected output of the fixture `NAME` is in `NAME.expected.trig`.
+const EXPECTED_SUFFIX: &str = "expected.trig";
 
-/// The data of one endpoint, or a folder with that of several.
+/// One test case: a file with the data of one endpoint, or a folder with a file for each of
+/// several.
 pub struct Fixture {
     pub name: String,
+    /// The file with the expected output.
     pub expected: PathBuf,
+    /// A catalog entry for each endpoint, which reads the fixture's file.
     entries: Vec<Entry>,
 }
 
-/// What came of a fixture.
+/// The result of running a fixture.
 pub enum Verdict {
     Passed,
+    /// The output was saved as the expected file.
     Blessed,
-    /// What went wrong, or the difference from what is expected.
+    /// The error messages, or the diff against the expected output.
     Failed(String),
 }
 
+/// The RDF files and subfolders in `folder`, sorted, each with its name up to the first dot.
+/// Expected outputs, hidden names and the folder `input` are skipped.
 fn data_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     let paths: Vec<_> = folder.read_dir()?.map_ok(|entry| entry.path()).try_collect()?;
     let named = paths.into_iter().sorted().filter_map(|path| {
         let file = path.file_name()?.to_str()?.to_owned();
         let is_data = path.is_dir() && file != "input" || is_rdf_name(&file);
-        (is_data && !file.ends_with(EXPECTED) && !file.starts_with('.'))
+        (is_data && !file.ends_with(EXPECTED_SUFFIX) && !file.starts_with('.'))
             .then_some((file.split('.').next()?.into(), path))
     });
     Ok(named.collect())
 }
 
-/// The fixtures in `tests`.
+/// The fixtures in the folder `tests`.
 pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
     let entry = |host: &str, path: &Path| {
         let iri = crate::rdf::terms::repair_iri(&format!("http://{host}example.org/sparql"));
@@ -70,19 +79,21 @@ pub fn fixtures(tests: &Path) -> io::Result<Vec<Fixture>> {
                 .try_collect()?,
             false => vec![entry("", &path)?],
         };
-        Ok(Fixture { expected: tests.join(format!("{name}.{EXPECTED}")), name, entries })
+        Ok(Fixture { expected: tests.join(format!("{name}.{EXPECTED_SUFFIX}")), name, entries })
     };
     data_files(tests)?.into_iter().map(fixture).collect()
 }
 
+/// `quads` with canonical blank node labels, so that isomorphic datasets are equal.
 fn canonical(quads: Quads) -> Dataset {
     let mut dataset: Dataset = quads.into_quads().collect();
     dataset.canonicalize(CanonicalizationAlgorithm::Unstable);
     dataset
 }
 
-/// What `plans` write for `entries`, or the problems that they meet.
-async fn index(
+/// Runs all three phases of `plans` on `entries`, and returns the index. The error has a line for
+/// each problem that a rule met.
+async fn run_rules(
     entries: &[Entry],
     plans: &[Arc<Plan>; 3],
     sources: &Arc<Sources>,
@@ -108,7 +119,8 @@ async fn index(
 }
 
 impl Fixture {
-    /// Runs `plans` on it, under each layout. With `bless`, the result becomes what is expected.
+    /// Runs `plans` on the fixture and, if that passes, again with its triples in named graphs.
+    /// With `bless`, saves the output as the expected file instead.
     pub async fn run(
         &self,
         plans: &[Arc<Plan>; 3],
@@ -116,31 +128,35 @@ impl Fixture {
         options: Options,
         bless: bool,
     ) -> Verdict {
-        let written = match index(&self.entries, plans, sources, options).await {
+        let written = match run_rules(&self.entries, plans, sources, options).await {
             Ok(written) => written,
             Err(problems) => return Verdict::Failed(problems),
         };
-        let outcome = match bless {
+        let result = match bless {
             true => write_atomically(&self.expected, |file| {
                 file.write_all(written.to_trig().as_bytes())
             })
             .map(|()| Verdict::Blessed),
             false => self.compare(&written),
         };
-        let verdict = outcome.unwrap_or_else(|error| {
+        let verdict = result.unwrap_or_else(|error| {
             Verdict::Failed(format!("{}: {error}; `--bless` writes it\n", self.expected.display()))
         });
-        for (graphs, name) in LAYOUTS.into_iter().filter(|_| matches!(verdict, Verdict::Passed)) {
-            if let Err(why) = self.run_as(graphs, plans, sources, options).await {
+        if !matches!(verdict, Verdict::Passed) {
+            return verdict;
+        }
+        for (graphs, name) in LAYOUTS {
+            if let Err(reason) = self.run_in_layout(graphs, plans, sources, options).await {
                 let remedy = "`$match` and `$once` see the same data everywhere; a fixture in TriG is run only as it is";
-                return Verdict::Failed(format!("with its triples {name} ({remedy}):\n{why}"));
+                return Verdict::Failed(format!("with its triples {name} ({remedy}):\n{reason}"));
             }
         }
         verdict
     }
 
-    /// Fails if the result differs when its data is in `graphs`. A syntax with graphs fixes the layout.
-    async fn run_as(
+    /// Runs `plans` with the fixture's triples laid out as `graphs`, and fails if the output is not
+    /// the expected one. A fixture in a syntax with graphs is not run again.
+    async fn run_in_layout(
         &self,
         graphs: Graphs,
         plans: &[Arc<Plan>; 3],
@@ -148,8 +164,8 @@ impl Fixture {
         options: Options,
     ) -> Result<(), String> {
         let failed = |error: &dyn std::error::Error| format!("{error}\n");
-        let (folder, mut entries) =
-            (tempfile::tempdir().map_err(|error| failed(&error))?, self.entries.clone());
+        let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
+        let mut entries = self.entries.clone();
         for (number, address) in
             entries.iter_mut().flat_map(|entry| &mut entry.endpoint).enumerate()
         {
@@ -161,14 +177,15 @@ impl Fixture {
                 return Ok(());
             }
             let path = folder.path().join(format!("{number}.nq"));
-            std::fs::write(&path, laid_out(triples, graphs)).map_err(|error| failed(&error))?;
+            std::fs::write(&path, to_named_graphs(triples, graphs))
+                .map_err(|error| failed(&error))?;
             address.url = Locator::iri_of_path(&path);
         }
         let settings = SourceSettings { files_as: Some(graphs), ..sources.settings.clone() };
         let sources = sources.offline(settings).map_err(|error| failed(&error))?;
-        let written = index(&entries, plans, &sources, options).await?;
+        let written = run_rules(&entries, plans, &sources, options).await?;
         match self
-            .compare(&without_graphs(written.quads()).into())
+            .compare(&without_graph_mentions(written.quads()).into())
             .map_err(|error| failed(&error))?
         {
             Verdict::Failed(difference) => Err(difference),
@@ -176,19 +193,22 @@ impl Fixture {
         }
     }
 
+    /// Compares `actual` with the expected file, ignoring blank node labels. Fails if that file
+    /// cannot be read.
     fn compare(&self, actual: &Store) -> io::Result<Verdict> {
-        let (file, base) =
-            (std::fs::File::open(&self.expected)?, Locator::iri_of_path(&self.expected));
+        let file = std::fs::File::open(&self.expected)?;
+        let base = Locator::iri_of_path(&self.expected);
         let document =
             Document::collect(None, |sink, tally| Reader::new(&base).read(file, sink, tally));
         let expected = document.whole().map_err(|fault| io::Error::other(fault.to_string()))?;
-        let (old, new) = (Store::from(expected.clone()).to_trig(), actual.to_trig());
-        if old == new
+        let expected_text = Store::from(expected.clone()).to_trig();
+        let actual_text = actual.to_trig();
+        if expected_text == actual_text
             || expected.len() >= actual.len() && canonical(expected) == canonical(actual.quads())
         {
             return Ok(Verdict::Passed);
         }
-        let difference = similar::TextDiff::from_lines(&old, &new);
+        let difference = similar::TextDiff::from_lines(&expected_text, &actual_text);
         Ok(Verdict::Failed(difference.unified_diff().header("expected", "written").to_string()))
     }
 }

@@ -1,4 +1,5 @@
-//! A fixture's triples, laid out in graphs as other servers would keep them.
+//! For `quadrat rules test`: puts the triples of a fixture (test data for rules) into named graphs,
+//! as some servers keep their data. The rules should give the same output under each such *layout*.
 
 use crate::rdf::Quads;
 use crate::rdf::terms::text_of;
@@ -6,45 +7,50 @@ use crate::sparql::Graphs;
 use foldhash::HashSet;
 use oxigraph::model::{GraphName, NamedNode, Quad, Term};
 
-const GRAPH: &str = "urn:quadrat:fixture:graph-";
+/// The start of the IRIs of the generated graphs.
+const GRAPH_PREFIX: &str = "urn:quadrat:fixture:graph-";
 
-/// The layouts besides the default graph, and what to call them.
+/// The layouts that are tested besides the default graph, each with its description in messages.
 pub(super) const LAYOUTS: [(Graphs, &str); 2] = [
     (Graphs::Named, "in named graphs, and an empty default graph"),
     (Graphs::Both, "in named graphs that overlap, and a default graph that repeats them"),
 ];
 
-/// `triples` in two named graphs, as N-Quads.
-pub(super) fn laid_out(triples: Quads, graphs: Graphs) -> String {
+/// `triples` as N-Quads in two named graphs. For [`Graphs::Both`] each triple is in both graphs,
+/// and otherwise the triples alternate between them.
+pub(super) fn to_named_graphs(triples: Quads, graphs: Graphs) -> String {
     let lines = triples.into_quads().enumerate().flat_map(|(number, quad)| {
-        let places = if graphs == Graphs::Both { 0..2 } else { number % 2..number % 2 + 1 };
-        places.map(move |place| {
-            let graph_name = GraphName::from(NamedNode::new_unchecked(format!("{GRAPH}{place}")));
+        let graph_numbers = if graphs == Graphs::Both { 0..2 } else { number % 2..number % 2 + 1 };
+        graph_numbers.map(move |graph_number| {
+            let graph_name =
+                GraphName::from(NamedNode::new_unchecked(format!("{GRAPH_PREFIX}{graph_number}")));
             format!("{} .\n", Quad { graph_name, ..quad.clone() })
         })
     });
     lines.collect()
 }
 
-/// `written` without what it says of those graphs, which is bound to differ.
-pub(super) fn without_graphs(mut written: Quads) -> Quads {
-    let mut about = HashSet::<Term>::default();
-    let is_about =
-        |about: &HashSet<Term>, term: &Term| about.contains(term) || text_of(term).contains(GRAPH);
+/// The rules' `output` without the triples that mention a generated graph, or a blank node that is
+/// connected to one. Those triples are bound to differ between layouts.
+pub(super) fn without_graph_mentions(mut output: Quads) -> Quads {
+    let mut related_nodes = HashSet::<Term>::default();
+    let is_related = |related_nodes: &HashSet<Term>, term: &Term| {
+        related_nodes.contains(term) || text_of(term).contains(GRAPH_PREFIX)
+    };
     loop {
-        let known = about.len();
-        for [subject, _, object] in written.triples() {
-            if is_about(&about, subject) || is_about(&about, object) {
-                about.extend(
+        let count_before = related_nodes.len();
+        for [subject, _, object] in output.triples() {
+            if is_related(&related_nodes, subject) || is_related(&related_nodes, object) {
+                related_nodes.extend(
                     [subject, object].into_iter().filter(|term| term.is_blank_node()).cloned(),
                 );
             }
         }
-        if about.len() == known {
-            written.retain(|[subject, _, object]| {
-                !is_about(&about, subject) && !is_about(&about, object)
+        if related_nodes.len() == count_before {
+            output.retain(|[subject, _, object]| {
+                !is_related(&related_nodes, subject) && !is_related(&related_nodes, object)
             });
-            return written;
+            return output;
         }
     }
 }

@@ -1,24 +1,27 @@
-//! Warnings about rules that run, but probably not as their author means.
+//! The warnings of `quadrat rules check` about rules that run, but probably not as their author
+//! means. Corese is the SPARQL engine of the older indexer IndeGx, whose non-standard dialect
+//! quadrat accepts.
 
 use crate::federation::is_corese_function;
 use crate::index::FUNCTIONS;
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Asset, AssetId, Diagnostic, Plan, Query, Severity};
 use crate::query::coerces_argument;
-use crate::sparql::Graphs;
 use crate::sparql::algebra::{Node, in_scope};
+use crate::sparql::{Graphs, Statement};
 use crate::system::nearest;
 use itertools::Itertools;
 use spargebra::algebra::{Expression, Function};
 use spargebra::term::TermPattern;
 use std::collections::{HashMap, HashSet};
 
-/// The warnings about one query.
-pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
+/// The warnings about one `query` of the rule `asset`.
+pub(super) fn check_query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     let statement = &query.statement;
-    let mut found = Vec::new();
+    let mut warnings = Vec::new();
+    // The warning points at the first occurrence of `text` in the query.
     let mut warn = |message: String, remedy: &str, text: &str| {
-        found.push(query.locate_text(
+        warnings.push(query.locate_text(
             Diagnostic::new(Severity::Warning, &asset.iri, message).remedy(remedy),
             text,
         ));
@@ -34,7 +37,7 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
         );
     }
     for body in statement.services.iter().filter(|body| body.is_own()) {
-        let seen = match body.sole_graphs(&statement.text) {
+        let visible = match body.sole_graphs(&statement.text) {
             Some(Graphs::Default) => {
                 "the default graph, which is empty on some servers and holds their settings on others"
             }
@@ -44,18 +47,26 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
             None => continue,
         };
         warn(
-            format!("this pattern sees only {seen}"),
+            format!("this pattern sees only {visible}"),
             "write each triple pattern as `$match(?s, ?p, ?o)`",
             "SERVICE",
         );
     }
+    check_templates(statement, &mut warn);
+    check_functions(statement, &mut warn);
+    warnings
+}
+
+/// Calls `warn` for each variable of an `INSERT` or `DELETE` template that is never bound.
+fn check_templates(statement: &Statement, warn: &mut impl FnMut(String, &str, &str)) {
     for (insert, delete, pattern) in statement.templates() {
         let bound = in_scope(pattern);
         let unbound = |term: &TermPattern| match term {
-            TermPattern::Variable(v)
-                if !bound.contains(v) && !v.as_str().starts_with("_service_report") =>
+            TermPattern::Variable(variable)
+                if !bound.contains(variable)
+                    && !variable.as_str().starts_with("_service_report") =>
             {
-                Some(v.clone())
+                Some(variable.clone())
             }
             _ => None,
         };
@@ -63,9 +74,10 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
             .into_iter()
             .flat_map(|template| template.iter().flatten().flatten().filter_map(unbound).unique());
         for variable in variables {
-            let near = nearest(variable.as_str(), bound.iter().map(|v| v.as_str()));
-            let remedy = near.map_or("bind it in the WHERE part".into(), |near| {
-                format!("bind it in the WHERE part; the nearest that is bound is ?{near}")
+            let suggestion =
+                nearest(variable.as_str(), bound.iter().map(|variable| variable.as_str()));
+            let remedy = suggestion.map_or("bind it in the WHERE part".into(), |suggestion| {
+                format!("bind it in the WHERE part; the nearest that is bound is ?{suggestion}")
             });
             warn(
                 format!("no triple is written for the template's {variable}, which is never bound"),
@@ -74,25 +86,32 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
             );
         }
     }
+}
+
+/// Calls `warn` for each function call that is unknown, or works only in Corese's dialect.
+fn check_functions(statement: &Statement, warn: &mut impl FnMut(String, &str, &str)) {
     for pattern in statement.form.patterns() {
         Node::Pattern(pattern).each(|node| match node {
             Node::Expression(Expression::FunctionCall(Function::Custom(name), _)) => {
-                let (iri, own) = (name.as_str(), name.as_str().strip_prefix(QD));
-                let local = prefixed_end(iri);
+                let iri = name.as_str();
+                let quadrat_name = iri.strip_prefix(QD);
+                let local = prefixed_suffix(iri);
                 if is_corese_function(iri) {
                     warn(
                         format!("Corese's dialect: the function {name}"),
                         "`qd:load` and `qd:server` do the same",
                         &local,
                     );
-                } else if !own.is_some_and(|own| FUNCTIONS.contains(&own))
+                } else if !quadrat_name
+                    .is_some_and(|quadrat_name| FUNCTIONS.contains(&quadrat_name))
                     && !iri.starts_with("http://www.w3.org/2001/XMLSchema#")
                 {
-                    let near = own.and_then(|own| nearest(own, FUNCTIONS));
-                    let remedy = near
-                        .map_or("define it after the query, or correct its name".into(), |near| {
-                            format!("the nearest is qd:{near}")
-                        });
+                    let suggestion =
+                        quadrat_name.and_then(|quadrat_name| nearest(quadrat_name, FUNCTIONS));
+                    let remedy = suggestion.map_or(
+                        "define it after the query, or correct its name".into(),
+                        |suggestion| format!("the nearest is qd:{suggestion}"),
+                    );
                     warn(
                         format!("there is no value for the unknown function {name}"),
                         &remedy,
@@ -110,64 +129,79 @@ pub(super) fn query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
             _ => {}
         });
     }
-    found
 }
 
-/// How `iri` ends when it is written with a prefix.
-fn prefixed_end(iri: &str) -> String {
+/// `:` and the local name of `iri`, by which a prefixed name can be found in a query.
+fn prefixed_suffix(iri: &str) -> String {
     format!(":{}", iri.rsplit(['#', '/', ':']).next().unwrap_or_default())
 }
 
-/// The assets in the order in which they would run, each with the place of the last one that it
-/// leads to.
-fn run_order(
-    plan: &Plan,
+/// A rule, in the list of all rules in the order in which they would run.
+struct Step<'a> {
+    asset: &'a Asset,
+    /// The position in that list of the last rule that this one leads to.
+    last_descendant: usize,
+}
+
+/// Appends to `steps` the rules that the asset `id` requires, the asset itself, and the rules that
+/// it leads to. Rules in `visited` are skipped.
+fn add_steps<'a>(
+    plan: &'a Plan,
     id: AssetId,
-    seen: &mut HashSet<AssetId>,
-    order: &mut Vec<(AssetId, usize)>,
+    visited: &mut HashSet<AssetId>,
+    steps: &mut Vec<Step<'a>>,
 ) {
-    if !seen.insert(id) {
+    if !visited.insert(id) {
         return;
     }
     let asset = &plan.assets[id];
-    asset.required.iter().for_each(|&required| run_order(plan, required, seen, order));
-    let place = order.len();
-    order.push((id, place));
-    asset.next().into_iter().for_each(|next| run_order(plan, next, seen, order));
-    order[place].1 = order.len() - 1;
+    for &required in &asset.required {
+        add_steps(plan, required, visited, steps);
+    }
+    let position = steps.len();
+    steps.push(Step { asset, last_descendant: position });
+    for next in asset.next() {
+        add_steps(plan, next, visited, steps);
+    }
+    steps[position].last_descendant = steps.len() - 1;
 }
 
-/// Warns of each rule that reads what no earlier rule writes, and a later one does.
-pub(super) fn order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> {
-    let mut steps: Vec<(&Asset, usize)> = Vec::new();
+/// Warns of each rule that reads a property or a class which only a later rule writes.
+pub(super) fn check_order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> {
+    let mut steps = Vec::new();
     for plan in plans {
-        let (mut order, mut seen, before) = (Vec::new(), HashSet::new(), steps.len());
-        plan.roots.iter().for_each(|&root| run_order(plan, root, &mut seen, &mut order));
-        steps.extend(order.into_iter().map(|(id, last)| (&plan.assets[id], before + last)));
-    }
-    let mut first_writer = HashMap::new();
-    for (place, (asset, _)) in steps.iter().enumerate() {
-        for topic in asset.queries().iter().flat_map(|query| query.statement.writes()) {
-            first_writer.entry(topic).or_insert(place);
+        let mut visited = HashSet::new();
+        for &root in &plan.roots {
+            add_steps(plan, root, &mut visited, &mut steps);
         }
     }
-    let mut found = Vec::new();
-    for &(asset, last) in &steps {
+    let mut first_writer = HashMap::new();
+    for (position, Step { asset, .. }) in steps.iter().enumerate() {
+        for term in asset.queries().iter().flat_map(|query| query.statement.writes()) {
+            first_writer.entry(term).or_insert(position);
+        }
+    }
+    let mut warnings = Vec::new();
+    for &Step { asset, last_descendant } in &steps {
         for query in asset.queries() {
             // A test may well ask whether what its own actions write is there already.
-            let late = query.statement.reads().into_iter().find_map(|topic| {
-                Some((*first_writer.get(&topic).filter(|&&place| place > last)?, topic))
+            let late = query.statement.reads().into_iter().find_map(|term| {
+                Some((
+                    *first_writer.get(&term).filter(|&&position| position > last_descendant)?,
+                    term,
+                ))
             });
-            if let Some((writer, topic)) = late {
+            if let Some((writer, term)) = late {
                 let message = format!(
-                    "this rule reads {topic}, which is first written by the later rule {}",
-                    steps[writer].0.iri
+                    "this rule reads {term}, which is first written by the later rule {}",
+                    steps[writer].asset.iri
                 );
                 let warning = Diagnostic::new(Severity::Warning, &asset.iri, message)
                     .remedy("list that rule first, or name it in `kgi:requiredAssets`");
-                found.push(query.locate_text(warning, &prefixed_end(topic.trim_end_matches('>'))));
+                warnings
+                    .push(query.locate_text(warning, &prefixed_suffix(term.trim_end_matches('>'))));
             }
         }
     }
-    found
+    warnings
 }

@@ -1,4 +1,5 @@
-//! Tools for people who write rules: start a folder, check it, explain it, test it.
+//! The commands for people who write rules: `quadrat rules new` (`scaffold`), `rules check`
+//! (`check`), `rules explain` (`explain`) and `rules test` (`fixtures`).
 
 mod check;
 mod explain;

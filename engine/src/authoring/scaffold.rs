@@ -1,4 +1,5 @@
-//! A new rule folder that checks, tests and runs as it is.
+//! `quadrat rules new`: creates a rule folder from a built-in template, with one rule and a test
+//! that passes.
 
 use include_dir::{Dir, include_dir};
 use std::io;
@@ -6,7 +7,7 @@ use std::path::Path;
 
 static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/engine/src/authoring/template");
 
-/// Makes the rule folder `folder`, which must be new or empty.
+/// Writes the template into `folder`, which must be new or empty.
 pub fn scaffold(folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
     if folder.read_dir()?.next().is_some() {
