@@ -1,67 +1,29 @@
-//! Runs the main rules on one entry: on its endpoint, on its dumps, or on one after the other.
+//! Runs the main rules on one *entry* of the catalog, which is an endpoint, some dumps or both, and
+//! holds one or more datasets. The endpoint is tried first, and the dumps replace it if it fails.
+//!
+//! A *root* is the top manifest of one rule set.
 
+use super::entry_output::{Attempt, EntryOutput, EntryResult};
 use super::indexer::Indexer;
-use super::summary::{EndpointSummary, Problem, Verdict, seconds_since};
-use super::trace::Traces;
-use super::walk::{Shared, Walk};
+use super::summary::{EndpointSummary, Problem, Verdict};
 use super::{entry_graphs, functions};
-use crate::catalog::{Dataset, Entry, Skipped};
+use crate::catalog::Entry;
 use crate::federation::{Context, FaultKind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
-use crate::rdf::Quads;
 use crate::source::{Failure, FailureKind, NamedBy, Select, Source, may_be_file};
 use crate::store::Store;
-use crate::system::compute;
 use futures::future::join_all;
 use itertools::Itertools;
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 use tokio::sync::SemaphorePermit;
 
-/// What the rules left for one entry of the summary.
-pub(super) struct Finished {
-    pub added: Quads,
-    pub removed: Quads,
-    pub summary: EndpointSummary,
-    pub traces: Vec<Traces>,
-    pub shared: Vec<Shared>,
-}
-
-/// What came of one entry of the catalog. A shared endpoint that fails falls apart into several.
-#[derive(Default)]
-pub(super) struct Outcome {
-    pub finished: Vec<Finished>,
-    pub skipped: Vec<Skipped>,
-}
-
+/// Runs the main rules on one entry of the catalog.
 pub(super) struct EntryRun {
     pub indexer: Arc<Indexer>,
-    /// What the pre rules left.
+    /// The store as the pre rules left it.
     pub base: Arc<Store>,
     pub has_partial_catalog: bool,
-}
-
-/// Rules that have run on one source.
-struct Attempt {
-    walk: Walk,
-    summary: EndpointSummary,
-    started: Instant,
-}
-
-impl From<Finished> for Outcome {
-    fn from(finished: Finished) -> Self {
-        Self { finished: vec![finished], skipped: Vec::new() }
-    }
-}
-
-impl Outcome {
-    fn skipping(entry: &Entry, reason: &str) -> Self {
-        let skipped = |dataset: &Dataset| Skipped {
-            dataset: dataset.name.as_str().into(),
-            reason: reason.into(),
-        };
-        Self { finished: Vec::new(), skipped: entry.datasets.iter().map(skipped).collect() }
-    }
 }
 
 impl EntryRun {
@@ -69,8 +31,9 @@ impl EntryRun {
         &self.indexer.plans[Phase::Main as usize]
     }
 
-    /// `failure`, which is that of a source and not of one rule.
-    fn problem(&self, roots: &[AssetId], failure: Failure) -> Problem {
+    /// Converts a `failure` of the source as a whole to a problem, which names the first of
+    /// `roots`.
+    fn source_problem(&self, roots: &[AssetId], failure: Failure) -> Problem {
         Problem::new(
             roots.first().map_or("", |&root| &self.plan().assets[root].iri),
             failure.kind,
@@ -78,55 +41,63 @@ impl EntryRun {
         )
     }
 
-    fn may_fetch(&self, entry: &Entry) -> bool {
+    /// Whether `entry` has dumps, and the settings allow downloads.
+    fn may_fetch_dumps(&self, entry: &Entry) -> bool {
         !entry.dumps.is_empty() && self.indexer.context.sources.settings.max_dump_bytes > 0
     }
 
-    pub async fn run(self, entry: Entry) -> Outcome {
-        let outcome = match entry.endpoint {
-            Some(_) => Box::pin(self.by_endpoint(&entry)).await,
-            None => Box::pin(self.by_dumps(&entry)).await,
+    /// Runs the rules on `entry`, and reports its progress.
+    pub async fn run(self, entry: Entry) -> EntryResult {
+        let result = match entry.endpoint {
+            Some(_) => Box::pin(self.run_on_endpoint(&entry)).await,
+            None => Box::pin(self.run_on_dumps(&entry)).await,
         };
-        let summaries = outcome.finished.iter().map(|finished| &finished.summary).collect_vec();
+        let summaries = result.outputs.iter().map(|output| &output.summary).collect_vec();
         self.indexer.progress.entry(&summaries);
-        outcome
+        result
     }
 
-    async fn by_dumps(&self, entry: &Entry) -> Outcome {
-        if !self.may_fetch(entry) && entry.dumps.iter().any(|dump| dump.address.host().is_some()) {
-            return Outcome::skipping(entry, "it has only dumps, and `maxDumpSize` is 0");
+    /// Runs the rules on an entry that has no endpoint.
+    async fn run_on_dumps(&self, entry: &Entry) -> EntryResult {
+        if !self.may_fetch_dumps(entry)
+            && entry.dumps.iter().any(|dump| dump.address.host().is_some())
+        {
+            return EntryResult::all_skipped(entry, "it has only dumps, and `maxDumpSize` is 0");
         }
         let source = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
-        let (_room, started) = self.make_room(&source).await;
+        let (_permit, started) = self.acquire_memory(&source).await;
         if let Err(failure) = source.reach().await
             && source.dump_report().is_some_and(|report| report.has_no_rdf)
         {
-            return Outcome::skipping(entry, &format!("none of its files is RDF: {failure}"));
+            return EntryResult::all_skipped(
+                entry,
+                &format!("none of its files is RDF: {failure}"),
+            );
         }
         let summary = EndpointSummary::new(entry, &source, true);
-        Finished::of(
-            self.attempt(entry, &source, summary, &self.plan().roots, None, started).await,
-            None,
-        )
-        .await
-        .into()
+        let attempt =
+            self.attempt(entry, &source, summary, &self.plan().roots, None, started).await;
+        EntryOutput::of_attempt(attempt, None).await.into()
     }
 
-    /// Waits until the files of `source` are on disk, and there is memory to read them. Gives when
-    /// its work began, not counting the wait for memory.
-    async fn make_room(&self, source: &Source) -> (Option<SemaphorePermit<'_>>, Instant) {
+    /// Waits until the files of `source` are on disk and there is memory to read them. Returns the
+    /// permit for that memory, which a remote endpoint does not need, and the time at which the
+    /// work began, not counting the wait for the permit.
+    async fn acquire_memory(&self, source: &Source) -> (Option<SemaphorePermit<'_>>, Instant) {
         let started = Instant::now();
         if !source.is_local() {
             return (None, started);
         }
         source.download().await;
-        let download = started.elapsed();
-        (self.indexer.files.acquire().await.ok(), Instant::now() - download)
+        let download_time = started.elapsed();
+        (self.indexer.file_permits.acquire().await.ok(), Instant::now() - download_time)
     }
 
-    async fn open(&self, entry: &Entry) -> (Source, Option<SemaphorePermit<'_>>, Instant) {
-        let (sources, address) =
-            (&self.indexer.context.sources, entry.endpoint.as_ref().expect("an endpoint"));
+    /// Opens the endpoint of `entry`, or the RDF file at its URL if that turns out not to be an
+    /// endpoint. The other two values are those of [`Self::acquire_memory`].
+    async fn open_endpoint(&self, entry: &Entry) -> (Source, Option<SemaphorePermit<'_>>, Instant) {
+        let sources = &self.indexer.context.sources;
+        let address = entry.endpoint.as_ref().expect("an endpoint");
         let source = match self.indexer.options.skips_offline && entry.is_online == Some(false) {
             true => sources.closed(Failure::new(
                 FailureKind::Skipped,
@@ -134,15 +105,16 @@ impl EntryRun {
             )),
             false => sources.open_graphs(address, &entry.graphs),
         };
-        let (room, started) = self.make_room(&source).await;
+        let (permit, started) = self.acquire_memory(&source).await;
         if let Err(failure) = source.reach().await
             && entry.may_be_file
             && !source.is_local()
             && may_be_file(&address.url, &failure)
         {
             let file = sources.open_file(address);
-            let (room, _) = self.make_room(&file).await;
-            // An endpoint that refuses queries may still describe itself.
+            let (permit, _) = self.acquire_memory(&file).await;
+            // A service description at the URL is not data: an endpoint that refuses queries may
+            // still describe itself.
             let service = "?service a <http://www.w3.org/ns/sparql-service-description#Service>";
             let services = file
                 .select(&Select {
@@ -152,143 +124,145 @@ impl EntryRun {
                 .await;
             let is_rdf = file.dump_report().is_some_and(|report| !report.has_no_rdf);
             match services {
-                Ok(services) if services.rows.is_empty() => return (file, room, started),
+                Ok(services) if services.rows.is_empty() => return (file, permit, started),
                 Err(failure)
                     if is_rdf
                         && failure.status.is_none()
                         && matches!(failure.kind, FailureKind::File | FailureKind::TooLarge) =>
                 {
-                    return (file, room, started);
+                    return (file, permit, started);
                 }
                 _ => {}
             }
         }
-        (source, room, started)
+        (source, permit, started)
     }
 
-    async fn by_endpoint(&self, entry: &Entry) -> Outcome {
-        let turn = (self.indexer.turns.lock().unwrap_or_else(PoisonError::into_inner))
-            .entry(entry.service().unwrap_or_default())
-            .or_default()
-            .clone();
-        let turn = turn.lock().await;
-        let (source, room, started) = self.open(entry).await;
-        let (source, roots) = (Arc::new(source), &self.plan().roots);
+    /// Runs the rules on an entry's endpoint. If that is unreachable or cannot answer them all, the
+    /// rule sets that accept a dump run on the entry's dumps instead.
+    async fn run_on_endpoint(&self, entry: &Entry) -> EntryResult {
+        let endpoint_lock =
+            (self.indexer.endpoint_locks.lock().unwrap_or_else(PoisonError::into_inner))
+                .entry(entry.service().unwrap_or_default())
+                .or_default()
+                .clone();
+        let endpoint_guard = endpoint_lock.lock().await;
+        let (source, permit, started) = self.open_endpoint(entry).await;
+        let source = Arc::new(source);
+        let roots = &self.plan().roots;
         let summary = EndpointSummary::new(entry, &source, false);
-        let mut first = self.attempt(entry, &source, summary, roots, None, started).await;
-        drop((room, turn));
+        let mut on_endpoint = self.attempt(entry, &source, summary, roots, None, started).await;
+        drop((permit, endpoint_guard));
 
-        let is_out = |problem: &Problem| {
-            matches!(
-                problem.kind,
-                FaultKind::Source(
-                    FailureKind::Timeout
-                        | FailureKind::Budget
-                        | FailureKind::Incomplete
-                        | FailureKind::TooLarge
-                        | FailureKind::Refused
-                )
-            )
-        };
-        let is_dead = first.summary.verdict == Verdict::Unreachable;
+        let needs_dumps = on_endpoint.summary.verdict == Verdict::Unreachable
+            || on_endpoint.summary.problems.iter().any(is_endpoint_limit);
         let accepts_dump = |&root: &AssetId| {
             matches!(self.plan().assets[root].role, Role::Manifest { accepts_dump: true, .. })
         };
-        let (accepting, others): (Vec<_>, Vec<_>) = roots.iter().copied().partition(accepts_dump);
-        if accepting.is_empty() || !is_dead && !first.summary.problems.iter().any(is_out) {
-            return Finished::of(first, None).await.into();
+        let (dump_roots, endpoint_roots): (Vec<_>, Vec<_>) =
+            roots.iter().copied().partition(accepts_dump);
+        if dump_roots.is_empty() || !needs_dumps {
+            return EntryOutput::of_attempt(on_endpoint, None).await.into();
         } else if entry.datasets.len() > 1 {
-            return self.split(entry, first, &accepting, others.is_empty()).await;
-        } else if !self.may_fetch(entry) {
-            return Finished::of(first, None).await.into();
+            return self
+                .run_on_each_dataset(entry, on_endpoint, &dump_roots, endpoint_roots.is_empty())
+                .await;
+        } else if !self.may_fetch_dumps(entry) {
+            return EntryOutput::of_attempt(on_endpoint, None).await.into();
         }
         let dumps = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
-        let (_room, _) = self.make_room(&dumps).await;
+        let (_permit, _) = self.acquire_memory(&dumps).await;
         if let Err(failure) = dumps.reach().await {
-            first
-                .summary
-                .problems
-                .push(self.problem(&accepting, failure.at("its dump cannot stand in for it")));
-            return Finished::of(first, None).await.into();
+            on_endpoint.summary.problems.push(
+                self.source_problem(&dump_roots, failure.at("its dump cannot stand in for it")),
+            );
+            return EntryOutput::of_attempt(on_endpoint, None).await.into();
         }
-        // The rule sets that need the endpoint start again too, on the answers in the journal.
-        let mut before = None;
-        if !others.is_empty() {
+        // The rule sets that need the endpoint run again too, on the responses in the journal,
+        // since all that the first attempt wrote is discarded.
+        let mut previous = None;
+        if !endpoint_roots.is_empty() {
             let summary = EndpointSummary::new(entry, &source, false);
-            before = Some(self.attempt(entry, &source, summary, &others, None, started).await);
+            previous =
+                Some(self.attempt(entry, &source, summary, &endpoint_roots, None, started).await);
         }
         let summary = EndpointSummary {
-            endpoint_problems: first.summary.problems.clone(),
+            endpoint_problems: on_endpoint.summary.problems.clone(),
             ..EndpointSummary::new(entry, &dumps, true)
         };
-        let mut second = self.attempt(entry, &dumps, summary, &accepting, before, started).await;
-        second.summary.requests += source.facts().requests;
-        Finished::of(second, Some(first.walk.traces)).await.into()
+        let mut on_dumps =
+            self.attempt(entry, &dumps, summary, &dump_roots, previous, started).await;
+        on_dumps.summary.requests += source.facts().requests;
+        EntryOutput::of_attempt(on_dumps, Some(on_endpoint.runner.traces)).await.into()
     }
 
-    /// The datasets of a shared endpoint that failed, each by its own dumps where it has some.
-    async fn split(
+    /// Runs `roots` on the dumps of each dataset of a shared endpoint that failed. The attempt
+    /// `on_endpoint` is kept, unless it was unreachable and dumps cover all rule sets and all
+    /// datasets.
+    async fn run_on_each_dataset(
         &self,
         entry: &Entry,
-        mut whole: Attempt,
+        mut on_endpoint: Attempt,
         roots: &[AssetId],
-        are_all_roots: bool,
-    ) -> Outcome {
+        all_accept_dumps: bool,
+    ) -> EntryResult {
         let parts = entry
             .datasets
             .iter()
             .map(|dataset| Entry { position: entry.position, ..Entry::of_dumps(dataset) });
-        let parts = parts.filter(|part| self.may_fetch(part)).collect_vec();
-        let (endpoint, problems) = (entry.service(), &whole.summary.problems);
-        let finished = join_all(parts.iter().map(async |part| {
+        let parts = parts.filter(|part| self.may_fetch_dumps(part)).collect_vec();
+        let endpoint = entry.service();
+        let problems = &on_endpoint.summary.problems;
+        let outputs = join_all(parts.iter().map(async |part| {
             let dumps = Arc::new(self.indexer.context.sources.open_dumps(&part.dumps, &[]));
-            let (_room, started) = self.make_room(&dumps).await;
+            let (_permit, started) = self.acquire_memory(&dumps).await;
             let _ = dumps.reach().await;
             let summary = EndpointSummary {
                 endpoint: endpoint.clone(),
                 endpoint_problems: problems.clone(),
                 ..EndpointSummary::new(part, &dumps, true)
             };
-            Finished::of(self.attempt(part, &dumps, summary, roots, None, started).await, None)
-                .await
+            let attempt = self.attempt(part, &dumps, summary, roots, None, started).await;
+            EntryOutput::of_attempt(attempt, None).await
         }));
-        let mut outcome = Outcome { finished: finished.await, skipped: Vec::new() };
-        if whole.summary.verdict == Verdict::Unreachable && are_all_roots {
-            whole
+        let mut result = EntryResult { outputs: outputs.await, skipped: Vec::new() };
+        if on_endpoint.summary.verdict == Verdict::Unreachable && all_accept_dumps {
+            on_endpoint
                 .summary
                 .datasets
                 .retain(|name| parts.iter().all(|part| part.iri.as_str() != name));
-            whole.summary.shared = whole.summary.datasets.len() > 1;
+            on_endpoint.summary.shared = on_endpoint.summary.datasets.len() > 1;
         }
-        if !whole.summary.datasets.is_empty() {
-            outcome.finished.insert(0, Finished::of(whole, None).await);
+        if !on_endpoint.summary.datasets.is_empty() {
+            result.outputs.insert(0, EntryOutput::of_attempt(on_endpoint, None).await);
         }
-        outcome
+        result
     }
 
-    /// Runs `roots` on `source`, which has been reached or has failed. They go on from `before`.
+    /// Runs the rule sets `roots` on `source`, which has been reached or has failed, and fills in
+    /// `summary`. The rules continue with the store and the problems of `previous`, if that is
+    /// given.
     async fn attempt(
         &self,
         entry: &Entry,
         source: &Arc<Source>,
         mut summary: EndpointSummary,
         roots: &[AssetId],
-        before: Option<Attempt>,
+        previous: Option<Attempt>,
         started: Instant,
     ) -> Attempt {
-        let (mut workspace, mut problems, shared) = match before {
-            Some(Attempt { walk, summary, .. }) => {
-                (Arc::unwrap_or_clone(walk.store), summary.problems, walk.shared)
+        let (mut workspace, mut problems, run_problems) = match previous {
+            Some(Attempt { runner, summary, .. }) => {
+                (Arc::unwrap_or_clone(runner.store), summary.problems, runner.run_problems)
             }
             None => (Store::over(self.base.clone()), Vec::new(), Vec::new()),
         };
         let mut layout = None;
         if self.indexer.needs_layout && source.reach().await.is_ok() {
-            layout = source
-                .layout()
-                .await
-                .map_err(|failure| problems.push(self.problem(roots, failure)))
-                .ok();
+            match source.layout().await {
+                Ok(found) => layout = Some(found),
+                Err(failure) => problems.push(self.source_problem(roots, failure)),
+            }
         }
         let system_graphs = layout.iter().flat_map(|layout| &layout.system_graphs);
         summary.left_out.extend(
@@ -297,7 +271,9 @@ impl EntryRun {
             }),
         );
         entry_graphs::insert(&mut workspace, entry, &summary, layout, self.has_partial_catalog);
-        problems.extend(source.problems().into_iter().map(|failure| self.problem(roots, failure)));
+        problems.extend(
+            source.problems().into_iter().map(|failure| self.source_problem(roots, failure)),
+        );
         let context = Context {
             endpoint: entry.iri.clone(),
             own: Some((entry.iri.clone(), source.clone())),
@@ -307,40 +283,37 @@ impl EntryRun {
                 .map_or(NamedBy::Server, |address| address.named_by),
             ..self.indexer.context.clone()
         };
-        let mut walk = self.indexer.walk(Phase::Main, context, workspace.into());
-        (walk.problems, walk.shared, walk.dump) = (problems, shared, summary.dump.clone());
-        walk.run_roots(roots).await;
+        let mut runner = self.indexer.runner(Phase::Main, context, workspace.into());
+        runner.problems = problems;
+        runner.run_problems = run_problems;
+        runner.dump_urls = summary.dump.clone();
+        runner.run_roots(roots).await;
 
-        summary.verdict = functions::verdict(source, &walk.problems).await;
+        summary.verdict = functions::verdict(source, &runner.problems).await;
         if let Err(failure) = source.reach().await
-            && walk.problems.is_empty()
+            && runner.problems.is_empty()
         {
-            walk.problems.push(self.problem(roots, failure));
+            runner.problems.push(self.source_problem(roots, failure));
         }
         let facts = source.facts();
-        (summary.requests, summary.odd_terms, summary.row_cap) =
-            (facts.requests, facts.odd_terms, facts.row_cap);
-        summary.problems = std::mem::take(&mut walk.problems);
-        Attempt { walk, summary, started }
+        summary.requests = facts.requests;
+        summary.odd_terms = facts.odd_terms;
+        summary.row_cap = facts.row_cap;
+        summary.problems = std::mem::take(&mut runner.problems);
+        Attempt { runner, summary, started }
     }
 }
 
-impl Finished {
-    /// `earlier` are the traces of an attempt that was given up.
-    async fn of(Attempt { walk, summary, started }: Attempt, earlier: Option<Traces>) -> Self {
-        let (added, removed) = compute(move || {
-            let (mut added, removed) = walk.store.changes();
-            entry_graphs::remove(&mut added);
-            (added, removed)
-        })
-        .await;
-        let summary = EndpointSummary { seconds: seconds_since(started), ..summary };
-        Self {
-            added,
-            removed,
-            summary,
-            traces: earlier.into_iter().chain([walk.traces]).collect(),
-            shared: walk.shared,
-        }
-    }
+/// Whether `problem` comes from a limit of the endpoint, which a dump would not have.
+fn is_endpoint_limit(problem: &Problem) -> bool {
+    matches!(
+        problem.kind,
+        FaultKind::Source(
+            FailureKind::Timeout
+                | FailureKind::Budget
+                | FailureKind::Incomplete
+                | FailureKind::TooLarge
+                | FailureKind::Refused
+        )
+    )
 }

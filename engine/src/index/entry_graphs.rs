@@ -1,5 +1,7 @@
-//! The two graphs from which rules learn what they run on, and what the catalog says of it. A rule
-//! sees them only if it names them, and they are no part of the index.
+//! Builds two temporary graphs for the main rules. `qd:entry` describes the catalog entry that they
+//! run on: its endpoint, dumps and graphs. `qd:description` holds what the catalog says of the
+//! entry's datasets. A rule sees these graphs only if it names them, and they are no part of the
+//! index.
 
 use super::summary::EndpointSummary;
 use crate::catalog::Entry;
@@ -15,7 +17,8 @@ use oxigraph::model::Literal;
 const ENTRY: &str = "qd:entry";
 const DESCRIPTION: &str = "qd:description";
 
-/// Puts the graphs into `workspace`, in place of any earlier ones.
+/// Puts the two graphs into `workspace`, the store that the entry's rules write to, in place of any
+/// earlier ones. `layout` says in which graphs the source keeps its data, if that was found out.
 pub(super) fn insert(
     workspace: &mut Store,
     entry: &Entry,
@@ -23,7 +26,9 @@ pub(super) fn insert(
     layout: Option<&Layout>,
     has_partial_catalog: bool,
 ) {
-    let (node, mut facts, mut description) = (expand(ENTRY), Quads::default(), Quads::default());
+    let node = expand(ENTRY);
+    let mut facts = Quads::default();
+    let mut description = Quads::default();
     let endpoint = match &summary.endpoint {
         Some(url) => repair_iri(url),
         None => entry.endpoint.as_ref().map(|_| entry.iri.clone()),
@@ -62,6 +67,7 @@ pub(super) fn insert(
     }
 }
 
+/// Removes the two graphs from `quads`.
 pub(super) fn remove(quads: &mut Quads) {
     for name in [ENTRY, DESCRIPTION] {
         quads.take_graph(&expand(name).into());

@@ -1,7 +1,7 @@
-//! The functions through which rules learn what the engine knows about the endpoint.
+//! The SPARQL extension functions in the `qd:` namespace, through which a rule learns how the run
+//! has gone so far, such as `qd:verdict()` and `qd:failed(rule)`.
 
-use super::summary::{Problem, Verdict};
-use super::walk::Shared;
+use super::summary::{Problem, RunProblem, Verdict};
 use crate::manifest::Plan;
 use crate::manifest::vocabulary::QD;
 use crate::query::Function;
@@ -11,10 +11,12 @@ use itertools::Itertools;
 use oxigraph::model::{Literal, NamedNode, Term};
 use std::sync::Arc;
 
-/// The names of all functions in our namespace, those without arguments first.
+/// The local names of all functions in the `qd:` namespace. This file defines all but `load`, which
+/// `federation` resolves.
 pub const NAMES: [&str; 8] =
     ["version", "verdict", "problems", "server", "rowCap", "dump", "failed", "load"];
 
+/// The verdict on `source`, given the `problems` that the rules have had with it.
 pub(super) async fn verdict(source: &Source, problems: &[Problem]) -> Verdict {
     match source.reach().await {
         Err(_) => Verdict::Unreachable,
@@ -23,55 +25,82 @@ pub(super) async fn verdict(source: &Source, problems: &[Problem]) -> Verdict {
     }
 }
 
-/// Each function, with the value that it has now. Outside the main phase there is no `source`.
+/// The functions, with the values that they have at this point of the run.
+///
+/// `source` is the endpoint or dump being indexed, and `problems` are those that rules had with it.
+/// Outside the main phase `source` is `None`, and the functions about it are unbound.
 pub(super) async fn current(
     plan: &Plan,
     source: Option<&Source>,
     problems: &[Problem],
-    shared: &[Shared],
-    dump: &[String],
+    run_problems: &[RunProblem],
+    dump_urls: &[String],
 ) -> Vec<(NamedNode, Function)> {
-    let rules = shared
-        .iter()
-        .map(|(_, problem)| problem)
-        .chain(problems)
-        .map(|problem| problem.rule.clone())
-        .collect_vec();
-    let text = |text: String| (!text.is_empty()).then(|| Literal::from(text).into());
-    let mut values: [Option<Term>; 6] = Default::default();
-    values[0] = text(env!("CARGO_PKG_VERSION").into());
-    if let Some(source) = source {
-        let (server, unreached) = match source.reach().await {
-            Ok(server) => (server, None),
-            Err(failure) => (None, Some(failure.message)),
-        };
-        values[1] = text(verdict(source, problems).await.to_string());
-        values[2] = text(unreached.unwrap_or_else(|| {
-            problems
-                .iter()
-                .map(|p| format!("{}: {}", plan.public_iri(&p.rule), p.message))
-                .join("\n")
-        }));
-        values[3] = server.and_then(text);
-        values[4] = source.facts().row_cap.map(|rows| Literal::from(rows as i64).into());
-        values[5] = text(dump.join(" "));
-    }
-    let function = |(name, value): (&str, Option<Term>)| {
-        (
-            NamedNode::new_unchecked([QD, name].concat()),
-            Arc::new(move |_: &[Term]| value.clone()) as Function,
-        )
+    let values = match source {
+        Some(source) => SourceValues::new(plan, source, problems, dump_urls).await,
+        None => SourceValues::default(),
     };
+    let all_problems = run_problems.iter().map(|keyed| &keyed.problem).chain(problems);
+    let failed_rules = all_problems.map(|problem| problem.rule.clone()).collect();
+    let functions = [
+        ("version", constant(non_empty_literal(env!("CARGO_PKG_VERSION").into()))),
+        ("verdict", constant(values.verdict)),
+        ("problems", constant(values.problems)),
+        ("server", constant(values.server)),
+        ("rowCap", constant(values.row_cap)),
+        ("dump", constant(values.dump)),
+        ("failed", failed(failed_rules)),
+    ];
+    functions
+        .map(|(name, function)| (NamedNode::new_unchecked([QD, name].concat()), function))
+        .into()
+}
 
-    let failed = move |terms: &[Term]| {
-        let rule = text_of(terms.first()?);
-        let is_it = |failed: &String| {
-            failed
-                .strip_prefix(&*rule)
+/// The values of the functions that describe the source being indexed. `None` is unbound.
+#[derive(Default)]
+struct SourceValues {
+    verdict: Option<Term>,
+    problems: Option<Term>,
+    server: Option<Term>,
+    row_cap: Option<Term>,
+    dump: Option<Term>,
+}
+
+impl SourceValues {
+    async fn new(plan: &Plan, source: &Source, problems: &[Problem], dump_urls: &[String]) -> Self {
+        let line =
+            |problem: &Problem| format!("{}: {}", plan.public_iri(&problem.rule), problem.message);
+        let (server, problem_lines) = match source.reach().await {
+            Ok(server) => (server, problems.iter().map(line).join("\n")),
+            Err(failure) => (None, failure.message),
+        };
+        Self {
+            verdict: non_empty_literal(verdict(source, problems).await.to_string()),
+            problems: non_empty_literal(problem_lines),
+            server: server.and_then(non_empty_literal),
+            row_cap: source.facts().row_cap.map(|rows| Literal::from(rows as i64).into()),
+            dump: non_empty_literal(dump_urls.join(" ")),
+        }
+    }
+}
+
+fn non_empty_literal(text: String) -> Option<Term> {
+    (!text.is_empty()).then(|| Literal::from(text).into())
+}
+
+/// A function that ignores its arguments and returns `value`.
+fn constant(value: Option<Term>) -> Function {
+    Arc::new(move |_: &[Term]| value.clone())
+}
+
+/// `qd:failed(iri)`: whether one of `failed_rules` is `iri`, or is in the file or folder `iri`.
+fn failed(failed_rules: Vec<String>) -> Function {
+    Arc::new(move |arguments: &[Term]| {
+        let iri = text_of(arguments.first()?);
+        let is_within = |rule: &String| {
+            rule.strip_prefix(&*iri)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['#', '/']))
         };
-        Some(Literal::from(rules.iter().any(is_it)).into())
-    };
-    let failed = (NamedNode::new_unchecked([QD, "failed"].concat()), Arc::new(failed) as Function);
-    NAMES.into_iter().zip(values).map(function).chain([failed]).collect()
+        Some(Literal::from(failed_rules.iter().any(is_within)).into())
+    })
 }

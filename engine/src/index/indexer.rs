@@ -1,118 +1,63 @@
-//! The three phases, in memory.
+//! The [`Indexer`], which holds the rules of a run's three phases and runs them on an index in
+//! memory. This file runs the pre and the post phase, whose rules run once on the whole index.
+//! `main_phase.rs` runs the main phase, whose rules run on each entry of the catalog.
 
-use super::entry::EntryRun;
+use super::in_memory::Index;
 use super::inference;
-use super::summary::{EndpointSummary, Problem};
-use super::trace::{LOGS, Traces};
-use super::walk::{Shared, Tracing, Walk};
-use crate::catalog::{Entry, Skipped};
+use super::runner::{RuleRunner, TraceMode};
+use super::summary::EndpointSummary;
+use super::trace::LOGS;
 use crate::federation::Context;
 use crate::manifest::{Phase, Plan};
 use crate::sparql::needs_layout;
 use crate::store::Store;
-use crate::system::{change, compute, cores, fingerprint, in_line};
-use indexmap::IndexMap;
+use crate::system::{change, cores, fingerprint};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 
-/// A post rule gets its budget once more for each time that the index has this many endpoints.
+/// A post rule's budget grows by its default size for every this many endpoints in the index.
 const ENDPOINTS_PER_BUDGET: usize = 50;
 
-/// Endpoints that start at once. Each later one starts when the cores have caught up with those
-/// before it, since until then it would only hold connections and answers.
-const FIRST_WAVE: usize = 128;
-
-/// Hears how a run is getting on.
+/// Receives the progress of a run. `()` ignores it.
 pub trait Progress: Send + Sync {
+    /// A phase begins. The main phase runs on this many entries of the catalog, and the others give
+    /// 0.
     fn phase(&self, _phase: Phase, _endpoints: usize) {}
-    /// An entry of the catalog is done, and has given these entries of the summary.
+    /// An entry of the catalog is done, and has produced these entries of the summary.
     fn entry(&self, _summaries: &[&EndpointSummary]) {}
 }
 
 impl Progress for () {}
 
-/// What the rules have written so far.
-pub struct Index {
-    pub store: Arc<Store>,
-    pub endpoints: Vec<EndpointSummary>,
-    /// The datasets that are in no entry.
-    pub skipped: Vec<Skipped>,
-    /// The catalog could be read only in part.
-    pub(super) has_partial_catalog: bool,
-    pub(super) traces: Vec<Traces>,
-    pub(super) shards_traces: Vec<Arc<Store>>,
-    /// It is to be merged with others.
-    pub(super) is_shard: bool,
-    pub(super) problems: IndexMap<String, Problem>,
-}
-
-impl Default for Index {
-    fn default() -> Self {
-        let mut store = Store::default();
-        store.hide(LOGS.into());
-        Self {
-            store: Arc::new(store),
-            endpoints: Vec::new(),
-            skipped: Vec::new(),
-            has_partial_catalog: false,
-            traces: Vec::new(),
-            shards_traces: Vec::new(),
-            is_shard: false,
-            problems: IndexMap::new(),
-        }
-    }
-}
-
-impl Index {
-    /// Those of the run as a whole.
-    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
-        self.problems.values()
-    }
-
-    /// Further writes go to a new layer. Gives what lies under it.
-    pub fn new_layer(&mut self) -> Arc<Store> {
-        let base = self.store.clone();
-        self.store = Arc::new(Store::over(base.clone()));
-        base
-    }
-
-    fn note(&mut self, shared: Vec<Shared>) {
-        for (key, problem) in shared {
-            self.problems.entry(key).or_insert_with(|| {
-                tracing::warn!("{}: {}", problem.rule, problem.message);
-                problem
-            });
-        }
-    }
-}
-
-/// What an [`Indexer`] does besides running the rules.
+/// The settings of an [`Indexer`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
+    /// Record a trace of each query in the graph `kgi:Logs`.
     pub keeps_traces: bool,
     /// Apply OWL 2 RL inference before the post rules.
     pub infers: bool,
-    /// Ask nothing of the endpoints that the catalog, a status file, says are offline.
+    /// If the catalog is a status file, send no request to the endpoints that it lists as offline.
     pub skips_offline: bool,
     /// Let a chain of rules go on however its output grows.
     pub has_unlimited_chains: bool,
 }
 
-/// Runs plans.
+/// Runs the rules of each phase on an [`Index`].
 pub struct Indexer {
+    /// The rules of the pre, main and post phases.
     pub(super) plans: [Arc<Plan>; 3],
     pub(super) context: Context,
-    tracing: Tracing,
-    /// A main rule has to know how each source keeps its graphs.
+    trace_mode: TraceMode,
+    /// A main rule has to know in which graphs each source keeps its data.
     pub(super) needs_layout: bool,
     pub(super) options: Options,
     pub(super) progress: Arc<dyn Progress>,
-    /// Entries that share an endpoint take turns, so that each has its whole time budget.
-    pub(super) turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    /// Files are held in memory while they are indexed, so only a few are open at once.
-    pub(super) files: Semaphore,
+    /// One lock for each endpoint URL. Entries that share an endpoint take turns, so that each has
+    /// its full time budget.
+    pub(super) endpoint_locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// Files are held in memory while they are indexed, so only a few may be open at once.
+    pub(super) file_permits: Semaphore,
 }
 
 impl Indexer {
@@ -123,38 +68,43 @@ impl Indexer {
         options: Options,
         progress: Arc<dyn Progress>,
     ) -> Arc<Self> {
-        let tracing = match plans
+        let reads_traces = plans
             .iter()
             .flat_map(|plan| plan.queries())
-            .any(|(_, query)| query.statement.mentions(LOGS))
-        {
-            _ if !options.keeps_traces => Tracing::Off,
-            true => Tracing::InStore,
-            false => Tracing::Apart,
+            .any(|(_, query)| query.statement.mentions(LOGS));
+        let trace_mode = if !options.keeps_traces {
+            TraceMode::Off
+        } else if reads_traces {
+            TraceMode::InStore
+        } else {
+            TraceMode::OutputOnly
         };
+
         let needs_layout = plans[Phase::Main as usize]
             .queries()
             .any(|(_, query)| needs_layout(&query.statement.text));
-        let files = Semaphore::new(cores());
+        let file_permits = Semaphore::new(cores());
         Arc::new(Self {
             plans,
             context,
-            tracing,
+            trace_mode,
             needs_layout,
             options,
             progress,
-            files,
-            turns: Mutex::default(),
+            file_permits,
+            endpoint_locks: Mutex::default(),
         })
     }
 
+    /// Whether a rule queries the traces, so that they have to be in the store.
     pub(super) fn reads_traces(&self) -> bool {
-        self.tracing == Tracing::InStore
+        self.trace_mode == TraceMode::InStore
     }
 
-    pub(super) fn walk(&self, phase: Phase, context: Context, store: Arc<Store>) -> Walk {
+    /// A runner for the rules of `phase`, which read and write `store`.
+    pub(super) fn runner(&self, phase: Phase, context: Context, store: Arc<Store>) -> RuleRunner {
         let chains = (!self.options.has_unlimited_chains).then(Default::default);
-        Walk::new(self.plans[phase as usize].clone(), context, store, self.tracing, chains)
+        RuleRunner::new(self.plans[phase as usize].clone(), context, store, self.trace_mode, chains)
     }
 
     /// Runs the pre or the post rules on the whole index.
@@ -171,7 +121,7 @@ impl Indexer {
             return;
         }
         self.progress.phase(phase, 0);
-        // So that it does not matter whether the endpoints came from one run or from shards.
+        // Sorting makes the result the same whether the endpoints came from one run or from shards.
         if phase == Phase::Post && plan.queries().any(|(_, query)| query.statement.sees_order()) {
             change(&mut index.store, |store| *store = Arc::new(store.sorted())).await;
         }
@@ -180,50 +130,10 @@ impl Indexer {
             budget: self.context.budget.times(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),
             ..self.context.clone()
         };
-        let mut walk = self.walk(phase, context, std::mem::take(&mut index.store));
-        walk.run_roots(&plan.roots).await;
-        index.store = walk.store;
-        index.traces.push(walk.traces);
-        index.note(walk.shared);
-    }
-
-    /// Runs the main rules on all of `entries` side by side. Each sees `base`, which is what the pre
-    /// rules left, and its own writes. They go into `index` in the order of `entries`.
-    pub async fn run_main(
-        self: &Arc<Self>,
-        entries: &[Entry],
-        base: &Arc<Store>,
-        index: &mut Index,
-    ) {
-        let (tasks, mut started) = mpsc::unbounded_channel();
-        let (indexer, entries, base) = (self.clone(), entries.to_vec(), base.clone());
-        let has_partial_catalog = index.has_partial_catalog;
-        tokio::spawn(async move {
-            for (place, entry) in (1..).zip(entries) {
-                if place > FIRST_WAVE && place.is_multiple_of(cores()) {
-                    tokio::time::sleep(Duration::from_millis(1)).await;
-                    in_line(place, compute(|| ())).await;
-                }
-                let run =
-                    EntryRun { indexer: indexer.clone(), base: base.clone(), has_partial_catalog };
-                let _ = tasks.send(tokio::spawn(in_line(place, run.run(entry))));
-            }
-        });
-        while let Some(task) = started.recv().await {
-            let outcome =
-                task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            index.skipped.extend(outcome.skipped);
-            for finished in outcome.finished {
-                change(&mut index.store, move |store| {
-                    let store = Arc::make_mut(store);
-                    store.remove(&finished.removed, false);
-                    store.insert(finished.added);
-                })
-                .await;
-                index.endpoints.push(finished.summary);
-                index.traces.extend(finished.traces);
-                index.note(finished.shared);
-            }
-        }
+        let mut runner = self.runner(phase, context, std::mem::take(&mut index.store));
+        runner.run_roots(&plan.roots).await;
+        index.store = runner.store;
+        index.traces.push(runner.traces);
+        index.add_problems(runner.run_problems);
     }
 }

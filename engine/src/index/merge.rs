@@ -1,10 +1,14 @@
-//! Joins the outputs of a run's shards, and runs the post rules on the whole.
+//! Carries out `quadrat merge`: checks that the given files are the outputs of all the *shards* of
+//! one run, each of which indexed a part of the catalog, joins them, and runs the post rules on the
+//! result.
 
+use super::active_run::ActiveRun;
 use super::error::RunError;
-use super::indexer::{Index, Progress};
-use super::job::{Job, read_rules};
-use super::running::Running;
-use super::shard::{Stamp, fingerprint_of_plan};
+use super::in_memory::Index;
+use super::indexer::Progress;
+use super::inputs::read_rules;
+use super::job::Job;
+use super::shard::{ShardMetadata, fingerprint_of_plan};
 use super::summary::Summary;
 use super::trace::LOGS;
 use crate::manifest::Phase;
@@ -22,141 +26,156 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Shards that started further apart than this may be of different days' runs.
-const SAME_DAY: SignedDuration = SignedDuration::from_hours(12);
+const MAX_START_SPREAD: SignedDuration = SignedDuration::from_hours(12);
 
-struct Output {
+/// The output of one shard: the path of its TriG file, and its summary.
+struct ShardOutput {
     path: PathBuf,
     summary: Summary,
-    stamp: Stamp,
+    metadata: ShardMetadata,
 }
 
 /// The outputs of all the shards of one run, in order.
-pub struct Shards(Vec<Output>);
+pub struct Shards(Vec<ShardOutput>);
 
-fn wrong<T>(message: String) -> Result<T, RunError> {
+fn setup_error<T>(message: String) -> Result<T, RunError> {
     Err(RunError::Setup(message))
 }
 
-impl Output {
+impl ShardOutput {
+    /// Reads the summary beside the TriG file `path`. Fails unless it is a shard's.
     fn open(path: &Path) -> Result<Self, RunError> {
-        let beside = Summary::path_beside(path);
-        let (name, summary_name) = (path.display(), beside.display());
+        let summary_path = Summary::path_beside(path);
+        let (name, summary_name) = (path.display(), summary_path.display());
         if !path.exists() {
-            return wrong(format!("there is no file {name}"));
-        } else if !path.is_file() || path.extension().is_some_and(|end| end == "json") {
-            return wrong(format!("{name} is not the TriG file of a shard"));
+            return setup_error(format!("there is no file {name}"));
+        } else if !path.is_file() || path.extension().is_some_and(|extension| extension == "json") {
+            return setup_error(format!("{name} is not the TriG file of a shard"));
         }
-        let text = std::fs::read_to_string(&beside).or_else(|error| {
-            wrong(format!("cannot read {summary_name}, which has to lie beside {name}: {error}"))
+        let text = std::fs::read_to_string(&summary_path).or_else(|error| {
+            setup_error(format!(
+                "cannot read {summary_name}, which has to lie beside {name}: {error}"
+            ))
         })?;
         let mut summary =
-            Summary::parse(summary_name, &text).or_else(|error| wrong(error.to_string()))?;
+            Summary::parse(summary_name, &text).or_else(|error| setup_error(error.to_string()))?;
         match summary.shard.take() {
-            Some(stamp) => Ok(Self { path: path.into(), summary, stamp }),
-            None => wrong(format!("{name} is the output of a whole run, and not of `run --shard`")),
+            Some(metadata) => Ok(Self { path: path.into(), summary, metadata }),
+            None => setup_error(format!(
+                "{name} is the output of a whole run, and not of `run --shard`"
+            )),
         }
     }
 
-    /// How it differs from `first`, if it is of another run.
+    /// Names the first setting in which this shard differs from `first`. `None` if they are of the
+    /// same run.
     fn difference(&self, first: &Self) -> Option<&'static str> {
-        let (own, other) = (&self.stamp.terms, &first.stamp.terms);
+        let (settings, other) = (&self.metadata.terms, &first.metadata.terms);
         let differences = [
-            (self.stamp.shard.count != first.stamp.shard.count, "another number of shards"),
-            (own.catalog != other.catalog, "another catalog"),
-            (own.rules != other.rules, "other rules"),
-            (own.version != other.version, "another version of quadrat"),
-            (own.now != other.now, "another --now"),
-            (own != other, "another `inference` or `queryLog`"),
+            (self.metadata.shard.count != first.metadata.shard.count, "another number of shards"),
+            (settings.catalog != other.catalog, "another catalog"),
+            (settings.rules != other.rules, "other rules"),
+            (settings.version != other.version, "another version of quadrat"),
+            (settings.now != other.now, "another --now"),
+            (settings != other, "another `inference` or `queryLog`"),
         ];
         differences.into_iter().find(|(differs, _)| *differs).map(|(_, how)| how)
     }
 }
 
-/// Blank nodes keep their labels, which are the same in all shards.
-fn parse(input: impl Read, path: &Path) -> Result<Quads, RunError> {
+/// Parses TriG from the shard `path`. Blank nodes keep their labels, which are the same in all
+/// shards.
+fn parse_trig(input: impl Read, path: &Path) -> Result<Quads, RunError> {
     let reader = Reader { syntax: Some(RdfFormat::TriG), ..Reader::new("") };
     let document = Document::collect(None, |sink, tally| reader.read(input, sink, tally));
-    document.whole().or_else(|fault| wrong(format!("{} is damaged: {fault}", path.display())))
+    document.whole().or_else(|fault| setup_error(format!("{} is damaged: {fault}", path.display())))
 }
 
-/// A shard's index, and its traces.
-fn read(path: &Path, expected: usize) -> Result<(Quads, Quads), RunError> {
+/// Reads a shard's TriG file, and returns its index and its traces. Fails unless it has as many
+/// quads as its summary says.
+fn read_shard(path: &Path, expected_quads: usize) -> Result<(Quads, Quads), RunError> {
     let file = File::open(path)
-        .or_else(|error| wrong(format!("cannot read {}: {error}", path.display())))?;
-    let mut quads = parse(file, path)?;
+        .or_else(|error| setup_error(format!("cannot read {}: {error}", path.display())))?;
+    let mut quads = parse_trig(file, path)?;
     let traces = quads.take_graph(&LOGS.into());
     // A run whose rules read the traces counts them too.
-    if ![quads.len(), quads.len() + traces.len()].contains(&expected) {
+    if ![quads.len(), quads.len() + traces.len()].contains(&expected_quads) {
         let (name, count) = (path.display(), quads.len());
-        return wrong(format!(
-            "{name} has {count} quads, and its summary says {expected}; run that shard again"
+        return setup_error(format!(
+            "{name} has {count} quads, and its summary says {expected_quads}; run that shard again"
         ));
     }
     Ok((quads, traces))
 }
 
 impl Shards {
-    /// Fails unless `paths` are each shard of one run, once.
+    /// Fails unless `paths` name each shard of one run exactly once.
     pub fn open(paths: &[PathBuf]) -> Result<Self, RunError> {
-        let mut outputs: Vec<_> = paths.iter().map(|path| Output::open(path)).try_collect()?;
-        outputs.sort_by_key(|output| output.stamp.shard.index);
-        let Some(first) = outputs.first() else { return wrong("no shard was given".into()) };
-        for (before, output) in outputs.iter().tuple_windows() {
-            let (name, other, shard) =
-                (output.path.display(), before.path.display(), output.stamp.shard);
-            if let Some(how) = output.difference(before) {
-                return wrong(format!(
+        let mut outputs: Vec<_> = paths.iter().map(|path| ShardOutput::open(path)).try_collect()?;
+        outputs.sort_by_key(|output| output.metadata.shard.index);
+        let Some(first) = outputs.first() else { return setup_error("no shard was given".into()) };
+        for (previous, output) in outputs.iter().tuple_windows() {
+            let (name, other) = (output.path.display(), previous.path.display());
+            let shard = output.metadata.shard;
+            if let Some(how) = output.difference(previous) {
+                return setup_error(format!(
                     "the shards do not match: {name} was run with {how} than {other}"
                 ));
             }
-            if shard == before.stamp.shard {
-                return wrong(format!("shard {shard} is repeated: {other} and {name}"));
+            if shard == previous.metadata.shard {
+                return setup_error(format!("shard {shard} is repeated: {other} and {name}"));
             }
         }
-        let count = first.stamp.shard.count;
-        let is_there = |index: &usize| {
-            outputs.binary_search_by_key(index, |own| own.stamp.shard.index).is_ok()
+        let count = first.metadata.shard.count;
+        let is_present = |index: &usize| {
+            outputs.binary_search_by_key(index, |output| output.metadata.shard.index).is_ok()
         };
-        let missing = (0..count).filter(|index| !is_there(index)).collect_vec();
+        let missing = (0..count).filter(|index| !is_present(index)).collect_vec();
         if !missing.is_empty() {
-            let named = missing.iter().take(20).map(|index| format!("{index}/{count}")).join(", ");
-            return wrong(format!("{} of the {count} shards are missing: {named}", missing.len()));
+            let listed = missing.iter().take(20).map(|index| format!("{index}/{count}")).join(", ");
+            return setup_error(format!(
+                "{} of the {count} shards are missing: {listed}",
+                missing.len()
+            ));
         }
         Ok(Self(outputs))
     }
 
-    /// That of shard 0.
-    pub fn stamp(&self) -> &Stamp {
-        &self.0[0].stamp
+    /// The metadata of shard 0.
+    pub fn stamp(&self) -> &ShardMetadata {
+        &self.0[0].metadata
     }
 
-    /// When the first of them started.
+    /// The earliest start of a shard. Warns if the starts are far apart.
     fn started(&self) -> Option<Timestamp> {
         let starts =
             self.0.iter().filter_map(|output| output.summary.started.parse::<Timestamp>().ok());
         let (first, last) = starts.minmax().into_option()?;
-        if last.duration_since(first) > SAME_DAY {
+        if last.duration_since(first) > MAX_START_SPREAD {
             tracing::warn!("the shards started from {first} to {last}; is one of an earlier run?");
         }
         Some(first)
     }
 
+    /// Adds the shards' quads, traces and summaries to `index`. With `reads_traces`, the traces go
+    /// into its store, where the post rules can query them.
     async fn add_to(self, index: &mut Index, reads_traces: bool) -> Result<(), RunError> {
-        let (mut endpoints, mut removed) = (Vec::new(), Vec::new());
+        let mut endpoints = Vec::new();
+        let mut removed = Vec::new();
         let readings = stream::iter(self.0).map(async |output| {
-            let (path, expected) = (output.path.clone(), output.summary.quads);
-            (compute(move || read(&path, expected)).await, output)
+            let (path, expected_quads) = (output.path.clone(), output.summary.quads);
+            (compute(move || read_shard(&path, expected_quads)).await, output)
         });
         let mut readings = readings.buffered(2);
-        while let Some((reading, Output { path, summary, stamp })) = readings.next().await {
+        while let Some((reading, ShardOutput { path, summary, metadata })) = readings.next().await {
             let (quads, traces) = reading?;
             change(&mut index.store, |store| Arc::make_mut(store).insert(quads)).await;
             match reads_traces {
                 true => Arc::make_mut(&mut index.store).insert(traces),
-                false => index.shards_traces.push(Arc::new(traces.into())),
+                false => index.shard_traces.push(Arc::new(traces.into())),
             }
-            removed.push(parse(stamp.removed.as_bytes(), &path)?);
-            endpoints.extend(stamp.positions.into_iter().zip(summary.endpoints));
+            removed.push(parse_trig(metadata.removed.as_bytes(), &path)?);
+            endpoints.extend(metadata.positions.into_iter().zip(summary.endpoints));
             index.skipped.extend(summary.skipped);
             index.has_partial_catalog |= summary.partial_catalog;
             for problem in summary.problems {
@@ -173,32 +192,32 @@ impl Shards {
     }
 }
 
-/// Like [`run`](super::run), with `shards` in place of the pre and the main phase.
+/// Joins `shards`, runs the post rules of `job`, and writes and returns the index and its summary.
 pub async fn merge(
     job: &Job,
     shards: Shards,
     progress: Arc<dyn Progress>,
 ) -> Result<(Arc<Store>, Summary), RunError> {
-    let same = |path: &Path| std::path::absolute(Summary::path_beside(path)).ok();
-    if shards.0.iter().any(|output| same(&output.path) == same(&job.output)) {
-        return wrong(format!(
+    let summary_of = |path: &Path| std::path::absolute(Summary::path_beside(path)).ok();
+    if shards.0.iter().any(|output| summary_of(&output.path) == summary_of(&job.output)) {
+        return setup_error(format!(
             "the output {} is one of the shards; write it elsewhere",
             job.output.display()
         ));
     }
-    let running = Running::open(job)?;
+    let active = ActiveRun::open(job)?;
     let mut index = Index::default();
-    let plans = read_rules(job, &running.sources, &mut index).await?;
+    let plans = read_rules(job, &active.sources, &mut index).await?;
     if fingerprint_of_plan(&plans[Phase::Post as usize])
         != shards.stamp().terms.rules[Phase::Post as usize]
     {
-        return wrong(
+        return setup_error(
             "the post rules are not those that the shards had; name those with --rules or --post"
                 .into(),
         );
     }
-    let (indexer, started) = running.begin(plans, shards.started(), progress)?;
+    let (indexer, started) = active.begin(plans, shards.started(), progress)?;
     shards.add_to(&mut index, indexer.reads_traces()).await?;
-    running.watch(indexer.run_once(Phase::Post, &mut index).map(Ok)).await?;
-    running.finish(index, started, None)
+    active.unless_journal_fails(indexer.run_once(Phase::Post, &mut index).map(Ok)).await?;
+    active.finish(index, started, None)
 }

@@ -1,28 +1,41 @@
-//! A run: the pre rules, the main rules on every entry, the post rules, and the output.
+//! Runs the rules on a catalog and writes the index, for `quadrat run` and `quadrat merge`.
+//!
+//! A run has three phases. The *pre* rules run once. The *main* rules run on each *entry* of the
+//! catalog, which is one endpoint or one dataset's dumps. The *post* rules run once on all that the
+//! others wrote. The result is the *index*, a TriG file, and its *summary*, a JSON file.
 
+mod action_context;
+mod active_run;
 mod chains;
 mod entry;
 mod entry_graphs;
+mod entry_output;
 mod error;
 mod functions;
+mod in_memory;
 mod indexer;
 mod inference;
+mod inputs;
 mod job;
+mod main_phase;
 mod merge;
 mod output;
 mod prefetch;
-mod running;
+mod run;
+mod run_folder;
+mod runner;
 mod shard;
-mod state;
 mod summary;
+mod test_result;
 mod trace;
-mod walk;
 
 pub use error::RunError;
 pub use functions::NAMES as FUNCTIONS;
-pub use indexer::{Index, Indexer, Options, Progress};
-pub use job::{Endpoints, Job, run, run_only};
+pub use in_memory::Index;
+pub use indexer::{Indexer, Options, Progress};
+pub use job::{Endpoints, Job};
 pub use merge::{Shards, merge};
+pub use run::{run, run_only};
 pub use shard::{Shard, Whereabouts};
 pub use summary::{DamagedSummary, EndpointSummary, Problem, Summary, Verdict};
 pub use trace::LOGS;

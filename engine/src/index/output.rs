@@ -1,7 +1,8 @@
-//! Writes an index to disk.
+//! Writes the output of a run or a merge: the index as TriG, its summary as JSON, and on request an
+//! Oxigraph store. Each is written under a temporary name and then renamed.
 
 use super::error::RunError;
-use super::indexer::Index;
+use super::in_memory::Index;
 use super::summary::Summary;
 use crate::rdf::write::TrigWriter;
 use crate::store::{Store, rocksdb};
@@ -13,15 +14,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 impl Index {
-    /// The index, and then its traces a few at a time.
+    /// The index, followed by the query traces in one small store for each endpoint and phase, so
+    /// that the traces are never all in memory as quads.
     fn stores(&self) -> impl Iterator<Item = Arc<Store>> {
         let traces = self.traces.iter().filter(|traces| !traces.list.is_empty());
         std::iter::once(self.store.clone())
-            .chain(self.shards_traces.iter().cloned())
+            .chain(self.shard_traces.iter().cloned())
             .chain(traces.map(|traces| Arc::new(traces.quads().into())))
     }
 
-    pub fn write_trig(&self, out: impl Write) -> io::Result<()> {
+    /// Writes the index and its traces. A shard's index keeps its blank node labels, which `merge`
+    /// relies on.
+    fn write_trig(&self, out: impl Write) -> io::Result<()> {
         let mut writer = TrigWriter::new(out);
         writer.keeps_labels = self.is_shard;
         self.stores().try_for_each(|store| {
@@ -31,46 +35,51 @@ impl Index {
         })
     }
 
-    fn draft(&self, path: &Path) -> Result<PendingFile, RunError> {
+    /// Writes the index to a temporary file, which replaces `path` when it is published.
+    fn pending_trig(&self, path: &Path) -> Result<PendingFile, RunError> {
         tokio::task::block_in_place(|| PendingFile::write(path, |file| self.write_trig(file)))
             .map_err(RunError::writing(path))
     }
 
-    /// Writes the index as it now stands.
-    pub(super) fn snapshot(&self, path: &Path) -> Result<(), RunError> {
-        self.draft(path)?.publish().map_err(RunError::writing(path))
+    /// Writes the index as it is now to `path`, with no summary.
+    pub(super) fn write_snapshot(&self, path: &Path) -> Result<(), RunError> {
+        self.pending_trig(path)?.publish().map_err(RunError::writing(path))
     }
 
-    /// Replaces the index and its summary. Neither is touched until both are on disk.
+    /// Replaces the index at `path` and the summary beside it. Neither is touched until both are on
+    /// disk. `summary` is called after the index is written, so that its duration includes the
+    /// writing.
     pub(super) fn publish(
         &self,
         path: &Path,
         summary: impl FnOnce() -> Summary,
     ) -> Result<Summary, RunError> {
-        let trig = self.draft(path)?;
-        let (summary, summary_path) = (summary(), path.with_extension("summary.json"));
-        let json = json_draft(&summary_path, &summary)?;
+        let trig = self.pending_trig(path)?;
+        let summary = summary();
+        let summary_path = path.with_extension("summary.json");
+        let json = pending_json(&summary_path, &summary)?;
         trig.publish().map_err(RunError::writing(path))?;
         json.publish().map_err(RunError::writing(&summary_path))?;
         Ok(summary)
     }
 
-    /// Replaces the Oxigraph store in `folder`, which is the run's own.
+    /// Saves the index as an Oxigraph store in `folder`, and deletes whatever `folder` held.
     pub(super) fn save_store(&self, folder: &Path) -> Result<(), RunError> {
-        let draft = folder.with_extension("new");
-        let clear =
+        let temporary = folder.with_extension("new");
+        let remove =
             |folder: &Path| if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
         let save = || {
-            clear(&draft)?;
-            rocksdb::save(&draft, self.stores())?;
-            clear(folder)?;
-            fs::rename(&draft, folder)
+            remove(&temporary)?;
+            rocksdb::save(&temporary, self.stores())?;
+            remove(folder)?;
+            fs::rename(&temporary, folder)
         };
         tokio::task::block_in_place(save).map_err(RunError::writing(folder))
     }
 }
 
-pub(super) fn json_draft(path: &Path, value: &impl Serialize) -> Result<PendingFile, RunError> {
+/// Writes `value` to a temporary file, which replaces `path` when it is published.
+pub(super) fn pending_json(path: &Path, value: &impl Serialize) -> Result<PendingFile, RunError> {
     let write = |file: &mut io::BufWriter<fs::File>| {
         serde_json::to_writer_pretty(&mut *file, value)?;
         writeln!(file)

@@ -1,4 +1,5 @@
-//! One part of a run that is spread over machines.
+//! Splits a run over several machines. `quadrat run --shard I/N` indexes one *shard*, a part of the
+//! catalog's entries, and records in its summary what `quadrat merge` needs to join the shards.
 
 use crate::catalog::Entry;
 use crate::manifest::Plan;
@@ -14,7 +15,7 @@ use std::str::FromStr;
 
 const MAX_SHARDS: usize = 100_000;
 
-/// Which part of a catalog, counted from 0, and of how many.
+/// Part `index` of the `count` parts of a catalog, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
     pub index: usize,
@@ -42,77 +43,91 @@ impl fmt::Display for Shard {
 }
 
 impl Shard {
-    /// The positions of its entries. All those of one host go to one shard, which alone asks it.
-    /// The hosts with the most entries are dealt first, each to the shard with the fewest so far.
+    /// The positions in `entries` of this shard's entries. All the entries of one host go to one
+    /// shard, so that only one machine sends requests to it. The hosts with the most entries are
+    /// assigned first, each to the shard with the fewest entries so far.
     pub(super) fn positions(self, entries: &[Entry]) -> Vec<usize> {
         // An entry whose endpoint and dumps are on several hosts ties those together.
-        let (mut groups, mut first_on) = (UnionFind::new(entries.len()), HashMap::new());
+        let mut groups = UnionFind::new(entries.len());
+        let mut first_entry_by_host = HashMap::new();
         for (position, entry) in entries.iter().enumerate() {
             for address in entry.addresses() {
                 let host = address.host().unwrap_or_else(|| address.url.clone());
-                groups.union(*first_on.entry(host).or_insert(position), position);
+                groups.union(*first_entry_by_host.entry(host).or_insert(position), position);
             }
         }
-        let hosts =
+        let host_groups =
             (0..entries.len()).into_group_map_by(|&position| groups.find(position)).into_values();
         let mut loads: BinaryHeap<_> = (0..self.count).map(|shard| Reverse((0, shard))).collect();
-        let mut own = Vec::new();
-        for positions in hosts.sorted_by_key(|positions| (Reverse(positions.len()), positions[0])) {
+        let mut assigned = Vec::new();
+        for positions in
+            host_groups.sorted_by_key(|positions| (Reverse(positions.len()), positions[0]))
+        {
             let mut lightest = loads.peek_mut().expect("there is a shard");
-            lightest.0.0 += positions.len();
-            if lightest.0.1 == self.index {
-                own.extend(positions);
+            let Reverse((load, shard)) = &mut *lightest;
+            *load += positions.len();
+            if *shard == self.index {
+                assigned.extend(positions);
             }
         }
-        own.into_iter().sorted().collect()
+        assigned.into_iter().sorted().collect()
     }
 }
 
-/// What all shards of one run have in common.
+/// The settings that all shards of one run must have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Terms {
+pub struct SharedSettings {
+    /// The version of quadrat.
     pub version: String,
-    /// Fingerprints of the catalog's entries, and of each phase's files.
+    /// A fingerprint of the catalog's entries.
     pub catalog: String,
+    /// A fingerprint of each phase's rule files.
     pub rules: [String; 3],
-    /// What `--now` gave.
+    /// The value of `--now`.
     pub now: Option<String>,
     pub inference: bool,
     pub query_log: bool,
 }
 
-/// Where a shard found what the post rules need.
+/// The locations from which a shard read its post rules and its config. They are the defaults of
+/// `quadrat merge`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Whereabouts {
+    /// The IRIs of the post rules' top manifests.
     pub post: Vec<String>,
     pub config: Option<PathBuf>,
+    /// The value of `--root`.
     pub root: PathBuf,
+    /// The values of `--map`: IRI prefixes, and the folders that hold their local copies.
     pub map: Vec<(String, PathBuf)>,
 }
 
-/// What a shard's summary tells `merge`.
+/// The part of a shard's summary that `quadrat merge` reads.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct ShardMetadata {
     #[serde(flatten)]
     pub shard: Shard,
-    pub terms: Terms,
+    #[serde(rename = "terms")]
+    pub terms: SharedSettings,
+    #[serde(rename = "whereabouts")]
     pub whereabouts: Whereabouts,
-    /// Of its endpoints in the catalog.
+    /// For each of the summary's endpoints, the position of its entry in the whole catalog.
     pub positions: Vec<usize>,
-    /// What its main rules deleted of the pre rules' output, which only shard 0 holds, as TriG.
+    /// The quads of the pre rules that this shard's main rules deleted, as TriG. Only shard 0
+    /// writes the pre rules' output, so the merge has to delete them.
     pub removed: String,
 }
 
-fn hex<'a>(parts: impl Iterator<Item = &'a str>) -> String {
+fn hex_fingerprint<'a>(parts: impl Iterator<Item = &'a str>) -> String {
     format!("{:032x}", fingerprint(&parts.collect_vec()))
 }
 
 pub(super) fn fingerprint_of_entries(entries: &[Entry]) -> String {
-    hex(entries.iter().map(|entry| entry.iri.as_str()))
+    hex_fingerprint(entries.iter().map(|entry| entry.iri.as_str()))
 }
 
-/// It does not depend on where the files are.
+/// A fingerprint of the texts of the rule files, which does not depend on where they are.
 pub(super) fn fingerprint_of_plan(plan: &Plan) -> String {
-    hex(plan.files.iter().map(|file| &*file.text))
+    hex_fingerprint(plan.files.iter().map(|file| &*file.text))
 }

@@ -1,6 +1,7 @@
-//! What a run says of itself, in `X.summary.json`.
+//! The summary of a run: a verdict and the problems for each dataset. It is written as
+//! `X.summary.json` beside the index `X.trig`, and the library returns it.
 
-use super::shard::Stamp;
+use super::shard::ShardMetadata;
 use crate::catalog::{Entry, Skipped};
 use crate::federation::FaultKind;
 use crate::http::without_secrets;
@@ -11,15 +12,16 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// How far an entry's figures can be trusted.
+/// How completely one endpoint or dataset was indexed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
-    /// Every rule got a whole answer.
+    /// Every rule got a complete result.
     Complete,
-    /// Some did not and wrote nothing, or a part of its dumps is bad. The problems say what and why.
+    /// Some rules got no complete result and wrote nothing, or a part of the dumps could not be
+    /// read. [`EndpointSummary::problems`] has the details.
     Partial,
-    /// It never gave one whole SPARQL answer, or none of its dumps can be read.
+    /// The endpoint never gave a complete SPARQL result, or none of the dumps could be read.
     Unreachable,
 }
 
@@ -29,15 +31,16 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// Something that a rule could not do.
+/// A failure that a run recorded before it went on, such as a query that timed out or a rule file
+/// that could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Problem {
-    /// The IRI of the rule, or of the file.
+    /// The IRI of the rule that failed, or of the file that could not be read.
     pub rule: String,
-    /// What kind of trouble it was.
+    /// The kind of failure.
     pub kind: FaultKind,
-    /// The reason in words.
+    /// A description of the failure, for people.
     pub message: String,
 }
 
@@ -47,57 +50,66 @@ impl Problem {
     }
 }
 
-/// What came of running the rules on one endpoint or dataset.
+/// A problem of the run as a whole, as opposed to one of an endpoint.
+pub(super) struct RunProblem {
+    /// Of the problems with the same key, only the first is reported.
+    pub key: String,
+    pub problem: Problem,
+}
+
+/// The result of running the rules on one endpoint or dataset.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct EndpointSummary {
     /// The endpoint's or the file's URL, or the catalog's IRI for the dataset.
     pub url: String,
-    /// What the catalog calls it.
+    /// The title that the catalog gives the dataset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// The catalog's datasets that it holds.
+    /// The IRIs of the catalog's datasets that this entry covers.
     #[serde(default)]
     pub datasets: Vec<String>,
-    /// Its figures are those of several datasets together.
+    /// Whether several datasets share the endpoint, so that the figures describe them together.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
-    /// Its endpoint, unless `url` is that.
+    /// The URL of the SPARQL endpoint, if that differs from `url`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
     /// The graphs of the endpoint to which the rules were restricted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub graphs: Vec<String>,
-    /// How far its figures can be trusted.
+    /// How completely the entry was indexed.
     pub verdict: Verdict,
-    /// The number of HTTP requests that were sent to it.
+    /// The number of HTTP requests that were sent for this entry.
     pub requests: u64,
-    /// The time that its rules took.
+    /// The time that the rules took on this entry, in seconds.
     pub seconds: f64,
-    /// Terms in its answers that were mended or are not valid RDF.
+    /// The number of terms in the responses that were repaired or are not valid RDF.
     pub odd_terms: usize,
-    /// The most rows that the endpoint gives in one answer, if an answer was seen to be cut.
+    /// The most rows that the endpoint returns in one response, if a response was seen to be
+    /// truncated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_cap: Option<usize>,
-    /// The dumps that were indexed.
+    /// The URLs of the dumps that were indexed. Empty if the endpoint was indexed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dump: Vec<String>,
-    /// The files that were left out at no loss, and why.
+    /// A note on each file or system graph that was skipped with no loss of data, with the reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
-    /// Why its dumps were indexed in place of its endpoint.
+    /// The endpoint's problems, if they caused the dumps to be indexed in its place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub endpoint_problems: Vec<Problem>,
-    /// What could not be measured, and why.
+    /// The failures that left something unmeasured.
     pub problems: Vec<Problem>,
-    /// Of its entry in the catalog.
+    /// The position of the entry in the catalog.
     #[serde(skip)]
     pub(super) position: usize,
 }
 
 impl EndpointSummary {
-    /// What is known of `entry` before any rule has run on `source`, which has been opened.
+    /// The summary of `entry` before any rule has run. `source` has been opened, and `is_dump` says
+    /// that it is the entry's dumps.
     pub(super) fn new(entry: &Entry, source: &Source, is_dump: bool) -> Self {
         let report = source.dump_report().cloned().unwrap_or_default();
         Self {
@@ -124,7 +136,7 @@ impl EndpointSummary {
     }
 }
 
-/// What came of a run. The file `X.summary.json` beside the index `X.trig` holds the same.
+/// The result of a run. The file `X.summary.json` beside the index `X.trig` holds the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -133,28 +145,32 @@ pub struct Summary {
     pub format: u32,
     /// When the run began, as an `xsd:dateTime`.
     pub started: String,
-    /// The time that the run took.
+    /// The time that the run took, in seconds.
     pub seconds: f64,
-    /// In the index, not counting the traces.
+    /// The number of quads in the index. The traces of the queries are not counted, unless a rule
+    /// reads them.
     pub quads: usize,
     /// One entry for each endpoint or dataset that was indexed, in the catalog's order.
     pub endpoints: Vec<EndpointSummary>,
-    /// The catalog's datasets that are in no entry.
+    /// The catalog's datasets on which no rules ran, each with the reason.
     #[serde(default)]
     pub skipped: Vec<Skipped>,
-    /// The catalog could be read only in part, so it may have more datasets.
+    /// Whether the catalog could be read only in part, so that it may have more datasets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial_catalog: bool,
-    /// Those of the run as a whole: broken rules, third parties, the catalog. Each stands once.
+    /// The problems of the run as a whole, each listed once: broken rules, third-party services
+    /// that failed, and faults in the catalog.
     pub problems: Vec<Problem>,
+    /// Present if the run was one shard of a larger one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) shard: Option<Stamp>,
+    pub(crate) shard: Option<ShardMetadata>,
 }
 
 impl Summary {
     pub(crate) const FORMAT: u32 = 1;
 
-    /// How many datasets it accounts for. An entry for which the catalog names none counts as one.
+    /// The number of datasets that were indexed or skipped. An entry for which the catalog names no
+    /// dataset counts as one.
     pub fn datasets(&self) -> usize {
         let names = self.endpoints.iter().flat_map(|entry| match &entry.datasets[..] {
             [] => std::slice::from_ref(&entry.url),
@@ -163,12 +179,13 @@ impl Summary {
         names.unique().count() + self.skipped.len()
     }
 
-    /// `X.summary.json` for `X.trig`, packed or not.
+    /// The path of the summary of `index`: `X.summary.json` for `X.trig`, and for a compressed
+    /// `X.trig.gz` too.
     pub fn path_beside(index: &Path) -> PathBuf {
-        let is_packed = index
-            .extension()
-            .is_some_and(|end| COMPRESSION_EXTENSIONS.iter().any(|own| end == *own));
-        (if is_packed { index.with_extension("") } else { index.into() })
+        let is_compressed = index.extension().is_some_and(|extension| {
+            COMPRESSION_EXTENSIONS.iter().any(|compression| extension == *compression)
+        });
+        (if is_compressed { index.with_extension("") } else { index.into() })
             .with_extension("summary.json")
     }
 
@@ -186,7 +203,7 @@ impl Summary {
 #[error("{0} is damaged, or from a later quadrat")]
 pub struct DamagedSummary(String);
 
-/// To the millisecond.
+/// The seconds since `start`, to the millisecond.
 pub(super) fn seconds_since(start: std::time::Instant) -> f64 {
     start.elapsed().as_millis() as f64 / 1000.0
 }

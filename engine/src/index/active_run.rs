@@ -1,11 +1,14 @@
-//! What a run and a merge both do around their phases: lock, journal and output.
+//! The steps that `quadrat run` and `quadrat merge` share before and after their rules: locking the
+//! output, opening the journal (the file that records every response), and writing the index and
+//! its summary.
 
 use super::error::RunError;
-use super::indexer::{Index, Indexer, Progress};
+use super::in_memory::Index;
+use super::indexer::{Indexer, Progress};
 use super::job::Job;
-use super::output::json_draft;
-use super::shard::Stamp;
-use super::state::RunFolder;
+use super::output::pending_json;
+use super::run_folder::RunFolder;
+use super::shard::ShardMetadata;
 use super::summary::{Summary, seconds_since};
 use crate::http::Client;
 use crate::manifest::Plan;
@@ -18,21 +21,22 @@ use std::sync::Arc;
 use std::time::Instant;
 
 /// A job whose output is locked, and whose journal is open.
-pub(super) struct Running<'a> {
+pub(super) struct ActiveRun<'a> {
     job: &'a Job,
-    clock: Instant,
+    opened_at: Instant,
     folder: RunFolder,
     pub sources: Arc<Sources>,
 }
 
-impl<'a> Running<'a> {
+impl<'a> ActiveRun<'a> {
+    /// Checks the job's output, locks it, and opens the journal.
     pub fn open(job: &'a Job) -> Result<Self, RunError> {
-        let clock = Instant::now();
+        let opened_at = Instant::now();
         if job.keeps_store && !rocksdb::AVAILABLE {
             return Err(RunError::Setup(rocksdb::UNAVAILABLE.into()));
         }
         if job.output.exists() && !job.output.is_file()
-            || job.output.extension().is_some_and(|e| e == "run")
+            || job.output.extension().is_some_and(|extension| extension == "run")
         {
             return Err(RunError::Setup(format!(
                 "the output {} has to be a file, such as index.trig",
@@ -43,10 +47,11 @@ impl<'a> Running<'a> {
         let folder = RunFolder::open(&job.output, job.mode)?;
         let sources =
             Sources::new(client, folder.journal()?, job.locator.clone(), job.sources.clone());
-        Ok(Self { job, clock, folder, sources })
+        Ok(Self { job, opened_at, folder, sources })
     }
 
-    /// Gives what runs `plans`, and the run's start.
+    /// Records the run's start, and writes the rules as JSON if the job asks for that. Returns an
+    /// indexer for `plans`, and the start. `now` overrides the current time.
     pub fn begin(
         &self,
         plans: [Arc<Plan>; 3],
@@ -57,20 +62,20 @@ impl<'a> Running<'a> {
             self.folder.begin(&plans, now.and_then(|now| now.to_string().parse().ok()))?;
         for (plan, path) in plans.iter().zip(&self.job.manifest_json) {
             if let Some(path) = path {
-                json_draft(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
+                pending_json(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
             }
         }
         let context = self.job.context(&self.sources, started);
         Ok((Indexer::new(plans, context, self.job.options, progress), started))
     }
 
-    /// Does `work`, unless the journal cannot be written.
-    pub async fn watch(
+    /// Awaits `work`, but fails as soon as a write to the journal fails.
+    pub async fn unless_journal_fails(
         &self,
         work: impl Future<Output = Result<(), RunError>>,
     ) -> Result<(), RunError> {
         let error = tokio::select! {
-            done = work => done.map(|()| self.sources.journal.failed_to_write())?,
+            result = work => result.map(|()| self.sources.journal.failed_to_write())?,
             error = self.sources.journal.write_error() => Some(error),
         };
         error.map_or(Ok(()), |error| {
@@ -78,11 +83,12 @@ impl<'a> Running<'a> {
         })
     }
 
+    /// Writes the index and its summary, and returns them.
     pub fn finish(
         self,
         index: Index,
         started: DateTime,
-        shard: Option<Stamp>,
+        shard: Option<ShardMetadata>,
     ) -> Result<(Arc<Store>, Summary), RunError> {
         if self.job.keeps_store {
             index.save_store(&self.folder.path.join("store"))?;
@@ -90,7 +96,7 @@ impl<'a> Running<'a> {
         let summary = index.publish(&self.job.output, || Summary {
             format: Summary::FORMAT,
             started: started.to_string(),
-            seconds: seconds_since(self.clock),
+            seconds: seconds_since(self.opened_at),
             quads: index.store.len(),
             endpoints: index.endpoints.clone(),
             skipped: index.skipped.clone(),
