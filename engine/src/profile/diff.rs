@@ -1,7 +1,9 @@
-//! What changed between two indexes. Only what both measured is compared.
+//! Compares two indexes, for `quadrat diff`. Only what both measured is compared, and the rest is
+//! listed with the reason. The types here are also the command's JSON output.
 
-use super::figures::{Counted, Figures, TOTALS};
-use super::{IndexProfile, Profile};
+use super::endpoint::Profile;
+use super::index::IndexProfile;
+use super::statistics::{Partition, Statistics, TOTALS};
 use crate::index::Verdict;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -9,12 +11,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::HashSet;
 
+/// A value in the old and in the new index.
 #[derive(Debug, Serialize)]
 pub struct Change<T> {
     pub old: T,
     pub new: T,
 }
 
+/// A total, a class or a property whose count changed.
 #[derive(Debug, Serialize)]
 pub struct Moved {
     pub name: String,
@@ -22,79 +26,96 @@ pub struct Moved {
     pub new: u64,
 }
 
+/// A class or a property that only one index has, with its count if that was measured.
 #[derive(Debug, Serialize)]
 pub struct Term {
     pub name: String,
     pub count: Option<u64>,
 }
 
-/// Of classes or of properties. Each list has its largest first.
+/// The changes to an endpoint's classes, or to its properties. Each list has its largest first.
 #[derive(Debug, Default, Serialize)]
-pub struct Terms {
+pub struct TermChanges {
     pub added: Vec<Term>,
     pub removed: Vec<Term>,
     pub changed: Vec<Moved>,
 }
 
+/// The changes to one endpoint.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EndpointDiff {
     pub url: String,
+    /// `None` unless both indexes have a verdict, and they differ.
     pub verdict: Option<Change<Verdict>>,
     pub totals: Vec<Moved>,
-    pub classes: Terms,
-    pub properties: Terms,
-    /// What could not be compared, and why.
+    pub classes: TermChanges,
+    pub properties: TermChanges,
+    /// A note on each thing that could not be compared, with the reason.
     pub not_compared: Vec<String>,
 }
 
+/// The differences between two indexes.
 #[derive(Debug, Serialize)]
 pub struct Diff {
+    /// The version of the JSON format.
     pub format: u32,
+    /// The starts of the two runs.
     pub started: Change<Option<Timestamp>>,
     /// Endpoints that only the new index has.
     pub added: Vec<String>,
+    /// Endpoints that only the old index has.
     pub removed: Vec<String>,
-    /// Those of both that changed, or could be compared only in part.
+    /// The endpoints that changed, or could not be compared completely.
     pub endpoints: Vec<EndpointDiff>,
+    /// The number of endpoints that did not change.
     pub unchanged: usize,
-    /// Those of both of which neither has a figure.
+    /// The number of endpoints for which neither index has a figure.
     pub unmeasured: usize,
 }
 
 /// One index's list of classes or properties.
-struct Side<'a> {
+struct TermList<'a> {
+    /// "old" or "new".
     name: &'static str,
+    /// The count of each term.
     terms: IndexMap<&'a str, Option<u64>>,
-    /// A term that it lacks is not in the data.
-    is_whole: bool,
+    /// A term that the list lacks is not in the data.
+    is_complete: bool,
 }
 
-impl<'a> Side<'a> {
-    fn new(name: &'static str, terms: &'a [Counted<'_>], is_whole: bool) -> Self {
-        Self { name, terms: terms.iter().map(|term| (&*term.name, term.count)).collect(), is_whole }
+impl<'a> TermList<'a> {
+    fn new(name: &'static str, terms: &'a [Partition<'_>], is_complete: bool) -> Self {
+        Self {
+            name,
+            terms: terms.iter().map(|term| (&*term.name, term.count)).collect(),
+            is_complete,
+        }
     }
 }
 
 impl EndpointDiff {
+    /// Compares the profiles of the endpoint `url`, if both were measured in the same way.
     fn new(url: &str, old: &Profile<'_>, new: &Profile<'_>) -> Self {
         let mut diff = Self { url: url.into(), ..Self::default() };
         let verdicts = old.verdict.zip(new.verdict).filter(|(old, new)| old != new);
         diff.verdict = verdicts.map(|(old, new)| Change { old, new });
-        let basis = |own: &Figures<'_>| (own.is_ours, own.is_default_graph_only);
-        let why = match (&old.figures, &new.figures) {
+        let method = |statistics: &Statistics<'_>| {
+            (statistics.is_from_index_rules, statistics.is_default_graph_only)
+        };
+        let reason = match (&old.statistics, &new.statistics) {
             (None, None) => return diff,
             (None, _) => "the old index has no figures of it",
             (_, None) => "the new index has no figures of it",
-            _ if old.route.dumps.is_empty() != new.route.dumps.is_empty() => {
+            _ if old.access.dumps.is_empty() != new.access.dumps.is_empty() => {
                 "one index measured its dump in its place"
             }
             _ if [old, new].iter().any(|side| side.has_damaged_files())
-                && old.route.dumps != new.route.dumps =>
+                && old.access.dumps != new.access.dumps =>
             {
                 "one index could not read all its dumps"
             }
-            (Some(before), Some(after)) if basis(before) != basis(after) => {
+            (Some(before), Some(after)) if method(before) != method(after) => {
                 "the two indexes measured it by other rules, or in other graphs"
             }
             (Some(before), Some(after)) => {
@@ -102,13 +123,15 @@ impl EndpointDiff {
                 return diff;
             }
         };
-        diff.not_compared.push(format!("everything: {why}"));
+        diff.not_compared.push(format!("everything: {reason}"));
         diff
     }
 
-    fn compare(&mut self, sides: [(&'static str, &Profile<'_>, &Figures<'_>); 2]) {
+    /// Compares the totals, classes and properties. `sides` are the old and the new, with their
+    /// names.
+    fn compare(&mut self, sides: [(&'static str, &Profile<'_>, &Statistics<'_>); 2]) {
         for (i, (_, name)) in TOTALS.into_iter().enumerate() {
-            let lacking = match sides.map(|(_, _, figures)| figures.totals[i]) {
+            let lacking = match sides.map(|(_, _, statistics)| statistics.totals[i]) {
                 [Some(old), Some(new)] => {
                     self.totals.extend((old != new).then(|| Moved { name: name.into(), old, new }));
                     continue;
@@ -119,32 +142,39 @@ impl EndpointDiff {
             };
             self.not_compared.push(format!("the number of {name}: the {lacking} index lacks it"));
         }
-        let classes =
-            sides.map(|(name, p, own)| Side::new(name, &own.classes, p.has_whole_lists()[0]));
-        self.classes = self.terms("classes", &classes);
-        let properties =
-            sides.map(|(name, p, own)| Side::new(name, &own.properties, p.has_whole_lists()[1]));
-        self.properties = self.terms("properties", &properties);
+        let classes = sides.map(|(name, profile, statistics)| {
+            TermList::new(name, &statistics.classes, profile.lists_all_classes())
+        });
+        self.classes = self.compare_terms("classes", &classes);
+        let properties = sides.map(|(name, profile, statistics)| {
+            TermList::new(name, &statistics.properties, profile.lists_all_properties())
+        });
+        self.properties = self.compare_terms("properties", &properties);
     }
 
-    fn terms(&mut self, kind: &str, [old, new]: &[Side<'_>; 2]) -> Terms {
-        let mut only_in = |side: &Side<'_>, other: &Side<'_>| {
-            let own = side.terms.iter().filter(|(name, _)| !other.terms.contains_key(*name));
-            let own: Vec<_> =
-                own.map(|(&name, &count)| Term { name: name.into(), count }).collect();
-            if other.is_whole || own.is_empty() {
-                return own;
+    /// Compares two lists of `kind`, which is "classes" or "properties". A term counts as added or
+    /// removed only if the list that lacks it is complete.
+    fn compare_terms(&mut self, kind: &str, [old, new]: &[TermList<'_>; 2]) -> TermChanges {
+        let mut only_in = |side: &TermList<'_>, other: &TermList<'_>| {
+            let extra = side.terms.iter().filter(|(name, _)| !other.terms.contains_key(*name));
+            let extra: Vec<_> =
+                extra.map(|(&name, &count)| Term { name: name.into(), count }).collect();
+            if other.is_complete || extra.is_empty() {
+                return extra;
             }
             self.not_compared.push(format!(
                 "{} of the {kind} in the {} index: the {} one's list is not whole",
-                own.len(),
+                extra.len(),
                 side.name,
                 other.name
             ));
             Vec::new()
         };
-        let mut terms =
-            Terms { added: only_in(new, old), removed: only_in(old, new), changed: Vec::new() };
+        let mut terms = TermChanges {
+            added: only_in(new, old),
+            removed: only_in(old, new),
+            changed: Vec::new(),
+        };
         let mut uncounted = 0;
         for (&name, &count) in &new.terms {
             match (old.terms.get(name), count) {
@@ -165,7 +195,9 @@ impl EndpointDiff {
 
     /// Whether a change was found, and not only something that could not be compared.
     pub fn has_changed(&self) -> bool {
-        let is_same = |own: &Terms| own.added.len() + own.removed.len() + own.changed.len() == 0;
+        let is_same = |terms: &TermChanges| {
+            terms.added.is_empty() && terms.removed.is_empty() && terms.changed.is_empty()
+        };
         self.verdict.is_some()
             || !(self.totals.is_empty() && is_same(&self.classes) && is_same(&self.properties))
     }
@@ -173,66 +205,77 @@ impl EndpointDiff {
 
 impl Diff {
     pub fn new(old: &IndexProfile<'_>, new: &IndexProfile<'_>) -> Self {
-        let mut doubtful = Vec::new();
-        let mut only_in = |one: &IndexProfile<'_>, other: &IndexProfile<'_>| {
-            let routes = other.profiles.iter().map(|(url, profile)| (url, &profile.route));
-            let known: HashSet<_> =
-                routes.flat_map(|(url, route)| route.datasets.iter().chain([url])).collect();
-            let mut sure = Vec::new();
-            for (url, profile) in one
-                .profiles
-                .iter()
-                .filter(|(url, _)| other.has_all && !other.profiles.contains_key(*url))
-            {
-                let datasets = &profile.route.datasets;
-                let why = match () {
-                    () if !datasets.is_empty()
-                        && datasets.iter().all(|dataset| known.contains(dataset)) =>
-                    {
-                        "the other index has its datasets in another entry"
-                    }
-                    () if other.has_partial_catalog => {
-                        "the index that lacks it read its catalog only in part"
-                    }
-                    () => {
-                        sure.push(url.clone());
-                        continue;
-                    }
-                };
-                doubtful.push(EndpointDiff {
-                    url: url.clone(),
-                    not_compared: vec![format!("everything: {why}")],
-                    ..EndpointDiff::default()
-                });
-            }
-            sure
-        };
-        let (added, removed) = (only_in(new, old), only_in(old, new));
+        let mut not_compared = Vec::new();
+        let added = endpoints_only_in(new, old, &mut not_compared);
+        let removed = endpoints_only_in(old, new, &mut not_compared);
         let mut diff = Self {
             format: 1,
             started: Change { old: old.started, new: new.started },
             added,
             removed,
-            endpoints: doubtful,
+            endpoints: not_compared,
             unchanged: 0,
             unmeasured: 0,
         };
         // An index that does not list its endpoints may have had any of them, and measured nothing.
-        let nothing = Profile::default();
+        let empty_profile = Profile::default();
         for url in old.profiles.keys().merge(new.profiles.keys()).dedup() {
-            let profiles =
-                [old, new].map(|own| own.profiles.get(url).or((!own.has_all).then_some(&nothing)));
+            let profiles = [old, new].map(|index| {
+                index.profiles.get(url).or((!index.lists_all_endpoints).then_some(&empty_profile))
+            });
             let [Some(before), Some(after)] = profiles else { continue };
-            match EndpointDiff::new(url, before, after) {
-                own if own.has_changed() || !own.not_compared.is_empty() => {
-                    diff.endpoints.push(own)
-                }
-                _ if after.figures.as_ref().is_none_or(|own| own.size() == 0) => {
-                    diff.unmeasured += 1
-                }
-                _ => diff.unchanged += 1,
+            let endpoint = EndpointDiff::new(url, before, after);
+            if endpoint.has_changed() || !endpoint.not_compared.is_empty() {
+                diff.endpoints.push(endpoint);
+            } else if after
+                .statistics
+                .as_ref()
+                .is_none_or(|statistics| statistics.figure_count() == 0)
+            {
+                diff.unmeasured += 1;
+            } else {
+                diff.unchanged += 1;
             }
         }
         diff
     }
+}
+
+/// The URLs that `index` has and `other` certainly lacks. An endpoint that `other` may only seem to
+/// lack is added to `not_compared` instead.
+fn endpoints_only_in(
+    index: &IndexProfile<'_>,
+    other: &IndexProfile<'_>,
+    not_compared: &mut Vec<EndpointDiff>,
+) -> Vec<String> {
+    if !other.lists_all_endpoints {
+        return Vec::new();
+    }
+    let other_datasets: HashSet<_> = other
+        .profiles
+        .iter()
+        .flat_map(|(url, profile)| profile.access.datasets.iter().chain([url]))
+        .collect();
+    let mut urls = Vec::new();
+    for (url, profile) in
+        index.profiles.iter().filter(|(url, _)| !other.profiles.contains_key(*url))
+    {
+        let datasets = &profile.access.datasets;
+        let reason = if !datasets.is_empty()
+            && datasets.iter().all(|dataset| other_datasets.contains(dataset))
+        {
+            "the other index has its datasets in another entry"
+        } else if other.has_partial_catalog {
+            "the index that lacks it read its catalog only in part"
+        } else {
+            urls.push(url.clone());
+            continue;
+        };
+        not_compared.push(EndpointDiff {
+            url: url.clone(),
+            not_compared: vec![format!("everything: {reason}")],
+            ..EndpointDiff::default()
+        });
+    }
+    urls
 }

@@ -1,10 +1,13 @@
-//! Why a file cannot be read back as an index or a status file.
+//! The error type for reading back an index, which `quadrat run` wrote, or a status file, which
+//! `quadrat catalog status` wrote.
 
 use crate::catalog::CatalogError;
 use crate::index::DamagedSummary;
 use crate::rdf::read::SyntaxFault;
 use crate::source::Failure;
 
+/// The reason why a file cannot be read as an index or a status file. Each `String` is the file's
+/// name.
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
     #[error(transparent)]

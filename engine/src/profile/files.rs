@@ -1,7 +1,8 @@
-//! Reads back what `run` and `catalog status` wrote: from their files, or from among a store's graphs.
+//! Reads back the index that `quadrat run` wrote and the status file that `quadrat catalog status`
+//! wrote: from their files for `report` and `diff`, or from among a store's graphs for `serve`.
 
 use super::error::ProfileError;
-use super::{IndexProfile, is_index_name};
+use super::index::{IndexProfile, is_index_name};
 use crate::catalog::status::Status;
 use crate::index::Summary;
 use crate::rdf::Quads;
@@ -19,33 +20,34 @@ use std::path::Path;
 /// Only a status file has this property.
 const SERVER_STATUS: &str = "schema:serverStatus";
 
-/// An index, and the summary that lay beside it.
+/// An index that was read from a file, with the summary beside it if there is one.
 pub struct IndexFile {
     name: String,
     store: Store,
     summary: Option<Summary>,
 }
 
+/// A file that quadrat wrote, as recognised by its content.
 pub enum OutputFile {
     Index(Box<IndexFile>),
     Status(Status),
 }
 
 impl IndexFile {
-    /// Fails if the index describes no endpoint.
+    /// Reads what the index says of each endpoint. Fails if it describes none.
     pub fn profile(&self) -> Result<IndexProfile<'_>, ProfileError> {
-        let digest = IndexProfile::new(&self.store, self.summary.as_ref());
-        match digest.profiles.is_empty() {
+        let profile = IndexProfile::new(&self.store, self.summary.as_ref());
+        match profile.profiles.is_empty() {
             true => Err(ProfileError::Empty(self.name.clone())),
-            false => Ok(digest),
+            false => Ok(profile),
         }
     }
 }
 
 /// The summary beside the index at `index`, a path or a URL, if there is one.
 pub async fn read_summary(index: &str, sources: &Sources) -> Result<Option<Summary>, ProfileError> {
-    let beside = Summary::path_beside(Path::new(&Locator::iri_of_name(index)));
-    let content = sources.input(&beside.to_string_lossy()).await;
+    let summary_path = Summary::path_beside(Path::new(&Locator::iri_of_name(index)));
+    let content = sources.input(&summary_path.to_string_lossy()).await;
     match content.and_then(|content| Ok((content.text()?, content.name()))) {
         Ok((text, name)) => Ok(Some(Summary::parse(name, &text)?)),
         Err(failure) if failure.is_absence() => Ok(None),
@@ -54,12 +56,12 @@ pub async fn read_summary(index: &str, sources: &Sources) -> Result<Option<Summa
 }
 
 impl OutputFile {
-    /// Reads `file`, a path or a URL. One bad statement fails it, since whatever was left out
+    /// Reads `file`, a path or a URL. One bad statement fails the read, since whatever was skipped
     /// would seem to be missing from the data.
     pub async fn read(file: &str, sources: &Sources) -> Result<Self, ProfileError> {
         let content = sources.input(&Locator::iri_of_name(file)).await?;
-        let (document, name) =
-            (content.read(content.reader(Tolerance::Statements)).await, content.name());
+        let document = content.read(content.reader(Tolerance::Statements)).await;
+        let name = content.name();
         if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
             return Err(content.failure(error).into());
         }
@@ -79,19 +81,21 @@ impl OutputFile {
 /// The index and the status that are among the graphs of `store`. Graphs of other data are not
 /// read, however large they are.
 pub fn outputs_in(store: &Snapshot) -> (Store, Status) {
-    let is_ours = |id: DiskId| is_index_name(&text_of(&store.term(id)));
+    let has_index_name = |id: DiskId| is_index_name(&text_of(&store.term(id)));
     let graphs_with = |property| {
         let property = DiskId::of(expand(property).as_ref().into());
         let quads = store.scan([None, Some(property), None, None]);
-        quads.filter(|quad| is_ours(quad[0])).map(|quad| quad[3])
+        quads.filter(|&[subject, ..]| has_index_name(subject)).map(|[.., graph]| graph)
     };
-    let own_graphs = store.graphs().filter(|&graph| is_ours(graph));
-    let index = in_memory(store, own_graphs.chain(graphs_with("void:sparqlEndpoint")));
-    let status = Status::of_store("the status file", &in_memory(store, graphs_with(SERVER_STATUS)));
+    let index_graphs = store.graphs().filter(|&graph| has_index_name(graph));
+    let index = copy_graphs(store, index_graphs.chain(graphs_with("void:sparqlEndpoint")));
+    let status =
+        Status::of_store("the status file", &copy_graphs(store, graphs_with(SERVER_STATUS)));
     (index, status.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default())
 }
 
-fn in_memory(store: &Snapshot, graphs: impl Iterator<Item = DiskId>) -> Store {
+/// Copies `graphs` from `store` to a store in memory.
+fn copy_graphs(store: &Snapshot, graphs: impl Iterator<Item = DiskId>) -> Store {
     let quads = graphs.unique().flat_map(|graph| store.quads(Some(graph)));
     quads.map(|quad| Quad { object: with_plain_tag(quad.object), ..quad }).collect::<Quads>().into()
 }

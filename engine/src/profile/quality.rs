@@ -1,8 +1,10 @@
-//! The scores that the rule set `quality` gave one endpoint.
+//! Reads the scores that the rule set `quality` gave one endpoint, which it wrote in the Data
+//! Quality Vocabulary (DQV).
 
 use crate::store::Graph;
 use itertools::Itertools;
 
+/// The value of one metric.
 #[derive(Debug)]
 pub struct Score {
     pub label: String,
@@ -11,14 +13,16 @@ pub struct Score {
     pub comment: String,
 }
 
+/// A quality dimension, with the scores of its metrics.
 #[derive(Debug)]
 pub struct Dimension {
     pub label: String,
-    /// There is none if one of its metrics could not be measured.
+    /// The mean of the scores. `None` if one of the metrics could not be measured.
     pub mean: Option<f64>,
     pub scores: Vec<Score>,
 }
 
+/// The dimensions in an endpoint's quality graph. They and their scores are sorted by label.
 pub(super) fn read(graph: Graph<'_>) -> Vec<Dimension> {
     let measured = graph.pairs("dqv:isMeasurementOf").filter_map(|(measurement, metric)| {
         let metric = metric.in_graph("urn:quadrat:quality")?;
@@ -28,11 +32,13 @@ pub(super) fn read(graph: Graph<'_>) -> Vec<Dimension> {
             comment: measurement.string("rdfs:comment").unwrap_or_default(),
         };
         let dimension = metric.value("dqv:inDimension")?.words(&["skos:prefLabel"])?;
-        Some((dimension, (metric.value("qd:meanOf").is_some(), score)))
+        let is_mean = metric.value("qd:meanOf").is_some();
+        Some((dimension, (is_mean, score)))
     });
-    let dimensions = measured.into_group_map().into_iter().map(|(label, all)| {
-        let (means, mut scores): (Vec<_>, Vec<_>) = all.into_iter().partition(|own| own.0);
-        scores.sort_by(|a, b| a.1.label.cmp(&b.1.label));
+    let dimensions = measured.into_group_map().into_iter().map(|(label, measurements)| {
+        let (means, mut scores): (Vec<_>, Vec<_>) =
+            measurements.into_iter().partition(|(is_mean, _)| *is_mean);
+        scores.sort_by(|(_, a), (_, b)| a.label.cmp(&b.label));
         let scores = scores.into_iter().map(|(_, score)| score).collect();
         Dimension { label, mean: means.first().map(|(_, mean)| mean.value), scores }
     });

@@ -1,133 +1,140 @@
-//! `/sources`: which indexed endpoints have the classes and properties that a query needs.
+//! Works out which indexed endpoints can have solutions for a query, from the classes and
+//! properties that the index lists for each. `/sources` sends the result to the SPARQL editor.
 
-use super::formats::{Parameters, reply};
-use super::{Refusal, Shared, work};
+use crate::profile::Partition;
 use crate::sparql::algebra::{children, conjuncts, pattern_of};
-use crate::sparql::parse_query;
 use crate::web::Report;
-use axum::body::Bytes;
-use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
 use foldhash::HashSet;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use oxigraph::model::vocab::rdf;
-use serde_json::json;
+use spargebra::Query;
 use spargebra::algebra::{Expression, GraphPattern, PropertyPathExpression};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
+use std::cmp::Reverse;
 
+/// Whether an endpoint has the terms that a pattern needs. The minimum of two values is their
+/// conjunction, and the maximum their disjunction.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Chance {
+pub(super) enum CanMatch {
     No,
-    /// It lacks a term, but was not wholly listed.
+    /// The endpoint's list lacks a term, but is incomplete.
     Maybe,
     Yes,
 }
 
-struct Endpoint {
-    url: String,
-    title: String,
-    page: String,
-    /// Its classes and its properties, and whether each list is whole.
-    terms: [(HashSet<String>, bool); 2],
+/// The classes, or the properties, that the index lists for one endpoint.
+struct TermSet {
+    iris: HashSet<String>,
+    /// A term that the set lacks is not in the data.
+    is_complete: bool,
 }
 
-pub(super) struct Coverage(Vec<Endpoint>);
-
-impl Endpoint {
-    fn has(&self, list: usize, term: &NamedNode) -> Chance {
-        match &self.terms[list] {
-            (terms, _) if terms.contains(term.as_str()) => Chance::Yes,
-            (_, true) => Chance::No,
-            (_, false) => Chance::Maybe,
-        }
+impl TermSet {
+    fn new(partitions: &[Partition<'_>], is_complete: bool) -> Self {
+        let iris = partitions.iter().map(|partition| partition.name.to_string()).collect();
+        Self { iris, is_complete }
     }
 
-    fn triple(&self, triple: &TriplePattern) -> Chance {
+    fn has(&self, term: &NamedNode) -> CanMatch {
+        if self.iris.contains(term.as_str()) {
+            CanMatch::Yes
+        } else if self.is_complete {
+            CanMatch::No
+        } else {
+            CanMatch::Maybe
+        }
+    }
+}
+
+pub(super) struct IndexedEndpoint {
+    pub url: String,
+    pub title: String,
+    /// The path of the endpoint's page in the report.
+    pub page: String,
+    classes: TermSet,
+    properties: TermSet,
+}
+
+/// The endpoints for which the index has statistics.
+pub(super) struct Coverage {
+    pub endpoints: Vec<IndexedEndpoint>,
+}
+
+impl IndexedEndpoint {
+    fn can_match_triple(&self, triple: &TriplePattern) -> CanMatch {
         match (&triple.predicate, &triple.object) {
-            (NamedNodePattern::NamedNode(own), TermPattern::NamedNode(class))
-                if *own == rdf::TYPE =>
+            (NamedNodePattern::NamedNode(property), TermPattern::NamedNode(class))
+                if *property == rdf::TYPE =>
             {
-                self.has(0, class)
+                self.classes.has(class)
             }
-            (NamedNodePattern::NamedNode(property), _) => self.has(1, property),
-            _ => Chance::Yes,
+            (NamedNodePattern::NamedNode(property), _) => self.properties.has(property),
+            _ => CanMatch::Yes,
         }
     }
 
-    fn path(&self, path: &PropertyPathExpression) -> Chance {
+    fn can_match_path(&self, path: &PropertyPathExpression) -> CanMatch {
         use PropertyPathExpression::*;
         match path {
-            NamedNode(property) => self.has(1, property),
-            Reverse(inner) | OneOrMore(inner) => self.path(inner),
-            Sequence(a, b) => self.path(a).min(self.path(b)),
-            Alternative(a, b) => self.path(a).max(self.path(b)),
-            ZeroOrMore(_) | ZeroOrOne(_) | NegatedPropertySet(_) => Chance::Yes,
+            NamedNode(property) => self.properties.has(property),
+            Reverse(inner) | OneOrMore(inner) => self.can_match_path(inner),
+            Sequence(a, b) => self.can_match_path(a).min(self.can_match_path(b)),
+            Alternative(a, b) => self.can_match_path(a).max(self.can_match_path(b)),
+            ZeroOrMore(_) | ZeroOrOne(_) | NegatedPropertySet(_) => CanMatch::Yes,
         }
     }
 
-    fn pattern(&self, pattern: &GraphPattern) -> Chance {
-        let chance = match pattern {
-            GraphPattern::Bgp { patterns } => patterns.iter().map(|own| self.triple(own)).min(),
-            GraphPattern::Path { path, .. } => Some(self.path(path)),
+    /// Whether the endpoint has the terms that `pattern` needs. Optional and negated parts need
+    /// none.
+    fn can_match(&self, pattern: &GraphPattern) -> CanMatch {
+        let can_match = match pattern {
+            GraphPattern::Bgp { patterns } => {
+                patterns.iter().map(|triple| self.can_match_triple(triple)).min()
+            }
+            GraphPattern::Path { path, .. } => Some(self.can_match_path(path)),
             GraphPattern::Union { left, right } => {
-                Some(self.pattern(left).max(self.pattern(right)))
+                Some(self.can_match(left).max(self.can_match(right)))
             }
             GraphPattern::LeftJoin { left, .. } | GraphPattern::Minus { left, .. } => {
-                Some(self.pattern(left))
+                Some(self.can_match(left))
             }
             GraphPattern::Filter { expr, inner } => {
-                let required = conjuncts(expr).into_iter().filter_map(|own| match own {
+                let required = conjuncts(expr).into_iter().filter_map(|conjunct| match conjunct {
                     Expression::Exists(pattern) => Some(pattern),
                     _ => None,
                 });
-                required.chain([inner]).map(|own| self.pattern(own)).min()
+                required.chain([inner]).map(|pattern| self.can_match(pattern)).min()
             }
-            other => children(other).into_iter().map(|own| self.pattern(own)).min(),
+            other => children(other).into_iter().map(|child| self.can_match(child)).min(),
         };
-        chance.unwrap_or(Chance::Yes)
+        can_match.unwrap_or(CanMatch::Yes)
     }
 }
 
 impl Coverage {
     pub fn new(report: &Report<'_>) -> Self {
-        let endpoints = report.subjects.iter().filter_map(|subject| {
-            let (profile, figures) = (subject.profile?, subject.profile?.figures.as_ref()?);
-            let [classes, properties] = [&figures.classes, &figures.properties]
-                .map(|all| all.iter().map(|own| own.name.to_string()).collect());
-            let [has_classes, has_properties] = profile.has_whole_lists();
-            let page = format!("endpoints/{}", subject.page);
-            Some(Endpoint {
-                url: subject.url.into(),
-                title: subject.title.clone(),
-                page,
-                terms: [(classes, has_classes), (properties, has_properties)],
+        let endpoints = report.entries.iter().filter_map(|entry| {
+            let profile = entry.profile?;
+            let statistics = profile.statistics.as_ref()?;
+            Some(IndexedEndpoint {
+                url: entry.url.into(),
+                title: entry.title.clone(),
+                page: format!("endpoints/{}", entry.page),
+                classes: TermSet::new(&statistics.classes, profile.lists_all_classes()),
+                properties: TermSet::new(&statistics.properties, profile.lists_all_properties()),
             })
         });
-        Self(endpoints.collect())
+        Self { endpoints: endpoints.collect() }
     }
-}
 
-pub(super) async fn answer(
-    service: Shared,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Result<Response, Refusal> {
-    let parameters = Parameters::new(&uri, &headers, &body, "application/sparql-query")?;
-    work::run(&service, move |work| {
-        let text = parameters.one("query")?.unwrap_or_default();
-        // It is asked while a query is typed, so a wrong one is no failure.
-        let query = match parse_query(text) {
-            Ok(query) => query,
-            Err(error) => return Ok(reply("application/json", json!({"error": error.located(text)}).to_string())),
-        };
-        let Coverage(all) = &work.edition.site(&work.service.title).coverage;
-        let chances = all.iter().map(|own| (own.pattern(pattern_of(&query)), own)).filter(|own| own.0 > Chance::No);
-        let found = chances.sorted_by_key(|own| std::cmp::Reverse(own.0)).map(|(chance, own)| {
-            json!({"url": own.url, "title": own.title, "page": own.page, "certain": chance == Chance::Yes})
-        });
-        Ok(reply("application/json", json!({"indexed": all.len(), "endpoints": found.collect_vec()}).to_string()))
-    })
-    .await
+    /// The endpoints that may have solutions for `query`. Those that have all its terms come first.
+    pub fn candidates(&self, query: &Query) -> Vec<(CanMatch, &IndexedEndpoint)> {
+        self.endpoints
+            .iter()
+            .map(|endpoint| (endpoint.can_match(pattern_of(query)), endpoint))
+            .filter(|&(can_match, _)| can_match > CanMatch::No)
+            .sorted_by_key(|&(can_match, _)| Reverse(can_match))
+            .collect()
+    }
 }

@@ -1,7 +1,8 @@
-//! What a request sends, and in which format it wants its answer.
+//! Reads the parameters and headers of a request to the server, chooses the format of the response
+//! by content negotiation, and builds the response.
 
-use super::Refusal;
-use super::guard::text;
+use super::connections::count_until_sent;
+use super::error::ErrorResponse;
 use crate::query::Format;
 use crate::rdf::write::syntax_named;
 use axum::body::Bytes;
@@ -14,8 +15,8 @@ use oxigraph::io::RdfFormat;
 use oxigraph::sparql::results::QueryResultsFormat;
 use url::form_urlencoded;
 
-/// The first is the default.
-const FOR_ROWS: [&str; 7] = [
+/// The media types for the result of a `SELECT` or an `ASK`. The first is the default.
+const SOLUTION_MEDIA_TYPES: [&str; 7] = [
     "application/sparql-results+json",
     "application/sparql-results+xml",
     "text/csv",
@@ -24,7 +25,8 @@ const FOR_ROWS: [&str; 7] = [
     "text/xml",
     "application/xml",
 ];
-const FOR_TRIPLES: [&str; 11] = [
+/// The media types for triples. The first is the default.
+const RDF_MEDIA_TYPES: [&str; 11] = [
     "text/turtle",
     "application/n-triples",
     "application/rdf+xml",
@@ -38,12 +40,12 @@ const FOR_TRIPLES: [&str; 11] = [
     "text/plain",
 ];
 
-/// Those of the URL, and of a form.
+/// The names and values of a request's parameters, from its URL and from a form in its body.
 pub(super) struct Parameters(Vec<(String, String)>);
 
-/// That of the body, without its parameters.
-pub(super) fn media_type(headers: &HeaderMap) -> String {
-    text(headers, "content-type")
+/// The media type of the request's body, in lower case and without its parameters.
+pub(super) fn content_type(headers: &HeaderMap) -> String {
+    header_text(headers, "content-type")
         .unwrap_or_default()
         .split(';')
         .next()
@@ -52,118 +54,144 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
         .to_ascii_lowercase()
 }
 
-pub(super) fn wants_page(headers: &HeaderMap) -> bool {
-    text(headers, "accept").is_some_and(|own| own.starts_with("text/html"))
+/// Whether the request prefers HTML, as a browser's does.
+pub(super) fn accepts_html(headers: &HeaderMap) -> bool {
+    header_text(headers, "accept").is_some_and(|accept| accept.starts_with("text/html"))
 }
 
 impl Parameters {
-    /// A body of the type `raw` is the parameter `query`.
-    pub fn new(uri: &Uri, headers: &HeaderMap, body: &Bytes, raw: &str) -> Result<Self, Refusal> {
-        let mut all = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+    /// Reads the parameters of the URL and the body. A body of the type `query_media_type` becomes
+    /// the parameter `query`, and a SPARQL update becomes an empty `update`.
+    pub fn new(
+        uri: &Uri,
+        headers: &HeaderMap,
+        body: &Bytes,
+        query_media_type: &str,
+    ) -> Result<Self, ErrorResponse> {
+        let mut pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
             .into_owned()
             .collect_vec();
         let text = || {
-            String::from_utf8(body.to_vec()).map_err(|_| Refusal::bad("the body is not in UTF-8"))
+            String::from_utf8(body.to_vec())
+                .map_err(|_| ErrorResponse::bad_request("the body is not in UTF-8"))
         };
-        match media_type(headers).as_str() {
+        match content_type(headers).as_str() {
             _ if body.is_empty() => {}
             "application/x-www-form-urlencoded" => {
-                all.extend(form_urlencoded::parse(body).into_owned())
+                pairs.extend(form_urlencoded::parse(body).into_owned())
             }
-            "application/sparql-update" => all.push(("update".into(), String::new())),
-            own if own == raw => all.push(("query".into(), text()?)),
+            "application/sparql-update" => pairs.push(("update".into(), String::new())),
+            media_type if media_type == query_media_type => pairs.push(("query".into(), text()?)),
             _ => {
-                return Err(Refusal(
+                return Err(ErrorResponse::new(
                     StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                    format!("the body has to be a form or {raw}"),
+                    format!("the body has to be a form or {query_media_type}"),
                 ));
             }
         }
-        Ok(Self(all))
+        Ok(Self(pairs))
     }
 
-    pub fn of(uri: &Uri) -> Result<Self, Refusal> {
+    /// Reads the parameters of the URL alone.
+    pub fn of_url(uri: &Uri) -> Result<Self, ErrorResponse> {
         Self::new(uri, &HeaderMap::new(), &Bytes::new(), "")
     }
 
+    /// All the values of the parameter `name`.
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |own| own.0 == name).map(|own| own.1.as_str())
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    pub fn one<'a>(&'a self, name: &'a str) -> Result<Option<&'a str>, Refusal> {
-        self.all(name)
-            .at_most_one()
-            .map_err(|_| Refusal::bad(format!("the parameter `{name}` is given twice")))
+    /// The value of the parameter `name`, if it is given. Fails if it is given twice.
+    pub fn one<'a>(&'a self, name: &'a str) -> Result<Option<&'a str>, ErrorResponse> {
+        self.all(name).at_most_one().map_err(|_| {
+            ErrorResponse::bad_request(format!("the parameter `{name}` is given twice"))
+        })
     }
 }
 
-/// The media type to offer among `offers`. `name` is a format's extension, and wins.
-fn choose<T: PartialEq>(
+/// Chooses one of the media types `offers`, and returns it with its format. A `requested` format
+/// takes precedence over the `Accept` header.
+fn negotiate_among<T: PartialEq>(
     offers: &[&'static str],
     headers: &HeaderMap,
-    name: Option<T>,
-    read: impl Fn(&str) -> Option<T>,
-) -> Result<(&'static str, T), Refusal> {
-    // A range matches only what has its parameters, and clients add such as `charset`.
-    let bare = |range: &str| {
+    requested: Option<T>,
+    format_of: impl Fn(&str) -> Option<T>,
+) -> Result<(&'static str, T), ErrorResponse> {
+    // A media range with parameters matches only a type that has them, and clients add some, such
+    // as `charset`.
+    let without_parameters = |range: &str| {
         range
             .split(';')
             .map(str::trim)
-            .filter(|own| !own.contains('=') || own.starts_with("q="))
+            .filter(|part| !part.contains('=') || part.starts_with("q="))
             .join(";")
     };
-    let accept = text(headers, "accept")
-        .and_then(|own| own.split(',').map(bare).join(",").parse::<Accept>().ok());
-    let chosen = match (name, accept.filter(|own| own.media_types().next().is_some())) {
-        (name @ Some(_), _) => offers.iter().position(|own| read(own) == name),
+    let accept = header_text(headers, "accept").and_then(|accept| {
+        accept.split(',').map(without_parameters).join(",").parse::<Accept>().ok()
+    });
+    let chosen = match (requested, accept.filter(|accept| accept.media_types().next().is_some())) {
+        (requested @ Some(_), _) => offers.iter().position(|offer| format_of(offer) == requested),
         (None, None) => Some(0),
         (None, Some(accept)) => {
-            let types = offers.iter().filter_map(|own| MediaType::parse(own).ok()).collect_vec();
-            accept.negotiate(&types).and_then(|best| types.iter().position(|own| own == best))
+            let types =
+                offers.iter().filter_map(|offer| MediaType::parse(offer).ok()).collect_vec();
+            accept.negotiate(&types).and_then(|best| types.iter().position(|offer| offer == best))
         }
     };
-    let refusal = || {
-        Refusal(
+    let not_acceptable = || {
+        ErrorResponse::new(
             StatusCode::NOT_ACCEPTABLE,
             format!("this answer can be had as {}", offers.join(", ")),
         )
     };
-    chosen.and_then(|at| Some((offers[at], read(offers[at])?))).ok_or_else(refusal)
+    chosen
+        .and_then(|index| Some((offers[index], format_of(offers[index])?)))
+        .ok_or_else(not_acceptable)
 }
 
-pub(super) fn for_triples(
+/// Chooses the media type and the syntax for triples. `name` is the request's parameter `format`, a
+/// file extension or a media type.
+pub(super) fn negotiate_rdf(
     headers: &HeaderMap,
     name: Option<&str>,
-) -> Result<(&'static str, RdfFormat), Refusal> {
-    let name = name.and_then(|own| syntax_named(own).or(RdfFormat::from_media_type(own)));
-    choose(&FOR_TRIPLES, headers, name, RdfFormat::from_media_type)
+) -> Result<(&'static str, RdfFormat), ErrorResponse> {
+    let name = name.and_then(|name| syntax_named(name).or(RdfFormat::from_media_type(name)));
+    negotiate_among(&RDF_MEDIA_TYPES, headers, name, RdfFormat::from_media_type)
 }
 
-pub(super) fn for_answer(
+/// Like [`negotiate_rdf`], for the result of a query, which is triples or solutions.
+pub(super) fn negotiate_result(
     gives_triples: bool,
     headers: &HeaderMap,
     name: Option<&str>,
-) -> Result<(&'static str, Format), Refusal> {
+) -> Result<(&'static str, Format), ErrorResponse> {
     if gives_triples {
-        return for_triples(headers, name)
+        return negotiate_rdf(headers, name)
             .map(|(media_type, syntax)| (media_type, Format::Rdf(syntax)));
     }
-    let name = name.and_then(|own| {
-        QueryResultsFormat::from_extension(own).or(QueryResultsFormat::from_media_type(own))
+    let name = name.and_then(|name| {
+        QueryResultsFormat::from_extension(name).or(QueryResultsFormat::from_media_type(name))
     });
-    choose(&FOR_ROWS, headers, name, QueryResultsFormat::from_media_type)
-        .map(|(media_type, own)| (media_type, Format::Solutions(own)))
+    negotiate_among(&SOLUTION_MEDIA_TYPES, headers, name, QueryResultsFormat::from_media_type)
+        .map(|(media_type, format)| (media_type, Format::Solutions(format)))
 }
 
-pub(super) fn reply(media_type: &str, body: impl Into<Bytes>) -> Response {
+/// A 200 response with `body`, or a 503 if too many large responses are waiting to be read.
+pub(super) fn ok_response(media_type: &str, body: impl Into<Bytes>) -> Response {
     let charset = if media_type.starts_with("text/") { "; charset=utf-8" } else { "" };
-    match super::connections::hold(body.into()) {
+    match count_until_sent(body.into()) {
         Some(body) => {
             ([(header::CONTENT_TYPE, format!("{media_type}{charset}"))], body).into_response()
         }
         None => {
-            let why = "too many large answers are waiting to be read; try again later\n";
-            (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "30")], why).into_response()
+            let reason = "too many large answers are waiting to be read; try again later\n";
+            (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "30")], reason).into_response()
         }
     }
+}
+
+/// The value of the header `name`. `None` if it is absent, or is not visible ASCII.
+pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

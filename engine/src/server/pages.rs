@@ -1,15 +1,22 @@
-//! The pages: those of the report, the graphs, a resource, and the query editor.
+//! Handles the web pages of `quadrat serve`: the files of the report on a served index, the list of
+//! graphs, a resource's statements, and the SPARQL editor. This file finds their data, and the
+//! module `web` renders them.
 
-use super::formats::{Parameters, reply};
-use super::work::{self, Work};
-use super::{Refusal, Shared, sparql};
+use super::error::ErrorResponse;
+use super::formats::{Parameters, ok_response};
+use super::service::ServiceState;
+use super::sparql;
+use super::worker::{self, RequestContext};
 use crate::rdf::Rows;
+use crate::rdf::prefixes::expand;
 use crate::rdf::terms::{best_text, graph_term, text_of, typed_iri};
 use crate::sparql::algebra;
 use crate::store::Dataset;
 use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED};
-use crate::web::live::{self, Cell, Editor, GraphRow, GraphsPage, Resource, Statement};
-use crate::web::{ASSETS, Frame};
+use crate::web::ASSETS;
+use crate::web::server_pages::{
+    self, EditorPage, GraphRow, GraphsPage, ResourcePage, Statement, TermCell,
+};
 use askama::Template;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -20,12 +27,13 @@ use oxigraph::model::{NamedNode, Term};
 use spargebra::Query;
 use std::collections::HashMap;
 
-const GRAPHS_A_PAGE: usize = 100;
-/// Statements in each direction on a resource's page, and rows in the editor.
-const SHOWN: usize = 500;
-const LABELS: [&str; 6] =
+const GRAPHS_PER_PAGE: usize = 100;
+/// The most statements in each direction on a resource's page, and the most rows in the editor.
+const MAX_SHOWN: usize = 500;
+const LABEL_PROPERTIES: [&str; 6] =
     ["rdfs:label", "skos:prefLabel", "dcterms:title", "schema:name", "sdo:name", "foaf:name"];
-const PROVENANCE: &str = "PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> PREFIX prov: <http://www.w3.org/ns/prov#>
+/// Finds the loads into `$graph` in the store's provenance, the latest first.
+const LOADS_QUERY: &str = "PREFIX sd: <http://www.w3.org/ns/sparql-service-description#> PREFIX prov: <http://www.w3.org/ns/prov#>
     PREFIX nfo: <http://www.semanticdesktop.org/ontologies/2007/03/22/nfo#>
     SELECT DISTINCT ?time ?source ?sum ?activity {
         ?named sd:name $graph . ?version prov:specializationOf ?named .
@@ -33,45 +41,51 @@ const PROVENANCE: &str = "PREFIX sd: <http://www.w3.org/ns/sparql-service-descri
         ?file prov:wasQuotedFrom ?source ; nfo:hasHash [ nfo:hashAlgorithm 'SHA-256' ; nfo:hashValue ?sum ]
     } ORDER BY DESC(?time) ?source";
 
-pub(super) fn page(template: impl Template) -> Result<Response, Refusal> {
-    Ok(reply("text/html", template.render().map_err(Refusal::broken)?))
+// The positions in a quad.
+const SUBJECT: usize = 0;
+const PREDICATE: usize = 1;
+const OBJECT: usize = 2;
+const GRAPH: usize = 3;
+
+/// Renders `template` as the body of a response.
+pub(super) fn html_response(template: impl Template) -> Result<Response, ErrorResponse> {
+    Ok(ok_response("text/html", template.render().map_err(ErrorResponse::internal)?))
 }
 
-impl Work {
-    pub fn frame(&self) -> &Frame {
-        &self.edition.site(&self.service.title).frame
+impl RequestContext {
+    /// The first `limit` rows of the result of `query`, and the number of all its rows.
+    fn first_rows(&self, query: Query, limit: usize) -> Result<(Rows, u64), ErrorResponse> {
+        self.evaluation().first_rows(query, limit).map_err(|error| self.io_error_response(error))
     }
 
-    /// The first `limit` rows, and the number of all.
-    fn rows(&self, query: Query, limit: usize) -> Result<(Rows, u64), Refusal> {
-        self.evaluation().first_rows(query, limit).map_err(|error| self.refusal_of(error))
-    }
-
+    /// The label of the resource `id`, from the first of [`LABEL_PROPERTIES`] that it has.
     fn label(&self, id: DiskId) -> Option<String> {
-        let store = &self.edition.opened.snapshot;
-        LABELS.into_iter().find_map(|name| {
-            let property = DiskId::of(crate::rdf::prefixes::expand(name).as_ref().into());
-            let values = store.scan([Some(id), Some(property), None, None]).take(SHOWN);
-            best_text(values.map(|quad| store.term(quad[2]).into_owned()).collect_vec().iter())
+        let store = self.store();
+        LABEL_PROPERTIES.into_iter().find_map(|name| {
+            let property = DiskId::of(expand(name).as_ref().into());
+            let values = store.scan([Some(id), Some(property), None, None]).take(MAX_SHOWN);
+            best_text(values.map(|quad| store.term(quad[OBJECT]).into_owned()).collect_vec().iter())
         })
     }
 
-    fn graphs(&self, start: usize) -> Result<Response, Refusal> {
-        let store = &self.edition.opened.snapshot;
+    /// The page of the list of graphs that begins at position `start`. The provenance that quadrat
+    /// recorded for its loads does not count as data.
+    fn graphs_page(&self, start: usize) -> Result<Response, ErrorResponse> {
+        let store = self.store();
         let provenance = self.service.shelf.store.as_deref().map(Snapshot::open_provenance);
-        let provenance = provenance.transpose().map_err(Refusal::broken)?;
-        let recorded = |id: DiskId| {
+        let provenance = provenance.transpose().map_err(ErrorResponse::internal)?;
+        let provenance_count = |id: DiskId| {
             provenance.as_ref().map_or(0, |provenance| provenance.count(id.anywhere()))
         };
-        let has_data =
-            |&id: &DiskId| store.scan([None, None, None, Some(id)]).nth(recorded(id)).is_some();
-        let all = store
+        let has_data = |&id: &DiskId| {
+            store.scan([None, None, None, Some(id)]).nth(provenance_count(id)).is_some()
+        };
+        let graphs = store
             .graphs()
             .filter(has_data)
             .map(|id| (store.term(id).into_owned(), id))
-            .sorted_by_cached_key(|own| own.0.to_string())
+            .sorted_by_cached_key(|(name, _)| name.to_string())
             .collect_vec();
-        // A file of quads has its provenance under the graph that it was loaded into.
         let manifest = self
             .service
             .shelf
@@ -79,57 +93,52 @@ impl Work {
             .as_ref()
             .and_then(|folder| Manifest::read(folder).ok())
             .unwrap_or_default();
-        let loads = manifest.loads.iter().flat_map(|(target, loads)| {
-            loads
-                .iter()
-                .flat_map(|own| &own.parts)
-                .flat_map(|own| &own.graphs)
-                .map(move |own| (own.as_str(), target))
-        });
-        let targets: HashMap<_, _> =
-            loads.filter(|own| !manifest.loads.contains_key(own.0)).collect();
+        let load_targets = load_targets(&manifest);
         let row = |(name, id): &(Term, DiskId)| {
-            self.go_on().map_err(|error| self.refusal(error))?;
-            let target = NamedNode::new(
-                targets.get(&*text_of(name)).map_or(&*text_of(name), |own| own.as_str()),
-            )
-            .ok();
-            let query = target
-                .map(|own| sparql::parse(&PROVENANCE.replace("$graph", &own.to_string())))
-                .transpose()?;
-            let (loads, count) = query
-                .map(|own| self.rows(own, live::LOADS))
-                .transpose()?
-                .unwrap_or((Rows::new(Vec::new()), 0));
-            let name = (!store.is_unnamed(*id)).then(|| text_of(name).into_owned());
-            let loads = loads.rows.into_iter().filter_map(|row| {
-                row.iter().flatten().map(|own| text_of(own).into_owned()).collect_array()
-            });
+            self.check_deadline().map_err(|error| self.error_response(error))?;
+            let name = text_of(name);
+            let (loads, load_count) =
+                self.loads(load_targets.get(&*name).copied().unwrap_or(&name))?;
             Ok(GraphRow {
-                name,
-                triples: store.count(*id).saturating_sub(recorded(*id)),
-                loads: loads.collect(),
-                all_loads: count,
+                name: (!store.is_unnamed(*id)).then(|| name.into_owned()),
+                triples: store.count(*id).saturating_sub(provenance_count(*id)),
+                loads,
+                load_count,
             })
         };
-        let rows = all.iter().skip(start).take(GRAPHS_A_PAGE).map(row).try_collect()?;
-        let next = Some(start.saturating_add(GRAPHS_A_PAGE)).filter(|&next| next < all.len());
-        page(GraphsPage { report: self.frame(), rows, all: all.len(), next })
+        let rows = graphs.iter().skip(start).take(GRAPHS_PER_PAGE).map(row).try_collect()?;
+        let graph_count = graphs.len();
+        let next_start =
+            Some(start.saturating_add(GRAPHS_PER_PAGE)).filter(|&next| next < graph_count);
+        html_response(GraphsPage { site: &self.report().site, rows, graph_count, next_start })
     }
 
-    /// `term` is at `place` in each, and `other` is shown.
-    fn statements(&self, id: DiskId, place: usize, other: usize) -> Vec<Statement> {
-        let (store, mut pattern) = (&self.edition.opened.snapshot, [None; 4]);
-        pattern[place] = Some(id);
-        let triples = store.scan(pattern).chunk_by(|quad| [quad[1], quad[other]]);
+    /// The latest loads into `graph`, as rows of [`LOADS_QUERY`], and the number of all its loads.
+    fn loads(&self, graph: &str) -> Result<(Vec<[String; 4]>, u64), ErrorResponse> {
+        let Ok(graph) = NamedNode::new(graph) else { return Ok((Vec::new(), 0)) };
+        let query = sparql::parse(&LOADS_QUERY.replace("$graph", &graph.to_string()))?;
+        let (latest, count) = self.first_rows(query, server_pages::MAX_LOADS)?;
+        let loads = latest.rows.into_iter().filter_map(|row| {
+            row.iter().flatten().map(|term| text_of(term).into_owned()).collect_array()
+        });
+        Ok((loads.collect(), count))
+    }
+
+    /// The statements that have `id` at the quad position `position`. Each shows the term at
+    /// `shown_position`. One more than [`MAX_SHOWN`] tells the page that the list is incomplete.
+    fn statements(&self, id: DiskId, position: usize, shown_position: usize) -> Vec<Statement> {
+        let store = self.store();
+        let mut pattern = [None; 4];
+        pattern[position] = Some(id);
+        let triples = store.scan(pattern).chunk_by(|quad| [quad[PREDICATE], quad[shown_position]]);
         let statements =
-            triples.into_iter().take(SHOWN + 1).map(|([property, value], quads)| Statement {
-                property: Cell::new(&store.term(property), None),
-                value: Cell::new(&store.term(value), self.label(value)),
+            triples.into_iter().take(MAX_SHOWN + 1).map(|([property, value], quads)| Statement {
+                property: TermCell::new(&store.term(property), None),
+                value: TermCell::new(&store.term(value), self.label(value)),
                 graphs: quads
-                    .filter(|quad| !store.is_unnamed(quad[3]))
+                    .filter(|quad| !store.is_unnamed(quad[GRAPH]))
                     .take(3)
-                    .map(|quad| text_of(&store.term(quad[3])).into())
+                    .map(|quad| text_of(&store.term(quad[GRAPH])).into())
                     .collect(),
             });
         statements
@@ -139,26 +148,31 @@ impl Work {
             .collect()
     }
 
-    /// Queries that are made of what the data has.
+    /// The editor's example queries. One of them uses the commonest class in a sample of the data.
     fn examples(&self) -> Vec<(String, String)> {
-        let store = &self.edition.opened.snapshot;
-        let (sample, typing) = (store.scan([None; 4]).take(2000), DiskId::of(rdf::TYPE.into()));
+        let store = self.store();
+        let sample = store.scan([None; 4]).take(2000);
+        let rdf_type = DiskId::of(rdf::TYPE.into());
         let commonest = sample
-            .filter(|quad| quad[1] == typing)
-            .map(|quad| quad[2])
+            .filter(|quad| quad[PREDICATE] == rdf_type)
+            .map(|quad| quad[OBJECT])
             .counts()
             .into_iter()
             .max_by_key(|&(id, count)| (count, id));
-        let class =
-            commonest.and_then(|own| NamedNode::try_from(store.term(own.0).into_owned()).ok());
-        live::examples(self.frame().has_index, class)
+        let class = commonest
+            .and_then(|(class, _)| NamedNode::try_from(store.term(class).into_owned()).ok());
+        server_pages::examples(self.report().site.has_index, class)
     }
 }
 
-/// The report's own files, which have relative links among them.
-pub(super) async fn of_report(service: Shared, uri: Uri) -> Result<Response, Refusal> {
+/// Handles every other path: the report's pages, and the scripts, style sheet and icon. If there is
+/// no endpoint to report on, the first page is the list of graphs.
+pub(super) async fn report_file(
+    service: ServiceState,
+    uri: Uri,
+) -> Result<Response, ErrorResponse> {
     let name = Some(uri.path().trim_start_matches('/'))
-        .filter(|own| !own.is_empty())
+        .filter(|path| !path.is_empty())
         .unwrap_or("index.html")
         .to_owned();
     let media_type = match name.rsplit('.').next() {
@@ -168,82 +182,100 @@ pub(super) async fn of_report(service: Shared, uri: Uri) -> Result<Response, Ref
         Some("svg") => "image/svg+xml",
         _ => "",
     };
-    let missing = || {
-        Refusal(
+    let not_found = || {
+        ErrorResponse::new(
             StatusCode::NOT_FOUND,
             "there is no such page; queries go to /sparql and /graphql".into(),
         )
     };
-    if let Some((_, text)) = ASSETS.iter().chain(&live::ASSETS).find(|own| own.0 == name) {
-        return Ok(reply(media_type, *text));
+    if let Some((_, text)) =
+        ASSETS.iter().chain(&server_pages::ASSETS).find(|(path, _)| *path == name)
+    {
+        return Ok(ok_response(media_type, *text));
     } else if media_type.is_empty() {
-        return Err(missing());
+        return Err(not_found());
     }
-    work::run(&service, move |work| match work.edition.site(&work.service.title).files.get(&name) {
-        _ if name == "index.html" && !work.frame().has_endpoints => work.graphs(0),
-        file => Ok(reply(media_type, file.ok_or_else(missing)?.clone())),
+    worker::run(&service, move |context| match context.report().files.get(&name) {
+        _ if name == "index.html" && !context.report().site.has_endpoints => context.graphs_page(0),
+        file => Ok(ok_response(media_type, file.ok_or_else(not_found)?.clone())),
     })
     .await
 }
 
-pub(super) async fn graphs(service: Shared, uri: Uri) -> Result<Response, Refusal> {
-    let start = Parameters::of(&uri)?.one("start")?.and_then(|own| own.parse().ok()).unwrap_or(0);
-    work::run(&service, move |work| work.graphs(start)).await
+/// Handles `/graphs`.
+pub(super) async fn graphs(service: ServiceState, uri: Uri) -> Result<Response, ErrorResponse> {
+    let start =
+        Parameters::of_url(&uri)?.one("start")?.and_then(|start| start.parse().ok()).unwrap_or(0);
+    worker::run(&service, move |context| context.graphs_page(start)).await
 }
 
-pub(super) async fn resource(service: Shared, uri: Uri) -> Result<Response, Refusal> {
-    let typed = Parameters::of(&uri)?.one("iri")?.unwrap_or_default().trim().to_owned();
-    work::run(&service, move |work| {
-        let term = if typed.starts_with("_:") {
-            Some(graph_term(&typed))
+/// Handles `/resource?iri=…`, which also takes a blank node label.
+pub(super) async fn resource(service: ServiceState, uri: Uri) -> Result<Response, ErrorResponse> {
+    let input = Parameters::of_url(&uri)?.one("iri")?.unwrap_or_default().trim().to_owned();
+    worker::run(&service, move |context| {
+        let term = if input.starts_with("_:") {
+            Some(graph_term(&input))
         } else {
-            typed_iri(&typed).ok().map(Term::from)
+            typed_iri(&input).ok().map(Term::from)
         };
-        let (id, name) = (
-            DiskId::of(term.as_ref().map_or(UNNAMED.into(), Term::as_ref)),
-            term.as_ref().map(|own| text_of(own).into_owned()),
-        );
-        let [outgoing, incoming] =
-            [(0, 2), (2, 0)].map(|(place, other)| work.statements(id, place, other));
-        let is_graph = term.is_some() && work.edition.opened.snapshot.has_graph(id);
-        page(Resource {
-            report: work.frame(),
-            label: work.label(id),
-            typed,
+        let id = DiskId::of(term.as_ref().map_or(UNNAMED.into(), Term::as_ref));
+        let name = term.as_ref().map(|term| text_of(term).into_owned());
+        let outgoing = context.statements(id, SUBJECT, OBJECT);
+        let incoming = context.statements(id, OBJECT, SUBJECT);
+        let is_graph = term.is_some() && context.store().has_graph(id);
+        html_response(ResourcePage {
+            site: &context.report().site,
+            label: context.label(id),
+            input,
             name,
             outgoing,
             incoming,
             is_graph,
-            shown: SHOWN,
+            max_statements: MAX_SHOWN,
         })
     })
     .await
 }
 
+/// Handles `/editor`, and runs the `query` if there is one.
 pub(super) async fn editor(
-    service: Shared,
+    service: ServiceState,
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorResponse> {
     let text = Parameters::new(&uri, &headers, &body, "application/sparql-query")?
         .one("query")?
         .map(String::from);
-    work::run(&service, move |work| {
-        let answer = text.as_deref().map(|text| {
+    worker::run(&service, move |context| {
+        let result = text.as_deref().map(|text| {
             let query = sparql::parse(text)?;
             let gives_triples = algebra::gives_triples(&query);
-            work.rows(query, SHOWN)
-                .map(|(rows, count)| live::Answer::new(&rows, count, gives_triples))
+            context
+                .first_rows(query, MAX_SHOWN)
+                .map(|(rows, count)| server_pages::ResultTable::new(&rows, count, gives_triples))
         });
-        let examples = work.examples();
+        let examples = context.examples();
         let query = text.unwrap_or_else(|| examples[0].1.clone());
-        page(Editor {
-            report: work.frame(),
+        html_response(EditorPage {
+            site: &context.report().site,
             query,
             examples,
-            answer: answer.map(|own| own.map_err(|refusal| refusal.1)),
+            result: result.map(|result| result.map_err(|error| error.message)),
         })
     })
     .await
+}
+
+/// For each graph that a file of quads brought with it, the graph that the file was loaded into,
+/// under which its provenance is recorded.
+fn load_targets(manifest: &Manifest) -> HashMap<&str, &str> {
+    let graphs = manifest.loads.iter().flat_map(|(target, loads)| {
+        loads
+            .iter()
+            .flat_map(|load| &load.parts)
+            .flat_map(|part| &part.graphs)
+            .map(move |graph| (graph.as_str(), target.as_str()))
+    });
+    graphs.filter(|(graph, _)| !manifest.loads.contains_key(*graph)).collect()
 }

@@ -1,61 +1,78 @@
-//! What is served, as it is at one moment. It is replaced when the store or the files change.
+//! Holds the data that `quadrat serve` serves, as an immutable snapshot that is replaced when the
+//! store or the files change. A request keeps the snapshot that it started with.
 
-use super::Refusal;
 use super::coverage::Coverage;
+use super::error::ErrorResponse;
 use crate::graphs::{GraphError, Opened, Progress};
 use crate::index::Summary;
 use crate::profile::{IndexProfile, outputs_in, read_summary};
 use crate::rdf::read::Tolerance;
 use crate::source::{Locator, Sources};
 use crate::store::disk::{self, UNNAMED};
-use crate::web::{Frame, Report};
+use crate::web::{Report, SiteInfo};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
-/// How often files are looked at.
-const POLL: Duration = Duration::from_secs(1);
+/// How often served files are checked for changes.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Tells one state of some files from the next.
-type Stamp = Vec<Option<(SystemTime, u64)>>;
+/// The modification time and the length of each of some files, by which a change is detected.
+/// `None` for a file that cannot be read.
+type FileVersions = Vec<Option<(SystemTime, u64)>>;
 
+/// The served data at one moment.
 pub(super) struct ServedSnapshot {
     pub opened: Opened,
-    stamp: Stamp,
+    /// The versions of the files from which the snapshot was read.
+    versions: FileVersions,
+    /// The summary of the run, if a served file is an index with one beside it.
     summary: Option<Summary>,
-    site: OnceLock<Site>,
+    report: OnceLock<RenderedReport>,
 }
 
-/// The report of whatever index and status file there are.
-pub(super) struct Site {
-    pub frame: Frame,
+/// The report on the index and the status file among the served data. It is empty if there are
+/// none.
+pub(super) struct RenderedReport {
+    pub site: SiteInfo,
+    /// The content of each page, by its path.
     pub files: HashMap<String, axum::body::Bytes>,
     pub coverage: Coverage,
 }
 
+/// The store or the files that are served, with their latest snapshot.
 pub struct ServedData {
-    /// `None` for files.
+    /// The store's folder. `None` if files are served.
     pub(super) store: Option<PathBuf>,
     current: Arc<Mutex<Arc<ServedSnapshot>>>,
 }
 
-fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> Stamp {
+fn file_versions(paths: impl IntoIterator<Item = PathBuf>) -> FileVersions {
     paths
         .into_iter()
-        .map(|path| path.metadata().ok().and_then(|own| Some((own.modified().ok()?, own.len()))))
+        .map(|path| {
+            path.metadata()
+                .ok()
+                .and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())))
+        })
         .collect()
 }
 
-fn stamp_of_files(files: &[String]) -> Stamp {
-    stamp(files.iter().flat_map(|file| [file.into(), Summary::path_beside(file.as_ref())]))
+fn versions_with_summaries(files: &[String]) -> FileVersions {
+    file_versions(files.iter().flat_map(|file| [file.into(), Summary::path_beside(file.as_ref())]))
 }
 
 impl ServedSnapshot {
     fn of_store(folder: &Path) -> Result<Arc<Self>, GraphError> {
-        let stamp = stamp([disk::manifest_path(folder)]);
-        Ok(Self { opened: Opened::store(folder)?, stamp, summary: None, site: OnceLock::new() }
-            .into())
+        let versions = file_versions([disk::manifest_path(folder)]);
+        Ok(Self {
+            opened: Opened::store(folder)?,
+            versions,
+            summary: None,
+            report: OnceLock::new(),
+        }
+        .into())
     }
 
     async fn of_files(
@@ -63,7 +80,7 @@ impl ServedSnapshot {
         sources: &Arc<Sources>,
         progress: Progress,
     ) -> Result<Arc<Self>, GraphError> {
-        let stamp = stamp_of_files(files);
+        let versions = versions_with_summaries(files);
         let opened = Opened::of(
             files,
             Some(&UNNAMED.into_owned()),
@@ -74,32 +91,33 @@ impl ServedSnapshot {
         .await?;
         let mut summary = None;
         for file in files.iter().filter(|file| !Locator::is_iri(file)) {
-            let beside = read_summary(file, sources).await;
-            summary =
-                summary.or(beside.inspect_err(|error| tracing::warn!("{error}")).ok().flatten());
+            let summary_beside = read_summary(file, sources).await;
+            summary = summary
+                .or(summary_beside.inspect_err(|error| tracing::warn!("{error}")).ok().flatten());
         }
-        Ok(Self { opened, stamp, summary, site: OnceLock::new() }.into())
+        Ok(Self { opened, versions, summary, report: OnceLock::new() }.into())
     }
 
-    /// It is made when it is first needed.
-    pub fn site(&self, title: &str) -> &Site {
-        self.site.get_or_init(|| {
+    /// The report, which is rendered on first use.
+    pub fn report(&self, title: &str) -> &RenderedReport {
+        self.report.get_or_init(|| {
             let (index, status) = outputs_in(&self.opened.snapshot);
-            let digest = IndexProfile::new(&index, self.summary.as_ref());
-            let report = Report::new(title, &digest, &status).live();
+            let profile = IndexProfile::new(&index, self.summary.as_ref());
+            let report = Report::new(title, &profile, &status).served();
             let files = report.files().filter_map(|(name, text)| {
                 Some((name, text.inspect_err(|error| tracing::warn!("{error}")).ok()?.into()))
             });
-            Site {
+            RenderedReport {
                 files: files.collect(),
                 coverage: Coverage::new(&report),
-                frame: report.frame.clone(),
+                site: report.site.clone(),
             }
         })
     }
 }
 
 impl ServedData {
+    /// Serves the store in `folder`.
     pub fn of_store(folder: &Path) -> Result<Self, GraphError> {
         Ok(Self {
             current: Arc::new(ServedSnapshot::of_store(folder)?.into()),
@@ -107,26 +125,31 @@ impl ServedData {
         })
     }
 
-    /// Until a changed file has been read whole, its old content is served.
+    /// Serves `files`, and starts a thread that reloads them when they change. Until a reload has
+    /// succeeded, the old content is served.
     pub async fn of_files(
         files: Vec<String>,
         sources: Arc<Sources>,
         progress: Progress,
     ) -> Result<Self, GraphError> {
         let first = ServedSnapshot::of_files(&files, &sources, progress).await?;
-        let (mut tried, current) = (first.stamp.clone(), Arc::new(Mutex::new(first)));
-        let (shared, runtime) = (current.clone(), tokio::runtime::Handle::current());
+        let versions = first.versions.clone();
+        let current = Arc::new(Mutex::new(first));
+        let reloaded = current.clone();
+        let runtime = tokio::runtime::Handle::current();
         tokio::task::spawn_blocking(move || {
-            let mut before = tried.clone();
+            let mut at_last_poll = versions.clone();
+            let mut at_last_load = versions;
             loop {
-                std::thread::sleep(POLL);
-                let now = stamp_of_files(&files);
-                // One that is still being written is left for later.
-                if std::mem::replace(&mut before, now.clone()) == now
-                    && std::mem::replace(&mut tried, now) != before
-                {
+                std::thread::sleep(POLL_INTERVAL);
+                let now = versions_with_summaries(&files);
+                // A file that changed since the last poll may still be being written.
+                let has_settled = now == at_last_poll;
+                at_last_poll.clone_from(&now);
+                if has_settled && now != at_last_load {
+                    at_last_load = now;
                     match runtime.block_on(ServedSnapshot::of_files(&files, &sources, |_| {})) {
-                        Ok(next) => *shared.lock().unwrap_or_else(PoisonError::into_inner) = next,
+                        Ok(next) => *reloaded.lock().unwrap_or_else(PoisonError::into_inner) = next,
                         Err(error) => {
                             tracing::warn!("{error}; the earlier content is still served")
                         }
@@ -137,21 +160,27 @@ impl ServedData {
         Ok(Self { store: None, current })
     }
 
-    /// Reads the store again. Two commits within one tick of the clock may have the same stamp.
-    pub(super) fn refresh(&self) -> Result<(), Refusal> {
+    /// Reads the store again after a write, even if its files look unchanged: two commits within
+    /// one tick of the clock may have the same modification time.
+    pub(super) fn refresh(&self) -> Result<(), ErrorResponse> {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(folder) = &self.store {
-            *current = ServedSnapshot::of_store(folder).map_err(Refusal::broken)?;
+            *current = ServedSnapshot::of_store(folder).map_err(ErrorResponse::internal)?;
         }
         Ok(())
     }
 
-    /// A store's has every commit so far.
-    pub(super) fn edition(&self) -> Result<Arc<ServedSnapshot>, Refusal> {
-        let now = self.store.as_ref().map(|folder| (folder, stamp([disk::manifest_path(folder)])));
+    /// The latest snapshot. For a store, it includes every commit so far.
+    pub(super) fn current_snapshot(&self) -> Result<Arc<ServedSnapshot>, ErrorResponse> {
+        let now = self
+            .store
+            .as_ref()
+            .map(|folder| (folder, file_versions([disk::manifest_path(folder)])));
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((folder, _)) = now.filter(|own| own.1 != current.stamp) {
-            *current = ServedSnapshot::of_store(folder).map_err(Refusal::broken)?;
+        if let Some((folder, versions)) = now
+            && versions != current.versions
+        {
+            *current = ServedSnapshot::of_store(folder).map_err(ErrorResponse::internal)?;
         }
         Ok(current.clone())
     }

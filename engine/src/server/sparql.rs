@@ -1,10 +1,10 @@
-//! `/sparql`: the SPARQL 1.1 Protocol, for queries.
+//! Handles `/sparql`: the SPARQL 1.1 Protocol, for queries only.
 
-use super::formats::{self, Parameters, reply, wants_page};
-use super::guard::text;
-use super::work::{self, Work};
-use super::{Refusal, Shared, size};
-use crate::query::EvaluationError;
+use super::error::ErrorResponse;
+use super::formats::{self, Parameters, accepts_html, header_text, ok_response};
+use super::service::ServiceState;
+use super::{query_size, worker};
+
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
 use crate::rdf::terms::typed_iri;
@@ -16,10 +16,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use oxigraph::model::NamedNode;
 use spargebra::Query;
 use spargebra::algebra::QueryDataset;
-use std::io;
+
 use std::sync::Arc;
 
-const FORMATS: [&str; 10] = [
+/// The formats that the service description lists, by their names in
+/// `http://www.w3.org/ns/formats/`.
+const RESULT_FORMATS: [&str; 10] = [
     "SPARQL_Results_JSON",
     "SPARQL_Results_XML",
     "SPARQL_Results_CSV",
@@ -32,39 +34,33 @@ const FORMATS: [&str; 10] = [
     "TriG",
 ];
 
-fn read_only() -> Refusal {
-    Refusal(
+fn updates_forbidden() -> ErrorResponse {
+    ErrorResponse::new(
         StatusCode::FORBIDDEN,
         "this endpoint only reads, so updates such as INSERT and LOAD are not supported".into(),
     )
 }
 
-pub(super) fn parse(text: &str) -> Result<Query, Refusal> {
-    let query = parse_query(text)
-        .map_err(|error| Refusal::bad(format!("syntax error, {}", error.located(text))))?;
-    size::check(&query).map_err(Refusal::too_expensive)?;
+/// Parses a client's query. Fails if it is too large, or has a `SERVICE`.
+pub(super) fn parse(text: &str) -> Result<Query, ErrorResponse> {
+    let query = parse_query(text).map_err(|error| {
+        ErrorResponse::bad_request(format!("syntax error, {}", error.located(text)))
+    })?;
+    query_size::check(&query).map_err(ErrorResponse::too_expensive)?;
     match algebra::has_service(&query) {
-        true => Err(Refusal::bad("SERVICE is not supported here")),
+        true => Err(ErrorResponse::bad_request("SERVICE is not supported here")),
         false => Ok(query),
     }
 }
 
-impl Work {
-    /// What `write_answer` fails with.
-    pub fn refusal_of(&self, error: io::Error) -> Refusal {
-        match error.downcast::<EvaluationError>() {
-            Ok(error) => self.refusal(error),
-            Err(error) => Refusal::bad(error),
-        }
-    }
-}
-
-/// The protocol's graphs take the place of the query's own.
-fn with_dataset(mut query: Query, parameters: &Parameters) -> Result<Query, Refusal> {
+/// Replaces the query's dataset with that of `default-graph-uri` and `named-graph-uri`, if either
+/// is given.
+fn with_dataset(mut query: Query, parameters: &Parameters) -> Result<Query, ErrorResponse> {
     let graphs = |name: &str| {
-        let iris = parameters.all(name).filter(|own| !own.is_empty()).map(typed_iri);
-        iris.collect::<Result<Vec<_>, _>>()
-            .map_err(|why| Refusal::bad(format!("{name} is not an IRI ({why})")))
+        let iris = parameters.all(name).filter(|iri| !iri.is_empty()).map(typed_iri);
+        iris.collect::<Result<Vec<_>, _>>().map_err(|reason| {
+            ErrorResponse::bad_request(format!("{name} is not an IRI ({reason})"))
+        })
     };
     let (default, named) = (graphs("default-graph-uri")?, graphs("named-graph-uri")?);
     let (Query::Select { dataset, .. }
@@ -77,15 +73,17 @@ fn with_dataset(mut query: Query, parameters: &Parameters) -> Result<Query, Refu
     Ok(query)
 }
 
-fn description(headers: &HeaderMap) -> Result<Response, Refusal> {
-    let (media_type, syntax) = formats::for_triples(headers, None)?;
-    let scheme = if text(headers, "x-forwarded-proto") == Some("https") { "https" } else { "http" };
+/// The response to a `GET` with no query: a SPARQL service description.
+fn service_description(headers: &HeaderMap) -> Result<Response, ErrorResponse> {
+    let (media_type, syntax) = formats::negotiate_rdf(headers, None)?;
+    let scheme =
+        if header_text(headers, "x-forwarded-proto") == Some("https") { "https" } else { "http" };
     let url = NamedNode::new(format!(
         "{scheme}://{}/sparql",
-        text(headers, "host").unwrap_or("localhost")
+        header_text(headers, "host").unwrap_or("localhost")
     ))
-    .map_err(Refusal::bad)?;
-    let (mut quads, mut body) = (Quads::default(), Vec::new());
+    .map_err(ErrorResponse::bad_request)?;
+    let mut quads = Quads::default();
     quads.say(&url, "rdf:type", [expand("sd:Service")]);
     quads.say(&url, "sd:endpoint", [url.clone()]);
     quads.say(&url, "sd:supportedLanguage", [expand("sd:SPARQL11Query")]);
@@ -93,39 +91,45 @@ fn description(headers: &HeaderMap) -> Result<Response, Refusal> {
     quads.say(
         &url,
         "sd:resultFormat",
-        FORMATS.map(|own| NamedNode::new_unchecked(format!("http://www.w3.org/ns/formats/{own}"))),
+        RESULT_FORMATS.map(|format| {
+            NamedNode::new_unchecked(format!("http://www.w3.org/ns/formats/{format}"))
+        }),
     );
-    write_quads(quads.into_quads().map(Ok), syntax, &mut body).map_err(Refusal::broken)?;
-    Ok(reply(media_type, body))
+    let mut body = Vec::new();
+    write_quads(quads.into_quads().map(Ok), syntax, &mut body).map_err(ErrorResponse::internal)?;
+    Ok(ok_response(media_type, body))
 }
 
-/// An answer is sent only when it is whole, so that a status tells of any failure.
-pub(super) async fn answer(
-    service: Shared,
+/// Answers a query. The result is sent only when it is complete, so that the status code reports
+/// any failure. A browser that sends no query is redirected to the editor.
+pub(super) async fn handle(
+    service: ServiceState,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorResponse> {
     let parameters = Parameters::new(&uri, &headers, &body, "application/sparql-query")?;
     let text = match parameters.one("query")? {
-        _ if parameters.all("update").next().is_some() => return Err(read_only()),
-        None if method == Method::POST => return Err(Refusal::bad("there is no `query`")),
-        None if wants_page(&headers) => return Ok(Redirect::to("editor").into_response()),
-        None => return description(&headers),
+        _ if parameters.all("update").next().is_some() => return Err(updates_forbidden()),
+        None if method == Method::POST => {
+            return Err(ErrorResponse::bad_request("there is no `query`"));
+        }
+        None if accepts_html(&headers) => return Ok(Redirect::to("editor").into_response()),
+        None => return service_description(&headers),
         Some(text) => Arc::<str>::from(text),
     };
-    work::run_query(&service, &text.clone(), move |work| {
+    worker::run_query(&service, &text.clone(), move |context| {
         let query = with_dataset(parse(&text)?, &parameters)?;
         let gives_triples = algebra::gives_triples(&query);
-        let ((media_type, format), mut body) = (
-            formats::for_answer(gives_triples, &headers, parameters.all("format").next())?,
-            Vec::new(),
-        );
-        work.evaluation()
+        let (media_type, format) =
+            formats::negotiate_result(gives_triples, &headers, parameters.all("format").next())?;
+        let mut body = Vec::new();
+        context
+            .evaluation()
             .write_answer(query, format, &mut body)
-            .map_err(|error| work.refusal_of(error))?;
-        Ok(reply(media_type, body))
+            .map_err(|error| context.io_error_response(error))?;
+        Ok(ok_response(media_type, body))
     })
     .await
 }

@@ -1,57 +1,63 @@
-//! The page that lists all endpoints.
+//! Renders the report's first page, `index.html`: a table of all endpoints, and the run's problems.
 
-use super::strip::Strip;
-use super::{Report, Subject, text};
+use super::report::{Report, ReportEntry, SiteInfo};
+use super::text;
+use super::uptime::UptimeBars;
 use crate::index::Verdict;
 use crate::profile::TOTALS;
 use askama::Template;
 
-/// The way from the page to the top of the site.
+/// The relative URL of the site's top folder, for `layout.html`.
 const ROOT: &str = "";
-const STRIP_DAYS: usize = 30;
+const UPTIME_DAYS: usize = 30;
+/// The most problems, and the most skipped datasets, that are listed.
 const MAX_PROBLEMS: usize = 200;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
-pub(super) struct Overview<'a> {
+pub(super) struct OverviewPage<'a> {
+    pub site: &'a SiteInfo,
     pub report: &'a Report<'a>,
 }
 
-impl Overview<'_> {
-    /// The figures above the table, and what each counts.
-    fn tiles(&self) -> Vec<(String, String)> {
-        let subjects = &self.report.subjects;
-        let count =
-            |is: &dyn Fn(&Subject<'_>) -> bool| subjects.iter().filter(|own| is(own)).count();
-        let mut tiles =
-            vec![(text::number(subjects.len()), self.report.noun().to_lowercase() + "s")];
-        if self.report.checked.is_some() {
-            let online = count(&|own| own.watched.is_some_and(|w| w.latest.condition.is_online()));
-            tiles.push((text::number(online), "online".into()));
+impl OverviewPage<'_> {
+    /// The figures above the table, each with its label.
+    fn headline_figures(&self) -> Vec<(String, String)> {
+        let entries = &self.report.entries;
+        let count = |predicate: &dyn Fn(&ReportEntry<'_>) -> bool| {
+            entries.iter().filter(|entry| predicate(entry)).count()
+        };
+        let mut figures =
+            vec![(text::number(entries.len()), self.report.entry_noun().to_lowercase() + "s")];
+        if self.site.checked_at.is_some() {
+            let online = count(&|entry| entry.is_online());
+            figures.push((text::number(online), "online".into()));
         }
-        if self.report.has_index {
-            let complete =
-                count(&|own| own.profile.and_then(|p| p.verdict) == Some(Verdict::Complete));
-            tiles.push((text::number(complete), "indexed completely".into()));
+        if self.site.has_index {
+            let complete = count(&|entry| {
+                entry.profile.and_then(|profile| profile.verdict) == Some(Verdict::Complete)
+            });
+            figures.push((text::number(complete), "indexed completely".into()));
         }
         if !self.report.skipped.is_empty() {
-            tiles.push((text::number(self.report.skipped.len()), "more were skipped".into()));
+            figures.push((text::number(self.report.skipped.len()), "more were skipped".into()));
         }
-        let counted = count(&|own| own.total(0).is_some());
+        let counted = count(&|entry| entry.total_triples().is_some());
         if counted > 0 {
-            let sum: u128 = subjects.iter().filter_map(|own| own.total(0)).map(u128::from).sum();
-            let label = match counted == subjects.len() {
+            let sum: u128 =
+                entries.iter().filter_map(|entry| entry.total_triples()).map(u128::from).sum();
+            let label = match counted == entries.len() {
                 true => "triples".into(),
                 false => format!("triples in the {} counted", text::number(counted)),
             };
-            tiles.push((text::number(sum), label));
+            figures.push((text::number(sum), label));
         }
-        tiles
+        figures
     }
 
-    /// The words by which the table's menu finds `subject`.
-    fn states(subject: &Subject<'_>) -> String {
-        let status = subject.watched.map(|watched| watched.latest.condition.status());
-        format!("{} {}", subject.verdict().unwrap_or_default(), status.unwrap_or_default())
+    /// The verdict and the status of `entry`, which the table's filter menu matches.
+    fn filter_keywords(entry: &ReportEntry<'_>) -> String {
+        let status = entry.availability.map(|availability| availability.latest.condition.status());
+        format!("{} {}", entry.verdict().unwrap_or_default(), status.unwrap_or_default())
     }
 }

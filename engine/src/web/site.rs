@@ -1,8 +1,10 @@
-//! Writes a report's files to a folder, in which it touches no file but its own.
+//! Writes the files of a report to a folder, for `quadrat report` and `quadrat run --report`. It
+//! replaces or removes only the pages that quadrat wrote.
 
-use super::overview::Overview;
-use super::terms::Search;
-use super::{Report, endpoint};
+use super::endpoint;
+use super::overview::OverviewPage;
+use super::report::Report;
+use super::search::SearchPage;
 use crate::system::{PendingFile, lock};
 use askama::Template;
 use std::collections::HashSet;
@@ -10,8 +12,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-/// What each of our pages has near its start.
-const MARK: &str = r#"<meta name="generator" content="quadrat">"#;
+/// Each page of a report has this tag near its start.
+const GENERATOR_TAG: &str = r#"<meta name="generator" content="quadrat">"#;
+/// The path and the content of each file that is the same in all reports.
 pub const ASSETS: [(&str, &str); 4] = [
     ("quadrat/report.css", include_str!("assets/report.css")),
     ("quadrat/overview.js", include_str!("assets/overview.js")),
@@ -19,30 +22,34 @@ pub const ASSETS: [(&str, &str); 4] = [
     ("quadrat/icon.svg", include_str!("assets/icon.svg")),
 ];
 
+/// The reason why a report was not written.
 #[derive(Debug, thiserror::Error)]
 pub enum SiteError {
+    /// Writing would replace this file, which quadrat did not write.
     #[error("{0} is not a page of a report, and was left as it is; write to another folder")]
     Foreign(PathBuf),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
 }
 
-fn is_ours(page: &Path) -> bool {
+fn is_report_page(page: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(page).and_then(|file| file.take(512).read_to_end(&mut start));
-    read.is_ok() && String::from_utf8_lossy(&start).contains(MARK)
+    read.is_ok() && String::from_utf8_lossy(&start).contains(GENERATOR_TAG)
 }
 
 impl Report<'_> {
-    /// The paths and texts of all but the assets. The overview comes last.
+    /// The path and the rendered text of each file apart from the [`ASSETS`]. The overview comes
+    /// last.
     pub fn files(&self) -> impl Iterator<Item = (String, askama::Result<String>)> {
         let pages = self
-            .subjects
+            .entries
             .iter()
-            .map(|own| (format!("endpoints/{}", own.page), endpoint::render(self, own)));
-        let (search, overview) = (Search { report: self }, Overview { report: self });
+            .map(|entry| (format!("endpoints/{}", entry.page), endpoint::render(self, entry)));
+        let search = SearchPage { site: &self.site, report: self };
+        let overview = OverviewPage { site: &self.site, report: self };
         let rest = [
-            ("quadrat/terms.js", Ok(search.data())),
+            ("quadrat/terms.js", Ok(search.data_script())),
             ("terms.html", search.render()),
             ("index.html", overview.render()),
         ];
@@ -50,21 +57,24 @@ impl Report<'_> {
     }
 }
 
-/// Gives the path of the overview. No file is replaced until all are written.
+/// Writes `report` to `folder`, and removes the pages of endpoints that it no longer has. No file
+/// is replaced until all are written. Returns the path of the overview.
 pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteError> {
     let [overview, search, pages] =
-        ["index.html", "terms.html", "endpoints"].map(|own| folder.join(own));
-    if let Some(page) = [&overview, &search].into_iter().find(|own| own.exists() && !is_ours(own)) {
+        ["index.html", "terms.html", "endpoints"].map(|name| folder.join(name));
+    if let Some(page) =
+        [&overview, &search].into_iter().find(|page| page.exists() && !is_report_page(page))
+    {
         return Err(SiteError::Foreign(page.clone()));
     }
     let busy = || io::Error::other("another run is writing it");
     let _lock = (lock(&folder.join("quadrat/.lock")).and_then(|lock| lock.ok_or_else(busy)))
         .map_err(|error| SiteError::Write(folder.into(), error))?;
-    let mut drafts = Vec::new();
+    let mut pending_files = Vec::new();
     let mut add = |path: PathBuf, text: askama::Result<String>| {
-        let draft =
+        let pending =
             text.map_err(io::Error::other).and_then(|text| PendingFile::unsynced(&path, &text));
-        drafts.push((draft.map_err(|error| SiteError::Write(path.clone(), error))?, path));
+        pending_files.push((pending.map_err(|error| SiteError::Write(path.clone(), error))?, path));
         Ok(())
     };
     for (name, text) in
@@ -74,12 +84,12 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
     }
 
     let mut written = HashSet::new();
-    for (draft, path) in drafts {
-        draft.publish().map_err(|error| SiteError::Write(path.clone(), error))?;
+    for (pending, path) in pending_files {
+        pending.publish().map_err(|error| SiteError::Write(path.clone(), error))?;
         written.insert(path);
     }
     for page in fs::read_dir(&pages).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if !written.contains(&page) && is_ours(&page) {
+        if !written.contains(&page) && is_report_page(&page) {
             fs::remove_file(&page).map_err(|error| SiteError::Write(page, error))?;
         }
     }

@@ -1,4 +1,4 @@
-//! Numbers, times and IRIs as people read them.
+//! Formats numbers, times and IRIs for people, on web pages and in the terminal.
 
 use crate::rdf::prefixes::shorten;
 use itertools::Itertools;
@@ -6,19 +6,20 @@ use jiff::Timestamp;
 use std::borrow::Borrow;
 use url::Url;
 
-/// With a comma between thousands.
+/// An integer with a comma between thousands.
 pub fn number(value: impl ToString) -> String {
     let digits = value.to_string();
     digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }
 
-/// A share from 0 to 1. It reads 100% or 0% only if it is.
+/// A share from 0 to 1 as a percentage. Rounding never yields 100% or 0%.
 pub fn percent(share: impl Borrow<f64>) -> String {
     let share = *share.borrow();
     let rounded = (share * 1000.0).round() / 10.0;
     format!("{}%", if 0.0 < share && share < 1.0 { rounded.clamp(0.1, 99.9) } else { rounded })
 }
 
+/// A duration in `seconds`, written in milliseconds.
 pub fn milliseconds(seconds: impl Borrow<f64>) -> String {
     format!("{} ms", number((seconds.borrow() * 1000.0).round()))
 }
@@ -27,7 +28,8 @@ pub fn time(time: impl Borrow<Timestamp>) -> String {
     time.borrow().strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
-/// At most `length` characters of `text`, which may be a server's words, on one line.
+/// The first `length` characters of `text`, followed by "…" if it has more. Control characters
+/// become spaces, since the text may come from a remote server.
 pub fn shortened(text: &str, length: usize) -> String {
     let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let start: String = characters.by_ref().take(length).collect();
@@ -50,8 +52,8 @@ pub(super) fn label(iri: &str) -> String {
     shortened(&shorten(iri).unwrap_or_else(local), 80)
 }
 
-/// `address` as something that is safe to link to. Any scheme but HTTP's stays text.
-pub(super) fn link(address: &str) -> Option<String> {
+/// `address` as a URL that is safe to link to. `None` unless its scheme is `http` or `https`.
+pub(super) fn safe_link(address: &str) -> Option<String> {
     let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     (address.contains("://") && !address.contains(char::is_whitespace)).then(|| url.into())
 }

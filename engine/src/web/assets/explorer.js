@@ -1,4 +1,4 @@
-// Sends the explorer's query, and shows the answer as text.
+// The GraphQL explorer of `quadrat serve`. Sends the query, and shows the response as text.
 
 const [form, query, variables, answer] = ["explorer", "query", "variables", "answer"].map((id) => document.getElementById(id));
 

@@ -1,4 +1,4 @@
-// Sorts and filters the table of endpoints. The page's address keeps the filter.
+// Sorts and filters the table of endpoints on the report's overview. The URL's fragment keeps the filter.
 
 const table = document.getElementById("endpoints");
 const body = table.tBodies[0];
@@ -6,26 +6,27 @@ const headings = [...table.tHead.rows[0].cells];
 const [words, state, shown] = ["words", "state", "shown"].map((id) => document.getElementById(id));
 const rows = [...body.rows].map((element) => ({
   element,
-  text: [...element.cells[0].children].map((part) => folded(part.textContent)).join(" "),
+  text: [...element.cells[0].children].map((part) => normalized(part.textContent)).join(" "),
   states: element.dataset.states.split(" "),
 }));
 
-function folded(text) {
+/** The text in lower case and without accents. */
+function normalized(text) {
   return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 }
 
 function filter() {
-  const wanted = folded(words.value).split(/\s+/);
+  const wanted = normalized(words.value).split(/\s+/);
   let count = 0;
   for (const { element, text, states } of rows) {
-    const fits = wanted.every((word) => text.includes(word)) && (!state.value || states.includes(state.value));
-    if (element.hidden === fits) element.hidden = !fits;
-    count += fits;
+    const matches = wanted.every((word) => text.includes(word)) && (!state.value || states.includes(state.value));
+    if (element.hidden === matches) element.hidden = !matches;
+    count += matches;
   }
   shown.value = count === rows.length ? "" : `${count} of ${rows.length}`;
 }
 
-/** Numbers go largest first and words from A on, and then the other way. The unknown stay last. */
+/** The first click sorts numbers descending and text ascending, and the next reverses. Unknown values stay last. */
 function sort(heading, column) {
   const isNumeric = heading.matches(".number, [data-numeric]");
   const order = heading.getAttribute("aria-sort");

@@ -1,44 +1,48 @@
-//! Which datasets an entry holds, and how they were reached.
+//! Reads how a run reached the data of one entry of the catalog: through an endpoint, some of its
+//! graphs, or dumps. The index and its summary both record this.
 
 use crate::index::EndpointSummary;
 use crate::store::Node;
 use itertools::Itertools;
 
+/// The datasets of one entry, and the endpoint, graphs or dumps through which they were measured.
 #[derive(Debug, Default)]
-pub struct Route {
+pub struct AccessPath {
     pub datasets: Vec<String>,
-    /// Its figures are those of several datasets together.
+    /// Several datasets share the endpoint, and were measured together.
     pub is_shared: bool,
-    /// Its endpoint, unless its URL is that.
+    /// The endpoint's URL, if that differs from the entry's.
     pub endpoint: Option<String>,
+    /// The graphs of the endpoint to which the rules were restricted.
     pub graphs: Vec<String>,
     /// The dumps that were measured.
     pub dumps: Vec<String>,
-    /// The files that were left out at no loss, and why.
-    pub left_out: Vec<String>,
-    /// Why its dumps were measured in place of its endpoint.
+    /// A note on each file or graph that was skipped with no loss of data.
+    pub skipped_notes: Vec<String>,
+    /// The endpoint's problems, if they caused the dumps to be measured in its place.
     pub endpoint_problems: Vec<String>,
 }
 
-impl Route {
+impl AccessPath {
+    /// Reads the `prov:Activity` in which the rules recorded their run on the entry.
     pub(super) fn of_activity(activity: Node<'_>) -> Self {
-        let texts = |property| {
+        let sorted_values = |property| {
             let values = activity.values(property).filter(|value| !value.term().is_blank_node());
             values.map(|value| value.text().into_owned()).sorted().collect()
         };
         Self {
-            datasets: texts("qd:dataset"),
+            datasets: sorted_values("qd:dataset"),
             is_shared: activity.value("qd:isShared").is_some(),
             endpoint: activity.string("qd:endpoint"),
-            graphs: texts("qd:graph"),
+            graphs: sorted_values("qd:graph"),
             dumps: activity
                 .string("qd:dump")
                 .iter()
                 .flat_map(|urls| urls.split(' '))
                 .map(String::from)
                 .collect(),
-            left_out: texts("qd:leftOut"),
-            endpoint_problems: texts("qd:endpointProblem"),
+            skipped_notes: sorted_values("qd:leftOut"),
+            endpoint_problems: sorted_values("qd:endpointProblem"),
         }
     }
 
@@ -50,12 +54,12 @@ impl Route {
             endpoint: summary.endpoint.clone(),
             graphs: summary.graphs.clone(),
             dumps: summary.dump.clone(),
-            left_out: summary.left_out.clone(),
+            skipped_notes: summary.left_out.clone(),
             endpoint_problems: problems.unique().collect(),
         }
     }
 
-    /// Whether it has dumps and no endpoint.
+    /// Whether the entry has dumps and no endpoint.
     pub fn has_only_dumps(&self) -> bool {
         !self.dumps.is_empty() && self.endpoint_problems.is_empty()
     }
