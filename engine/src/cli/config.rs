@@ -1,5 +1,10 @@
-//! The JSON config. It has IndeGx's keys and ours, and every one is optional.
+//! Reads and validates the JSON config that `--config` names.
+//!
+//! Every key is optional. The first group of keys comes from IndeGx, the older indexer whose files
+//! quadrat reads, and keeps IndeGx's misspelt names. The doc comments of the types and fields are
+//! the descriptions in `config/schema.json`, which `quadrat schema` prints.
 
+use super::flags::{parse_iri, validate_positive};
 use crate::catalog::refresh::Declared;
 use crate::http::HostSettings;
 use crate::rdf::read::read_text_file;
@@ -22,7 +27,7 @@ impl TryFrom<f64> for Positive {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        super::arguments::in_range(number).map(Self)
+        validate_positive(number).map(Self)
     }
 }
 
@@ -31,162 +36,152 @@ impl Positive {
         Duration::from_secs_f64(self.0)
     }
 
+    /// Takes the number as a size in MiB, and returns that size in bytes.
     pub fn mebibytes(self) -> usize {
         (self.0 * f64::from(1 << 20)) as usize
     }
 }
 
-/// A config of quadrat. `docs/config.md` says more of each key.
+/// A config of quadrat. `docs/config.md` describes each key in more detail.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("additionalProperties" = false))]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Config {
+    /// The path that the config was read from. It is empty if there is no config file.
     #[serde(skip)]
     pub file: PathBuf,
-    /// Where an editor finds this schema.
+    /// The location of this schema, for completion in an editor.
     #[serde(rename = "$schema")]
     schema: Option<String>,
 
-    /// The list of endpoints, by path or URL.
+    /// The path or URL of the catalog of datasets to index. The default is the demo catalog.
     pub catalog: Option<String>,
-    /// The manifest that runs once, first.
+    /// The manifest of the rules that run once, at the start.
     pub pre: Option<String>,
-    /// The manifest that runs for each endpoint.
+    /// The manifest of the rules that run for each entry of the catalog.
     pub manifest: Option<String>,
-    /// The manifest that runs once, on the whole index.
+    /// The manifest of the rules that run once at the end, on the entire index.
     pub post: Option<String>,
-    /// The index.
+    /// Where the index is written. The default is `/output/index.trig`.
     pub output_file: Option<String>,
-    /// Logs are appended to it.
+    /// A file to which logs are appended.
     pub log_file: Option<String>,
-    /// Write the main rules here as a JSON tree.
+    /// A file to which the main rules are written as a JSON tree.
     #[serde(rename = "manifestJSON")]
     pub manifest_json: Option<String>,
-    /// Write the post rules here as a JSON tree.
+    /// A file to which the post rules are written as a JSON tree.
     #[serde(rename = "postManifestJSON")]
     pub post_manifest_json: Option<String>,
-    /// Write the traces (true).
+    /// Whether to write a trace of each query to the index. The default is true.
     pub query_log: Option<bool>,
-    /// Write the index after each phase.
+    /// Also writes the index under `/output/tmp` after the pre phase and after the main phase.
     pub resilience: bool,
-    /// Above 0, index so many endpoints at a time.
+    /// If above 0, the number of endpoints that are indexed at a time.
     pub catalog_bin_size: i64,
-    /// Seconds for one request (60).
+    /// The time limit for one request, in seconds. The default is 60.
     pub default_query_timeout: Option<Positive>,
-    /// Retries of a manifest or a catalog on the web.
+    /// How often the download of a manifest or a catalog is retried.
     pub nb_fetch_retries: Option<u32>,
-    /// The pause before each of those.
+    /// The pause before the download of a manifest or a catalog is retried.
     pub milliseconds_between_retries: Option<u32>,
-    /// Requests in flight in the whole run.
+    /// The most concurrent requests in the whole run.
     #[serde(rename = "maxConccurentQueries")]
     pub max_concurrent_queries: Option<NonZeroUsize>,
-    /// The least time between two requests to one endpoint. 1000 counts as unset.
+    /// The minimum time between two requests to one endpoint. The value 1000 counts as unset.
     #[serde(rename = "delayMillisecondsTimeForConccurentQuery")]
     pub delay_milliseconds: Option<u32>,
 
-    /// Sources, in place of `catalog`.
+    /// Endpoints, RDF files, folders or stores to index instead of `catalog`.
     pub endpoints: Vec<String>,
-    /// Rule sets and folders.
+    /// The built-in rule sets and rule folders to run. The default is `index`.
     pub rules: Vec<String>,
-    /// URL prefixes, and the folders to read them from.
+    /// Maps URL prefixes to the local folders from which those URLs are read.
     pub map: BTreeMap<String, PathBuf>,
-    /// OWL 2 RL inference before the post rules.
+    /// Applies OWL 2 RL inference before the post rules.
     pub inference: bool,
-    /// Also write the index to an Oxigraph store.
+    /// Also writes the index to an Oxigraph store, which needs a build with RocksDB.
     pub keep_store: bool,
-    /// A URL or a mail address for the User-Agent.
+    /// A URL or email address to put in the User-Agent header.
     pub contact: Option<String>,
-    /// Requests in flight on one host (4).
+    /// The most concurrent requests to one host. The default is 4.
     pub per_host: Option<NonZeroUsize>,
-    /// Requests a second to one host (25).
+    /// The most requests a second to one host. The default is 25.
     pub rate: Option<Positive>,
-    /// For a fault that may pass (4).
+    /// How often a request is retried after a transient error. The default is 4.
     pub retries: Option<u8>,
-    /// Seconds for one endpoint in all (3600).
+    /// The total seconds for one entry's queries, or for one download. The default is 3600.
     pub endpoint_budget: Option<Positive>,
-    /// Sets of values in one request (500).
+    /// How many rows of `VALUES` are sent in one request. The default is 500.
     pub batch_size: Option<NonZeroUsize>,
-    /// Rows in one result, over all its pages (2,000,000).
+    /// The most rows in one result, over all its pages. The default is 2,000,000.
     pub max_rows: Option<NonZeroUsize>,
-    /// MiB in one answer (128).
+    /// The largest response or document, in MiB. The default is 128.
     pub max_answer_size: Option<Positive>,
-    /// MiB that one dataset's dumps on the web may unpack to (512). With 0, none is fetched.
+    /// The most MiB of one dataset's decompressed downloads (default 512). 0 downloads no dumps.
     pub max_dump_size: Option<u32>,
-    /// Graphs that are no part of the data, besides those that hold a server's own settings.
+    /// Graphs that never count as data, in addition to those that hold a server's configuration.
     pub system_graphs: Vec<Iri>,
-    /// Graphs that are data, even if they look like a server's own settings.
+    /// Graphs that always count as data, even if they look like a server's configuration.
     pub data_graphs: Vec<Iri>,
-    /// Let a chain of rules go on though each multiplies what the one before wrote.
+    /// Lets a chain of rules continue even if its output keeps multiplying.
     pub unlimited_chains: bool,
-    /// Seconds for one local evaluation (10).
+    /// The seconds allowed for one query that quadrat evaluates itself. The default is 10.
     pub local_timeout: Option<Positive>,
-    /// Its solutions (5,000,000).
+    /// The most solutions of one query that quadrat evaluates itself. The default is 5,000,000.
     pub local_max_rows: Option<NonZeroUsize>,
-    /// Its MiB (768).
+    /// The MiB allowed for one query that quadrat evaluates itself. The default is 768.
     pub local_max_memory: Option<Positive>,
-    /// Settings by `name`, `name:port` or `*.domain`.
+    /// Rate limits, credentials and TLS options for a host `name`, `name:port` or `*.domain`.
     pub hosts: BTreeMap<String, HostSettings>,
-    /// Ask nothing of the endpoints that a status file says are offline.
+    /// Does not query the endpoints that a status file lists as offline.
     pub skip_offline: bool,
-    /// Also write a report.
+    /// Also writes a static website about the index.
     pub report: bool,
-    /// Where `catalog refresh` finds endpoints.
+    /// The registries in which `catalog refresh` looks for endpoints.
     pub sources: Vec<Declared>,
-    /// What it leaves out.
+    /// Hosts and URL prefixes that `catalog refresh` removes from the catalog and keeps out.
     pub exclude: Vec<String>,
 }
 
 impl Config {
-    /// The config in `file`, and warnings about it.
+    /// Reads the config in `file`. Also returns warnings about unknown or miscapitalised keys.
     pub fn read(file: &Path) -> Result<(Self, Vec<String>), String> {
         let name = file.display();
         let text = read_text_file(file, u64::MAX)
             .map_err(|error| format!("cannot read the config {name}: {error}"))?;
         let mut keys: Map<String, Value> = serde_json::from_str(&text)
             .map_err(|error| format!("{name} is not a JSON object: {error}"))?;
-        let mut warnings = known_keys::<Self>(&mut keys, "");
+        let mut warnings = retain_known_keys::<Self>(&mut keys, "");
         if let Some(Value::Object(hosts)) = keys.get_mut("hosts") {
             for (host, settings) in hosts {
                 if let Value::Object(settings) = settings {
-                    warnings
-                        .extend(known_keys::<HostSettings>(settings, &format!("hosts.{host}.")));
+                    warnings.extend(retain_known_keys::<HostSettings>(
+                        settings,
+                        &format!("hosts.{host}."),
+                    ));
                 }
             }
         }
         if let Some(Value::Array(sources)) = keys.get_mut("sources") {
             for (i, source) in sources.iter_mut().enumerate() {
                 if let Value::Object(source) = source {
-                    warnings.extend(known_keys::<Declared>(source, &format!("sources[{i}].")));
+                    warnings
+                        .extend(retain_known_keys::<Declared>(source, &format!("sources[{i}].")));
                 }
             }
         }
         let mut config: Self =
             serde_path_to_error::deserialize(Value::Object(keys)).map_err(|error| {
-                let plain = ["u8", "u32", "u64", "i64", "a nonzero usize"].iter().fold(
-                    error.inner().to_string(),
-                    |text, name| {
-                        text.replace(
-                            &format!("expected {name}"),
-                            if name.contains("nonzero") {
-                                "expected a whole number above 0"
-                            } else {
-                                "expected a whole number"
-                            },
-                        )
-                    },
-                );
-                format!(
-                    "{name}: the key `{}` is wrong: {}",
-                    error.path(),
-                    plain.replace("expected f64", "expected a number")
-                )
+                let reason = without_rust_type_names(&error.inner().to_string());
+                format!("{name}: the key `{}` is wrong: {reason}", error.path())
             })?;
         config.file = file.into();
-        config.check().map_err(|fault| format!("{name}: {fault}"))?;
+        config.normalize_and_validate().map_err(|reason| format!("{name}: {reason}"))?;
         Ok((config, warnings.into_iter().map(|warning| format!("{name}: {warning}")).collect()))
     }
 
-    fn check(&mut self) -> Result<(), String> {
+    /// Converts the host names to lower case, and checks the constraints that the types do not.
+    fn normalize_and_validate(&mut self) -> Result<(), String> {
         if self
             .contact
             .as_ref()
@@ -210,9 +205,23 @@ impl Config {
     }
 }
 
-/// Leaves in `keys` those that `T` has, under their right spelling, and says what became of the
-/// others. `null` and `""` mean that a key is not set.
-fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str) -> Vec<String> {
+/// Rewrites a message of serde's, such as "expected u32", for users who do not know Rust.
+fn without_rust_type_names(message: &str) -> String {
+    let mut message = message.to_owned();
+    for integer in ["u8", "u32", "u64", "i64"] {
+        message = message.replace(&format!("expected {integer}"), "expected a whole number");
+    }
+    message
+        .replace("expected a nonzero usize", "expected a whole number above 0")
+        .replace("expected f64", "expected a number")
+}
+
+/// Removes the keys that `T` does not have, and those that are unset (`null` or `""`), and corrects
+/// the case of the others. Returns a warning for each unknown or corrected key, named after `path`.
+fn retain_known_keys<T: Default + Serialize>(
+    keys: &mut Map<String, Value>,
+    path: &str,
+) -> Vec<String> {
     let Ok(Value::Object(known)) = serde_json::to_value(T::default()) else {
         return Vec::new();
     };
@@ -223,8 +232,9 @@ fn known_keys<T: Default + Serialize>(keys: &mut Map<String, Value>, path: &str)
             warnings.push(format!("the key `{path}{key}` {}", unknown_key(&key, names())));
             continue;
         };
-        warnings
-            .extend((name != key).then(|| format!("the key `{path}{key}` is read as `{name}`")));
+        if name != key {
+            warnings.push(format!("the key `{path}{key}` is read as `{name}`"));
+        }
         if !value.is_null() && value != "" {
             keys.insert(name.into(), value);
         }
@@ -247,6 +257,6 @@ impl TryFrom<String> for Iri {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        super::graphs::iri(&text).map(Self)
+        parse_iri(&text).map(Self)
     }
 }

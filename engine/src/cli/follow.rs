@@ -1,8 +1,13 @@
-//! `quadrat follow`.
+//! `quadrat follow`: keeps replicas up to date, once or in a polling loop, and prints how far each
+//! has got.
+//!
+//! A *feed* is a numbered series of changesets, which list added and removed triples. A *replica*
+//! is a copy of the triples that match some graph patterns, and its *target* is the store or
+//! endpoint that holds it. The *interest file* names the feeds, the patterns and the targets.
 
-use super::arguments::positive;
-use super::exit::Exit;
-use super::graphs::StoreFlags;
+use super::exit::CommandError;
+use super::flags::parse_positive;
+use super::store::StoreFlags;
 use super::terminal;
 use crate::follow::{self, Follower, Options, Seed, Standing, Start};
 use crate::source::Locator;
@@ -13,41 +18,42 @@ use std::time::Duration;
 
 #[derive(Args)]
 pub(super) struct FollowFlags {
-    /// The subscribers and their interests, as iRap reads them
+    /// The interest file, in iRap's format, which says what to replicate and where to put it
     #[arg(value_name = "INTEREST.ttl")]
     file: String,
-    /// Catch up and end, in place of going on for ever
+    /// Catch up and exit, instead of polling the feeds
     #[arg(long)]
     pub once: bool,
-    /// Only say how far behind each target is
+    /// Only show how far behind each target is
     #[arg(long, conflicts_with_all = ["seed", "from", "output_feed"])]
     status: bool,
-    /// The pause before the feeds are looked at again
-    #[arg(long, value_name = "SECONDS", default_value_t = 300.0, value_parser = positive)]
+    /// The pause between two polls of the feeds
+    #[arg(long, value_name = "SECONDS", default_value_t = 300.0, value_parser = parse_positive)]
     poll: f64,
-    /// First fill the replica from a dump, a store or an endpoint [default: the sourceEndpoint]
+    /// Fill the replica with initial data from a dump, a store or an endpoint; without a value,
+    /// from the interest's sourceEndpoint
     #[arg(long, value_name = "SOURCE", num_args = 0..=1, default_missing_value = "")]
     seed: Option<String>,
-    /// The changeset to begin with [default: that in lastDownloadDate.dat, or the feed's first]
-    #[arg(long, value_name = "ID|newest", value_parser = start)]
+    /// The first changeset to apply [default: the one in lastDownloadDate.dat, or the feed's first]
+    #[arg(long, value_name = "ID|newest", value_parser = parse_start)]
     from: Option<Start>,
-    /// Only the feeds that have this in their changesetBaseURI
+    /// Follow only the feeds whose changesetBaseURI contains this text
     #[arg(long, value_name = "TEXT")]
     feed: Option<String>,
     /// Also write the replica's changes to this folder, as a feed that can be followed
     #[arg(short, long, value_name = "DIR")]
     output_feed: Option<PathBuf>,
-    /// Go on without the triples that a target endpoint refuses, and name each
+    /// Continue without the triples that a target endpoint refuses, and report each of them
     #[arg(long)]
     skip_refused: bool,
-    /// Take the changesets that a feed has skipped for never published
+    /// Declare that the changesets which a feed has skipped were never published
     #[arg(long, conflicts_with = "status")]
     accept_gaps: bool,
     #[command(flatten)]
     store: StoreFlags,
 }
 
-fn start(text: &str) -> Result<Start, String> {
+fn parse_start(text: &str) -> Result<Start, String> {
     if text.trim().eq_ignore_ascii_case("newest") {
         Ok(Start::Newest)
     } else {
@@ -55,10 +61,11 @@ fn start(text: &str) -> Result<Start, String> {
     }
 }
 
-fn describe(standing: &Standing) -> String {
-    let Standing { target, feed, changesets, sent, applied, next, newest, .. } = standing;
-    let mut parts = Vec::from_iter(applied.map(|id| format!("at {id}")));
-    parts.extend(match (*next, *newest) {
+/// Describes one target's position in one feed, and the changes that this poll applied.
+fn describe_position(position: &Standing) -> String {
+    let Standing { target, feed, changesets, sent, applied, next, newest, gaps, .. } = position;
+    let cursor = applied.map(|id| format!("at {id}"));
+    let lag = match (*next, *newest) {
         (None, _) => Some("not begun".into()),
         (Some(next), Some(newest)) if next <= newest => {
             Some(format!("{} behind {newest}", next.distance_to(newest)))
@@ -66,87 +73,112 @@ fn describe(standing: &Standing) -> String {
         (Some(next), Some(newest)) if *applied != Some(newest) => {
             Some(format!("waiting for {next}, which is past the feed's newest, {newest}"))
         }
-        (_, newest) => newest.filter(|_| standing.gaps.is_empty()).map(|_| "up to date".into()),
-    });
-    parts.extend(standing.gaps.first().map(|first| match standing.gaps.len() - 1 {
+        (_, Some(_)) if gaps.is_empty() => Some("up to date".into()),
+        _ => None,
+    };
+    let doubt = gaps.first().map(|first| match gaps.len() - 1 {
         0 => format!("in doubt: the feed has a gap of {first}"),
         more => format!("in doubt: the feed has a gap of {first}, and {more} more"),
-    }));
-    let work = match changesets + sent.inserted + sent.deleted {
+    });
+    let changes = match changesets + sent.inserted + sent.deleted {
         0 => String::new(),
         _ => format!(
             "; {changesets} changeset(s), {} triple(s) added and {} removed",
             sent.inserted, sent.deleted
         ),
     };
-    format!("{target} from {feed}: {}{work}", parts.join(", "))
+    let state = [cursor, lag, doubt].into_iter().flatten().join(", ");
+    format!("{target} from {feed}: {state}{changes}")
 }
 
-/// Each time with new connections, so that no host stays given up and no answer is remembered.
-async fn pass(flags: &FollowFlags) -> Result<(), Exit> {
-    let bench = flags.store.open()?;
+/// Reads the interest file, catches up with its feeds (unless `--status` is given), and prints each
+/// target's position. Each poll has a new HTTP client, so that no host stays marked as unreachable
+/// and no response is reused.
+async fn poll_once(flags: &FollowFlags) -> Result<(), CommandError> {
+    let store = flags.store.context()?;
     let mut subscriptions =
-        follow::subscriptions(&Locator::iri_of_name(&flags.file), &bench.sources).await?;
+        follow::subscriptions(&Locator::iri_of_name(&flags.file), &store.sources).await?;
     if let Some(folder) = &flags.output_feed {
-        let several = |_| {
-            Exit::Usage(
+        let several_targets = |_| {
+            CommandError::Usage(
                 "the file has several targets; give each its folder with qd:outputFeed".into(),
             )
         };
         let folder = std::path::absolute(folder).unwrap_or(folder.clone());
-        subscriptions.iter_mut().exactly_one().map_err(several)?.output =
+        subscriptions.iter_mut().exactly_one().map_err(several_targets)?.output =
             Some(folder.components().collect());
     }
     let options = Options {
-        store: bench.store,
+        store: store.folder,
         folder: Path::new(&flags.file).with_file_name(""),
-        seed: flags
-            .seed
-            .clone()
-            .map(|own| if own.is_empty() { Seed::SourceEndpoint } else { Seed::From(own) }),
+        // `--seed` without a value is parsed as an empty string.
+        seed: flags.seed.clone().map(|source| {
+            if source.is_empty() { Seed::SourceEndpoint } else { Seed::From(source) }
+        }),
         from: flags.from,
         skips_refused: flags.skip_refused,
         accepts_gaps: flags.accept_gaps,
         only: flags.feed.clone(),
     };
-    let follower = Follower { sources: bench.sources, options, progress: terminal::doing };
-    let standings = match flags.status {
+    let follower = Follower { sources: store.sources, options, progress: terminal::show_activity };
+    let positions = match flags.status {
         true => follower.standings(&subscriptions).await?,
         false => follower.catch_up(&subscriptions).await?,
     };
-    for standing in standings
-        .iter()
-        .filter(|own| own.error.is_none() || own.applied.or(own.next.and(own.newest)).is_some())
-    {
-        terminal::line(&describe(standing));
+    for position in &positions {
+        let is_known =
+            position.applied.is_some() || (position.next.is_some() && position.newest.is_some());
+        if position.error.is_none() || is_known {
+            terminal::print_line(&describe_position(position));
+        }
     }
-    let errors =
-        standings.iter().filter_map(|own| Some((&own.target, own.error.as_ref()?))).collect_vec();
+    check_positions(&positions)
+}
+
+/// Fails if a target stopped with an error, or if a feed has a gap.
+fn check_positions(positions: &[Standing]) -> Result<(), CommandError> {
+    let errors = positions
+        .iter()
+        .filter_map(|position| Some((&position.target, position.error.as_ref()?)))
+        .collect_vec();
     let message =
         errors.iter().map(|(target, error)| format!("{target} stopped: {error}")).join("\n  and ");
-    match errors.iter().map(|(_, error)| error.is_usage()).max() {
-        None if standings.iter().any(|standing| !standing.gaps.is_empty()) => Err(Exit::Failed(
+    if errors.iter().any(|(_, error)| error.is_usage()) {
+        Err(CommandError::Usage(message))
+    } else if !errors.is_empty() {
+        Err(CommandError::Failed(message))
+    } else if positions.iter().any(|position| !position.gaps.is_empty()) {
+        Err(CommandError::Failed(
             "a replica may lack changes, which are applied if they come; if they were never published, say so with --accept-gaps".into(),
-        )),
-        None => Ok(()),
-        Some(true) => Err(Exit::Usage(message)),
-        Some(false) => Err(Exit::Failed(message)),
+        ))
+    } else {
+        Ok(())
     }
 }
 
-pub(super) async fn run(flags: FollowFlags) -> Result<(), Exit> {
+/// Polls once for `--once` or `--status`, and otherwise until interrupted. The loop reports errors
+/// and continues, except for a usage error in the first poll.
+pub(super) async fn run(flags: FollowFlags) -> Result<(), CommandError> {
     let mut is_first = true;
     loop {
-        match pass(&flags).await {
-            outcome if flags.once || flags.status => return outcome.inspect(|()| terminal::done()),
-            Err(wrong @ Exit::Usage(_)) if is_first => return Err(wrong),
-            Err(Exit::Failed(message) | Exit::Usage(message)) => {
-                terminal::to_stderr(&format!("error: {message}; trying again in {} s", flags.poll));
+        match poll_once(&flags).await {
+            result if flags.once || flags.status => {
+                return result.inspect(|()| terminal::finish_progress());
+            }
+            Err(error @ CommandError::Usage(_)) if is_first => return Err(error),
+            Err(CommandError::Failed(message) | CommandError::Usage(message)) => {
+                terminal::print_to_stderr(&format!(
+                    "error: {message}; trying again in {} s",
+                    flags.poll
+                ));
             }
             Ok(()) => {}
         }
         is_first = false;
-        terminal::waiting(&format!("waiting {} s for the next changesets", flags.poll));
+        terminal::set_progress_message(&format!(
+            "waiting {} s for the next changesets",
+            flags.poll
+        ));
         tokio::time::sleep(Duration::from_secs_f64(flags.poll)).await;
     }
 }

@@ -1,72 +1,78 @@
-//! `quadrat report`.
+//! `quadrat report`: writes a static website from indexes, which `quadrat run` writes, and from a
+//! status file, which is the availability history that `quadrat catalog status` writes.
 
-use super::arguments::{Limits, Places, ReportFlags};
-use super::exit::Exit;
-use super::settings::Setup;
+use super::exit::CommandError;
+use super::flags::LimitFlags;
+use super::settings::CommandSettings;
 use super::terminal;
 use crate::catalog::status::Status;
 use crate::profile::{IndexProfile, OutputFile};
-use crate::source::Sources;
 use crate::web::{Report, SiteError, write_site};
-use std::path::Path;
-use std::sync::Arc;
+use clap::Args;
+use std::path::{Path, PathBuf};
 
 pub(super) const DEFAULT_TITLE: &str = "Knowledge graphs";
 
-pub(super) fn sources() -> Result<Arc<Sources>, Exit> {
-    let setup = Setup {
-        copies: false,
-        config: Default::default(),
-        locator: Places::default().locator(Vec::new())?,
-        warnings: Vec::new(),
-    };
-    setup.connect(setup.http(&Limits::default()))
+#[derive(Args)]
+pub(super) struct ReportFlags {
+    /// An index from `run` or a status file from `catalog status`, by path or URL
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<String>,
+    /// The folder to write the website to
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The title at the top of each page
+    #[arg(long, default_value = DEFAULT_TITLE)]
+    title: String,
 }
 
-pub(super) async fn run(flags: ReportFlags) -> Result<(), Exit> {
-    let (sources, mut indexes, mut statuses) = (sources()?, Vec::new(), Vec::new());
-    terminal::count_to(flags.files.len(), "files read");
+pub(super) async fn run(flags: ReportFlags) -> Result<(), CommandError> {
+    let sources = CommandSettings::without_config()?.open_sources(&LimitFlags::default())?;
+    let mut indexes = Vec::new();
+    let mut statuses = Vec::new();
+    terminal::start_progress_bar(flags.files.len(), "files read");
     for file in &flags.files {
         match OutputFile::read(file, &sources).await? {
             OutputFile::Index(index) => indexes.push(index),
             OutputFile::Status(status) => statuses.push(status),
         }
-        terminal::count(file);
+        terminal::advance_progress_bar(file);
     }
     if statuses.len() > 1 {
-        return Err(Exit::Usage(
+        return Err(CommandError::Usage(
             "a report takes one status file, which holds all its history".into(),
         ));
     }
-    let mut all = IndexProfile::default();
+    let mut combined = IndexProfile::default();
     for index in &indexes {
-        let digest = index.profile()?;
-        if let Some(url) = digest.profiles.keys().find(|url| all.profiles.contains_key(*url)) {
-            return Err(Exit::Usage(format!(
+        let profile = index.profile()?;
+        if let Some(url) = profile.profiles.keys().find(|url| combined.profiles.contains_key(*url))
+        {
+            return Err(CommandError::Usage(format!(
                 "{url} is in two of the indexes; give one, made by a run with all its --rules"
             )));
         }
-        all.started = all.started.max(digest.started);
-        all.profiles.extend(digest.profiles);
-        all.skipped.extend(digest.skipped);
-        all.problems.extend(digest.problems);
+        combined.started = combined.started.max(profile.started);
+        combined.profiles.extend(profile.profiles);
+        combined.skipped.extend(profile.skipped);
+        combined.problems.extend(profile.problems);
     }
-    write(&flags.title, &all, &statuses.pop().unwrap_or_default(), &flags.output)
+    write_report(&flags.title, &combined, &statuses.pop().unwrap_or_default(), &flags.output)
 }
 
-/// Writes the report, and says where it is.
-pub(super) fn write(
+/// Writes the website to `folder`, and prints the path of its front page.
+pub(super) fn write_report(
     title: &str,
-    digest: &IndexProfile<'_>,
+    profile: &IndexProfile<'_>,
     status: &Status,
     folder: &Path,
-) -> Result<(), Exit> {
-    let overview =
-        tokio::task::block_in_place(|| write_site(&Report::new(title, digest, status), folder));
-    let overview = overview.map_err(|error| match error {
-        SiteError::Foreign(_) => Exit::Usage(error.to_string()),
-        SiteError::Write(..) => Exit::Failed(error.to_string()),
+) -> Result<(), CommandError> {
+    let front_page =
+        tokio::task::block_in_place(|| write_site(&Report::new(title, profile, status), folder));
+    let front_page = front_page.map_err(|error| match error {
+        SiteError::Foreign(_) => CommandError::Usage(error.to_string()),
+        SiteError::Write(..) => CommandError::Failed(error.to_string()),
     })?;
-    terminal::to_stdout(&format!("Report:  {}", overview.display()));
+    terminal::print_result(&format!("Report:  {}", front_page.display()));
     Ok(())
 }

@@ -1,165 +1,256 @@
-//! `quadrat rules`.
+//! `quadrat rules`: the commands for people who write SPARQL rules, which are `list`, `new`,
+//! `check`, `explain` and `test`.
+//!
+//! A *rule set* is a folder of rules, and a *manifest* is a Turtle file that lists rules. A *plan*
+//! is the parsed and checked rules of one phase of a run: pre, main or post.
 
-use super::arguments::{Places, Rules};
-use super::exit::Exit;
+use super::exit::CommandError;
+use super::flags::PathFlags;
 use super::{diagnostics, terminal};
 use crate::authoring::{self, Verdict};
 use crate::http::{Client, Settings};
 use crate::index::Options;
 use crate::manifest::{Plan, RuleSet, Severity};
 use crate::source::{Journal, JournalMode, Locator, NamedBy, Place, SourceSettings, Sources};
+use clap::Subcommand;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) async fn run(command: Rules) -> Result<(), Exit> {
+#[derive(Subcommand)]
+pub(super) enum RulesCommand {
+    /// List the built-in rule sets
+    #[command(after_help = "Example:
+  quadrat rules list")]
+    List,
+    /// Create a rule folder with one rule and its test
+    #[command(after_help = "Example:
+  quadrat rules new my-rules")]
+    New {
+        /// The folder to create
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Find mistakes without running anything; exits with status 2 if there is an error
+    #[command(after_help = "Example:
+  quadrat rules check my-rules")]
+    Check {
+        /// A rule folder, a folder of rule folders, or a manifest
+        #[arg(value_name = "DIR|FILE")]
+        rules: String,
+        #[command(flatten)]
+        paths: PathFlags,
+    },
+    /// Show the order of the rules, and the queries that they would send
+    #[command(after_help = "Example:
+  quadrat rules explain index --mermaid")]
+    Explain {
+        /// A rule folder, a manifest, or a built-in rule set
+        #[arg(value_name = "DIR|FILE")]
+        rules: String,
+        /// Draw the rules as a Mermaid flowchart
+        #[arg(long)]
+        mermaid: bool,
+        /// The URL to show for $rawEndpointUrl; no request is sent to it
+        #[arg(long, value_name = "URL", default_value = "http://example.org/sparql")]
+        endpoint: String,
+        #[command(flatten)]
+        paths: PathFlags,
+    },
+    /// Run the rules on each RDF file in DIR/tests, and compare their output with the expected
+    /// output
+    #[command(after_help = "Example:
+  quadrat rules test my-rules --bless")]
+    Test {
+        /// A rule folder
+        #[arg(value_name = "DIR")]
+        rules: String,
+        /// Save the actual output as the expected output
+        #[arg(long)]
+        bless: bool,
+        /// Apply OWL 2 RL inference before the post rules
+        #[arg(long)]
+        inference: bool,
+        #[command(flatten)]
+        paths: PathFlags,
+    },
+}
+
+pub(super) async fn run(command: RulesCommand) -> Result<(), CommandError> {
     match command {
-        Rules::List => list().await,
-        Rules::New { folder } => new(&folder),
-        Rules::Check { rules, places } => check(&rules, places).await,
-        Rules::Explain { rules, mermaid, endpoint, places } => {
+        RulesCommand::List => list().await,
+        RulesCommand::New { folder } => create(&folder),
+        RulesCommand::Check { rules, paths } => check(&rules, paths).await,
+        RulesCommand::Explain { rules, mermaid, endpoint, paths } => {
             let endpoint = NamedNode::new(&endpoint)
-                .map_err(|error| Exit::Usage(format!("--endpoint {endpoint}: {error}")))?;
-            let sources = sources(&rules, places, Vec::new(), JournalMode::Fresh)?;
-            let plans = plans(&rules, &sources).await?;
-            terminal::to_stdout(&if mermaid {
+                .map_err(|error| CommandError::Usage(format!("--endpoint {endpoint}: {error}")))?;
+            let sources = open_sources(&rules, paths, Vec::new(), JournalMode::Fresh)?;
+            let plans = load_plans(&rules, &sources).await?;
+            terminal::print_result(&if mermaid {
                 authoring::mermaid(&plans)
             } else {
                 authoring::explain(&plans, &endpoint)
             });
             Ok(())
         }
-        Rules::Test { rules, bless, inference, places } => {
-            test(&rules, places, bless, inference).await
+        RulesCommand::Test { rules, bless, inference, paths } => {
+            test(&rules, paths, bless, inference).await
         }
     }
 }
 
-/// With no `--root`, rules that lie in a folder named `rules` have its parent for their root.
-fn sources(
+/// Returns the handle through which rule files and test data are read. `JournalMode::Replay`
+/// forbids network access. Without `--root`, if the path `rules` is inside a folder named `rules`,
+/// the parent of that folder is the root.
+fn open_sources(
     rules: &str,
-    mut places: Places,
-    maps: Vec<(String, PathBuf)>,
+    mut paths: PathFlags,
+    extra_mappings: Vec<(String, PathBuf)>,
     mode: JournalMode,
-) -> Result<Arc<Sources>, Exit> {
-    if places.root.is_none() {
-        let in_rules = Path::new(rules)
+) -> Result<Arc<Sources>, CommandError> {
+    if paths.root.is_none() {
+        let rules_folder = Path::new(rules)
             .ancestors()
             .find(|folder| folder.ends_with("rules") && folder.is_dir());
-        places.root =
-            in_rules.and_then(Path::parent).filter(|root| root.is_dir()).map(Path::to_owned);
+        paths.root =
+            rules_folder.and_then(Path::parent).filter(|root| root.is_dir()).map(Path::to_owned);
     }
-    let failed = |error: String| Exit::Failed(format!("cannot start: {error}"));
+    let failed = |error: String| CommandError::Failed(format!("cannot start: {error}"));
     let client = Client::new(Settings::default()).map_err(|error| failed(error.to_string()))?;
     let journal = Journal::temporary(mode).map_err(|error| failed(error.to_string()))?;
     Ok(Sources::new(
         client,
         journal,
-        places.locator(maps)?,
+        paths.locator(extra_mappings)?,
         SourceSettings { offline: mode == JournalMode::Replay, ..SourceSettings::default() },
     ))
 }
 
-/// The plans of the rule set `name`. Its errors are shown, and fatal ones end the command.
-async fn plans(name: &str, sources: &Sources) -> Result<[Arc<Plan>; 3], Exit> {
+/// Loads the pre, main and post plans of the rule set `name`, and prints their errors. Fails if an
+/// error is fatal.
+async fn load_plans(name: &str, sources: &Sources) -> Result<[Arc<Plan>; 3], CommandError> {
     let mut rules = RuleSet::default();
     rules.add(name, &sources.locator)?;
     let plans = rules.load(sources).await;
-    let errors =
-        plans.iter().flat_map(|plan| &plan.diagnostics).filter(|d| d.severity > Severity::Warning);
+    let errors = plans
+        .iter()
+        .flat_map(|plan| &plan.diagnostics)
+        .filter(|diagnostic| diagnostic.severity > Severity::Warning);
     let worst = errors
-        .unique_by(|d| d.to_string())
-        .inspect(|d| diagnostics::show(d))
-        .map(|d| d.severity)
+        .unique_by(|diagnostic| diagnostic.to_string())
+        .inspect(|diagnostic| diagnostics::print(diagnostic))
+        .map(|diagnostic| diagnostic.severity)
         .max();
     if worst == Some(Severity::Fatal) {
-        Err(Exit::Usage("the rules cannot run".into()))
+        Err(CommandError::Usage("the rules cannot run".into()))
     } else {
         Ok(plans)
     }
 }
 
-async fn list() -> Result<(), Exit> {
-    let sources = sources("", Places::default(), Vec::new(), JournalMode::Replay)?;
+async fn list() -> Result<(), CommandError> {
+    let sources = open_sources("", PathFlags::default(), Vec::new(), JournalMode::Replay)?;
     let mut rows = Vec::new();
     for name in Locator::shipped_rules() {
-        let [_, main, _] = plans(&format!("file:///rules/{name}"), &sources).await?;
+        let [_, main, _] = load_plans(&format!("file:///rules/{name}"), &sources).await?;
         let title = main.roots.first().and_then(|&root| main.assets[root].title.clone());
         rows.push(vec![name.into(), title.unwrap_or_default()]);
     }
-    terminal::to_stdout(&terminal::table(&["Name", "What it finds out"], &[], rows));
+    terminal::print_result(&terminal::format_table(&["Name", "What it finds out"], &[], rows));
     Ok(())
 }
 
-fn new(folder: &Path) -> Result<(), Exit> {
+fn create(folder: &Path) -> Result<(), CommandError> {
     let name = folder.display();
     authoring::scaffold(folder).map_err(|error| match error.kind() {
         std::io::ErrorKind::AlreadyExists => {
-            Exit::Usage(format!("{name} is already there, and was left as it is"))
+            CommandError::Usage(format!("{name} is already there, and was left as it is"))
         }
-        _ => Exit::Failed(format!("cannot write {name}: {error}")),
+        _ => CommandError::Failed(format!("cannot write {name}: {error}")),
     })?;
-    terminal::to_stdout(&format!(
+    terminal::print_result(&format!(
         "Made {name}. Its rules are in _manifest.ttl. Next:\n  quadrat rules check {name}\n  quadrat rules test {name}\n  quadrat run --rules {name}"
     ));
     Ok(())
 }
 
-async fn check(name: &str, places: Places) -> Result<(), Exit> {
-    let sources = sources(name, places, Vec::new(), JournalMode::Fresh)?;
+async fn check(name: &str, paths: PathFlags) -> Result<(), CommandError> {
+    let sources = open_sources(name, paths, Vec::new(), JournalMode::Fresh)?;
     let checked = authoring::check(name, &sources).await?;
-    let errors = checked.diagnostics.iter().filter(|d| d.severity > Severity::Warning).count();
+    let errors = checked
+        .diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.severity > Severity::Warning)
+        .count();
     let totals = match (errors, checked.diagnostics.len() - errors) {
         (0, 0) => format!("{} file(s) checked, all well", checked.files),
         (errors, warnings) => {
             format!("{} file(s) checked: {errors} error(s), {warnings} warning(s)", checked.files)
         }
     };
-    terminal::to_stdout(
+    terminal::print_result(
         &checked.diagnostics.iter().map(diagnostics::render).chain([totals]).join("\n"),
     );
-    if errors == 0 { Ok(()) } else { Err(Exit::Usage(format!("{name} has {errors} error(s)"))) }
+    if errors == 0 {
+        Ok(())
+    } else {
+        Err(CommandError::Usage(format!("{name} has {errors} error(s)")))
+    }
 }
 
-async fn test(name: &str, places: Places, bless: bool, infers: bool) -> Result<(), Exit> {
+/// Runs the rule set `name` on each *fixture*, which is an RDF file in its `tests` folder. `bless`
+/// saves the output as the expected output, and `infers` applies OWL 2 RL inference.
+async fn test(name: &str, paths: PathFlags, bless: bool, infers: bool) -> Result<(), CommandError> {
+    // If there is no folder `name`, look for it in the `rules` folder under the root.
     let folder =
-        match places.locator(Vec::new())?.place(&format!("file:///rules/{name}"), NamedBy::User) {
+        match paths.locator(Vec::new())?.place(&format!("file:///rules/{name}"), NamedBy::User) {
             Ok(Place::File(under_root)) if !Path::new(name).exists() && under_root.exists() => {
                 under_root
             }
             _ => name.into(),
         };
     if !folder.is_dir() {
-        return Err(Exit::Usage(format!("there is no folder {name}")));
+        return Err(CommandError::Usage(format!("there is no folder {name}")));
     }
     let tests = folder.join("tests");
-    let fixtures = authoring::fixtures(&tests).ok().filter(|found| !found.is_empty());
+    let fixtures = authoring::fixtures(&tests).ok().filter(|fixtures| !fixtures.is_empty());
     let fixtures = fixtures.ok_or_else(|| {
-        Exit::Usage(format!("there is no fixture in {}; put an RDF file there", tests.display()))
+        CommandError::Usage(format!(
+            "there is no fixture in {}; put an RDF file there",
+            tests.display()
+        ))
     })?;
-    let inputs = Some(tests.join("input"))
+    // If `tests/input` exists, the rules read `/input` from there.
+    let input_mapping = Some(tests.join("input"))
         .filter(|input| input.is_dir())
         .map(|input| ("file:///input/".into(), input));
-    let sources = sources(name, places, Vec::from_iter(inputs), JournalMode::Replay)?;
-    let plans = plans(name, &sources).await?;
-    if plans.iter().flat_map(|plan| &plan.diagnostics).any(|d| d.severity == Severity::Error) {
-        return Err(Exit::Usage("the rules have errors".into()));
+    let sources = open_sources(name, paths, Vec::from_iter(input_mapping), JournalMode::Replay)?;
+    let plans = load_plans(name, &sources).await?;
+    if plans
+        .iter()
+        .flat_map(|plan| &plan.diagnostics)
+        .any(|diagnostic| diagnostic.severity == Severity::Error)
+    {
+        return Err(CommandError::Usage("the rules have errors".into()));
     }
     let mut failed = 0;
     for fixture in &fixtures {
-        terminal::to_stdout(&match fixture
-            .run(&plans, &sources, Options { infers, ..Options::default() }, bless)
-            .await
-        {
+        let options = Options { infers, ..Options::default() };
+        let verdict = fixture.run(&plans, &sources, options, bless).await;
+        terminal::print_result(&match verdict {
             Verdict::Passed => format!("ok      {}", fixture.name),
             Verdict::Blessed => format!("wrote   {}", fixture.expected.display()),
-            Verdict::Failed(why) => {
+            Verdict::Failed(reason) => {
                 failed += 1;
-                format!("FAILED  {}\n{why}", fixture.name)
+                format!("FAILED  {}\n{reason}", fixture.name)
             }
         });
     }
-    terminal::to_stdout(&format!("{} passed, {failed} failed", fixtures.len() - failed));
-    if failed == 0 { Ok(()) } else { Err(Exit::Failed(format!("{failed} fixture(s) failed"))) }
+    terminal::print_result(&format!("{} passed, {failed} failed", fixtures.len() - failed));
+    if failed == 0 {
+        Ok(())
+    } else {
+        Err(CommandError::Failed(format!("{failed} fixture(s) failed")))
+    }
 }

@@ -1,9 +1,14 @@
-//! `quadrat run`: from flags and config to a job. Flags win.
+//! `quadrat run`: builds an indexing job from the flags and the config, runs it, and prints its
+//! summary. Flags override the config. `merge` reuses these steps.
+//!
+//! A job runs SPARQL rules in three phases: *pre* once, *main* for each *entry* of the catalog (an
+//! endpoint, some of its graphs, or a dataset's dumps), and *post* once on the entire index.
 
-use super::arguments::Run;
 use super::config::Positive;
-use super::exit::Exit;
-use super::settings::Setup;
+use super::exit::CommandError;
+use super::flags::{LimitFlags, PathFlags, parse_positive};
+use super::run_display::{self, RunProgress};
+use super::settings::CommandSettings;
 use super::{diagnostics, report, terminal};
 use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
 use crate::manifest::{Phase, RuleSet};
@@ -13,171 +18,274 @@ use crate::rdf::read::COMPRESSION_EXTENSIONS;
 use crate::rdf::write::{IndexedQuads, syntax_named};
 use crate::source::{JournalMode, Locator, SourceSettings};
 use crate::store::Store;
+use clap::Args;
+use jiff::Timestamp;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const DEMO_CATALOG: &str = "file:///catalog/demo/catalog.ttl";
 
-pub(super) async fn run(flags: Run) -> Result<(), Exit> {
-    let setup = Setup::new(flags.config.as_deref(), &flags.places)?;
-    let job = start(&flags, &setup, rules(&flags, &setup)?)?;
+#[derive(Args, Default)]
+pub(super) struct RunFlags {
+    /// A JSON config [default: config/default.json under the root, if it exists]
+    #[arg(short, long, value_name = "CONFIG")]
+    pub config: Option<String>,
+    /// Where to write the index, X.trig; X.summary.json and X.run/ go next to it
+    /// [default: output/index.trig]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<String>,
+    #[command(flatten)]
+    pub outputs: OutputFlags,
+    /// Continue an interrupted run, and send only the requests that have no recorded response
+    #[arg(long, conflicts_with = "replay")]
+    pub resume: bool,
+    /// Run the rules on the recorded responses of the last run, offline
+    #[arg(long)]
+    pub replay: bool,
+    /// The run's start time, such as 2027-01-02T09:00:00Z; give all shards of a run the same time
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Timestamp>,
+
+    /// The catalog: DCAT in any RDF syntax, a status file, a list of URLs or a CSV table, by path
+    /// or URL
+    #[arg(long, value_name = "FILE", conflicts_with = "endpoint", help_heading = "What to index")]
+    pub catalog: Option<String>,
+    /// An endpoint's URL, an RDF file, a folder or a store to index instead of a catalog; may be
+    /// repeated
+    #[arg(long, value_name = "SOURCE", help_heading = "What to index")]
+    pub endpoint: Vec<String>,
+    /// If the catalog is a status file, do not query the endpoints that it lists as offline
+    #[arg(long, help_heading = "What to index")]
+    pub skip_offline: bool,
+    /// Index only part I of N, counted from 0, and leave the post rules to `quadrat merge`
+    #[arg(long, value_name = "I/N", conflicts_with = "only", help_heading = "What to index")]
+    pub shard: Option<Shard>,
+
+    /// A built-in rule set, or a rule folder; may be repeated [default: index]
+    #[arg(long, value_name = "NAME|DIR", help_heading = "Rules")]
+    pub rules: Vec<String>,
+    /// The manifest of the rules that run once, at the start
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub pre: Option<String>,
+    /// The manifest of the rules that run for each entry of the catalog
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub manifest: Option<String>,
+    /// The manifest of the rules that run once at the end, on the entire index
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    pub post: Option<String>,
+    /// Run only this rule and the rules that it requires, and print its output; no file is written
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["resume", "replay"], help_heading = "Rules")]
+    pub only: Option<String>,
+    /// Apply OWL 2 RL inference to the index before the post rules
+    #[arg(long, help_heading = "Rules")]
+    pub inference: bool,
+    #[command(flatten, next_help_heading = "Rules")]
+    pub paths: PathFlags,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+    /// The total time for one entry's queries, after which the entry is partial [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_positive, help_heading = "Limits")]
+    pub endpoint_budget: Option<f64>,
+}
+
+/// The flags of `run` and `merge` for further outputs, and for the exit status.
+#[derive(Args, Default)]
+pub(super) struct OutputFlags {
+    /// Also write a website about the index, X.report/index.html
+    #[arg(long, overrides_with = "report")]
+    pub report: bool,
+    /// Also write the index to an Oxigraph store, X.run/store; needs a build with RocksDB
+    #[arg(long)]
+    pub keep_store: bool,
+    /// Exit with status 1 unless every entry is complete and the entire catalog was read
+    #[arg(long)]
+    pub strict: bool,
+}
+
+pub(super) async fn run(flags: RunFlags) -> Result<(), CommandError> {
+    let settings = CommandSettings::read(flags.config.as_deref(), &flags.paths)?;
+    let job = prepare_job(&flags, &settings, select_rules(&flags, &settings)?)?;
     if let Some(rule) = &flags.only {
-        let (written, endpoints) =
-            index::run_only(&job, rule).await.map_err(|error| exit(error, &setup))?;
-        for (endpoint, problem) in
-            endpoints.iter().flat_map(|e| e.problems.iter().map(move |p| (e, p)))
-        {
-            tracing::warn!("{}: {}: {}", endpoint.url, problem.rule, problem.message);
+        let (written, entries) =
+            index::run_only(&job, rule).await.map_err(|error| command_error(error, &settings))?;
+        for entry in &entries {
+            for problem in &entry.problems {
+                tracing::warn!("{}: {}: {}", entry.url, problem.rule, problem.message);
+            }
         }
-        terminal::to_stdout(&if written.is_empty() {
+        terminal::print_result(&if written.is_empty() {
             "# The rule wrote nothing.".into()
         } else {
             written.to_trig()
         });
-        return strictly(&flags, &endpoints);
+        return check_strict(&flags, &entries);
     }
-    end(index::run(&job, Arc::new(terminal::Bar)).await, &job, &flags, &setup)
+    let result = index::run(&job, Arc::new(RunProgress)).await;
+    finish_job(result, &job, &flags, &settings)
 }
 
-fn exit(error: RunError, setup: &Setup) -> Exit {
+/// Converts a run's error. If the rules are invalid, also prints their diagnostics.
+fn command_error(error: RunError, settings: &CommandSettings) -> CommandError {
     match error {
         RunError::Rules(ref fatal) => {
-            fatal.iter().for_each(diagnostics::show);
-            Exit::Usage(error.to_string())
+            fatal.iter().for_each(diagnostics::print);
+            CommandError::Usage(error.to_string())
         }
-        RunError::Hosts(error) => setup.wrong(error),
-        RunError::Setup(message) => Exit::Usage(message),
-        other => Exit::Failed(other.to_string()),
+        RunError::Hosts(error) => settings.config_error(error),
+        RunError::Setup(message) => CommandError::Usage(message),
+        other => CommandError::Failed(other.to_string()),
     }
 }
 
-/// Opens the log, and gives the job.
-pub(super) fn start(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
-    if let Some(file) = &setup.config.log_file {
-        terminal::log_to(&setup.output_path(file))?;
+/// Opens the config's log file, logs the config's warnings, and builds the job.
+pub(super) fn prepare_job(
+    flags: &RunFlags,
+    settings: &CommandSettings,
+    rules: RuleSet,
+) -> Result<Job, CommandError> {
+    if let Some(file) = &settings.config.log_file {
+        terminal::log_to_file(&settings.output_path(file))?;
     }
-    setup.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    job(flags, setup, rules)
+    settings.log_config_warnings();
+    build_job(flags, settings, rules)
 }
 
-/// Tells what came of `job`.
-pub(super) fn end(
-    done: Result<(Arc<Store>, Summary), RunError>,
+/// Prints the summary of `job`, writes its report if one was asked for, and applies `--strict`.
+pub(super) fn finish_job(
+    result: Result<(Arc<Store>, Summary), RunError>,
     job: &Job,
-    flags: &Run,
-    setup: &Setup,
-) -> Result<(), Exit> {
-    let (store, summary) = done.map_err(|error| exit(error, setup))?;
-    let totals = terminal::show_summary(&summary, &job.output);
-    if (flags.outputs.report || setup.config.report) && job.shard.is_none() {
-        let (digest, folder) =
-            (IndexProfile::new(&store, Some(&summary)), job.output.with_extension("report"));
-        report::write(report::DEFAULT_TITLE, &digest, &Default::default(), &folder)?;
+    flags: &RunFlags,
+    settings: &CommandSettings,
+) -> Result<(), CommandError> {
+    let (store, summary) = result.map_err(|error| command_error(error, settings))?;
+    let totals = run_display::totals(&summary);
+    tracing::info!("{totals}");
+    run_display::print_entries(&summary, &job.output);
+    if (flags.outputs.report || settings.config.report) && job.shard.is_none() {
+        let profile = IndexProfile::new(&store, Some(&summary));
+        let folder = job.output.with_extension("report");
+        report::write_report(report::DEFAULT_TITLE, &profile, &Default::default(), &folder)?;
     }
-    terminal::to_stdout(&totals);
+    terminal::print_result(&totals);
     // Freeing an index term by term takes a while, and the process is about to end.
     std::mem::forget(store);
     if flags.outputs.strict && summary.partial_catalog {
-        return Err(Exit::Failed("--strict: the catalog was read only in part".into()));
+        return Err(CommandError::Failed("--strict: the catalog was read only in part".into()));
     }
-    strictly(flags, &summary.endpoints)
+    check_strict(flags, &summary.endpoints)
 }
 
-fn strictly(flags: &Run, endpoints: &[index::EndpointSummary]) -> Result<(), Exit> {
-    match endpoints.iter().filter(|endpoint| endpoint.verdict != Verdict::Complete).count() {
+/// With `--strict`, fails if any entry is not complete.
+fn check_strict(flags: &RunFlags, entries: &[index::EndpointSummary]) -> Result<(), CommandError> {
+    match entries.iter().filter(|entry| entry.verdict != Verdict::Complete).count() {
         count @ 1.. if flags.outputs.strict => {
-            Err(Exit::Failed(format!("--strict: {count} endpoint(s) not complete")))
+            Err(CommandError::Failed(format!("--strict: {count} endpoint(s) not complete")))
         }
         _ => Ok(()),
     }
 }
 
-pub(super) fn rules(flags: &Run, setup: &Setup) -> Result<RuleSet, Exit> {
-    let Setup { config, locator, .. } = setup;
+/// Returns the rules that the flags name, or else those of the config, or else the default set.
+pub(super) fn select_rules(
+    flags: &RunFlags,
+    settings: &CommandSettings,
+) -> Result<RuleSet, CommandError> {
+    let CommandSettings { config, locator, .. } = settings;
     let mut rules = RuleSet::default();
     for name in &flags.rules {
         rules.add(name, locator)?;
     }
     for (phase, file) in Phase::ALL.into_iter().zip([&flags.pre, &flags.manifest, &flags.post]) {
-        file.iter()
-            .filter(|file| !file.is_empty())
-            .for_each(|file| rules.add_root(phase, Locator::iri_of_name(file)));
+        if let Some(file) = file.as_ref().filter(|file| !file.is_empty()) {
+            rules.add_root(phase, Locator::iri_of_name(file));
+        }
     }
     if rules.is_empty() {
         for name in &config.rules {
-            (rules.add(&setup.iri(name), locator).or_else(|_| rules.add(name, locator)))
-                .map_err(|error| setup.wrong(format!("the key `rules` is wrong: {error}")))?;
+            // A name is a path from the config, or else a built-in rule set.
+            (rules.add(&settings.input_iri(name), locator).or_else(|_| rules.add(name, locator)))
+                .map_err(|error| settings.config_error(format!("the key `rules` is wrong: {error}")))?;
         }
         for (phase, file) in
             Phase::ALL.into_iter().zip([&config.pre, &config.manifest, &config.post])
         {
-            file.iter().for_each(|file| rules.add_root(phase, setup.iri(file)));
+            if let Some(file) = file {
+                rules.add_root(phase, settings.input_iri(file));
+            }
         }
     }
     Ok(rules.or_default(locator)?)
 }
 
-fn whereabouts(flags: &Run, setup: &Setup, rules: &RuleSet) -> Whereabouts {
+/// Returns the locations that a shard records in its summary, so that `merge` can find the post
+/// rules, the config and the mapped files.
+fn shard_locations(flags: &RunFlags, settings: &CommandSettings, rules: &RuleSet) -> Whereabouts {
     let absolute =
         |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
     Whereabouts {
         post: rules.roots(Phase::Post).to_vec(),
-        config: Some(absolute(&setup.config.file)).filter(|file| file.is_file()),
-        root: absolute(setup.locator.root()),
+        config: Some(absolute(&settings.config.file)).filter(|file| file.is_file()),
+        root: absolute(settings.locator.root()),
         map: flags
-            .places
+            .paths
             .map
             .iter()
-            .map(|(prefix, copy)| (prefix.clone(), absolute(copy)))
+            .map(|(prefix, path)| (prefix.clone(), absolute(path)))
             .collect(),
     }
 }
 
-/// Shards that share a config get outputs of their own.
-fn output(flags: &Run, setup: &Setup) -> PathBuf {
-    let usual =
-        setup.output_path(setup.config.output_file.as_deref().unwrap_or("/output/index.trig"));
+/// Returns the path of the index. Without `-o`, a shard's number is added to the name, so that
+/// shards with the same config do not overwrite each other.
+fn index_path(flags: &RunFlags, settings: &CommandSettings) -> PathBuf {
+    let default_path = settings
+        .output_path(settings.config.output_file.as_deref().unwrap_or("/output/index.trig"));
     match (&flags.output, flags.shard) {
-        (Some(path), _) => setup.flag_output(path),
+        (Some(path), _) => settings.flag_output_path(path),
         (None, Some(Shard { index, count })) => {
-            usual.with_extension(format!("shard-{index}-of-{count}.trig"))
+            default_path.with_extension(format!("shard-{index}-of-{count}.trig"))
         }
-        (None, None) => usual,
+        (None, None) => default_path,
     }
 }
 
-fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
-    let config = &setup.config;
-    let in_config = |name: &String| setup.iri(name);
-    let output = output(flags, setup);
+fn build_job(
+    flags: &RunFlags,
+    settings: &CommandSettings,
+    rules: RuleSet,
+) -> Result<Job, CommandError> {
+    let config = &settings.config;
+    let output = index_path(flags, settings);
     let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if output.as_os_str() == "-" {
-        return Err(Exit::Usage(
+        return Err(CommandError::Usage(
             "-o takes a file, since the summary and the run's state go beside it".into(),
         ));
     } else if COMPRESSION_EXTENSIONS.contains(&&*extension)
         || syntax_named(&extension)
-            .is_some_and(|own| !["trig", "ttl"].contains(&own.file_extension()))
+            .is_some_and(|syntax| !["trig", "ttl"].contains(&syntax.file_extension()))
     {
         tracing::warn!(
             "{} will be plain TriG, whatever its name; `quadrat dump` converts it",
             output.display()
         );
     }
-    let written = |name: &Option<String>| name.as_ref().map(|name| setup.output_path(name));
-    let (usual, output_folder) = (Budget::default(), output.parent().map(PathBuf::from));
+    let output_path = |name: &Option<String>| name.as_ref().map(|name| settings.output_path(name));
+    let default_budget = Budget::default();
+    let output_folder = output.parent().map(PathBuf::from);
     Ok(Job {
         endpoints: match (&flags.catalog, &config.catalog) {
             _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
             (Some(catalog), _) => Endpoints::Catalog(Locator::iri_of_name(catalog)),
-            (None, Some(catalog)) => Endpoints::Catalog(in_config(catalog)),
-            _ if !config.endpoints.is_empty() => {
-                Endpoints::List(config.endpoints.iter().map(in_config).collect())
-            }
+            (None, Some(catalog)) => Endpoints::Catalog(settings.input_iri(catalog)),
+            _ if !config.endpoints.is_empty() => Endpoints::List(
+                config.endpoints.iter().map(|name| settings.input_iri(name)).collect(),
+            ),
             _ => Endpoints::Catalog(DEMO_CATALOG.into()),
         },
-        shard: flags.shard.map(|shard| (shard, whereabouts(flags, setup, &rules))),
+        shard: flags.shard.map(|shard| (shard, shard_locations(flags, settings, &rules))),
         rules,
         output,
         now: flags.now,
@@ -186,12 +294,15 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
             (_, true) => JournalMode::Replay,
             _ => JournalMode::Fresh,
         },
-        http: setup.http(&flags.limits),
-        sources: SourceSettings { output_folder, ..setup.sources(flags.endpoint_budget) },
+        http: settings.http_settings(&flags.limits),
+        sources: SourceSettings {
+            output_folder,
+            ..settings.source_settings(flags.endpoint_budget)
+        },
         budget: Budget {
-            time: config.local_timeout.map_or(usual.time, Positive::seconds),
-            rows: config.local_max_rows.map_or(usual.rows, NonZeroUsize::get),
-            bytes: config.local_max_memory.map_or(usual.bytes, Positive::mebibytes),
+            time: config.local_timeout.map_or(default_budget.time, Positive::seconds),
+            rows: config.local_max_rows.map_or(default_budget.rows, NonZeroUsize::get),
+            bytes: config.local_max_memory.map_or(default_budget.bytes, Positive::mebibytes),
         },
         batch_size: config.batch_size.map(NonZeroUsize::get),
         options: Options {
@@ -203,7 +314,12 @@ fn job(flags: &Run, setup: &Setup, rules: RuleSet) -> Result<Job, Exit> {
         keeps_store: flags.outputs.keep_store || config.keep_store,
         bin_size: usize::try_from(config.catalog_bin_size).ok().filter(|&size| size > 0),
         resilience: config.resilience,
-        manifest_json: [None, written(&config.manifest_json), written(&config.post_manifest_json)],
-        locator: setup.locator.clone(),
+        // For the pre, main and post phases.
+        manifest_json: [
+            None,
+            output_path(&config.manifest_json),
+            output_path(&config.post_manifest_json),
+        ],
+        locator: settings.locator.clone(),
     })
 }

@@ -1,0 +1,38 @@
+//! Reports the result for each graph of `load`, `mirror` and `publish`. A graph that fails does not
+//! stop the others, but makes the command fail at its end.
+
+use super::exit::CommandError;
+use super::terminal;
+use crate::graphs::GraphError;
+
+/// Counts the graphs that a command has reported, and those among them that failed.
+#[derive(Default)]
+pub(super) struct GraphResults {
+    graphs: usize,
+    failures: usize,
+}
+
+impl GraphResults {
+    /// Prints one line for `graph`: its message on standard output, or its error on standard error.
+    pub fn report(&mut self, graph: &str, result: Result<String, GraphError>) {
+        let graph = graph.replace(char::is_control, " ");
+        self.graphs += 1;
+        match result {
+            Ok(message) => terminal::print_line(&format!("{graph}: {message}")),
+            Err(error) => {
+                self.failures += 1;
+                terminal::print_to_stderr(&format!("error: {graph}: {error}"));
+            }
+        }
+    }
+
+    /// Removes the progress display. Fails if any graph failed.
+    pub fn finish(self) -> Result<(), CommandError> {
+        terminal::finish_progress();
+        let Self { graphs, failures } = self;
+        match failures {
+            0 => Ok(()),
+            _ => Err(CommandError::Failed(format!("{failures} of {graphs} graph(s) failed"))),
+        }
+    }
+}
