@@ -1,15 +1,19 @@
-//! Reading feeds, and writing them.
+//! Tests of how `quadrat follow` reads a feed of changesets (gaps, late files and failed
+//! downloads), and of the feed that it writes with `--output-feed`.
+//!
+//! A changeset's ID is `YEAR-MONTH-DAY-HOUR-NUMBER`. The *cursor* is the last changeset applied.
 
-use super::{ALL, ATHLETES, STORE, set};
+use super::{ANY_P_PATTERN, ATHLETE_PATTERNS, STORE, set};
 use crate::support::{Delivery, Project, Reply, Request, Server, gzip, n_triples};
 use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// Serves the project's folder `feed`, and follows that. `fault` may change each reply.
-fn served(
+/// Serves the project's folder `feed` over HTTP, and writes an interest in that feed. `fault` may
+/// change each reply.
+fn serve_feed(
     project: &Project,
-    lists: bool,
+    lists_folders: bool,
     fault: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static,
 ) -> Server {
     let root = project.path("");
@@ -17,22 +21,23 @@ fn served(
         let path = root.join(&request.target[1..]);
         let reply = match (std::fs::read(&path), path.read_dir()) {
             (Ok(bytes), _) => Reply::new(200, bytes),
-            (_, Ok(entries)) if lists => Reply::new(
+            (_, Ok(entries)) if lists_folders => Reply::new(
                 200,
                 entries
-                    .map(|own| format!("<a href=\"{}\">", own.unwrap().file_name().display()))
+                    .map(|entry| format!("<a href=\"{}\">", entry.unwrap().file_name().display()))
                     .join(""),
             ),
             _ => Reply::new(404, ""),
         };
         fault(request, reply)
     });
-    project.interest(STORE, &format!("{ALL} ; i:changesetBaseURI '{}/feed'", server.origin));
+    project
+        .interest(STORE, &format!("{ANY_P_PATTERN} ; i:changesetBaseURI '{}/feed'", server.origin));
     server
 }
 
-/// Each changeset adds its place in the list as a value.
-fn numbered(project: &Project, ids: &[&str]) -> Vec<String> {
+/// Publishes a changeset for each ID, of which the nth adds `:a :p n`. Returns all those triples.
+fn publish_numbered(project: &Project, ids: &[&str]) -> Vec<String> {
     for (n, id) in ids.iter().enumerate() {
         project.changeset("feed", id, &[("added", n_triples(&format!(":a :p {n} .")))]);
     }
@@ -42,7 +47,7 @@ fn numbered(project: &Project, ids: &[&str]) -> Vec<String> {
 #[test]
 fn gaps_and_empty_hours_are_crossed() {
     let project = Project::new();
-    served(&project, false, |_, reply| reply);
+    serve_feed(&project, false, |_, reply| reply);
     let ids = [
         "2015-12-31-22-000007",
         "2015-12-31-22-000017",
@@ -50,7 +55,7 @@ fn gaps_and_empty_hours_are_crossed() {
         "2016-01-01-02-000000",
         "2016-01-01-02-000030",
     ];
-    let all = numbered(&project, &ids);
+    let expected = publish_numbered(&project, &ids);
     project.follow("").ended(2, &["--from", "lastDownloadDate.dat"]);
     project.changeset("feed", "2015-12-31-22-000006", &[("added", n_triples(":before :p 1 ."))]);
     project.write("feed/lastPublishedFile.txt", "\u{feff}2016-01-01-02-000030\r\n");
@@ -58,7 +63,7 @@ fn gaps_and_empty_hours_are_crossed() {
     project
         .follow("")
         .ended(1, &["gap of 9 changeset(s) from 2015-12-31-22-000008 on, and 2 more"]);
-    assert_eq!(project.held("replica"), all);
+    assert_eq!(project.held("replica"), expected);
     project.quadrat("follow i.ttl --status").ended(1, &["in doubt"]);
     project.follow("--accept-gaps").ended(0, &["up to date"]);
     project.quadrat("follow i.ttl --status").ended(0, &["up to date"]);
@@ -67,17 +72,17 @@ fn gaps_and_empty_hours_are_crossed() {
 #[test]
 fn long_gaps_are_crossed_where_folders_cannot_be_listed() {
     let project = Project::new();
-    served(&project, false, |_, reply| reply);
+    serve_feed(&project, false, |_, reply| reply);
     let late = (90..130).map(|number| format!("2016-01-01-10-{number:06}")).collect_vec();
     let mut ids = vec!["2016-01-01-09-000000", "2016-01-01-09-000011", "2016-01-01-10-000005"];
     ids.extend(late.iter().map(String::as_str).chain(["2016-01-01-11-000000"]));
-    let all = numbered(&project, &ids);
+    let expected = publish_numbered(&project, &ids);
     project.follow("--from 2016-01-01-09-000000").ended(1, &["in doubt"]);
-    assert_eq!(project.held("replica"), all);
+    assert_eq!(project.held("replica"), expected);
 }
 
 #[test]
-fn a_late_changeset_is_applied_in_its_place() {
+fn a_late_changeset_is_applied_in_feed_order() {
     for (late, last, status) in [
         ("09-000001", "09-000002", 1),
         ("09-000001", "10-000000", 0),
@@ -87,7 +92,7 @@ fn a_late_changeset_is_applied_in_its_place() {
         let publish = |id: &str, kind: &'static str, turtle: &str| {
             project.changeset("feed", &format!("2016-01-01-{id}"), &[(kind, n_triples(turtle))]);
         };
-        project.interest(STORE, ALL);
+        project.interest(STORE, ANY_P_PATTERN);
         publish("09-000000", "added", ":a :p 1, 2 .");
         publish(last, "added", ":a :p 2, 3 .");
         project.follow("").ended(status, &[]);
@@ -99,20 +104,28 @@ fn a_late_changeset_is_applied_in_its_place() {
 }
 
 #[test]
-fn a_late_file_is_applied_in_its_place() {
+fn a_late_file_is_applied_in_feed_order() {
     let project = Project::new();
     project
-        .interest(STORE, ALL)
+        .interest(STORE, ANY_P_PATTERN)
         .publish(0, &[("added", ":a :p 1, 2 .")])
         .publish(1, &[("added", ":b :p 1 .")]);
-    project.step(2, &[("added", ":a :p 2 .")], ":a :p 1, 2 . :b :p 1 .");
-    project.publish(1, &[("removed", ":a :p 1, 2 .")]).step(2, &[], ":a :p 2 . :b :p 1 .");
+    project.assert_replica_after(2, &[("added", ":a :p 2 .")], ":a :p 1, 2 . :b :p 1 .");
+    project.publish(1, &[("removed", ":a :p 1, 2 .")]).assert_replica_after(
+        2,
+        &[],
+        ":a :p 2 . :b :p 1 .",
+    );
 }
 
 #[test]
 fn a_removal_that_cannot_be_read_stops_the_feed() {
     let project = Project::new();
-    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+        0,
+        &[("added", ":a :p 1 .")],
+        ":a :p 1 .",
+    );
     let remove = |number: u32, line: &str| {
         let removed = format!("{line}\n{}", n_triples(":b :p 1 ."));
         project
@@ -125,7 +138,7 @@ fn a_removal_that_cannot_be_read_stops_the_feed() {
 }
 
 #[test]
-fn lists_of_folders_bridge_any_gap() {
+fn folder_listings_bridge_any_gap() {
     let ids = [
         "2015-02-28-23-000000",
         "2015-02-28-23-000040",
@@ -133,11 +146,11 @@ fn lists_of_folders_bridge_any_gap() {
         "2019-10-09-08-000000",
     ];
     let (local, remote) = (Project::new(), Project::new());
-    let server = served(&remote, true, |_, reply| reply);
-    for project in [local.interest(STORE, ALL), &remote] {
-        let all = numbered(project, &ids);
+    let server = serve_feed(&remote, true, |_, reply| reply);
+    for project in [local.interest(STORE, ANY_P_PATTERN), &remote] {
+        let expected = publish_numbered(project, &ids);
         project.follow("--accept-gaps").succeeded();
-        assert_eq!(project.held("replica"), all);
+        assert_eq!(project.held("replica"), expected);
     }
     assert!(server.requests().len() < 400, "{}", server.requests().len());
 }
@@ -145,7 +158,7 @@ fn lists_of_folders_bridge_any_gap() {
 #[test]
 fn the_four_files_take_effect_in_order_and_bad_lines_are_skipped() {
     let project = Project::new();
-    project.interest(STORE, ALL).step(
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
         0,
         &[("added", ":a :p 1, 2 . :b :p 1 . :c :p 1 .")],
         ":a :p 1, 2 . :b :p 1 . :c :p 1 .",
@@ -168,17 +181,21 @@ fn the_four_files_take_effect_in_order_and_bad_lines_are_skipped() {
 #[test]
 fn the_newest_changeset_is_waited_for_and_read_again() {
     let project = Project::new();
-    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+        0,
+        &[("added", ":a :p 1 .")],
+        ":a :p 1 .",
+    );
     project
         .publish(1, &[])
         .follow("")
         .ended(0, &["at 2015-01-01-00-000000, 1 changeset(s) behind"]);
-    project.step(1, &[("clear", ":a :x :x .")], "");
+    project.assert_replica_after(1, &[("clear", ":a :x :x .")], "");
     project.publish(1, &[("reinserted", ":a :p 1 .")]).publish(2, &[("added", ":b :p 1 .")]);
     project
         .quadrat("follow i.ttl --status")
         .ended(0, &["1 changeset(s) behind 2015-01-01-00-000002"]);
-    project.step(2, &[], ":a :p 1 . :b :p 1 .");
+    project.assert_replica_after(2, &[], ":a :p 1 . :b :p 1 .");
 }
 
 #[test]
@@ -197,12 +214,14 @@ fn a_failed_download_stops_before_its_changeset() {
         (|_| Reply::new(200, "Try later\n"), "neither gzip"),
     ];
     std::thread::scope(|scope| {
-        for (fault, words) in faults {
+        for (fault, message) in faults {
             scope.spawn(move || {
                 let (project, is_broken) = (Project::new(), Arc::new(Mutex::new(true)));
-                let flag = is_broken.clone();
-                served(&project, true, move |request, reply| {
-                    match request.target.contains("000001.added") && *flag.lock().unwrap() {
+                let server_is_broken = is_broken.clone();
+                serve_feed(&project, true, move |request, reply| {
+                    match request.target.contains("000001.added")
+                        && *server_is_broken.lock().unwrap()
+                    {
                         true => fault(reply),
                         false => reply,
                     }
@@ -215,13 +234,13 @@ fn a_failed_download_stops_before_its_changeset() {
                     1,
                     &[
                         "000001.added.nt.gz",
-                        words,
+                        message,
                         "at 2015-01-01-00-000000, 2 changeset(s) behind",
                     ],
                 );
                 assert_eq!(project.held("replica"), set(":a :p 0 ."));
                 *is_broken.lock().unwrap() = false;
-                project.step(2, &[], ":a :p 1, 2 .");
+                project.assert_replica_after(2, &[], ":a :p 1, 2 .");
             });
         }
     });
@@ -231,7 +250,7 @@ fn a_failed_download_stops_before_its_changeset() {
 fn a_feed_that_is_not_understood_is_refused() {
     let project = Project::new();
     project
-        .interest(STORE, ALL)
+        .interest(STORE, ANY_P_PATTERN)
         .write("feed/lastPublishedFile.txt", "2015-01-01-00-00000001420070400000-000001");
     project.follow("").ended(1, &["time stamp"]);
     project
@@ -246,9 +265,9 @@ fn a_feed_that_is_not_understood_is_refused() {
 }
 
 #[test]
-fn downloads_run_ahead_and_a_login_stays_hidden() {
+fn changesets_are_prefetched_and_credentials_are_not_written() {
     let project = Project::new();
-    let server = served(&project, true, |request, reply| {
+    let server = serve_feed(&project, true, |request, reply| {
         std::thread::sleep(Duration::from_millis(20));
         match request.headers.contains_key("authorization") {
             true if request.target.ends_with(".gz") && reply.status == 200 => {
@@ -259,79 +278,89 @@ fn downloads_run_ahead_and_a_login_stays_hidden() {
         }
     });
     project.write("i.ttl", project.read("i.ttl").replace("http://127", "http://me:secret@127"));
-    let all = numbered(
+    let expected = publish_numbered(
         &project,
         &["2015-01-01-00-000000", "2015-01-01-00-000001", "2015-01-01-00-000002"],
     );
     let run = project.follow("--per-host 12").succeeded();
-    assert_eq!(project.held("replica"), all);
+    assert_eq!(project.held("replica"), expected);
     assert!(server.requests().iter().any(|request| request.in_flight > 4));
     assert!(!(run.stdout + &project.read("replica/follow/default/store.json")).contains("secret"));
 }
 
 #[test]
-fn it_goes_on_for_ever_and_outlasts_a_fault() {
+fn polling_continues_after_an_error() {
     let project = Project::new();
-    project.interest(STORE, ALL).publish(0, &[("added", ":a :p 0 .")]).follow("").succeeded();
+    project
+        .interest(STORE, ANY_P_PATTERN)
+        .publish(0, &[("added", ":a :p 0 .")])
+        .follow("")
+        .succeeded();
     project.publish(1, &[]).write("feed/2015/01/01/00/000001.added.nt.gz", &gzip("<urn:a>")[..12]);
     let mut command = project.command("follow i.ttl --poll 0.05");
     let log = std::fs::File::create(project.path("log")).unwrap();
     let mut child = command.stdout(std::process::Stdio::null()).stderr(log).spawn().unwrap();
     let started = Instant::now();
-    let comes_true = |test: &dyn Fn() -> bool| {
-        std::iter::repeat_with(test).take_while(|_| started.elapsed().as_secs() < 60).any(|is| is)
+    let eventually = |condition: &dyn Fn() -> bool| {
+        std::iter::repeat_with(condition)
+            .take_while(|_| started.elapsed().as_secs() < 60)
+            .any(|is_met| is_met)
     };
-    let has_failed = comes_true(&|| project.read("log").contains("trying again"));
+    let has_failed = eventually(&|| project.read("log").contains("trying again"));
     project.publish(1, &[("added", ":a :p 1 .")]).publish(2, &[("added", ":a :p 2 .")]);
-    let has_caught_up = comes_true(&|| project.held("replica") == set(":a :p 0, 1, 2 ."));
+    let has_caught_up = eventually(&|| project.held("replica") == set(":a :p 0, 1, 2 ."));
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(has_failed && has_caught_up, "{}", project.read("log"));
 }
 
 #[test]
 fn the_output_feed_begins_with_the_whole_replica_and_misses_nothing() {
-    let (project, reader) = (Project::new(), Project::new());
+    let (project, downstream) = (Project::new(), Project::new());
     let athlete = ":a a :Athlete ; :goals 1 .";
-    project.interest(STORE, ATHLETES).step(
+    project.interest(STORE, ATHLETE_PATTERNS).assert_replica_after(
         0,
         &[("added", &format!("{athlete} :b :page :x ."))],
         athlete,
     );
-    reader.interest(
+    downstream.interest(
         STORE,
         &format!("i:bgp '?s ?p ?o' ; i:changesetBaseURI '{}'", project.path("out").display()),
     );
-    reader.write("lastDownloadDate.dat", "2015-01-01-00-000009");
+    downstream.write("lastDownloadDate.dat", "2015-01-01-00-000009");
     project
         .publish(1, &[("added", ":b :age 1 .")])
         .publish(2, &[("added", ":b a :Athlete ; :goals 2 .")]);
     project.publish(3, &[("removed", ":a :goals 1 .")]).follow("-o out").succeeded();
-    reader.follow("").ended(0, &["3 changeset(s)"]);
-    assert_eq!(reader.held("replica"), set(":b a :Athlete ; :goals 2 ; :page :x ."));
-    project.step(
+    downstream.follow("").ended(0, &["3 changeset(s)"]);
+    assert_eq!(downstream.held("replica"), set(":b a :Athlete ; :goals 2 ; :page :x ."));
+    project.assert_replica_after(
         4,
         &[("removed", ":b :goals 2 ."), ("added", ":a :goals 5 .")],
         ":a a :Athlete ; :goals 5 .",
     );
     project.follow("-o out").succeeded();
-    reader.follow("").ended(0, &["1 changeset(s), 2 triple(s) added and 3 removed"]);
+    downstream.follow("").ended(0, &["1 changeset(s), 2 triple(s) added and 3 removed"]);
     std::fs::remove_dir_all(project.path("out")).unwrap();
     project
         .publish(5, &[("removed", ":a :goals 5 ."), ("added", ":a :goals 6 .")])
         .follow("")
         .succeeded();
     project.follow("-o out").succeeded();
-    reader.follow("").ended(0, &["has begun again"]);
-    assert_eq!(reader.held("replica"), set(":a a :Athlete ; :goals 6 ."));
+    downstream.follow("").ended(0, &["has begun again"]);
+    assert_eq!(downstream.held("replica"), set(":a a :Athlete ; :goals 6 ."));
     project.follow("-o feed").ended(2, &["is not that of replica"]);
 }
 
 #[test]
-fn a_feed_that_has_dropped_the_cursor_s_changeset_is_not_crossed() {
+fn following_stops_if_the_feed_dropped_the_changesets_at_the_cursor() {
     let project = Project::new();
-    project.interest(STORE, ALL).step(0, &[("added", ":a :p 0 .")], ":a :p 0 .");
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+        0,
+        &[("added", ":a :p 0 .")],
+        ":a :p 0 .",
+    );
     std::fs::remove_dir_all(project.path("feed")).unwrap();
-    project.step(1, &[("added", ":a :p 1 .")], ":a :p 0, 1 .");
+    project.assert_replica_after(1, &[("added", ":a :p 1 .")], ":a :p 0, 1 .");
     std::fs::remove_dir_all(project.path("feed")).unwrap();
     project
         .publish(7, &[("added", ":a :p 7 .")])

@@ -1,6 +1,8 @@
-//! Interest files, right and wrong.
+//! Tests of how `quadrat follow` reads valid and invalid interest files. An interest file names a
+//! feed of changesets, the graph patterns to replicate, and the subscriber whose store receives
+//! them.
 
-use super::{ALL, STORE, set};
+use super::{ANY_P_PATTERN, STORE, set};
 use crate::support::{IRAP, Project};
 
 #[test]
@@ -33,13 +35,13 @@ fn a_mistake_names_its_node_and_property() {
             "piTrackingMethod: \"LIVE\"",
         ),
     ];
-    for (subscriber, words) in subscribers {
+    for (subscriber, message) in subscribers {
         project
-            .interest(subscriber, ALL)
+            .interest(subscriber, ANY_P_PATTERN)
             .follow("")
-            .ended(2, &[&format!("<http://example.org/s>, {words}")]);
+            .ended(2, &[&format!("<http://example.org/s>, {message}")]);
     }
-    let many = format!("i:bgp '{}'", "?a :p [] . ".repeat(41));
+    let too_many_patterns = format!("i:bgp '{}'", "?a :p [] . ".repeat(41));
     let interests = [
         ("i:ogp '?a :p ?b'", "bgp: it is missing"),
         (
@@ -57,24 +59,24 @@ fn a_mistake_names_its_node_and_property() {
         ("i:bgp '?a :p ?b FILTER(!BOUND(?c))' ; i:ogp '?a :q ?c'", "bgp: its FILTER uses ?c"),
         ("i:bgp '?a :p ?b' ; i:ogp '?a :q ?c MINUS { ?a :r ?c }'", "ogp: it has MINUS"),
         ("i:bgp '?a :p ?b FILTER(REGEX(?b, \"(x\"))'", "bgp: \"(x\" is not a regular expression"),
-        (&many, "bgp: an interest can have 40"),
+        (&too_many_patterns, "bgp: an interest can have 40"),
         (
             "i:bgp '?a :p ?b' ; i:changesetBaseURI 'example.org/feed' ; i:changesetPublicationType 'REMOTE'",
             "changesetBaseURI: a REMOTE",
         ),
     ];
-    for (interest, words) in interests {
+    for (interest, message) in interests {
         project
             .interest(STORE, interest)
             .follow("")
-            .ended(2, &[&format!("<http://example.org/i>, {words}")]);
+            .ended(2, &[&format!("<http://example.org/i>, {message}")]);
     }
     project
-        .interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), ALL)
+        .interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), ANY_P_PATTERN)
         .follow("")
         .ended(2, &["/i>, sourceEndpoint"]);
     project
-        .interest(&format!("{STORE} ; i:piStoreBaseURI './replica/'"), ALL)
+        .interest(&format!("{STORE} ; i:piStoreBaseURI './replica/'"), ANY_P_PATTERN)
         .follow("")
         .ended(2, &["piStoreBaseURI"]);
     project
@@ -87,7 +89,7 @@ fn a_mistake_names_its_node_and_property() {
 }
 
 #[test]
-fn a_file_as_people_type_it() {
+fn a_loosely_written_interest_file_is_accepted() {
     let project = Project::new();
     let interest = "i:bgp \"\"\"?s :p/^:q ?o # any\n FILTER(xsd:integer('1') = 1)\"\"\" ; i:ogp '' ; i:opg 'x' ; i:changesetBaseURI <feed/>";
     project.interest(
@@ -103,13 +105,17 @@ fn a_file_as_people_type_it() {
 }
 
 #[test]
-fn a_feed_that_has_moved_goes_on_at_its_cursor() {
+fn a_moved_feed_continues_at_its_cursor() {
     let project = Project::new();
-    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+        0,
+        &[("added", ":a :p 1 .")],
+        ":a :p 1 .",
+    );
     project.publish(1, &[("removed", ":a :p 1 .")]);
     std::fs::rename(project.path("feed"), project.path("moved")).unwrap();
     project
-        .interest(STORE, &format!("{ALL} ; i:changesetBaseURI 'moved'"))
+        .interest(STORE, &format!("{ANY_P_PATTERN} ; i:changesetBaseURI 'moved'"))
         .follow("")
         .ended(0, &["new address", "1 changeset(s)"]);
     assert_eq!(project.held("replica"), set(""));

@@ -1,4 +1,9 @@
-//! `follow`: what a replica holds after each change.
+//! Tests of `quadrat follow`: the triples that a replica holds after each changeset.
+//!
+//! A *replica* is a copy of the triples that match an *interest's* graph patterns (`bgp` required,
+//! `ogp` optional). A *feed* is a numbered series of changesets, and a *seed* is the initial data.
+//! `Project::interest` writes the interest file `i.ttl`, and `Project::publish` adds a changeset to
+//! the folder `feed`.
 
 mod feeds;
 mod interests;
@@ -8,36 +13,42 @@ mod targets;
 use crate::load::triples;
 use crate::support::{IRAP, PREFIXES, Project, Run, Server, n_triples};
 
+/// The properties of a subscriber whose target is the embedded store in the folder `replica`.
 pub const STORE: &str = "i:targetType 'TDB' ; i:targetEndpoint 'replica'";
-const ATHLETES: &str = "i:bgp '?a a :Athlete . ?a :goals ?n .' ; i:ogp '?a :page ?p .'";
-const ALL: &str = "i:bgp '?s :p ?o'";
+/// The patterns of an interest in athletes who have goals, and optionally in their pages.
+const ATHLETE_PATTERNS: &str = "i:bgp '?a a :Athlete . ?a :goals ?n .' ; i:ogp '?a :page ?p .'";
+/// The pattern of an interest in every triple with the predicate `:p`.
+const ANY_P_PATTERN: &str = "i:bgp '?s :p ?o'";
 
+/// Parses `turtle` with the tests' prefixes, into statements that can be compared with `==`.
 pub fn set(turtle: &str) -> Vec<String> {
     triples(&format!("{PREFIXES}{turtle}"))
 }
 
 impl Project {
+    /// Runs `follow --once` on `i.ttl`.
     fn follow(&self, flags: &str) -> Run {
         self.quadrat(&format!("follow i.ttl --once --rate 5000 {flags}"))
     }
 
-    /// All that a store has.
+    /// Returns all statements in the embedded store in the folder `store`.
     pub fn held(&self, store: &str) -> Vec<String> {
         triples(&self.quadrat(&format!("dump --format trig --store {store}")).succeeded().stdout)
     }
 
-    /// Publishes a changeset, follows it, and expects the replica to be `turtle`.
+    /// Publishes a changeset, follows it, and asserts that the replica equals `turtle`. `files`
+    /// has the kind and the Turtle of each of the changeset's files.
     #[track_caller]
-    fn step(&self, number: usize, files: &[(&str, &str)], turtle: &str) {
+    fn assert_replica_after(&self, number: usize, files: &[(&str, &str)], turtle: &str) {
         self.publish(number, files).follow("").succeeded();
         assert_eq!(self.held("replica"), set(turtle));
     }
 }
 
 #[test]
-fn partial_matches_wait_aside() {
+fn partial_matches_are_stored_outside_the_replica() {
     let project = Project::new();
-    project.interest(&format!("{STORE} ; i:piStoreBaseURI 'aside'"), ATHLETES);
+    project.interest(&format!("{STORE} ; i:piStoreBaseURI 'aside'"), ATHLETE_PATTERNS);
     let steps = [
         ("", ":a :goals 1 ; :page :x ; :age 3 .", "", ":a :goals 1 ; :page :x ."),
         ("", ":a a :Athlete .", ":a a :Athlete ; :goals 1 ; :page :x .", ""),
@@ -46,26 +57,34 @@ fn partial_matches_wait_aside() {
         (":a :goals 2 .", ":a :goals 3 .", ":a a :Athlete ; :goals 3 ; :page :y .", ""),
         (":a :goals 3 .", "", "", ":a a :Athlete ; :page :y ."),
     ];
-    for (number, (removed, added, replica, aside)) in steps.into_iter().enumerate() {
-        project.step(number, &[("removed", removed), ("added", added)], replica);
-        assert_eq!(project.held("aside"), set(aside));
+    for (number, (removed, added, replica, partial_matches)) in steps.into_iter().enumerate() {
+        project.assert_replica_after(number, &[("removed", removed), ("added", added)], replica);
+        assert_eq!(project.held("aside"), set(partial_matches));
     }
     assert_eq!(project.rows("--store replica", "SELECT ?g { GRAPH ?g {} }"), [""; 0]);
 }
 
 #[test]
-fn the_optional_part_matches_whole_and_invents_nothing() {
+fn optional_patterns_match_together_and_invent_no_triples() {
     let project = Project::new();
     project.interest(
         STORE,
         "i:bgp '?a :p ?b' ; i:ogp '?a a :Pro ; :team [ :name ?n ] FILTER(?n != ?b)'",
     );
-    project.step(0, &[("added", ":a :p 1 ; :team :t . :t :name 1, 2 .")], ":a :p 1 .");
-    project.step(1, &[("added", ":a a :Pro .")], ":a :p 1 ; a :Pro ; :team :t . :t :name 2 .");
+    project.assert_replica_after(
+        0,
+        &[("added", ":a :p 1 ; :team :t . :t :name 1, 2 .")],
+        ":a :p 1 .",
+    );
+    project.assert_replica_after(
+        1,
+        &[("added", ":a a :Pro .")],
+        ":a :p 1 ; a :Pro ; :team :t . :t :name 2 .",
+    );
 }
 
 #[test]
-fn spelling_and_blank_nodes_are_kept() {
+fn lexical_forms_and_blank_nodes_are_kept() {
     let project = Project::new();
     project.interest(STORE, "i:bgp '?s :p ?o . ?s :tag \"x\"@EN-gb FILTER(STR(?o) != \"1\")'");
     let tag = "_:n <http://example.org/tag> \"x\"@en-GB .\n";
@@ -76,12 +95,12 @@ fn spelling_and_blank_nodes_are_kept() {
     );
     project.follow("").succeeded();
     assert!(project.quadrat("dump --store replica").stdout.contains("@en-GB"));
-    project.step(
+    project.assert_replica_after(
         1,
         &[("removed", "_:n :p 1 ."), ("added", "_:m :p 2 .")],
         "[ :p 01, 1.50 ; :tag 'x'@en-gb ] .",
     );
-    project.step(2, &[("removed", "_:n :tag 'x'@en-gb .")], "");
+    project.assert_replica_after(2, &[("removed", "_:n :tag 'x'@en-gb .")], "");
 }
 
 #[test]
@@ -90,7 +109,7 @@ fn a_seed_is_used_once_and_its_partial_matches_count() {
     let server = Server::new(data);
     for seed in ["dump.ttl", "loaded", &server.url] {
         let project = Project::new();
-        project.interest(STORE, ATHLETES).turtle("dump.ttl", data);
+        project.interest(STORE, ATHLETE_PATTERNS).turtle("dump.ttl", data);
         project.quadrat("load dump.ttl --store loaded").succeeded();
         let follow =
             || project.follow(&format!("--seed {seed} --from 2015-01-01-00-000001")).succeeded();
@@ -110,16 +129,20 @@ fn a_seed_is_used_once_and_its_partial_matches_count() {
 
 #[test]
 fn a_bad_seed_changes_nothing() {
-    let (project, blank) = (Project::new(), Server::new("[] :p 1 ."));
-    project.interest(STORE, ALL).step(0, &[("added", ":a :p 1 .")], ":a :p 1 .");
+    let (project, blank_node_server) = (Project::new(), Server::new("[] :p 1 ."));
+    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+        0,
+        &[("added", ":a :p 1 .")],
+        ":a :p 1 .",
+    );
     project.write("cut.nt", "<urn:a> <http://example.org/p> <urn:b> .\n<urn:a> <http://exa");
     project.follow("--seed cut.nt").ended(1, &["cut"]);
     project.follow("--seed none.nt").ended(2, &["there is no file none.nt"]);
     project.follow("--seed").ended(2, &["sourceEndpoint"]);
-    project.follow(&format!("--seed {}", blank.url)).ended(1, &["blank nodes"]);
+    project.follow(&format!("--seed {}", blank_node_server.url)).ended(1, &["blank nodes"]);
     project.turtle("blank.ttl", "[] :p 1 .").quadrat("load blank.ttl").succeeded();
     project.follow("--seed output/store").ended(1, &["blank nodes"]);
-    project.step(1, &[("added", ":a :p 2 .")], ":a :p 1, 2 .");
+    project.assert_replica_after(1, &[("added", ":a :p 2 .")], ":a :p 1, 2 .");
 
     std::fs::remove_dir_all(project.path("replica")).unwrap();
     project.follow("--seed cut.nt").ended(1, &["cut"]);
@@ -130,7 +153,7 @@ fn a_bad_seed_changes_nothing() {
 fn a_wider_interest_under_the_same_flags_skips_nothing() {
     let project = Project::new();
     project
-        .interest(STORE, ALL)
+        .interest(STORE, ANY_P_PATTERN)
         .publish(0, &[("added", ":a :p 1 .")])
         .follow("--from newest")
         .succeeded();
@@ -138,7 +161,7 @@ fn a_wider_interest_under_the_same_flags_skips_nothing() {
         .publish(1, &[("removed", ":a :p 1 ."), ("added", ":b :p 1 ; :q 1 .")])
         .publish(2, &[("added", ":c :p 1 .")]);
     project
-        .interest(STORE, &format!("{ALL} ; i:ogp '?s :q ?q'"))
+        .interest(STORE, &format!("{ANY_P_PATTERN} ; i:ogp '?s :q ?q'"))
         .quadrat("follow i.ttl --status")
         .ended(2, &["--seed"]);
     project.follow("--from newest").succeeded();
@@ -146,7 +169,7 @@ fn a_wider_interest_under_the_same_flags_skips_nothing() {
 }
 
 #[test]
-fn a_long_search_that_failed_sees_what_comes_later() {
+fn a_long_failed_match_is_retried_after_later_changesets() {
     let project = Project::new();
     project.interest(
         STORE,
@@ -160,7 +183,7 @@ fn a_long_search_that_failed_sees_what_comes_later() {
     project
         .publish(2, &[("added", ":m7 :name 'Cup'@en . :m9 :name 'cup' .")])
         .publish(3, &[("removed", ":m7 :name 'Cup'@en . :a :team :t .")]);
-    project.step(
+    project.assert_replica_after(
         4,
         &[("added", ":c :team :t .")],
         ":b :team :t . :c :team :t . :t :won :m9 . :m9 :name 'cup' .",
@@ -168,7 +191,7 @@ fn a_long_search_that_failed_sees_what_comes_later() {
 }
 
 #[test]
-fn the_source_is_asked_in_batches_and_its_spelling_does_no_harm() {
+fn the_source_endpoint_is_queried_in_batches_and_may_change_lexical_forms() {
     let athletes: String = (0..250).map(|n| format!(":a{n} a :Athlete . ")).collect();
     let goals: String =
         (0..250).map(|n| format!(":a{n} :goals '{n}'^^xsd:nonNegativeInteger . ")).collect();
@@ -178,7 +201,7 @@ fn the_source_is_asked_in_batches_and_its_spelling_does_no_harm() {
     let project = Project::new();
     project.interest(
         &format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"),
-        &format!("{ATHLETES} ; i:sourceEndpoint '{}'", source.url),
+        &format!("{ATHLETE_PATTERNS} ; i:sourceEndpoint '{}'", source.url),
     );
     project
         .publish(0, &[("added", &athletes)])
@@ -187,28 +210,33 @@ fn the_source_is_asked_in_batches_and_its_spelling_does_no_harm() {
         .succeeded();
     assert_eq!(project.held("replica").len(), 500);
     assert!(source.requests().len() < 30, "{}", source.requests().len());
-    project.step(2, &[("removed", &goals)], "");
+    project.assert_replica_after(2, &[("removed", &goals)], "");
 }
 
 #[test]
 fn a_narrower_interest_drops_triples_and_a_wider_one_needs_a_new_start() {
     let project = Project::new();
     let data = ":a a :Athlete ; :goals 1 ; :page :x . :b a :Athlete ; :goals 9 .";
-    project.interest(STORE, ATHLETES).step(0, &[("added", &format!("{data} :b :age 2 ."))], data);
+    project.interest(STORE, ATHLETE_PATTERNS).assert_replica_after(
+        0,
+        &[("added", &format!("{data} :b :age 2 ."))],
+        data,
+    );
     project.interest(STORE, "i:bgp '?x a :Athlete ; :goals ?g FILTER(?g > 5)'");
-    project.step(1, &[("added", ":a :goals 2 .")], ":b a :Athlete ; :goals 9 .");
+    project.assert_replica_after(1, &[("added", ":a :goals 2 .")], ":b a :Athlete ; :goals 9 .");
     project.interest(STORE, "i:bgp '?x a :Athlete ; :age ?n'").follow("").ended(2, &["--seed"]);
     project.follow("--from 2015-01-01-00-000000").succeeded();
     assert_eq!(project.held("replica"), set(":b a :Athlete ; :age 2 ."));
 }
 
 #[test]
-fn feeds_are_sources_of_their_own_and_one_that_fails_stops_no_other() {
+fn feeds_are_independent_and_a_failing_feed_stops_no_other() {
     let project = Project::new();
-    let both = ":one i:subscriber :s, :t ; i:changesetBaseURI 'feed' ; i:bgp '?s :p ?o ; :q ?r' .
+    let interests =
+        ":one i:subscriber :s, :t ; i:changesetBaseURI 'feed' ; i:bgp '?s :p ?o ; :q ?r' .
         :two i:subscriber :s ; i:changesetBaseURI 'other' ; i:bgp '?s :p ?o' .
         :t i:targetType 'TDB' ; i:targetEndpoint 'second' .";
-    project.turtle("i.ttl", &format!("{IRAP} :s {STORE} . {both}"));
+    project.turtle("i.ttl", &format!("{IRAP} :s {STORE} . {interests}"));
     project
         .publish(0, &[("added", ":a :p 1 ; :q 2 . :b :q 2 .")])
         .follow("")
@@ -219,7 +247,7 @@ fn feeds_are_sources_of_their_own_and_one_that_fails_stops_no_other() {
         "2020-05-05-05-000000",
         &[("added", n_triples(":a :p 1 . :b :p 1 ."))],
     );
-    project.step(1, &[("removed", ":a :p 1 .")], ":a :p 1 . :b :p 1 .");
+    project.assert_replica_after(1, &[("removed", ":a :p 1 .")], ":a :p 1 . :b :p 1 .");
     assert_eq!(project.held("second"), set(""));
     project.turtle("dump.ttl", ":c :p 1 .").follow("--seed dump.ttl").ended(2, &["--feed"]);
     project.follow("--seed dump.ttl --feed other").succeeded();
@@ -227,16 +255,22 @@ fn feeds_are_sources_of_their_own_and_one_that_fails_stops_no_other() {
 }
 
 #[test]
-fn state_of_format_1_goes_on() {
+fn saved_state_of_format_1_is_resumed() {
     let project = Project::new();
-    let kept = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/2"));
-    for file in walkdir::WalkDir::new(kept).into_iter().flatten().filter(|own| own.path().is_file())
+    let saved_store =
+        std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/2"));
+    for file in walkdir::WalkDir::new(saved_store)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
     {
-        let name = file.path().strip_prefix(kept).unwrap().display();
+        let name = file.path().strip_prefix(saved_store).unwrap().display();
         project.write(&format!("replica/{name}"), std::fs::read(file.path()).unwrap());
     }
     assert_eq!(project.held("replica"), set(":a a :Athlete ; :goals 1 . <urn:g> { :x :y :z }"));
-    project.interest(STORE, ATHLETES).publish(0, &[("added", ":early a :Athlete ; :goals 1 .")]);
-    let now = ":a a :Athlete ; :goals 1 . :b a :Athlete ; :goals 2 . <urn:g> { :x :y :z }";
-    project.step(2, &[("added", ":b a :Athlete .")], now);
+    project
+        .interest(STORE, ATHLETE_PATTERNS)
+        .publish(0, &[("added", ":early a :Athlete ; :goals 1 .")]);
+    let expected = ":a a :Athlete ; :goals 1 . :b a :Athlete ; :goals 2 . <urn:g> { :x :y :z }";
+    project.assert_replica_after(2, &[("added", ":b a :Athlete .")], expected);
 }

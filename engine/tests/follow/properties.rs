@@ -1,7 +1,10 @@
-//! Random interests and changesets, with crashes, against Oxigraph's answer to the defining query.
+//! A randomized test of `quadrat follow`. It generates interests (graph patterns to replicate) and
+//! changesets, and kills the program at random moments. After each completed run, the replica must
+//! equal Oxigraph's result for `CONSTRUCT { bgp ogp } WHERE { bgp OPTIONAL { ogp } }` on the
+//! source.
 
 use super::STORE;
-use super::targets::endpoint;
+use super::targets::endpoint_target;
 use crate::load::triples;
 use crate::support::{Delivery, IRAP, PREFIXES, Project, Reply, Server, n_triples};
 use fastrand::Rng;
@@ -14,81 +17,95 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-type Source = BTreeSet<String>;
+/// The triples of the source dataset, each as a Turtle statement.
+type SourceTriples = BTreeSet<String>;
 
-/// Triple patterns, and a filter.
+/// The required or the optional part of an interest, as SPARQL text.
 #[derive(Debug, Default)]
-struct Group(String, String);
+struct PatternGroup {
+    patterns: String,
+    filter: String,
+}
 
-fn resource(random: &mut Rng) -> String {
-    // A few are common, so that some have many links.
+fn random_resource(random: &mut Rng) -> String {
+    // Low numbers are more likely, so that some resources have many links.
     let limit = random.usize(1..7);
     format!(":r{}", random.usize(..limit))
 }
 
-fn triple(random: &mut Rng) -> String {
-    let object = if random.u8(..5) == 0 { random.u8(..4).to_string() } else { resource(random) };
-    format!("{} :p{} {object} .", resource(random), random.u8(..4))
+fn random_triple(random: &mut Rng) -> String {
+    let object =
+        if random.u8(..5) == 0 { random.u8(..4).to_string() } else { random_resource(random) };
+    format!("{} :p{} {object} .", random_resource(random), random.u8(..4))
 }
 
-/// Stars, chains, cycles and products. Each optional pattern has a variable of its own, since the
-/// query would make up the triples of any other.
-fn group(random: &mut Rng, variables: &mut Vec<String>, is_optional: bool) -> Group {
-    let (mut patterns, required) = (String::new(), variables.len());
+/// Generates patterns that form stars, chains, cycles and products, and adds their variables to
+/// `variables`. Each optional pattern has a variable that the required patterns lack. Otherwise the
+/// `CONSTRUCT` would invent its triple even when the optional part does not match.
+fn random_group(random: &mut Rng, variables: &mut Vec<String>, is_optional: bool) -> PatternGroup {
+    let mut patterns = String::new();
+    let required = variables.len();
     for _ in 0..random.usize(1..if is_optional { 3 } else { 5 }) {
-        let mut place = |fresh: u8, from: usize, random: &mut Rng| match random.u8(..100) {
-            chance if chance < fresh || variables.len() == from => {
-                variables.push(format!("?v{}", variables.len()));
-                variables[variables.len() - 1].clone()
-            }
-            90.. if from == 0 => resource(random),
-            _ => variables[random.usize(from..variables.len())].clone(),
-        };
-        let mut ends =
-            [place(5, 0, random), place(70, if is_optional { required } else { 0 }, random)];
+        // Picks a new variable, a resource, or an existing variable from `first_variable` on.
+        let mut term =
+            |new_variable_percent: u8, first_variable: usize, random: &mut Rng| match random
+                .u8(..100)
+            {
+                chance if chance < new_variable_percent || variables.len() == first_variable => {
+                    variables.push(format!("?v{}", variables.len()));
+                    variables[variables.len() - 1].clone()
+                }
+                90.. if first_variable == 0 => random_resource(random),
+                _ => variables[random.usize(first_variable..variables.len())].clone(),
+            };
+        let mut nodes =
+            [term(5, 0, random), term(70, if is_optional { required } else { 0 }, random)];
         if random.u8(..4) == 0 {
-            ends.reverse();
+            nodes.reverse();
         }
         let predicate = if random.u8(..12) == 0 {
-            place(100, 0, random)
+            term(100, 0, random)
         } else {
             format!(":p{}", random.u8(..3))
         };
-        patterns += &format!("{} {predicate} {} . ", ends[0], ends[1]);
+        patterns += &format!("{} {predicate} {} . ", nodes[0], nodes[1]);
     }
     let [a, b] = [(); 2].map(|()| &variables[random.usize(..variables.len())]);
     let filters =
         [format!("{a} != {b}"), format!("isIRI({a})"), format!("{a} > 1 || STR({a}) < STR({b})")];
-    Group(
-        patterns,
-        filters.get(random.usize(..8)).map(|own| format!("FILTER({own})")).unwrap_or_default(),
-    )
+    let filter = filters.get(random.usize(..8)).map(|filter| format!("FILTER({filter})"));
+    PatternGroup { patterns, filter: filter.unwrap_or_default() }
 }
 
-fn expected(interests: &[[Group; 2]], source: &Source) -> Vec<String> {
+/// Evaluates each interest, a required and an optional group, on `source`. Returns the union.
+fn expected_replica(interests: &[[PatternGroup; 2]], source: &SourceTriples) -> Vec<String> {
     let store = Store::new().unwrap();
     store.load_from_slice(RdfFormat::NTriples, &n_triples(&source.iter().join("\n"))).unwrap();
-    let answers = interests.iter().map(|[Group(bgp, filter), Group(ogp, condition)]| {
+    let results = interests.iter().map(|[required, optional]| {
+        let PatternGroup { patterns: bgp, filter } = required;
+        let PatternGroup { patterns: ogp, filter: condition } = optional;
         let query = format!("{PREFIXES} CONSTRUCT {{ {bgp} {ogp} }} WHERE {{ {bgp} {filter} OPTIONAL {{ {ogp} {condition} }} }}");
         let query = SparqlEvaluator::new().without_optimizations().parse_query(&query).unwrap();
-        let QueryResults::Graph(found) = query.on_store(&store).execute().unwrap() else { unreachable!() };
-        found.map(|triple| format!("{} .\n", triple.unwrap())).join("")
+        let QueryResults::Graph(graph) = query.on_store(&store).execute().unwrap() else { unreachable!() };
+        graph.map(|triple| format!("{} .\n", triple.unwrap())).join("")
     });
-    triples(&answers.collect::<String>())
+    triples(&results.collect::<String>())
 }
 
-/// Changes `source`, and gives the changeset's files.
-fn change(random: &mut Rng, source: &mut Source) -> [(&'static str, String); 4] {
-    let cleared = (random.u8(..3) == 0).then(|| resource(random) + " ");
-    let is_lost = |own: &String| cleared.as_ref().is_some_and(|subject| own.starts_with(subject));
-    let lost = source.iter().filter(|own| is_lost(own)).cloned().collect_vec();
-    source.retain(|own| !is_lost(own));
-    let share = random.u8(..60);
-    let mut removed = source.iter().filter(|_| random.u8(..100) < share).cloned().collect_vec();
-    removed.push(triple(random));
-    removed.iter().for_each(|own| _ = source.remove(own));
-    let added = (0..random.usize(..25)).map(|_| triple(random)).collect_vec();
-    let reinserted = lost.into_iter().filter(|_| random.bool()).collect_vec();
+/// Changes `source` at random, and returns the kind and the Turtle of each file of that changeset.
+fn random_changeset(random: &mut Rng, source: &mut SourceTriples) -> [(&'static str, String); 4] {
+    let cleared = (random.u8(..3) == 0).then(|| random_resource(random) + " ");
+    let is_cleared =
+        |triple: &String| cleared.as_ref().is_some_and(|subject| triple.starts_with(subject));
+    let cleared_triples = source.iter().filter(|triple| is_cleared(triple)).cloned().collect_vec();
+    source.retain(|triple| !is_cleared(triple));
+    let removed_percent = random.u8(..60);
+    let mut removed =
+        source.iter().filter(|_| random.u8(..100) < removed_percent).cloned().collect_vec();
+    removed.push(random_triple(random));
+    removed.iter().for_each(|triple| _ = source.remove(triple));
+    let added = (0..random.usize(..25)).map(|_| random_triple(random)).collect_vec();
+    let reinserted = cleared_triples.into_iter().filter(|_| random.bool()).collect_vec();
     source.extend(added.iter().chain(&reinserted).cloned());
     let clear = cleared.map(|subject| subject + "<http://dbpedia.org/delete> ' ?p ?o ' .");
     [
@@ -99,86 +116,99 @@ fn change(random: &mut Rng, source: &mut Source) -> [(&'static str, String); 4] 
     ]
 }
 
-/// Whether the target is to hang at its next update, before or after it has carried that out.
+/// Whether the target endpoint hangs at its next update, before or after it executes the update.
 #[derive(Clone, Copy, PartialEq)]
-enum Trap {
+enum Hang {
     Off,
-    Before,
-    After,
-    Sprung,
+    BeforeUpdate,
+    AfterUpdate,
+    /// The endpoint has hung, so it is time to kill the program.
+    Triggered,
 }
 
-fn check(seed: u64) {
+/// Follows ten random changesets. `seed` also chooses the kind of target, the way that partial
+/// matches are tracked, and whether an output feed or the partial matches are checked at the end.
+fn check_random_case(seed: u64) {
     let (random, project) = (&mut Rng::with_seed(seed), Project::new());
-    let (is_remote, is_live, is_seeded) = (seed % 2 == 1, seed % 3 == 2, random.bool());
-    let trap = Arc::new(Mutex::new(Trap::Off));
-    let shared = trap.clone();
+    let is_remote = seed % 2 == 1;
+    let is_live = seed % 3 == 2;
+    let is_seeded = random.bool();
+    let hang = Arc::new(Mutex::new(Hang::Off));
+    let server_hang = hang.clone();
     let target = Server::with("", move |request, data| {
-        let mut trap = shared.lock().unwrap();
-        if *trap == Trap::Off || !request.body.contains(" DATA") {
+        let mut hang = server_hang.lock().unwrap();
+        if *hang == Hang::Off || !request.body.contains(" DATA") {
             return data.obey(request);
-        } else if std::mem::replace(&mut *trap, Trap::Sprung) == Trap::After {
+        } else if std::mem::replace(&mut *hang, Hang::Triggered) == Hang::AfterUpdate {
             data.obey(request);
         }
         Reply::new(204, "").delivered(Delivery::Never)
     });
-    let origin = Server::new("");
+    let source_endpoint = Server::new("");
     let interests = (0..random.usize(1..3)).map(|_| {
         let mut variables = Vec::new();
-        let bgp = group(random, &mut variables, false);
+        let bgp = random_group(random, &mut variables, false);
         [
             bgp,
-            if random.u8(..4) > 0 { group(random, &mut variables, true) } else { Group::default() },
+            if random.u8(..4) > 0 {
+                random_group(random, &mut variables, true)
+            } else {
+                PatternGroup::default()
+            },
         ]
     });
     let interests = interests.collect_vec();
     let method = if is_live { "LIVE_ON_SOURCE" } else { "LOCAL" };
     let mut file = format!(
         "{IRAP} :s {} ; i:piTrackingMethod '{method}' ; qd:outputFeed 'out' .",
-        if is_remote { endpoint(&target) } else { STORE.into() }
+        if is_remote { endpoint_target(&target) } else { STORE.into() }
     );
     if seed % 4 > 1 {
         file = file.replace("qd:outputFeed 'out'", "i:piStoreBaseURI 'aside'");
     }
-    for [Group(bgp, filter), Group(ogp, condition)] in &interests {
+    for [required, optional] in &interests {
+        let PatternGroup { patterns: bgp, filter } = required;
+        let PatternGroup { patterns: ogp, filter: condition } = optional;
         file += &format!(
             "[] i:subscriber :s ; i:changesetBaseURI 'feed' ; i:sourceEndpoint '{}' ; i:bgp '{bgp}{filter}' ; i:ogp '{ogp}{condition}' .\n",
-            origin.url
+            source_endpoint.url
         );
     }
-    let mut source: Source = (0..if is_seeded { 30 } else { 0 }).map(|_| triple(random)).collect();
+    let mut source: SourceTriples =
+        (0..if is_seeded { 30 } else { 0 }).map(|_| random_triple(random)).collect();
     project.turtle("i.ttl", &file).turtle("seed.ttl", &source.iter().join("\n"));
     let flags = if is_seeded { "--seed seed.ttl" } else { "" };
-    let held =
+    let replica =
         || if is_remote { triples(&target.data().triples()) } else { project.held("replica") };
 
-    let mut usual = Duration::from_millis(20);
+    let mut last_run_time = Duration::from_millis(20);
     for number in 0..10 {
-        let files = change(random, &mut source);
+        let files = random_changeset(random, &mut source);
         project.publish(number, &files.each_ref().map(|(kind, text)| (*kind, text.as_str())));
-        origin.data().update(&format!(
+        source_endpoint.data().update(&format!(
             "{PREFIXES} CLEAR ALL ; INSERT DATA {{ {} }}",
             source.iter().join("\n")
         ));
         if random.bool() {
-            *trap.lock().unwrap() = random.choice([Trap::Off, Trap::Before, Trap::After]).unwrap();
+            *hang.lock().unwrap() =
+                random.choice([Hang::Off, Hang::BeforeUpdate, Hang::AfterUpdate]).unwrap();
             let mut command = project.command(&format!("follow i.ttl --once --rate 5000 {flags}"));
             let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            let end = Instant::now() + usual.mul_f64(random.f64() * 1.2);
-            while Instant::now() < end && *trap.lock().unwrap() != Trap::Sprung {
+            let deadline = Instant::now() + last_run_time.mul_f64(random.f64() * 1.2);
+            while Instant::now() < deadline && *hang.lock().unwrap() != Hang::Triggered {
                 std::thread::sleep(Duration::from_micros(200));
             }
             child.kill().and_then(|()| child.wait()).unwrap();
-            *trap.lock().unwrap() = Trap::Off;
+            *hang.lock().unwrap() = Hang::Off;
         }
-        // Now and then the next run has more to do than the one that was killed.
+        // Sometimes skip this run, so that the next run has more to do than the killed one had.
         if number == 9 || random.u8(..5) > 0 {
             let started = Instant::now();
             project.follow(flags).succeeded();
-            usual = started.elapsed();
+            last_run_time = started.elapsed();
             assert_eq!(
-                held(),
-                expected(&interests, &source),
+                replica(),
+                expected_replica(&interests, &source),
                 "seed {seed}, changeset {number}: {file}"
             );
         }
@@ -189,22 +219,30 @@ fn check(seed: u64) {
             "i:bgp '?s ?p ?o' ; i:changesetBaseURI 'out'",
         );
         project.follow("").succeeded();
-        assert_eq!(project.held("copy"), held(), "seed {seed}");
+        assert_eq!(project.held("copy"), replica(), "seed {seed}");
     } else if !is_live {
-        let fitting = interests.iter().flatten().flat_map(|own| own.0.split_inclusive(". "));
-        let fitting =
-            fitting.map(|own| [Group(own.into(), String::new()), Group::default()]).collect_vec();
-        let both = held().into_iter().chain(project.held("aside")).sorted().collect_vec();
-        assert_eq!(both, expected(&fitting, &source), "seed {seed}");
+        // The replica and the partial matches together are the triples that match any one pattern.
+        let single_patterns =
+            interests.iter().flatten().flat_map(|group| group.patterns.split_inclusive(". "));
+        let single_patterns = single_patterns
+            .map(|pattern| {
+                [
+                    PatternGroup { patterns: pattern.into(), filter: String::new() },
+                    PatternGroup::default(),
+                ]
+            })
+            .collect_vec();
+        let stored = replica().into_iter().chain(project.held("aside")).sorted().collect_vec();
+        assert_eq!(stored, expected_replica(&single_patterns, &source), "seed {seed}");
     }
 }
 
 #[test]
-fn the_replica_is_the_answer_to_its_query_after_every_changeset() {
-    let cases = std::env::var("PROPTEST_CASES").map_or(48, |own| own.parse().unwrap());
+fn the_replica_equals_its_query_result_after_every_changeset() {
+    let cases = std::env::var("PROPTEST_CASES").map_or(48, |count| count.parse().unwrap());
     std::thread::scope(|scope| {
         for first in 0..3 {
-            scope.spawn(move || (first..cases).step_by(3).for_each(check));
+            scope.spawn(move || (first..cases).step_by(3).for_each(check_random_case));
         }
     });
 }

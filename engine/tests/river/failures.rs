@@ -1,19 +1,21 @@
-//! A search server that misbehaves.
+//! Tests of `quadrat river` against a mock search server that throttles and refuses documents.
 
 use crate::support::{Project, Reply, Server};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// It has an index of someone else's, and answers each item with what `status` says of its id.
-fn mock(status: impl Fn(&str) -> u16 + Send + Sync + 'static) -> Server {
+/// Starts a search server that has an index `rdfdata` which the river did not create. It requires
+/// credentials, refuses a bulk request of over four documents, and answers each document with the
+/// HTTP status that `status` returns for its ID.
+fn mock_search_server(status: impl Fn(&str) -> u16 + Send + Sync + 'static) -> Server {
     Server::with("", move |request, _| {
         let lines = request
             .body
             .lines()
             .step_by(2)
             .map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let answer = match request.target.split('?').next().unwrap().trim_start_matches("/base") {
+        let response = match request.target.split('?').next().unwrap().trim_start_matches("/base") {
             _ if !request.headers.contains_key("authorization") => return Reply::new(401, ""),
             "/_bulk" if request.body.lines().count() > 8 => return Reply::new(413, ""),
             "/_bulk" => {
@@ -22,15 +24,15 @@ fn mock(status: impl Fn(&str) -> u16 + Send + Sync + 'static) -> Server {
             "/rdfdata" => json!({"rdfdata": {}}),
             _ => json!({}),
         };
-        Reply::new(200, answer.to_string())
+        Reply::new(200, response.to_string())
     })
 }
 
 #[test]
-fn each_item_is_checked_and_a_failure_holds_the_time() {
-    let (project, busy) = (Project::new(), AtomicUsize::new(0));
-    let server = mock(move |id| match id {
-        "urn:s:3" if busy.fetch_add(1, Relaxed) < 2 => 429,
+fn each_bulk_item_is_checked_and_a_failed_run_saves_no_time() {
+    let (project, attempts) = (Project::new(), AtomicUsize::new(0));
+    let server = mock_search_server(move |id| match id {
+        "urn:s:3" if attempts.fetch_add(1, Relaxed) < 2 => 429,
         "urn:s:20" => 400,
         _ => 201,
     });
@@ -40,7 +42,7 @@ fn each_item_is_checked_and_a_failure_holds_the_time() {
             (0..count).map(|n| format!("<urn:s:{n}> <urn:p> \"x\" .\n")).collect::<String>(),
         );
         let mut command = project
-            .river(json!({"uris": ["data.nt"], "bulkActions": "7"}))
+            .write_river(json!({"uris": ["data.nt"], "bulkActions": "7"}))
             .command(&format!("river r.json --to {}/base/", server.origin));
         let run = project.finish(
             command.envs([("QUADRAT_SEARCH_USER", "me"), ("QUADRAT_SEARCH_PASSWORD", "secret")]),
@@ -48,24 +50,29 @@ fn each_item_is_checked_and_a_failure_holds_the_time() {
         let requests = server.take_requests();
         let state = requests
             .iter()
-            .rfind(|own| own.method == "PUT")
-            .map(|own| serde_json::from_str::<Value>(&own.body).unwrap());
+            .rfind(|request| request.method == "PUT")
+            .map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
         (run, requests, state.unwrap()["time"].is_string())
     };
-    let (run, requests, has_time) = send(10);
+    let (run, requests, saved_time) = send(10);
     run.ended(0, &["10 document(s) written in place"]);
-    let bulks = requests.iter().filter(|own| own.target == "/base/_bulk").collect_vec();
+    let bulks = requests.iter().filter(|request| request.target == "/base/_bulk").collect_vec();
     assert!(
-        has_time
-            && bulks.iter().all(|own| own.headers["content-type"] == "application/x-ndjson"
-                && own.body.lines().count() <= 14)
+        saved_time
+            && bulks
+                .iter()
+                .all(|request| request.headers["content-type"] == "application/x-ndjson"
+                    && request.body.lines().count() <= 14)
     );
     let lines = |text: &str| text.lines().map(String::from).sorted().dedup().collect_vec();
-    assert_eq!(lines(&bulks.iter().map(|own| &own.body).join("")), lines(&project.print().stdout));
+    assert_eq!(
+        lines(&bulks.iter().map(|request| &request.body).join("")),
+        lines(&project.print_river().stdout)
+    );
 
-    let (run, _, has_time) = send(30);
+    let (run, _, saved_time) = send(30);
     run.ended(1, &["29 document(s) written", "urn:s:20: status 400, why"]);
-    assert!(!has_time);
+    assert!(!saved_time);
     project
         .quadrat(&format!("river r.json --to {}", server.origin))
         .ended(1, &["QUADRAT_SEARCH_USER"]);

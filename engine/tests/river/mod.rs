@@ -1,4 +1,7 @@
-//! `river`: the documents that its options make.
+//! Tests of `quadrat river`: the JSON documents that each option produces.
+//!
+//! A *river* is a JSON file that says how RDF becomes one search document for each subject. These
+//! tests use `--print`, so they need no search server.
 
 mod failures;
 mod opensearch;
@@ -10,8 +13,8 @@ use serde_json::{Map, Value, json};
 
 const ABOUT: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#about";
 
-/// With `example.org`'s IRIs for the strings that start with `:`.
-fn long(value: &Value) -> String {
+/// Serializes `value`, with `http://example.org/` in place of the `:` that starts a string.
+fn with_full_iris(value: &Value) -> String {
     regex::Regex::new(r#"([\[{,:])":"#)
         .unwrap()
         .replace_all(&value.to_string(), "$1\"http://example.org/")
@@ -19,32 +22,32 @@ fn long(value: &Value) -> String {
 }
 
 impl Project {
-    /// Writes the river `r.json`.
-    fn river(&self, options: Value) -> &Self {
-        self.write("r.json", long(&json!({"type": "eeaRDF", "eeaRDF": options})))
+    /// Writes the river file `r.json`, with `options` as its `eeaRDF` object.
+    fn write_river(&self, options: Value) -> &Self {
+        self.write("r.json", with_full_iris(&json!({"type": "eeaRDF", "eeaRDF": options})))
     }
 
-    fn print(&self) -> Run {
+    fn print_river(&self) -> Run {
         self.quadrat("river r.json --print --rate 5000")
     }
 
-    /// The documents by their ids, with `:` for `example.org`.
+    /// Runs `r.json`, and returns its documents by ID, with `:` in place of `http://example.org/`.
     fn documents(&self) -> Value {
-        let text = self.print().succeeded().stdout.replace("http://example.org/", ":");
+        let text = self.print_river().succeeded().stdout.replace("http://example.org/", ":");
         let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let all = lines
+        let documents = lines
             .tuples()
             .map(|(action, document)| {
                 (action["index"]["_id"].as_str().unwrap().to_owned(), document)
             })
             .collect_vec();
-        assert!(all.iter().map(|own| &own.0).all_unique());
-        Map::from_iter(all).into()
+        assert!(documents.iter().map(|(id, _)| id).all_unique());
+        Map::from_iter(documents).into()
     }
 }
 
-/// Without the fields that are not asked for.
-fn bare(mut options: Value) -> Value {
+/// Turns off the fields for the IRI, the language and suggestions, unless `options` sets them.
+fn without_generated_fields(mut options: Value) -> Value {
     for (key, value) in [
         ("includeResourceURI", json!(false)),
         ("addLanguage", json!("FALSE")),
@@ -55,13 +58,14 @@ fn bare(mut options: Value) -> Value {
     options
 }
 
-fn documents(turtle: &str, mut options: Value) -> Value {
+/// Returns the documents, by ID, that a river with `options` makes from `turtle`.
+fn documents_of(turtle: &str, mut options: Value) -> Value {
     options["uris"] = json!(["data.ttl"]);
-    Project::new().turtle("data.ttl", turtle).river(options).documents()
+    Project::new().turtle("data.ttl", turtle).write_river(options).documents()
 }
 
 #[test]
-fn the_usual_document() {
+fn the_default_options_give_the_expected_documents() {
     let data = r#":a :title " Oslo: a map "@EN-gb, "Kart"@no ; :subject :maps, :bare, [] ; :year 1901 ; :ok true ; :none " " ;
         :note "two\nlines \"quoted\"" . :maps rdfs:label "Maps" . [] :title "x" ."#;
     let expected = json!({
@@ -70,7 +74,7 @@ fn the_usual_document() {
             "suggest": {"input": ["kart", "maps", "oslo a map", "two lines \"quoted\""]}},
         ":maps": {ABOUT: ":maps", "http://www.w3.org/2000/01/rdf-schema#label": "Maps", "language": "en", "suggest": {"input": ["maps"]}},
     });
-    assert_eq!(documents(data, json!({})), expected);
+    assert_eq!(documents_of(data, json!({})), expected);
 }
 
 #[test]
@@ -87,24 +91,32 @@ fn lists_maps_and_replacements_apply_in_order() {
         "suggest": {"input": ["say \"it\"", "x"]}, "items_count_pool": 3, "items_count_copy": 1, "items_count_s": 1,
         "items_count_gap": 2, "items_count_language": 1, "items_count_suggest": 2,
     });
-    assert_eq!(documents(data, bare(options))[":a"], expected);
+    assert_eq!(documents_of(data, without_generated_fields(options))[":a"], expected);
     assert_eq!(
-        documents(
+        documents_of(
             data,
-            bare(json!({"proplist": [":r"], "normMap": "{\"http://example.org/s\": \"s\"}"}))
+            without_generated_fields(
+                json!({"proplist": [":r"], "normMap": "{\"http://example.org/s\": \"s\"}"})
+            )
         )[":a"],
         json!({":r": "1", "s": "2"})
     );
 }
 
 #[test]
-fn a_label_is_that_of_the_first_property_in_the_language() {
+fn a_label_comes_from_the_first_property_with_a_value_in_the_language() {
     let data = ":a :p :one, :two, :three, :four . :one :l 'Eins'@de, 'Plain' ; :m 'No'@de . :two :l 'Deux'@fr ; :m 'Zwei' .
         :three :l 'Three'@en . :four :l 'Vier'@de-AT, ' '@de .";
-    let found = documents(data, bare(json!({"uriDescription": [":l", ":m"], "language": "de"})));
-    assert_eq!(found[":a"][":p"], json!(["Eins", "Vier", "Zwei", ":three"]));
+    let documents = documents_of(
+        data,
+        without_generated_fields(json!({"uriDescription": [":l", ":m"], "language": "de"})),
+    );
+    assert_eq!(documents[":a"][":p"], json!(["Eins", "Vier", "Zwei", ":three"]));
     assert_eq!(
-        documents(":a :p :b . :b rdfs:label 'B' .", bare(json!({"uriDescription": []})))[":a"][":p"],
+        documents_of(
+            ":a :p :b . :b rdfs:label 'B' .",
+            without_generated_fields(json!({"uriDescription": []}))
+        )[":a"][":p"],
         ":b"
     );
 }
@@ -118,8 +130,9 @@ fn a_context_names_properties() {
     project
         .turtle("data.ttl", ":a :p 1 ; :q 2 ; :r 3 ; <http://example.org/v/four> 4 ; :s 5 .")
         .write("names.json", r#"{"http://example.org/r": "own"}"#);
-    project
-        .river(bare(json!({"urls": "data.ttl", "context": server.url, "normProp": "names.json"})));
+    project.write_river(without_generated_fields(
+        json!({"urls": "data.ttl", "context": server.url, "normProp": "names.json"}),
+    ));
     assert_eq!(
         project.documents()[":a"],
         json!({"one": "1", "two": "2", "own": "3", "four": "4", ":s": "5"})
@@ -128,15 +141,15 @@ fn a_context_names_properties() {
 
 #[test]
 fn ids_sort_labels_suggestions_and_inner_objects() {
-    let long = "x".repeat(600);
+    let long_name = "x".repeat(600);
     let data = format!(
         ":old :p :old ; rdfs:label 'A' ; dcterms:title 'Zed'@fr, '(The) “Title”: one!'@en ; :who 'name::Ada;;role::author', 'plain' ;
-            :code 'a::b;; c' ; :word 'Élan [vital]?', '3 men', 'http thing' . :{long} :p 1 ."
+            :code 'a::b;; c' ; :word 'Élan [vital]?', '3 men', 'http thing' . :{long_name} :p 1 ."
     );
     let options = json!({"replaceResourceURI": "old,new", "includeResourceURI": true, "normProp": {ABOUT: "uri"}, "generateSortLabel": true,
         "uriDescription": [], "maxSuggestInputLength": 13, "lowerCaseSuggestInput": false, "removeIllegalCharsForSuggestion": false});
-    let found = documents(&data, bare(options));
-    let new = &found[":new"];
+    let documents = documents_of(&data, without_generated_fields(options));
+    let new = &documents[":new"];
     assert_eq!(
         (&new["uri"], &new[":p"], &new["labelSort"]),
         (&json!(":new"), &json!(":old"), &json!("The Title one"))
@@ -146,8 +159,9 @@ fn ids_sort_labels_suggestions_and_inner_objects() {
         (&json!([{"name": "Ada", "role": "author"}, {"value": "plain"}]), &json!("a::b;; c"))
     );
     assert_eq!(new["suggest"]["input"], json!(["A", "Zed", "a::b;; c", "Élan [vital]?"]));
-    let (id, document) = found.as_object().unwrap().iter().find(|own| own.0 != ":new").unwrap();
-    assert!(id.len() < 100 && document["uri"] == format!(":{long}"));
+    let (id, document) =
+        documents.as_object().unwrap().iter().find(|(id, _)| *id != ":new").unwrap();
+    assert!(id.len() < 100 && document["uri"] == format!(":{long_name}"));
 }
 
 #[test]
@@ -157,12 +171,13 @@ fn embedding_stops_at_a_cycle() {
     let options = json!({"embedResourceUsingProperty": ":in", "maxSuggestInputLength": 2, "uriDescription": [":n"]});
     let expected = json!({":in": "Bb", ":n": "Aa", "suggest": {"input": ["aa", "bb"]},
         "_embedded": {":in": "Cc", ":n": "Bb", "_embedded": {":in": "Aa", ":n": "Cc"}}});
-    let found = documents(data, bare(options.clone()));
-    assert_eq!((&found[":a"], &found[":d"]), (&expected, &json!({":in": ":nothing"})));
-    let (server, mut options) = (Server::new(data), bare(options));
-    (options["endpoint"], options["query"]) =
-        (server.url.into(), "DESCRIBE <http://example.org/a>".into());
-    assert_eq!(Project::new().river(options).documents(), json!({":a": expected}));
+    let documents = documents_of(data, without_generated_fields(options.clone()));
+    assert_eq!((&documents[":a"], &documents[":d"]), (&expected, &json!({":in": ":nothing"})));
+    let server = Server::new(data);
+    let mut options = without_generated_fields(options);
+    options["endpoint"] = server.url.into();
+    options["query"] = "DESCRIBE <http://example.org/a>".into();
+    assert_eq!(Project::new().write_river(options).documents(), json!({":a": expected}));
 }
 
 #[test]
@@ -175,25 +190,28 @@ fn text_comes_from_the_web_and_never_from_a_file() {
             _ => Reply::new(404, ""),
         }),
     );
-    let (at, secret) = (&pages.origin, project.write("secret", "x").path("secret"));
+    let origin = &pages.origin;
+    let secret = project.write("secret", "x").path("secret");
     project.turtle(
         "data.ttl",
         &format!(
-            ":a :t <{at}/old> . :b :t '{at}/new' . :c :t <{at}/none>, <file://{0}>, '{0}' .",
+            ":a :t <{origin}/old> . :b :t '{origin}/new' . :c :t <{origin}/none>, <file://{0}>, '{0}' .",
             secret.display()
         ),
     );
-    project.river(bare(json!({"uris": ["data.ttl"], "indexTextFrom": ":t"})));
-    assert!(!project.print().stdout.contains("textContent") && pages.requests().is_empty());
-    let found = project.config(json!({"hosts": {"127.0.0.1": {}}})).documents();
+    project.write_river(without_generated_fields(
+        json!({"uris": ["data.ttl"], "indexTextFrom": ":t"}),
+    ));
+    assert!(!project.print_river().stdout.contains("textContent") && pages.requests().is_empty());
+    let documents = project.config(json!({"hosts": {"127.0.0.1": {}}})).documents();
     assert_eq!(
-        [":a", ":b", ":c"].map(|id| found[id]["textContent"].as_str()),
+        [":a", ":b", ":c"].map(|id| documents[id]["textContent"].as_str()),
         [Some("café €"), Some("café"), None]
     );
 }
 
 #[test]
-fn a_mistake_is_named_with_its_place() {
+fn an_error_in_the_river_file_names_its_position_or_key() {
     let project = Project::new();
     let texts = [
         ("{\n \"eeaRDF\": {\n  \"é\": 1\n  \"b\": 2 } }", "r.json: line 4, column 3"),
@@ -203,8 +221,8 @@ fn a_mistake_is_named_with_its_place() {
         ("{}", "eeaRDF: it is missing"),
         (r#"{"eeaRDF": {"uris": ["x"]}, "index": {"index": "a,*"}}"#, "cannot name an index"),
     ];
-    for (text, words) in texts {
-        project.write("r.json", text).print().ended(2, &[words]);
+    for (text, message) in texts {
+        project.write("r.json", text).print_river().ended(2, &[message]);
     }
     project.write("jena/nodes.dat", "").write("a.ttl", "");
     let options = [
@@ -223,11 +241,11 @@ fn a_mistake_is_named_with_its_place() {
         (json!({"uris": ["a.ttl"], "normProp": {"urn:p": "_id"}}), "cannot be a field's name"),
         (json!({"uris": ["none.ttl"]}), "none.ttl"),
     ];
-    for (options, words) in options {
-        project.river(options).print().ended(2, &[words]);
+    for (options, message) in options {
+        project.write_river(options).print_river().ended(2, &[message]);
     }
     project.write("r.json", "\u{feff}".to_owned() + r#"{"syncReq": {"eeaRDF": {"uris": ["b.nt"], "updateDocuments": true, "normprop": {}}, "index": {"index": "x", "type": "t"}}}"#);
-    let run = project.write("b.nt", "<urn:a> <urn:p> \"1\" .").print();
+    let run = project.write("b.nt", "<urn:a> <urn:p> \"1\" .").print_river();
     run.ended(
         0,
         &["normprop: the key is unknown and ignored; the nearest known one is `normProp`"],
@@ -240,7 +258,7 @@ fn a_mistake_is_named_with_its_place() {
 }
 
 #[test]
-fn the_shipped_river_makes_a_document_of_each_endpoint() {
+fn the_example_river_makes_a_document_for_each_endpoint() {
     let project = Project::new();
     project.quadrat("run").succeeded();
     let run = project

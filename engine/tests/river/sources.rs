@@ -1,14 +1,17 @@
-//! Endpoints, stores and files as a river's sources, in full and by what has changed.
+//! Tests of the sources from which `quadrat river` builds search documents: endpoints, stores and
+//! files. A *full run* reads everything, and a *sync* only the resources that have changed.
 
-use super::bare;
+use super::without_generated_fields;
 use crate::support::{PREFIXES, Project, Reply, Server};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+/// Returns the sorted IDs of `documents`, separated by spaces.
 fn ids(documents: &Value) -> String {
     documents.as_object().unwrap().keys().sorted().join(" ")
 }
 
+/// Returns Turtle for `count` resources, each with literals, a labelled link and a blank node.
 fn things(count: usize) -> String {
     (0..count).map(|n| format!(":t{n} a :Thing ; :n {n}, 'x{n}'@fr ; :near :p{n} ; :part [ :q 1 ] . :p{n} rdfs:label 'Place {n}' . ")).collect()
 }
@@ -28,7 +31,7 @@ fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
             .into_iter()
             .cartesian_product(queries)
     {
-        let found = project.river(bare(json!({key: source, "query": format!("{PREFIXES}{query}"), "proplist": [":n", ":near"], "addLanguage": true}))).documents();
+        let documents = project.write_river(without_generated_fields(json!({key: source, "query": format!("{PREFIXES}{query}"), "proplist": [":n", ":near"], "addLanguage": true}))).documents();
         let document = |n: usize| {
             let near =
                 if query.starts_with("SELECT") { format!(":p{n}") } else { format!("Place {n}") };
@@ -37,7 +40,7 @@ fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
                 json!({":n": [n.to_string(), format!("x{n}")], ":near": near, "language": "fr"}),
             )
         };
-        assert_eq!(found, Value::from_iter((0..300).map(document)), "{key} {query}");
+        assert_eq!(documents, Value::from_iter((0..300).map(document)), "{key} {query}");
         assert!(server.take_requests().len() < 50);
     }
 }
@@ -50,30 +53,33 @@ fn a_subject_in_several_sources_is_one_document_or_none() {
     project
         .turtle("a,b.ttl", ":a :p 1, 2 .")
         .turtle("q.rq", "CONSTRUCT { ?s ?p ?o } { GRAPH ?g { ?s ?p ?o FILTER(?o = 9) } }");
-    project.river(bare(
+    project.write_river(without_generated_fields(
         json!({"endpoint": server.url, "query": queries, "queryPath": "q.rq", "uris": ["a,b.ttl"]}),
     ));
     assert_eq!(project.documents(), json!({":a": {":p": ["1", "2"], ":q": "B", ":r": "9"}}));
-    let run = project.turtle("a,b.ttl", ":a :p").print();
+    let run = project.turtle("a,b.ttl", ":a :p").print_river();
     assert_eq!((run.status, run.stdout.as_str()), (1, ""));
 }
 
 #[test]
-fn many_subjects_in_any_order_pass_through_the_disk() {
+fn many_unordered_triples_are_grouped_by_subject_on_disk() {
     let text = "y".repeat(900);
     let lines: String =
         (0..60_000).map(|n| format!("<urn:s:{}> <urn:p> \"{n} {text}\" .\n", n % 20_000)).collect();
-    let found = Project::new()
+    let documents = Project::new()
         .write("data.nt", lines)
-        .river(bare(json!({"uris": ["data.nt"]})))
+        .write_river(without_generated_fields(json!({"uris": ["data.nt"]})))
         .documents();
-    let sizes =
-        found.as_object().unwrap().values().map(|own| own["urn:p"].as_array().unwrap().len());
+    let sizes = documents
+        .as_object()
+        .unwrap()
+        .values()
+        .map(|document| document["urn:p"].as_array().unwrap().len());
     assert_eq!(sizes.counts(), [(3, 20_000)].into());
 }
 
 #[test]
-fn a_sync_takes_what_may_have_changed_however_its_time_is_spelt() {
+fn a_sync_fetches_possibly_changed_resources_in_any_time_format() {
     let times = [
         ("after", "'2013-12-06T15:00:01Z'^^xsd:dateTime"),
         ("zoned", "'2013-12-06T10:30:00-05:00'^^xsd:dateTime"),
@@ -89,7 +95,7 @@ fn a_sync_takes_what_may_have_changed_however_its_time_is_spelt() {
     let (project, server) = (Project::new(), Server::new(&data));
     let sync = |start: &str, conditions: &str, deletes: bool| {
         let options = json!({"indexType": "SYNC", "endpoint": server.url, "syncTimeProp": ":at", "startTime": start, "syncConditions": conditions, "syncOldData": deletes});
-        ids(&project.river(options).documents())
+        ids(&project.write_river(options).documents())
     };
     let is_a = "?resource a <http://example.org/A>";
     for (conditions, deletes) in [
@@ -106,7 +112,7 @@ fn a_sync_takes_what_may_have_changed_however_its_time_is_spelt() {
 }
 
 #[test]
-fn a_sync_by_graph_and_a_resource_that_fails_alone() {
+fn a_sync_by_graph_continues_after_one_resource_fails() {
     let data = ":new :at '2020-01-01' ; :kind :web . :old :at '2001-01-01' ; :kind :web . :meta { :mail :at '2020-01-01' }
         :new { :a :p 1 . :bad :p 1 } :old { :b :p 1 } :mail { :c :p 1 }";
     let server = Server::with(data, |request, data| match request.query.contains("/bad>") {
@@ -116,12 +122,12 @@ fn a_sync_by_graph_and_a_resource_that_fails_alone() {
     let mut options = json!({"indexType": "sync", "endpoint": server.url, "syncTimeProp": ":at", "startTime": "2010-01-01"});
     let project = Project::new();
     project
-        .river(options.clone())
+        .write_river(options.clone())
         .quadrat("river r.json --print --by-graph --rate 5000")
         .ended(1, &["org/a\"", "org/c\"", "1 document(s) failed", "/bad>"]);
     options["graphSyncConditions"] =
         "?graph <http://example.org/kind> ?kind FILTER(?resource != <urn:x>)".into();
-    assert_eq!(project.river(options).print().stdout.lines().count(), 2);
+    assert_eq!(project.write_river(options).print_river().stdout.lines().count(), 2);
 }
 
 #[test]
@@ -134,16 +140,17 @@ fn labels_come_in_smaller_batches_from_a_server_that_takes_only_short_urls() {
         }
     });
     let query = "CONSTRUCT WHERE { ?s <http://example.org/near> ?o }";
-    let found =
-        Project::new().river(bare(json!({"endpoint": server.url, "query": query}))).documents();
-    assert!((0..300).all(|n| found[format!(":t{n}")][":near"] == format!("Place {n}")));
+    let documents = Project::new()
+        .write_river(without_generated_fields(json!({"endpoint": server.url, "query": query})))
+        .documents();
+    assert!((0..300).all(|n| documents[format!(":t{n}")][":near"] == format!("Place {n}")));
 }
 
 #[test]
 fn subjects_that_get_one_id_are_one_document() {
-    let found = super::documents(
+    let documents = super::documents_of(
         ":old :p 1 . :new :p 2 . :newer :p 3 .",
-        bare(json!({"replaceResourceURI": "old,new"})),
+        without_generated_fields(json!({"replaceResourceURI": "old,new"})),
     );
-    assert_eq!(found, json!({":new": {":p": ["1", "2"]}, ":newer": {":p": "3"}}));
+    assert_eq!(documents, json!({":new": {":p": ["1", "2"]}, ":newer": {":p": "3"}}));
 }

@@ -1,9 +1,11 @@
-//! Real clients, which `.ci/run` installs.
+//! Tests of `quadrat serve` with real clients, which `.ci/run` installs: Python libraries and
+//! Chromium.
 
 use crate::support::{Browser, Project, Reply, Served, Server};
 use std::process::Command;
 
-fn demo(flags: &str) -> (Project, Served) {
+/// Indexes the demo catalog, and serves that index.
+fn serve_demo_index(flags: &str) -> (Project, Served) {
     let project = Project::new();
     project.quadrat("run").succeeded();
     let server = project.serve(&format!("output/index.trig {flags}"));
@@ -12,8 +14,8 @@ fn demo(flags: &str) -> (Project, Served) {
 
 #[test]
 #[ignore = "needs SPARQLWrapper, rdflib and gql"]
-fn python_s_clients() {
-    let (project, server) = demo("");
+fn python_clients_can_query_the_server() {
+    let (project, server) = serve_demo_index("");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/clients.py");
     project
         .finish(Command::new("python3").args([script, &server.url]).env("no_proxy", "*"))
@@ -23,7 +25,7 @@ fn python_s_clients() {
 #[test]
 #[ignore = "needs chromedriver"]
 fn chromium_edits_queries_and_explores() {
-    let ((_project, server), browser) = (demo(""), Browser::new(1200));
+    let ((_project, server), browser) = (serve_demo_index(""), Browser::new(1200));
     browser.visit(&format!("{}/sparql", server.url));
     browser.tab_to("run");
     browser.press("\n");
@@ -47,21 +49,21 @@ fn chromium_edits_queries_and_explores() {
 
 #[test]
 #[ignore = "needs chromedriver"]
-fn another_site_s_page_reads_only_if_it_is_allowed() {
+fn a_browser_reads_across_origins_only_if_allowed() {
     let sites = [(); 2].map(|()| {
         Server::with("", |_, _| Reply::new(200, "<p>Hello").header("Content-Type", "text/html"))
     });
     let ((_project, server), browser) =
-        (demo(&format!("--allow-origin {}", sites[0].origin)), Browser::new(800));
+        (serve_demo_index(&format!("--allow-origin {}", sites[0].origin)), Browser::new(800));
     let read = |site: &Server| {
         browser.visit(&site.origin);
         let fetch = format!(
-            "fetch('{}/sparql?query=ASK%7B%7D').then(own => own.ok, () => false)",
+            "fetch('{}/sparql?query=ASK%7B%7D').then(response => response.ok, () => false)",
             server.url
         );
         let include = format!("new Promise(end => document.body.append(Object.assign(document.createElement('script'),
             {{src: '{}/quadrat/terms.js', onload: () => end(true), onerror: () => end(false)}})))", server.url);
-        [fetch, include].map(|own| browser.evaluate(&own) == true)
+        [fetch, include].map(|script| browser.evaluate(&script) == true)
     };
     assert_eq!(sites.each_ref().map(read), [[true, false], [false, false]]);
 }

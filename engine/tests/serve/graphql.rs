@@ -1,9 +1,12 @@
-//! GraphQL: the mappings that are built in, users' own, and the limits.
+//! Tests of the GraphQL API of `quadrat serve`: the built-in mappings, custom mappings, and the
+//! limits on queries. A *mapping* is a GraphQL schema whose directives locate each field in the RDF
+//! data.
 
-use super::served;
+use super::serve_trig;
 use crate::support::{Project, Served};
 use serde_json::{Value, json};
 
+/// Sample data for the built-in schema of the Linked Data Aggregator, an older GraphQL service.
 const BIOLOGY: &str = r#"PREFIX s: <http://schema.org/> PREFIX dwc: <http://rs.tdwg.org/dwc/terms/> PREFIX dwciri: <http://rs.tdwg.org/dwc/iri/>
     PREFIX tn: <http://rs.tdwg.org/ontology/voc/TaxonName#> PREFIX tp: <http://rs.tdwg.org/ontology/voc/Person#>
     :papers {
@@ -19,16 +22,18 @@ const BIOLOGY: &str = r#"PREFIX s: <http://schema.org/> PREFIX dwc: <http://rs.t
     :taxon a s:Taxon ; s:name "Begonia" ; s:scientificName :name ; s:taxonRank "genus", :genus ; s:parentTaxon :family . :book s:about :taxon .
 "#;
 
+/// Sends `query`, asserts that it has no errors, and returns its `data`. A `:` at the start of a
+/// string stands for `http://example.org/`.
 #[track_caller]
-fn data(server: &Served, query: &str) -> Value {
-    let mut answer = server.graphql(&query.replace("\":", "\"http://example.org/"), Value::Null);
-    assert!(answer.get("errors").is_none(), "{answer}");
-    answer["data"].take()
+fn query_data(server: &Served, query: &str) -> Value {
+    let mut response = server.graphql(&query.replace("\":", "\"http://example.org/"), Value::Null);
+    assert!(response.get("errors").is_none(), "{response}");
+    response["data"].take()
 }
 
 #[test]
-fn the_aggregator_s_queries_work() {
-    let (_project, server) = served(BIOLOGY, "");
+fn the_linked_data_aggregator_schema_answers_its_queries() {
+    let (_project, server) = serve_trig(BIOLOGY, "");
     let cases = [
         ("{ hello none: work(id: \":none\") { id } }", json!({"hello": "Hello World!", "none": null})),
         (
@@ -62,17 +67,17 @@ fn the_aggregator_s_queries_work() {
         ),
     ];
     for (query, expected) in cases {
-        assert_eq!(data(&server, query), expected);
+        assert_eq!(query_data(&server, query), expected);
     }
     let query =
         "query($text: String) { thing(id: $text) { id } search(query: $text) { results { id } } }";
     for text in [json!("x> ?p ?o } #"), json!("\" } UNION { ?value ?p ?o } #"), Value::Null] {
-        let answer = server.graphql(query, json!({"text": text}));
+        let response = server.graphql(query, json!({"text": text}));
         assert!(
-            answer["data"]["thing"].is_null()
-                && !answer.to_string().contains("\"id\"")
-                && answer.get("errors").is_none(),
-            "{answer}"
+            response["data"]["thing"].is_null()
+                && !response.to_string().contains("\"id\"")
+                && response.get("errors").is_none(),
+            "{response}"
         );
     }
     server.get("/graphql?query=%7Bhello%7D").is(200, "Hello");
@@ -89,7 +94,7 @@ fn the_aggregator_s_queries_work() {
 #[test]
 fn depth_and_cost_are_limited() {
     let family: String = (0..200).map(|n| format!(":t{n} <http://schema.org/parentTaxon> :top ; <http://schema.org/name> 'x', 'y{n}' . ")).collect();
-    let (_project, server) = served(&family, "");
+    let (_project, server) = serve_trig(&family, "");
     let nested = |times: usize| {
         format!(
             "{{ taxon(id: \"http://example.org/top\") {{ {} id {} }} }}",
@@ -99,17 +104,23 @@ fn depth_and_cost_are_limited() {
     };
     let doubling: String =
         (0..30).map(|n| format!("fragment f{n} on Query {{ ...f{0} ...f{0} }} ", n + 1)).collect();
-    for (query, words) in [
+    for (query, text) in [
         (nested(6), "too deep"),
         (nested(4), "too expensive"),
         (format!("{{ ...f0 }} {doubling} fragment f30 on Query {{ hello }}"), "too large"),
     ] {
-        let answer = server.graphql(&query, Value::Null);
-        assert!(answer.get("data").is_none() && answer.to_string().contains(words), "{answer}");
+        let response = server.graphql(&query, Value::Null);
+        assert!(
+            response.get("data").is_none() && response.to_string().contains(text),
+            "{response}"
+        );
     }
-    assert_eq!(data(&server, &nested(1))["taxon"]["childTaxon"].as_array().unwrap().len(), 200);
     assert_eq!(
-        data(&server, "{ search(query: \"x\") { results { name } } }")["search"]["results"]
+        query_data(&server, &nested(1))["taxon"]["childTaxon"].as_array().unwrap().len(),
+        200
+    );
+    assert_eq!(
+        query_data(&server, "{ search(query: \"x\") { results { name } } }")["search"]["results"]
             .as_array()
             .unwrap()
             .len(),
@@ -118,7 +129,7 @@ fn depth_and_cost_are_limited() {
 }
 
 #[test]
-fn the_index_and_its_status() {
+fn the_index_schema_exposes_statistics_and_status() {
     let (project, endpoint) =
         (Project::new(), crate::support::Server::new(":a a :C ; :p 1, 2 . :b a :C . :c a :D ."));
     project
@@ -127,7 +138,7 @@ fn the_index_and_its_status() {
         .succeeded();
     project.quadrat(&format!("run --endpoint {} --rate 500", endpoint.url)).succeeded();
     let server = project.serve("output/index.trig status.ttl");
-    let found = data(
+    let data = query_data(
         &server,
         "{ datasets { endpoint verdict triples classes(limit: 1) { iri entities properties { triples } } status { online uptime7d } } }",
     );
@@ -136,40 +147,41 @@ fn the_index_and_its_status() {
             "classes": [{"iri": ":C", "entities": 2, "properties": [{"triples": 2}, {"triples": 2}]}]},
         {"endpoint": "http://127.0.0.1:1/sparql", "verdict": null, "triples": null, "classes": [], "status": {"online": false, "uptime7d": 0.0}},
     ]);
-    assert_eq!(found["datasets"], expected);
+    assert_eq!(data["datasets"], expected);
     let query = format!(
         "{{ a: datasets(class: \":D\") {{ triples }} b: datasets(property: \"no IRI\") {{ triples }} dataset(endpoint: \"{}\") {{ properties(offset: 1) {{ iri }} }} }}",
         endpoint.url
     );
     assert_eq!(
-        data(&server, &query),
+        query_data(&server, &query),
         json!({"a": [{"triples": 5}], "b": [], "dataset": {"properties": [{"iri": ":p"}]}})
     );
 }
 
 #[test]
-fn a_user_s_own_mapping() {
+fn a_custom_mapping_is_served_and_validated() {
     let project = Project::new();
-    let start = "\u{feff}extend schema @prefix(name: \"\", iri: \"http://example.org/\")\r\n";
+    let prefix_declaration =
+        "\u{feff}extend schema @prefix(name: \"\", iri: \"http://example.org/\")\r\n";
     project.turtle("data.ttl", ":a :age 30 ; :knows :b . :b :age 7 ; :isYoung true .");
-    project.write("m.graphql", format!("{start}type Query {{ older(than: Int = 10): [Person] @pattern(is: \"?value :age ?age FILTER(?age > ?than)\") }}
+    project.write("m.graphql", format!("{prefix_declaration}type Query {{ older(than: Int = 10): [Person] @pattern(is: \"?value :age ?age FILTER(?age > ?than)\") }}
         type Person {{ id: ID age: Int isYoung: Boolean friends: [Person] @path(is: \":knows\") }}"));
-    let found = data(
+    let data = query_data(
         &project.serve("data.ttl --mapping m.graphql"),
         "{ older { id friends { age isYoung } } all: older(than: 0) { age } }",
     );
     assert_eq!(
-        found,
+        data,
         json!({"older": [{"id": ":a", "friends": [{"age": 7, "isYoung": true}]}], "all": [{"age": 30}, {"age": 7}]})
     );
-    for (field, words) in [
+    for (field, text) in [
         ("a: String @path(is: \"x:y\")", "m.graphql:2: Query.a"),
         ("a: String @pattern(is: \"?s ?p ?o\")", "?value"),
         ("a: Nothing @self", "Nothing"),
     ] {
         project
-            .write("m.graphql", format!("{start}type Query {{ {field} }}"))
+            .write("m.graphql", format!("{prefix_declaration}type Query {{ {field} }}"))
             .quadrat("serve data.ttl --mapping m.graphql")
-            .ended(2, &[words]);
+            .ended(2, &[text]);
     }
 }

@@ -1,4 +1,4 @@
-//! `serve`: the SPARQL protocol, its limits, and who may read and write.
+//! Tests of `quadrat serve`: the SPARQL protocol, the limits on queries, and access control.
 
 mod clients;
 mod graphql;
@@ -15,22 +15,23 @@ use std::time::{Duration, Instant};
 
 const DATA: &str = ":a :p 1 . :g { :a :p 1, 'é' } :h { :a :p 1, 02 }";
 
-fn served(trig: &str, flags: &str) -> (Project, Served) {
+/// Serves `trig` from a file. The project holds that file, so keep it while the server runs.
+fn serve_trig(trig: &str, flags: &str) -> (Project, Served) {
     let project = Project::new();
     let server = project.turtle("data.trig", trig).serve(&format!("data.trig {flags}"));
     (project, server)
 }
 
 #[test]
-fn each_way_to_ask_and_each_format() {
-    let (_project, server) = served(DATA, "");
+fn each_request_form_and_result_format_works() {
+    let (_project, server) = serve_trig(DATA, "");
     let query = "query=SELECT+%3Fo+%7B%3Fs+%3Fp+%3Fo%7D";
     let form = ("content-type", "application/x-www-form-urlencoded; charset=UTF-8");
-    for answer in
+    for response in
         [server.get(&format!("/sparql?{query}")), server.send("POST /sparql", &[form], query)]
     {
         assert_eq!(
-            answer.is(200, "\"02\"").header("content-type"),
+            response.is(200, "\"02\"").header("content-type"),
             "application/sparql-results+json"
         );
     }
@@ -57,8 +58,8 @@ fn each_way_to_ask_and_each_format() {
         (construct, "text/plain", "text/plain; charset=utf-8", "<http://example.org/a> "),
         ("DESCRIBE :a", "application/ld+json", "application/ld+json", "@id"),
     ];
-    for (query, accept, media_type, words) in cases {
-        assert_eq!(server.ask(query, accept).is(200, words).header("content-type"), media_type);
+    for (query, accept, media_type, text) in cases {
+        assert_eq!(server.ask(query, accept).is(200, text).header("content-type"), media_type);
     }
     server.get(&format!("/sparql?{query}&format=csv")).is(200, "o\r\n");
     server
@@ -79,7 +80,7 @@ fn each_way_to_ask_and_each_format() {
 
 #[test]
 fn the_default_graph_is_the_union_unless_a_dataset_is_given() {
-    let (_project, server) = served(DATA, "");
+    let (_project, server) = serve_trig(DATA, "");
     assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), ["3"]);
     assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) FROM :g FROM :h { ?s ?p 1 }"), ["1"]);
     assert_eq!(server.rows("SELECT ?g { GRAPH ?g {} } ORDER BY ?g"), [":g", ":h"]);
@@ -92,8 +93,8 @@ fn the_default_graph_is_the_union_unless_a_dataset_is_given() {
 }
 
 #[test]
-fn it_only_reads_and_fetches_nothing() {
-    let (_project, server) = served(DATA, "");
+fn the_endpoint_is_read_only_and_fetches_nothing() {
+    let (_project, server) = serve_trig(DATA, "");
     let other = crate::support::Server::new(":x :y :z .");
     server
         .ask(
@@ -111,8 +112,8 @@ fn it_only_reads_and_fetches_nothing() {
 }
 
 #[test]
-fn a_query_past_a_budget_is_refused_and_never_cut() {
-    let (_project, server) = served(&lines(0..3000), "--timeout 0.3 --max-rows 100");
+fn a_query_over_a_limit_is_refused_and_never_truncated() {
+    let (_project, server) = serve_trig(&lines(0..3000), "--timeout 0.3 --max-rows 100");
     assert_eq!(server.rows("SELECT * { ?s ?p ?o } LIMIT 100").len(), 100);
     server.ask("SELECT * { ?s ?p ?o }", "*/*").is(422, "100 rows");
     server.ask("CONSTRUCT WHERE { ?s ?p ?o }", "*/*").is(422, "100 rows");
@@ -125,14 +126,14 @@ fn a_query_past_a_budget_is_refused_and_never_cut() {
         "OPTIONAL { VALUES () { () () () () } } ".repeat(25),
     ];
     for pattern in endless {
-        let answer = server.ask(&format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"), "*/*");
-        assert!(answer.body.contains("stopped at its budget"), "{pattern}: {}", answer.body);
+        let response = server.ask(&format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"), "*/*");
+        assert!(response.body.contains("stopped at its budget"), "{pattern}: {}", response.body);
     }
     let doubling: String =
         (0..60).map(|n| format!("BIND(CONCAT(?v{n}, ?v{n}) AS ?v{}) ", n + 1)).collect();
-    let answer =
+    let response =
         server.ask(&format!("ASK {{ BIND('ab' AS ?v0) {doubling} FILTER(?v60 = '') }}"), "*/*");
-    assert!(answer.body.contains("stopped at its budget"), "{}", answer.body);
+    assert!(response.body.contains("stopped at its budget"), "{}", response.body);
     server
         .ask(
             &format!(
@@ -152,21 +153,22 @@ fn a_query_past_a_budget_is_refused_and_never_cut() {
 
 #[test]
 fn a_query_too_large_to_plan_is_refused() {
-    let (_project, server) = served(DATA, "");
-    let many = |count, part: &dyn Fn(usize) -> String, between| (0..count).map(part).join(between);
-    let union = |count| many(count, &|n| format!("{{ ?s :p {n} }}"), " UNION ");
-    let optional = |count| many(count, &|n| format!("OPTIONAL {{ ?s :p{n} ?o{n} }}"), " ");
-    let listed = format!("?s ?p ?o FILTER(?o IN ({}))", many(1100, &|n| n.to_string(), ","));
+    let (_project, server) = serve_trig(DATA, "");
+    let repeated =
+        |count, part: &dyn Fn(usize) -> String, separator| (0..count).map(part).join(separator);
+    let union = |count| repeated(count, &|n| format!("{{ ?s :p {n} }}"), " UNION ");
+    let optional = |count| repeated(count, &|n| format!("OPTIONAL {{ ?s :p{n} ?o{n} }}"), " ");
+    let listed = format!("?s ?p ?o FILTER(?o IN ({}))", repeated(1100, &|n| n.to_string(), ","));
     for pattern in [union(100), optional(50), listed] {
         server.ask(&format!("ASK {{ {pattern} }}"), "*/*").is(200, "true");
     }
     for pattern in [
         union(1002),
         union(40_000),
-        format!("FILTER({})", many(1002, &|n| format!("?o = {n}"), "||")),
+        format!("FILTER({})", repeated(1002, &|n| format!("?o = {n}"), "||")),
         format!("FILTER EXISTS {{ {} }}", optional(251)),
-        format!("?s {} ?o", many(251, &|_| ":p".into(), "/")),
-        format!("?s ({})* ?o", many(251, &|_| ":p".into(), "|")),
+        format!("?s {} ?o", repeated(251, &|_| ":p".into(), "/")),
+        format!("?s ({})* ?o", repeated(251, &|_| ":p".into(), "|")),
     ] {
         server.ask(&format!("ASK {{ {pattern} }}"), "*/*").is(422, "it has more than");
     }
@@ -175,67 +177,75 @@ fn a_query_too_large_to_plan_is_refused() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_query_whose_client_has_gone_is_stopped_and_others_are_answered_meanwhile() {
-    let (_project, server) = served(&lines(0..3000), "--timeout 600");
-    let running = || {
+    let (_project, server) = serve_trig(&lines(0..3000), "--timeout 600");
+    let running_threads = || {
         let threads =
             std::fs::read_dir(format!("/proc/{}/task", server.process.0.id())).unwrap().flatten();
         threads
-            .filter(|own| {
-                std::fs::read_to_string(own.path().join("stat"))
-                    .is_ok_and(|own| own.contains(") R "))
+            .filter(|thread| {
+                std::fs::read_to_string(thread.path().join("stat"))
+                    .is_ok_and(|stat| stat.contains(") R "))
             })
             .count()
     };
-    let comes_true = |test: &dyn Fn(usize) -> bool| {
+    let eventually = |condition: &dyn Fn(usize) -> bool| {
         let started = Instant::now();
-        std::iter::repeat_with(|| (std::thread::sleep(Duration::from_millis(20)), running()).1)
-            .take_while(|_| started.elapsed().as_secs() < 60)
-            .any(test)
+        std::iter::repeat_with(|| {
+            std::thread::sleep(Duration::from_millis(20));
+            running_threads()
+        })
+        .take_while(|_| started.elapsed().as_secs() < 60)
+        .any(condition)
     };
     let clients = [(); 6].map(|()| {
         let mut stream = std::net::TcpStream::connect(&server.url[7..]).unwrap();
         let query = "SELECT+(COUNT(*)+AS+%3Fn)%7B%3Fa+%3Fb+%3Fc.%3Fd+%3Fe+%3Ff.%3Fg+%3Fh+%3Fi.%3Fj+%3Fk+%3Fl%7D";
         write!(stream, "GET /sparql?query={query} HTTP/1.1\r\nHost: localhost\r\n\r\n").map(|()| stream).unwrap()
     });
-    assert!(comes_true(&|count| count >= 6));
+    assert!(eventually(&|count| count >= 6));
     assert_eq!(server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"), ["3000"]);
     drop(clients);
-    assert!(comes_true(&|count| count == 0));
+    assert!(eventually(&|count| count == 0));
 }
 
 #[test]
-fn another_site_reads_only_if_it_is_allowed() {
+fn other_origins_and_host_names_must_be_allowed() {
     let (_project, server) =
-        served(DATA, "--allow-origin https://Friend.example/page --allow-host data.example");
-    let with = |name, value: &str| server.send("GET /sparql?query=ASK%7B%7D", &[(name, value)], "");
+        serve_trig(DATA, "--allow-origin https://Friend.example/page --allow-host data.example");
+    let ask_with_header =
+        |name, value: &str| server.send("GET /sparql?query=ASK%7B%7D", &[(name, value)], "");
     assert_eq!(
-        with("origin", "https://friend.example")
+        ask_with_header("origin", "https://friend.example")
             .is(200, "true")
             .header("access-control-allow-origin"),
         "https://friend.example"
     );
     assert_eq!(
-        with("origin", &server.url).is(200, "true").header("cross-origin-resource-policy"),
+        ask_with_header("origin", &server.url)
+            .is(200, "true")
+            .header("cross-origin-resource-policy"),
         "same-origin"
     );
     for origin in ["https://other.example", "null", "http://127.0.0.1:1"] {
         assert_eq!(
-            with("origin", origin).is(403, "--allow-origin").header("access-control-allow-origin"),
+            ask_with_header("origin", origin)
+                .is(403, "--allow-origin")
+                .header("access-control-allow-origin"),
             ""
         );
     }
-    with("host", "rebound.example:7800").is(403, "--allow-host");
-    ["data.example", "LOCALHOST:1", "[::1]:7800"]
-        .into_iter()
-        .for_each(|host| _ = with("host", host).is(200, "true"));
-    let asking = [
+    ask_with_header("host", "rebound.example:7800").is(403, "--allow-host");
+    for host in ["data.example", "LOCALHOST:1", "[::1]:7800"] {
+        ask_with_header("host", host).is(200, "true");
+    }
+    let preflight_headers = [
         ("origin", "https://friend.example"),
         ("access-control-request-method", "POST"),
         ("access-control-request-headers", "content-type"),
     ];
     assert!(
         server
-            .send("OPTIONS /graphql", &asking, "")
+            .send("OPTIONS /graphql", &preflight_headers, "")
             .is(200, "")
             .header("access-control-allow-headers")
             .contains("content-type")
@@ -245,17 +255,17 @@ fn another_site_reads_only_if_it_is_allowed() {
 #[test]
 fn quadrat_indexes_and_mirrors_its_own_server_exactly() {
     let trig = in_graphs(&dataset(400, 7));
-    let (_project, server) = served(&trig, "");
+    let (_project, server) = serve_trig(&trig, "");
     assert_exact(&index(&format!("{}/sparql", server.url)), &trig);
-    let (project, server) = served(&lines(0..1500), "--max-rows 1000");
+    let (project, server) = serve_trig(&lines(0..1500), "--max-rows 1000");
     project
         .quadrat(&format!("mirror {}/sparql cr:none --rate 500", server.url))
         .ended(0, &["loaded 1500 triples"]);
 }
 
 #[test]
-fn what_cannot_be_served_is_named() {
-    let (project, server) = served(DATA, "");
+fn startup_errors_name_their_cause() {
+    let (project, server) = serve_trig(DATA, "");
     project.quadrat("serve").ended(2, &["is not a store", "quadrat load"]);
     project.quadrat("serve none.trig").ended(2, &["none.trig"]);
     project.quadrat("serve data.trig --bind 7800").ended(2, &["ADDRESS:PORT"]);

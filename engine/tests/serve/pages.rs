@@ -1,10 +1,11 @@
-//! A server's pages.
+//! Tests of the web pages of `quadrat serve`, and of `/sources`, which lists the indexed endpoints
+//! that can answer a query.
 
 use crate::support::{PREFIXES, Project};
 use serde_json::Value;
 
 #[test]
-fn a_store_s_graphs_provenance_and_resources() {
+fn pages_show_graphs_provenance_and_resources() {
     let project = Project::new();
     project.turtle(
         "data.ttl",
@@ -21,8 +22,9 @@ fn a_store_s_graphs_provenance_and_resources() {
         .is(200, "resource?iri=javascript%3Aalert")
         .is(200, "&#60;script&#62;x");
     assert!(!page.body.contains("<script>x") && !page.body.contains("href=\"javascript"));
-    let blank = page.body.split('"').find(|own| own.starts_with("resource?iri=_")).unwrap();
-    server.get(&format!("/{blank}")).is(200, "http://example.org/q");
+    let blank_node_link =
+        page.body.split('"').find(|attribute| attribute.starts_with("resource?iri=_")).unwrap();
+    server.get(&format!("/{blank_node_link}")).is(200, "http://example.org/q");
     server.get("/resource?iri=no%20iri").is(200, "not an IRI");
     server.get("/editor?query=DESCRIBE%20%3Chttp://example.org/b%3E").is(200, "1 row<");
     assert!(
@@ -36,29 +38,32 @@ fn a_store_s_graphs_provenance_and_resources() {
 }
 
 #[test]
-fn an_index_has_the_report_s_pages_and_finds_endpoints_for_a_query() {
+fn a_served_index_has_report_pages_and_finds_endpoints_for_a_query() {
     let project = Project::new();
     project.turtle("a.ttl", ":x a :C ; :p 1 .").turtle("b.ttl", ":x a :D ; :p 1 ; :q 2 .");
     project.quadrat("run --endpoint a.ttl --endpoint b.ttl --report").succeeded();
     project.quadrat("load output/index.trig").succeeded();
-    let main = |page: &str| page[page.find("<main").unwrap()..].to_owned();
+    let main_element = |page: &str| page[page.find("<main").unwrap()..].to_owned();
     for server in [project.serve("output/index.trig"), project.serve("")] {
         assert_eq!(
-            main(&server.get("/").body),
-            main(&project.read("output/index.report/index.html"))
+            main_element(&server.get("/").body),
+            main_element(&project.read("output/index.report/index.html"))
         );
+        // Returns the first letters of the files that `/sources` lists for `pattern`.
         let sources = |pattern: &str| {
-            let answer = server.send(
+            let response = server.send(
                 "POST /sources",
                 &[("content-type", "application/sparql-query")],
                 &format!("{PREFIXES} SELECT * {{ {pattern} }}"),
             );
-            let found: Value = serde_json::from_str(&answer.body).unwrap();
-            let found = found["endpoints"].as_array().unwrap().iter().inspect(|own| {
-                _ = server.get(&format!("/{}", own["page"].as_str().unwrap())).is(200, "Classes")
-            });
-            found
-                .map(|own| &own["title"].as_str().unwrap()[..1])
+            let json: Value = serde_json::from_str(&response.body).unwrap();
+            let endpoints = json["endpoints"].as_array().unwrap();
+            for endpoint in endpoints {
+                server.get(&format!("/{}", endpoint["page"].as_str().unwrap())).is(200, "Classes");
+            }
+            endpoints
+                .iter()
+                .map(|endpoint| &endpoint["title"].as_str().unwrap()[..1])
                 .collect::<std::collections::BTreeSet<_>>()
                 .into_iter()
                 .collect::<String>()

@@ -1,14 +1,16 @@
-//! A server whose data changes.
+//! Tests of `quadrat serve` while its data changes: through the Graph Store Protocol, through
+//! `quadrat load`, or because a served file is rewritten.
 
 use crate::load::{lines, triples};
 use crate::support::{Project, Served};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-const KEY: (&str, &str) = ("authorization", "Bearer secret");
+const AUTHORIZATION: (&str, &str) = ("authorization", "Bearer secret");
 const TURTLE: (&str, &str) = ("content-type", "text/turtle");
 
-fn writable(project: &Project) -> Served {
+/// Serves the store `served`, and accepts writes with the token in [`AUTHORIZATION`].
+fn serve_writable_store(project: &Project) -> Served {
     Served::new(
         project
             .command("serve --bind 127.0.0.1:0 --store served")
@@ -17,42 +19,47 @@ fn writable(project: &Project) -> Served {
 }
 
 #[test]
-fn the_graph_store_protocol() {
+fn the_graph_store_protocol_reads_and_writes_graphs() {
     let project = Project::new();
     project.write("both.trig", "<urn:s> <urn:p> 1 . <urn:other> { <urn:s> <urn:p> 9 }");
     project.quadrat("load both.trig --graph urn:g --store served --no-provenance").succeeded();
-    let server = writable(&project);
+    let server = serve_writable_store(&project);
     let send = |method: &str, body: &str| {
-        server.send(&format!("{method} /store?graph=urn:g"), &[KEY, TURTLE], body)
+        server.send(&format!("{method} /store?graph=urn:g"), &[AUTHORIZATION, TURTLE], body)
     };
-    let held = || triples(&server.get("/store?graph=urn:g").body);
+    let served_graph = || triples(&server.get("/store?graph=urn:g").body);
     server.send("PUT /store?graph=urn:g", &[TURTLE], "").is(401, "token");
     server.send("DELETE /store?graph=urn:g", &[("authorization", "Bearer secre")], "").is(401, "");
-    server.send("PUT /store", &[KEY, TURTLE], "").is(400, "?graph=");
-    server.send("PUT /store?graph=urn:g", &[KEY], "x").is(415, "");
+    server.send("PUT /store", &[AUTHORIZATION, TURTLE], "").is(400, "?graph=");
+    server.send("PUT /store?graph=urn:g", &[AUTHORIZATION], "x").is(415, "");
     send("PUT", "<urn:s> <urn:p> 02, _:b .").is(204, "");
     send("POST", "<urn:s> <urn:p> 02, _:b .").is(204, "");
     send("PUT", "<urn:s> <urn:p> 3 . <urn:s>").is(400, "as it was");
     server
         .send(
             "PUT /store?graph=urn:g",
-            &[KEY, ("content-type", "application/trig")],
+            &[AUTHORIZATION, ("content-type", "application/trig")],
             "<urn:other> { <urn:s> <urn:p> 3 }",
         )
         .is(400, "urn:other");
     let json = ("content-type", "application/json");
-    server.send("PUT /store?graph=urn:g", &[KEY, json], r#"{"error": 1}"#).is(400, "as it was");
-    server.send("PUT /store?default", &[KEY, TURTLE], "<s> <p> 1 .").is(400, "as it was");
-    let mut cut = std::net::TcpStream::connect(&server.url[7..]).unwrap();
-    write!(cut, "PUT /store?graph=urn:g HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\nContent-Type: text/turtle\r\nContent-Length: 99\r\n\r\n<urn:s> <urn:p> 4 .").unwrap();
-    cut.shutdown(std::net::Shutdown::Write).and_then(|()| std::io::read_to_string(cut)).unwrap();
-    assert_eq!(held(), triples("<urn:s> <urn:p> 02, [], [] ."));
+    server
+        .send("PUT /store?graph=urn:g", &[AUTHORIZATION, json], r#"{"error": 1}"#)
+        .is(400, "as it was");
+    server.send("PUT /store?default", &[AUTHORIZATION, TURTLE], "<s> <p> 1 .").is(400, "as it was");
+    let mut truncated_upload = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+    write!(truncated_upload, "PUT /store?graph=urn:g HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer secret\r\nContent-Type: text/turtle\r\nContent-Length: 99\r\n\r\n<urn:s> <urn:p> 4 .").unwrap();
+    truncated_upload
+        .shutdown(std::net::Shutdown::Write)
+        .and_then(|()| std::io::read_to_string(truncated_upload))
+        .unwrap();
+    assert_eq!(served_graph(), triples("<urn:s> <urn:p> 02, [], [] ."));
     send("DELETE", "").is(204, "");
     send("DELETE", "").is(404, "");
     send("PUT", "").is(204, "");
     send("GET", "").is(404, "");
     send("PUT", "<urn:s> <urn:p> 5 .").is(201, "");
-    server.send("PUT /store?default", &[KEY, TURTLE], "<urn:s> <urn:p> 6 .").is(204, "");
+    server.send("PUT /store?default", &[AUTHORIZATION, TURTLE], "<urn:s> <urn:p> 6 .").is(204, "");
     drop(server);
     assert_eq!(
         project.held("served"),
@@ -63,18 +70,17 @@ fn the_graph_store_protocol() {
 }
 
 #[test]
-fn a_load_replaces_a_served_graph_at_once() {
+fn a_load_replaces_a_served_graph_atomically() {
     let project = Project::new();
-    let server = writable(&project);
+    let server = serve_writable_store(&project);
     let load = |range, flags: &str, token| {
         let mut command = project
             .write("data.nt", lines(range))
             .command(&format!("load data.nt --graph urn:g --no-provenance {flags}"));
         project.finish(command.env("QUADRAT_STORE_TOKEN", token))
     };
-    let (to, count) = (format!("--to {}", server.url), || {
-        server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }").remove(0)
-    });
+    let to = format!("--to {}", server.url);
+    let count = || server.rows("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }").remove(0);
     load(0..30_000, &to, "wrong").ended(1, &["QUADRAT_STORE_TOKEN"]);
     load(0..30_000, &to, "secret").ended(0, &["sent to 1"]);
     project.write("to.yaml", format!("maker: quadrat\nurl: {}", server.url));
@@ -91,14 +97,14 @@ fn a_load_replaces_a_served_graph_at_once() {
 }
 
 #[test]
-fn a_served_file_is_read_again_when_it_is_whole() {
+fn a_changed_file_is_reloaded_only_if_it_is_valid() {
     let project = Project::new();
     let mut command =
         project.turtle("data.ttl", ":a :p 1 .").command("serve data.ttl --bind 127.0.0.1:0");
     let server = Served::new(command.stderr(std::fs::File::create(project.path("log")).unwrap()));
-    let wait_for = |test: &dyn Fn() -> bool| {
+    let wait_for = |condition: &dyn Fn() -> bool| {
         let started = Instant::now();
-        while !test() {
+        while !condition() {
             assert!(started.elapsed().as_secs() < 60);
             std::thread::sleep(Duration::from_millis(50));
         }
