@@ -1,19 +1,23 @@
-//! Jobs on files, each at one size and at ten times that.
+//! Benchmarks `quadrat run` on an RDF file, and `quadrat catalog` on a list of URLs. Each runs at
+//! one size, the *baseline*, and then at ten times that size. The other benchmarks use this RDF
+//! too.
 
-use crate::measure::cost;
+use crate::measure::measure;
 use crate::support::Project;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-/// Ten triples for each resource. A few of its 100 classes and 400 properties are very common.
+/// Writes `count` N-Triples to the file `name`, ten for each resource. A few of the 100 classes and
+/// 400 properties are very common.
 pub fn write_triples(project: &Project, name: &str, count: usize) {
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(File::create(project.path(name)).unwrap());
-    let (resources, base) = (count / 10, "http://example.org");
+    let resources = count / 10;
+    let base = "http://example.org";
     for i in 0..count {
         let mut skewed = |limit: f64| limit.powf(random.f64()) as usize;
         let (class, property) = (skewed(100.0), skewed(400.0));
-        let rest = match i % 10 {
+        let predicate_and_object = match i % 10 {
             0 => format!("<http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{base}/C{class}>"),
             1..5 => format!("<{base}/p{property}> <{base}/r{}>", random.usize(..resources)),
             5..8 => format!("<{base}/p{property}> \"text {}\"@en", random.usize(..resources)),
@@ -22,33 +26,41 @@ pub fn write_triples(project: &Project, name: &str, count: usize) {
                 random.u16(..)
             ),
         };
-        writeln!(file, "<{base}/r{}> {rest} .", i / 10).unwrap();
+        writeln!(file, "<{base}/r{}> {predicate_and_object} .", i / 10).unwrap();
     }
 }
 
+/// Times the rule set `index` on a file.
 pub fn index(triples: usize) {
-    let (project, mut tenth) = (Project::new(), None);
+    let project = Project::new();
+    let mut baseline = None;
     for count in [triples, 10 * triples] {
         write_triples(&project, "data.nt", count);
-        let cost = cost(&project.command("run --quiet --strict --endpoint data.nt"), &[0]);
-        tenth =
-            Some(cost.print(&format!("`index`, a file of {count} triples"), &cost.growth(tenth)));
+        let cost = measure(&project.command("run --quiet --strict --endpoint data.nt"), &[0]);
+        baseline =
+            Some(cost.print_row(
+                &format!("`index`, a file of {count} triples"),
+                &cost.cpu_growth(baseline),
+            ));
     }
 }
 
+/// Times `catalog refresh` and `catalog list`.
 pub fn catalogs() {
-    let (project, mut tenths) = (Project::new(), [None; 2]);
+    let project = Project::new();
+    let mut baselines = [None; 2];
     project.config(serde_json::json!({"sources": [{"kind": "list", "url": "list.txt"}]}));
     for count in [10_000, 100_000] {
         let url = |i| format!("https://h{}.example.org/{i}/sparql\n", i % 5000);
         project.write("list.txt", (0..count).map(url).collect::<String>());
         let commands = [format!("refresh -o {count}.ttl"), format!("list {count}.ttl")];
-        for (command, tenth) in commands.iter().zip(&mut tenths) {
-            let cost = cost(&project.command(&format!("catalog {command}")), &[0]);
+        for (command, baseline) in commands.iter().zip(&mut baselines) {
+            let cost = measure(&project.command(&format!("catalog {command}")), &[0]);
             let name = command.split(' ').next().unwrap();
-            *tenth = Some(
-                cost.print(&format!("`catalog {name}`, {count} endpoints"), &cost.growth(*tenth)),
-            );
+            *baseline = Some(cost.print_row(
+                &format!("`catalog {name}`, {count} endpoints"),
+                &cost.cpu_growth(*baseline),
+            ));
         }
     }
 }

@@ -1,33 +1,41 @@
-//! Following a feed, with a replica of one size and of ten times that.
+//! Benchmarks `quadrat follow`, which applies a feed of changesets to a replica of the triples that
+//! match some patterns. It runs with one size of replica, the *baseline*, and with ten times that.
 
-use crate::measure::{Cost, cost};
+use crate::measure::{Cost, measure};
 use crate::support::{PREFIXES, Project};
 use std::fmt::Write;
 
-const BGP: &str = "?a a :Athlete ; :goals ?n ; :team ?t . ?t :country ?c";
-const OGP: &str = "?a :page ?p";
-const CHANGESETS: usize = 200;
-/// Triples in one changeset, of which a hundredth fit a pattern.
-const SIZE: usize = 10_000;
-/// Of the changesets, so many more get a run each.
-const SINGLES: usize = 50;
-const E: &str = "http://example.org";
+const REQUIRED_PATTERNS: &str = "?a a :Athlete ; :goals ?n ; :team ?t . ?t :country ?c";
+const OPTIONAL_PATTERNS: &str = "?a :page ?p";
+/// The number of changesets that one run applies together.
+const BATCHED_CHANGESETS: usize = 200;
+/// The triples in one changeset, of which a hundredth match a pattern.
+const CHANGESET_TRIPLES: usize = 10_000;
+/// The number of further changesets, each of which is applied by a separate run.
+const SINGLE_CHANGESETS: usize = 50;
+const BASE: &str = "http://example.org";
 
-/// Four triples, all of interest.
+/// Returns the four N-Triples lines about athlete `n`, all of which match a pattern.
 fn athlete(n: usize) -> [String; 4] {
     [
-        format!("<http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{E}/Athlete>"),
-        format!("<{E}/goals> \"{}\"^^<http://www.w3.org/2001/XMLSchema#integer>", n % 300),
-        format!("<{E}/team> <{E}/t{}>", n % 100),
-        format!("<{E}/page> <https://example.com/{n}>"),
+        format!("<http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{BASE}/Athlete>"),
+        format!("<{BASE}/goals> \"{}\"^^<http://www.w3.org/2001/XMLSchema#integer>", n % 300),
+        format!("<{BASE}/team> <{BASE}/t{}>", n % 100),
+        format!("<{BASE}/page> <https://example.com/{n}>"),
     ]
-    .map(|rest| format!("<{E}/a{n}> {rest} .\n"))
+    .map(|predicate_and_object| format!("<{BASE}/a{n}> {predicate_and_object} .\n"))
 }
 
-fn publish(project: &Project, number: usize, athletes: usize, random: &mut fastrand::Rng) {
+/// Adds a random changeset to the feed of a dataset that started with `athletes` athletes.
+fn publish_changeset(
+    project: &Project,
+    number: usize,
+    athletes: usize,
+    random: &mut fastrand::Rng,
+) {
     let files = ["removed", "added"].map(|kind| {
         let mut text = String::new();
-        for line in 0..SIZE / 2 {
+        for line in 0..CHANGESET_TRIPLES / 2 {
             // Half of the additions are about athletes who are new.
             let n = random.usize(..if kind == "added" { 2 * athletes } else { athletes });
             let (property, value) = (random.usize(..400), random.u32(..));
@@ -35,8 +43,10 @@ fn publish(project: &Project, number: usize, athletes: usize, random: &mut fastr
                 0 if kind == "added" => text += &athlete(n).concat(),
                 0..4 if kind == "added" => {}
                 0..4 => text += &athlete(n)[random.usize(..4)],
-                _ => writeln!(text, "<{E}/r{n}> <{E}/p{property}> \"Some text, {value}\"@en .")
-                    .unwrap(),
+                _ => {
+                    writeln!(text, "<{BASE}/r{n}> <{BASE}/p{property}> \"Some text, {value}\"@en .")
+                        .unwrap()
+                }
             }
         }
         (kind, text)
@@ -45,50 +55,63 @@ fn publish(project: &Project, number: usize, athletes: usize, random: &mut fastr
 }
 
 pub fn run(triples: usize) {
-    let mut tenth: Option<[f64; 2]> = None;
+    let mut batched_baseline = None;
+    let mut single_baseline = None;
     for count in [triples, 10 * triples] {
-        let (project, athletes, random) =
-            (Project::new(), count / 4, &mut fastrand::Rng::with_seed(1));
-        let teams = (0..100).map(|n| format!("<{E}/t{n}> <{E}/country> <{E}/c{}> .\n", n % 7));
+        let project = Project::new();
+        let athletes = count / 4;
+        let random = &mut fastrand::Rng::with_seed(1);
+        let teams =
+            (0..100).map(|n| format!("<{BASE}/t{n}> <{BASE}/country> <{BASE}/c{}> .\n", n % 7));
         project.write("seed.nt", (0..athletes).flat_map(athlete).chain(teams).collect::<String>());
         project.interest(
             "i:targetType 'TDB' ; i:targetEndpoint 'replica' ; i:piStoreBaseURI 'aside'",
-            &format!("i:bgp '{BGP}' ; i:ogp '{OGP}'"),
+            &format!("i:bgp '{REQUIRED_PATTERNS}' ; i:ogp '{OPTIONAL_PATTERNS}'"),
         );
-        let quadrat = |arguments: &str| cost(&project.command(arguments), &[0]);
-        publish(&project, 0, athletes, random);
+        let quadrat = |arguments: &str| measure(&project.command(arguments), &[0]);
+        publish_changeset(&project, 0, athletes, random);
         quadrat("follow i.ttl --once --seed seed.nt")
-            .print(&format!("`follow --seed`, {count} triples"), "");
+            .print_row(&format!("`follow --seed`, {count} triples"), "");
 
         project.write(
             "q.rq",
             format!(
-                "{PREFIXES} CONSTRUCT {{ {BGP} . {OGP} }} WHERE {{ {BGP} OPTIONAL {{ {OGP} }} }}"
+                "{PREFIXES} CONSTRUCT {{ {REQUIRED_PATTERNS} . {OPTIONAL_PATTERNS} }} WHERE {{ {REQUIRED_PATTERNS} OPTIONAL {{ {OPTIONAL_PATTERNS} }} }}"
             ),
         );
-        let again = quadrat("query --store replica --query-file q.rq --format nt")
-            .print("Evaluating the interest once, with `query`", "");
-        (1..=CHANGESETS).for_each(|number| publish(&project, number, athletes, random));
+        let full_query = quadrat("query --store replica --query-file q.rq --format nt")
+            .print_row("Evaluating the interest once, with `query`", "");
+        (1..=BATCHED_CHANGESETS)
+            .for_each(|number| publish_changeset(&project, number, athletes, random));
         let batch = quadrat("follow i.ttl --once");
-        let singles = (1..=SINGLES).map(|number| {
-            publish(&project, CHANGESETS + number, athletes, random);
+        let singles = (1..=SINGLE_CHANGESETS).map(|number| {
+            publish_changeset(&project, BATCHED_CHANGESETS + number, athletes, random);
             quadrat("follow i.ttl --once")
         });
-        let singles = singles.reduce(Cost::and).unwrap();
-        let each = [batch.wall / CHANGESETS as f64, singles.wall / SINGLES as f64];
-        let ratios = |at: usize| {
-            let growth = tenth.map(|tenth| {
-                format!("; {:.2}x the time with a tenth of the replica", each[at] / tenth[at])
+        let singles = singles.reduce(Cost::plus).unwrap();
+        let batched_seconds = batch.wall / BATCHED_CHANGESETS as f64;
+        let single_seconds = singles.wall / SINGLE_CHANGESETS as f64;
+        // Both arguments are the seconds for one changeset.
+        let ratios = |seconds: f64, baseline: Option<f64>| {
+            let growth = baseline.map(|baseline| {
+                format!("; {:.2}x the time with a tenth of the replica", seconds / baseline)
             });
             format!(
                 "{:.0} triples/s; {:.0}x the speed of evaluating again{}",
-                SIZE as f64 / each[at],
-                again.wall / each[at],
+                CHANGESET_TRIPLES as f64 / seconds,
+                full_query.wall / seconds,
                 growth.unwrap_or_default()
             )
         };
-        batch.print(&format!("`follow`, {CHANGESETS} changesets in one run"), &ratios(0));
-        singles.print(&format!("`follow`, {SINGLES} changesets in a run each"), &ratios(1));
-        tenth = Some(each);
+        batch.print_row(
+            &format!("`follow`, {BATCHED_CHANGESETS} changesets in one run"),
+            &ratios(batched_seconds, batched_baseline),
+        );
+        singles.print_row(
+            &format!("`follow`, {SINGLE_CHANGESETS} changesets in a run each"),
+            &ratios(single_seconds, single_baseline),
+        );
+        batched_baseline = Some(batched_seconds);
+        single_baseline = Some(single_seconds);
     }
 }

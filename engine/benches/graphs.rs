@@ -1,19 +1,20 @@
-//! Loading, reading and publishing a graph, beside Oxigraph's program if that is on the `PATH`.
+//! Benchmarks `quadrat load`, `dump` and `query` at one size, the *baseline*, and at ten times
+//! that. If `oxigraph` is on the `PATH`, also times `publish`, and compares `load` with Oxigraph's.
 
 use crate::files::write_triples;
-use crate::measure::{Cost, cost};
+use crate::measure::{Cost, measure};
 use crate::support::Project;
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 const PORT: u16 = 17_878;
 
-fn shell(project: &Project, line: &str) -> Cost {
-    cost(Command::new("sh").args(["-ec", line]).current_dir(project.path("")), &[0])
+fn measure_shell(project: &Project, line: &str) -> Cost {
+    measure(Command::new("sh").args(["-ec", line]).current_dir(project.path("")), &[0])
 }
 
-/// What `work` costs with an empty Oxigraph server.
-fn served(project: &Project, work: impl FnOnce() -> Cost) -> Cost {
+/// Runs `work` while an empty Oxigraph server listens on [`PORT`], and returns its cost.
+fn with_oxigraph_server(project: &Project, work: impl FnOnce() -> Cost) -> Cost {
     let folder = tempfile::tempdir_in(project.path("")).unwrap();
     let mut server = Command::new("oxigraph");
     server.args(["serve", "-b", &format!("127.0.0.1:{PORT}"), "-l"]).arg(folder.path());
@@ -27,26 +28,28 @@ fn served(project: &Project, work: impl FnOnce() -> Cost) -> Cost {
     cost
 }
 
+/// Times `publish` of `data.nt`, and compares it with posting the same file in chunks with curl.
 fn publish(project: &Project, count: usize) {
     project.write("to.yaml", format!("maker: oxigraph\nurl: http://127.0.0.1:{PORT}"));
-    shell(project, "split -l 500000 data.nt chunk-");
+    measure_shell(project, "split -l 500000 data.nt chunk-");
     let post = format!(
         "for chunk in chunk-*; do curl -fsS -H Content-Type:application/n-triples \
             --data-binary @$chunk 'http://127.0.0.1:{PORT}/store?graph=urn:g'; done"
     );
-    let peer = served(project, || shell(project, &post)).print("Posting it in chunks", "");
-    let own = served(project, || {
-        cost(&project.command("publish data.nt --graph urn:g --to to.yaml"), &[0])
+    let peer = with_oxigraph_server(project, || measure_shell(project, &post))
+        .print_row("Posting it in chunks", "");
+    let quadrat = with_oxigraph_server(project, || {
+        measure(&project.command("publish data.nt --graph urn:g --to to.yaml"), &[0])
     });
-    own.print(
+    quadrat.print_row(
         &format!("`publish`, {count} triples"),
-        &format!("{:.2}x the time of posting", own.wall / peer.wall),
+        &format!("{:.2}x the time of posting", quadrat.wall / peer.wall),
     );
 }
 
 pub fn run(triples: usize) {
-    let has_peer = Command::new("oxigraph").arg("--version").output().is_ok();
-    let mut tenths = [None; 3];
+    let has_oxigraph = Command::new("oxigraph").arg("--version").output().is_ok();
+    let mut baselines = [None; 3];
     for count in [triples, 10 * triples] {
         let project = Project::new();
         write_triples(&project, "data.nt", count);
@@ -55,16 +58,19 @@ pub fn run(triples: usize) {
             "SELECT ?c (COUNT(*) AS ?n) { ?s a ?c ; <http://example.org/p9> ?o } GROUP BY ?c",
         );
         let commands = ["load data.nt --graph urn:g", "dump -o out.nq", "query --query-file q.rq"];
-        for (command, tenth) in commands.iter().zip(&mut tenths) {
-            let (cost, name) =
-                (cost(&project.command(command), &[0]), command.split(' ').next().unwrap());
-            *tenth = Some(cost.print(&format!("`{name}`, {count} triples"), &cost.growth(*tenth)));
+        for (command, baseline) in commands.iter().zip(&mut baselines) {
+            let cost = measure(&project.command(command), &[0]);
+            let name = command.split(' ').next().unwrap();
+            *baseline = Some(
+                cost.print_row(&format!("`{name}`, {count} triples"), &cost.cpu_growth(*baseline)),
+            );
         }
-        if has_peer {
-            let peer = shell(&project, "oxigraph load -l peer -f data.nt --graph urn:g");
-            peer.print(
+        if has_oxigraph {
+            let [load, ..] = baselines;
+            let peer = measure_shell(&project, "oxigraph load -l peer -f data.nt --graph urn:g");
+            peer.print_row(
                 "`oxigraph load`",
-                &format!("{:.1}x the time of `load`", peer.wall / tenths[0].unwrap().wall),
+                &format!("{:.1}x the time of `load`", peer.wall / load.unwrap().wall),
             );
             if count == triples {
                 publish(&project, count);

@@ -1,14 +1,15 @@
-//! Times the real program against servers on loopback: `cargo bench`, or with `-- --help`.
+//! The benchmark. It times the real program against servers on loopback, and prints a Markdown
+//! table. Run it with `cargo bench`; `cargo bench -- --help` lists the options.
 
 #[path = "../tests/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 
 mod files;
-mod fleet;
 mod follow;
 mod graphs;
 mod measure;
+mod mock_hosts;
 mod river;
 mod runs;
 mod serve;
@@ -18,9 +19,10 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river, serve, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river,
+    /// serve, catalog
     groups: Vec<String>,
-    /// What each host serves, as Turtle or N-Triples [default: generated]
+    /// The data that each mock host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
     data: Option<PathBuf>,
     /// A checkout of IndeGx, whose rule sets the group `indegx` runs
@@ -33,16 +35,16 @@ struct Flags {
     /// Add the runs that take minutes: 10 million triples, and holistic_indexing on 20 hosts
     #[arg(long)]
     large: bool,
-    /// Cargo passes this
+    /// Ignored; `cargo bench` always passes this flag
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 fn main() {
-    measure::be_meter_if_asked();
+    measure::run_as_meter_if_requested();
     let flags = Flags::parse();
     let wants =
-        |group: &str| flags.groups.is_empty() || flags.groups.iter().any(|own| own == group);
+        |group: &str| flags.groups.is_empty() || flags.groups.iter().any(|name| name == group);
     rlimit::increase_nofile_limit(1 << 16).unwrap();
     let data = match &flags.data {
         Some(file) => std::fs::read_to_string(file).unwrap(),

@@ -1,18 +1,21 @@
-//! A river from a file: printed, and sent to OpenSearch beside a script that does the same.
+//! Benchmarks `quadrat river`, which turns RDF into one search document for each subject. It prints
+//! the documents of a file at one size, the *baseline*, and at ten times that. If
+//! `QUADRAT_TEST_OPENSEARCH` is set, it also sends them to OpenSearch, as does `river_peer.py`.
 
 use crate::files::write_triples;
-use crate::measure::cost;
+use crate::measure::measure;
 use crate::support::Project;
 use crate::support::real::opensearch;
 use serde_json::json;
 use std::process::Command;
 
-/// `write_triples` gives each subject so many.
-const TRIPLES: usize = 10;
+/// The number of triples that [`write_triples`] writes for each subject.
+const TRIPLES_PER_SUBJECT: usize = 10;
 
-fn project(subjects: usize) -> Project {
+/// Returns a project with the data `data.nt`, and the river file `r.json` that reads it.
+fn river_project(subjects: usize) -> Project {
     let project = Project::new();
-    write_triples(&project, "data.nt", subjects * TRIPLES);
+    write_triples(&project, "data.nt", subjects * TRIPLES_PER_SUBJECT);
     // The commonest properties, so that many links are replaced by a label.
     let labels = ["http://example.org/p1", "http://example.org/p2"];
     project.write(
@@ -23,19 +26,23 @@ fn project(subjects: usize) -> Project {
 }
 
 pub fn run(subjects: usize) {
-    let mut tenth = None;
+    let mut baseline = None;
     for count in [subjects, 10 * subjects] {
-        let own = cost(&project(count).command("river r.json --print"), &[0]);
-        let ratios = format!("{:.0} documents/s; {}", count as f64 / own.wall, own.growth(tenth));
-        tenth = Some(own.print(&format!("`river --print`, {count} subjects"), &ratios));
+        let quadrat = measure(&river_project(count).command("river r.json --print"), &[0]);
+        let ratios = format!(
+            "{:.0} documents/s; {}",
+            count as f64 / quadrat.wall,
+            quadrat.cpu_growth(baseline)
+        );
+        baseline = Some(quadrat.print_row(&format!("`river --print`, {count} subjects"), &ratios));
     }
     if std::env::var_os("QUADRAT_TEST_OPENSEARCH").is_none() {
         return;
     }
-    let project = project(subjects);
+    let project = river_project(subjects);
     let (_server, url) = opensearch(&project);
-    let send = || cost(&project.command(&format!("river r.json --to {url}")), &[0]);
-    // The first run warms the server's compiler.
+    let send = || measure(&project.command(&format!("river r.json --to {url}")), &[0]);
+    // The first run warms up the server's JIT compiler.
     send();
     let mut script = Command::new("python3");
     script.args([
@@ -43,15 +50,15 @@ pub fn run(subjects: usize) {
         "data.nt",
         &url,
     ]);
-    let peer =
-        cost(script.current_dir(project.path("")), &[0]).print("rdflib and opensearch-py", "");
+    let peer = measure(script.current_dir(project.path("")), &[0])
+        .print_row("rdflib and opensearch-py", "");
     project.write(
         "r.json",
         project.read("r.json").replace("}}", r#"}, "index": {"index": "timed"}}"#),
     );
-    let own = send();
-    own.print(
+    let quadrat = send();
+    quadrat.print_row(
         &format!("`river --to`, {subjects} subjects"),
-        &format!("{:.1}x as fast", peer.wall / own.wall),
+        &format!("{:.1}x as fast", peer.wall / quadrat.wall),
     );
 }

@@ -1,6 +1,9 @@
-"""Indexes an N-Triples file with rdflib and opensearch-py's bulk helper: FILE URL.
+"""Sends an N-Triples file to OpenSearch with rdflib and opensearch-py's bulk helper.
 
-It does less than the river: it looks up no labels, makes no suggestions and keeps no state.
+Usage: river_peer.py FILE URL
+
+The benchmark compares `quadrat river` with this script. The script does less work: it looks up no
+labels, makes no suggestions and keeps no state.
 """
 
 import sys

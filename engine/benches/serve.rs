@@ -1,4 +1,5 @@
-//! Many clients at once, against `serve` and against Oxigraph's server.
+//! Benchmarks the query throughput of `quadrat serve` with many concurrent clients, and compares it
+//! with Oxigraph's server.
 
 use crate::files::write_triples;
 use crate::support::real::{command, free_ports, start};
@@ -6,8 +7,9 @@ use crate::support::{PREFIXES, Project};
 use std::time::{Duration, Instant};
 
 const CLIENTS: u64 = 64;
-const TIME: Duration = Duration::from_secs(4);
-/// `{r}` is any resource, and `{c}` any class but the few largest.
+const TIME_PER_QUERY: Duration = Duration::from_secs(4);
+/// Names and templates of queries. `{r}` becomes the number of a random resource, and `{c}` that of
+/// a random class other than the few largest.
 const QUERIES: [(&str, &str); 6] = [
     ("a resource", "SELECT * { :r{r} ?p ?o }"),
     ("its neighbours", "SELECT * { :r{r} ?p ?n . ?n a ?c OPTIONAL { ?n :p1 ?o } }"),
@@ -20,16 +22,14 @@ const QUERIES: [(&str, &str); 6] = [
     ("triples", "CONSTRUCT { ?s ?p ?o } { ?s ?q :r{r} ; ?p ?o }"),
 ];
 
-/// Answers a second. Any failure ends the benchmark.
+/// Returns the responses a second that `url` gives to `query`. Any failure ends the benchmark.
 fn throughput(url: &str, query: &'static str, resources: usize) -> f64 {
     let started = Instant::now();
-    let client = |seed| async move {
-        let (client, mut random, mut answers) = (
-            reqwest::Client::builder().no_proxy().build().unwrap(),
-            fastrand::Rng::with_seed(seed),
-            0,
-        );
-        while started.elapsed() < TIME {
+    let run_client = |seed| async move {
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut responses = 0;
+        while started.elapsed() < TIME_PER_QUERY {
             let query = query
                 .replace("{r}", &random.usize(..resources).to_string())
                 .replace("{c}", &random.u8(10..100).to_string());
@@ -48,33 +48,34 @@ fn throughput(url: &str, query: &'static str, resources: usize) -> f64 {
                 .bytes()
                 .await
                 .unwrap();
-            answers += 1;
+            responses += 1;
         }
-        answers
+        responses
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let answers: u32 =
-        runtime.block_on(futures::future::join_all((0..CLIENTS).map(client))).into_iter().sum();
-    f64::from(answers) / started.elapsed().as_secs_f64()
+    let responses: u32 =
+        runtime.block_on(futures::future::join_all((0..CLIENTS).map(run_client))).into_iter().sum();
+    f64::from(responses) / started.elapsed().as_secs_f64()
 }
 
 pub fn run(triples: usize) {
-    let (project, [port, _]) = (Project::new(), free_ports());
+    let project = Project::new();
+    let [port, _] = free_ports();
     write_triples(&project, "data.nt", triples);
     project.quadrat("load data.nt --no-provenance").succeeded();
     for line in ["oxigraph load -l peer -f data.nt", "oxigraph optimize -l peer"] {
         assert!(command(&project, line).status().expect("Oxigraph's program").success());
     }
-    let (own, _peer) = (
-        project.serve(""),
-        start(&project, &format!("oxigraph serve -l peer -b 127.0.0.1:{port}"), &[port]),
-    );
+    let server = project.serve("");
+    let _oxigraph =
+        start(&project, &format!("oxigraph serve -l peer -b 127.0.0.1:{port}"), &[port]);
     for (name, query) in QUERIES {
-        let [own, peer] = [format!("{}/sparql", own.url), format!("http://127.0.0.1:{port}/query")]
-            .map(|url| throughput(&url, query, triples / 10));
+        let [quadrat, oxigraph] =
+            [format!("{}/sparql", server.url), format!("http://127.0.0.1:{port}/query")]
+                .map(|url| throughput(&url, query, triples / 10));
         println!(
-            "| `serve`, {triples} triples, {name} | | | | {own:.0} answers/s; {:.1}x `oxigraph serve` |",
-            own / peer
+            "| `serve`, {triples} triples, {name} | | | | {quadrat:.0} answers/s; {:.1}x `oxigraph serve` |",
+            quadrat / oxigraph
         );
     }
 }
