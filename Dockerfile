@@ -5,7 +5,7 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock askama.toml ./
 COPY engine engine
-# What is built into the program. Users' own rules and data are mounted, and cause no new build.
+# These files are compiled into the program. Users' rules and data are mounted, and need no rebuild.
 COPY catalog/demo catalog/demo
 COPY config/graphql config/graphql
 COPY config/public.json config/
@@ -20,7 +20,7 @@ RUN cargo install --locked --path . --root /installed
 
 FROM ${RUN_IMAGE}
 COPY --from=build /installed/bin/quadrat /usr/local/bin/quadrat
-# The folders lie at /, where IndeGx's container has them.
+# /rules, /output and the other folders are at /, as in the container of IndeGx, the older indexer.
 RUN mkdir -m 1777 /output
 WORKDIR /
 ENTRYPOINT ["quadrat"]

@@ -5,7 +5,7 @@ services:
     # run.sh sets this to the calling user, who then owns the output.
     user: "${QUADRAT_USER:-1000:1000}"
     init: true
-    # The name under which an endpoint on this machine is reached from the container.
+    # The container reaches endpoints on the host machine under this name.
     extra_hosts:
       - host.docker.internal:host-gateway
     volumes:
@@ -16,7 +16,7 @@ services:
       - ./output:/output
       - ./deploy:/deploy:ro
 
-  # A registry's hourly and daily jobs: `docker compose --profile registry up -d registry`.
+  # Runs a registry's hourly and daily jobs: `docker compose --profile registry up -d registry`.
   registry:
     <<: *quadrat
     profiles: [registry]
@@ -29,8 +29,8 @@ services:
       QUADRAT_DATA: /output/registry
       QUADRAT_SEARCH_URL: ${QUADRAT_SEARCH_URL:-}
 
-  # output/store at localhost:7800: `docker compose --profile serve up serve`. QUADRAT_SERVE may name
-  # files in its place, such as /output/index.trig.
+  # Serves output/store at localhost:7800: `docker compose --profile serve up serve`. QUADRAT_SERVE
+  # may name files to serve instead, such as /output/index.trig.
   serve:
     <<: *quadrat
     profiles: [serve]
@@ -51,7 +51,7 @@ services:
       opensearch:
         condition: service_healthy
 
-  # It has no login, so it listens on this machine only.
+  # This OpenSearch has no authentication, so its port is published only on loopback.
   opensearch:
     image: opensearchproject/opensearch:3.5.0
     profiles: [search]

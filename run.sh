@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds quadrat if need be, and runs it. A run ends with a report.
+# Builds quadrat if necessary, and runs it. The default command is `run`, which always gets --report.
 #
 #   ./run.sh [--docker] [FLAGS OF `quadrat run`]     for example: ./run.sh -c config/default.json
 #   ./run.sh [--docker] rules ...                    any other command of quadrat
@@ -12,6 +12,7 @@ fail() {
     exit 1
 }
 
+# Remove --docker from the arguments, and note whether they include --root.
 docker=false
 names_root=false
 for argument do
@@ -50,7 +51,8 @@ fi
 have "${CC:-cc}" ||
     fail "a C compiler is missing: install build-essential (Debian, Ubuntu), gcc (Fedora) or Xcode's tools (macOS)"
 
-# Stores on disk need RocksDB. An installed one is linked; compiling it would take far too long.
+# Oxigraph stores (--keep-store) need RocksDB. Link to it if it is installed, because compiling it
+# would take far too long.
 features=
 if have pkg-config && pkg-config --atleast-version=9.10 rocksdb; then
     if [ -n "${LIBCLANG_PATH:-}" ] || have clang || ls /usr/lib/llvm-*/lib/libclang*.so* >/dev/null 2>&1; then
@@ -68,8 +70,9 @@ if [ -x "$program" ]; then quiet=--quiet; else
     echo "run.sh: building quadrat, which takes a few minutes the first time" >&2
 fi
 cargo build --release --locked $quiet --manifest-path "$here/Cargo.toml" --features "$features" ||
-    fail "the build failed. If Rust is too old, \`rustup update\` mends that"
+    fail "the build failed. If Rust is too old, \`rustup update\` fixes that"
 
+# A run from another directory still uses the checkout's rules, config and output folders.
 if [ "$1" = run ] && ! $names_root && [ "$(pwd)" != "$here" ]; then
     set -- "$@" --root "$here"
 fi

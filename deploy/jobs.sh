@@ -1,21 +1,22 @@
 #!/bin/sh
-# A registry's jobs. docs/deploy.md shows how to put them on a timer.
+# The jobs of a registry, which is a website about a catalog of datasets that updates on a schedule.
+# docs/deploy.md shows how to schedule them.
 #
-#   jobs.sh hourly    check which endpoints are alive, and write the site
-#   jobs.sh daily     refresh the catalog, index the live endpoints, and write the changes and the site
+#   jobs.sh hourly    check which endpoints are online, and write the site
+#   jobs.sh daily     refresh the catalog, index the online endpoints, and write the changes and the site
 #   jobs.sh search    send the index to the search server at $QUADRAT_SEARCH_URL
-#   jobs.sh forever   all of them, again and again, where there is no timer
+#   jobs.sh forever   repeat all of these jobs, on a machine that has no scheduler
 set -eu
 
 quadrat=${QUADRAT:-quadrat}
 config=${QUADRAT_CONFIG:?name the config, such as config/public.json}
 data=${QUADRAT_DATA:-output/registry}
-# A catalog of your own, which is not refreshed.
-own=${QUADRAT_CATALOG:-}
-catalog=${own:-$data/catalog.ttl}
+# A catalog that you maintain. If it is set, no catalog is refreshed.
+fixed_catalog=${QUADRAT_CATALOG:-}
+catalog=${fixed_catalog:-$data/catalog.ttl}
 
 refresh() {
-    [ -n "$own" ] || "$quadrat" catalog refresh -c "$config" -o "$catalog"
+    [ -n "$fixed_catalog" ] || "$quadrat" catalog refresh -c "$config" -o "$catalog"
 }
 
 status() {
@@ -48,6 +49,7 @@ search() {
         -c "$config" --map "file:///output/index.trig=$data/index.trig"
 }
 
+# every SECONDS JOB: runs JOB now, and then whenever the Unix time is a multiple of SECONDS.
 every() {
     while :; do
         sh "$0" "$2" || echo "jobs.sh: the $2 job failed" >&2
@@ -61,7 +63,7 @@ case ${1:-} in
         site
         ;;
     daily)
-        # Yesterday's catalog will do if no source answers, and so will the last hour's status.
+        # If the refresh or the status check fails, continue with the existing catalog or status file.
         refresh || [ -e "$catalog" ]
         sh "$0" hourly || [ -e "$data/status.ttl" ]
         index

@@ -38,7 +38,7 @@ jobs:
       - if: steps.program.outputs.cache-hit != 'true'
         run: cargo build --release --locked
 
-      # The catalog and the status history cannot be made again, so they live on a branch.
+      # The catalog and the status history cannot be rebuilt, so they are saved on a branch.
       - name: Fetch the history
         run: |
           branch=$(git ls-remote --heads origin registry)
@@ -49,7 +49,7 @@ jobs:
             git worktree add --orphan -b registry "$QUADRAT_DATA"
           fi
 
-      # The index may be too large for a branch. Losing it costs one day's list of changes.
+      # The index may be too large for a branch. It is cached, and losing it costs one day's list of changes.
       - uses: actions/cache/restore@v4
         with:
           path: &index |

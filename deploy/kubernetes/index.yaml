@@ -1,20 +1,20 @@
-# Indexes a catalog as an Indexed Job. The shard that ends last merges them all.
+# Indexes a catalog as an Indexed Job. The last shard to finish merges all the shards.
 #
-# Build and push the image of the Dockerfile, and name it below. The claim needs ReadWriteMany
-# storage, and holds config.json with the catalog and any rules of your own.
-# Then: kubectl create -f index.yaml. The index becomes <the job's name>/index.trig on the claim.
+# Build and push the Dockerfile's image, and put its name under `image` below. The volume claim
+# `quadrat` needs ReadWriteMany storage, and must hold config.json, the catalog and any custom rules.
+# Then run: kubectl create -f index.yaml. The index is written to <job name>/index.trig on the claim.
 apiVersion: batch/v1
 kind: Job
 metadata:
   generateName: quadrat-
 spec:
   completionMode: Indexed
-  completions: 4 # as SHARDS below
+  completions: 4 # must equal SHARDS below
   parallelism: 4
   backoffLimitPerIndex: 3
   podFailurePolicy:
     rules:
-      # The arguments, the config or the rules are wrong, so no retry can succeed.
+      # Status 2 means invalid arguments, config or rules, so no retry can succeed.
       - action: FailJob
         onExitCodes: { operator: In, values: [2] }
       - action: Ignore
@@ -32,7 +32,7 @@ spec:
           args:
             - |
               mkdir -p "$JOB"
-              # The first shard to come sets the time for all.
+              # The first shard to start sets the start time for all shards.
               date -u +%Y-%m-%dT%H:%M:%SZ >"$JOB/now-$JOB_COMPLETION_INDEX"
               ln "$JOB/now-$JOB_COMPLETION_INDEX" "$JOB/now" 2>/dev/null || true
               rm "$JOB/now-$JOB_COMPLETION_INDEX"
@@ -41,7 +41,8 @@ spec:
                 quadrat run -c config.json --now "$now" --shard "$JOB_COMPLETION_INDEX/$SHARDS" \
                   --resume -o "$JOB/shard-$JOB_COMPLETION_INDEX.trig"
               set -- "$JOB"/shard-*.summary.json
-              # Of two that end together, one is refused the lock, and finds the index on its retry.
+              # If two shards finish together, one fails to lock the output, and finds the merged
+              # index when it is retried.
               [ "$#" -lt "$SHARDS" ] || [ -e "$JOB/index.report/index.html" ] ||
                 quadrat merge "$JOB"/shard-*.trig -o "$JOB/index.trig" --report
           env:

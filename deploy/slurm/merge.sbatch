@@ -4,5 +4,5 @@
 #SBATCH --mem=8G
 #SBATCH --time=2:00:00
 #SBATCH --kill-on-invalid-dep=yes
-# Joins the shards, as submit.sh starts it. It holds the whole index in memory.
+# Merges the shards in the folder $1, with the whole index in memory. submit.sh submits this job.
 exec "$QUADRAT" merge "$1"/shard-*.trig -o "$1/index.trig" --report

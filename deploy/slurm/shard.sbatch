@@ -5,7 +5,8 @@
 #SBATCH --time=4:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
-# One shard, as submit.sh starts it. When it is requeued, it asks only what has no answer yet.
+# Indexes one shard. submit.sh submits this job. A requeued task sends only the requests that have
+# no recorded response.
 set -u
 
 shards=$1 folder=$2

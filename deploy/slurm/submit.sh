@@ -4,12 +4,12 @@
 #   submit.sh SHARDS FOLDER [FLAGS OF `quadrat run`]
 #
 # FOLDER has to be new and on a shared file system; the index becomes FOLDER/index.trig.
-# Set the partition, the account and the like by sbatch's variables, such as SBATCH_PARTITION.
+# Set the partition, the account and similar options with sbatch's variables, such as SBATCH_PARTITION.
 set -eu
 
 [ $# -ge 2 ] || { echo "usage: submit.sh SHARDS FOLDER [FLAGS OF \`quadrat run\`]" >&2 && exit 2; }
 shards=$1
-# A task resumes what it finds in its folder, which must not be an earlier run's answers.
+# The folder must be new, because a task would resume from an earlier run's recorded responses.
 mkdir "$2"
 folder=$(cd "$2" && pwd)
 shift 2
