@@ -5,7 +5,7 @@ use super::flags::parse_iri;
 use super::output::{format_name, format_parser, output_file, rdf_syntax, write_output};
 use super::store::StoreFlags;
 use super::terminal;
-use crate::rdf::read::Tolerance;
+use crate::rdf::read::{Tolerance, counted};
 use crate::rdf::write::write_quads;
 use crate::store::Dataset;
 use crate::store::disk::UNNAMED;
@@ -64,7 +64,7 @@ pub(super) async fn run(flags: DumpFlags) -> Result<(), CommandError> {
     });
     let count = write_output(output, |out| write_quads(quads.map(Ok), syntax, out))?;
     if let Some(path) = output {
-        terminal::print_result(&format!("{count} triples in {}", path.display()));
+        terminal::print_result(&format!("{} in {}", counted(count, "triple"), path.display()));
     }
     Ok(())
 }

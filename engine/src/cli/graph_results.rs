@@ -21,7 +21,10 @@ impl GraphResults {
             Ok(message) => terminal::print_line(&format!("{graph}: {message}")),
             Err(error) => {
                 self.failures += 1;
-                terminal::print_to_stderr(&format!("error: {graph}: {error}"));
+                // An error may start with its file's URL, which by default is the graph's name too.
+                let error = error.to_string();
+                let reason = error.strip_prefix(&format!("{graph}: ")).unwrap_or(&error);
+                terminal::print_to_stderr(&format!("error: {graph}: {reason}"));
             }
         }
     }

@@ -7,7 +7,7 @@ use super::store::StoreContext;
 use super::{provenance, terminal};
 use crate::graphs::publish::Target;
 use crate::graphs::{Loader, Options, Outcome, Placement};
-use crate::rdf::read::Tolerance;
+use crate::rdf::read::{Tolerance, counted};
 use crate::rdf::terms::repair_iri;
 use crate::store::StoreError;
 use crate::store::disk::Writer;
@@ -112,7 +112,7 @@ impl ImportFlags {
         let mut message = match outcome {
             Outcome { is_unchanged: true, .. } => "unchanged, skipped".into(),
             Outcome { files: count @ 1.., .. } => format!("saved {count} dump(s)"),
-            _ => format!("{verb} {} triples", outcome.triples),
+            _ => format!("{verb} {}", counted(outcome.triples, "triple")),
         };
         if let [first, rest @ ..] = &outcome.other_graphs[..] {
             message += &format!(", with quads in {first}");

@@ -8,6 +8,7 @@ use super::store::StoreFlags;
 use super::terminal;
 use crate::graphs::GraphError;
 use crate::graphs::mirror::{Destination, Mirror, Tree, Wanted};
+use crate::rdf::read::counted;
 use clap::Args;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -74,7 +75,10 @@ pub(super) async fn run(mut flags: MirrorFlags) -> Result<(), CommandError> {
                 format!("would fetch {}", dumps.iter().map(|dump| &dump.url).format(", "))
             })
         } else {
-            mirror.size(graph).await.map(|triples| format!("would copy {triples} triples"))
+            mirror
+                .size(graph)
+                .await
+                .map(|triples| format!("would copy {}", counted(triples, "triple")))
         };
         if let Destination::Store(loader) = &mut destination {
             loader.commit()?;

@@ -29,7 +29,8 @@ impl Progress for RunProgress {
         terminal::advance_progress_bar(&message.unwrap_or_default());
         for entry in summaries {
             let EndpointSummary { url, verdict, requests, seconds, .. } = entry;
-            tracing::info!("{url}: {verdict}, {requests} requests, {seconds} s");
+            let requests = counted(*requests, "request");
+            tracing::info!("{url}: {verdict}, {requests}, {seconds} s");
             for problem in entry.endpoint_problems.iter().chain(&entry.problems) {
                 tracing::info!("{url}: {} ({}): {}", problem.rule, problem.kind, problem.message);
             }
@@ -97,7 +98,7 @@ pub(super) fn totals(summary: &Summary) -> String {
         totals += &format!(", in {entries} {}", if entries == 1 { "entry" } else { "entries" });
     }
     totals += &format!(": {counts}");
-    totals += &format!("; {} quads in {:.1} s", summary.quads, summary.seconds);
+    totals += &format!("; {} in {:.1} s", counted(summary.quads as u64, "quad"), summary.seconds);
     if !summary.problems.is_empty() {
         totals +=
             &format!("; {} problem(s) with rules, files or third parties", summary.problems.len());
