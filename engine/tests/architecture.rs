@@ -1,4 +1,6 @@
-//! The source keeps to the layers in `docs/architecture.md`, and its files use each other in one direction.
+//! Checks the structure of `engine/src`: each module uses only those on lower rows of the table in
+//! `docs/architecture.md`, and no files use each other in a circle. The sources are parsed with
+//! `syn`.
 
 use itertools::Itertools;
 use petgraph::graph::DiGraph;
@@ -9,39 +11,41 @@ use syn::visit::Visit;
 /// A path from the crate's root, such as `["store", "disk", "Writer"]`.
 type Path = Vec<String>;
 
-/// What one source file imports, and which paths it uses.
+/// The imports of one source file, and the paths that it uses. Modules named `tests` are skipped.
 #[derive(Default)]
-struct File {
-    /// Paths as they are written, by the name that the import gives them.
+struct SourceFile {
+    /// The imported paths as they are written, by the name that the import gives them.
     imports: BTreeMap<String, Path>,
-    /// Paths as they are written. To re-export an item is not to use it.
+    /// The paths in code and in private imports, as they are written.
     used: Vec<Path>,
+    /// The paths in re-exports, which do not count as uses.
     reexported: Vec<Path>,
 }
 
-impl File {
+impl SourceFile {
+    /// Records each leaf of a `use` tree. `prefix` is the path that leads to `tree`.
     fn import(&mut self, prefix: &[String], tree: &syn::UseTree, is_reexport: bool) {
-        let with = |name: &syn::Ident| {
+        let path_to = |name: &syn::Ident| {
             let name = Some(name.to_string()).filter(|name| name != "self");
             prefix.iter().cloned().chain(name).collect_vec()
         };
         let (name, path) = match tree {
             syn::UseTree::Path(path) => {
-                return self.import(&with(&path.ident), &path.tree, is_reexport);
+                return self.import(&path_to(&path.ident), &path.tree, is_reexport);
             }
             syn::UseTree::Group(group) => {
                 return group.items.iter().for_each(|tree| self.import(prefix, tree, is_reexport));
             }
             syn::UseTree::Glob(_) => ("*".into(), prefix.to_vec()),
-            syn::UseTree::Name(name) => (with(&name.ident).pop().unwrap(), with(&name.ident)),
-            syn::UseTree::Rename(name) => (name.rename.to_string(), with(&name.ident)),
+            syn::UseTree::Name(name) => (path_to(&name.ident).pop().unwrap(), path_to(&name.ident)),
+            syn::UseTree::Rename(name) => (name.rename.to_string(), path_to(&name.ident)),
         };
         (if is_reexport { &mut self.reexported } else { &mut self.used }).push(path.clone());
         self.imports.insert(name, path);
     }
 }
 
-impl Visit<'_> for File {
+impl Visit<'_> for SourceFile {
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
         self.import(&[], &item.tree, !matches!(item.vis, syn::Visibility::Inherited));
     }
@@ -52,6 +56,7 @@ impl Visit<'_> for File {
         }
     }
 
+    /// Ignores the path in `pub(in path)`, which is not a use.
     fn visit_visibility(&mut self, _: &syn::Visibility) {}
 
     fn visit_path(&mut self, path: &syn::Path) {
@@ -59,6 +64,7 @@ impl Visit<'_> for File {
         syn::visit::visit_path(self, path);
     }
 
+    /// Visits a macro's arguments, if they parse as a list of expressions.
     fn visit_macro(&mut self, call: &syn::Macro) {
         let arguments =
             call.parse_body_with(Punctuated::<syn::Expr, syn::Token![,]>::parse_terminated);
@@ -67,15 +73,16 @@ impl Visit<'_> for File {
 }
 
 /// The library's files, by the paths of their modules.
-struct Sources(BTreeMap<Path, File>);
+struct Sources(BTreeMap<Path, SourceFile>);
 
 impl Sources {
+    /// Parses every file apart from `lib.rs` and `main.rs`.
     fn read() -> Self {
         let entries = walkdir::WalkDir::new("engine/src").into_iter().map(Result::unwrap);
         let files = entries.filter_map(|entry| {
             let name = entry.path().to_str()?.strip_prefix("engine/src/")?.strip_suffix(".rs")?;
             let module = name.split('/').filter(|&part| part != "mod").map(String::from).collect();
-            let mut file = File::default();
+            let mut file = SourceFile::default();
             file.visit_file(
                 &syn::parse_file(&std::fs::read_to_string(entry.path()).unwrap()).unwrap(),
             );
@@ -84,33 +91,37 @@ impl Sources {
         Self(files.collect())
     }
 
-    /// The module that defines what `path` names in `module`. `None` for another crate's item.
-    fn definer(&self, module: &[String], path: &[String]) -> Option<Path> {
+    /// The module that defines what `path` names in `module`, following imports and re-exports.
+    /// `None` for an item that is imported from another crate.
+    fn defining_module(&self, module: &[String], path: &[String]) -> Option<Path> {
         let Some((first, rest)) = path.split_first() else { return Some(module.into()) };
         let child = [module, std::slice::from_ref(first)].concat();
         let import = self.0.get(module).and_then(|file| file.imports.get(first));
         match (first.as_str(), import) {
-            ("crate", _) => self.definer(&[], rest),
-            ("super", _) => self.definer(&module[..module.len() - 1], rest),
-            _ if !rest.is_empty() && self.0.contains_key(&child) => self.definer(&child, rest),
+            ("crate", _) => self.defining_module(&[], rest),
+            ("super", _) => self.defining_module(&module[..module.len() - 1], rest),
+            _ if !rest.is_empty() && self.0.contains_key(&child) => {
+                self.defining_module(&child, rest)
+            }
             (_, Some(import)) if import[0] != *first => {
-                let is_ours = ["crate", "super"].contains(&&*import[0])
+                let is_in_this_crate = ["crate", "super"].contains(&&*import[0])
                     || self.0.contains_key(&[module, &import[..1]].concat());
-                self.definer(module, &[import, rest].concat()).filter(|_| is_ours)
+                self.defining_module(module, &[import, rest].concat()).filter(|_| is_in_this_crate)
             }
             _ if self.0.contains_key(&child) => Some(child),
             _ => Some(module.into()),
         }
     }
 
-    /// Pairs of a file and another one that defines something in its `paths`.
-    fn edges(&self, paths: impl Fn(&File) -> &[Path]) -> BTreeSet<(Path, Path)> {
+    /// Each pair of a file and another file that defines one of the paths that `paths` selects in
+    /// the first.
+    fn edges(&self, paths: impl Fn(&SourceFile) -> &[Path]) -> BTreeSet<(Path, Path)> {
         let edges = self.0.iter().flat_map(|(module, file)| {
             // A lone name in lower case may be a variable that is called like a module.
             let paths = paths(file)
                 .iter()
                 .filter(|path| path.len() > 1 || path[0].starts_with(char::is_uppercase));
-            paths.filter_map(|path| Some((module.clone(), self.definer(module, path)?)))
+            paths.filter_map(|path| Some((module.clone(), self.defining_module(module, path)?)))
         });
         edges.filter(|(user, definer)| user != definer && !definer.is_empty()).collect()
     }

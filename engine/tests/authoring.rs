@@ -1,4 +1,5 @@
-//! The tools for writing rules, and the sets that ship.
+//! Tests the tools for rule authors (`rules new`, `check`, `explain`, `test` and `run --only`), and
+//! applies them to the rule sets that ship in `rules/`.
 
 use crate::support::{Project, action};
 use std::path::Path;
@@ -6,7 +7,7 @@ use std::path::Path;
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
-fn a_new_folder_checks_tests_and_runs() {
+fn a_new_rule_set_passes_its_check_and_its_tests_and_runs() {
     let project = Project::new();
     project.quadrat("rules new mine").succeeded();
     project.quadrat("rules new mine").ended(2, &["already there"]);
@@ -23,7 +24,7 @@ fn a_new_folder_checks_tests_and_runs() {
 }
 
 #[test]
-fn expected_graphs_are_compared_up_to_blank_nodes() {
+fn expected_graphs_are_compared_up_to_blank_node_labels() {
     let project = Project::with_actions(&["INSERT DATA { _:a :p _:b . _:b :p _:a ; :q [ :r 1 ] }"]);
     project
         .write("rules/r/tests/t.ttl", "")
@@ -69,7 +70,7 @@ fn check_gives_the_line_and_column_of_each_error() {
 }
 
 #[test]
-fn check_warns_of_what_runs_but_not_as_meant() {
+fn check_warns_of_likely_mistakes_in_valid_rules() {
     let project = Project::with_entries(&[
         "[ kgi:onSucess ( ) ]".into(),
         action("INSERT { ?s :a ?nmae } WHERE { ?s :late ?name }"),
@@ -109,7 +110,7 @@ fn explain_shows_the_order_and_the_queries() {
 }
 
 #[test]
-fn only_runs_one_rule_with_what_it_requires() {
+fn the_only_flag_runs_one_rule_and_the_rules_it_requires() {
     let project = Project::new();
     let run = project
         .turtle("d.ttl", ":a a :C ; :p 'x'@en .")
@@ -121,7 +122,7 @@ fn only_runs_one_rule_with_what_it_requires() {
 }
 
 #[test]
-fn every_shipped_set_is_listed_clean_tested_and_built_in() {
+fn every_shipped_rule_set_is_listed_checked_tested_and_built_in() {
     let project = Project::new();
     let listed = project.quadrat("rules list").succeeded().stdout;
     for entry in Path::new(REPOSITORY).join("rules").read_dir().unwrap() {
@@ -133,7 +134,7 @@ fn every_shipped_set_is_listed_clean_tested_and_built_in() {
         let run = project.quadrat(&format!("run --rules {name}"));
         run.ended(0, &["4 complete, 1 partial"]);
         assert!(
-            run.problems().is_empty() && run.summary["quads"].as_u64() > Some(0),
+            run.problem_kinds().is_empty() && run.summary["quads"].as_u64() > Some(0),
             "{name}: {}",
             run.summary
         );

@@ -1,23 +1,27 @@
-//! Catalogs, and files as endpoints.
+//! Tests how `run --catalog` and `catalog list` read a catalog of endpoints from RDF, a list of
+//! URLs or a table, and how they treat bad entries and entries that are local files.
 
-use crate::failures::many_rules;
+use crate::failures::project_with_rules;
 use crate::support::{Project, Run, Server};
 use std::io::Write;
 
-fn urls(run: &Run) -> Vec<String> {
+/// The URLs of the endpoints in the run's summary, relative to `http://127.0.0.1:1/`, where nothing
+/// listens.
+fn endpoint_urls(run: &Run) -> Vec<String> {
     let endpoints = run.summary["endpoints"].as_array().unwrap().iter();
     endpoints
         .map(|endpoint| endpoint["url"].as_str().unwrap().replace("http://127.0.0.1:1/", ""))
         .collect()
 }
 
-fn read(project: &Project, name: &str) -> Run {
+/// Runs the rule set `r` on the catalog file `name`.
+fn run_catalog(project: &Project, name: &str) -> Run {
     project.quadrat(&format!("run --rules r --rate 2000 --catalog {name}"))
 }
 
 #[test]
-fn endpoints_are_found_by_three_properties() {
-    let project = many_rules(0);
+fn endpoints_are_found_by_their_void_sd_and_dcat_properties() {
+    let project = project_with_rules(0);
     project.turtle("c.trig", r#"BASE <http://127.0.0.1:1/>
         [] void:sparqlEndpoint <a>, " http://127.0.0.1:1/b ", <a> .
         :g { [] sd:endpoint <c> }
@@ -25,30 +29,31 @@ fn endpoints_are_found_by_three_properties() {
         [] dcat:endpointURL <e/sparql> .
         [] dcat:endpointURL <maps> ; dcterms:conformsTo <http://www.opengis.net/def/serviceType/ogc/wms> .
         [] dcat:endpointURL <api/v1> ."#);
-    let run = read(&project, "c.trig");
+    let run = run_catalog(&project, "c.trig");
     run.ended(0, &["maps\" is not a SPARQL service"]);
-    assert_eq!(urls(&run), ["a", "b", "c", "d", "e/sparql"]);
+    assert_eq!(endpoint_urls(&run), ["a", "b", "c", "d", "e/sparql"]);
 }
 
 #[test]
-fn a_bad_iri_or_statement_costs_its_entry_alone() {
-    let project = many_rules(0);
+fn a_bad_iri_or_statement_loses_only_its_entry() {
+    let project = project_with_rules(0);
     project.turtle("c.ttl", "BASE <http://127.0.0.1:1/>
         :c dcat:dataset [ void:sparqlEndpoint <a> ], [ void:sparqlEndpoint :/bad ], [ void:sparqlEndpoint <b> ] .
         :d void:sparqlEndpoint <http://127.0.0.1:1/{SPARQL}>, 'not a URL', <mailto:x@example.org> .
         :e void:sparqlEndpoint nope:x .
         :f void:sparqlEndpoint <c>
         :g void:sparqlEndpoint <d> .");
-    let run = read(&project, "c.ttl");
+    let run = run_catalog(&project, "c.ttl");
     run.ended(0, &["{SPARQL}", "not a URL", "mailto", "c.ttl, line 2", "c.ttl, line 4"]);
-    assert_eq!(urls(&run), ["a", "b", "c", "d"]);
-    read(project.write("none.ttl", ""), "none.ttl").ended(2, &["lists no endpoint"]);
-    read(project.write("page.ttl", "<html><body>"), "page.ttl").ended(2, &["web page"]);
+    assert_eq!(endpoint_urls(&run), ["a", "b", "c", "d"]);
+    run_catalog(project.write("none.ttl", ""), "none.ttl").ended(2, &["lists no endpoint"]);
+    run_catalog(project.write("page.ttl", "<html><body>"), "page.ttl").ended(2, &["web page"]);
 }
 
 #[test]
-fn a_catalog_can_be_in_any_syntax_packing_and_encoding() {
-    let (property, url) = ("http://rdfs.org/ns/void#sparqlEndpoint", "http://127.0.0.1:1/a");
+fn a_catalog_can_have_any_syntax_compression_and_encoding() {
+    let property = "http://rdfs.org/ns/void#sparqlEndpoint";
+    let url = "http://127.0.0.1:1/a";
     let triple = format!("<urn:d> <{property}> <{url}> .\r\n");
     let xml = format!(
         r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:v="http://rdfs.org/ns/void#">
@@ -56,7 +61,7 @@ fn a_catalog_can_be_in_any_syntax_packing_and_encoding() {
     );
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(triple.as_bytes()).unwrap();
-    let project = many_rules(0);
+    let project = project_with_rules(0);
     for (name, content) in [
         ("c.NT", format!("\u{feff}{triple}").into_bytes()),
         ("c.nq", triple.replace(" .", " <urn:g> .").into()),
@@ -70,30 +75,38 @@ fn a_catalog_can_be_in_any_syntax_packing_and_encoding() {
         ("catalog", xml.into()),
         ("c.json", format!(r#"[ {{ "{property}": {{ "@id": "{url}" }} }} ]"#).into()),
     ] {
-        assert_eq!(urls(&read(project.write(name, content), name).succeeded()), ["a"], "{name}");
+        assert_eq!(
+            endpoint_urls(&run_catalog(project.write(name, content), name).succeeded()),
+            ["a"],
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn an_entry_can_be_a_file_and_a_broken_one_gives_no_figure() {
-    let project = many_rules(1);
+    let project = project_with_rules(1);
     project
         .turtle("data/good.ttl", ":a :p 1, 01 .")
         .turtle("data/dump.nt.ttl", ":a :p 1 .")
         .turtle("data/bad.ttl", ":a :p 1 .\n:b oops");
     project.turtle("data/c.ttl", "[] void:sparqlEndpoint <bad.ttl>, <good.ttl>, <none.ttl> . [] void:dataDump <dump.nt.ttl> .");
-    let run = read(&project, "data/c.ttl").succeeded();
-    assert_eq!((run.out().join(" "), run.verdict()), ("1 2".into(), "unreachable file".into()));
+    let run = run_catalog(&project, "data/c.ttl").succeeded();
+    assert_eq!(
+        (run.out_values().join(" "), run.verdict()),
+        ("1 2".into(), "unreachable file".into())
+    );
     assert!(
         run.summary.to_string().contains("bad.ttl, line 2")
-            && urls(&run)[1].starts_with("file:///")
+            && endpoint_urls(&run)[1].starts_with("file:///")
     );
 }
 
 #[test]
-fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
-    let (a, b) = ("http://127.0.0.1:1/a", "http://127.0.0.1:1/b?x=1,2;y");
-    let project = many_rules(0);
+fn url_lists_and_tables_are_read_in_all_common_dialects() {
+    let a = "http://127.0.0.1:1/a";
+    let b = "http://127.0.0.1:1/b?x=1,2;y";
+    let project = project_with_rules(0);
     for (name, text) in [
         ("c.txt", format!("{a}\n{b}\n")),
         ("c", format!("\u{feff}# Ours, so far\r\n\r\n  {a}  # new\r\n{b}\r\n{a}")),
@@ -114,9 +127,9 @@ fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
         ("c.tsv", format!("A\t{a}\nB\t{b}")),
         ("c.csv", format!("{a},A\n\"{b}\",B")),
     ] {
-        let run = read(project.write(name, &text), name).succeeded();
+        let run = run_catalog(project.write(name, &text), name).succeeded();
         assert_eq!(
-            (urls(&run), &*run.stderr),
+            (endpoint_urls(&run), &*run.stderr),
             (vec!["a".into(), "b?x=1,2;y".into()], ""),
             "{text}"
         );
@@ -133,18 +146,19 @@ fn a_list_or_a_table_is_a_catalog_however_it_was_saved() {
     project.write("c.csv", format!("url,status\n{a},Online\n{a}2,offline"));
     assert_eq!(project.listed("c.csv --status online", "url"), [a]);
     project.turtle("data.ttl", ":a :p 1 .").write("files.txt", "data.ttl");
-    assert_eq!(read(&project, "files.txt").verdict(), "complete");
+    assert_eq!(run_catalog(&project, "files.txt").verdict(), "complete");
 }
 
 #[test]
-fn a_template_for_the_query_does_not_cost_an_endpoint() {
-    let (project, server) = (many_rules(0), Server::new(""));
+fn a_query_template_in_an_endpoint_url_is_ignored() {
+    let project = project_with_rules(0);
+    let server = Server::new("");
     project.turtle("c.ttl", &format!("[] void:sparqlEndpoint <{}?query={{SPARQL}}> .", server.url));
-    assert_eq!(read(&project, "c.ttl").verdict(), "complete");
+    assert_eq!(run_catalog(&project, "c.ttl").verdict(), "complete");
 }
 
 #[test]
-fn a_listing_s_csv_has_no_formula_and_is_a_catalog_itself() {
+fn the_csv_listing_escapes_formulas_and_can_be_read_as_a_catalog() {
     let titles =
         ["=1+1", " +1", "-1", "@SUM(A1)", r"\t=1", "a;=1", r"a\n=1", r"Plain, \u001b[0m 1-1"];
     let entries = titles

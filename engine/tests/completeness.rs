@@ -1,4 +1,6 @@
-//! An answer is whole, or the endpoint is partial and nothing is written.
+//! Tests that a rule gets the complete result of a remote query despite row caps, sort limits and
+//! truncated responses. Where that is impossible, the endpoint has to be marked partial, and the
+//! rule must write nothing.
 
 use crate::support::{Data, Project, Reply, Request, Run, Server, data};
 use itertools::Itertools;
@@ -6,35 +8,49 @@ use oxigraph::sparql::results::QueryResultsFormat::{Json, Xml};
 use regex::Regex;
 use serde_json::json;
 
+/// The number of triples on the server in most tests.
 const ROWS: usize = 95;
+/// A rule that copies the server's `:p` triples, with their objects as values of `:out`.
 const COPY: &str =
     "INSERT { [] :subject ?s ; :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }";
 
-fn copy(trig: &str, handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) -> Run {
+/// Runs [`COPY`] against a server with the data `trig` and this `handler`.
+fn run_copy(trig: &str, handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) -> Run {
     Project::with_actions(&[COPY]).run(&Server::with(trig, handler).url)
 }
 
+/// Asserts that [`COPY`] gets all [`ROWS`] rows from a server with this `handler`.
 #[track_caller]
-fn assert_whole(handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) {
-    let run = copy(&data::numbers(ROWS), handler);
+fn assert_complete(handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) {
+    let run = run_copy(&data::numbers(ROWS), handler);
     assert_eq!(run.verdict(), "complete", "{}", run.summary);
-    assert_eq!(run.out(), (0..ROWS).map(|n| n.to_string()).sorted().collect_vec());
+    assert_eq!(run.out_values(), (0..ROWS).map(|n| n.to_string()).sorted().collect_vec());
 }
 
-/// `change` spoils the answers to the rule's own query.
+/// Asserts that the endpoint is partial with a problem of this `kind`, and that nothing is written,
+/// if `corrupt` is applied to each response to the rule's query.
 #[track_caller]
-fn assert_flagged(kind: &str, change: impl Fn(Reply) -> Reply + Send + Sync + 'static) {
-    let run = copy(&data::numbers(ROWS), move |request, data| match request.query.contains(":p") {
-        true => change(data.answer(request)),
-        false => data.answer(request),
-    });
-    assert_eq!((run.verdict(), run.out().len()), (format!("partial {kind}"), 0), "{}", run.summary);
+fn assert_partial(kind: &str, corrupt: impl Fn(Reply) -> Reply + Send + Sync + 'static) {
+    let run =
+        run_copy(&data::numbers(ROWS), move |request, data| match request.query.contains(":p") {
+            true => corrupt(data.answer(request)),
+            false => data.answer(request),
+        });
+    assert_eq!(
+        (run.verdict(), run.out_values().len()),
+        (format!("partial {kind}"), 0),
+        "{}",
+        run.summary
+    );
 }
 
-fn without(pattern: &str, request: &Request) -> String {
+/// The request's query with each match of the regular expression `pattern` removed.
+fn query_without(pattern: &str, request: &Request) -> String {
     Regex::new(pattern).unwrap().replace_all(&request.query, "").into()
 }
 
+/// Virtuoso's error for a sorted query whose `LIMIT` and `OFFSET` add up to more than `limit`.
+/// `None` for any other query.
 fn sort_refusal(request: &Request, limit: usize) -> Option<Reply> {
     let slice = Regex::new(r"ORDER BY[^{}]*LIMIT (\d+)(?: OFFSET (\d+))?")
         .unwrap()
@@ -45,18 +61,18 @@ fn sort_refusal(request: &Request, limit: usize) -> Option<Reply> {
 }
 
 #[test]
-fn any_row_cap_is_paged_past() {
+fn paging_gets_all_rows_under_any_row_cap() {
     for cap in [1, 7, 19, 94, 95, 96] {
-        assert_whole(move |request, data| {
+        assert_complete(move |request, data| {
             data.answer_as(&request.query, request.serial, Json).capped(cap)
         });
     }
-    assert_whole(|request, data| data.answer(request).capped(10).header("X-SPARQL-MaxRows", 10));
+    assert_complete(|request, data| data.answer(request).capped(10).header("X-SPARQL-MaxRows", 10));
 }
 
 #[test]
-fn a_total_in_the_answer_reveals_a_cut() {
-    assert_whole(|request, data| match request.query.ends_with("?s :p ?o }") {
+fn a_total_in_the_response_reveals_truncation() {
+    assert_complete(|request, data| match request.query.ends_with("?s :p ?o }") {
         true => data
             .answer(request)
             .capped(10)
@@ -66,27 +82,28 @@ fn a_total_in_the_answer_reveals_a_cut() {
 }
 
 #[test]
-fn sort_limits_and_useless_offsets_are_got_round() {
-    assert_whole(|request, data| {
+fn paging_works_around_sort_limits_and_missing_offset_or_count() {
+    assert_complete(|request, data| {
         sort_refusal(request, 20).unwrap_or_else(|| data.answer(request).capped(10))
     });
     // The order of a subquery is lost, and the sort limit is below the cap.
-    assert_whole(|request, data| {
+    assert_complete(|request, data| {
         sort_refusal(request, 6).unwrap_or_else(|| {
-            data.answer_as(&without(r"ORDER BY \?o \?s", request), request.serial, Json).capped(10)
+            data.answer_as(&query_without(r"ORDER BY \?o \?s", request), request.serial, Json)
+                .capped(10)
         })
     });
-    assert_whole(|request, data| {
-        data.answer_as(&without(r"OFFSET \d+", request), 0, Json).capped(10)
+    assert_complete(|request, data| {
+        data.answer_as(&query_without(r"OFFSET \d+", request), 0, Json).capped(10)
     });
-    assert_whole(|request, data| {
+    assert_complete(|request, data| {
         if request.query.contains("OFFSET") {
             Reply::new(400, "no OFFSET")
         } else {
             data.answer(request).capped(10)
         }
     });
-    assert_whole(|request, data| {
+    assert_complete(|request, data| {
         if request.query.contains("COUNT") {
             Reply::new(400, "SPARQL 1.0")
         } else {
@@ -97,15 +114,19 @@ fn sort_limits_and_useless_offsets_are_got_round() {
 
 #[test]
 fn a_server_that_cannot_be_paged_is_partial() {
-    let run = copy(&data::numbers(ROWS), |request, data| {
-        data.answer_as(&without(r"ORDER BY( \?\w+)+|OFFSET \d+", request), request.serial, Json)
-            .capped(10)
+    let run = run_copy(&data::numbers(ROWS), |request, data| {
+        data.answer_as(
+            &query_without(r"ORDER BY( \?\w+)+|OFFSET \d+", request),
+            request.serial,
+            Json,
+        )
+        .capped(10)
     });
-    assert_eq!((run.verdict(), run.out().len()), ("partial incomplete".into(), 0));
+    assert_eq!((run.verdict(), run.out_values().len()), ("partial incomplete".into(), 0));
 }
 
 #[test]
-fn rows_that_really_repeat_keep_their_number() {
+fn duplicate_rows_keep_their_multiplicity_across_pages() {
     let trig = (0..ROWS).map(|n| format!(":s{n} :p {} .", n % 31)).join("");
     let server = Server::with(&trig, |request, data| {
         data.answer_as(&request.query, request.serial, Json).capped(10)
@@ -114,11 +135,11 @@ fn rows_that_really_repeat_keep_their_number() {
         "INSERT { [] :out ?o } WHERE { SERVICE $rawEndpointUrl { SELECT ?o { ?s :p ?o } } }",
     ])
     .run(&server.url);
-    assert_eq!(run.out(), (0..ROWS).map(|n| (n % 31).to_string()).sorted().collect_vec());
+    assert_eq!(run.out_values(), (0..ROWS).map(|n| (n % 31).to_string()).sorted().collect_vec());
 }
 
 #[test]
-fn a_limit_or_a_sample_in_the_body_survives_a_changing_order() {
+fn limit_and_sample_are_paged_correctly_when_the_row_order_changes() {
     let server = Server::with(
         &(data::numbers(ROWS) + &data::numbers(ROWS).replace(":p ", ":p -1")),
         |request, data| data.answer_as(&request.query, request.serial, Json).capped(10),
@@ -131,52 +152,62 @@ fn a_limit_or_a_sample_in_the_body_survives_a_changing_order() {
             "INSERT {{ ?s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {select} }} }}"
         )])
         .run(&server.url);
-        assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", rows), "{select}");
+        assert_eq!(
+            (run.verdict().as_str(), run.out_values().len()),
+            ("complete", rows),
+            "{select}"
+        );
     }
 }
 
 #[test]
-fn blank_nodes_keep_their_identity_or_the_result_says_so() {
-    let trig = |nodes: usize| {
-        (0..nodes * 3).map(|n| format!("_:b{} :p {} .", n % nodes, n * 3)).join("")
+fn blank_nodes_keep_their_identity_across_pages_or_the_endpoint_is_partial() {
+    let trig = |node_count: usize| {
+        (0..node_count * 3).map(|n| format!("_:b{} :p {} .", n % node_count, n * 3)).join("")
             + &data::numbers(40)
     };
-    let nodes = |run: &Run| {
+    let count_nodes = |run: &Run| {
         run.select("(COUNT(DISTINCT ?s) AS ?n) { [] :subject ?s FILTER(isBlank(?s)) }").concat()
     };
-    assert_eq!(nodes(&copy(&trig(12), |request, data| data.answer(request).capped(10))), "12");
     assert_eq!(
-        nodes(&copy(&trig(3), |request, data| data.answer(request).capped(10).relabelled())),
+        count_nodes(&run_copy(&trig(12), |request, data| data.answer(request).capped(10))),
+        "12"
+    );
+    assert_eq!(
+        count_nodes(&run_copy(&trig(3), |request, data| data
+            .answer(request)
+            .capped(10)
+            .relabelled())),
         "3"
     );
-    let run = copy(&trig(12), |request, data| data.answer(request).capped(10).relabelled());
-    assert_eq!((run.verdict(), run.out().len()), ("partial blank-nodes".into(), 0));
+    let run = run_copy(&trig(12), |request, data| data.answer(request).capped(10).relabelled());
+    assert_eq!((run.verdict(), run.out_values().len()), ("partial blank-nodes".into(), 0));
 }
 
 #[test]
-fn answers_that_only_look_whole_are_refused() {
-    let append = |text: &'static str| {
+fn truncated_or_failed_responses_with_a_success_status_are_rejected() {
+    let cut_and_append = |text: &'static str| {
         move |reply: Reply| Reply {
             body: [&reply.body[..reply.body.len() / 2], text.as_bytes()].concat(),
             ..reply
         }
     };
-    assert_flagged("incomplete", |reply| reply.header("X-SQL-State", "S1TAT"));
-    assert_flagged("incomplete", |reply| Reply { status: 206, ..reply });
-    assert_flagged(
+    assert_partial("incomplete", |reply| reply.header("X-SQL-State", "S1TAT"));
+    assert_partial("incomplete", |reply| Reply { status: 206, ..reply });
+    assert_partial(
         "timeout",
-        append("SPARQL-QUERY: queryStr=SELECT\njava.util.concurrent.TimeoutException"),
+        cut_and_append("SPARQL-QUERY: queryStr=SELECT\njava.util.concurrent.TimeoutException"),
     );
-    assert_flagged(
+    assert_partial(
         "timeout",
-        append("\n##  Query cancelled due to timeout during execution   ##\n"),
+        cut_and_append("\n##  Query cancelled due to timeout during execution   ##\n"),
     );
-    assert_flagged("incomplete", |reply| {
+    assert_partial("incomplete", |reply| {
         reply.replace("]}}", "]}}\n!!!!>># An error has occurred while exporting")
     });
-    assert_flagged("malformed", |reply| reply.replace("]}}", "]}} and then it broke"));
-    assert_flagged("cut", append(""));
-    assert_flagged("malformed", |_| Reply::new(200, r#"{"boolean":false}"#));
+    assert_partial("malformed", |reply| reply.replace("]}}", "]}} and then it broke"));
+    assert_partial("cut", cut_and_append(""));
+    assert_partial("malformed", |_| Reply::new(200, r#"{"boolean":false}"#));
 }
 
 #[test]
@@ -184,31 +215,34 @@ fn a_count_with_no_row_is_a_failure_and_not_zero() {
     let server = Server::with(":a :p 1 .", |request, data| data.answer(request).capped(0));
     let update = "INSERT { :s :out ?total } WHERE { OPTIONAL { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } } BIND(COALESCE(?n, 0) AS ?total) }";
     let run = Project::with_actions(&[update]).run(&server.url);
-    assert_eq!((run.verdict(), run.out().len()), ("partial incomplete".into(), 0));
+    assert_eq!((run.verdict(), run.out_values().len()), ("partial incomplete".into(), 0));
 }
 
 #[test]
-fn xml_and_wrong_media_types_are_read() {
-    assert_whole(|request, data| {
+fn xml_results_are_read_despite_a_wrong_media_type() {
+    assert_complete(|request, data| {
         Reply::new(200, data.answer_as(&request.query, 0, Xml).body)
             .header("Content-Type", "text/plain")
     });
 }
 
 #[test]
-fn an_odd_term_costs_its_row_and_is_counted() {
+fn an_invalid_term_loses_its_row_and_is_counted() {
     let server = Server::with(&data::numbers(5), |request, data| {
         data.answer(request).replace("org/s3", "org/s 3")
     });
     let count = "INSERT { :s :count ?n } WHERE { SELECT (COUNT(?s) AS ?n) { SERVICE $rawEndpointUrl { ?s :p ?o } } }";
     let run = Project::with_actions(&[COPY, count]).run(&server.url);
-    assert_eq!((run.verdict(), run.out().join(" ")), ("partial bad-term".into(), "0 1 2 4".into()));
+    assert_eq!(
+        (run.verdict(), run.out_values().join(" ")),
+        ("partial bad-term".into(), "0 1 2 4".into())
+    );
     assert_eq!(run.select("?n { :s :count ?n }"), ["5"]);
     assert!(run.summary["endpoints"][0]["oddTerms"].as_u64() >= Some(1));
 }
 
 #[test]
-fn a_heavy_batch_is_halved() {
+fn a_batch_that_is_too_expensive_is_halved() {
     let server = Server::with(&data::numbers(40), |request, data| {
         match request.query.matches("org/s").count() {
             0..=5 => data.answer(request),
@@ -224,21 +258,24 @@ fn a_heavy_batch_is_halved() {
         "INSERT { ?s :out ?o } WHERE { ?s :p [] SERVICE $rawEndpointUrl { ?s :p ?o } }",
     ])
     .run(&server.url);
-    assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 40));
-    assert_eq!(server.queries("VALUES").len(), 3 + 8);
+    assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 40));
+    assert_eq!(server.queries_containing("VALUES").len(), 3 + 8);
 }
 
 #[test]
-fn a_large_answer_is_paged_and_too_many_rows_are_refused() {
+fn a_large_result_is_paged_and_too_many_rows_are_refused() {
     let server = Server::new(&data::numbers(300));
     let project = Project::with_actions(&[COPY]);
-    assert_eq!(project.config(json!({ "maxAnswerSize": 0.02 })).run(&server.url).out().len(), 300);
+    assert_eq!(
+        project.config(json!({ "maxAnswerSize": 0.02 })).run(&server.url).out_values().len(),
+        300
+    );
     let run = project.config(json!({ "maxAnswerSize": 0.02, "maxRows": 200 })).run(&server.url);
-    assert_eq!((run.verdict(), run.out().len()), ("partial too-large".into(), 0));
+    assert_eq!((run.verdict(), run.out_values().len()), ("partial too-large".into(), 0));
 }
 
 #[test]
-fn labels_that_start_again_in_each_answer_are_not_taken_for_the_same_node() {
+fn blank_node_labels_reused_across_responses_are_not_merged() {
     let bags = |bags: usize| (0..bags * 25).map(|n| format!("_:bag{} :p {n} .", n / 25)).join("");
     let run = |trig: &str| {
         Project::with_actions(&[
@@ -256,12 +293,12 @@ fn labels_that_start_again_in_each_answer_are_not_taken_for_the_same_node() {
     let count = "INSERT { :s :out ?n } WHERE { SELECT (COUNT(DISTINCT ?o) AS ?n) { ?s :p [] SERVICE $rawEndpointUrl { ?s :q ?o } } }";
     let project =
         Project::with_actions(&[&format!("INSERT DATA {{ {} }}", data::numbers(14)), count]);
-    assert_eq!(project.config(json!({ "batchSize": 2 })).run(&server.url).out(), ["14"]);
+    assert_eq!(project.config(json!({ "batchSize": 2 })).run(&server.url).out_values(), ["14"]);
 }
 
 #[test]
 fn a_sum_is_paged_by_a_key_that_the_rule_does_not_use() {
     let server = Server::with(&data::numbers(30), |request, data| data.answer(request).capped(7));
     let update = "INSERT { :s :out ?t } WHERE { SERVICE $rawEndpointUrl { SELECT ?s (SUM(?o) AS ?t) { ?s :p ?o } GROUP BY ?s } }";
-    assert_eq!(Project::with_actions(&[update]).run(&server.url).out().len(), 30);
+    assert_eq!(Project::with_actions(&[update]).run(&server.url).out_values().len(), 30);
 }

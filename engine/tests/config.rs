@@ -1,22 +1,25 @@
-//! Configs, flags and the files that a run writes.
+//! Tests the config file and the flags of `quadrat run`: defaults, compatibility with the configs
+//! of IndeGx, error messages, and the files that a run writes.
 
-use crate::failures::many_rules;
+use crate::failures::project_with_rules;
 use crate::support::{Delivery, Project, Reply, Server};
 use serde_json::{Value, json};
 
 #[test]
-fn with_nothing_given_the_demo_is_indexed_the_same_each_time() {
+fn a_run_without_arguments_indexes_the_demo_reproducibly() {
     let project = Project::new();
     let first = project.quadrat("run");
     first.ended(0, &["6 datasets: 4 complete, 1 partial, 1 skipped", "output/index.trig"]);
     assert_eq!(first.stderr, "");
-    assert_eq!(first.content(), project.quadrat("run").content());
+    assert_eq!(first.stable_content(), project.quadrat("run").stable_content());
     assert!(first.trig.contains("[ void:class schema:Book ;\n              void:entities 6 ;"));
 }
 
 #[test]
 fn a_config_written_for_indegx_works_under_any_root() {
-    let (one, two, root) = (Server::new(":a :p 1 ."), Server::new(""), many_rules(1));
+    let one = Server::new(":a :p 1 .");
+    let two = Server::new("");
+    let root = project_with_rules(1);
     root.turtle(
         "catalogs/c.ttl",
         &format!("[] void:sparqlEndpoint <{}>, <{}> .", one.url, two.url),
@@ -36,7 +39,7 @@ fn a_config_written_for_indegx_works_under_any_root() {
     let run = root
         .finish(&mut elsewhere.command(&format!("run --root {}", root.path("").display())))
         .succeeded();
-    assert_eq!((run.out().join(" ").as_str(), run.stderr.as_str()), ("0 1 9", ""));
+    assert_eq!((run.out_values().join(" ").as_str(), run.stderr.as_str()), ("0 1 9", ""));
     assert!(!run.trig.contains("Logs") && !elsewhere.path("output").exists());
     assert!(
         root.read("output/run.log").starts_with("earlier\n")
@@ -47,7 +50,7 @@ fn a_config_written_for_indegx_works_under_any_root() {
             && root.read("output/tmp/main/indeg.trig").contains("out")
     );
     assert_eq!(root.path("output/tmp/main").read_dir().unwrap().count(), 3);
-    assert!(two.requests()[0].at > one.requests().last().unwrap().at);
+    assert!(two.requests()[0].received_at > one.requests().last().unwrap().received_at);
     let entry =
         &serde_json::from_str::<Value>(&root.read("output/post.json")).unwrap()["entries"][0];
     assert_eq!(
@@ -63,7 +66,7 @@ fn a_config_written_for_indegx_works_under_any_root() {
 }
 
 #[test]
-fn mistakes_name_the_file_and_the_key() {
+fn config_errors_name_the_file_and_the_key() {
     let project = Project::new();
     project.config(json!({ "outputFiel": "x", "QueryLog": false, "hosts": { "a": { "rat": 1 } } }));
     let run = project.quadrat("run");
@@ -91,12 +94,12 @@ fn mistakes_name_the_file_and_the_key() {
 }
 
 #[test]
-fn flags_win_over_the_config() {
-    let project = many_rules(1);
+fn flags_override_the_config() {
+    let project = project_with_rules(1);
     project
         .config(json!({ "catalog": "none.ttl", "post": "none.ttl", "outputFile": "other.trig" }))
         .turtle("d.ttl", ":a :p 1 .");
-    assert_eq!(project.run("d.ttl -o output/index.trig").out(), ["1"]);
+    assert_eq!(project.run("d.ttl -o output/index.trig").out_values(), ["1"]);
     assert!(!project.path("other.trig").exists());
     project.quadrat("run --rules r --endpoint d.ttl -o d.ttl").ended(2, &["also an input"]);
     project.quadrat("run --rules r --endpoint nowhere.ttl").ended(2, &["nowhere.ttl"]);
@@ -108,7 +111,7 @@ fn flags_win_over_the_config() {
 }
 
 #[test]
-fn the_time_out_and_the_retries_of_files_come_from_the_config() {
+fn the_timeout_and_the_retries_of_downloads_come_from_the_config() {
     let hanging = Server::with("", |_, _| Reply::new(200, "").delivered(Delivery::Never));
     let catalog = format!("[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}> .", hanging.url);
     let files = Server::with("", move |request, _| {
@@ -116,7 +119,7 @@ fn the_time_out_and_the_retries_of_files_come_from_the_config() {
     });
     let run = |retries: u32| {
         let config = json!({ "catalog": files.origin, "nbFetchRetries": retries, "millisecondsBetweenRetries": 1, "defaultQueryTimeout": 0.5 });
-        many_rules(1).config(config).quadrat("run --rules r")
+        project_with_rules(1).config(config).quadrat("run --rules r")
     };
     run(1).ended(1, &["cannot fetch the catalog", "503"]);
     assert_eq!(files.requests().len(), 2);
@@ -124,7 +127,7 @@ fn the_time_out_and_the_retries_of_files_come_from_the_config() {
 }
 
 #[test]
-fn the_index_can_go_to_an_oxigraph_store_which_is_a_source() {
+fn the_index_can_be_kept_as_an_oxigraph_store_and_used_as_a_source() {
     let project = Project::with_actions(&["INSERT DATA { GRAPH :g { :a :p 1, 2 } }"]);
     let run = project
         .write("e.ttl", "")
@@ -133,7 +136,9 @@ fn the_index_can_go_to_an_oxigraph_store_which_is_a_source() {
         return run.ended(2, &["--features rocksdb"]);
     }
     assert_eq!(
-        many_rules(1).run(&project.path("kept.run/store").display().to_string()).out(),
+        project_with_rules(1)
+            .run(&project.path("kept.run/store").display().to_string())
+            .out_values(),
         ["2"]
     );
 }

@@ -1,12 +1,15 @@
-//! The scripts in `deploy/`.
+//! Tests `deploy/jobs.sh`, whose hourly and daily jobs keep a registry of endpoints and its web
+//! site up to date.
 
 use crate::support::{Project, Server};
 use serde_json::json;
 use std::process::Command;
 
 #[test]
-fn the_registry_s_jobs_go_from_sources_to_a_site() {
-    let (project, one, two) = (Project::new(), Server::new(":a a :C ."), Server::new(":a :p 1 ."));
+fn the_scheduled_jobs_build_a_site_from_the_configured_sources() {
+    let project = Project::new();
+    let one = Server::new(":a a :C .");
+    let two = Server::new(":a :p 1 .");
     let sources = json!([{"kind": "list", "url": "list.txt"}]);
     project.config(json!({"sources": sources, "hosts": {"127.0.0.1": {}}, "rate": 2000}));
     let job = |name: &str| {

@@ -1,48 +1,61 @@
-//! Local evaluation, as rules written for Corese need it.
+//! Tests how quadrat evaluates the local parts of a rule: the extensions and deviations from SPARQL
+//! that rules written for the Corese engine rely on, corner cases of the standard, and the limits
+//! on one evaluation.
 
 use crate::support::{Project, Reply, Server, data};
 use serde_json::json;
 
-fn out(updates: &[&str]) -> Vec<String> {
+/// Runs `updates` as actions, asserts that the run lists no problem, and returns the objects of
+/// `:out`.
+fn run_updates(updates: &[&str]) -> Vec<String> {
     let run = Project::with_actions(updates).run_locally();
-    assert!(run.problems().is_empty(), "{}", run.summary);
-    run.out()
+    assert!(run.problem_kinds().is_empty(), "{}", run.summary);
+    run.out_values()
 }
 
-fn value(expression: &str) -> String {
-    out(&[&format!("INSERT {{ :s :out ?v }} WHERE {{ BIND({expression} AS ?v) }}")]).concat()
+/// The value of a SPARQL expression, or an empty string if it raises an error.
+fn evaluate(expression: &str) -> String {
+    run_updates(&[&format!("INSERT {{ :s :out ?v }} WHERE {{ BIND({expression} AS ?v) }}")])
+        .concat()
 }
 
-fn count(pattern: &str) -> String {
+/// An update that writes the number of solutions of `pattern` as an object of `:out`.
+fn insert_count(pattern: &str) -> String {
     format!("INSERT {{ :s :out ?n }} WHERE {{ SELECT (COUNT(*) AS ?n) {{ {pattern} }} }}")
 }
 
 #[test]
 fn string_functions_take_any_term() {
     assert_eq!(
-        value(r#"CONCAT(DAY("2027-01-02T00:00:00Z"^^xsd:dateTime), "-", 1, :a)"#),
+        evaluate(r#"CONCAT(DAY("2027-01-02T00:00:00Z"^^xsd:dateTime), "-", 1, :a)"#),
         "2-1:a".replace(':', "http://example.org/")
     );
     assert_eq!(
-        value(r#"STRSTARTS(:a, "http") && REGEX(12, "^1") && STRLEN(MD5(:a)) = 32"#),
+        evaluate(r#"STRSTARTS(:a, "http") && REGEX(12, "^1") && STRLEN(MD5(:a)) = 32"#),
         "true"
     );
-    assert_eq!(value(r#"LANG(UCASE("a"@fr))"#), "fr");
-    assert_eq!(value("STRLEN(MD5(STR(BNODE())))"), "32");
-    assert_eq!(value(r#"IRI("http://example.org/a b")"#), ":a%20b");
-    assert_eq!(value(r#"COALESCE(:unknown(1), "unbound")"#), "unbound");
+    assert_eq!(evaluate(r#"LANG(UCASE("a"@fr))"#), "fr");
+    assert_eq!(evaluate("STRLEN(MD5(STR(BNODE())))"), "32");
+    assert_eq!(evaluate(r#"IRI("http://example.org/a b")"#), ":a%20b");
+    assert_eq!(evaluate(r#"COALESCE(:unknown(1), "unbound")"#), "unbound");
 }
 
 #[test]
-fn no_graph_means_the_union_with_each_triple_once() {
+fn the_default_graph_is_the_union_of_all_graphs_without_duplicates() {
     let fill = "INSERT DATA { :a :p 1 GRAPH :g { :a :p 1, 2 } GRAPH :h { :a :p 2 } }";
-    assert_eq!(out(&[fill, &count("?s ?p ?o")]), ["2"]);
-    assert_eq!(out(&[fill, &count("GRAPH ?g { ?s ?p ?o }")]), ["4"]);
-    assert_eq!(out(&[fill, "DELETE DATA { :a :p 1 }", &count("GRAPH ?g { ?s ?p ?o }")]), ["2"]);
-    assert_eq!(out(&[fill, "CLEAR GRAPH :g", &count("GRAPH ?g { ?s ?p ?o }")]), ["2"]);
-    assert_eq!(out(&[fill, "INSERT { :s :out ?o } USING :h WHERE { ?s :p ?o }"]), ["2"]);
+    assert_eq!(run_updates(&[fill, &insert_count("?s ?p ?o")]), ["2"]);
+    assert_eq!(run_updates(&[fill, &insert_count("GRAPH ?g { ?s ?p ?o }")]), ["4"]);
     assert_eq!(
-        out(&[
+        run_updates(&[fill, "DELETE DATA { :a :p 1 }", &insert_count("GRAPH ?g { ?s ?p ?o }")]),
+        ["2"]
+    );
+    assert_eq!(
+        run_updates(&[fill, "CLEAR GRAPH :g", &insert_count("GRAPH ?g { ?s ?p ?o }")]),
+        ["2"]
+    );
+    assert_eq!(run_updates(&[fill, "INSERT { :s :out ?o } USING :h WHERE { ?s :p ?o }"]), ["2"]);
+    assert_eq!(
+        run_updates(&[
             fill,
             "INSERT { ?g :out ?n } WHERE { GRAPH ?g { SELECT (COUNT(*) AS ?n) { ?s :p ?o } } }"
         ]),
@@ -51,49 +64,52 @@ fn no_graph_means_the_union_with_each_triple_once() {
 }
 
 #[test]
-fn traces_are_read_only_by_name() {
+fn the_graph_of_traces_is_visible_only_by_its_name() {
     assert_eq!(
-        out(&[
+        run_updates(&[
             "INSERT DATA {}",
-            &count("GRAPH ?g { ?t earl:test ?e }"),
-            &count("GRAPH kgi:Logs { ?t earl:test ?e }")
+            &insert_count("GRAPH ?g { ?t earl:test ?e }"),
+            &insert_count("GRAPH kgi:Logs { ?t earl:test ?e }")
         ]),
         ["0", "2"]
     );
 }
 
 #[test]
-fn now_is_one_time_for_the_whole_run() {
+fn now_is_constant_for_a_run() {
     let now = "INSERT { :s :out ?now } WHERE { BIND(NOW() AS ?now) }";
     let run = Project::with_actions(&[now, &format!("{now} # again")]).run_locally();
-    assert_eq!(run.out(), [run.summary["started"].as_str().unwrap()]);
+    assert_eq!(run.out_values(), [run.summary["started"].as_str().unwrap()]);
 }
 
 #[test]
-fn queries_that_only_corese_accepts_are_mended() {
+fn queries_that_only_corese_accepts_are_repaired() {
     let fill = "INSERT DATA { :a :p 1, 2 ; :name \"A\" }";
     assert_eq!(
-        out(&[
+        run_updates(&[
             fill,
             "INSERT { ?s :out ?name, ?n } WHERE { SELECT ?s ?name (SUM(?o) AS ?n) { ?s :p ?o ; :name ?name } GROUP BY ?s }"
         ]),
         ["3", "A"]
     );
     assert_eq!(
-        out(&[
+        run_updates(&[
             fill,
             "INSERT { ?s :out ?n } WHERE { SELECT ?s ?n { ?s :p ?o BIND(MAX(?o) AS ?n) } GROUP BY ?s }"
         ]),
         ["2"]
     );
-    assert_eq!(out(&["INSERT { :s :out ?v } WHERE { VALUES ?v { UNDEF } BIND(1 AS ?v) }"]), ["1"]);
+    assert_eq!(
+        run_updates(&["INSERT { :s :out ?v } WHERE { VALUES ?v { UNDEF } BIND(1 AS ?v) }"]),
+        ["1"]
+    );
 }
 
 #[test]
 fn a_rule_can_define_functions() {
     let update = "INSERT { :s :out ?v } WHERE { VALUES ?x { 3 } BIND(:twice(:next(?x)) AS ?v) }
         function :next(?x) { ?x + 1 } function :twice(?y) { return(?y + :next(?y) - 1) }";
-    assert_eq!(out(&[update]), ["8"]);
+    assert_eq!(run_updates(&[update]), ["8"]);
     for (function, word) in [
         ("function :f(?x) { let (?y = 1) { ?y } }", "`let` is not supported"),
         ("function :f(?x) { :f(?x) }", "calls itself"),
@@ -103,12 +119,12 @@ fn a_rule_can_define_functions() {
         )])
         .run_locally();
         run.ended(0, &[word]);
-        assert!(run.out().is_empty());
+        assert!(run.out_values().is_empty());
     }
 }
 
 #[test]
-fn xt_load_and_the_server_header() {
+fn xt_load_fetches_a_document_and_service_reports_give_the_server_header() {
     let server = Server::with("", |request, data| match request.target.as_str() {
         "/.well-known/void" => Reply::new(200, "<#d> <http://example.org/says> 'hello' .")
             .header("Content-Type", "text/turtle"),
@@ -125,17 +141,17 @@ fn xt_load_and_the_server_header() {
             BIND(js:server() AS ?server) BIND(xt:get(?_service_report_0, \"server\") AS ?got) }";
     let run = Project::with_actions(&[&load("/.well-known/void"), &load("/missing"), report])
         .run(&server.url);
-    assert_eq!(run.out(), ["Test/1", "Test/1", "hello"]);
-    assert_eq!((run.verdict().as_str(), run.problems().len()), ("complete", 0));
+    assert_eq!(run.out_values(), ["Test/1", "Test/1", "hello"]);
+    assert_eq!((run.verdict().as_str(), run.problem_kinds().len()), ("complete", 0));
     assert!(run.select("* { GRAPH ?g { ?s :says ?o } }").is_empty());
     assert!(server.requests().iter().all(|request| !request.target.contains("mode=")));
 }
 
 #[test]
-fn a_runaway_rule_stops_at_its_budget_and_the_run_goes_on() {
+fn a_runaway_rule_stops_at_its_budget_and_the_run_continues() {
     let product = "?a :p ?b . ?c :p ?d . ?e :p ?f . ?g :p ?h . ?i :p ?j";
     for (key, value, update) in [
-        ("localTimeout", json!(0.3), count(product)),
+        ("localTimeout", json!(0.3), insert_count(product)),
         (
             "localTimeout",
             json!(0.3),
@@ -156,7 +172,10 @@ fn a_runaway_rule_stops_at_its_budget_and_the_run_goes_on() {
             "INSERT DATA { :s :out 'after' }",
         ]);
         let run = project.config(json!({ key: value })).run_locally();
-        assert_eq!((run.out(), run.verdict()), (vec!["after".into()], "partial runaway".into()));
+        assert_eq!(
+            (run.out_values(), run.verdict()),
+            (vec!["after".into()], "partial runaway".into())
+        );
         assert!(run.summary.to_string().contains(key));
     }
 }
@@ -167,15 +186,15 @@ fn inference_runs_before_the_post_rules_if_asked() {
         "INSERT DATA { :Oak rdfs:subClassOf :Tree . :has owl:inverseOf :of GRAPH :g { :a a :Oak ; :has :b } }",
     ]);
     project.turtle("rules/r/_post_manifest.ttl", "<> a mf:Manifest ; mf:entries ( [ mf:action '''INSERT { ?s :out ?o } WHERE { ?s a :Tree . ?o :of ?s }''' ] ) .");
-    assert!(project.run_locally().out().is_empty());
-    assert_eq!(project.config(json!({ "inference": true })).run_locally().out(), [":b"]);
+    assert!(project.run_locally().out_values().is_empty());
+    assert_eq!(project.config(json!({ "inference": true })).run_locally().out_values(), [":b"]);
 }
 
 #[test]
-fn str_and_datatype_see_a_literal_as_it_is_written() {
+fn str_and_datatype_see_the_original_lexical_form_and_datatype() {
     let update = "INSERT { :s :out ?v } WHERE { :a :p ?o FILTER(?o > 1) BIND(CONCAT(STR(?o), \" \", STRAFTER(DATATYPE(?o), \"#\")) AS ?v) }";
     assert_eq!(
-        out(&["INSERT DATA { :a :p \"007\"^^xsd:int, 1.50, 2, 1 }", update]),
+        run_updates(&["INSERT DATA { :a :p \"007\"^^xsd:int, 1.50, 2, 1 }", update]),
         ["007 int", "1.50 decimal", "2 integer"]
     );
 }
@@ -185,7 +204,7 @@ fn a_group_under_a_graph_variable_is_evaluated_in_each_graph() {
     let fill = "INSERT DATA { GRAPH :g { :a :p :b . :b :q :c } GRAPH :h { :a :p :e } }";
     for rest in ["MINUS { ?x :q ?y }", "{ VALUES ?y { :b } OPTIONAL { ?y :q ?z } }"] {
         assert_eq!(
-            out(&[
+            run_updates(&[
                 fill,
                 &format!("INSERT {{ :s :out ?g }} WHERE {{ GRAPH ?g {{ ?s :p ?o {rest} }} }}")
             ]),
@@ -195,9 +214,9 @@ fn a_group_under_a_graph_variable_is_evaluated_in_each_graph() {
 }
 
 #[test]
-fn a_later_operation_can_have_its_own_prefixes() {
+fn each_operation_of_an_update_can_redeclare_prefixes() {
     let update = "PREFIX x: <urn:é:> INSERT DATA { :s :out x:a } ; PREFIX x: <urn:two:> INSERT DATA { :s :out x:a } ; INSERT DATA { :s :out x:b } ;";
-    assert_eq!(out(&[update]), ["urn:two:a", "urn:two:b", "urn:é:a"]);
+    assert_eq!(run_updates(&[update]), ["urn:two:a", "urn:two:b", "urn:é:a"]);
 }
 
 #[test]
@@ -222,7 +241,7 @@ fn iris_and_tagged_strings_are_ordered_by_their_text() {
         (":a < 'http://example.org/b'", ""),
         ("10 < 9", "false"),
     ] {
-        assert_eq!(value(&format!("({comparison} )")), expected, "{comparison}");
+        assert_eq!(evaluate(&format!("({comparison} )")), expected, "{comparison}");
     }
 }
 
@@ -230,12 +249,15 @@ fn iris_and_tagged_strings_are_ordered_by_their_text() {
 fn min_and_max_follow_the_order_of_order_by() {
     let update = "INSERT { :s :out ?least, ?most } WHERE {
         SELECT (MIN(?v) AS ?least) (MAX(?v) AS ?most) { VALUES ?v { 10 \"2\" 9 \"1\" } } }";
-    assert_eq!(out(&[update]), ["2", "9"]);
+    assert_eq!(run_updates(&[update]), ["2", "9"]);
 }
 
 #[test]
-fn an_alternative_gives_a_pair_for_each_way() {
-    assert_eq!(out(&["INSERT DATA { :a :p :b ; :q :b }", &count("?s :p|:q ?o")]), ["2"]);
+fn an_alternative_path_gives_one_solution_for_each_branch() {
+    assert_eq!(
+        run_updates(&["INSERT DATA { :a :p :b ; :q :b }", &insert_count("?s :p|:q ?o")]),
+        ["2"]
+    );
 }
 
 #[test]
@@ -246,6 +268,6 @@ fn a_copy_of_an_absent_graph_changes_nothing() {
         );
         let run = Project::with_actions(&[&update]).run_locally();
         assert_eq!(run.select("?g { GRAPH ?g { :s :p 1 } }"), [":g", ":h"]);
-        assert_eq!(run.problems().len(), problems);
+        assert_eq!(run.problem_kinds().len(), problems);
     }
 }

@@ -1,4 +1,5 @@
-//! `quadrat diff`.
+//! Tests `quadrat diff`, which compares the endpoints, classes, properties and counts of two
+//! indexes.
 
 use crate::support::{Project, Reply, Server};
 use serde_json::{Value, json};
@@ -7,39 +8,47 @@ use std::sync::{Arc, Mutex};
 const OLD: &str = ":a a :Tree ; :height 1 . :b a :Moss .";
 const NEW: &str = ":a a :Tree ; :age 1 . :b a :Tree . :c a :Fern .";
 
+/// A rule that writes the endpoint's measured `void:triples`, and beside it false figures on
+/// another node, as a dataset might assert them.
 const COUNT: &str = "INSERT { GRAPH $rawEndpointUrl { $rawEndpointUrl void:sparqlEndpoint $rawEndpointUrl ; void:triples ?n .
             :claim void:sparqlEndpoint $rawEndpointUrl ; void:triples 1000 ; void:classes 1000 } }
         WHERE { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } }";
 
-type Picks = fn(&str) -> bool;
+type QueryFilter = fn(&str) -> bool;
 
-/// Indexes one endpoint twice. The second time, it times out on the queries that `fails` picks.
-fn twice(second: &'static str, fails: Picks) -> Project {
-    let (is_second, later) = (Arc::new(Mutex::new(false)), crate::support::Data::new(second));
-    let flag = is_second.clone();
+/// Indexes one endpoint into `old.trig` while it has the data [`OLD`], and into `new.trig` while it
+/// has `new_data`. In the second run, the queries for which `times_out` is true get status 504.
+fn index_twice(new_data: &'static str, times_out: QueryFilter) -> Project {
+    let is_second_run = Arc::new(Mutex::new(false));
+    let second_data = crate::support::Data::new(new_data);
+    let flag = is_second_run.clone();
     let server = Server::with(OLD, move |request, data| match *flag.lock().unwrap() {
         false => data.answer(request),
-        true if fails(&request.query) => Reply::new(504, ""),
-        true => later.answer(request),
+        true if times_out(&request.query) => Reply::new(504, ""),
+        true => second_data.answer(request),
     });
     let project = Project::new();
     for file in ["old.trig", "new.trig"] {
-        project.writing(file, &format!("run --rate 2000 --endpoint {}", server.url)).succeeded();
-        *is_second.lock().unwrap() = true;
+        project
+            .quadrat_to_file(file, &format!("run --rate 2000 --endpoint {}", server.url))
+            .succeeded();
+        *is_second_run.lock().unwrap() = true;
     }
     project
 }
 
-fn only_endpoint(project: &Project, files: &str) -> Value {
+/// Compares the two indexes that `files` names, asserts that no endpoint was added or removed, and
+/// returns the changes of the first endpoint.
+fn endpoint_diff(project: &Project, files: &str) -> Value {
     let diff = project.json(&format!("diff {files}"));
     assert_eq!([&diff["added"], &diff["removed"]], [&json!([]); 2]);
     diff["endpoints"][0].clone()
 }
 
 #[test]
-fn terms_and_counts_that_changed_are_told_in_three_formats() {
-    let project = twice(NEW, |_| false);
-    let diff = only_endpoint(&project, "old.trig new.trig");
+fn changed_terms_and_counts_are_reported_in_three_formats() {
+    let project = index_twice(NEW, |_| false);
+    let diff = endpoint_diff(&project, "old.trig new.trig");
     assert_eq!(
         diff["classes"],
         json!({
@@ -50,29 +59,29 @@ fn terms_and_counts_that_changed_are_told_in_three_formats() {
     );
     assert_eq!(diff["totals"][0], json!({"name": "triples", "old": 3, "new": 4}));
     assert_eq!((&diff["verdict"], &diff["notCompared"]), (&Value::Null, &json!([])));
-    let said =
+    let phrases =
         ["1 changed", "triples: 3 → 4 (+1)", "property removed: http://example.org/height (1)"];
-    project.quadrat("diff old.trig new.trig").ended(0, &said);
-    let said = ["## `http://127.0.0.1:", "- property added: `http://example.org/age` (1)"];
-    project.quadrat("diff old.trig new.trig --format markdown").ended(0, &said);
+    project.quadrat("diff old.trig new.trig").ended(0, &phrases);
+    let phrases = ["## `http://127.0.0.1:", "- property added: `http://example.org/age` (1)"];
+    project.quadrat("diff old.trig new.trig --format markdown").ended(0, &phrases);
     assert_eq!(project.quadrat("diff old.trig old.trig").stdout, "Endpoints: 1 unchanged.\n");
 }
 
 #[test]
-fn what_was_not_measured_is_neither_removed_nor_added() {
+fn unmeasured_figures_count_as_neither_removed_nor_added() {
     let no_terms = json!({"added": [], "removed": [], "changed": []});
-    let cases: [(Picks, _); 2] =
+    let cases: [(QueryFilter, _); 2] =
         [(|_| true, "unreachable"), (|query| query.contains(" a ?c"), "partial")];
-    for (fails, verdict) in cases {
-        let project = twice(OLD, fails);
+    for (times_out, verdict) in cases {
+        let project = index_twice(OLD, times_out);
         for has_summary in [true, false] {
             if !has_summary {
                 std::fs::remove_file(project.path("new.summary.json")).unwrap();
             }
-            let diff = only_endpoint(&project, "old.trig new.trig");
+            let diff = endpoint_diff(&project, "old.trig new.trig");
             assert_eq!(diff["verdict"], json!({"old": "complete", "new": verdict}));
             assert_ne!(diff["notCompared"], json!([]));
-            for diff in [diff, only_endpoint(&project, "new.trig old.trig")] {
+            for diff in [diff, endpoint_diff(&project, "new.trig old.trig")] {
                 assert_eq!(
                     [&diff["classes"], &diff["properties"], &diff["totals"]],
                     [&no_terms, &no_terms, &json!([])]
@@ -83,54 +92,61 @@ fn what_was_not_measured_is_neither_removed_nor_added() {
 }
 
 #[test]
-fn a_list_that_is_whole_is_compared_though_the_endpoint_is_partial() {
-    let diff = only_endpoint(&twice(NEW, |query| query.contains("LANG(")), "old.trig new.trig");
+fn a_complete_class_list_is_compared_even_if_the_endpoint_is_partial() {
+    let diff =
+        endpoint_diff(&index_twice(NEW, |query| query.contains("LANG(")), "old.trig new.trig");
     assert_eq!(diff["verdict"]["new"], "partial");
     assert_eq!(diff["classes"]["removed"][0]["name"], "http://example.org/Moss");
 }
 
 #[test]
-fn endpoints_come_and_go_and_a_summary_of_another_run_is_ignored() {
+fn added_and_removed_endpoints_are_listed_and_a_mismatched_summary_is_ignored() {
     let project = Project::new();
     project.turtle("a.ttl", OLD).turtle("b.ttl", OLD).turtle("c.ttl", OLD);
-    project.writing("old.trig", "run --endpoint a.ttl --endpoint b.ttl").succeeded();
-    project.writing("new.trig", "run --endpoint b.ttl --endpoint c.ttl").succeeded();
+    project.quadrat_to_file("old.trig", "run --endpoint a.ttl --endpoint b.ttl").succeeded();
+    project.quadrat_to_file("new.trig", "run --endpoint b.ttl --endpoint c.ttl").succeeded();
     project.write("old.summary.json", project.read("new.summary.json"));
     let diff = project.json("diff old.trig new.trig");
     let names =
         ["added", "removed"].map(|key| diff[key][0].as_str().unwrap().rsplit('/').next().unwrap());
     assert_eq!((names, &diff["unchanged"]), (["c.ttl", "a.ttl"], &json!(1)));
 
-    let whole = project.read("new.trig");
-    project.write("cut.trig", &whole[..whole.find("void:classPartition").unwrap()]);
+    let index = project.read("new.trig");
+    project.write("cut.trig", &index[..index.find("void:classPartition").unwrap()]);
     project.quadrat("diff old.trig cut.trig").ended(2, &["cut.trig is not an index"]);
     project.quadrat("diff old.trig a.ttl").ended(2, &["a.ttl tells of no endpoint"]);
     project.quadrat("diff old.trig none.trig").ended(2, &["none.trig"]);
 }
 
 #[test]
-fn void_from_other_rules_is_compared_but_not_what_a_dataset_asserts() {
+fn void_figures_of_custom_rules_are_compared_but_asserted_ones_are_not() {
     let project = Project::with_actions(&[COUNT]);
     for (file, data) in [("old.trig", OLD), ("new.trig", NEW)] {
-        project.turtle("d.ttl", data).writing(file, "run --rules r --endpoint d.ttl").succeeded();
+        project
+            .turtle("d.ttl", data)
+            .quadrat_to_file(file, "run --rules r --endpoint d.ttl")
+            .succeeded();
     }
     assert_eq!(
-        only_endpoint(&project, "old.trig new.trig")["totals"],
+        endpoint_diff(&project, "old.trig new.trig")["totals"],
         json!([{"name": "triples", "old": 3, "new": 4}])
     );
 }
 
 #[test]
-fn with_no_summary_an_endpoint_of_which_other_rules_wrote_nothing_is_not_gone() {
+fn without_a_summary_an_endpoint_with_no_figures_is_not_reported_as_removed() {
     for has_traces in [true, false] {
         let project = Project::with_actions(&[COUNT]);
         project.config(json!({"queryLog": has_traces})).turtle("a.ttl", OLD);
         for (name, data) in [("old", OLD), ("new", "broken")] {
             let flags = "run --rules r --endpoint a.ttl --endpoint b.ttl";
-            project.turtle("b.ttl", data).writing(&format!("{name}.trig"), flags).succeeded();
+            project
+                .turtle("b.ttl", data)
+                .quadrat_to_file(&format!("{name}.trig"), flags)
+                .succeeded();
             std::fs::remove_file(project.path(&format!("{name}.summary.json"))).unwrap();
         }
-        let diff = only_endpoint(&project, "old.trig new.trig");
+        let diff = endpoint_diff(&project, "old.trig new.trig");
         assert_eq!(diff["notCompared"], json!(["everything: the new index has no figures of it"]));
     }
 }

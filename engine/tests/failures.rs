@@ -1,4 +1,5 @@
-//! Each kind of failure, and what it costs.
+//! Tests how `quadrat run` classifies each failure of an endpoint, which requests it retries, and
+//! how many requests a failing endpoint gets.
 
 use crate::support::{Data, Delivery, Project, Reply, Request, Server, self_signed};
 use serde_json::json;
@@ -6,8 +7,9 @@ use std::io::Write;
 
 const DATA: &str = ":a :p 1 .";
 
-/// `count` actions, each with a query of its own.
-pub fn many_rules(count: usize) -> Project {
+/// A project whose rule set `r` has `count` actions. Action N sends a distinct query, with the
+/// variable `?ruleN`, and writes the number of `:p` triples as an object of `:out`.
+pub fn project_with_rules(count: usize) -> Project {
     let updates: Vec<_> = (0..count)
         .map(|i| format!("INSERT {{ :s{i} :out ?n }} WHERE {{ SERVICE $rawEndpointUrl {{ SELECT (COUNT(*) AS ?n) {{ ?rule{i} :p ?o }} }} }}"))
         .collect();
@@ -15,8 +17,8 @@ pub fn many_rules(count: usize) -> Project {
 }
 
 #[test]
-fn a_dead_endpoint_costs_at_most_a_dozen_requests() {
-    let rows = r#"{"head":{"vars":["s"]},"results":{"bindings":["#;
+fn a_dead_endpoint_gets_at_most_a_dozen_requests() {
+    let unfinished_json = r#"{"head":{"vars":["s"]},"results":{"bindings":["#;
     let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     bomb.write_all(&vec![b' '; 8 << 20]).unwrap();
     for (kind, reply) in [
@@ -28,20 +30,20 @@ fn a_dead_endpoint_costs_at_most_a_dozen_requests() {
         ("http-status", Reply::new(302, "").header("Location", "/sparql")),
         ("unsupported", Reply::new(400, "no")),
         ("throttled", Reply::new(429, "").header("Retry-After", 86400)),
-        ("cut", Reply::new(200, rows).delivered(Delivery::Cut)),
+        ("cut", Reply::new(200, unfinished_json).delivered(Delivery::Cut)),
         ("timeout", Reply::new(200, "").delivered(Delivery::Never)),
-        ("timeout", Reply::new(200, rows).delivered(Delivery::Drip)),
-        ("too-large", Reply::new(200, rows.repeat(999)).delivered(Delivery::Endless)),
+        ("timeout", Reply::new(200, unfinished_json).delivered(Delivery::Drip)),
+        ("too-large", Reply::new(200, unfinished_json.repeat(999)).delivered(Delivery::Endless)),
         ("too-large", Reply::new(200, bomb.finish().unwrap()).header("Content-Encoding", "gzip")),
     ] {
         let server = Server::with("", move |_, _| reply.clone());
-        let run = many_rules(30).run(&format!("{} --timeout 1", server.url));
-        assert_eq!((run.verdict(), run.out().len()), (format!("unreachable {kind}"), 0));
+        let run = project_with_rules(30).run(&format!("{} --timeout 1", server.url));
+        assert_eq!((run.verdict(), run.out_values().len()), (format!("unreachable {kind}"), 0));
         assert_eq!(run.summary["endpoints"][0]["problems"].as_array().unwrap().len(), 1);
         assert_eq!(run.summary["endpoints"][0]["requests"], server.requests().len());
         assert!(server.requests().len() <= 12, "{kind}: {}", server.requests().len());
     }
-    let run = many_rules(30).run("http://127.0.0.1:1/sparql");
+    let run = project_with_rules(30).run("http://127.0.0.1:1/sparql");
     assert_eq!(
         (run.verdict().as_str(), &run.summary["endpoints"][0]["requests"]),
         ("unreachable refused", &json!(2))
@@ -52,13 +54,13 @@ fn a_dead_endpoint_costs_at_most_a_dozen_requests() {
 fn a_name_that_cannot_be_resolved_is_a_dns_failure() {
     // A label this long is refused before any name server is asked.
     assert_eq!(
-        many_rules(1).run(&format!("http://{}.invalid/sparql", "a".repeat(70))).verdict(),
+        project_with_rules(1).run(&format!("http://{}.invalid/sparql", "a".repeat(70))).verdict(),
         "unreachable dns"
     );
 }
 
 #[test]
-fn an_endpoint_that_dies_is_given_up() {
+fn an_endpoint_that_stops_responding_is_abandoned() {
     let server = Server::with(DATA, |request, data| {
         if request.serial > 5 {
             Reply::new(200, "").delivered(Delivery::Never)
@@ -66,20 +68,20 @@ fn an_endpoint_that_dies_is_given_up() {
             data.answer(request)
         }
     });
-    let run = many_rules(40).run(&format!("{} --timeout 0.5", server.url));
-    assert_eq!((run.verdict().as_str(), run.out().len()), ("partial timeout", 4));
+    let run = project_with_rules(40).run(&format!("{} --timeout 0.5", server.url));
+    assert_eq!((run.verdict().as_str(), run.out_values().len()), ("partial timeout", 4));
     assert!(server.requests().len() <= 5 + 12);
 }
 
 #[test]
-fn passing_faults_are_retried() {
+fn transient_errors_are_retried() {
     let server = Server::with(DATA, |request, data| match request.serial % 5 {
         1 => Reply::new(503, "try again"),
         3 => data.answer(request).delivered(Delivery::Cut),
         _ => data.answer(request),
     });
-    let run = many_rules(12).run(&server.url);
-    assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 12));
+    let run = project_with_rules(12).run(&server.url);
+    assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 12));
 }
 
 #[test]
@@ -114,12 +116,15 @@ fn a_query_that_timed_out_or_was_refused_is_never_sent_again() {
         let update = "INSERT { :s :out ?slow } WHERE { SERVICE $rawEndpointUrl { ?s :p ?slow } }";
         let run = Project::with_actions(&[update, &format!("{update} # twice")])
             .run(&format!("{} --timeout 0.7", server.url));
-        assert_eq!((run.verdict(), server.queries("?slow").len()), (format!("partial {kind}"), 1));
+        assert_eq!(
+            (run.verdict(), server.queries_containing("?slow").len()),
+            (format!("partial {kind}"), 1)
+        );
     }
 }
 
 #[test]
-fn the_words_of_an_echoed_query_do_not_decide_the_kind() {
+fn a_query_echoed_in_an_error_does_not_affect_its_classification() {
     let server = Server::with(DATA, |request, data| match request.query.contains("timed out") {
         true => Reply::new(400, format!("cannot parse: {}", request.query)),
         false => data.answer(request),
@@ -132,8 +137,9 @@ fn the_words_of_an_echoed_query_do_not_decide_the_kind() {
 }
 
 #[test]
-fn the_method_that_works_is_learnt_once() {
-    fn form(request: &Request) -> &str {
+fn the_http_method_that_works_is_learnt_once() {
+    /// `get` for a request with no media type, and otherwise the media type without `application/`.
+    fn query_encoding(request: &Request) -> &str {
         request.headers.get("content-type").map_or("get", |media_type| &media_type[12..])
     }
     let padding = "#".repeat(900);
@@ -141,15 +147,22 @@ fn the_method_that_works_is_learnt_once() {
         [("get", 405), ("get", 400), ("x-www-form-urlencoded", 405), ("sparql-query", 415)]
     {
         let server = Server::with(DATA, move |request, data| {
-            if form(request) == accepted { data.answer(request) } else { Reply::new(status, "") }
+            if query_encoding(request) == accepted {
+                data.answer(request)
+            } else {
+                Reply::new(status, "")
+            }
         });
         let updates: Vec<_> = (0..8)
             .map(|i| format!("INSERT {{ :s{i} :out ?n }} WHERE {{ SERVICE $rawEndpointUrl {{ ?rule{i} :p ?n {}\n }} }}", &padding[..i % 2 * 900]))
             .collect();
         let run = Project::with_actions(&updates.iter().map(String::as_str).collect::<Vec<_>>())
             .run(&server.url);
-        assert_eq!((run.verdict().as_str(), run.out().len()), ("complete", 8), "{accepted}");
-        assert!(server.requests().iter().filter(|request| form(request) != accepted).count() <= 3);
+        assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 8), "{accepted}");
+        assert!(
+            server.requests().iter().filter(|request| query_encoding(request) != accepted).count()
+                <= 3
+        );
         assert!(server.requests().iter().all(|request| !request.headers["accept"].contains('*')));
     }
 }
@@ -165,8 +178,11 @@ fn redirects_keep_the_query() {
                 true => data.answer(request),
             }
         });
-        let run = many_rules(5).run(&server.url);
-        assert_eq!((run.out().len(), &run.summary["endpoints"][0]["url"]), (5, &json!(server.url)));
+        let run = project_with_rules(5).run(&server.url);
+        assert_eq!(
+            (run.out_values().len(), &run.summary["endpoints"][0]["url"]),
+            (5, &json!(server.url))
+        );
         let redirected = server
             .requests()
             .iter()
@@ -182,14 +198,14 @@ fn redirects_keep_the_query() {
             Reply::new(303, "").header("Location", "/result")
         }
     });
-    assert_eq!(many_rules(1).run(&server.url).out(), ["1"]);
+    assert_eq!(project_with_rules(1).run(&server.url).out_values(), ["1"]);
 }
 
 #[test]
-fn tls_faults_have_their_kind_and_a_host_can_have_its_own_roots() {
+fn tls_errors_are_classified_and_a_host_can_have_custom_root_certificates() {
     let (tls, certificate) = self_signed();
     let server = Server::at("127.0.0.1", Some(tls), DATA, |request, data| data.answer(request));
-    let project = many_rules(1);
+    let project = project_with_rules(1);
     assert_eq!(project.run(&server.url).verdict(), "unreachable tls");
     project.write("ca.pem", certificate);
     for host in [json!({ "caBundle": "ca.pem" }), json!({ "insecure": true })] {
@@ -201,17 +217,17 @@ fn tls_faults_have_their_kind_and_a_host_can_have_its_own_roots() {
 }
 
 #[test]
-fn an_endpoint_s_budget_ends_it_as_partial() {
+fn an_endpoint_that_exceeds_its_time_budget_is_partial() {
     let server = Server::with(DATA, |request, data| {
         match request.query.contains("?rule0") || !request.query.contains("?rule") {
             true => data.answer(request),
             false => Reply::new(200, "").delivered(Delivery::Never),
         }
     });
-    let run = many_rules(20).quadrat(&format!(
+    let run = project_with_rules(20).quadrat(&format!(
         "run --rules r --endpoint {} --endpoint-budget 1.5 --strict",
         server.url
     ));
     run.ended(1, &["--strict"]);
-    assert_eq!((run.verdict().as_str(), run.out().len()), ("partial budget", 1));
+    assert_eq!((run.verdict().as_str(), run.out_values().len()), ("partial budget", 1));
 }

@@ -1,35 +1,41 @@
-//! What is sent for a `SERVICE`, and what is made of the answer.
+//! Tests the execution of `SERVICE` in a rule: which queries are sent to the endpoint, and how
+//! their results are joined with local data.
 
 use crate::support::{Project, Reply, Server, data};
 use serde_json::json;
 
+/// An action that writes five local resources of the class `:Wanted`, whose IRIs later actions send
+/// as bindings. One is a blank node, and `:none` is on no server.
 const LOCAL: &str = "INSERT DATA { :s1 a :Wanted . :s2 a :Wanted . :s3 a :Wanted . :none a :Wanted . [] a :Wanted }";
 
 #[test]
-fn a_body_goes_out_as_written() {
+fn a_service_body_is_sent_verbatim() {
     let server = Server::new(":a :p 1 .");
     let body = "\n  [] :p ?o  # a } comment\n  FILTER(?o != \"}\")\n";
     let run = Project::with_actions(&[&format!(
         "INSERT {{ :s :out ?o }} WHERE {{ service $rawEndpointUrl {{{body}}} }}"
     )])
     .run(&server.url);
-    assert_eq!(run.out(), ["1"]);
+    assert_eq!(run.out_values(), ["1"]);
     assert_eq!(
-        server.queries("?o  #")[0],
+        server.queries_containing("?o  #")[0],
         format!("PREFIX : <http://example.org/>\nSELECT * WHERE {{{body}}}")
     );
 }
 
 #[test]
-fn bindings_go_in_batches() {
+fn bindings_are_sent_in_batches() {
     let server = Server::new(&data::numbers(50));
     let project = Project::with_actions(&[
         LOCAL,
         "INSERT { ?s :out ?o } WHERE { ?s a :Wanted SERVICE $rawEndpointUrl { ?s :p ?o } }",
     ]);
-    assert_eq!(project.config(json!({ "batchSize": 3 })).run(&server.url).out(), ["1", "2", "3"]);
+    assert_eq!(
+        project.config(json!({ "batchSize": 3 })).run(&server.url).out_values(),
+        ["1", "2", "3"]
+    );
     let sizes: Vec<_> = server
-        .queries("VALUES")
+        .queries_containing("VALUES")
         .iter()
         .map(|query| query.matches("<http://example.org/").count() - 1)
         .collect();
@@ -37,18 +43,18 @@ fn bindings_go_in_batches() {
 }
 
 #[test]
-fn a_guard_or_a_filter_that_matches_nothing_sends_nothing() {
+fn no_query_is_sent_if_the_local_pattern_has_no_solutions() {
     let server = Server::new(&data::numbers(5));
     Project::with_actions(&[
         LOCAL,
         "INSERT { :s :out ?o } WHERE { :no :such :triple SERVICE $rawEndpointUrl { ?s :p ?o } }",
         "INSERT { :s :out ?o } WHERE { ?s a :Wanted SERVICE $rawEndpointUrl { ?s :p ?o } FILTER(?s = :other) }",
     ]).run(&server.url);
-    assert!(server.queries(":p").is_empty());
+    assert!(server.queries_containing(":p").is_empty());
 }
 
 #[test]
-fn inputs_reach_filters_binds_and_subqueries() {
+fn bindings_reach_filters_binds_and_subqueries_in_the_body() {
     let server = Server::new(&data::numbers(50));
     for (body, expected) in [
         (
@@ -73,7 +79,7 @@ fn inputs_reach_filters_binds_and_subqueries() {
             "INSERT {{ ?s :out ?o }} WHERE {{ ?s a :Wanted SERVICE $rawEndpointUrl {{ {body} }} }}"
         );
         assert_eq!(
-            Project::with_actions(&[LOCAL, &update]).run(&server.url).out(),
+            Project::with_actions(&[LOCAL, &update]).run(&server.url).out_values(),
             expected,
             "{body}"
         );
@@ -82,19 +88,20 @@ fn inputs_reach_filters_binds_and_subqueries() {
 
 #[test]
 fn a_variable_names_several_services() {
-    let (one, two) = (Server::new(":a :p 1 ."), Server::new(":a :p 2 ."));
+    let one = Server::new(":a :p 1 .");
+    let two = Server::new(":a :p 2 .");
     let project = Project::with_actions(&[
         &format!("INSERT DATA {{ :list :has <{}>, \"{}?method=get&key=1\" }}", one.url, two.url),
         "INSERT { :s :out ?o } WHERE { SERVICE ?e { :a :p ?o } :list :has ?e }",
     ]);
-    assert_eq!(project.run(&one.url).out(), ["1", "2"]);
+    assert_eq!(project.run(&one.url).out_values(), ["1", "2"]);
     assert!(
         two.requests().iter().all(|request| request.target.ends_with("&key=1") && !request.target.contains("method"))
     );
 }
 
 #[test]
-fn a_nested_service_is_the_endpoint_s_business() {
+fn a_nested_service_is_forwarded_to_the_endpoint() {
     let server = Server::with("", |request, data| {
         data.answer_as(
             &request.query.replace("SERVICE :inner { ?s ?p ?o }", "BIND('nested' AS ?o)"),
@@ -105,11 +112,11 @@ fn a_nested_service_is_the_endpoint_s_business() {
     let project = Project::with_actions(&[
         "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { SERVICE :inner { ?s ?p ?o } } }",
     ]);
-    assert_eq!(project.run(&server.url).out(), ["nested"]);
+    assert_eq!(project.run(&server.url).out_values(), ["nested"]);
 }
 
 #[test]
-fn a_failure_writes_nothing_unless_it_is_silent() {
+fn a_failed_service_writes_nothing_unless_it_is_silent() {
     let server = Server::with("", |request, data| {
         if request.query.contains(":p") { Reply::new(400, "no") } else { data.answer(request) }
     });
@@ -121,9 +128,12 @@ fn a_failure_writes_nothing_unless_it_is_silent() {
     let run =
         Project::with_actions(&[&format!("{} ; INSERT DATA {{ :s :out 'next' }}", count(""))])
             .run(&server.url);
-    assert_eq!((run.out(), run.verdict()), (vec!["next".into()], "partial unsupported".into()));
+    assert_eq!(
+        (run.out_values(), run.verdict()),
+        (vec!["next".into()], "partial unsupported".into())
+    );
     let run = Project::with_actions(&[&count("SILENT")]).run(&server.url);
-    assert_eq!((run.out(), run.verdict()), (vec!["1".into()], "complete".into()));
+    assert_eq!((run.out_values(), run.verdict()), (vec!["1".into()], "complete".into()));
 }
 
 #[test]
@@ -132,8 +142,8 @@ fn pages_are_fetched_once_for_the_whole_template() {
     let project = Project::with_entries("[ kgi:recommendedPagination 10 ; mf:action '''
         INSERT { ?s :out ?o GRAPH ?s { ?s :p ?o } } WHERE { SERVICE $rawEndpointUrl { { SELECT * { ?s :p ?o } LIMIT 3 } } }''' ]");
     let run = project.run(&server.url);
-    assert_eq!((run.out().len(), run.select("* { GRAPH ?s { ?s :p ?o } }").len()), (25, 25));
-    assert_eq!(server.queries("LIMIT 10 OFFSET").len(), 3);
+    assert_eq!((run.out_values().len(), run.select("* { GRAPH ?s { ?s :p ?o } }").len()), (25, 25));
+    assert_eq!(server.queries_containing("LIMIT 10 OFFSET").len(), 3);
 }
 
 #[test]
@@ -154,11 +164,11 @@ fn an_ask_or_a_limit_fetches_only_what_it_needs() {
     ];
     let run = Project::with_entries(&entries.concat()).run(&server.url);
     assert_eq!(
-        (run.out(), run.select("* { ?s :few ?o }").len()),
+        (run.out_values(), run.select("* { ?s :few ?o }").len()),
         (vec!["any".into(), "first".into(), "last".into()], 5)
     );
-    assert!(matches!(&server.queries("?any")[..], [only] if only.ends_with("LIMIT 1")));
-    assert!(matches!(&server.queries("?few")[..], [only] if only.ends_with("LIMIT 5")));
+    assert!(matches!(&server.queries_containing("?any")[..], [only] if only.ends_with("LIMIT 1")));
+    assert!(matches!(&server.queries_containing("?few")[..], [only] if only.ends_with("LIMIT 5")));
 }
 
 #[test]
@@ -168,28 +178,35 @@ fn only_the_columns_that_are_used_are_fetched() {
         "INSERT { :s :out ?p } WHERE { SERVICE $rawEndpointUrl { ?x ?p ?y } }",
     ])
     .run(&server.url);
-    assert_eq!(run.out(), [":p"]);
-    assert_eq!(server.queries("?x")[0], "SELECT DISTINCT ?p WHERE { ?x ?p ?y }");
+    assert_eq!(run.out_values(), [":p"]);
+    assert_eq!(server.queries_containing("?x")[0], "SELECT DISTINCT ?p WHERE { ?x ?p ?y }");
 }
 
 #[test]
 fn blank_nodes_of_different_servers_differ() {
     let server = || Server::with("[] :p 1 .", |request, data| data.answer(request).relabelled());
-    let (one, two) = (server(), server());
+    let one = server();
+    let two = server();
     let project = Project::with_actions(&[
         "INSERT { ?s :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
     ]);
-    assert_eq!(project.run(&format!("{} --endpoint {}", one.url, two.url)).out(), ["1", "1"]);
+    assert_eq!(
+        project.run(&format!("{} --endpoint {}", one.url, two.url)).out_values(),
+        ["1", "1"]
+    );
 }
 
 #[test]
 fn a_body_under_exists_sees_the_variables_around_it() {
     let update = "INSERT { :s :out ?x } WHERE { VALUES ?x { 1 9 } FILTER NOT EXISTS { SERVICE $rawEndpointUrl { ?s :p ?o FILTER(?o = ?x) } } }";
-    assert_eq!(Project::with_actions(&[update]).run(&Server::new(":a :p 1 .").url).out(), ["9"]);
+    assert_eq!(
+        Project::with_actions(&[update]).run(&Server::new(":a :p 1 .").url).out_values(),
+        ["9"]
+    );
 }
 
 #[test]
-fn a_literal_that_was_mended_is_not_sent_back() {
+fn a_repaired_literal_is_not_sent_back_as_a_binding() {
     // To this server, what it calls `en_US` is not `en-US`.
     let server = Server::with(":a :p 'x'@zz . :b :q 'x'@zz ; :n 1 .", |request, data| {
         data.answer(request).replace("\"zz\"", "\"en_US\"")
@@ -198,5 +215,5 @@ fn a_literal_that_was_mended_is_not_sent_back() {
         "INSERT { :s :name ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
         "INSERT { :s :out ?n } WHERE { :s :name ?o SERVICE $rawEndpointUrl { ?s :q ?o ; :n ?n } }",
     ]);
-    assert_eq!(project.run(&server.url).out(), ["1"]);
+    assert_eq!(project.run(&server.url).out_values(), ["1"]);
 }

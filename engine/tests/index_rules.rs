@@ -1,15 +1,18 @@
-//! The rule set `index` gives exact figures, however the server behaves.
+//! Tests that the default rule set, `index`, computes exact VoID figures however a server arranges
+//! its graphs, caps its rows or times out, and that it writes no figure that a server got wrong.
 
 use crate::support::data::{assert_exact, assert_none_wrong, dataset};
 use crate::support::{Project, Reply, Run, Server};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat::Json;
 
+/// Runs the default rule set on `endpoint` in a new project, and asserts success.
 pub fn index(endpoint: &str) -> Run {
     Project::new().quadrat(&format!("run --rate 2000 --endpoint {endpoint}")).succeeded()
 }
 
-/// The lines of `turtle` in the default graph and two named ones, which overlap.
+/// TriG that spreads the lines of `turtle` over the default graph and the graphs `:g` and `:h`.
+/// Every line is in at least one of them, and some are in several.
 pub fn in_graphs(turtle: &str) -> String {
     let part = |keep: fn(usize) -> bool| {
         turtle.lines().enumerate().filter(|(i, _)| keep(*i)).map(|(_, line)| line).join("\n")
@@ -23,7 +26,7 @@ pub fn in_graphs(turtle: &str) -> String {
 }
 
 #[test]
-fn it_is_exact_for_each_layout_of_graphs() {
+fn figures_are_exact_for_each_layout_of_graphs() {
     let turtle = dataset(60, 1);
     for trig in [String::new(), turtle.clone(), format!(":g {{ {turtle} }}"), in_graphs(&turtle)] {
         assert_exact(&index(&Server::new(&trig).url), &trig);
@@ -55,25 +58,28 @@ fn a_class_that_is_a_blank_node_is_counted() {
 #[test]
 fn a_capped_and_shuffling_server_gives_the_same_index() {
     let turtle = dataset(80, 2);
-    let is_odd = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
-    let odd = is_odd.clone();
+    let is_capping = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let flag = is_capping.clone();
     let server = Server::with(&turtle, move |request, data| {
-        match odd.load(std::sync::atomic::Ordering::SeqCst) {
+        match flag.load(std::sync::atomic::Ordering::SeqCst) {
             true => data.answer_as(&request.query, request.serial, Json).capped(25),
             false => data.answer(request),
         }
     });
     let plain = index(&server.url);
-    is_odd.store(true, std::sync::atomic::Ordering::SeqCst);
+    is_capping.store(true, std::sync::atomic::Ordering::SeqCst);
     let capped = index(&server.url);
     assert_exact(&capped, &turtle);
-    assert_eq!(capped.content().replace("        qd:rowCap 25 ;\n", ""), plain.content());
+    assert_eq!(
+        capped.stable_content().replace("        qd:rowCap 25 ;\n", ""),
+        plain.stable_content()
+    );
 }
 
 #[test]
-fn it_splits_what_the_server_cannot_answer_at_once() {
+fn queries_that_time_out_are_split_into_smaller_ones() {
     let trig = in_graphs(&dataset(60, 3));
-    let whole = index(&Server::new(&trig).url);
+    let unsplit = index(&Server::new(&trig).url);
     let server = Server::with(&trig, |request, data| {
         let is_heavy = ["COUNT", "MIN"].iter().any(|word| request.query.contains(word))
             && !["VALUES", "quadrat_rows", "DISTINCT ?c)"]
@@ -85,21 +91,22 @@ fn it_splits_what_the_server_cannot_answer_at_once() {
     assert_exact(&split, &trig);
     let details =
         "?p ?o { GRAPH ?g { [] ?p ?o FILTER(isLiteral(?o) && STRENDS(STR(?g), 'computed')) } }";
-    assert_eq!(split.select(details), whole.select(details));
+    assert_eq!(split.select(details), unsplit.select(details));
 }
 
 #[test]
-fn distinct_objects_add_up_from_the_literals_and_the_others() {
+fn distinct_objects_are_summed_from_literals_and_other_terms_after_a_timeout() {
     let trig = in_graphs(&dataset(60, 3));
     let server = Server::with(&trig, |request, data| {
-        let is_heavy = ["DISTINCT ?o) AS ?n", "DISTINCT ?p ?o"].map(|q| request.query.contains(q));
+        let is_heavy =
+            ["DISTINCT ?o) AS ?n", "DISTINCT ?p ?o"].map(|marker| request.query.contains(marker));
         if is_heavy.contains(&true) { Reply::new(504, "") } else { data.answer(request) }
     });
     assert_exact(&index(&server.url), &trig);
 }
 
 #[test]
-fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
+fn silently_emptied_results_are_detected_as_inconsistent() {
     let turtle = dataset(60, 4);
     for marker in [
         "GROUP BY ?p\n",
@@ -119,7 +126,7 @@ fn what_a_server_gets_wrong_without_a_word_is_not_kept() {
 }
 
 #[test]
-fn the_host_s_own_documents_are_asserted() {
+fn well_known_void_and_the_service_description_go_in_the_asserted_graph() {
     let server = Server::with("", |request, data| match request.target.as_str() {
         "/.well-known/void" => {
             Reply::new(200, "<urn:d> <http://purl.org/dc/terms/title> 'Well known' .")
@@ -136,7 +143,7 @@ fn the_host_s_own_documents_are_asserted() {
 }
 
 #[test]
-fn a_refusal_of_graph_never_becomes_a_count_of_zero() {
+fn a_server_that_rejects_the_graph_keyword_never_gets_a_count_of_zero() {
     let refusing = |trig| {
         Server::with(trig, |request, data| {
             if request.query.contains("GRAPH") {
@@ -148,10 +155,12 @@ fn a_refusal_of_graph_never_becomes_a_count_of_zero() {
     };
     let run = index(&refusing(":g { :a :p 1 }").url);
     assert_eq!(
-        (run.verdict().as_str(), run.content().contains("void:triples")),
+        (run.verdict().as_str(), run.stable_content().contains("void:triples")),
         ("partial inconsistent", false)
     );
-    assert!(index(&refusing(":a :p 1 .").url).content().contains("qd:scope qd:DefaultGraphOnly"));
+    assert!(
+        index(&refusing(":a :p 1 .").url).stable_content().contains("qd:scope qd:DefaultGraphOnly")
+    );
     for set in ["summary", "quality", "vocabulary-usage"] {
         let verdict = |trig| {
             let flags = format!("run --rate 2000 --rules {set} --endpoint {}", refusing(trig).url);
@@ -163,7 +172,7 @@ fn a_refusal_of_graph_never_becomes_a_count_of_zero() {
 }
 
 #[test]
-fn a_file_s_datatypes_are_those_that_it_has() {
+fn the_datatypes_of_a_file_are_reported_as_written() {
     let run = Project::new()
         .turtle("d.ttl", ":a a :C ; :p '1'^^xsd:int, '1'^^xsd:long, 1 .")
         .quadrat("run --endpoint d.ttl");

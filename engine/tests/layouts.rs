@@ -1,23 +1,29 @@
-//! Rules see a source's data, and no more, in whichever graphs it lies.
+//! Tests that rules see all of a source's data, and nothing else, under each *layout*: data in the
+//! default graph, in named graphs, or in graphs that overlap. *System graphs*, which hold a
+//! server's configuration, have to be skipped. Rules get this from the macros `$match` and `$once`.
 
 use crate::index_rules::{in_graphs, index};
 use crate::support::data::{assert_exact, dataset};
 use crate::support::{Project, Server};
 use serde_json::json;
 
+/// A rule that counts the distinct `:p` triples under any layout.
 const COUNT: &str = "INSERT { :s :out ?n } WHERE { SERVICE $rawEndpointUrl {
     SELECT (COUNT(*) AS ?n) { SELECT $once() ?s ?o { $match(?s, :p, ?o) } } } }";
 
-/// What a Virtuoso at `data.example.org` keeps of its own.
-const SETTINGS: &str = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a <http://www.openlinksw.com/schemas/virtrdf#QuadMap> }
+/// The three system graphs of a Virtuoso at `data.example.org`.
+const SYSTEM_GRAPHS: &str = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a <http://www.openlinksw.com/schemas/virtrdf#QuadMap> }
     <http://data.example.org/sparql> { <http://data.example.org/sparql> a sd:Service ; sd:feature sd:UnionDefaultGraph }
     <http://data.example.org/DAV/> { <http://data.example.org/DAV/home/> <http://www.openlinksw.com/schemas/DAV#ownerUser> :dav }";
 
 #[test]
-fn match_sees_each_triple_once_under_each_layout() {
+fn the_match_macro_sees_each_triple_once_under_each_layout() {
     let turtle = ":a :p 1 .\n:a :p 2 .\n:b :p 1 .\n:b :p 2 .\n:c :q 1 .";
     for trig in [turtle.into(), format!(":g {{ {turtle} }}"), in_graphs(turtle)] {
-        assert_eq!(Project::with_actions(&[COUNT]).run(&Server::new(&trig).url).out(), ["4"]);
+        assert_eq!(
+            Project::with_actions(&[COUNT]).run(&Server::new(&trig).url).out_values(),
+            ["4"]
+        );
     }
     let server = Server::new(turtle);
     for (group, rows) in [
@@ -29,12 +35,12 @@ fn match_sees_each_triple_once_under_each_layout() {
         let update =
             format!("INSERT {{ :s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {group} }} }}");
         let run = Project::with_actions(&[&update]).run(&server.url);
-        assert_eq!((run.verdict(), run.out().len()), ("complete".into(), rows), "{group}");
+        assert_eq!((run.verdict(), run.out_values().len()), ("complete".into(), rows), "{group}");
     }
 }
 
 #[test]
-fn a_system_graph_is_told_by_its_content_and_is_named() {
+fn system_graphs_are_recognised_by_their_content_and_listed() {
     let turtle = dataset(30, 1);
     for graph in [
         "http://localhost:8890/DAV",
@@ -44,7 +50,7 @@ fn a_system_graph_is_told_by_its_content_and_is_named() {
     ] {
         let data = format!("<{graph}> {{ {turtle} }}");
         assert_exact(&index(&Server::new(&data).url), &turtle);
-        let server = Server::new(&format!("{data} {SETTINGS}"));
+        let server = Server::new(&format!("{data} {SYSTEM_GRAPHS}"));
         let run = index(&server.url);
         assert_exact(&run, &turtle);
         assert_eq!(run.select("?g { GRAPH ?any { [] qd:systemGraph ?g } }").len(), 3);
@@ -59,8 +65,8 @@ fn a_system_graph_is_told_by_its_content_and_is_named() {
 }
 
 #[test]
-fn the_config_overrules_which_graphs_are_data() {
-    let server = Server::new(&format!(":g {{ :a :p 1 }} :h {{ :a :p 2 }} {SETTINGS}"));
+fn the_config_overrides_which_graphs_are_data() {
+    let server = Server::new(&format!(":g {{ :a :p 1 }} :h {{ :a :p 2 }} {SYSTEM_GRAPHS}"));
     let project = Project::new();
     project.config(json!({"systemGraphs": ["http://example.org/h"], "dataGraphs": ["http://data.example.org/DAV/"]}));
     let run = project.quadrat(&format!("run --rate 2000 --endpoint {} --report", server.url));
@@ -82,7 +88,7 @@ fn the_config_overrules_which_graphs_are_data() {
 }
 
 #[test]
-fn the_tools_catch_a_rule_that_sees_one_layout() {
+fn check_and_test_catch_a_rule_that_works_under_only_one_layout() {
     for (old, new, warning, layout) in [
         ("", "", "all well", "1 passed"),
         ("$match(?s, :p, ?o)", "?s :p ?o", "only the default graph", "an empty default graph"),

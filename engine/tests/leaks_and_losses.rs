@@ -1,11 +1,15 @@
-//! What must not get into an output, and what must not be lost on the way.
+//! Regression tests across commands. Secrets, local paths and terminal escapes must not leak into
+//! any output, deeply nested input must not exhaust memory, and data must not be lost or altered
+//! silently.
+//!
+//! Every secret in these tests contains `hush`.
 
 use crate::support::data::assert_exact;
 use crate::support::{Data, Project, Reply, Server};
 use itertools::Itertools;
 
-/// All the files under `folder`, as text.
-fn written(project: &Project, folder: &str) -> String {
+/// The content of all files under `folder`, joined as one text.
+fn text_of_files(project: &Project, folder: &str) -> String {
     let files = walkdir::WalkDir::new(project.path(folder)).into_iter().flatten();
     files
         .flat_map(|file| std::fs::read(file.path()))
@@ -14,30 +18,29 @@ fn written(project: &Project, folder: &str) -> String {
 }
 
 #[test]
-fn addresses_that_differ_only_by_a_key_stay_apart() {
+fn urls_that_differ_only_by_an_api_key_are_separate_entries() {
     let data = |number: usize| format!(":a :p {} .", (0..=number).join(", "));
     let stores = [0, 1, 2].map(|number| Data::new(&data(number)));
     let server = Server::with("", move |request, _| {
-        stores[["hush1", "hush2"]
-            .iter()
-            .position(|key| request.target.contains(key))
-            .map_or(0, |at| at + 1)]
-        .answer(request)
+        let key = ["hush1", "hush2"].iter().position(|key| request.target.contains(key));
+        // The first store is for the URL that has no key.
+        stores[key.map_or(0, |position| position + 1)].answer(request)
     });
-    let (project, url) = (Project::new(), &server.url);
+    let project = Project::new();
+    let url = &server.url;
     project.write("c.txt", format!("{url}?key=hush1\n{url}\n{url}?api_token=hush2"));
     let run = project.quadrat("run --rate 2000 --catalog c.txt --report");
     for (number, fragment) in ["", "#key2", "#key3"].into_iter().enumerate() {
         let entries = run.summary["endpoints"].as_array().unwrap();
         assert!(entries.iter().any(|entry| entry["url"] == format!("{url}{fragment}")));
-        assert_exact(&run.entry(&format!("{url}{fragment}")), &data(number));
+        assert_exact(&run.for_entry(&format!("{url}{fragment}")), &data(number));
     }
-    assert!(!written(&project, "output").contains("hush"));
+    assert!(!text_of_files(&project, "output").contains("hush"));
 }
 
 #[test]
-fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
-    let third = Server::with(":a :p 1 .", |request, data| {
+fn secrets_and_local_paths_in_rules_stay_out_of_the_output() {
+    let third_party = Server::with(":a :p 1 .", |request, data| {
         match request.target.contains("apikey=hush")
             && request.headers.contains_key("authorization")
         {
@@ -45,7 +48,7 @@ fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
             false => Reply::new(403, request.target.clone()),
         }
     });
-    let url = third.url.replace("://", "://bob:hush@");
+    let url = third_party.url.replace("://", "://bob:hush@");
     let project = Project::with_actions(&[
         &format!("INSERT {{ :s :out ?o }} WHERE {{ SERVICE <{url}?apikey=hush> {{ ?s ?p ?o }} }}"),
         &format!("LOAD <{url}.nt?token=hush>"),
@@ -53,8 +56,8 @@ fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
     std::fs::rename(project.path("rules/r"), project.path("mine")).unwrap();
     let run =
         project.quadrat(&format!("run --rules ./mine --report --endpoint {}", Server::new("").url));
-    assert_eq!((run.out(), run.problems()), (vec!["1".into()], vec!["http-status"]));
-    assert!(!(written(&project, "output") + &run.stderr).contains("hush"));
+    assert_eq!((run.out_values(), run.problem_kinds()), (vec!["1".into()], vec!["http-status"]));
+    assert!(!(text_of_files(&project, "output") + &run.stderr).contains("hush"));
     assert!(
         run.trig.contains("<file:///rules/mine/_manifest.ttl#")
             && !run.trig.contains(project.path("").to_str().unwrap())
@@ -62,7 +65,7 @@ fn a_rule_s_secrets_and_folders_stay_out_of_the_output() {
 }
 
 #[test]
-fn an_action_s_own_endpoint_is_written_without_its_login() {
+fn the_endpoint_of_an_action_is_written_without_its_credentials() {
     let server = Server::new(":a :p 1 .");
     let url = server.url.replace("://", "://bob:hush@");
     let update =
@@ -70,13 +73,13 @@ fn an_action_s_own_endpoint_is_written_without_its_login() {
     let project = Project::with_entries(&format!(
         "[ kgi:endpoint <{url}?apikey=hush> ; mf:action '''{update}''' ]"
     ));
-    assert_eq!(project.run_locally().out(), ["1"]);
+    assert_eq!(project.run_locally().out_values(), ["1"]);
     assert!(server.requests().iter().all(|request| request.target.contains("apikey=hush")));
-    assert!(!written(&project, "output").contains("hush"));
+    assert!(!text_of_files(&project, "output").contains("hush"));
 }
 
 #[test]
-fn provenance_names_the_user_and_folders_only_if_asked_and_is_no_data() {
+fn provenance_names_the_user_and_paths_only_on_request_and_is_not_indexed() {
     let project = Project::new();
     let load = |variables: &[(&str, &str)]| {
         let mut load =
@@ -94,7 +97,7 @@ fn provenance_names_the_user_and_folders_only_if_asked_and_is_no_data() {
 }
 
 #[test]
-fn a_server_s_text_does_not_steer_the_terminal() {
+fn control_characters_from_input_never_reach_the_terminal() {
     let project = Project::new();
     project.write("bad.jsonld", r#"{"@context": "x:\u001b[31m\u009b", "@id": "urn:a"}"#);
     for command in ["load bad.jsonld", "run --endpoint bad.jsonld"] {
@@ -121,9 +124,9 @@ fn deep_json_is_refused_and_an_xml_literal_is_canonical() {
 }
 
 #[test]
-fn a_small_download_does_not_take_all_memory() {
+fn a_small_but_deeply_nested_dump_cannot_exhaust_memory() {
     let xml = r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="urn:e:">"#;
-    for (name, text, words) in [
+    for (name, text, message) in [
         ("a.ttl", "<urn:a> <urn:p> ".to_owned() + &"[a".repeat(500_000), "nested so deep"),
         ("a.rdf", xml.to_owned() + &"<C><p>".repeat(150_000), "more than 65536 statements"),
         (
@@ -132,18 +135,18 @@ fn a_small_download_does_not_take_all_memory() {
             "more than 65536 statements",
         ),
     ] {
-        let (project, server) =
-            (Project::new(), Server::with("", move |_, _| Reply::new(200, &*text)));
+        let project = Project::new();
+        let server = Server::with("", move |_, _| Reply::new(200, &*text));
         project
             .config(serde_json::json!({"maxDumpSize": 1}))
             .turtle("c.ttl", &format!(":d void:dataDump <{}/{name}> .", server.origin));
         let summary = project.quadrat("run --catalog c.ttl").summary;
-        assert!(summary["endpoints"][0]["problems"].to_string().contains(words), "{summary}");
+        assert!(summary["endpoints"][0]["problems"].to_string().contains(message), "{summary}");
     }
 }
 
 #[test]
-fn an_emptied_status_file_is_not_begun_again() {
+fn an_empty_status_file_is_refused_and_not_overwritten() {
     let project = Project::new();
     project.write("c.txt", Server::new("").url).write("s.ttl", "");
     project.quadrat("catalog status c.txt -o s.ttl").ended(2, &["is empty", "delete it"]);

@@ -1,4 +1,5 @@
-//! The library's public interface, as a program outside this package uses it.
+//! Tests the library's public interface (`Client`, `Run` and `Store`), as a program outside this
+//! package would use it.
 
 use crate::support::{Project, Reply, Server};
 use futures::FutureExt;
@@ -6,8 +7,8 @@ use itertools::Itertools;
 use quadrat::{Answer, Client, Error, FailureKind, Limits, Run, Store, Verdict};
 use std::time::Duration;
 
-/// Waits with no executor at all, since the library must not need one.
-fn wait<T>(future: impl Future<Output = T> + Send) -> T {
+/// Polls `future` to its end without an async runtime, since the library must not need one.
+fn block_on<T>(future: impl Future<Output = T> + Send) -> T {
     let mut future = std::pin::pin!(future);
     loop {
         match (&mut future).now_or_never() {
@@ -17,22 +18,25 @@ fn wait<T>(future: impl Future<Output = T> + Send) -> T {
     }
 }
 
-fn fast() -> Limits {
+/// The default limits, with a request rate high enough not to slow a test.
+fn fast_limits() -> Limits {
     let mut limits = Limits::default();
     limits.rate = 2000.0;
     limits
 }
 
+/// Turtle for `count` instances of `:Number`, each with a `:value`.
 fn numbers(count: usize) -> String {
     (0..count).map(|number| format!(":n{number} a :Number ; :value {number} .")).join("\n")
 }
 
 #[test]
-fn a_client_gets_every_row_past_a_row_cap_and_each_kind_of_answer() {
+fn a_client_pages_past_a_row_cap_and_supports_select_ask_and_construct() {
     let server = Server::with(&numbers(250), |request, data| data.answer(request).capped(40));
-    let client = Client::with_limits(fast()).unwrap();
+    let client = Client::with_limits(fast_limits()).unwrap();
     let ask = |query: &str| {
-        wait(client.query(&server.url, &format!("PREFIX : <http://example.org/> {query}"))).unwrap()
+        block_on(client.query(&server.url, &format!("PREFIX : <http://example.org/> {query}")))
+            .unwrap()
     };
     let answer = ask("SELECT ?value { ?n :value ?value } ORDER BY DESC(?value)");
     let values =
@@ -49,18 +53,19 @@ fn a_client_gets_every_row_past_a_row_cap_and_each_kind_of_answer() {
 }
 
 #[test]
-fn a_client_keeps_one_rate_and_no_answer_over_its_queries() {
-    let (server, mut limits) = (Server::new(&numbers(1)), Limits::default());
+fn clones_of_a_client_share_a_rate_limit_and_cache_no_results() {
+    let server = Server::new(&numbers(1));
+    let mut limits = Limits::default();
     limits.rate = 10.0;
     let client = Client::with_limits(limits).unwrap();
     let count = || {
-        wait(client.clone().query(&server.url, "SELECT ?n { ?n a ?class }")).unwrap();
+        block_on(client.clone().query(&server.url, "SELECT ?n { ?n a ?class }")).unwrap();
         server.requests().len()
     };
     let counts = (0..8).map(|_| count()).collect_vec();
     assert!(counts.is_sorted_by(|before, after| before < after), "{counts:?}");
     let requests = server.requests();
-    let span = requests.last().unwrap().at - requests[0].at;
+    let span = requests.last().unwrap().received_at - requests[0].received_at;
     assert!(
         span.as_secs_f64() * 10.0 + 11.0 >= requests.len() as f64,
         "{} in {span:?}",
@@ -69,17 +74,17 @@ fn a_client_keeps_one_rate_and_no_answer_over_its_queries() {
 }
 
 #[test]
-fn a_client_says_why_there_is_no_answer() {
+fn client_errors_give_their_kind_and_hide_credentials() {
     let server = Server::with("", |_, _| Reply::new(200, "<html><body>Welcome</body></html>"));
-    let client = Client::with_limits(fast()).unwrap();
+    let client = Client::with_limits(fast_limits()).unwrap();
     let url = server.url.replace("://", "://user:hush@");
-    let error = wait(client.query(&url, "ASK {}")).unwrap_err();
+    let error = block_on(client.query(&url, "ASK {}")).unwrap_err();
     assert!(matches!(error, Error::Source { kind: FailureKind::Html, .. }), "{error:?}");
     assert!(!format!("{error:?}").contains("hush"));
     for (endpoint, query) in
         [(&*server.url, "SELECT {"), (&server.url, "CLEAR ALL"), ("nowhere", "ASK {}")]
     {
-        let error = wait(client.query(endpoint, query)).unwrap_err();
+        let error = block_on(client.query(endpoint, query)).unwrap_err();
         assert!(matches!(error, Error::Invalid(_)), "{endpoint} {query}: {error:?}");
     }
     let mut limits = Limits::default();
@@ -89,17 +94,22 @@ fn a_client_says_why_there_is_no_answer() {
 
 #[test]
 fn a_run_writes_an_index_that_a_store_can_query() {
-    let (project, server) = (Project::new(), Server::new(&numbers(30)));
+    let project = Project::new();
+    let server = Server::new(&numbers(30));
     let dead = Server::with("", |_, _| Reply::new(404, ""));
-    let run = Run::of_sources([&server.url, &dead.url]).limits(fast());
-    let summary = wait(run.clone().write_index(project.path("index.trig"))).unwrap();
+    let run = Run::of_sources([&server.url, &dead.url]).limits(fast_limits());
+    let summary = block_on(run.clone().write_index(project.path("index.trig"))).unwrap();
     let verdicts = summary.endpoints.iter().map(|entry| entry.verdict).collect_vec();
     assert_eq!(verdicts, [Verdict::Complete, Verdict::Unreachable]);
-    let index = wait(Store::open(project.path("index.trig"))).unwrap();
+    let index = block_on(Store::open(project.path("index.trig"))).unwrap();
     let query = "PREFIX void: <http://rdfs.org/ns/void#> ASK { ?d void:triples 60 ; void:classPartition [ void:entities 30 ] }";
-    assert!(matches!(wait(index.query(query)), Ok(Answer::Boolean(true))));
-    let error = wait(run.rules("no-such-set").write_index(project.path("other.trig"))).unwrap_err();
-    assert!(matches!(&error, Error::Invalid(why) if why.contains("no-such-set")), "{error:?}");
+    assert!(matches!(block_on(index.query(query)), Ok(Answer::Boolean(true))));
+    let error =
+        block_on(run.rules("no-such-set").write_index(project.path("other.trig"))).unwrap_err();
+    assert!(
+        matches!(&error, Error::Invalid(reason) if reason.contains("no-such-set")),
+        "{error:?}"
+    );
 }
 
 #[test]
@@ -107,14 +117,14 @@ fn a_store_opens_what_load_wrote_and_refuses_a_bad_file() {
     let project = Project::new();
     project.write("a.nt", "<urn:s> <urn:p> \"01\"^^<http://www.w3.org/2001/XMLSchema#int> .\n");
     project.quadrat("load a.nt --graph urn:g --store store").succeeded();
-    let store = wait(Store::open(project.path("store"))).unwrap();
-    let answer = wait(store.query("SELECT ?o { GRAPH <urn:g> { <urn:s> ?p ?o } }")).unwrap();
+    let store = block_on(Store::open(project.path("store"))).unwrap();
+    let answer = block_on(store.query("SELECT ?o { GRAPH <urn:g> { <urn:s> ?p ?o } }")).unwrap();
     assert!(matches!(answer.solutions(), [only] if only["o"].to_string().starts_with("\"01\"")));
     assert!(matches!(
-        wait(store.query("ASK { SERVICE SILENT <urn:s> {} }")),
+        block_on(store.query("ASK { SERVICE SILENT <urn:s> {} }")),
         Err(Error::Invalid(_))
     ));
     project.write("bad.nt", "<urn:s> <urn:p> <urn:o> .\nnonsense .\n");
-    assert!(matches!(wait(Store::open(project.path("bad.nt"))), Err(Error::Failed(_))));
-    assert!(matches!(wait(Store::open(project.path("missing"))), Err(Error::Invalid(_))));
+    assert!(matches!(block_on(Store::open(project.path("bad.nt"))), Err(Error::Failed(_))));
+    assert!(matches!(block_on(Store::open(project.path("missing"))), Err(Error::Invalid(_))));
 }

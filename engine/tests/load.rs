@@ -1,4 +1,5 @@
-//! `load`, with `dump` and `query` to see what it did.
+//! Tests `quadrat load` and `drop`, which change the embedded store. `dump` and `query` show what
+//! they did. Other test files use the helpers here to generate triples and to compare graphs.
 
 use crate::support::{Delivery, PREFIXES, Project, Reply, Server, gzip};
 use itertools::Itertools;
@@ -11,31 +12,37 @@ use std::io::Write;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-pub const G: &str = "http://example.org/g";
+/// The graph that most tests load into.
+pub const GRAPH: &str = "http://example.org/g";
 
-/// N-Triples whose objects are the numbers in `range`.
+/// N-Triples with one line for each number in `range`, which is the lexical form of its object.
 pub fn lines(range: std::ops::Range<usize>) -> String {
     range.map(|n| format!("<urn:s:{}> <urn:p:{}> \"{n}\" .\n", n / 7, n % 3)).collect()
 }
 
-/// The quads of `trig`, with their spelling, and blank nodes named by their places.
-pub fn canonical(trig: &str, syntax: RdfFormat) -> Vec<String> {
+/// Parses `text`, and returns its quads as sorted strings with canonical blank node labels, so that
+/// isomorphic datasets compare equal. Literals keep their lexical forms.
+pub fn canonicalize(text: &str, syntax: RdfFormat) -> Vec<String> {
     let mut quads: Dataset =
-        RdfParser::from_format(syntax).for_slice(trig).map(Result::unwrap).collect();
+        RdfParser::from_format(syntax).for_slice(text).map(Result::unwrap).collect();
     quads.canonicalize(CanonicalizationAlgorithm::Unstable);
     quads.iter().map(|quad| quad.to_string()).sorted().collect()
 }
 
+/// The quads of TriG, Turtle or N-Triples, as [`canonicalize`] gives them.
 pub fn triples(text: &str) -> Vec<String> {
-    canonical(text, RdfFormat::TriG)
+    canonicalize(text, RdfFormat::TriG)
 }
 
 impl Project {
-    pub fn graph(&self, name: &str) -> Vec<String> {
+    /// The canonical triples of the store's graph `name`, which may be followed by more flags for
+    /// `dump`.
+    pub fn dumped_graph(&self, name: &str) -> Vec<String> {
         triples(&self.quadrat(&format!("dump --graph {name}")).succeeded().stdout)
     }
 
-    /// The rows of `query`, in CSV.
+    /// Runs `quadrat query` with `flags`, asserts success, and returns the solutions as lines of
+    /// CSV without the header.
     pub fn rows(&self, flags: &str, query: &str) -> Vec<String> {
         let pml = "PREFIX pmlj: <http://inference-web.org/2.0/pml-justification.owl#> PREFIX skos: <http://www.w3.org/2004/02/skos/core#>";
         let mut command = self.command(&format!("query {flags} --format csv -q"));
@@ -43,11 +50,13 @@ impl Project {
         run.stdout.lines().skip(1).map(String::from).collect()
     }
 
+    /// Loads the sources in `arguments` into [`GRAPH`], without provenance.
     fn load(&self, arguments: &str) -> crate::support::Run {
-        self.quadrat(&format!("load --no-provenance --graph {G} {arguments}"))
+        self.quadrat(&format!("load --no-provenance --graph {GRAPH} {arguments}"))
     }
 }
 
+/// A zip archive of `members`, each a name and its content.
 fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, content) in members {
@@ -57,12 +66,14 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn quad() -> impl Strategy<Value = Quad> {
+/// Generates quads in the default graph. Their literals include non-canonical and ill-typed lexical
+/// forms, and characters that need escaping.
+fn arbitrary_quad() -> impl Strategy<Value = Quad> {
     let iri =
         "[a-cé]".prop_map(|name| NamedNode::new_unchecked(format!("http://example.org/{name}")));
     let blank = "[a-c]".prop_map(BlankNode::new_unchecked);
     let types = ["integer", "int", "decimal", "double", "boolean", "dateTime", "string", "gYear"];
-    let spellings = [
+    let lexical_forms = [
         "01",
         "+1",
         "1",
@@ -77,13 +88,14 @@ fn quad() -> impl Strategy<Value = Quad> {
         "2020-01-01T00:00:00.000+00:00",
         "x",
     ];
-    let typed = (prop::sample::select(spellings.to_vec()), prop::sample::select(types.to_vec()))
-        .prop_map(|(text, name)| {
-            Literal::new_typed_literal(
-                text,
-                NamedNode::new_unchecked(format!("http://www.w3.org/2001/XMLSchema#{name}")),
-            )
-        });
+    let typed =
+        (prop::sample::select(lexical_forms.to_vec()), prop::sample::select(types.to_vec()))
+            .prop_map(|(text, name)| {
+                Literal::new_typed_literal(
+                    text,
+                    NamedNode::new_unchecked(format!("http://www.w3.org/2001/XMLSchema#{name}")),
+                )
+            });
     let tagged = ("[a \"\\\\\n\t<&😀]{0,5}", "en|de-ch")
         .prop_map(|(text, tag)| Literal::new_language_tagged_literal_unchecked(text, tag));
     let node = prop_oneof![iri.clone().prop_map(Term::from), blank.prop_map(Term::from)];
@@ -102,27 +114,29 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn what_is_loaded_is_dumped_with_every_spelling(
-        quads in prop::collection::vec(quad(), 1..25),
+    fn a_load_and_a_dump_preserve_every_lexical_form(
+        quads in prop::collection::vec(arbitrary_quad(), 1..25),
         [from, to] in prop::array::uniform2(prop::sample::select(vec!["nt", "ttl", "nq", "trig", "rdf", "jsonld"])),
     ) {
-        let [from_syntax, to_syntax] = [from, to].map(|own| RdfFormat::from_extension(own).unwrap());
+        let [from_syntax, to_syntax] = [from, to].map(|extension| RdfFormat::from_extension(extension).unwrap());
         let mut writer = RdfSerializer::from_format(from_syntax).for_writer(Vec::new());
         quads.iter().for_each(|quad| writer.serialize_quad(quad).unwrap());
         let project = Project::new();
         project.write(&format!("in.{from}"), writer.finish().unwrap());
-        project.quadrat(&format!("load in.{from} --graph {G} --separate-provenance")).succeeded();
-        project.quadrat(&format!("dump --graph {G} -o out.{to}")).succeeded();
-        let graph = if to_syntax.supports_datasets() { format!("<{G}>") } else { String::new() };
+        project.quadrat(&format!("load in.{from} --graph {GRAPH} --separate-provenance")).succeeded();
+        project.quadrat(&format!("dump --graph {GRAPH} -o out.{to}")).succeeded();
+        let graph = if to_syntax.supports_datasets() { format!("<{GRAPH}>") } else { String::new() };
         let expected: String = quads.iter().map(|quad| format!("{quad} {graph} .\n")).collect();
-        prop_assert_eq!(canonical(&project.read(&format!("out.{to}")), to_syntax), canonical(&expected, RdfFormat::NQuads));
+        prop_assert_eq!(canonicalize(&project.read(&format!("out.{to}")), to_syntax), canonicalize(&expected, RdfFormat::NQuads));
     }
 }
 
 #[test]
-fn a_file_is_known_by_its_content_however_it_is_packed_or_saved() {
-    let (project, text) = (Project::new(), lines(0..20));
-    let (first, second) = (lines(0..9), lines(9..20));
+fn compression_and_encoding_are_detected_from_the_content() {
+    let project = Project::new();
+    let text = lines(0..20);
+    let first = lines(0..9);
+    let second = lines(9..20);
     let xz = |text: &str| liblzma::encode_all(text.as_bytes(), 1).unwrap();
     let json = |n: usize| format!(r#"{{"@id": "urn:s:{}", "urn:p:{}": "{n}"}}"#, n / 7, n % 3);
     let files: [(&str, Vec<u8>); 10] = [
@@ -146,18 +160,18 @@ fn a_file_is_known_by_its_content_however_it_is_packed_or_saved() {
     ];
     for (name, content) in files {
         project.write(name, content).load(name).ended(0, &["loaded 20 triples"]);
-        assert_eq!(project.graph(G), triples(&text), "{name}");
+        assert_eq!(project.dumped_graph(GRAPH), triples(&text), "{name}");
     }
 }
 
 #[test]
-fn language_tags_keep_their_letter_case_and_match_in_any() {
+fn language_tags_keep_their_case_and_match_case_insensitively() {
     let project = Project::new();
     let tags = ["en-GB", "en-gb", "EN", "zh-Hans", "en"];
     let text: String =
         (0..20_000).map(|n| format!("<urn:s> <urn:p> \"{n}\"@{} .\n", tags[n % 5])).collect();
     let dumped =
-        || project.quadrat(&format!("dump --graph {G}")).stdout.lines().sorted().join("\n");
+        || project.quadrat(&format!("dump --graph {GRAPH}")).stdout.lines().sorted().join("\n");
     for name in ["a.nt", "a.ttl"] {
         project.write(name, &text).load(name).succeeded();
         assert!(dumped() == text.lines().sorted().join("\n"), "{name}");
@@ -185,13 +199,15 @@ fn language_tags_keep_their_letter_case_and_match_in_any() {
 
 #[test]
 fn a_bad_source_leaves_the_old_graph() {
-    let (project, new) = (Project::new(), lines(100..3000));
+    let project = Project::new();
+    let new = lines(100..3000);
     project.write("old.nt", lines(0..5)).load("old.nt").succeeded();
-    let (packed, archive) = (gzip(&new), zip(&[("a.nt", new.as_bytes())]));
+    let compressed = gzip(&new);
+    let archive = zip(&[("a.nt", new.as_bytes())]);
     let files: [(&str, &[u8], &str); 11] = [
         ("cut.nt", &new.as_bytes()[..new.len() - 9], "cut"),
         ("cut.ttl", &new.as_bytes()[..new.len() - 9], "line 2900"),
-        ("cut.nt.gz", &packed[..packed.len() - 20], "cut.nt.gz"),
+        ("cut.nt.gz", &compressed[..compressed.len() - 20], "cut.nt.gz"),
         ("cut.zip", &archive[..archive.len() / 2], "cut.zip"),
         ("cut.rdf", br#"<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><r:Bag r:about="urn:a"/>"#, "cut.rdf"),
         ("page.nt", b"<!DOCTYPE html><html>Not found</html>", "web page"),
@@ -201,8 +217,8 @@ fn a_bad_source_leaves_the_old_graph() {
         ("text.nt", b"<urn:a> <urn:b> <urn:c> .\n<urn:a> <urn:b> <urn:d> .\n<urn:a> <urn:b> \"An end .", "cut"),
         ("empty.nt", b"", "no triples"),
     ];
-    for (name, content, why) in files {
-        project.write(name, content).load(name).ended(1, &[why]);
+    for (name, content, reason) in files {
+        project.write(name, content).load(name).ended(1, &[reason]);
     }
     assert_eq!(project.quadrat("run --endpoint cut.rdf").verdict(), "unreachable file");
     let server = Server::with("", move |request, _| match request.target.as_str() {
@@ -212,11 +228,11 @@ fn a_bad_source_leaves_the_old_graph() {
     project.load(&format!("{}/cut.nt", server.origin)).ended(1, &["cannot download"]);
     project.load(&format!("old.nt {}/gone.nt", server.origin)).ended(1, &["404"]);
     project.load("ftp://127.0.0.1/a.nt").ended(1, &["ftp://", "not supported"]);
-    assert_eq!(project.graph(G), triples(&lines(0..5)));
+    assert_eq!(project.dumped_graph(GRAPH), triples(&lines(0..5)));
 }
 
 #[test]
-fn bad_statements_are_set_aside_and_counted() {
+fn bad_statements_go_to_a_rejects_file_and_are_counted() {
     let project = Project::new();
     let bad = "<urn:a b> <urn:p> \"x\" .\n<urn:a> <urn:p> \"x\"@toolongtobeatag .\n";
     for name in ["a.nt", "a.ttl"] {
@@ -230,14 +246,14 @@ fn bad_statements_are_set_aside_and_counted() {
             rejects.lines().filter(|line| !line.starts_with('#')).collect_vec(),
             bad.lines().collect_vec()
         );
-        assert_eq!(project.graph(G), triples(&lines(0..6)));
+        assert_eq!(project.dumped_graph(GRAPH), triples(&lines(0..6)));
     }
 }
 
 #[test]
-fn bad_json_ld_is_set_aside_too() {
-    let (project, good) =
-        (Project::new(), r#"{"@id": "urn:a", "urn:p": [1, 2, 3, 4], "note": "no data"}"#);
+fn bad_json_ld_documents_are_rejected_and_counted() {
+    let project = Project::new();
+    let good = r#"{"@id": "urn:a", "urn:p": [1, 2, 3, 4], "note": "no data"}"#;
     for bad in ["{broken", r#"{"urn:p": 9, "@id": 5}"#, r#"{"@id": "urn:a b", "urn:p": 9}"#] {
         project.write("a.jsonl", [bad, good, good, good].join("\n"));
         project.load("a.jsonl --strict").ended(1, &["document 1"]);
@@ -252,26 +268,26 @@ fn bad_json_ld_is_set_aside_too() {
 }
 
 #[test]
-fn keys_in_an_address_are_sent_and_never_stored() {
+fn api_keys_in_a_url_are_sent_and_never_stored() {
     let server = Server::with("", |request, _| {
         Reply::new(if request.target.matches("hush").count() == 3 { 200 } else { 403 }, lines(0..2))
     });
-    let (project, url) = (
-        Project::new(),
-        format!("{}/a.nt?v=1&X-Amz-Signature=hush&private_token=hush&key=hush", server.origin),
-    );
-    let said = project.quadrat(&format!("load {url}")).succeeded().stdout
+    let project = Project::new();
+    let url =
+        format!("{}/a.nt?v=1&X-Amz-Signature=hush&private_token=hush&key=hush", server.origin);
+    let printed = project.quadrat(&format!("load {url}")).succeeded().stdout
         + &project.quadrat("dump").stdout;
     assert!(
-        said.contains("a.nt?v=1>")
-            && !(said + &project.read("output/store/store.json")).contains("hush")
+        printed.contains("a.nt?v=1>")
+            && !(printed + &project.read("output/store/store.json")).contains("hush")
     );
     project.quadrat(&format!("load {url} {url}2")).ended(0, &["a.nt?v=1#key2: loaded 2"]);
 }
 
 #[test]
 fn a_load_replaces_appends_or_is_skipped() {
-    let (project, content) = (Project::new(), Arc::new(Mutex::new(lines(0..4))));
+    let project = Project::new();
+    let content = Arc::new(Mutex::new(lines(0..4)));
     let served = content.clone();
     let server = Server::with("", move |request, _| {
         let text = served.lock().unwrap().clone();
@@ -295,13 +311,13 @@ fn a_load_replaces_appends_or_is_skipped() {
         .load("more.nt --append")
         .ended(0, &["added 6"]);
     project.load("more.nt --append").ended(0, &["unchanged"]);
-    assert_eq!(project.graph(G), triples(&(lines(2..12) + "_:b <urn:p> _:b .")));
+    assert_eq!(project.dumped_graph(GRAPH), triples(&(lines(2..12) + "_:b <urn:p> _:b .")));
     project.load(&url).ended(0, &["loaded 7"]);
-    assert_eq!(project.graph(G), triples(&lines(2..9)));
+    assert_eq!(project.dumped_graph(GRAPH), triples(&lines(2..9)));
 }
 
 #[test]
-fn sources_in_yaml_and_trees_name_their_graphs() {
+fn yaml_sources_and_sd_name_files_name_their_graphs() {
     let project = Project::new();
     let yaml = format!(
         "\u{feff}name: A\r\nidentifier: https:///a\r\nURL: https://a.example\r\ndistribution:\r\n  contentUrl: file://{}\r\n  encodingFormat: text/rdf+n3\r\n",
@@ -335,7 +351,7 @@ fn sources_in_yaml_and_trees_name_their_graphs() {
 }
 
 #[test]
-fn quads_keep_their_graphs_until_either_load_replaces_them() {
+fn quads_keep_their_graphs_until_a_later_load_replaces_them() {
     let project = Project::new();
     let all = || project.rows("", "SELECT ?g ?o { GRAPH ?g { ?s ?p ?o } } ORDER BY ?o");
     project
@@ -346,16 +362,16 @@ fn quads_keep_their_graphs_until_either_load_replaces_them() {
         .turtle("b.ttl", ":s :p 4 .")
         .quadrat("load b.ttl --graph urn:x --no-provenance")
         .succeeded();
-    assert_eq!(all(), [&format!("{G},1"), "urn:y,3", "urn:x,4"]);
+    assert_eq!(all(), [&format!("{GRAPH},1"), "urn:y,3", "urn:x,4"]);
     project.turtle("a.trig", ":s :p 5 .").load("a.trig").succeeded();
-    assert_eq!(all(), ["urn:x,4", &format!("{G},5")]);
+    assert_eq!(all(), ["urn:x,4", &format!("{GRAPH},5")]);
 }
 
 #[test]
-fn provenance_tells_who_loaded_what_and_after_what() {
+fn provenance_records_the_user_the_file_and_the_previous_load() {
     let project = Project::new();
     let load = |arguments: &str| {
-        let mut command = project.command(&format!("load --graph {G} {arguments}"));
+        let mut command = project.command(&format!("load --graph {GRAPH} {arguments}"));
         command.envs([
             ("USER", "a\"b"),
             ("CSV2RDF4LOD_CONVERT_PERSON_URI", "urn:me"),
@@ -366,24 +382,27 @@ fn provenance_tells_who_loaded_what_and_after_what() {
     project.write("a.nt", "<urn:a> <urn:b> <urn:c> .\n").write("b.nt", lines(0..2));
     let chain = format!(
         "SELECT ?g ?who (REPLACE(STR(?file), '.*/', '') AS ?name) (EXISTS {{ ?step pmlj:hasAntecedentList ([ pmlj:isConsequentOf [] ] []) }} AS ?follows) {{
-            GRAPH ?g {{ [] pmlj:hasConclusion/skos:broader/sd:name <{G}> ; dcterms:created ?time ; pmlj:isConsequentOf ?step }}
+            GRAPH ?g {{ [] pmlj:hasConclusion/skos:broader/sd:name <{GRAPH}> ; dcterms:created ?time ; pmlj:isConsequentOf ?step }}
             ?step <http://purl.org/net/provenance/ns#involvedActor>/<http://rdfs.org/sioc/ns#account_of> ?who ; pmlj:hasAntecedentList/(!:x)?/!:x/pmlj:hasConclusion ?file .
             ?file a <http://xmlns.com/foaf/0.1/Document> }} ORDER BY ?time"
     );
-    let places = [
-        ("", G),
+    let provenance_graphs = [
+        ("", GRAPH),
         ("--separate-provenance", "http://base.example/graph-prov/example.org/g"),
         ("--separate-provenance --into one", "http://base.example/graph-prov"),
         ("--into urn:log", "urn:log"),
     ];
-    for (flags, place) in places {
+    for (flags, provenance_graph) in provenance_graphs {
         load(&format!("a.nt {flags}"));
         load(&format!("b.nt --append {flags}"));
         assert_eq!(
             project.rows("", &chain),
-            [format!("{place},urn:me,a.nt,false"), format!("{place},urn:me,b.nt,true")]
+            [
+                format!("{provenance_graph},urn:me,a.nt,false"),
+                format!("{provenance_graph},urn:me,b.nt,true")
+            ]
         );
-        assert_eq!(project.graph(G).len() == 3, place != G);
+        assert_eq!(project.dumped_graph(GRAPH).len() == 3, provenance_graph != GRAPH);
     }
     let file = "SELECT ?n { ?file void:triples ?n ; !:x [ !:x 'SHA-256', 'SUM' ] }";
     let sum =
@@ -393,21 +412,22 @@ fn provenance_tells_who_loaded_what_and_after_what() {
 
 #[test]
 fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
-    let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(3));
+    let project = Project::new();
+    let mut random = fastrand::Rng::with_seed(3);
     project.write("0.nt", lines(0..4000)).write("1.nt", lines(5000..11_000));
     let start = |which: usize| {
         project
-            .command(&format!("load {which}.nt --graph {G} --force"))
+            .command(&format!("load {which}.nt --graph {GRAPH} --force"))
             .stdout(Stdio::null())
             .spawn()
             .unwrap()
     };
-    let began = std::time::Instant::now();
+    let started = std::time::Instant::now();
     assert!(start(1).wait().unwrap().success());
-    let whole = began.elapsed();
+    let load_time = started.elapsed();
     for round in 0..30 {
         let mut load = start(round % 2);
-        std::thread::sleep(whole.mul_f64(1.3 * random.f64()));
+        std::thread::sleep(load_time.mul_f64(1.3 * random.f64()));
         load.kill().and_then(|()| load.wait()).unwrap();
         let found = project.rows("", "SELECT (COUNT(*) AS ?n) ?said { ?s <urn:p:0>|<urn:p:1>|<urn:p:2> ?o . [] void:triples ?said } GROUP BY ?said");
         assert!(found == ["4000,4000"] || found == ["6000,6000"], "{found:?}");
@@ -417,7 +437,7 @@ fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
 }
 
 #[test]
-fn a_store_has_one_writer_and_any_readers() {
+fn a_store_allows_one_writer_and_concurrent_readers() {
     let project = Project::new();
     project.quadrat("dump").ended(2, &["there is no store"]);
     project.write("a.nt", lines(0..3)).load("a.nt --store .").ended(2, &["holds other files"]);
@@ -425,7 +445,7 @@ fn a_store_has_one_writer_and_any_readers() {
     let lock = std::fs::File::open(project.path("output/store/store.lock")).unwrap();
     lock.lock().unwrap();
     project.load("a.nt").ended(1, &["in use by another process"]);
-    assert_eq!(project.graph(G).len(), 3);
+    assert_eq!(project.dumped_graph(GRAPH).len(), 3);
     project
         .write("output/store/store.json", r#"{"format": 2}"#)
         .quadrat("dump")
@@ -434,16 +454,16 @@ fn a_store_has_one_writer_and_any_readers() {
 
 #[test]
 fn a_store_can_be_indexed() {
-    let (project, trig) =
-        (Project::new(), crate::index_rules::in_graphs(&crate::support::data::dataset(60, 2)));
+    let project = Project::new();
+    let trig = crate::index_rules::in_graphs(&crate::support::data::dataset(60, 2));
     project.turtle("a.trig", &trig).load("a.trig").succeeded();
     crate::support::data::assert_exact(&project.quadrat("run --endpoint output/store"), &trig);
 }
 
 #[test]
 fn a_store_of_format_1_opens() {
-    let (project, store) =
-        (Project::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1"));
+    let project = Project::new();
+    let store = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1");
     let dump =
         project.finish(project.command("dump --format trig --store").arg(store)).succeeded().stdout;
     assert_eq!(
@@ -459,7 +479,7 @@ fn a_store_of_format_1_opens() {
 }
 
 #[test]
-fn graphs_are_dropped_together_or_not_at_all() {
+fn dropping_several_graphs_is_atomic() {
     let project = Project::new();
     project.quadrat("drop urn:h").ended(2, &["there is no store"]);
     project
@@ -467,7 +487,7 @@ fn graphs_are_dropped_together_or_not_at_all() {
         .load("a.trig")
         .succeeded();
     project.quadrat("drop urn:h urn:none").ended(2, &["urn:none"]);
-    project.quadrat(&format!("drop {G}")).ended(0, &["dropped 1 triples"]);
+    project.quadrat(&format!("drop {GRAPH}")).ended(0, &["dropped 1 triples"]);
     assert_eq!(project.rows("", "SELECT ?o { ?s ?p ?o }"), ["2"]);
     project.load("a.trig").ended(0, &["loaded 2"]);
 }

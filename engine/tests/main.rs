@@ -1,4 +1,5 @@
-//! Tests of the real program against servers on loopback.
+//! Integration tests. Most of them run the built `quadrat` program in a temporary folder, against
+//! mock servers on loopback. `support` has the helpers that they share.
 
 mod support;
 

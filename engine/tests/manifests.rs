@@ -1,17 +1,22 @@
-//! Manifests, entries, tests and actions.
+//! Tests how `quadrat run` executes the manifests of a rule set: the order of entries, tests and
+//! their `kgi:onSuccess` and `kgi:onFailure` lists, actions, fallbacks, checks, macros, and the pre
+//! and post phases. An *asset* is a manifest or one of its entries.
 
 use crate::support::{Project, Reply, Server, action};
 
-/// An action that appends `step` to a text, so that the order shows.
-fn step(step: &str) -> String {
+/// An action that appends `label` to the text in `:out`, which thus shows the order in which
+/// actions ran.
+fn step(label: &str) -> String {
     action(&format!(
-        "DELETE {{ :s :out ?old }} INSERT {{ :s :out ?new }} WHERE {{ OPTIONAL {{ :s :out ?old }} BIND(CONCAT(COALESCE(?old, \"\"), \"{step}\") AS ?new) }}"
+        "DELETE {{ :s :out ?old }} INSERT {{ :s :out ?new }} WHERE {{ OPTIONAL {{ :s :out ?old }} BIND(CONCAT(COALESCE(?old, \"\"), \"{label}\") AS ?new) }}"
     ))
 }
 
-fn branch(test: &str, name: &str) -> String {
+/// A manifest entry with the test queries `queries`, given as Turtle strings. It appends `NAME+` to
+/// the text in `:out` on success, and `NAME-` on failure.
+fn test_entry(queries: &str, name: &str) -> String {
     format!(
-        "[ a mf:ManifestEntry, kgi:TestQuery ; kgi:query {test} ; kgi:onSuccess ( {} ) ; kgi:onFailure ( {} ) ]",
+        "[ a mf:ManifestEntry, kgi:TestQuery ; kgi:query {queries} ; kgi:onSuccess ( {} ) ; kgi:onFailure ( {} ) ]",
         step(&format!("{name}+")),
         step(&format!("{name}-"))
     )
@@ -41,49 +46,53 @@ fn assets_run_once_in_list_order_with_required_ones_first() {
         ),
     );
     let run = project.run_locally();
-    assert_eq!(run.out(), ["acdbe"]);
-    assert!(run.problems().is_empty());
+    assert_eq!(run.out_values(), ["acdbe"]);
+    assert!(run.problem_kinds().is_empty());
 }
 
 #[test]
-fn tests_of_every_form_choose_a_list() {
+fn a_test_of_any_query_form_selects_the_success_or_failure_list() {
     let server = Server::new(":a :p 1 .");
     let tests = [
-        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :p 1 } }'''", "a"),
-        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :p 2 } }'''", "b"),
-        branch("'''SELECT * { SERVICE $rawEndpointUrl { ?s :nothing ?o } }'''", "c"),
-        branch("'''CONSTRUCT { ?s :out ?o } { SERVICE $rawEndpointUrl { ?s :p ?o } }'''", "d"),
-        branch("'''DESCRIBE :a'''", "e"),
-        branch("'''INSERT DATA { :a :seen true }'''", "f"),
-        branch("'''ASK { :a :seen true }'''", "g"),
-        branch("'''ASK { :a :p 1 }''', '''ASK {}'''", "h"),
-        branch("'''SELECT * { SERVICE $rawEndpointUrl { ?s ?p ?o FILTER(:unknown(?s)) } }'''", "i"),
+        test_entry("'''ASK { SERVICE $rawEndpointUrl { ?s :p 1 } }'''", "a"),
+        test_entry("'''ASK { SERVICE $rawEndpointUrl { ?s :p 2 } }'''", "b"),
+        test_entry("'''SELECT * { SERVICE $rawEndpointUrl { ?s :nothing ?o } }'''", "c"),
+        test_entry("'''CONSTRUCT { ?s :out ?o } { SERVICE $rawEndpointUrl { ?s :p ?o } }'''", "d"),
+        test_entry("'''DESCRIBE :a'''", "e"),
+        test_entry("'''INSERT DATA { :a :seen true }'''", "f"),
+        test_entry("'''ASK { :a :seen true }'''", "g"),
+        test_entry("'''ASK { :a :p 1 }''', '''ASK {}'''", "h"),
+        test_entry(
+            "'''SELECT * { SERVICE $rawEndpointUrl { ?s ?p ?o FILTER(:unknown(?s)) } }'''",
+            "i",
+        ),
     ];
     let run = Project::with_entries(&tests.concat()).run(&server.url);
-    assert_eq!(run.out(), ["a+b-c+d+e+f+g+h+i-"]);
+    assert_eq!(run.out_values(), ["a+b-c+d+e+f+g+h+i-"]);
     assert_eq!(run.verdict(), "complete");
 }
 
 #[test]
-fn a_test_with_no_whole_answer_runs_neither_list() {
+fn a_test_without_a_complete_result_runs_neither_list() {
     let server = Server::with("", |request, data| {
         if request.query.contains(":heavy") { Reply::new(504, "") } else { data.answer(request) }
     });
     let dead = "'''ASK { SERVICE <http://127.0.0.1:1/sparql> { ?s ?p ?o } }'''";
     let tests = [
-        branch("'''ASK { SERVICE $rawEndpointUrl { ?s :heavy ?o } }'''", "own"),
-        branch(dead, "third"),
-        branch(dead, "again"),
+        test_entry("'''ASK { SERVICE $rawEndpointUrl { ?s :heavy ?o } }'''", "own"),
+        test_entry(dead, "third"),
+        test_entry(dead, "again"),
     ];
     let run = Project::with_entries(&tests.concat()).run(&server.url);
-    assert_eq!(run.out(), ["third-again-"]);
+    assert_eq!(run.out_values(), ["third-again-"]);
     assert_eq!(run.verdict(), "partial timeout");
-    assert_eq!(run.problems(), ["refused"]);
+    assert_eq!(run.problem_kinds(), ["refused"]);
 }
 
 #[test]
-fn a_cycle_is_printed_and_nothing_is_sent() {
-    let (server, project) = (Server::new(""), Project::new());
+fn a_dependency_cycle_is_reported_before_any_request() {
+    let server = Server::new("");
+    let project = Project::new();
     project.turtle("rules/r/_manifest.ttl", "<> a mf:Manifest ; mf:entries ( <#a> ) .
         <#a> a mf:ManifestEntry ; kgi:requiredAssets ( <#b> ) . <#b> a mf:ManifestEntry ; kgi:requiredAssets ( <#a> ) .");
     let file = "file:///rules/r/_manifest.ttl";
@@ -94,10 +103,10 @@ fn a_cycle_is_printed_and_nothing_is_sent() {
 }
 
 #[test]
-fn one_broken_rule_costs_only_itself() {
+fn a_broken_rule_does_not_stop_the_others() {
     let project = Project::new();
     let broken =
-        [action("INSERT {"), action("SELECT * {}"), branch("'''ASK { ?s }'''", "x")].concat();
+        [action("INSERT {"), action("SELECT * {}"), test_entry("'''ASK { ?s }'''", "x")].concat();
     // The file lacks its last dot, and an entry and an include lack their files.
     project.turtle("rules/r/_manifest.ttl", &format!(
         "<lost.ttl> kgi:onSuccess ( {} <untyped.ttl> {} ) . <mistyped.ttl> a mf:Manifest ; kgi:onSuccess ( {} ) .
@@ -111,16 +120,16 @@ fn one_broken_rule_costs_only_itself() {
     );
     project.turtle("rules/r/mistyped.ttl", "<> a kgi:DummyTest .");
     let run = project.run_locally();
-    assert_eq!(run.out(), ["abc"]);
+    assert_eq!(run.out_values(), ["abc"]);
     assert_eq!(run.verdict(), "complete");
     assert_eq!(
-        run.problems(),
+        run.problem_kinds(),
         ["broken-rule", "broken-rule", "broken-rule", "broken-rule", "file", "file"]
     );
 }
 
 #[test]
-fn an_unreadable_root_ends_the_run() {
+fn an_unreadable_root_manifest_ends_the_run() {
     let project = Project::new();
     project.quadrat("run --manifest none.ttl").ended(2, &["none.ttl"]);
     project
@@ -136,7 +145,8 @@ fn an_unreadable_root_ends_the_run() {
 
 #[test]
 fn phases_share_the_index_and_endpoints_do_not_see_each_other() {
-    let (one, two) = (Server::new(":a :p 1 ."), Server::new(":a :p 2 ."));
+    let one = Server::new(":a :p 1 .");
+    let two = Server::new(":a :p 2 .");
     let project = Project::with_actions(&[
         "INSERT { $rawEndpointUrl :has ?o } WHERE { :pre :wants ?p SERVICE $rawEndpointUrl { ?s ?p ?o } }",
         "INSERT { $rawEndpointUrl :out ?n } WHERE { SELECT (COUNT(*) AS ?n) { ?e :has ?o } }",
@@ -148,14 +158,14 @@ fn phases_share_the_index_and_endpoints_do_not_see_each_other() {
         "INSERT { :post :out ?n, $rawEndpointUrl } WHERE { SERVICE $rawEndpointUrl { SELECT (SUM(?o) AS ?n) { ?e :has ?o } } }",
     ));
     let run = project.run(&format!("{} --endpoint {}", one.url, two.url));
-    assert_eq!(run.out(), ["1", "1", "3", "http://corese:8080/sparql"]);
+    assert_eq!(run.out_values(), ["1", "1", "3", "http://corese:8080/sparql"]);
     assert!(run.select("* { :pre ?p ?o }").is_empty());
 }
 
 #[test]
-fn an_action_can_name_its_endpoint_and_a_construct_is_asked_of_the_endpoint() {
-    let (own, other) =
-        (Server::new(":a :p 'own' . :b :out 'short' ."), Server::new(":a :p 'other' ."));
+fn an_action_can_name_its_endpoint_and_a_construct_is_sent_to_the_endpoint() {
+    let indexed = Server::new(":a :p 'own' . :b :out 'short' .");
+    let other = Server::new(":a :p 'other' .");
     let project = Project::with_entries(&format!(
         "[ kgi:endpoint <{}> ; mf:action '''INSERT {{ :s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p ?o }} }}''' ] {} {} {}",
         other.url,
@@ -164,13 +174,13 @@ fn an_action_can_name_its_endpoint_and_a_construct_is_asked_of_the_endpoint() {
         action("INSERT DATA { :s :out \"at $rawEndpointUrl\" }"),
     ));
     assert_eq!(
-        project.run(&own.url).out(),
-        [&format!("at <{}>", own.url), "other", "own", "short"]
+        project.run(&indexed.url).out_values(),
+        [&format!("at <{}>", indexed.url), "other", "own", "short"]
     );
 }
 
 #[test]
-fn a_rule_s_timeout_holds_for_its_requests() {
+fn the_timeout_of_a_rule_applies_to_its_requests() {
     let server = Server::with(":a :p 1 .", |request, data| {
         std::thread::sleep(std::time::Duration::from_millis(if request.query.contains(":p") {
             900
@@ -186,7 +196,7 @@ fn a_rule_s_timeout_holds_for_its_requests() {
     };
     let run = Project::with_entries(&(slow("PT30S", "long") + &slow("PT0.3S", "short")))
         .run(&format!("{} --timeout 0.6", server.url));
-    assert_eq!((run.out(), run.verdict()), (vec!["long".into()], "partial timeout".into()));
+    assert_eq!((run.out_values(), run.verdict()), (vec!["long".into()], "partial timeout".into()));
 }
 
 #[test]
@@ -211,12 +221,12 @@ fn load_reads_files_folders_and_urls_and_goes_on_after_a_failure() {
         .turtle("input/many/b.trig", ":s :out 'b' .")
         .write("empty.ttl", "");
     let run = project.run("empty.ttl --map https://mapped.example/x/=copy");
-    assert_eq!(run.out(), ["1", "a", "b", "mapped", "web"]);
+    assert_eq!(run.out_values(), ["1", "a", "b", "mapped", "web"]);
     assert!(run.trig.contains("\"01\"^^xsd:int"));
     assert_eq!(run.select("?o { GRAPH :g { ?s ?p ?o } }"), ["a", "near"]);
-    assert_eq!(run.problems(), ["file", "file"]);
+    assert_eq!(run.problem_kinds(), ["file", "file"]);
     let one_file = project.run("empty.ttl --map https://mapped.example/x/y.ttl=copy/y.ttl");
-    assert_eq!(one_file.out(), run.out());
+    assert_eq!(one_file.out_values(), run.out_values());
 }
 
 #[test]
@@ -240,7 +250,7 @@ fn every_query_leaves_a_trace() {
 }
 
 #[test]
-fn a_fallback_makes_a_failure_good_only_if_it_works() {
+fn a_fallback_clears_a_failure_only_if_it_succeeds() {
     let server = Server::with(":a :p 1 .", |request, data| {
         if request.query.contains("?heavy") { Reply::new(504, "") } else { data.answer(request) }
     });
@@ -256,14 +266,17 @@ fn a_fallback_makes_a_failure_good_only_if_it_works() {
         ))
         .run(&server.url)
     };
-    let made_good = run(&format!("[ mf:action {} ]", ask("?light")));
-    assert_eq!((made_good.out(), made_good.verdict()), (vec!["1".into()], "complete".into()));
+    let recovered = run(&format!("[ mf:action {} ]", ask("?light")));
+    assert_eq!(
+        (recovered.out_values(), recovered.verdict()),
+        (vec!["1".into()], "complete".into())
+    );
     assert_eq!(run(&format!("[ mf:action {} ]", ask("?heavy2"))).verdict(), "partial timeout");
     assert_eq!(run("[ a mf:ManifestEntry ]").verdict(), "partial timeout");
 }
 
 #[test]
-fn a_failed_check_makes_the_endpoint_partial_and_functions_tell() {
+fn a_failed_check_makes_the_endpoint_partial_and_extension_functions_report_it() {
     let server = Server::with(&crate::support::data::numbers(30), |request, data| {
         data.answer(request).capped(7)
     });
@@ -276,11 +289,11 @@ fn a_failed_check_makes_the_endpoint_partial_and_functions_tell() {
     ));
     let run = project.run(&server.url);
     assert_eq!(run.verdict(), "partial inconsistent");
-    assert_eq!(run.out(), ["partial Test/1 7 true this check failed: sums agree"]);
+    assert_eq!(run.out_values(), ["partial Test/1 7 true this check failed: sums agree"]);
 }
 
 #[test]
-fn macros_give_one_file_several_meanings() {
+fn an_included_manifest_uses_the_macros_of_each_includer() {
     let project = Project::new();
     let include = |text: &str| {
         format!(
@@ -302,5 +315,5 @@ fn macros_give_one_file_several_meanings() {
             action("INSERT { :s :out ?n } WHERE { $value(?a) $value(?b) BIND(?a + ?b AS ?n) }")
         ),
     );
-    assert_eq!(project.run_locally().out(), ["2", "40"]);
+    assert_eq!(project.run_locally().out_values(), ["2", "40"]);
 }

@@ -1,4 +1,5 @@
-//! The examples in the README, the manual and `--help`.
+//! Tests that the examples in the README, the manual and `--help` work as written, and that the
+//! config schema and the shell completions are current.
 
 use crate::support::{Project, Run, Served, Server};
 use itertools::Itertools;
@@ -8,32 +9,38 @@ use std::process::Command;
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
-fn read(page: &str) -> String {
-    std::fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap()
+/// The text of a file, given by its path in the repository.
+fn read_page(path: &str) -> String {
+    std::fs::read_to_string(Path::new(REPOSITORY).join(path)).unwrap()
 }
 
-/// Each block's language and text.
-fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+/// The language and the text of each fenced code block in the Markdown `page`.
+fn code_blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
 
-fn block(page: &str, language: &str) -> String {
-    blocks(&read(page)).find(|own| own.0 == language).unwrap().1.into()
+/// The first code block in `language` of the file at `path` in the repository.
+fn first_code_block(path: &str, language: &str) -> String {
+    let page = read_page(path);
+    let (_, text) = code_blocks(&page).find(|&(tag, _)| tag == language).unwrap();
+    text.into()
 }
 
-/// A folder with the repository's examples.
+/// A project with a copy of the repository's `input`, `config` and `catalog` folders.
 fn checkout() -> Project {
     let project = Project::new();
     let mut copy = Command::new("cp");
     copy.arg("-R")
-        .args(["input", "config", "catalog"].map(|own| Path::new(REPOSITORY).join(own)))
+        .args(["input", "config", "catalog"].map(|folder| Path::new(REPOSITORY).join(folder)))
         .arg(project.path(""));
     project.finish(&mut copy).succeeded();
     project
 }
 
+/// A command that runs the script `text` in the project's folder, with `quadrat` on the `PATH`.
 fn shell(project: &Project, text: &str) -> Command {
-    let (mut shell, program) = (Command::new("sh"), Path::new(env!("CARGO_BIN_EXE_quadrat")));
+    let mut shell = Command::new("sh");
+    let program = Path::new(env!("CARGO_BIN_EXE_quadrat"));
     shell
         .args(["-ec", &format!("PATH=\"$0:$PATH\"\n{text}")])
         .arg(program.parent().unwrap())
@@ -41,10 +48,12 @@ fn shell(project: &Project, text: &str) -> Command {
     shell
 }
 
-/// Runs the `sh` blocks, and looks for each `text` block in what the last one printed. Gives their number.
-fn work_through(project: &Project, page: &str) -> usize {
+/// Runs each `sh` block of `page`, which has to fail if and only if it contains `# fails`. Each
+/// line of any other block has to be in the output of the `sh` block before it. Returns the number
+/// of blocks.
+fn run_code_blocks(project: &Project, page: &str) -> usize {
     let mut printed = String::new();
-    for (language, text) in blocks(page) {
+    for (language, text) in code_blocks(page) {
         if language == "sh" {
             let Run { status, stdout, stderr, .. } = project.finish(&mut shell(project, text));
             assert_eq!(status != 0, text.contains("# fails"), "{text}{stdout}{stderr}");
@@ -55,20 +64,21 @@ fn work_through(project: &Project, page: &str) -> usize {
             });
         }
     }
-    blocks(page).count()
+    code_blocks(page).count()
 }
 
 #[test]
 fn the_tutorial_works_as_written() {
-    assert!(work_through(&Project::new(), &read("docs/tutorial.md")) > 8);
+    assert!(run_code_blocks(&Project::new(), &read_page("docs/tutorial.md")) > 8);
 }
 
 #[test]
-fn the_readme_s_jobs_work_as_written() {
-    let (project, readme) = (checkout(), read("README.md"));
+fn the_three_jobs_in_the_readme_work_as_written() {
+    let project = checkout();
+    let readme = read_page("README.md");
     let jobs = readme.split("\n## ").find(|section| section.starts_with("Three jobs")).unwrap();
     let serve = jobs.lines().find(|line| line.starts_with("quadrat serve")).unwrap();
-    assert!(work_through(&project, &jobs.replace(serve, "")) >= 3);
+    assert!(run_code_blocks(&project, &jobs.replace(serve, "")) >= 3);
     assert!(project.read("output/index.report/index.html").contains("complete"));
     let server = Served::new(&mut shell(
         &project,
@@ -78,50 +88,57 @@ fn the_readme_s_jobs_work_as_written() {
 }
 
 #[test]
-fn the_manual_s_files_work() {
-    let (project, endpoint) =
-        (checkout(), Server::new(":a a dcat:Dataset ; dcterms:title 'Maps' ."));
-    project.write("i.ttl", block("docs/follow.md", "turtle"));
+fn the_example_files_in_the_manual_work() {
+    let project = checkout();
+    let endpoint = Server::new(":a a dcat:Dataset ; dcterms:title 'Maps' .");
+    project.write("i.ttl", first_code_block("docs/follow.md", "turtle"));
     project
         .quadrat("follow i.ttl --once --map https://example.org/changesets=input/follow/feed")
         .ended(0, &["up to date"]);
     project.write(
         "r.json",
-        block("docs/river.md", "json").replace("https://example.org/sparql", &endpoint.url),
+        first_code_block("docs/river.md", "json")
+            .replace("https://example.org/sparql", &endpoint.url),
     );
     project.quadrat("river r.json --print").ended(0, &["\"title\":\"Maps\""]);
     let server = project
-        .write("m.graphql", block("docs/serve.md", "graphql"))
+        .write("m.graphql", first_code_block("docs/serve.md", "graphql"))
         .serve("input/demo/books.trig --mapping m.graphql");
     let books = json!({"data": {"books": [{"name": "Buddenbrooks", "author": "Thomas Mann"}]}});
     assert_eq!(server.graphql("{ books(limit: 1) { name author } }", Value::Null), books);
 }
 
-fn helps(command: &clap::Command) -> Vec<String> {
-    let own = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+/// The text that ends the `--help` of `command` and of each of its subcommands. Asserts that every
+/// command without subcommands has an example.
+fn help_examples(command: &clap::Command) -> Vec<String> {
+    let after_help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     assert!(
-        own.contains("Example") || command.has_subcommands(),
+        after_help.contains("Example") || command.has_subcommands(),
         "`{}` has no example",
         command.get_name()
     );
-    command.get_subcommands().flat_map(helps).chain([own]).collect()
+    command.get_subcommands().flat_map(help_examples).chain([after_help]).collect()
 }
 
-/// Most of them name hosts, and so cannot be run.
+/// The commands are parsed and not run, because most of them name remote hosts.
 #[test]
-fn every_command_that_is_shown_is_understood() {
+fn every_documented_command_line_parses() {
     let pages =
-        Path::new(REPOSITORY).join("docs").read_dir().unwrap().map(|own| own.unwrap().path());
+        Path::new(REPOSITORY).join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let pages = pages
-        .filter(|own| own.extension().is_some_and(|own| own == "md"))
-        .map(|own| std::fs::read_to_string(own).unwrap());
-    let scripts = pages.chain([read("README.md")]).flat_map(|page| {
-        blocks(&page).filter(|own| own.0 == "sh").map(|own| own.1.to_owned()).collect_vec()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .map(|path| std::fs::read_to_string(path).unwrap());
+    let scripts = pages.chain([read_page("README.md")]).flat_map(|page| {
+        code_blocks(&page)
+            .filter(|&(language, _)| language == "sh")
+            .map(|(_, text)| text.to_owned())
+            .collect_vec()
     });
-    let text = scripts.chain(helps(&quadrat::cli::command())).join("\n").replace("\\\n", " ");
+    let text =
+        scripts.chain(help_examples(&quadrat::cli::command())).join("\n").replace("\\\n", " ");
     let commands =
         regex::Regex::new(r"(?m)^ *(?:[A-Z_]+=\S+ )*(quadrat .*?)(?:  .*| [#>|].*)?$").unwrap();
-    let lines = commands.captures_iter(&text).map(|found| found[1].to_owned()).collect_vec();
+    let lines = commands.captures_iter(&text).map(|captures| captures[1].to_owned()).collect_vec();
     for line in &lines {
         let words = Command::new("sh")
             .args(["-fc", &format!("printf '%s\\n' {line}")])
@@ -137,9 +154,13 @@ fn every_command_that_is_shown_is_understood() {
 
 #[test]
 fn the_schema_is_current_and_the_manual_has_each_key() {
-    let (printed, manual) =
-        (Project::new().quadrat("schema").succeeded().stdout, read("docs/config.md"));
-    assert_eq!(printed, read("config/schema.json"), "run `quadrat schema > config/schema.json`");
+    let printed = Project::new().quadrat("schema").succeeded().stdout;
+    let manual = read_page("docs/config.md");
+    assert_eq!(
+        printed,
+        read_page("config/schema.json"),
+        "run `quadrat schema > config/schema.json`"
+    );
     let schema: Value = serde_json::from_str(&printed).unwrap();
     for keys in [&schema["properties"], &schema["$defs"]["HostSettings"]["properties"]] {
         keys.as_object()

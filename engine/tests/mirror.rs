@@ -1,40 +1,43 @@
-//! `mirror`.
+//! Tests `quadrat mirror`, which copies the graphs of an endpoint into the embedded store or a tree
+//! of files, by queries or from the dumps that their provenance names.
 
 use crate::load::{lines, triples};
 use crate::support::{Project, Reply, Run, Server};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-fn mirror(project: &Project, server: &Server, rest: &str) -> Run {
-    project.quadrat(&format!("mirror {} --rate 2000 --no-provenance {rest}", server.url))
+/// Runs `quadrat mirror` on `server`, without provenance, and with further `arguments`.
+fn mirror(project: &Project, server: &Server, arguments: &str) -> Run {
+    project.quadrat(&format!("mirror {} --rate 2000 --no-provenance {arguments}", server.url))
 }
 
 #[test]
-fn every_graph_is_copied_whole_under_a_row_cap() {
-    let tied: String =
+fn every_graph_is_copied_completely_under_a_row_cap() {
+    let blank_node_chain: String =
         (0..40).map(|n| format!("_:b{n} <urn:next> _:b{} ; <urn:n> {n} .\n", n + 1)).collect();
     let data = format!(
-        "<urn:a> {{ {} }} <urn:b> {{ {tied} <urn:x> a <urn:C> }} <urn:d> <urn:e> <urn:f> .",
+        "<urn:a> {{ {} }} <urn:b> {{ {blank_node_chain} <urn:x> a <urn:C> }} <urn:d> <urn:e> <urn:f> .",
         lines(0..130)
     );
-    let (project, server) =
-        (Project::new(), Server::with(&data, |request, data| data.answer(request).capped(25)));
+    let project = Project::new();
+    let server = Server::with(&data, |request, data| data.answer(request).capped(25));
     mirror(&project, &server, "--dry-run")
         .ended(0, &["urn:a: would copy 130", "urn:b: would copy 81"]);
     assert!(!project.path("output").exists());
     assert_eq!(mirror(&project, &server, "cr:everything").stdout, "urn:b: loaded 81 triples\n");
     mirror(&project, &server, "").ended(0, &["urn:a: loaded 130", "urn:b: unchanged"]);
-    assert_eq!(project.graph("urn:a"), triples(&lines(0..130)));
-    assert_eq!(project.graph("urn:b"), triples(&(tied + "<urn:x> a <urn:C> .")));
+    assert_eq!(project.dumped_graph("urn:a"), triples(&lines(0..130)));
+    assert_eq!(project.dumped_graph("urn:b"), triples(&(blank_node_chain + "<urn:x> a <urn:C> .")));
     mirror(&project, &server, "cr:none").succeeded();
-    assert!(project.graph(&server.url).contains(&"<urn:d> <urn:e> <urn:f>".into()));
+    assert!(project.dumped_graph(&server.url).contains(&"<urn:d> <urn:e> <urn:f>".into()));
     mirror(&project, &server, "urn:none").ended(1, &["no triple"]);
 }
 
 #[test]
 fn blank_nodes_that_change_their_labels_between_pages_are_refused() {
-    let tied: String = (0..40).map(|n| format!("_:b{n} <urn:next> _:b{} .\n", n + 1)).collect();
-    let server = Server::with(&format!("<urn:a> {{ {tied} }}"), |request, data| {
+    let blank_node_chain: String =
+        (0..40).map(|n| format!("_:b{n} <urn:next> _:b{} .\n", n + 1)).collect();
+    let server = Server::with(&format!("<urn:a> {{ {blank_node_chain} }}"), |request, data| {
         data.answer(request).capped(25).relabelled()
     });
     mirror(&Project::new(), &server, "").ended(1, &["blank node"]);
@@ -43,9 +46,9 @@ fn blank_nodes_that_change_their_labels_between_pages_are_refused() {
 #[test]
 fn a_partial_copy_replaces_nothing_and_is_resumed() {
     let is_broken = Arc::new(AtomicBool::new(true));
-    let seen = is_broken.clone();
+    let flag = is_broken.clone();
     let server = Server::with(&format!("<urn:a> {{ {} }}", lines(0..400)), move |request, data| {
-        let is_late = request.serial > 12 && seen.load(Ordering::Relaxed);
+        let is_late = request.serial > 12 && flag.load(Ordering::Relaxed);
         if is_late { Reply::new(404, "") } else { data.answer(request).capped(20) }
     });
     let project = Project::new();
@@ -54,11 +57,11 @@ fn a_partial_copy_replaces_nothing_and_is_resumed() {
         .quadrat("load old.nt --graph urn:a --no-provenance")
         .succeeded();
     mirror(&project, &server, "urn:a").ended(1, &["urn:a"]);
-    assert_eq!(project.graph("urn:a").len(), 2);
+    assert_eq!(project.dumped_graph("urn:a").len(), 2);
     is_broken.store(false, Ordering::Relaxed);
     server.take_requests();
     mirror(&project, &server, "urn:a").succeeded();
-    assert_eq!(project.graph("urn:a"), triples(&lines(0..400)));
+    assert_eq!(project.dumped_graph("urn:a"), triples(&lines(0..400)));
     let resumed = server.take_requests().len();
     mirror(&project, &server, "urn:a").succeeded();
     assert!(resumed + 5 < server.take_requests().len());
@@ -74,7 +77,7 @@ fn a_copy_that_differs_from_the_count_is_refused() {
 }
 
 #[test]
-fn a_tree_of_files_stays_in_its_folder_and_loads_again() {
+fn mirrored_files_stay_inside_their_folder_and_can_be_loaded() {
     let names = [
         "http://x/../../../../../../out",
         "http://x/a#b",
@@ -88,14 +91,17 @@ fn a_tree_of_files_stays_in_its_folder_and_loads_again() {
         .enumerate()
         .map(|(n, name)| format!("<{name}> {{ {} }}", lines(n..n + 2)))
         .collect();
-    let (project, server) = (Project::new(), Server::new(&data));
+    let project = Project::new();
+    let server = Server::new(&data);
     mirror(&project, &server, "--files a/b/c/d/tree").succeeded();
     let files = walkdir::WalkDir::new(project.path(""))
         .into_iter()
         .flatten()
-        .filter(|own| own.file_type().is_file());
+        .filter(|entry| entry.file_type().is_file());
     assert_eq!(
-        files.inspect(|own| assert!(own.path().starts_with(project.path("a/b/c/d/tree")))).count(),
+        files
+            .inspect(|entry| assert!(entry.path().starts_with(project.path("a/b/c/d/tree"))))
+            .count(),
         3 * names.len()
     );
     project.quadrat("load a --no-provenance").succeeded();
@@ -107,27 +113,29 @@ fn dumps_are_found_by_the_provenance_of_their_loads() {
     let files = Server::with("", |request, _| {
         Reply::new(200, lines(if request.target == "/a.nt" { 0..3 } else { 3..5 }))
     });
-    let (first, second) = (Project::new(), Project::new());
+    let first = Project::new();
+    let second = Project::new();
     first.quadrat(&format!("load {}/a.nt --graph urn:a", files.origin)).succeeded();
     first.quadrat(&format!("load {}/b.nt --graph urn:a --append", files.origin)).succeeded();
     first.write("own.nt", lines(0..1)).quadrat("load own.nt --graph urn:local").succeeded();
     let server = Server::new(&first.quadrat("dump --format trig").stdout);
-    // A file on this machine is not the server's to name.
+    // A remote server must not make quadrat read a local file.
     mirror(&second, &server, "--dumps").ended(1, &["urn:a: loaded 5", "error: urn:local"]);
-    assert_eq!(second.graph("urn:a"), triples(&lines(0..5)));
+    assert_eq!(second.dumped_graph("urn:a"), triples(&lines(0..5)));
     mirror(&second, &server, "urn:a --dumps --files tree").ended(0, &["2 dump(s)"]);
     second.quadrat("load tree --store other").ended(0, &["urn:a: loaded 5"]);
 }
 
 #[test]
-fn only_the_dumps_that_a_graph_now_has_are_fetched() {
+fn only_the_dumps_of_the_latest_load_are_fetched_and_their_checksums_verified() {
     let has_changed = Arc::new(AtomicBool::new(false));
-    let seen = has_changed.clone();
+    let flag = has_changed.clone();
     let files = Server::with("", move |request, _| {
-        let end = if seen.load(Ordering::Relaxed) { 4 } else { 5 };
+        let end = if flag.load(Ordering::Relaxed) { 4 } else { 5 };
         Reply::new(200, lines(if request.target == "/a.nt" { 0..3 } else { 3..end }))
     });
-    let (first, second) = (Project::new(), Project::new());
+    let first = Project::new();
+    let second = Project::new();
     for name in ["a", "b"] {
         first
             .quadrat(&format!("load {}/{name}.nt --graph urn:a --into one", files.origin))
@@ -143,13 +151,13 @@ fn only_the_dumps_that_a_graph_now_has_are_fetched() {
     mirror(&second, &server, "urn:a --dumps").succeeded();
     has_changed.store(true, Ordering::Relaxed);
     mirror(&second, &server, "urn:a --dumps").ended(1, &["checksum"]);
-    assert_eq!(second.graph("urn:a"), triples(&lines(3..5)));
+    assert_eq!(second.dumped_graph("urn:a"), triples(&lines(3..5)));
 }
 
 #[test]
-fn a_whole_copy_is_not_resumed_when_only_its_sending_failed() {
-    let (project, server) =
-        (Project::new(), Server::new(&format!("<urn:a> {{ {} }}", lines(0..3))));
+fn a_complete_copy_is_fetched_afresh_if_only_publishing_it_failed() {
+    let project = Project::new();
+    let server = Server::new(&format!("<urn:a> {{ {} }}", lines(0..3)));
     project.write("to.yaml", "maker: oxigraph\nurl: http://127.0.0.1:1");
     mirror(&project, &server, "urn:a --to to.yaml").ended(1, &["in the embedded store, but not"]);
     let first = server.take_requests().len();

@@ -1,16 +1,19 @@
-//! `publish`, against a store that records what it is sent. `real_servers.rs` has real ones.
+//! Tests `quadrat publish`, which uploads graphs to a remote triple store, against a mock store.
+//! `real_servers.rs` tests it against real ones.
 
 use crate::load::{lines, triples};
 use crate::support::{Project, Reply, Request, Server};
 use itertools::Itertools;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// Whether the request uploads triples. Only uploads have a query string, which names the graph.
 fn is_upload(request: &Request) -> bool {
     request.target.contains('?')
 }
 
-/// It counts the lines that it has been sent, and `refuse` may stop a request.
-fn store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> Server {
+/// A mock triple store that answers each request with the number of lines uploaded before it. If
+/// `refuse` returns a response, that is sent instead and the request is not counted.
+fn mock_store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> Server {
     let count = AtomicUsize::new(0);
     Server::with("", move |request, data| {
         refuse(request).unwrap_or_else(|| {
@@ -22,17 +25,20 @@ fn store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> 
     })
 }
 
-fn project(server: &Server, keys: &str, turtle: &str) -> Project {
+/// A project with `turtle` in `a.ttl`, and a target file `to.yaml` that has the URL of `server` and
+/// the YAML `keys`.
+fn publishing_project(server: &Server, keys: &str, turtle: &str) -> Project {
     let project = Project::new();
     project.write("to.yaml", format!("url: {}/db/\n{keys}", server.origin)).write("a.ttl", turtle);
     project
 }
 
+/// The arguments that publish `a.ttl` to the target in `to.yaml`.
 const PUBLISH: &str = "publish a.ttl --graph urn:g --to to.yaml --rate 2000";
 
 #[test]
-fn each_maker_is_spoken_to_in_its_way() {
-    let makers = [
+fn each_vendor_gets_its_upload_and_update_urls_and_media_type() {
+    let vendors = [
         ("maker: Oxigraph", "/db/store?graph=urn%3A", "application/n-triples", "/db/update"),
         ("maker: fuseki", "/db/data?graph=urn%3A", "application/n-triples", "/db/update"),
         (
@@ -54,29 +60,37 @@ fn each_maker_is_spoken_to_in_its_way() {
             "/db/u",
         ),
     ];
-    for (keys, upload, media_type, update) in makers {
-        let server = store(|_| None);
-        project(&server, keys, &lines(0..3)).quadrat(PUBLISH).ended(0, &["sent 3 triples"]);
+    for (keys, upload, media_type, update) in vendors {
+        let server = mock_store(|_| None);
+        publishing_project(&server, keys, &lines(0..3))
+            .quadrat(PUBLISH)
+            .ended(0, &["sent 3 triples"]);
         let requests = server.requests();
-        let sent = requests.iter().find(|own| is_upload(own)).unwrap();
+        let sent = requests.iter().find(|request| is_upload(request)).unwrap();
         assert!(sent.target.starts_with(upload), "{}", sent.target);
         assert_eq!(sent.headers["content-type"], media_type);
         assert_eq!(
-            requests.iter().find(|own| own.body.ends_with("TO GRAPH <urn:g>")).unwrap().target,
+            requests
+                .iter()
+                .find(|request| request.body.ends_with("TO GRAPH <urn:g>"))
+                .unwrap()
+                .target,
             update
         );
     }
 }
 
 #[test]
-fn chunks_keep_blank_nodes_whole_and_literals_as_spelt() {
+fn chunks_never_split_a_blank_node_and_keep_lexical_forms() {
     let lists: String =
         (0..9).map(|n| format!("<urn:l:{n}> <urn:p> (0{n} [ <urn:q> 1.50 ] 1e{n}) .\n")).collect();
-    let (server, turtle) = (store(|_| None), lines(0..30) + &lists);
-    project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &turtle)
+    let server = mock_store(|_| None);
+    let turtle = lines(0..30) + &lists;
+    publishing_project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &turtle)
         .quadrat(PUBLISH)
         .succeeded();
-    let chunks = server.requests().into_iter().filter(is_upload).map(|own| own.body).collect_vec();
+    let chunks =
+        server.requests().into_iter().filter(is_upload).map(|request| request.body).collect_vec();
     assert!(chunks.len() > 6);
     let as_stored: String = chunks
         .iter()
@@ -87,18 +101,20 @@ fn chunks_keep_blank_nodes_whole_and_literals_as_spelt() {
 }
 
 #[test]
-fn a_refused_or_lost_chunk_leaves_the_graph_alone() {
-    for (status, why) in [(400, "was refused"), (200, "the store counts 20")] {
-        let server =
-            store(move |request| request.body.contains("\"17\"").then(|| Reply::new(status, "no")));
-        project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &lines(0..30))
+fn a_refused_or_lost_chunk_leaves_the_graph_unchanged() {
+    for (status, reason) in [(400, "was refused"), (200, "the store counts 20")] {
+        let server = mock_store(move |request| {
+            request.body.contains("\"17\"").then(|| Reply::new(status, "no"))
+        });
+        publishing_project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &lines(0..30))
             .quadrat(PUBLISH)
-            .ended(1, &[why, "as it was"]);
+            .ended(1, &[reason, "as it was"]);
         let requests = server.requests();
         assert!(
             requests
                 .iter()
-                .all(|own| !own.body.contains("urn:g") && !own.target.contains("urn%3Ag"))
+                .all(|request| !request.body.contains("urn:g")
+                    && !request.target.contains("urn%3Ag"))
         );
         assert!(
             requests.last().unwrap().body.starts_with("DROP SILENT GRAPH <urn:quadrat:staging")
@@ -108,13 +124,16 @@ fn a_refused_or_lost_chunk_leaves_the_graph_alone() {
 
 #[test]
 fn the_login_comes_from_the_environment_and_is_never_shown() {
-    let server = store(|request| match request.headers.get("authorization").map(String::as_str) {
-        Some("Basic bWU6cmlnaHQ=") => None,
-        other => Some(
-            Reply::new(401, format!("{other:?}")).header("WWW-Authenticate", "Basic realm=\"x\""),
-        ),
-    });
-    let project = project(&server, "maker: fuseki\nuser: me\npassword_env: WORD", &lines(0..3));
+    let server =
+        mock_store(|request| match request.headers.get("authorization").map(String::as_str) {
+            Some("Basic bWU6cmlnaHQ=") => None,
+            other => Some(
+                Reply::new(401, format!("{other:?}"))
+                    .header("WWW-Authenticate", "Basic realm=\"x\""),
+            ),
+        });
+    let project =
+        publishing_project(&server, "maker: fuseki\nuser: me\npassword_env: WORD", &lines(0..3));
     project.quadrat(PUBLISH).ended(2, &["WORD is not set"]);
     let run = project.finish(project.command(PUBLISH).env("WORD", "wrong"));
     run.ended(1, &["refuses the login"]);

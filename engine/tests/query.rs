@@ -1,4 +1,5 @@
-//! `query` and `dump`.
+//! Tests `quadrat query` and `dump` on files, the embedded store and remote endpoints: result
+//! formats, paging, property paths, `GRAPH` and `ORDER BY`.
 
 use crate::load::{lines, triples};
 use crate::support::{PREFIXES, Project, Server};
@@ -7,7 +8,7 @@ use itertools::Itertools;
 const DATA: &str = ":a :n 01, 2 ; :to [ :n 3 ] . :g { :a :n 2 . :b :n 10 ; :name 'x\\ny'@en }";
 
 #[test]
-fn a_file_and_a_store_answer_alike() {
+fn a_file_and_a_store_give_the_same_results() {
     let project = Project::new();
     project.turtle("a.trig", DATA).turtle("b.ttl", ":c :n 2 . :a :n 2 .");
     project.quadrat("load a.trig --graph urn:a --no-provenance").succeeded();
@@ -34,7 +35,7 @@ fn a_file_and_a_store_answer_alike() {
 }
 
 #[test]
-fn answers_come_in_the_format_asked_for() {
+fn results_are_written_in_the_requested_format() {
     let project = Project::new();
     project.turtle("a.trig", DATA);
     let ask = |query: &str, flags: &str| {
@@ -63,11 +64,9 @@ fn answers_come_in_the_format_asked_for() {
 }
 
 #[test]
-fn a_remote_answer_is_whole_and_in_order_under_a_row_cap() {
-    let (project, server) = (
-        Project::new(),
-        Server::with(&lines(0..120), |request, data| data.answer(request).capped(50)),
-    );
+fn a_remote_result_is_complete_and_ordered_under_a_row_cap() {
+    let project = Project::new();
+    let server = Server::with(&lines(0..120), |request, data| data.answer(request).capped(50));
     let flags = format!("--endpoint {} --rate 2000", server.url);
     let rows =
         project.rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY DESC(xsd:integer(?o)) # last first");
@@ -79,15 +78,15 @@ fn a_remote_answer_is_whole_and_in_order_under_a_row_cap() {
     let save = |query: &str, file: &str| {
         project
             .write("q.rq", query)
-            .writing(file, &format!("query {flags} --query-file q.rq"))
+            .quadrat_to_file(file, &format!("query {flags} --query-file q.rq"))
             .succeeded()
             .trig
     };
     assert_eq!(triples(&save("DESCRIBE <urn:s:0> <urn:s:1>", "some.nt")), triples(&lines(0..14)));
     assert!(save("ASK { ?s ?p 'none' }", "ask.json").contains("false"));
     assert_eq!(triples(&save("CONSTRUCT WHERE { ?s ?p ?o }", "all.ttl")), triples(&lines(0..120)));
-    let told = project.rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
-    assert_eq!(told, [format!("120,CONSTRUCT WHERE {{ ?s ?p ?o }},{}", server.url)]);
+    let provenance = project.rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
+    assert_eq!(provenance, [format!("120,CONSTRUCT WHERE {{ ?s ?p ?o }},{}", server.url)]);
 }
 
 #[test]
@@ -108,7 +107,7 @@ fn a_join_over_many_graphs_finds_every_match() {
 }
 
 #[test]
-fn rows_come_as_often_as_the_standard_says() {
+fn solutions_have_the_multiplicity_that_the_standard_specifies() {
     let project = Project::new();
     project
         .turtle("data.trig", ":g { :a :p :b, :c ; :q :b . :b :p :d . :c :p :d } :h { :a :q :b }");
@@ -126,12 +125,13 @@ fn rows_come_as_often_as_the_standard_says() {
 }
 
 #[test]
-fn values_of_all_kinds_are_sorted_and_a_limit_takes_the_first() {
+fn order_by_sorts_all_kinds_of_terms_with_and_without_a_limit() {
     let typed = |datatype: &str, texts: &[&str]| {
-        texts.iter().map(|own| (own.to_string(), format!("'{own}'^^xsd:{datatype}"))).collect()
+        texts.iter().map(|text| (text.to_string(), format!("'{text}'^^xsd:{datatype}"))).collect()
     };
     let numbers = (1..400).map(|n| (n.to_string(), n.to_string()));
     let texts = (1..400).map(|n| format!("{n}x")).sorted();
+    // Terms in ascending order, each as its value in CSV and as Turtle.
     let sorted: [Vec<(String, String)>; 10] = [
         vec![("urn:a".into(), "<urn:a>".into())],
         typed("double", &["-INF", "-2.5E0"]),
@@ -141,7 +141,7 @@ fn values_of_all_kinds_are_sorted_and_a_limit_takes_the_first() {
         typed("date", &["-0044-03-15", "2020-01-01", "10000-01-01"]),
         typed("dateTime", &["2020-01-01T12:00:00+05:00", "2020-01-01T08:00:00Z"]),
         typed("dayTimeDuration", &["-PT1H", "PT9M", "PT10M"]),
-        texts.map(|own| (own.clone(), format!("'{own}'"))).collect(),
+        texts.map(|text| (text.clone(), format!("'{text}'"))).collect(),
         vec![("z".into(), "'z'@en".into()), ("é".into(), "'é'".into())],
     ];
     let (mut expected, terms): (Vec<_>, Vec<_>) = sorted.concat().into_iter().unzip();
@@ -166,7 +166,7 @@ fn values_of_all_kinds_are_sorted_and_a_limit_takes_the_first() {
 }
 
 #[test]
-fn graphs_scope_their_patterns_as_the_standard_says() {
+fn graph_patterns_are_scoped_as_the_standard_specifies() {
     let project = Project::new();
     project.turtle("d.trig", ":a :in :g . :g { :a :n 1, 2 } :h { :a :n 3 }");
     for (pattern, rows) in [

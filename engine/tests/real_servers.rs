@@ -1,32 +1,36 @@
-//! The index, `mirror`, `publish` and `follow` against Virtuoso and Oxigraph's server. `.ci/run` installs both and runs these.
+//! Tests `run`, `mirror`, `publish`, `follow` and `river` against a real Virtuoso and a real
+//! Oxigraph server. The tests are ignored by default. `.ci/run` installs both servers and runs
+//! them.
 
 use crate::follow::{STORE, set};
 use crate::index_rules::{in_graphs, index};
 use crate::load::{lines, triples};
 use crate::support::data::{assert_exact, dataset, numbers};
-use crate::support::real::{Running, command, free_ports, start};
+use crate::support::real::{ChildGuard, command, free_ports, start};
 use crate::support::{PREFIXES, Project};
 
+/// The environment variables that give quadrat the default login of a new Virtuoso.
 const LOGIN: [(&str, &str); 2] = [("QUADRAT_STORE_USER", "dba"), ("QUADRAT_STORE_PASSWORD", "dba")];
 
-const VIRTUOSO: &str = "virtuoso-t +foreground +configfile virtuoso.ini";
+const VIRTUOSO_COMMAND: &str = "virtuoso-t +foreground +configfile virtuoso.ini";
 
-/// With a cap of 100 rows, and its ports for SQL and HTTP.
-fn virtuoso(project: &Project) -> (Running, [u16; 2]) {
+/// Starts Virtuoso with a row cap of 100 and a sort limit of 200. Returns the process, and its
+/// ports for SQL and HTTP.
+fn start_virtuoso(project: &Project) -> (ChildGuard, [u16; 2]) {
     let [sql, http] = free_ports();
     project.write("virtuoso.ini", format!(
         "[Database]\nDatabaseFile=v.db\nErrorLogFile=v.log\nLockFile=v.lck\nTransactionFile=v.trx\nxa_persistent_file=v.pxa\nTempStorage=Temp\n\
         [Temp]\nDatabaseFile=t.db\nTransactionFile=t.trx\n[Parameters]\nServerPort=127.0.0.1:{sql}\nDirsAllowed=.\nMaxSortedTopRows=200\n\
         [HTTPServer]\nServerPort=127.0.0.1:{http}\nServerThreads=10\n[SPARQL]\nResultSetMaxRows=100\n[URIQA]\nDefaultHost=data.example.org\n"
     ));
-    (start(project, VIRTUOSO, &[sql, http]), [sql, http])
+    (start(project, VIRTUOSO_COMMAND, &[sql, http]), [sql, http])
 }
 
 #[test]
 #[ignore = "needs virtuoso-t and isql-vt"]
-fn virtuoso_with_a_row_cap_and_a_sort_limit() {
+fn virtuoso_is_indexed_exactly_under_a_row_cap_and_a_sort_limit() {
     let project = Project::new();
-    let (_server, [sql, http]) = virtuoso(&project);
+    let (_server, [sql, http]) = start_virtuoso(&project);
     let load = |turtle: &str, graph: &str| {
         project.write(
             "data.ttl",
@@ -56,7 +60,7 @@ fn virtuoso_with_a_row_cap_and_a_sort_limit() {
     assert_exact(&index(&url), &(turtle.clone() + &numbers(50)));
 
     project.turtle("c.ttl", &format!(":one void:sparqlEndpoint <{url}> ; sd:name <urn:one> ."));
-    assert_exact(&project.quadrat("run --rate 2000 --catalog c.ttl").entry(":one"), &turtle);
+    assert_exact(&project.quadrat("run --rate 2000 --catalog c.ttl").for_entry(":one"), &turtle);
 
     let copy = Project::with_actions(&[
         "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { GRAPH <urn:one> { ?s ?p ?o } } }",
@@ -68,7 +72,7 @@ fn virtuoso_with_a_row_cap_and_a_sort_limit() {
                 "copy.trig",
                 &format!(
                     "PREFIX rdf: <http://www.w3.org/1999/02/22-rdf-syntax-ns#> {}",
-                    copy.content()
+                    copy.stable_content()
                 ),
             )
             .quadrat("run --endpoint copy.trig"),
@@ -78,8 +82,10 @@ fn virtuoso_with_a_row_cap_and_a_sort_limit() {
 
 #[test]
 #[ignore = "needs Oxigraph's server"]
-fn oxigraph_with_overlapping_graphs() {
-    let (project, [port, _], trig) = (Project::new(), free_ports(), in_graphs(&dataset(400, 7)));
+fn oxigraph_is_indexed_exactly_with_overlapping_graphs() {
+    let project = Project::new();
+    let [port, _] = free_ports();
+    let trig = in_graphs(&dataset(400, 7));
     assert!(
         command(project.turtle("data.trig", &trig), "oxigraph load -l store -f data.trig")
             .status()
@@ -92,22 +98,24 @@ fn oxigraph_with_overlapping_graphs() {
     assert_exact(&index(&url), &trig);
     project.turtle("c.ttl", &format!(":two void:sparqlEndpoint <{url}> ; sd:name :g, :h ."));
     let run = project.quadrat("run --rate 2000 --catalog c.ttl");
-    assert_exact(&run.entry(":two"), &trig[trig.find(":g {").unwrap()..]);
+    assert_exact(&run.for_entry(":two"), &trig[trig.find(":g {").unwrap()..]);
 }
 
-/// Sends graphs to the store of `to.yaml`, and mirrors them back from `endpoint`.
-fn there_and_back(project: &Project, endpoint: &str) {
+/// Publishes and appends to graphs in the store that `to.yaml` describes, and asserts after each
+/// change that mirroring `endpoint` gives the same triples back.
+fn assert_round_trips(project: &Project, endpoint: &str) {
     let quadrat = |arguments: &str| {
         project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
     };
     let assert_has = |graph: &str, turtle: &str| {
         quadrat(&format!("mirror {endpoint} {graph} --store back --no-provenance"));
-        assert_eq!(project.graph(&format!("{graph} --store back")), triples(turtle));
+        assert_eq!(project.dumped_graph(&format!("{graph} --store back")), triples(turtle));
     };
     let lists: String = (0..40)
         .map(|n| format!("<urn:l:{n}> <urn:p> ({n} [ <urn:q> 'é\\n😀\\\\\"'@de-ch ]) .\n"))
         .collect();
-    let (first, second) = (lines(0..700) + &lists, lines(600..900));
+    let first = lines(0..700) + &lists;
+    let second = lines(600..900);
     project.write("1.ttl", &first).write("2.nt", &second).write("3.nt", lines(0..5));
     quadrat("publish 1.ttl --graph urn:g --to to.yaml");
     assert_has("urn:g", &first);
@@ -130,14 +138,14 @@ fn there_and_back(project: &Project, endpoint: &str) {
 
 #[test]
 #[ignore = "needs virtuoso-t"]
-fn virtuoso_takes_graphs_and_gives_them_back() {
+fn graphs_published_to_virtuoso_are_mirrored_back_unchanged() {
     let project = Project::new();
-    let (server, [sql, http]) = virtuoso(&project);
+    let (server, [sql, http]) = start_virtuoso(&project);
     project.write(
         "to.yaml",
         format!("maker: virtuoso\nurl: http://127.0.0.1:{http}\ntriples_chunk_size: 150"),
     );
-    there_and_back(&project, &format!("http://127.0.0.1:{http}/sparql"));
+    assert_round_trips(&project, &format!("http://127.0.0.1:{http}/sparql"));
 
     let mut isql = command(&project, &format!("isql-vt 127.0.0.1:{sql} dba dba"));
     assert!(
@@ -152,19 +160,20 @@ fn virtuoso_takes_graphs_and_gives_them_back() {
 
     drop(server);
     std::fs::remove_file(project.path("v.lck")).unwrap();
-    let _restarted = start(&project, VIRTUOSO, &[sql, http]);
-    let count = format!("--endpoint http://127.0.0.1:{http}/sparql");
+    let _restarted = start(&project, VIRTUOSO_COMMAND, &[sql, http]);
+    let flags = format!("--endpoint http://127.0.0.1:{http}/sparql");
     assert_eq!(
-        project.rows(&count, "SELECT (COUNT(*) AS ?n) { GRAPH <urn:g> { ?s ?p ?o } }"),
+        project.rows(&flags, "SELECT (COUNT(*) AS ?n) { GRAPH <urn:g> { ?s ?p ?o } }"),
         ["13000"]
     );
 }
 
 #[test]
 #[ignore = "needs virtuoso-t and nginx"]
-fn virtuoso_behind_nginx_with_data_in_its_upload_graph() {
-    let (project, [port, _]) = (Project::new(), free_ports());
-    let (_server, [_, http]) = virtuoso(&project);
+fn virtuoso_behind_nginx_is_indexed_with_data_in_its_dav_graph() {
+    let project = Project::new();
+    let [port, _] = free_ports();
+    let (_server, [_, http]) = start_virtuoso(&project);
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path tmp;"))
         .concat();
@@ -173,7 +182,8 @@ fn virtuoso_behind_nginx_with_data_in_its_upload_graph() {
         server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://127.0.0.1:{http}; }} }} }}"
     ));
     let _proxy = start(&project, "/usr/sbin/nginx -p . -c nginx.conf -e stderr", &[port]);
-    let (url, graph) = (format!("http://127.0.0.1:{port}/sparql"), "http://localhost:8890/DAV");
+    let url = format!("http://127.0.0.1:{port}/sparql");
+    let graph = "http://localhost:8890/DAV";
     let turtle = dataset(40, 8) + ":köln :name 'Köln' ; :lat '52.3702157'^^xsd:double .";
     project
         .turtle("d.ttl", &turtle)
@@ -184,11 +194,11 @@ fn virtuoso_behind_nginx_with_data_in_its_upload_graph() {
 
     let run = index(&url);
     assert_exact(&run, &turtle);
-    let left_out = run.summary["endpoints"][0]["leftOut"].to_string();
+    let skipped = run.summary["endpoints"][0]["leftOut"].to_string();
     assert!(
-        left_out.contains("http://data.example.org/DAV/ is")
-            && left_out.contains("http://data.example.org/sparql is"),
-        "{left_out}"
+        skipped.contains("http://data.example.org/DAV/ is")
+            && skipped.contains("http://data.example.org/sparql is"),
+        "{skipped}"
     );
     let copied = project.quadrat(&format!("mirror {url} --rate 500")).succeeded().stdout;
     assert!(copied.starts_with(graph) && copied.lines().count() == 1, "{copied}");
@@ -200,18 +210,21 @@ fn virtuoso_behind_nginx_with_data_in_its_upload_graph() {
 
 #[test]
 #[ignore = "needs Oxigraph's server"]
-fn oxigraph_takes_graphs_and_gives_them_back() {
-    let (project, [port, _]) = (Project::new(), free_ports());
+fn graphs_published_to_oxigraph_are_mirrored_back_unchanged() {
+    let project = Project::new();
+    let [port, _] = free_ports();
     let _server = start(&project, &format!("oxigraph serve -l store -b 127.0.0.1:{port}"), &[port]);
     project.write(
         "to.yaml",
         format!("maker: oxigraph\nurl: http://127.0.0.1:{port}\ntriples_chunk_size: 150"),
     );
-    there_and_back(&project, &format!("http://127.0.0.1:{port}/query"));
+    assert_round_trips(&project, &format!("http://127.0.0.1:{port}/query"));
 }
 
-/// Follows a feed into the store that takes queries at `query` and updates at `update`.
-fn follow_into(project: &Project, query: &str, update: &str) {
+/// Follows a feed into the store that takes queries at the URL `query` and updates at the URL
+/// `update`, and then uses that store as the live source of a local replica. Asserts the content
+/// along the way.
+fn assert_follows_feed(project: &Project, query: &str, update: &str) {
     let quadrat = |arguments: &str| {
         project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
     };
@@ -228,10 +241,11 @@ fn follow_into(project: &Project, query: &str, update: &str) {
     );
     project.interest(&target, "i:bgp '?a :is :Athlete ; :goals ?n' ; i:ogp '?a :page ?p'");
     let many: String = (0..700).map(|n| format!(":m{n} :is :Athlete ; :goals {n} . ")).collect();
-    let odd = r#":b :is :Athlete ; :goals 2, 1.5, "2015-01-02"^^xsd:date ; :page "é\n😀\\\"} ;"@de-ch, 'a\\u0041', "" ."#;
-    project.publish(0, &[("added", &format!(":a :goals 1 ; :page :home . {odd} {many}"))]);
+    let tricky_literals = r#":b :is :Athlete ; :goals 2, 1.5, "2015-01-02"^^xsd:date ; :page "é\n😀\\\"} ;"@de-ch, 'a\\u0041', "" ."#;
+    project
+        .publish(0, &[("added", &format!(":a :goals 1 ; :page :home . {tricky_literals} {many}"))]);
     quadrat("follow i.ttl --once");
-    assert_has(&format!("{odd} {many}"));
+    assert_has(&format!("{tricky_literals} {many}"));
     project.publish(
         1,
         &[
@@ -244,14 +258,14 @@ fn follow_into(project: &Project, query: &str, update: &str) {
     let a = ":a :is :Athlete ; :goals 1 ; :page :home .";
     assert_has(&format!("{a} {many}"));
 
-    // With the state lost, what the store has counts as known, whatever its row cap.
+    // Without its local state, `follow` reads back what the remote store holds, past any row cap.
     std::fs::remove_dir_all(project.path("output/store")).unwrap();
     let gone: String = (0..700).map(|n| format!(":m{n} :is :Athlete . ")).collect();
     project.publish(3, &[("removed", &gone), ("added", ":a :goals 9 .")]);
     quadrat("follow i.ttl --once --from newest");
     assert_has(&format!("{a} :a :goals 9 ."));
 
-    // A server may round a number in its answers, or keep one of two that are equal.
+    // A server may round a number in its results, or keep one of two that are equal.
     let numbers = ":a :goals '52.516666'^^xsd:float, 1234567.125e0 .";
     project.publish(4, &[("added", &format!("{numbers} :a :goals 9e0 ."))]);
     quadrat("follow i.ttl --once");
@@ -270,19 +284,20 @@ fn follow_into(project: &Project, query: &str, update: &str) {
 
 #[test]
 #[ignore = "needs virtuoso-t"]
-fn virtuoso_follows_a_feed() {
+fn a_feed_is_followed_into_virtuoso() {
     let project = Project::new();
-    let (_server, [_, http]) = virtuoso(&project);
+    let (_server, [_, http]) = start_virtuoso(&project);
     let url = format!("http://127.0.0.1:{http}/sparql");
-    follow_into(&project, &url, &format!("{url}-auth"));
+    assert_follows_feed(&project, &url, &format!("{url}-auth"));
 }
 
 #[test]
 #[ignore = "needs Oxigraph's server"]
-fn oxigraph_follows_a_feed() {
-    let (project, [port, _]) = (Project::new(), free_ports());
+fn a_feed_is_followed_into_oxigraph() {
+    let project = Project::new();
+    let [port, _] = free_ports();
     let _server = start(&project, &format!("oxigraph serve -l store -b 127.0.0.1:{port}"), &[port]);
-    follow_into(
+    assert_follows_feed(
         &project,
         &format!("http://127.0.0.1:{port}/query"),
         &format!("http://127.0.0.1:{port}/update"),
@@ -291,9 +306,9 @@ fn oxigraph_follows_a_feed() {
 
 #[test]
 #[ignore = "needs virtuoso-t"]
-fn virtuoso_feeds_a_river_past_its_sort_limit() {
+fn river_reads_virtuoso_past_its_sort_limit() {
     let project = Project::new();
-    let (_server, [_, http]) = virtuoso(&project);
+    let (_server, [_, http]) = start_virtuoso(&project);
     let data: String = (0..450)
         .map(|n| {
             format!(":s{n} :p{} :o{n} ; :size 1234.{n}1e0 . :o{n} rdfs:label 'Label {n}' . ", n % 2)
@@ -308,7 +323,7 @@ fn virtuoso_feeds_a_river_past_its_sort_limit() {
         "CONSTRUCT WHERE { ?s :size ?n }",
     ];
     let print = |key: &str, source: &str| {
-        let river = serde_json::json!({"eeaRDF": {key: source, "query": queries.map(|own| format!("{PREFIXES}{own}"))}});
+        let river = serde_json::json!({"eeaRDF": {key: source, "query": queries.map(|query| format!("{PREFIXES}{query}"))}});
         project
             .write("r.json", river.to_string())
             .quadrat("river r.json --print --rate 500")

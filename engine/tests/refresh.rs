@@ -1,25 +1,29 @@
-//! `catalog refresh`.
+//! Tests `quadrat catalog refresh`, which harvests endpoint URLs from the configured sources
+//! (SPARQL, JSON, RDF or lists) and merges them into a catalog.
 
 use crate::support::{Project, Reply, Run, Server};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
+/// Writes a config with these `sources`, and refreshes the catalog `c.ttl`.
 fn refresh(project: &Project, sources: Value) -> Run {
     project.config(json!({"sources": sources, "rate": 2000, "retries": 0}));
-    project.writing("c.ttl", "catalog refresh")
+    project.quadrat_to_file("c.ttl", "catalog refresh")
 }
 
-fn urls(project: &Project) -> Vec<String> {
+/// The sorted URLs in the catalog `c.ttl`.
+fn catalog_urls(project: &Project) -> Vec<String> {
     project.listed("c.ttl", "url").into_iter().sorted().collect()
 }
 
-fn url(number: usize) -> String {
+/// A made-up endpoint URL. These URLs sort by their `number`.
+fn endpoint_url(number: usize) -> String {
     format!("https://{number:03}.example.org/sparql")
 }
 
 #[test]
-fn twins_are_joined_or_marked_and_junk_is_dropped() {
+fn equivalent_urls_are_merged_scheme_twins_linked_and_unusable_urls_dropped() {
     let project = Project::new();
     let listed = json!([
         "http://a.example.org/sparql/",
@@ -66,21 +70,22 @@ fn twins_are_joined_or_marked_and_junk_is_dropped() {
 
 #[test]
 fn a_query_is_paged_past_a_row_cap() {
-    let data = (0..130).map(|i| format!(":i{i} :endpoint '{}' ; :n {i} .", url(i))).join("");
-    let (project, server) =
-        (Project::new(), Server::with(&data, |own, data| data.answer(own).capped(50)));
+    let data =
+        (0..130).map(|i| format!(":i{i} :endpoint '{}' ; :n {i} .", endpoint_url(i))).join("");
+    let project = Project::new();
+    let server = Server::with(&data, |request, data| data.answer(request).capped(50));
     let query = "PREFIX x: <http://example.org/> SELECT ?n ?endpoint { ?i x:endpoint ?endpoint ; x:n ?n } # all";
     refresh(&project, json!([{"kind": "sparql", "url": server.url, "query": query}])).succeeded();
-    assert_eq!(urls(&project), (0..130).map(url).collect_vec());
+    assert_eq!(catalog_urls(&project), (0..130).map(endpoint_url).collect_vec());
 }
 
 #[test]
-fn json_is_paged_by_header_link_or_number() {
+fn json_is_paged_by_link_header_next_field_or_page_number() {
     let server = Server::with("", |request, _| {
         let (path, number) = request.target.split_once("?page=").unwrap_or((&request.target, "0"));
         let page: usize = if path == "/deaf" { 0 } else { number.parse().unwrap() };
-        // The second page has nothing that is wanted.
-        let items = (page < 3).then(|| json!({"url": url(page), "wanted": page != 1}));
+        // The JSONPath selects nothing on the second page, and `/deaf` ignores the page number.
+        let items = (page < 3).then(|| json!({"url": endpoint_url(page), "wanted": page != 1}));
         let next = (page < 2).then(|| format!("{path}?page={}", page + 1));
         let reply =
             Reply::new(200, json!({"items": Vec::from_iter(items), "next": next}).to_string());
@@ -93,7 +98,7 @@ fn json_is_paged_by_header_link_or_number() {
         }
     });
     let numbered = json!({"page": {"parameter": "page", "first": 0}});
-    for (path, mut source, requests, found) in [
+    for (path, mut source, requests, url_count) in [
         ("header", json!({}), 3, 2),
         ("body", json!({"next": "$.next"}), 3, 2),
         ("number", numbered.clone(), 4, 2),
@@ -105,18 +110,23 @@ fn json_is_paged_by_header_link_or_number() {
         source["path"] = "$.items[?@.wanted == true].url".into();
         let project = Project::new();
         refresh(&project, json!([source])).succeeded();
-        assert_eq!(urls(&project), [url(0), url(2)][..found], "{path}");
+        assert_eq!(
+            catalog_urls(&project),
+            [endpoint_url(0), endpoint_url(2)][..url_count],
+            "{path}"
+        );
         assert_eq!(server.take_requests().len(), requests, "{path}");
     }
 }
 
 #[test]
 fn a_failing_or_empty_source_removes_nothing() {
-    let reply = Arc::new(Mutex::new(Reply::new(200, format!("{}\n{}", url(1), url(2)))));
+    let reply =
+        Arc::new(Mutex::new(Reply::new(200, format!("{}\n{}", endpoint_url(1), endpoint_url(2)))));
     let shared = reply.clone();
-    let (project, server) =
-        (Project::new(), Server::with("", move |_, _| shared.lock().unwrap().clone()));
-    project.turtle("own.ttl", &format!("[] sd:endpoint '{}' .", url(2)));
+    let project = Project::new();
+    let server = Server::with("", move |_, _| shared.lock().unwrap().clone());
+    project.turtle("own.ttl", &format!("[] sd:endpoint '{}' .", endpoint_url(2)));
     let sources = json!([{"kind": "list", "url": server.url}, {"kind": "rdf", "url": "own.ttl"}]);
     let sightings = |run: &Run| {
         let source = &server.url;
@@ -138,18 +148,20 @@ fn a_failing_or_empty_source_removes_nothing() {
     run.ended(1, &["nothing was written"]);
     assert_eq!(run.trig, before);
 
-    *reply.lock().unwrap() = Reply::new(200, url(1) + "/");
+    *reply.lock().unwrap() = Reply::new(200, endpoint_url(1) + "/");
     let later = sightings(&refresh(&project, sources));
-    let start = |row: &str| row.rsplit_once(' ').unwrap().0.to_owned();
+    let without_last_seen = |row: &str| row.rsplit_once(' ').unwrap().0.to_owned();
     assert!(
-        start(&later[0]) == start(&first[0]) && later[0] != first[0] && later[1..] == first[1..]
+        without_last_seen(&later[0]) == without_last_seen(&first[0])
+            && later[0] != first[0]
+            && later[1..] == first[1..]
     );
 }
 
 #[test]
-fn an_earlier_catalog_of_indegx_keeps_its_endpoints_sources_and_additions() {
+fn a_catalog_from_indegx_keeps_its_endpoints_sources_and_manual_additions() {
     let project = Project::new();
-    project.write("list.txt", [url(1), url(2), url(3).replace("https", "http")].join("\n")).turtle("c.ttl", "
+    project.write("list.txt", [endpoint_url(1), endpoint_url(2), endpoint_url(3).replace("https", "http")].join("\n")).turtle("c.ttl", "
         kgi:Catalog pav:lastRefreshedOn '2024-02-01T07:40:00Z'^^xsd:dateTime ; dcat:dataset kgi:https%3A%2F%2F001.example.org%2Fsparql%2F .
         kgi:https%3A%2F%2F001.example.org%2Fsparql%2F void:sparqlEndpoint <https://001.example.org/sparql/> ;
             pav:importedFrom :old ; dcterms:title 'One' .
@@ -160,8 +172,11 @@ fn an_earlier_catalog_of_indegx_keeps_its_endpoints_sources_and_additions() {
         json!({"sources": [{"kind": "list", "url": "list.txt"}], "exclude": ["003.example.org"]}),
     );
     for _ in 0..2 {
-        let run = project.writing("c.ttl", "catalog refresh").succeeded();
-        assert_eq!(urls(&project), ["http://10.0.0.1/sparql".into(), url(1) + "/", url(2)]);
+        let run = project.quadrat_to_file("c.ttl", "catalog refresh").succeeded();
+        assert_eq!(
+            catalog_urls(&project),
+            ["http://10.0.0.1/sparql".into(), endpoint_url(1) + "/", endpoint_url(2)]
+        );
         assert_eq!(run.select("?t { [] pav:importedFrom :old ; dcterms:title ?t . kgi:Catalog pav:lastRefreshedOn [] }"), ["One"]);
         assert_eq!(run.select("?url { [] qd:harvested true ; dcat:endpointURL ?url }").len(), 2);
     }
@@ -169,7 +184,8 @@ fn an_earlier_catalog_of_indegx_keeps_its_endpoints_sources_and_additions() {
 
 #[test]
 fn a_private_host_is_kept_only_if_the_config_lists_it() {
-    let (project, server) = (Project::new(), Server::new(":a :p 1 ."));
+    let project = Project::new();
+    let server = Server::new(":a :p 1 .");
     let sources = json!([{"kind": "list", "url": "list.txt"}]);
     refresh(project.write("list.txt", &server.url), sources.clone())
         .ended(1, &["1 address(es) dropped"]);
@@ -181,9 +197,9 @@ fn a_private_host_is_kept_only_if_the_config_lists_it() {
 }
 
 #[test]
-fn a_mistake_in_a_source_is_named_before_anything_is_sent() {
+fn an_invalid_source_is_reported_before_any_request() {
     let server = Server::new("");
-    for (mut source, words) in [
+    for (mut source, message) in [
         (json!({"kind": "xml"}), "`kind` has to be"),
         (json!({"kind": "json"}), "needs a `path`"),
         (json!({"kind": "json", "path": "results.url"}), "not a JSONPath"),
@@ -193,12 +209,12 @@ fn a_mistake_in_a_source_is_named_before_anything_is_sent() {
     ] {
         source["url"] = server.url.clone().into();
         refresh(&Project::new(), json!([{"kind": "rdf", "url": server.url}, source]))
-            .ended(2, &["sources[1]", words]);
+            .ended(2, &["sources[1]", message]);
     }
     assert!(server.requests().is_empty());
 }
 
-/// Each shipped source is pointed at a reply of the shape that it has.
+/// Each source in `config/public.json` is pointed at a mock server that imitates its format.
 #[test]
 fn the_shipped_sources_read_their_formats() {
     let item = |name, sparql: Value, access| json!({"ownerAccountName": "o", "name": name, "sparql": sparql, "access": access});
@@ -206,51 +222,52 @@ fn the_shipped_sources_read_their_formats() {
         item("a b", "true".into(), "public"), item("c", true.into(), "public"),
         item("d", "false".into(), "public"), item("e", "true".into(), "internal"),
     ]});
-    let cloud = json!({"x": {"sparql": [{"access_url": url(1)}], "example": [{"access_url": url(99)}]}, "y": {"sparql": []}});
+    let cloud = json!({"x": {"sparql": [{"access_url": endpoint_url(1)}], "example": [{"access_url": endpoint_url(99)}]}, "y": {"sparql": []}});
     let data = format!(
         ":a <http://www.wikidata.org/prop/direct/P5305> <{}> .
         :b <https://linkedopendata.eu/prop/direct/P35> <https://linkedopendata.eu/entity/Q3287501> ;
             <https://linkedopendata.eu/prop/direct/P445> <{}> .
         :c dcat:endpointURL <{}> . :d dcat:endpointURL <https://maps.example.org/wms> .",
-        url(2),
-        url(3),
-        url(4)
+        endpoint_url(2),
+        endpoint_url(3),
+        endpoint_url(4)
     );
     let server = Server::with(&data, move |request, data| match &request.target {
         path if path.ends_with("lod-data.json") => Reply::new(200, cloud.to_string()),
         path if path.ends_with("/search") => {
-            Reply::new(200, json!([{"id": 1, "endpoint_url": url(5)}]).to_string())
+            Reply::new(200, json!([{"id": 1, "endpoint_url": endpoint_url(5)}]).to_string())
         }
         path if path.ends_with("/datasets") => Reply::new(200, druid.to_string()),
         path if path.ends_with(".ttl") => Reply::new(
             200,
             format!(
                 "<#a> <http://www.w3.org/ns/sparql-service-description#endpoint> '{} ' .",
-                url(6)
+                endpoint_url(6)
             ),
         ),
         _ => data.answer(request),
     });
     let shipped = include_str!("../../config/public.json");
     let local = shipped.replace(r#""url": "https://"#, &format!(r#""url": "{}/"#, server.origin));
-    let (project, config) = (Project::new(), serde_json::from_str::<Value>(&local).unwrap());
+    let project = Project::new();
+    let config = serde_json::from_str::<Value>(&local).unwrap();
     assert!(
         config["sources"]
             .as_array()
             .unwrap()
             .iter()
-            .all(|own| own["url"].as_str().unwrap().starts_with(&server.origin))
+            .all(|source| source["url"].as_str().unwrap().starts_with(&server.origin))
     );
     assert_eq!(refresh(&project, config["sources"].clone()).succeeded().stderr, "");
     let druid = ["a%20b", "c"]
         .map(|name| format!("https://api.druid.datalegend.net/datasets/o/{name}/sparql"));
-    assert_eq!(urls(&project), (1..=6).map(url).chain(druid).collect_vec());
+    assert_eq!(catalog_urls(&project), (1..=6).map(endpoint_url).chain(druid).collect_vec());
 }
 
 #[test]
-fn a_source_gives_titles_and_its_key_stays_secret() {
+fn a_source_gives_titles_and_its_api_key_stays_secret() {
     let server = Server::with("", |request, _| match request.target.contains("token=hush") {
-        true => Reply::new(200, format!("name,url\nOne,{}", url(1))),
+        true => Reply::new(200, format!("name,url\nOne,{}", endpoint_url(1))),
         false => Reply::new(401, ""),
     });
     let project = Project::new();

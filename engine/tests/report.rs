@@ -1,23 +1,27 @@
-//! `quadrat report`. The tests in Chromium need `chromedriver`, which `.ci/run` installs.
+//! Tests `quadrat report`, which renders indexes and status files as a static web site. The tests
+//! that use Chromium are ignored by default, as they need `chromedriver`, which `.ci/run` installs.
 
 use crate::support::{Browser, Data, Project, Reply, Server};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat;
 
+/// Markup that every page has to show as text.
 const SCRIPT: &str = "<script>alert(1)</script>";
-const WOOD: &str = ":wood a void:Dataset ; dcterms:title 'Forêt' ; dcterms:description 'Trees, counted.'@en, 'Des arbres.'@fr ;
+/// A small dataset that describes itself.
+const FOREST: &str = ":wood a void:Dataset ; dcterms:title 'Forêt' ; dcterms:description 'Trees, counted.'@en, 'Des arbres.'@fr ;
         dcterms:publisher [ rdfs:label 'A registry' ] .
     :oak a :Tree ; :near :ash ; :name 'oak'@en, 'chêne'@fr . :ash a :Tree ; :in :glade . :glade a :Place .";
 
-/// A site of four endpoints: a good one, one with hostile text, a partial one and a dead one.
-fn site() -> Project {
+/// A project with a report in the folder `site` on four endpoints: a good one, one with hostile
+/// text, a partial one and an unreachable one.
+fn project_with_report() -> Project {
     let hostile = format!(
         r#":d a void:Dataset ; dcterms:title '{SCRIPT}' ; dcterms:license <javascript:alert(2)> ;
             dcterms:description '"></p><img src=x onerror=alert(3)>' ; dcat:landingPage ' JavaScript://%0Aalert(4)' .
         <javascript:alert(5)> a <javascript:alert(6)>, '</script>{SCRIPT}', :Tree ."#
     );
     let servers = [
-        Server::new(WOOD),
+        Server::new(FOREST),
         Server::with(&hostile, |request, data| Reply {
             headers: vec![("Server", SCRIPT.into())],
             ..data.answer(request)
@@ -38,7 +42,8 @@ fn site() -> Project {
     project
 }
 
-fn pages(project: &Project, site: &str) -> Vec<String> {
+/// The sorted paths, relative to the project, of the endpoints' pages in the report folder `site`.
+fn endpoint_pages(project: &Project, site: &str) -> Vec<String> {
     let files = project.path(&format!("{site}/endpoints")).read_dir().unwrap();
     files
         .map(|file| format!("{site}/endpoints/{}", file.unwrap().file_name().display()))
@@ -49,7 +54,8 @@ fn pages(project: &Project, site: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs chromedriver"]
 fn the_table_is_sorted_and_searched_and_a_page_is_read_by_keyboard() {
-    let (project, browser) = (site(), Browser::new(1280));
+    let project = project_with_report();
+    let browser = Browser::new(1280);
     let titles = || browser.texts("tbody th a");
     browser.open(&project, "site/index.html");
     assert_eq!(titles(), ["Forêt", SCRIPT, "Slow", "Dead"]);
@@ -93,8 +99,9 @@ fn the_table_is_sorted_and_searched_and_a_page_is_read_by_keyboard() {
 #[test]
 #[ignore = "needs chromedriver"]
 fn the_search_finds_the_endpoints_that_use_a_term() {
-    let (project, browser) = (site(), Browser::new(1280));
-    for (words, term, users) in [
+    let project = project_with_report();
+    let browser = Browser::new(1280);
+    for (search, term, endpoints) in [
         ("tree", "http://example.org/Tree", &["Forêt", SCRIPT][..]),
         ("<https://example.org/name>", "http://example.org/name", &["Forêt", "Slow"]),
         ("dcat:landing", "http://www.w3.org/ns/dcat#landingPage", &[SCRIPT]),
@@ -103,9 +110,9 @@ fn the_search_finds_the_endpoints_that_use_a_term() {
         browser.open(&project, "site/index.html");
         browser.open(&project, "site/terms.html");
         browser.tab_to("words");
-        browser.press(words);
+        browser.press(search);
         assert_eq!(browser.texts("[open] .iri"), [term]);
-        assert_eq!(browser.texts("[open] a"), users);
+        assert_eq!(browser.texts("[open] a"), endpoints);
     }
     assert!(browser.texts(".lead")[0].contains("1 of the 4"));
     browser.assert_quiet();
@@ -113,15 +120,16 @@ fn the_search_finds_the_endpoints_that_use_a_term() {
 
 #[test]
 #[ignore = "needs chromedriver"]
-fn every_page_shows_hostile_text_as_text_fits_a_phone_and_has_a_dark_side() {
-    let (project, browser) = (site(), Browser::new(360));
-    let mut all = String::new();
-    for page in pages(&project, "site")
+fn every_page_escapes_hostile_text_fits_a_phone_and_has_a_dark_theme() {
+    let project = project_with_report();
+    let browser = Browser::new(360);
+    let mut all_text = String::new();
+    for page in endpoint_pages(&project, "site")
         .into_iter()
         .chain(["site/index.html".into(), "site/terms.html".into()])
     {
         browser.open(&project, &page);
-        all += &browser.texts("main").concat();
+        all_text += &browser.texts("main").concat();
         let links =
             "[...document.links].every(a => ['file:', 'http:', 'https:'].includes(a.protocol))";
         assert_eq!(browser.evaluate(links), true, "{page}");
@@ -129,7 +137,7 @@ fn every_page_shows_hostile_text_as_text_fits_a_phone_and_has_a_dark_side() {
         assert_eq!(browser.evaluate(injected), 0, "{page}");
         assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 360, "{page}");
         let backgrounds = ["light", "dark"].map(|scheme| {
-            browser.prefer(scheme);
+            browser.prefer_color_scheme(scheme);
             browser.evaluate("getComputedStyle(document.body).backgroundColor")
         });
         assert_ne!(backgrounds[0], backgrounds[1]);
@@ -142,7 +150,7 @@ fn every_page_shows_hostile_text_as_text_fits_a_phone_and_has_a_dark_side() {
         "timed out <i>",
         "cannot connect",
     ] {
-        assert!(all.contains(text), "{text}");
+        assert!(all_text.contains(text), "{text}");
     }
     browser.assert_quiet();
 }
@@ -177,12 +185,13 @@ fn a_thousand_endpoints_make_a_small_page_that_still_sorts_and_filters() {
 }
 
 #[test]
-fn the_example_queries_have_answers_wherever_the_data_is() {
-    for trig in [WOOD.to_owned(), format!(":g {{ {WOOD} }}")] {
-        let (project, server) = (Project::new(), Server::new(&trig));
+fn the_example_queries_have_results_in_the_default_graph_and_in_a_named_one() {
+    for trig in [FOREST.to_owned(), format!(":g {{ {FOREST} }}")] {
+        let project = Project::new();
+        let server = Server::new(&trig);
         let run = project.quadrat(&format!("run --report --rate 2000 --endpoint {}", server.url));
         assert!(run.stdout.contains("Report:  output/index.report/index.html\n"), "{}", run.stdout);
-        let page = project.read(&pages(&project, "output/index.report")[0]);
+        let page = project.read(&endpoint_pages(&project, "output/index.report")[0]);
         let links = page
             .split(r#"class="button" href=""#)
             .skip(1)
@@ -198,13 +207,16 @@ fn the_example_queries_have_answers_wherever_the_data_is() {
 }
 
 #[test]
-fn a_report_replaces_its_own_pages_and_no_other_file() {
+fn a_report_replaces_only_the_pages_that_it_generated() {
     let project = Project::new();
-    project.turtle("a.ttl", WOOD).turtle("b.ttl", WOOD).write("site/endpoints/notes.html", "mine");
+    project
+        .turtle("a.ttl", FOREST)
+        .turtle("b.ttl", FOREST)
+        .write("site/endpoints/notes.html", "mine");
     for (flags, count) in [("--endpoint a.ttl --endpoint b.ttl", 3), ("--endpoint b.ttl", 2)] {
         project.quadrat(&format!("run {flags}")).succeeded();
         project.quadrat("report output/index.trig -o site --title <Mine>").succeeded();
-        assert_eq!(pages(&project, "site").len(), count);
+        assert_eq!(endpoint_pages(&project, "site").len(), count);
     }
     assert!(
         !project.read("site/index.html").contains("<Mine>")

@@ -1,6 +1,8 @@
-//! Interrupted runs, and runs on recorded answers.
+//! Tests interrupted runs, `run --resume` and `run --replay`. Both flags read the *journal*, the
+//! file in which a run records every response. `--resume` sends the requests that are missing from
+//! it, and `--replay` sends none.
 
-use crate::failures::many_rules;
+use crate::failures::project_with_rules;
 use crate::support::{Delivery, Project, Reply, Server, data};
 use itertools::Itertools;
 use std::process::{Child, Stdio};
@@ -8,10 +10,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+/// Starts the program in the background, and discards its output.
 fn start(project: &Project, arguments: &str) -> Child {
     project.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
+/// Polls `condition` until it is true. Panics after about a minute.
 fn wait_until(condition: impl Fn() -> bool) {
     for _ in 0..60_000 {
         if condition() {
@@ -30,23 +34,25 @@ fn a_run_killed_at_fifty_moments_resumes_to_the_same_index() {
         "INSERT { [] :twice ?n } WHERE { ?s :out ?o SERVICE $rawEndpointUrl { ?s :p ?o BIND(2 * ?o AS ?n) } }",
     ]);
     let arguments = format!("run --rules r --rate 2000 --endpoint {}", server.url);
-    let whole = project.quadrat(&arguments).succeeded();
+    let uninterrupted = project.quadrat(&arguments).succeeded();
     let needed = server.requests().len();
     let mut random = fastrand::Rng::with_seed(50);
     for _ in 0..50 {
         let before = server.requests().len();
-        let (mut child, moment) = (start(&project, &arguments), before + random.usize(1..=needed));
+        let mut child = start(&project, &arguments);
+        let moment = before + random.usize(1..=needed);
         wait_until(|| server.requests().len() >= moment);
         std::thread::sleep(Duration::from_micros(random.u64(0..3000)));
         child.kill().and_then(|()| child.wait()).unwrap();
+        // `--version` writes nothing, so this reads the index that the killed run left.
         assert_eq!(
-            project.quadrat("--version").content(),
-            whole.content(),
+            project.quadrat("--version").stable_content(),
+            uninterrupted.stable_content(),
             "the earlier output is intact"
         );
         assert_eq!(
-            project.quadrat(&format!("{arguments} --resume")).succeeded().content(),
-            whole.content()
+            project.quadrat(&format!("{arguments} --resume")).succeeded().stable_content(),
+            uninterrupted.stable_content()
         );
         let sent = server.requests().len() - before;
         assert!(sent <= needed + 8, "{sent} requests, where {needed} are needed");
@@ -54,7 +60,7 @@ fn a_run_killed_at_fifty_moments_resumes_to_the_same_index() {
 }
 
 #[test]
-fn resume_asks_again_only_what_failed_and_keeps_the_time() {
+fn resume_resends_only_failed_requests_and_keeps_the_start_time() {
     let is_down = Arc::new(AtomicBool::new(true));
     let down = is_down.clone();
     let server = Server::with(":a :p 1 .", move |request, data| match request.query.as_str() {
@@ -62,7 +68,7 @@ fn resume_asks_again_only_what_failed_and_keeps_the_time() {
         query if query.contains("?rule2") => Reply::new(400, "unsupported"),
         _ => data.answer(request),
     });
-    let project = many_rules(4);
+    let project = project_with_rules(4);
     let test =
         "[ a kgi:TestQuery ; kgi:query 'ASK { SERVICE $rawEndpointUrl { ?rule2test ?p ?o } }' ]";
     project.write(
@@ -83,13 +89,13 @@ fn resume_asks_again_only_what_failed_and_keeps_the_time() {
     )
     .unwrap();
     let second = project.run(&format!("{} --resume", server.url));
-    assert_eq!((first.out().len(), second.out().len()), (2, 3));
-    let again = server.requests()[before..]
+    assert_eq!((first.out_values().len(), second.out_values().len()), (2, 3));
+    let resent_rules = server.requests()[before..]
         .iter()
-        .filter_map(|r| Some(r.query.split_once("?rule")?.1[..1].to_owned()))
+        .filter_map(|request| Some(request.query.split_once("?rule")?.1[..1].to_owned()))
         .sorted()
         .collect_vec();
-    assert_eq!((again.join(" ").as_str(), server.requests().len() - before), ("1 2", 2));
+    assert_eq!((resent_rules.join(" ").as_str(), server.requests().len() - before), ("1 2", 2));
     assert_eq!(first.summary["started"], second.summary["started"]);
 }
 
@@ -112,19 +118,19 @@ fn changed_rules_are_refused_by_resume_and_run_by_replay() {
     project
         .quadrat(&format!("{arguments} --resume"))
         .ended(2, &["the rules changed", "_manifest.ttl"]);
-    // A run that fails before it starts leaves the recorded answers alone.
+    // A run that fails before it starts leaves the journal unchanged.
     project.quadrat("run --manifest missing.ttl").ended(2, &[]);
     let run = project.quadrat(&format!("{arguments} --replay")).succeeded();
     assert_eq!(
-        (run.out().len(), run.verdict().as_str(), server.requests().len()),
+        (run.out_values().len(), run.verdict().as_str(), server.requests().len()),
         (20, "partial not-recorded", sent)
     );
 }
 
 #[test]
-fn a_second_run_is_refused_and_ctrl_c_leaves_the_output() {
+fn a_concurrent_run_is_refused_and_ctrl_c_keeps_the_previous_output() {
     let server = Server::with("", |_, _| Reply::new(200, "").delivered(Delivery::Never));
-    let project = many_rules(1);
+    let project = project_with_rules(1);
     project.write("output/index.trig", "# the last good one");
     let mut first = start(&project, &format!("run --rules r --endpoint {}", server.url));
     wait_until(|| !server.requests().is_empty());
@@ -138,13 +144,13 @@ fn a_second_run_is_refused_and_ctrl_c_leaves_the_output() {
 }
 
 #[test]
-fn a_full_disk_leaves_the_last_output() {
+fn a_full_disk_keeps_the_previous_output() {
     let server = Server::new(&data::dataset(300, 1));
     let project = Project::with_actions(&[
         "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o } }",
     ]);
-    let whole = project.run(&server.url);
-    // Files may not grow past so many blocks: too few for the journal, or only for the index.
+    let uninterrupted = project.run(&server.url);
+    // `ulimit -f` limits the size of files: 4 blocks are too few for the journal, and 60 for the index.
     for (blocks, file) in [(4, "journal"), (60, "index.trig")] {
         let script = format!(
             "trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run --rules r --endpoint {}",
@@ -157,15 +163,21 @@ fn a_full_disk_leaves_the_last_output() {
                 .current_dir(project.path("")),
         );
         run.ended(1, &["cannot write", file]);
-        assert_eq!((&run.trig, &run.summary), (&project.read("output/index.trig"), &whole.summary));
-        assert_eq!(run.trig, whole.trig);
+        assert_eq!(
+            (&run.trig, &run.summary),
+            (&project.read("output/index.trig"), &uninterrupted.summary)
+        );
+        assert_eq!(run.trig, uninterrupted.trig);
     }
-    assert_eq!(project.run(&format!("{} --resume", server.url)).content(), whole.content());
+    assert_eq!(
+        project.run(&format!("{} --resume", server.url)).stable_content(),
+        uninterrupted.stable_content()
+    );
 }
 
 #[test]
-fn state_in_an_unknown_format_is_refused() {
-    let project = many_rules(1);
+fn a_journal_in_an_unknown_format_is_refused() {
+    let project = project_with_rules(1);
     project.run_locally();
     project.write("output/index.run/journal", "quadrat journal 99\n");
     project
@@ -174,7 +186,7 @@ fn state_in_an_unknown_format_is_refused() {
 }
 
 #[test]
-fn a_row_cap_that_is_lowered_before_a_resume_is_seen() {
+fn a_row_cap_that_is_lowered_before_a_resume_is_detected() {
     let is_later = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let flag = is_later.clone();
     let data: String = (0..50).map(|n| format!(":a :p {n} ; :q {n} . ")).collect();
@@ -191,9 +203,12 @@ fn a_row_cap_that_is_lowered_before_a_resume_is_seen() {
         )
     };
     let project = Project::with_actions(&[&copy("p"), &copy("q")]);
-    assert_eq!(project.config(serde_json::json!({"retries": 0})).run(&server.url).out().len(), 50);
+    assert_eq!(
+        project.config(serde_json::json!({"retries": 0})).run(&server.url).out_values().len(),
+        50
+    );
     is_later.store(true, std::sync::atomic::Ordering::Relaxed);
     for flag in ["--resume", "--replay"] {
-        assert_eq!(project.run(&format!("{} {flag}", server.url)).out().len(), 100);
+        assert_eq!(project.run(&format!("{} {flag}", server.url)).out_values().len(), 100);
     }
 }

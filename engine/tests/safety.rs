@@ -1,31 +1,36 @@
-//! What comes from a server stays data.
+//! Tests that quadrat does not trust what a server sends. Redirects, data and fetched catalogs must
+//! not lead it to private hosts or local files, remote terms must not inject SPARQL, and
+//! credentials must reach only their host.
+//!
+//! The secrets that must not leak contain `hush`.
 
-use crate::failures::many_rules;
+use crate::failures::project_with_rules;
 use crate::support::{Project, Reply, Server};
 use serde_json::json;
 
-/// A server on a host that no test names.
-fn bystander() -> Server {
+/// A server on a second loopback address, which quadrat may contact only if the config lists it.
+fn private_server() -> Server {
     Server::at("127.0.0.2", None, ":a :p 'secret' .", |request, data| data.answer(request))
 }
 
 #[test]
-fn a_redirect_cannot_reach_a_private_host_unless_it_is_named() {
-    let private = bystander();
-    let to = private.url.clone();
-    let server = Server::with("", move |_, _| Reply::new(301, "").header("Location", &to));
-    let project = many_rules(1);
+fn a_redirect_cannot_reach_a_private_host_unless_the_config_lists_it() {
+    let private = private_server();
+    let location = private.url.clone();
+    let server = Server::with("", move |_, _| Reply::new(301, "").header("Location", &location));
+    let project = project_with_rules(1);
     assert_eq!(project.run(&server.url).verdict(), "unreachable blocked");
     assert!(private.requests().is_empty());
     assert_eq!(
-        project.config(json!({ "hosts": { "127.0.0.2": {} } })).run(&server.url).out(),
+        project.config(json!({ "hosts": { "127.0.0.2": {} } })).run(&server.url).out_values(),
         ["1"]
     );
 }
 
 #[test]
 fn addresses_in_data_cannot_reach_private_hosts_or_files() {
-    let (private, local) = (bystander(), Server::new(""));
+    let private = private_server();
+    let local = Server::new("");
     let project = Project::with_actions(&[
         "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { :a :link ?e } SERVICE SILENT ?e { ?s :p ?o } }",
         "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { :a :link ?e } BIND(xt:load(?e) AS ?g) GRAPH ?g { ?s :p ?o } }",
@@ -38,13 +43,16 @@ fn addresses_in_data_cannot_reach_private_hosts_or_files() {
         private.url
     ));
     let run = project.run(&server.url);
-    assert!(run.out().is_empty() && private.requests().is_empty() && local.requests().is_empty());
-    assert_eq!(run.problems(), ["blocked"; 4]);
+    assert!(
+        run.out_values().is_empty() && private.requests().is_empty() && local.requests().is_empty()
+    );
+    assert_eq!(run.problem_kinds(), ["blocked"; 4]);
 }
 
 #[test]
 fn a_fetched_catalog_cannot_name_private_hosts_or_files() {
-    let (private, project) = (bystander(), many_rules(1));
+    let private = private_server();
+    let project = project_with_rules(1);
     project.turtle("input/secret.ttl", ":a :p 'secret' .");
     let catalog = format!(
         "[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}>, <file:///input/secret.ttl> .",
@@ -54,27 +62,29 @@ fn a_fetched_catalog_cannot_name_private_hosts_or_files() {
     let run =
         project.quadrat(&format!("run --rules r --catalog {}/catalog", server.origin)).succeeded();
     assert_eq!(run.stdout.matches("unreachable").count(), 3);
-    assert!(run.out().is_empty() && private.requests().is_empty());
+    assert!(run.out_values().is_empty() && private.requests().is_empty());
 }
 
 #[test]
 fn credentials_reach_their_host_and_nothing_else() {
-    let other = bystander();
-    let to = other.url.clone();
+    let other = private_server();
+    let location = other.url.clone();
     let server = Server::with(":a :p 1 .", move |request, data| match request.query.as_str() {
-        query if query.contains("?rule0") => Reply::new(307, "").header("Location", &to),
+        query if query.contains("?rule0") => Reply::new(307, "").header("Location", &location),
         query if query.contains("?rule1") => Reply::new(400, format!("bad: {:?}", request.headers)),
         _ => data.answer(request),
     });
-    let project = many_rules(3);
-    let own = json!({ "tokenEnv": "TOKEN", "headersEnv": { "X-Key": "KEY" }, "headers": { "X-Plain": "yes" } });
-    project.config(json!({ "logFile": "run.log", "hosts": { "127.0.0.1": own, "127.0.0.2": {} } }));
+    let project = project_with_rules(3);
+    let host_settings = json!({ "tokenEnv": "TOKEN", "headersEnv": { "X-Key": "KEY" }, "headers": { "X-Plain": "yes" } });
+    project.config(
+        json!({ "logFile": "run.log", "hosts": { "127.0.0.1": host_settings, "127.0.0.2": {} } }),
+    );
     let arguments = format!("run -vv --rules r --endpoint {}", server.url);
     project.quadrat(&arguments).ended(2, &["hosts.127.0.0.1.headersEnv", "KEY"]);
     let run = project
         .finish(project.command(&arguments).env("TOKEN", "hush-token").env("KEY", "hush-key"))
         .succeeded();
-    assert_eq!(run.out().len(), 2);
+    assert_eq!(run.out_values().len(), 2);
     for request in server.requests() {
         let header = |name: &str| request.headers[name].as_str();
         assert_eq!(
@@ -98,7 +108,7 @@ fn credentials_reach_their_host_and_nothing_else() {
 #[test]
 fn a_login_in_a_url_is_used_but_not_written() {
     let server = Server::new(":a :p 1 .");
-    let run = many_rules(1).run(&format!("{} -vv", server.url.replace("//", "//me:hush@")));
+    let run = project_with_rules(1).run(&format!("{} -vv", server.url.replace("//", "//me:hush@")));
     assert!(
         server
             .requests()
@@ -109,7 +119,7 @@ fn a_login_in_a_url_is_used_but_not_written() {
 }
 
 #[test]
-fn remote_terms_stay_terms_in_a_later_query() {
+fn remote_terms_cannot_inject_sparql_into_a_later_query() {
     let texts = r#""a\" } } # \\", "$rawEndpointUrl <urn:quadrat:e> \u0000", "two\nlines"@en"#;
     let server =
         Server::with(&format!(":a :p {texts}, :evil . :b :q {texts} ."), |request, data| {
@@ -121,19 +131,25 @@ fn remote_terms_stay_terms_in_a_later_query() {
         )
     };
     for filter in ["", "FILTER(isLiteral(?v))"] {
-        assert_eq!(Project::with_actions(&[&update(filter)]).run(&server.url).out(), [":b"; 3]);
+        assert_eq!(
+            Project::with_actions(&[&update(filter)]).run(&server.url).out_values(),
+            [":b"; 3]
+        );
     }
-    assert!(server.queries("org/x>").is_empty() && !server.queries("VALUES").is_empty());
+    assert!(
+        server.queries_containing("org/x>").is_empty()
+            && !server.queries_containing("VALUES").is_empty()
+    );
 }
 
 #[test]
-fn a_permanent_move_takes_credentials_only_within_their_port() {
+fn a_permanent_redirect_keeps_credentials_only_on_the_same_port() {
     let other = Server::new(":a :p 1 .");
-    let to = other.url.clone();
-    let moved = Server::with("", move |_, _| Reply::new(301, "").header("Location", &to));
-    let project = many_rules(1);
+    let location = other.url.clone();
+    let moved = Server::with("", move |_, _| Reply::new(301, "").header("Location", &location));
+    let project = project_with_rules(1);
     project.config(json!({ "hosts": { "127.0.0.1": { "headers": { "X-Key": "hush" } } } }));
-    assert_eq!(project.run(&moved.url).out(), ["1"]);
+    assert_eq!(project.run(&moved.url).out_values(), ["1"]);
     assert!(!format!("{:?}", other.requests()).contains("hush"));
 
     let server =
@@ -142,11 +158,11 @@ fn a_permanent_move_takes_credentials_only_within_their_port() {
             true => data.answer(request),
             false => Reply::new(301, "").header("Location", "/new"),
         });
-    assert_eq!(project.run(&server.url.replace("//", "//me:pw@")).out(), ["1"]);
+    assert_eq!(project.run(&server.url.replace("//", "//me:pw@")).out_values(), ["1"]);
 }
 
 #[test]
-fn no_part_of_a_long_token_or_of_a_catalog_s_login_is_written() {
+fn no_part_of_a_long_token_or_of_a_login_in_a_catalog_is_written() {
     let server = Server::with("", |request, _| {
         Reply::new(401, format!("invalid: {:?}", request.headers.get("authorization")))
     });

@@ -1,26 +1,32 @@
-//! `run --shard` and `merge`.
+//! Tests `run --shard I/N`, which indexes one of N parts of a catalog, and `quadrat merge`, which
+//! joins the parts and runs the post rules.
 
 use crate::support::data::dataset;
 use crate::support::{Project, Run, Server, action};
 use itertools::Itertools;
 use serde_json::Value;
 
+/// The flag that fixes the time of a run, so that separate runs can be compared.
 const NOW: &str = "--now 2027-01-02T09:00:00Z";
 
-/// Seven endpoints on four hosts, one of them dead.
-fn fleet(project: &Project) -> Vec<Server> {
+/// Starts three servers, and writes the catalog `c.txt`. It lists two endpoints on each server, and
+/// an unreachable one on a fourth host.
+fn start_servers(project: &Project) -> Vec<Server> {
     let servers = (1..=3).map(|i| {
-        Server::at(&format!("127.0.2.{i}"), None, &dataset(20, i), |own, data| data.answer(own))
+        Server::at(&format!("127.0.2.{i}"), None, &dataset(20, i), |request, data| {
+            data.answer(request)
+        })
     });
     let servers = servers.collect_vec();
     let urls = ["a", "b"]
         .iter()
-        .flat_map(|path| servers.iter().map(move |own| format!("{}/{path}", own.origin)));
+        .flat_map(|path| servers.iter().map(move |server| format!("{}/{path}", server.origin)));
     project.write("c.txt", urls.chain(["http://127.0.0.1:1/".into()]).join("\n"));
     servers
 }
 
-fn shards(project: &Project, flags: &str, count: usize) -> String {
+/// Runs all `count` shards, last first, and returns the paths of their indexes, joined by spaces.
+fn run_shards(project: &Project, flags: &str, count: usize) -> String {
     let run = |i| {
         project
             .quadrat(&format!("run --catalog c.txt --rate 2000 {flags} --shard {i}/{count}"))
@@ -30,15 +36,16 @@ fn shards(project: &Project, flags: &str, count: usize) -> String {
     (0..count).rev().map(run).join(" ")
 }
 
-/// Its index, its traces less their times, and its summary less its times and requests.
-fn outcome(mut run: Run) -> (String, Vec<String>, Value) {
+/// The run's index, traces and summary, without the times and request counts that differ between
+/// runs.
+fn comparable_output(mut run: Run) -> (String, Vec<String>, Value) {
     let traces =
         run.select("?url ?test { GRAPH kgi:Logs { [] earl:subject ?url ; earl:test ?test } }");
     run.summary["seconds"].take();
     for endpoint in run.summary["endpoints"].as_array_mut().unwrap() {
         (endpoint["seconds"], endpoint["requests"]) = Default::default();
     }
-    (run.content(), traces, run.summary)
+    (run.stable_content(), traces, run.summary)
 }
 
 #[test]
@@ -64,35 +71,39 @@ fn merged_shards_equal_one_run() {
             &format!("<> mf:entries ( {action} ) ."),
         );
     }
-    let _servers = fleet(&project);
+    let _servers = start_servers(&project);
     let flags = format!("--rules r --rules index {NOW}");
-    let whole =
-        outcome(project.quadrat(&format!("run --catalog c.txt --rate 2000 {flags}")).succeeded());
+    let unsharded = comparable_output(
+        project.quadrat(&format!("run --catalog c.txt --rate 2000 {flags}")).succeeded(),
+    );
+    let (index, _, _) = &unsharded;
     assert!(
-        whole.0.contains("qd:catalog")
-            && whole.0.contains("\"none\"")
-            && !whole.0.contains("\"2.2\"")
+        index.contains("qd:catalog") && index.contains("\"none\"") && !index.contains("\"2.2\"")
     );
     for count in [1, 3, 6] {
-        let merged = project
-            .quadrat(&format!("merge {} -o output/index.trig", shards(&project, &flags, count)));
-        assert_eq!(outcome(merged.succeeded()), whole, "{count} shards");
+        let merged = project.quadrat(&format!(
+            "merge {} -o output/index.trig",
+            run_shards(&project, &flags, count)
+        ));
+        assert_eq!(comparable_output(merged.succeeded()), unsharded, "{count} shards");
     }
 }
 
 #[test]
-fn a_host_is_in_one_shard_and_the_post_rules_wait() {
+fn each_host_is_in_one_shard_and_shards_skip_the_post_rules() {
     let project = Project::new();
-    let servers = fleet(&project);
+    let servers = start_servers(&project);
     let urls = |i| {
-        let run = project.writing(
+        let run = project.quadrat_to_file(
             "output/index.trig",
             &format!("run --catalog c.txt --rate 2000 --shard {i}/2"),
         );
         assert!(!run.trig.contains("qd:catalog"));
         let endpoints = run.summary["endpoints"].as_array().unwrap().iter();
         endpoints
-            .map(|own| own["url"].as_str().unwrap().rsplit_once('/').unwrap().0.to_owned())
+            .map(|endpoint| {
+                endpoint["url"].as_str().unwrap().rsplit_once('/').unwrap().0.to_owned()
+            })
             .sorted()
             .collect_vec()
     };
@@ -126,13 +137,15 @@ fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
         ("now", "c.txt --rules r --shard 1/2 --now 2020-01-01T00:00:00Z"),
         ("whole", "c.txt --rules r"),
     ] {
-        project.writing(&format!("{name}.trig"), &format!("run --catalog {flags}")).succeeded();
+        project
+            .quadrat_to_file(&format!("{name}.trig"), &format!("run --catalog {flags}"))
+            .succeeded();
     }
     project
         .write("cut.trig", "")
         .write("cut.summary.json", project.read("1.summary.json"))
         .write("bare.trig", "");
-    for (files, words) in [
+    for (files, message) in [
         ("0.trig", "missing: 1/2"),
         ("0.trig 1.trig 1.trig", "shard 1/2 is repeated"),
         ("0.trig third.trig", "another number of shards"),
@@ -144,13 +157,16 @@ fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
         ("0.trig bare.trig", "has to lie beside"),
         ("0.trig 1.trig --rules index", "post rules are not those"),
     ] {
-        project.writing("all.trig", &format!("merge {files}")).ended(2, &[words]);
+        project.quadrat_to_file("all.trig", &format!("merge {files}")).ended(2, &[message]);
         assert!(!project.path("all.trig").exists());
     }
     project.quadrat("merge 0.trig 1.trig -o 1.trig").ended(2, &["is one of the shards"]);
     std::fs::rename(project.path("rules/r"), project.path("moved")).unwrap();
     assert_eq!(
-        project.writing("all.trig", "merge 1.trig 0.trig --rules moved").succeeded().out(),
+        project
+            .quadrat_to_file("all.trig", "merge 1.trig 0.trig --rules moved")
+            .succeeded()
+            .out_values(),
         ["1"]
     );
 }

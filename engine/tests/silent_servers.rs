@@ -1,4 +1,6 @@
-//! Answers that look whole and right, and are not.
+//! Tests servers that give a wrong or truncated result with status 200, for example when they reach
+//! a time limit, and other quirks that raise no error. quadrat has to get the right result or
+//! report the failure.
 
 use crate::index_rules::index;
 use crate::support::data::{assert_exact, assert_none_wrong, dataset, numbers};
@@ -6,11 +8,15 @@ use crate::support::{Project, Reply, Server};
 use serde_json::json;
 use std::time::Duration;
 
+/// A rule that copies every object to `:out`. The word `costly` lets a handler recognise the rule's
+/// query.
 const COPY: &str =
     "INSERT { :s :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o FILTER(?o != :costly) } }";
 
-/// It ends each query that has `marker` at its time limit, after `rows` rows, without a word.
-fn timing_out(turtle: &str, marker: &'static str, rows: usize, can_count: bool) -> Server {
+/// A server that answers each query containing `marker` slowly and with at most `rows` rows, as if
+/// it had reached a time limit, and reports no error. quadrat's query for the number of rows is
+/// answered correctly if `can_count` is true, and otherwise with no row.
+fn silently_timing_out(turtle: &str, marker: &'static str, rows: usize, can_count: bool) -> Server {
     Server::with(turtle, move |request, data| {
         let is_count = request.query.contains("quadrat_rows");
         if !request.query.contains(marker) || is_count && can_count {
@@ -22,23 +28,25 @@ fn timing_out(turtle: &str, marker: &'static str, rows: usize, can_count: bool) 
 }
 
 #[test]
-fn a_slow_answer_needs_a_second_witness() {
+fn a_slow_result_is_accepted_only_if_a_count_confirms_it() {
     for (rows, can_count) in [(0, false), (0, true), (7, false)] {
-        let server = timing_out(&numbers(20), "costly", rows, can_count);
+        let server = silently_timing_out(&numbers(20), "costly", rows, can_count);
         let run = Project::with_actions(&[COPY]).run(&server.url);
-        assert_eq!((run.verdict(), run.out().len()), ("partial incomplete".into(), 0));
+        assert_eq!((run.verdict(), run.out_values().len()), ("partial incomplete".into(), 0));
     }
     for (rows, turtle) in [(20, numbers(20)), (0, String::new())] {
-        let run = Project::with_actions(&[COPY]).run(&timing_out(&turtle, "costly", 20, true).url);
-        assert_eq!((run.verdict(), run.out().len()), ("complete".into(), rows));
+        let run = Project::with_actions(&[COPY])
+            .run(&silently_timing_out(&turtle, "costly", 20, true).url);
+        assert_eq!((run.verdict(), run.out_values().len()), ("complete".into(), rows));
     }
     let ask = "[ a mf:ManifestEntry, kgi:TestQuery ; kgi:query 'ASK { SERVICE $rawEndpointUrl { ?s ?p ?o FILTER(?o != <urn:costly>) } }' ]";
-    let run = Project::with_entries(ask).run(&timing_out(&numbers(3), "costly", 0, false).url);
+    let run =
+        Project::with_entries(ask).run(&silently_timing_out(&numbers(3), "costly", 0, false).url);
     assert_eq!(run.verdict(), "partial incomplete");
 }
 
 #[test]
-fn a_slow_first_answer_does_not_excuse_the_next() {
+fn a_slow_first_response_does_not_make_later_slow_results_trusted() {
     let server = Server::with(&numbers(20), |request, data| {
         let is_costly = request.query.contains("costly");
         std::thread::sleep(Duration::from_millis(if is_costly || request.serial == 1 {
@@ -52,15 +60,15 @@ fn a_slow_first_answer_does_not_excuse_the_next() {
 }
 
 #[test]
-fn an_index_with_emptied_queries_is_partial() {
+fn an_index_with_silently_emptied_results_is_partial() {
     let turtle = dataset(40, 1);
-    let run = index(&timing_out(&turtle, "?target", 0, false).url);
+    let run = index(&silently_timing_out(&turtle, "?target", 0, false).url);
     assert!(run.verdict().starts_with("partial"), "{}", run.summary);
     assert_none_wrong(&run, &turtle);
 }
 
 #[test]
-fn a_river_counts_what_it_would_delete_by() {
+fn river_fails_if_a_result_has_fewer_rows_than_its_count() {
     let server = Server::with(&numbers(20), |request, data| {
         let is_cut = request.query.contains("costly") && !request.query.contains("COUNT");
         data.answer(request).capped(if is_cut { 0 } else { usize::MAX })
@@ -74,11 +82,11 @@ fn a_river_counts_what_it_would_delete_by() {
 }
 
 #[test]
-fn a_group_of_nothing_is_no_partition() {
+fn a_spurious_empty_group_does_not_become_a_partition() {
     let turtle = ":a :p :b .";
     let server = Server::with(turtle, |request, data| {
         let zero = json!({"n": {"type": "literal", "value": "0", "datatype": "http://www.w3.org/2001/XMLSchema#integer"}});
-        data.answer(request).rows(|rows| {
+        data.answer(request).edit_rows(|rows| {
             rows.extend((rows.is_empty() && request.query.contains("GROUP BY")).then_some(zero))
         })
     });
@@ -91,9 +99,9 @@ fn a_group_of_nothing_is_no_partition() {
 }
 
 #[test]
-fn each_make_s_way_to_end_early_is_known() {
-    type Fault = fn(Reply) -> Reply;
-    let faults: [(Fault, &str); 3] = [
+fn vendor_specific_truncation_notices_and_escapes_are_recognised() {
+    type Quirk = fn(Reply) -> Reply;
+    let quirks: [(Quirk, &str); 3] = [
         (
             |reply| reply.replace("]}}", "The SPARQL operation has been cancelled"),
             "partial timeout",
@@ -104,20 +112,23 @@ fn each_make_s_way_to_end_early_is_known() {
         ),
         (|reply| reply.replace("😀", r"\U0001F600"), "complete"),
     ];
-    for (fault, verdict) in faults {
+    for (quirk, verdict) in quirks {
         let server = Server::with(":a :p '😀' .", move |request, data| {
             match request.query.contains("costly") {
-                true => fault(data.answer(request)),
+                true => quirk(data.answer(request)),
                 false => data.answer(request),
             }
         });
         let run = Project::with_actions(&[COPY]).run(&server.url);
-        assert_eq!((&*run.verdict(), run.out().concat() == "😀"), (verdict, verdict == "complete"));
+        assert_eq!(
+            (&*run.verdict(), run.out_values().concat() == "😀"),
+            (verdict, verdict == "complete")
+        );
     }
 }
 
 #[test]
-fn a_form_names_its_charset_only_if_it_is_not_ascii() {
+fn a_posted_form_declares_its_charset_only_if_it_is_not_ascii() {
     let server = Server::with(":a :p 'Köln', 'Bonn' .", |request, data| {
         let names_charset =
             request.headers.get("content-type").is_some_and(|name| name.ends_with("charset=UTF-8"));
@@ -130,15 +141,15 @@ fn a_form_names_its_charset_only_if_it_is_not_ascii() {
         let update = format!(
             "INSERT {{ :s :out ?s }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p \"{city}\" }} }}"
         );
-        assert_eq!(Project::with_actions(&[&update]).run(&server.url).out(), [":a"]);
+        assert_eq!(Project::with_actions(&[&update]).run(&server.url).out_values(), [":a"]);
     }
 }
 
 #[test]
-fn pages_keep_the_order_of_a_query() {
+fn paging_preserves_order_by() {
     let turtle: String = (0..30).map(|n| format!(":s{} :rank {n} . ", n * 7 % 30)).collect();
-    let (project, server) =
-        (Project::new(), Server::with(&turtle, |request, data| data.answer(request).capped(8)));
+    let project = Project::new();
+    let server = Server::with(&turtle, |request, data| data.answer(request).capped(8));
     let query = "SELECT ?s { ?s ?p ?rank } ORDER BY DESC(?rank)";
     let ask = |source: &str, query: &str| {
         project.finish(

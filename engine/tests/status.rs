@@ -1,4 +1,7 @@
-//! `catalog status`.
+//! Tests `quadrat catalog status`, which checks whether each endpoint of a catalog is online and
+//! keeps the history in a *status file*. An endpoint's *condition* is the result of its latest
+//! check, such as `ok`, `timeout` or `gone`. `qd:history` has a letter for each check, with a count
+//! before a repeated one.
 
 use crate::support::{Delivery, Project, Reply, Run, Server, self_signed};
 use itertools::Itertools;
@@ -8,18 +11,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 const TRIPLE: &str = ":a :p 1 .";
 
-fn check(project: &Project, urls: &[&str]) -> Run {
+/// Writes `urls` to the catalog `c.txt`, and checks them into the status file `s.ttl`.
+fn check_status(project: &Project, urls: &[&str]) -> Run {
     project.write("c.txt", urls.join("\n"));
-    project.writing("s.ttl", "catalog status c.txt --timeout 2 --rate 500")
+    project.quadrat_to_file("s.ttl", "catalog status c.txt --timeout 2 --rate 500")
 }
 
-fn line(project: &Project, url: &str) -> Value {
-    let lines = project.json("catalog list s.ttl");
-    lines.as_array().unwrap().iter().find(|line| line["url"] == url).unwrap().clone()
+/// The JSON row that `catalog list` prints for `url` from the status file `s.ttl`.
+fn status_row(project: &Project, url: &str) -> Value {
+    let rows = project.json("catalog list s.ttl");
+    rows.as_array().unwrap().iter().find(|row| row["url"] == url).unwrap().clone()
 }
 
-/// One that is online while the flag is set.
-fn switched() -> (Server, Arc<AtomicBool>) {
+/// A server and its flag. The server works while the flag is true, as it is at first, and otherwise
+/// responds with 404.
+fn switchable_server() -> (Server, Arc<AtomicBool>) {
     let is_up = Arc::new(AtomicBool::new(true));
     let flag = is_up.clone();
     let server = Server::with(TRIPLE, move |request, data| match flag.load(Ordering::SeqCst) {
@@ -30,11 +36,11 @@ fn switched() -> (Server, Arc<AtomicBool>) {
 }
 
 #[test]
-fn each_kind_of_endpoint_gets_its_condition() {
+fn each_kind_of_response_is_classified_as_its_condition() {
     let mut hosts = (1..).map(|i| format!("127.0.1.{i}"));
     let mut always =
         |reply: Reply| Server::at(&hosts.next().unwrap(), None, "", move |_, _| reply.clone());
-    let first = |reply: Reply| {
+    let failing_once = |reply: Reply| {
         Server::with(TRIPLE, move |request, data| match request.serial {
             1 => reply.clone(),
             _ => data.answer(request),
@@ -46,7 +52,7 @@ fn each_kind_of_endpoint_gets_its_condition() {
             false => Reply::new(status, "").header("Location", "/new"),
         })
     };
-    let only_trivial = Server::with(TRIPLE, |request, data| match request.serial {
+    let hangs_after_first = Server::with(TRIPLE, |request, data| match request.serial {
         1 => data.answer(request),
         _ => Reply::new(200, "").delivered(Delivery::Never),
     });
@@ -56,15 +62,19 @@ fn each_kind_of_endpoint_gets_its_condition() {
         ("ok", redirect(302)),
         ("ok", Server::new(":g { :a :p 1 }")),
         ("empty", Server::new("")),
-        ("ok", first(Reply::new(503, "later"))),
-        ("ok", first(Reply::new(504, ""))),
-        ("ok", first(Reply::new(429, "").header("Retry-After", 1))),
-        ("ok", first(Reply::new(405, ""))),
-        ("ok", only_trivial),
+        ("ok", failing_once(Reply::new(503, "later"))),
+        ("ok", failing_once(Reply::new(504, ""))),
+        ("ok", failing_once(Reply::new(429, "").header("Retry-After", 1))),
+        ("ok", failing_once(Reply::new(405, ""))),
+        ("ok", hangs_after_first),
         (
             "ok",
-            Server::with(TRIPLE, |own, data| {
-                if own.query.contains("ASK") { Reply::new(500, "") } else { data.answer(own) }
+            Server::with(TRIPLE, |request, data| {
+                if request.query.contains("ASK") {
+                    Reply::new(500, "")
+                } else {
+                    data.answer(request)
+                }
             }),
         ),
         ("login", always(Reply::new(401, ""))),
@@ -80,7 +90,8 @@ fn each_kind_of_endpoint_gets_its_condition() {
     ];
     let plain = always(Reply::new(200, ""));
     let tls = Server::at("127.0.1.100", Some(self_signed().0), "", |_, _| Reply::new(200, ""));
-    let mut expected = servers.iter().map(|(condition, own)| (*condition, &*own.url)).collect_vec();
+    let mut expected =
+        servers.iter().map(|(condition, server)| (*condition, &*server.url)).collect_vec();
     expected.extend([
         ("refused", "http://127.0.0.1:1/sparql"),
         ("tls", &tls.url),
@@ -88,7 +99,8 @@ fn each_kind_of_endpoint_gets_its_condition() {
     ]);
 
     let project = Project::new();
-    let run = check(&project, &expected.iter().map(|own| own.1).collect_vec()).succeeded();
+    let run =
+        check_status(&project, &expected.iter().map(|&(_, url)| url).collect_vec()).succeeded();
     let rows = expected.iter().map(|(condition, url)| {
         let status = if ["ok", "empty", "moved"].contains(condition) {
             "Online"
@@ -102,7 +114,8 @@ fn each_kind_of_endpoint_gets_its_condition() {
             schema:serverStatus ?status ; schema:dateModified ?time ; qd:condition ?condition
         FILTER(STR(?node) = CONCAT(STR(kgi:), ENCODE_FOR_URI(STR(?url)))) }";
     assert_eq!(run.select(select), rows.sorted().collect_vec());
-    let (good, moved) = (line(&project, &servers[0].1.url), line(&project, &servers[1].1.url));
+    let good = status_row(&project, &servers[0].1.url);
+    let moved = status_row(&project, &servers[1].1.url);
     assert!(good["server"] == "Test/1" && good["latency"].is_f64() && good["reason"].is_null());
     assert_eq!(moved["movedTo"], format!("{}/new", servers[1].1.origin));
     assert_eq!(servers[0].1.requests().len(), 2);
@@ -133,21 +146,24 @@ fn many_urls_on_one_host_keep_to_its_limits_and_each_gets_a_check() {
 }
 
 #[test]
-fn a_dead_network_records_nothing() {
-    let (project, server) = (Project::new(), Server::new(TRIPLE));
+fn nothing_is_recorded_if_no_host_can_be_reached() {
+    let project = Project::new();
+    let server = Server::new(TRIPLE);
     let dead = (1..=5).map(|i| format!("http://127.0.0.{i}:1/sparql")).collect_vec();
     let mut urls = dead.iter().map(String::as_str).collect_vec();
-    check(&project, &urls).ended(1, &["none of 5 hosts", "nothing was recorded"]);
+    check_status(&project, &urls).ended(1, &["none of 5 hosts", "nothing was recorded"]);
     assert!(!project.path("s.ttl").exists());
-    let before = check(&project, &urls[..2]).succeeded().trig;
-    assert_eq!(check(&project, &urls).trig, before);
+    let before = check_status(&project, &urls[..2]).succeeded().trig;
+    assert_eq!(check_status(&project, &urls).trig, before);
     urls.push(&server.url);
-    check(&project, &urls).ended(0, &["1 online, 5 offline"]);
+    check_status(&project, &urls).ended(0, &["1 online, 5 offline"]);
 }
 
 #[test]
 fn history_is_kept_through_outages_and_absences() {
-    let (project, (server, is_up), other) = (Project::new(), switched(), Server::new(TRIPLE));
+    let project = Project::new();
+    let (server, is_up) = switchable_server();
+    let other = Server::new(TRIPLE);
     let both = [&*server.url, &other.url];
     let times = |run: &Run| {
         run.select(&format!(
@@ -156,21 +172,22 @@ fn history_is_kept_through_outages_and_absences() {
             server.url
         ))
     };
-    let first = times(&check(&project, &both)).concat();
+    let first = times(&check_status(&project, &both)).concat();
     is_up.store(false, Ordering::SeqCst);
-    assert_eq!(times(&check(&project, &both)), [format!("{first}G")]);
-    assert_eq!(times(&check(&project, &[&other.url])), [format!("{first}G")]);
+    assert_eq!(times(&check_status(&project, &both)), [format!("{first}G")]);
+    assert_eq!(times(&check_status(&project, &[&other.url])), [format!("{first}G")]);
     assert_eq!(project.listed("s.ttl", "url"), [&*other.url]);
     is_up.store(true, Ordering::SeqCst);
-    let last = times(&check(&project, &both)).concat();
-    let (first, last) = (first.split(' ').collect_vec(), last.split(' ').collect_vec());
+    let last = times(&check_status(&project, &both)).concat();
+    let first = first.split(' ').collect_vec();
+    let last = last.split(' ').collect_vec();
     assert!(last[0] == first[0] && last[1] != first[1] && last[2..] == ["oG-o"], "{last:?}");
-    assert_eq!(line(&project, &server.url)["uptime365d"], 0.6667);
+    assert_eq!(status_row(&project, &server.url)["uptime365d"], 0.6667);
 }
 
-/// This is format 1, which every later version has to read.
+/// The status file is in format 1, which every later version has to read.
 #[test]
-fn uptime_is_given_over_four_spans() {
+fn uptime_is_computed_over_four_windows() {
     let project = Project::new();
     project.turtle("s.ttl", &format!(
         "kgi:catalog qd:statusFormat 1 ; qd:checks '1700000000 {}' ; dcat:service :n .
@@ -178,15 +195,16 @@ fn uptime_is_given_over_four_spans() {
             schema:dateModified '2024-12-18T22:13:20Z'^^xsd:dateTime ; qd:history '500o242T30-24oH3oe' .",
         "43200 ".repeat(800)
     ));
-    let line = line(&project, "http://example.org/sparql");
-    let uptimes = [1, 7, 30, 365].map(|days| line[format!("uptime{days}d")].clone());
+    let row = status_row(&project, "http://example.org/sparql");
+    let uptimes = [1, 7, 30, 365].map(|days| row[format!("uptime{days}d")].clone());
     assert_eq!(json!(uptimes), json!([1.0, 0.9286, 0.9333, 0.6529]));
-    assert_eq!(line["condition"], "empty");
+    assert_eq!(row["condition"], "empty");
 }
 
 #[test]
-fn a_file_of_indegx_is_read_as_history() {
-    let (project, (server, is_up)) = (Project::new(), switched());
+fn a_status_file_from_indegx_is_read_as_history() {
+    let project = Project::new();
+    let (server, is_up) = switchable_server();
     is_up.store(false, Ordering::SeqCst);
     let node = format!(
         "<http://ns.inria.fr/kg/index#{}>",
@@ -204,30 +222,32 @@ fn a_file_of_indegx_is_read_as_history() {
     let select = "?first ?last ?history { ?node pav:sourceAccessedOn ?first ; pav:sourceLastAccessedOn ?last ;
         schema:serverStatus ?status ; schema:dateModified ?time ; qd:history ?history }";
     let expected = ["2024-01-11T11:44:03Z 2025-11-16T06:51:29.211Z oG"];
-    let run = check(project.turtle("s.ttl", &old), &[&server.url]).succeeded();
+    let run = check_status(project.turtle("s.ttl", &old), &[&server.url]).succeeded();
     assert_eq!(run.select(select), expected);
     assert!(run.trig.contains("Ours to keep"));
-    let copied = project.turtle("old.ttl", &old).writing("new.ttl", "catalog status old.ttl");
+    let copied =
+        project.turtle("old.ttl", &old).quadrat_to_file("new.ttl", "catalog status old.ttl");
     assert_eq!(copied.select(select), expected);
 }
 
 #[test]
-fn a_file_that_cannot_be_built_on_is_left_as_it_is() {
-    let (project, server) = (Project::new(), Server::new(TRIPLE));
-    let whole = check(&project, &[&server.url]).succeeded().trig;
-    for (text, why) in [
-        (whole[..whole.find("kgi:catalog").unwrap()].to_owned(), "its end is missing"),
-        (whole.replace("qd:history \"o\"", "qd:history \"9o\""), "is damaged"),
-        (whole.replace("qd:history \"o\"", "qd:history oops"), "is damaged"),
-        (whole.replace("statusFormat 1", "statusFormat 3"), "needs a later quadrat"),
+fn a_damaged_or_foreign_status_file_is_not_overwritten() {
+    let project = Project::new();
+    let server = Server::new(TRIPLE);
+    let intact = check_status(&project, &[&server.url]).succeeded().trig;
+    for (text, reason) in [
+        (intact[..intact.find("kgi:catalog").unwrap()].to_owned(), "its end is missing"),
+        (intact.replace("qd:history \"o\"", "qd:history \"9o\""), "is damaged"),
+        (intact.replace("qd:history \"o\"", "qd:history oops"), "is damaged"),
+        (intact.replace("statusFormat 1", "statusFormat 3"), "needs a later quadrat"),
         (
             format!("[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}> .", server.url),
             "not a status file",
         ),
         ("Dear diary".into(), "cannot be read"),
     ] {
-        let run = check(project.write("s.ttl", &text), &[&server.url]);
-        run.ended(2, &[why, "left as it is"]);
+        let run = check_status(project.write("s.ttl", &text), &[&server.url]);
+        run.ended(2, &[reason, "left as it is"]);
         assert_eq!(run.trig, text);
     }
     project.quadrat("catalog status c.txt -o s.json").ended(2, &["Turtle"]);
@@ -236,29 +256,32 @@ fn a_file_that_cannot_be_built_on_is_left_as_it_is() {
 }
 
 #[test]
-fn a_run_can_skip_the_offline_ones() {
-    let (project, (down, is_up), up) = (Project::new(), switched(), Server::new(TRIPLE));
+fn a_run_can_skip_offline_endpoints() {
+    let project = Project::new();
+    let (down, is_up) = switchable_server();
+    let up = Server::new(TRIPLE);
     is_up.store(false, Ordering::SeqCst);
-    check(&project, &[&down.url, &up.url]).succeeded();
+    check_status(&project, &[&down.url, &up.url]).succeeded();
     is_up.store(true, Ordering::SeqCst);
-    let asked = down.requests().len();
+    let request_count = down.requests().len();
     let run = project.quadrat("run --catalog s.ttl --rate 2000 --skip-offline");
     run.ended(0, &["1 complete, 1 unreachable", "was offline at its latest status check"]);
-    assert_eq!(down.requests().len(), asked);
+    assert_eq!(down.requests().len(), request_count);
     project.quadrat("run --catalog s.ttl --rate 2000").ended(0, &["2 complete"]);
 }
 
 #[test]
 fn an_address_from_a_server_stays_untrusted_in_the_status_file() {
-    let inner = Server::at("127.0.0.2", None, TRIPLE, |request, data| data.answer(request));
-    let list = inner.url.clone();
-    let (project, outer) = (Project::new(), Server::with("", move |_, _| Reply::new(200, &*list)));
+    let private = Server::at("127.0.0.2", None, TRIPLE, |request, data| data.answer(request));
+    let list = private.url.clone();
+    let project = Project::new();
+    let catalog_server = Server::with("", move |_, _| Reply::new(200, &*list));
     project
-        .quadrat(&format!("catalog status {}/list -o s.ttl", outer.origin))
+        .quadrat(&format!("catalog status {}/list -o s.ttl", catalog_server.origin))
         .ended(0, &["blocked"]);
     project.quadrat("catalog status s.ttl -o s.ttl").ended(0, &["blocked"]);
     assert_eq!(project.quadrat("run --catalog s.ttl").verdict(), "unreachable blocked");
-    assert!(inner.requests().is_empty());
+    assert!(private.requests().is_empty());
 }
 
 #[test]
@@ -285,7 +308,7 @@ fn json_and_prometheus_text_are_written_and_hold_no_login() {
 }
 
 #[test]
-fn one_that_closes_its_host_does_not_take_the_others_offline() {
+fn a_long_retry_after_from_one_endpoint_does_not_mark_its_whole_host_offline() {
     let server =
         Server::with(TRIPLE, |request, data| match request.target.starts_with("/closed") {
             true => Reply::new(503, "").header("Retry-After", 3600),
@@ -294,10 +317,11 @@ fn one_that_closes_its_host_does_not_take_the_others_offline() {
     let urls = ["closed", "a", "b", "c"].map(|path| format!("{}/{path}", server.origin));
     let project = Project::new();
     project.write("c.txt", urls.join("\n"));
-    let check =
-        || project.writing("s.ttl", "catalog status c.txt --rate 5 --per-host 1").succeeded();
-    check();
-    let run = check();
+    let check_status = || {
+        project.quadrat_to_file("s.ttl", "catalog status c.txt --rate 5 --per-host 1").succeeded()
+    };
+    check_status();
+    let run = check_status();
     assert_eq!(project.listed("s.ttl --status online", "uptime1d"), ["1.0"; 3]);
     assert_eq!(
         run.select("?history { [] qd:condition 'throttled' ; qd:history ?history }"),
@@ -306,7 +330,7 @@ fn one_that_closes_its_host_does_not_take_the_others_offline() {
 }
 
 #[test]
-fn a_key_in_a_url_is_sent_and_never_written() {
+fn an_api_key_in_a_url_is_sent_and_never_written() {
     let server = Server::with(TRIPLE, |request, data| match &request.target {
         path if !path.contains("api_key=hush") || !path.contains("graph=1") => Reply::new(401, ""),
         path if path.starts_with("/sparql") => {
@@ -314,12 +338,13 @@ fn a_key_in_a_url_is_sent_and_never_written() {
         }
         _ => data.answer(request),
     });
-    let (project, url) = (Project::new(), format!("{}?api_key=hush&graph=1", server.url));
-    let status = check(&project, &[&url]);
+    let project = Project::new();
+    let url = format!("{}?api_key=hush&graph=1", server.url);
+    let status = check_status(&project, &[&url]);
     status.ended(0, &["1 online", "needs the login under `hosts`"]);
     let run = project.quadrat("run --catalog c.txt --rate 2000 -vv");
     assert_eq!(run.verdict(), "complete");
-    assert!([status, run].iter().all(|own| {
-        ![&own.trig, &own.stdout, &own.stderr].iter().any(|text| text.contains("hush"))
+    assert!([status, run].iter().all(|output| {
+        ![&output.trig, &output.stdout, &output.stderr].iter().any(|text| text.contains("hush"))
     }));
 }

@@ -1,19 +1,22 @@
-//! Datasets that are indexed from their dumps.
+//! Tests datasets that are indexed from their dumps: archives, dumps in several parts or copies,
+//! damaged dumps, and dumps that replace an unreachable endpoint.
 
-use super::{Site, index, provenance, tar, written, zip};
+use super::{FileServer, index_catalog, provenance, serialize_as, tar, zip};
 use crate::support::data::{assert_exact, assert_none_wrong, dataset, numbers};
 use crate::support::{Project, Reply, Server, gzip};
 use serde_json::json;
 
-/// Two parts, whose blank nodes look alike and are different nodes.
+/// Two parts of one dataset. Their blank nodes have the same triples, but are different nodes.
 const PARTS: [&str; 2] = [":a :p 1, 2 . [] a :C .", ":b :p 3, 4 . [] a :C ."];
 
 #[test]
-fn every_packing_gives_the_same_figures_to_every_command() {
-    let (site, project, whole) = (Site::new(), Project::new(), PARTS.join(""));
+fn every_archive_format_gives_the_same_figures_in_every_command() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let all_parts = PARTS.join("");
     let members = [
-        ("d/1.ttl", written(PARTS[0], "ttl")),
-        ("d/e/2.rdf", written(PARTS[1], "rdf")),
+        ("d/1.ttl", serialize_as(PARTS[0], "ttl")),
+        ("d/e/2.rdf", serialize_as(PARTS[1], "rdf")),
         ("README.md", "Notes".into()),
     ];
     site.put("context.json", r#"{"@context": {"@vocab": "http://example.org/", "unused": null}}"#);
@@ -23,22 +26,27 @@ fn every_packing_gives_the_same_figures_to_every_command() {
         site.put("all.zip", zip(&members)),
         site.put("all.tar.gz", gzip(tar(&members))),
         site.put("archive", tar(&members)),
-        site.put("download", written(&whole, "ttl")),
+        site.put("download", serialize_as(&all_parts, "ttl")),
         site.put("all.jsonld", json),
     ] {
-        let run =
-            index(&project, &format!(":d dcat:distribution [ dcat:downloadURL <{url}> ] ."), "");
-        assert_exact(&run.entry(":d"), &whole);
+        let run = index_catalog(
+            &project,
+            &format!(":d dcat:distribution [ dcat:downloadURL <{url}> ] ."),
+            "",
+        );
+        assert_exact(&run.for_entry(":d"), &all_parts);
         let node = "?dump ?endpoint { GRAPH ?g { ?d prov:specializationOf :d ; void:dataDump ?dump OPTIONAL { ?d void:sparqlEndpoint ?endpoint } } }";
         assert_eq!(run.select(node), [format!("{url} -")]);
-        assert_exact(&project.quadrat(&format!("run --rate 2000 --endpoint {url}")), &whole);
+        assert_exact(&project.quadrat(&format!("run --rate 2000 --endpoint {url}")), &all_parts);
         let count =
             project.quadrat(&format!("query {url} -q SELECT(COUNT(*)AS?n){{?s?p?o}} --format csv"));
         assert_eq!(count.stdout, "n\r\n6\r\n", "{url}: {}", count.stderr);
         let loaded = Project::with_actions(&[&format!("LOAD <{url}>")]).run_locally();
         assert_eq!(loaded.select("* { ?s ?p ?o }").len(), 6, "{url}");
     }
-    members.iter().for_each(|(name, text)| _ = project.write(&format!("nested/{name}"), text));
+    for (name, text) in &members {
+        project.write(&format!("nested/{name}"), text);
+    }
     for _ in 0..2 {
         project.quadrat("run --endpoint nested -o nested/out/index.trig").ended(0, &["1 complete"]);
         assert!(project.read("nested/out/index.trig").contains("void:triples 6"));
@@ -47,19 +55,20 @@ fn every_packing_gives_the_same_figures_to_every_command() {
 
 #[test]
 fn parts_are_joined_and_copies_are_counted_once() {
-    let (site, project, turtle) =
-        (Site::new(), Project::new(), dataset(60, 3) + ":l :p ( 1 1 [ :q 2 ] ) .");
-    let by = |urls: &[String]| {
+    let site = FileServer::new();
+    let project = Project::new();
+    let turtle = dataset(60, 3) + ":l :p ( 1 1 [ :q 2 ] ) .";
+    let index_dumps = |urls: &[String]| {
         let distributions =
             urls.iter().map(|url| format!(":d dcat:distribution [ dcat:downloadURL <{url}> ] ."));
-        index(&project, &distributions.collect::<String>(), "")
+        index_catalog(&project, &distributions.collect::<String>(), "")
     };
     let put = |name: &str, turtle: &str| {
-        site.put(name, written(turtle, name.rsplit('.').next().unwrap()))
+        site.put(name, serialize_as(turtle, name.rsplit('.').next().unwrap()))
     };
-    assert_exact(&by(&[put("1.nt", PARTS[0]), put("2.nt", PARTS[1])]), &PARTS.join(""));
+    assert_exact(&index_dumps(&[put("1.nt", PARTS[0]), put("2.nt", PARTS[1])]), &PARTS.join(""));
 
-    let copies = by(&[
+    let copies = index_dumps(&[
         put("a.ttl", &turtle),
         put("b.rdf", &turtle),
         put("c.jsonld", &turtle),
@@ -72,28 +81,32 @@ fn parts_are_joined_and_copies_are_counted_once() {
         "{notes:?}"
     );
 
-    let whole_and_parts =
+    let parts_and_union =
         [put("1.nt", PARTS[0]), put("2.nt", PARTS[1]), put("all.ttl", &PARTS.join(""))];
-    assert_exact(&by(&whole_and_parts), &PARTS.join(""));
-    let twice = zip(&[("d.nt", written(&turtle, "nt")), ("d.rdf", written(&turtle, "rdf"))]);
-    assert_exact(&by(&[site.put("twice.zip", twice)]), &turtle);
+    assert_exact(&index_dumps(&parts_and_union), &PARTS.join(""));
+    let twice =
+        zip(&[("d.nt", serialize_as(&turtle, "nt")), ("d.rdf", serialize_as(&turtle, "rdf"))]);
+    assert_exact(&index_dumps(&[site.put("twice.zip", twice)]), &turtle);
 
-    let alternatives = [put("d.rdf", &turtle), site.put("d.nt.gz", gzip(written(&turtle, "nt")))];
-    site.asked();
-    assert_exact(&by(&alternatives), &turtle);
-    assert_eq!(site.asked(), ["/d.nt.gz"]);
+    let alternatives =
+        [put("d.rdf", &turtle), site.put("d.nt.gz", gzip(serialize_as(&turtle, "nt")))];
+    site.take_requested_paths();
+    assert_exact(&index_dumps(&alternatives), &turtle);
+    assert_eq!(site.take_requested_paths(), ["/d.nt.gz"]);
     site.remove("d.nt.gz");
-    assert_exact(&by(&alternatives), &turtle);
+    assert_exact(&index_dumps(&alternatives), &turtle);
 }
 
 #[test]
-fn a_dirty_dump_gives_the_figures_of_the_rest_and_says_where_it_is_bad() {
-    let (site, project, turtle) = (Site::new(), Project::new(), numbers(9));
-    let lines = written(&turtle, "nt");
+fn a_dump_with_errors_gives_figures_for_the_rest_and_locates_the_errors() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let turtle = numbers(9);
+    let lines = serialize_as(&turtle, "nt");
     let members = [("good.nt", lines.clone()), ("bad.rdf", "<?xml version='1.0'?><rdf:RDF".into())];
     let broken = "@prefix : <http://example.org/> .\n".to_owned()
         + &turtle.replace(":s4", ":x :p \"open .\n:s4");
-    for (urls, words) in [
+    for (urls, phrases) in [
         (
             vec![site.put("d.nt", format!("<urn:a b> <urn:p> <urn:o> .\n{lines}oops .\n"))],
             &["2 bad statements", "line 1,", "line 11,"][..],
@@ -113,27 +126,29 @@ fn a_dirty_dump_gives_the_figures_of_the_rest_and_says_where_it_is_bad() {
         (vec![site.put("d.tgz", gzip(tar(&members)))], &["1 bad file", "bad.rdf"]),
         (vec![site.put("1.nt", &*lines), site.url("2.nt")], &["2.nt", "404"]),
     ] {
-        let run = index(&project, &format!(":d void:dataDump <{}> .", urls.join(">, <")), "");
+        let run =
+            index_catalog(&project, &format!(":d void:dataDump <{}> .", urls.join(">, <")), "");
         assert_eq!(
             (run.verdict(), assert_none_wrong(&run, &turtle)),
             (format!("partial {}", if urls.len() > 1 { "http-status" } else { "file" }), 0)
         );
         assert_eq!(provenance(&run, "qd:verdict"), ["partial"]);
         let problems = provenance(&run, "qd:problems").concat();
-        assert!(words.iter().all(|word| problems.contains(word)), "{problems}");
+        assert!(phrases.iter().all(|phrase| problems.contains(phrase)), "{problems}");
     }
 }
 
 #[test]
-fn a_dump_that_is_cut_too_large_or_no_rdf_gives_no_figures() {
-    let (site, project, lines) = (Site::new(), Project::new(), written(&numbers(20_000), "nt"));
-    let (packed, archive) = (
-        gzip(&lines[..50_000]),
-        tar(&[("1.ttl", "<urn:a> <urn:b> 1 .".into()), ("2.ttl", "<urn:a> <urn:b> 2 .".into())]),
-    );
+fn a_truncated_oversized_or_non_rdf_dump_gives_no_figures() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let lines = serialize_as(&numbers(20_000), "nt");
+    let compressed = gzip(&lines[..50_000]);
+    let archive =
+        tar(&[("1.ttl", "<urn:a> <urn:b> 1 .".into()), ("2.ttl", "<urn:a> <urn:b> 2 .".into())]);
     project.config(json!({ "maxDumpSize": 1 }));
-    for (url, why) in [
-        (site.put("cut.nt.gz", &packed[..packed.len() / 2]), "cannot read"),
+    for (url, reason) in [
+        (site.put("cut.nt.gz", &compressed[..compressed.len() / 2]), "cannot read"),
         (site.put("cut.nt", &lines[..10_030]), "it was cut"),
         (site.put("cut.tar", &archive[..1024]), "cut or damaged"),
         (site.put("large.nt", &*lines), "maxDumpSize"),
@@ -141,45 +156,51 @@ fn a_dump_that_is_cut_too_large_or_no_rdf_gives_no_figures() {
         (site.put("page.ttl", "<html><body>Moved</body></html>"), "web page"),
         (site.put("empty.nt", ""), "no triples"),
     ] {
-        let run = index(&project, &format!(":d void:dataDump <{url}> ."), "");
+        let run = index_catalog(&project, &format!(":d void:dataDump <{url}> ."), "");
         assert!(
             run.verdict().starts_with("unreachable") && !run.trig.contains("/computed> {"),
             "{url}"
         );
-        assert!(provenance(&run, "qd:problems")[0].contains(why), "{}", run.summary);
+        assert!(provenance(&run, "qd:problems")[0].contains(reason), "{}", run.summary);
     }
     let tables = site.put("tables.zip", zip(&[("a.csv", "a,b".into())]));
-    let run =
-        index(&project, &format!(":d dcat:distribution [ dcat:downloadURL <{tables}> ] ."), "");
+    let run = index_catalog(
+        &project,
+        &format!(":d dcat:distribution [ dcat:downloadURL <{tables}> ] ."),
+        "",
+    );
     assert!(run.summary["skipped"][0]["reason"].as_str().unwrap().contains("a.csv"));
     assert!(run.stdout.lines().last().unwrap().starts_with("1 dataset: 1 skipped"));
 
-    site.asked();
-    let run = index(
+    site.take_requested_paths();
+    let run = index_catalog(
         project.config(json!({ "maxDumpSize": 0 })),
         &format!(":d void:dataDump <{tables}> ."),
         "",
     );
     assert!(
         run.summary["skipped"][0]["reason"].as_str().unwrap().contains("maxDumpSize")
-            && site.asked().is_empty()
+            && site.take_requested_paths().is_empty()
     );
 }
 
 #[test]
-fn a_dump_stands_in_for_a_dead_endpoint_with_one_verdict_everywhere() {
-    let (site, project, turtle) = (Site::new(), Project::new(), dataset(30, 5));
-    let (dead, dump) = (site.url("sparql"), site.turtle("dump.ttl", &turtle));
+fn a_dump_replaces_a_dead_endpoint_and_the_summary_and_index_agree_on_the_verdict() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let turtle = dataset(30, 5);
+    let dead = site.url("sparql");
+    let dump = site.turtle("dump.ttl", &turtle);
     let catalog = format!(":d void:sparqlEndpoint <{dead}> ; void:dataDump <{dump}> .");
-    let run = index(&project, &catalog, "");
-    assert_exact(&run.entry(&dead), &turtle);
+    let run = index_catalog(&project, &catalog, "");
+    assert_exact(&run.for_entry(&dead), &turtle);
     assert_eq!(
         (provenance(&run, "qd:verdict"), provenance(&run, "qd:dump")),
         (vec!["complete".into()], vec![dump])
     );
     assert!(provenance(&run, "qd:endpointProblem")[0].contains("404"));
     // The set `features` needs the endpoint, so something is missing.
-    let run = index(&project, &catalog, "--rules index --rules features");
+    let run = index_catalog(&project, &catalog, "--rules index --rules features");
     assert_eq!(
         (run.verdict(), provenance(&run, "qd:verdict")),
         ("partial http-status".into(), vec!["partial".into()])
@@ -191,14 +212,14 @@ fn every_rule_set_runs_on_a_dump_and_quality_scores_the_catalog() {
     let project = Project::with_actions(&[
         "INSERT { $rawEndpointUrl :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
     ]);
-    let site = Site::new();
+    let site = FileServer::new();
     let catalog = format!(
         ":d a dcat:Dataset ; dcterms:title 'Woods' ; dcterms:description 'Of <b>oak</b>' ; dcat:keyword 'trees' ; void:triples 99 ;
             dcterms:publisher :office ; dcterms:license :licence ; dcat:distribution [ dcat:downloadURL <{}?token=hush> ] .
         :office <http://xmlns.com/foaf/0.1/name> 'Forest Office' . :other dcterms:title 'Other' .",
         site.turtle("d.ttl", ":a :p 7 .")
     );
-    let run = index(
+    let run = index_catalog(
         &project,
         &catalog,
         "--report --rules index --rules r --rules quality --rules summary --rules features",
@@ -212,7 +233,7 @@ fn every_rule_set_runs_on_a_dump_and_quality_scores_the_catalog() {
             && run.trig.contains("as http://purl.org/dc/terms/license")
     );
     assert!(
-        !run.content().contains("qd:entry")
+        !run.stable_content().contains("qd:entry")
             && !format!("{}{}", run.trig, run.summary).contains("hush")
     );
     let page =
@@ -222,16 +243,17 @@ fn every_rule_set_runs_on_a_dump_and_quality_scores_the_catalog() {
         ["Forest Office", "trees", "/d.ttl", "oak"].iter().all(|word| page.contains(word))
             && !page.contains("<b>oak")
     );
-    assert_eq!(site.asked(), ["/d.ttl?token=hush"]);
+    assert_eq!(site.take_requested_paths(), ["/d.ttl?token=hush"]);
 
-    let replayed = index(&project, &catalog, "--replay --rules index");
+    let replayed = index_catalog(&project, &catalog, "--replay --rules index");
     assert_exact(&replayed, ":a :p 7 .");
-    assert!(site.asked().is_empty());
+    assert!(site.take_requested_paths().is_empty());
 }
 
 #[test]
-fn a_fetched_catalog_s_dumps_are_guarded_and_keep_to_their_host_s_limits() {
-    let (site, project) = (Site::new(), Project::with_actions(&["LOAD $rawEndpointUrl"]));
+fn dumps_in_a_fetched_catalog_obey_the_address_guard_and_host_limits() {
+    let site = FileServer::new();
+    let project = Project::with_actions(&["LOAD $rawEndpointUrl"]);
     let secret = format!(
         "file://{}",
         project.turtle("secret.ttl", ":s :p 'hush' .").path("secret.ttl").display()
@@ -248,7 +270,7 @@ fn a_fetched_catalog_s_dumps_are_guarded_and_keep_to_their_host_s_limits() {
     let run = project
         .quadrat(&format!("run --rate 2000 --per-host 2 --rules index --rules r --catalog {url}"));
     assert_eq!(
-        [run.entry(&secret).verdict(), run.entry(":private").verdict()],
+        [run.for_entry(&secret).verdict(), run.for_entry(":private").verdict()],
         ["unreachable blocked"; 2]
     );
     assert!(other.requests().is_empty() && !run.trig.contains("hush"));

@@ -1,17 +1,19 @@
-//! The forms in which catalogs name their data.
+//! Tests the forms in which a catalog can describe its datasets: DCAT distributions and services,
+//! VoID, schema.org, folders of files, Hydra pages and linked descriptions.
 
-use super::{Site, written};
+use super::{FileServer, serialize_as};
 use crate::support::Project;
 use serde_json::{Value, json};
 
-/// For each entry its name, its endpoint and graphs, and its dumps; then each skipped dataset.
-pub fn listed(project: &Project, catalog: &str) -> Vec<String> {
-    let words = |line: &Value, fields: &[&str]| {
-        let values = fields.iter().flat_map(|&field| {
-            line[field].as_array().cloned().unwrap_or(vec![line[field].clone()])
-        });
-        let words: Vec<_> = values.filter_map(|value| value.as_str().map(String::from)).collect();
-        words.join(" ").replace("http://example.org/", ":")
+/// The output of `catalog list` as lines, with `:` for `http://example.org/`. Each entry gives its
+/// URL, endpoint, graphs and dumps. A line `skipped DATASET` follows for each skipped dataset.
+pub fn catalog_lines(project: &Project, catalog: &str) -> Vec<String> {
+    let join_fields = |row: &Value, fields: &[&str]| {
+        let values = fields
+            .iter()
+            .flat_map(|&field| row[field].as_array().cloned().unwrap_or(vec![row[field].clone()]));
+        let texts: Vec<_> = values.filter_map(|value| value.as_str().map(String::from)).collect();
+        texts.join(" ").replace("http://example.org/", ":")
     };
     let [entries, skipped] =
         ["", "--skipped"].map(|flag| project.json(&format!("catalog list {catalog} {flag}")));
@@ -19,19 +21,21 @@ pub fn listed(project: &Project, catalog: &str) -> Vec<String> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|line| words(line, &["url", "endpoint", "graphs", "dumps"]));
+        .map(|row| join_fields(row, &["url", "endpoint", "graphs", "dumps"]));
     entries
         .chain(
             skipped
                 .as_array()
                 .unwrap()
                 .iter()
-                .map(|line| format!("skipped {}", words(line, &["dataset"]))),
+                .map(|row| format!("skipped {}", join_fields(row, &["dataset"]))),
         )
         .collect()
 }
 
-pub const REGISTER: &str = "PREFIX eu: <http://publications.europa.eu/resource/authority/file-type/>
+/// A catalog that names endpoints and dumps in many forms. `:t`, `:w` and `:x` have no usable
+/// source.
+pub const MIXED_CATALOG: &str = "PREFIX eu: <http://publications.europa.eu/resource/authority/file-type/>
     :c a dcat:Catalog ; dcat:dataset :a, :b, :t .
     :a dcat:distribution [ dcat:accessURL :a-api ; dcterms:format eu:SPARQLQ ] .
     :b dcat:distribution [ dcat:accessURL :b-api ; dcterms:conformsTo <https://www.w3.org/TR/sparql11-protocol/> ; sd:name :g ],
@@ -44,6 +48,7 @@ pub const REGISTER: &str = "PREFIX eu: <http://publications.europa.eu/resource/a
     :w a dcat:Dataset . [] dcat:servesDataset :w ; dcat:endpointURL :maps ; dcterms:conformsTo <http://www.opengis.net/def/serviceType/ogc/wms> .
     :x void:dataDump <ftp://example.org/x.nt> .";
 
+/// The lines that [`catalog_lines`] gives for the usable datasets of [`MIXED_CATALOG`].
 pub const ENTRIES: [&str; 5] =
     [":a-api :a-api", ":b :b-api :g :b-file", ":e :e-file", ":f-api :f-api", ":v :v1.nt :v2.nt"];
 
@@ -51,8 +56,8 @@ pub const ENTRIES: [&str; 5] =
 fn every_dataset_is_an_entry_or_is_skipped_with_its_reason() {
     let project = Project::new();
     for extension in ["ttl", "rdf", "jsonld"] {
-        project.write(&format!("c.{extension}"), written(REGISTER, extension));
-        let all = listed(&project, &format!("c.{extension}"));
+        project.write(&format!("c.{extension}"), serialize_as(MIXED_CATALOG, extension));
+        let all = catalog_lines(&project, &format!("c.{extension}"));
         assert_eq!(all, [&ENTRIES[..], &["skipped :t", "skipped :w", "skipped :x"]].concat());
     }
     let reasons = project.listed("c.ttl --skipped", "reason");
@@ -64,7 +69,7 @@ fn every_dataset_is_an_entry_or_is_skipped_with_its_reason() {
         "{reasons:?}"
     );
     let table = project.quadrat("catalog list c.ttl --format csv").stdout;
-    assert_eq!(listed(project.write("c.csv", table), "c.csv"), ENTRIES);
+    assert_eq!(catalog_lines(project.write("c.csv", table), "c.csv"), ENTRIES);
 }
 
 #[test]
@@ -78,7 +83,7 @@ fn a_folder_of_schema_org_descriptions_needs_no_network() {
         .write("c/a.jsonld", dataset("a", "https://schema.org"))
         .write("c/deep/b.json", dataset("b", "http://schema.org/"));
     project.write("c/README.md", "http://example.org/readme").write("c/package.json", "{}");
-    assert_eq!(listed(&project, "c"), [":a :a.nt", ":b :b.nt"]);
+    assert_eq!(catalog_lines(&project, "c"), [":a :a.nt", ":b :b.nt"]);
     project.write("c/cut.jsonld", &dataset("c", "https://schema.org")[..90]);
     project.quadrat("catalog list c").ended(0, &["read only in part", "cut.jsonld"]);
 }
@@ -96,7 +101,9 @@ fn rdf_that_does_not_parse_is_never_a_list_of_urls() {
     }
 }
 
-fn page(site: &Site, number: usize, paging: &str) -> String {
+/// Serves page `number` of a catalog, with one dataset and its dump, and returns the URL of the
+/// page. `paging` is a Turtle predicate-object list with its Hydra links.
+fn put_catalog_page(site: &FileServer, number: usize, paging: &str) -> String {
     let dump = site.turtle(&format!("{number}.ttl"), ":a :p 1 .");
     site.turtle(
         &format!("catalog?page={number}"),
@@ -105,15 +112,16 @@ fn page(site: &Site, number: usize, paging: &str) -> String {
 }
 
 #[test]
-fn pages_are_followed_and_one_that_fails_loses_no_dataset() {
-    let (site, project) = (Site::new(), Project::new());
-    let first = page(
+fn hydra_pages_are_followed_and_a_failed_page_removes_no_dataset() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let first = put_catalog_page(
         &site,
         1,
         &format!("hydra:next <{}> ; hydra:totalItems 3", site.url("catalog?page=2")),
     );
-    page(&site, 2, "hydra:nextPage '?page=3'");
-    page(&site, 3, &format!("hydra:next <{first}>"));
+    put_catalog_page(&site, 2, "hydra:nextPage '?page=3'");
+    put_catalog_page(&site, 3, &format!("hydra:next <{first}>"));
     let run = |output: &str| {
         project.quadrat(&format!("run --rate 2000 --strict --catalog {first} -o {output}"))
     };
@@ -131,13 +139,14 @@ fn pages_are_followed_and_one_that_fails_loses_no_dataset() {
     project.quadrat(&format!("catalog status {first} -o s.ttl")).succeeded();
     assert_eq!(project.listed("s.ttl", "status"), ["online"; 3]);
 
-    page(&site, 2, &format!("hydra:next <{first}>"));
+    put_catalog_page(&site, 2, &format!("hydra:next <{first}>"));
     run("new.trig").ended(1, &["says that it has 3 datasets"]);
 }
 
 #[test]
-fn linked_descriptions_are_fetched_but_no_file_for_a_server() {
-    let (site, project) = (Site::new(), Project::new());
+fn linked_descriptions_are_fetched_but_a_remote_catalog_cannot_link_to_a_local_file() {
+    let site = FileServer::new();
+    let project = Project::new();
     let [a, b, gone, part] = ["a#it", "b.ttl", "gone", "a-dump"].map(|name| site.url(name));
     let file = format!(
         "file://{}",
@@ -153,6 +162,6 @@ fn linked_descriptions_are_fetched_but_no_file_for_a_server() {
         format!("skipped {gone}"),
         format!("skipped {file}"),
     ];
-    assert_eq!(listed(&project, &url), expected);
+    assert_eq!(catalog_lines(&project, &url), expected);
     project.quadrat(&format!("catalog list {url}")).ended(0, &["read only in part", "404"]);
 }

@@ -1,4 +1,6 @@
-//! A register's datasets: each is indexed by its endpoint, its graphs or its dumps, or is skipped.
+//! Tests of catalogs that describe datasets, in DCAT, VoID or schema.org. Each dataset is indexed
+//! through its endpoint, its graphs on a shared endpoint or its dumps, or is skipped with a reason.
+//! This file has the helpers that the tests share.
 
 mod dumps;
 mod forms;
@@ -12,32 +14,35 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
-/// A web server with files, which ignores queries.
-struct Site {
+/// A mock web server for files. A request whose query string matches no file gets the file at its
+/// path alone, or else status 404.
+struct FileServer {
     server: Server,
     files: Arc<Mutex<HashMap<String, Vec<u8>>>>,
 }
 
-impl Site {
+impl FileServer {
     fn new() -> Self {
         let files = Arc::<Mutex<HashMap<String, Vec<u8>>>>::default();
         let served = files.clone();
         let server = Server::with("", move |request, _| {
-            let (files, target) = (served.lock().unwrap(), &request.target[1..]);
+            let files = served.lock().unwrap();
+            let target = &request.target[1..];
             let file = files.get(target).or(files.get(target.split('?').next().unwrap()));
             file.map_or(Reply::new(404, "not found"), |file| Reply::new(200, &file[..]))
         });
         Self { server, files }
     }
 
-    /// Serves `content`, and gives its URL.
+    /// Serves `content` as the file `name`, and returns its URL.
     fn put(&self, name: &str, content: impl Into<Vec<u8>>) -> String {
         self.files.lock().unwrap().insert(name.into(), content.into());
         self.url(name)
     }
 
+    /// Serves `text`, which may use the tests' prefixes, as a Turtle file, and returns its URL.
     fn turtle(&self, name: &str, text: &str) -> String {
-        self.put(name, written(text, "ttl"))
+        self.put(name, serialize_as(text, "ttl"))
     }
 
     fn remove(&self, name: &str) {
@@ -48,13 +53,15 @@ impl Site {
         format!("{}/{name}", self.server.origin)
     }
 
-    fn asked(&self) -> Vec<String> {
+    /// The path and query string of each request since the last call.
+    fn take_requested_paths(&self) -> Vec<String> {
         self.server.take_requests().into_iter().map(|request| request.target).collect()
     }
 }
 
-/// `turtle` in the syntax of `extension`, with new labels for its blank nodes.
-fn written(turtle: &str, extension: &str) -> String {
+/// Converts `turtle`, which may also be TriG, to the syntax of the file `extension`, with new
+/// labels for its blank nodes.
+fn serialize_as(turtle: &str, extension: &str) -> String {
     let text = format!("{PREFIXES} PREFIX hydra: <http://www.w3.org/ns/hydra/core#> {turtle}");
     let mut writer = RdfSerializer::from_format(RdfFormat::from_extension(extension).unwrap())
         .for_writer(Vec::new());
@@ -64,6 +71,7 @@ fn written(turtle: &str, extension: &str) -> String {
     String::from_utf8(writer.finish().unwrap()).unwrap()
 }
 
+/// A zip archive of `members`, each a name and its text.
 fn zip(members: &[(&str, String)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, text) in members {
@@ -73,6 +81,7 @@ fn zip(members: &[(&str, String)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
+/// A tar archive of `members`, each a name and its text.
 fn tar(members: &[(&str, String)]) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, text) in members {
@@ -83,15 +92,15 @@ fn tar(members: &[(&str, String)]) -> Vec<u8> {
     archive.into_inner().unwrap()
 }
 
-/// Indexes `catalog`, which is in Turtle.
-fn index(project: &Project, catalog: &str, flags: &str) -> Run {
+/// Writes the Turtle `catalog` to `c.ttl`, runs quadrat on it with `flags`, and asserts success.
+fn index_catalog(project: &Project, catalog: &str, flags: &str) -> Run {
     project
         .turtle("c.ttl", catalog)
         .quadrat(&format!("run --rate 2000 --catalog c.ttl {flags}"))
         .succeeded()
 }
 
-/// The verdict and the problems that the index itself gives.
+/// The values of `property`, such as `qd:verdict`, on the `prov:Activity` nodes in the run's index.
 fn provenance(run: &Run, property: &str) -> Vec<String> {
     run.select(&format!("?value {{ GRAPH ?g {{ [] a prov:Activity ; {property} ?value }} }}"))
 }

@@ -1,27 +1,30 @@
-//! Nothing that a catalog lists goes missing without a word.
+//! Tests that no dataset, dump, table row or page of a catalog is dropped silently. Each is either
+//! indexed or reported as missing.
 
-use super::{Site, index};
+use super::{FileServer, index_catalog};
 use crate::support::data::assert_exact;
 use crate::support::{Project, Server};
 use serde_json::json;
 
 #[test]
-fn a_distribution_s_iri_may_be_its_description_or_its_data() {
-    let (site, project) = (Site::new(), Project::new());
+fn the_iri_of_a_distribution_may_resolve_to_its_description_or_its_data() {
+    let site = FileServer::new();
+    let project = Project::new();
     let data = site.turtle("data.ttl", ":a :p 1, 2 .");
     let about = site
         .turtle("about.ttl", &format!("<{}> dcat:downloadURL <{data}> .", site.url("about.ttl")));
     for iri in [about, data] {
         assert_exact(
-            &index(&project, &format!(":d dcat:distribution <{iri}> ."), ""),
+            &index_catalog(&project, &format!(":d dcat:distribution <{iri}> ."), ""),
             ":a :p 1, 2 .",
         );
     }
 }
 
 #[test]
-fn a_part_that_cannot_be_read_is_a_missing_part() {
-    let (site, project) = (Site::new(), Project::new());
+fn an_unreadable_part_of_a_dump_makes_the_dataset_partial() {
+    let site = FileServer::new();
+    let project = Project::new();
     let first = site.turtle("1.ttl", ":a :p 1 .");
     for (other, verdict) in [
         (site.url("2.nt.7z"), "partial file"),
@@ -29,7 +32,7 @@ fn a_part_that_cannot_be_read_is_a_missing_part() {
         (site.url("1.nt.7z"), "complete"),
         (site.url("all.hdt"), "complete"),
     ] {
-        let run = index(&project, &format!(":d void:dataDump <{first}>, <{other}> ."), "");
+        let run = index_catalog(&project, &format!(":d void:dataDump <{first}>, <{other}> ."), "");
         assert_eq!(run.verdict(), verdict, "{other}");
         assert!(run.summary["endpoints"][0].to_string().contains(&other));
     }
@@ -41,32 +44,37 @@ fn a_part_that_cannot_be_read_is_a_missing_part() {
 }
 
 #[test]
-fn a_dump_that_stands_in_is_held_to_the_dataset_s_graphs() {
-    let (site, project) = (Site::new(), Project::new());
-    let dump = site.put("all.trig", super::written(":g { :a :p 1 } :h { :a :p 2, 3 }", "trig"));
+fn a_dump_that_replaces_an_endpoint_is_restricted_to_the_graphs_of_the_dataset() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let dump =
+        site.put("all.trig", super::serialize_as(":g { :a :p 1 } :h { :a :p 2, 3 }", "trig"));
     let catalog = format!(
         ":d void:sparqlEndpoint <http://127.0.0.1:1/sparql> ; sd:name :g ; void:dataDump <{dump}> ."
     );
-    assert_exact(&index(&project, &catalog, ""), ":a :p 1 .");
+    assert_exact(&index_catalog(&project, &catalog, ""), ":a :p 1 .");
 }
 
 #[test]
-fn subsets_count_and_a_default_graph_is_the_whole() {
-    let (site, project, server) =
-        (Site::new(), Project::new(), Server::new(":a :p 0 . :g { :a :p 1 }"));
-    let (url, dump) = (&server.url, site.turtle("d.ttl", ":a :p 2 ."));
-    let run = index(&project, &format!(
+fn subsets_are_entries_and_a_default_graph_selects_the_entire_endpoint() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let server = Server::new(":a :p 0 . :g { :a :p 1 }");
+    let url = &server.url;
+    let dump = site.turtle("d.ttl", ":a :p 2 .");
+    let run = index_catalog(&project, &format!(
         ":all void:sparqlEndpoint <{url}> ; sd:defaultGraph [] ; sd:namedGraph [ sd:name :g ] ; void:subset :graph, :dump .
         :graph sd:name :g . :dump void:dataDump <{dump}> ."
     ), "");
-    assert_exact(&run.entry(url), ":a :p 0, 1 .");
-    assert_exact(&run.entry(":dump"), ":a :p 2 .");
+    assert_exact(&run.for_entry(url), ":a :p 0, 1 .");
+    assert_exact(&run.for_entry(":dump"), ":a :p 2 .");
     assert_eq!(run.summary["endpoints"].as_array().unwrap().len(), 3);
 }
 
 #[test]
 fn each_row_of_a_table_is_accounted_for() {
-    let (project, server) = (Project::new(), Server::new(":a :p 1 ."));
+    let project = Project::new();
+    let server = Server::new(":a :p 1 .");
     project.write(
         "c.csv",
         format!("title,iri,endpoint\nC,urn:c,\nD,urn:d,{0}\nE,urn:e,{0}\n", server.url),
@@ -77,8 +85,10 @@ fn each_row_of_a_table_is_accounted_for() {
 }
 
 #[test]
-fn a_status_file_keeps_what_its_catalog_lacked() {
-    let (site, project, server) = (Site::new(), Project::new(), Server::new(":a :p 1 ."));
+fn a_status_file_remembers_skipped_datasets_and_unread_pages() {
+    let site = FileServer::new();
+    let project = Project::new();
+    let server = Server::new(":a :p 1 .");
     let empty = site.put("2.ttl", "");
     let first = site.turtle("1.ttl", &format!(":d void:sparqlEndpoint <{}> . :none a dcat:Dataset ; dcterms:description 'No source' . [] hydra:nextPage <{empty}> .", server.url));
     project.config(json!({"hosts": {"127.0.0.1": {}}}));
@@ -94,7 +104,8 @@ fn a_status_file_keeps_what_its_catalog_lacked() {
 
 #[test]
 fn pages_that_differ_only_by_a_token_are_all_read() {
-    let (site, project) = (Site::new(), Project::new());
+    let site = FileServer::new();
+    let project = Project::new();
     let pages = ["c.ttl", "c.ttl?token=2", "c.ttl?token=3"];
     for (number, name) in pages.iter().enumerate() {
         let next =

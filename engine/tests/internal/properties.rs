@@ -1,5 +1,7 @@
-//! Any query gives the same rows whether its data is local or behind `SERVICE`, at any batch
-//! size, page size and row cap. Oxigraph's own evaluation, with no optimiser, says what is right.
+//! A property test of federation: a random query has to give the same solutions whether its data is
+//! local or behind `SERVICE`, at any batch size, page size and row cap. Oxigraph, with its
+//! optimiser turned off, gives the expected solutions. The other internal tests share the
+//! generators and helpers here.
 
 use super::server::{Data, PREFIXES, Server};
 use crate::federation::{self, Context};
@@ -16,22 +18,27 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::sync::{Arc, Mutex};
 
-/// Stands for `SERVICE <url>` in one query and for `GRAPH :remote` in the other.
+/// A placeholder in generated patterns. It becomes `SERVICE <url>` for quadrat, and `GRAPH :remote`
+/// for Oxigraph.
 const REMOTE: &str = "REMOTE";
-/// `?x` takes blank nodes, so it is used in one place only: no join can follow them between calls.
+/// The variables that are compared. `?x` is bound to blank nodes, so a pattern uses it only once:
+/// no join can match blank nodes across requests.
 const COLUMNS: [&str; 6] = ["a", "b", "c", "d", "n", "x"];
 
+/// Generates one of four variables.
 pub fn variable() -> impl Strategy<Value = &'static str> {
     prop::sample::select(&["?a", "?b", "?c", "?d"][..])
 }
 
-pub fn triple() -> impl Strategy<Value = String> {
+/// Generates a triple pattern whose predicate is `:p0` or `:p1`.
+pub fn triple_pattern() -> impl Strategy<Value = String> {
     let object = prop_oneof![5 => variable(), 1 => Just(":r1"), 1 => Just("2")];
     (variable(), 0..2, object).prop_map(|(s, p, o)| format!("{s} :p{p} {o} ."))
 }
 
-/// Groups made of `leaf` by every operator.
-pub fn combined(
+/// Generates groups, nested up to `depth`, that combine `leaf` patterns by joins, `OPTIONAL`,
+/// `UNION`, `MINUS`, filters and subqueries.
+pub fn nested_groups(
     leaf: impl Strategy<Value = String> + 'static,
     depth: u32,
 ) -> impl Strategy<Value = String> {
@@ -48,24 +55,26 @@ pub fn combined(
     })
 }
 
+/// Generates a pattern that mixes `GRAPH :local` with [`REMOTE`] parts.
 fn pattern() -> impl Strategy<Value = String> {
-    let marked =
+    let with_undef_values =
         (variable(), variable()).prop_map(|(s, o)| format!("VALUES {s} {{ UNDEF }} {s} :p0 {o}"));
     let leaf = prop_oneof![
-        3 => triple().prop_map(|triple| format!("GRAPH :local {{ {triple} }}")),
-        4 => prop_oneof![4 => combined(triple(), 2), 1 => marked].prop_map(|body| format!("{REMOTE} {{ {body} }}")),
-        1 => (triple(), triple(), 0..2usize).prop_map(|(a, b, not)| format!("GRAPH :local {{ {a} }} FILTER {} EXISTS {{ {REMOTE} {{ {b} }} }}", ["", "NOT"][not])),
+        3 => triple_pattern().prop_map(|triple| format!("GRAPH :local {{ {triple} }}")),
+        4 => prop_oneof![4 => nested_groups(triple_pattern(), 2), 1 => with_undef_values].prop_map(|body| format!("{REMOTE} {{ {body} }}")),
+        1 => (triple_pattern(), triple_pattern(), 0..2usize).prop_map(|(a, b, not)| format!("GRAPH :local {{ {a} }} FILTER {} EXISTS {{ {REMOTE} {{ {b} }} }}", ["", "NOT"][not])),
         1 => variable().prop_map(|v| format!("VALUES {v} {{ :r0 :r1 UNDEF }}")),
     ];
     let blank_nodes = prop::option::weighted(
         0.3,
         variable().prop_map(|v| format!("{REMOTE} {{ {v} :blank ?x }}")),
     );
-    (combined(leaf, 3), blank_nodes)
+    (nested_groups(leaf, 3), blank_nodes)
         .prop_map(|(pattern, last)| format!("{{ {pattern} }} {}", last.unwrap_or_default()))
 }
 
-pub fn triples() -> impl Strategy<Value = String> {
+/// Generates a small graph in Turtle, whose objects are IRIs, integers and blank nodes.
+pub fn turtle_data() -> impl Strategy<Value = String> {
     let triple = (0..4, 0..5, 0..6).prop_map(|(s, p, o)| match (p, o) {
         (4, _) => format!(":r{s} :blank _:n{}x .", o % 3),
         (_, 0..4) => format!(":r{s} :p{} :r{o} .", p % 2),
@@ -74,7 +83,7 @@ pub fn triples() -> impl Strategy<Value = String> {
     prop::collection::vec(triple, 6..22).prop_map(|triples| triples.concat())
 }
 
-/// The rows without their blank nodes, and the number of distinct ones.
+/// The rows as sorted strings with `_` for each blank node, and the number of distinct blank nodes.
 fn comparable(rows: Vec<Vec<Option<Term>>>) -> (Vec<String>, usize) {
     let nodes =
         rows.iter().flatten().flatten().filter(|term| term.is_blank_node()).unique().count();
@@ -90,7 +99,9 @@ fn comparable(rows: Vec<Vec<Option<Term>>>) -> (Vec<String>, usize) {
     )
 }
 
-fn expected(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Option<Term>>> {
+/// Oxigraph's solutions of `pattern`, with the Turtle `local` and `remote` in two graphs of one
+/// store.
+fn expected_solutions(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Option<Term>>> {
     let store = oxigraph::store::Store::new().unwrap();
     store
         .load_from_slice(
@@ -110,6 +121,7 @@ fn expected(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Option<Term>>> 
     solutions.map(|solution| solution.unwrap().values().to_vec()).collect()
 }
 
+/// A context for executing statements, with a temporary journal and practically no rate limit.
 pub fn context() -> Context {
     let client = Client::new(Settings { rate: 1e6, ..Settings::default() }).unwrap();
     let journal = Journal::temporary(JournalMode::Fresh).unwrap();
@@ -118,8 +130,12 @@ pub fn context() -> Context {
     Context::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
 }
 
-/// Runs `test` on the same cases each time: 300, or `PROPTEST_CASES`.
-pub fn check<S: Strategy>(inputs: S, test: impl Fn(S::Value) -> Result<(), TestCaseError>) {
+/// Runs `test` on generated `inputs`, with a fixed seed. The number of cases is `PROPTEST_CASES`,
+/// or 300.
+pub fn check_property<S: Strategy>(
+    inputs: S,
+    test: impl Fn(S::Value) -> Result<(), TestCaseError>,
+) {
     let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
     let config = Config {
         cases,
@@ -130,7 +146,9 @@ pub fn check<S: Strategy>(inputs: S, test: impl Fn(S::Value) -> Result<(), TestC
     TestRunner::new(config).run(&inputs, test).unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-async fn federated(
+/// quadrat's solutions of `pattern`, with the Turtle `local` in its store and the remote data at
+/// `url`. An update writes each solution as a blank node, from which it is read back.
+async fn federated_solutions(
     local: &str,
     pattern: &str,
     url: &str,
@@ -162,21 +180,25 @@ async fn federated(
 }
 
 #[test]
-fn remote_data_gives_the_rows_of_local_data() {
-    let served = Arc::new(Mutex::new((Data::new(""), 0)));
-    let current = served.clone();
+fn federated_evaluation_gives_the_same_solutions_as_local_evaluation() {
+    let data_and_cap = Arc::new(Mutex::new((Data::new(""), 0)));
+    let current = data_and_cap.clone();
     let server = Server::with("", move |request, _| {
         let (data, cap) = &*current.lock().unwrap();
         data.answer_as(&request.query, request.serial, Json).capped(*cap)
     });
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let sizes = (1..6usize, prop::option::of(1..6usize), prop_oneof![Just(usize::MAX), 1..9usize]);
-    check(
-        (triples(), triples(), pattern(), sizes),
+    check_property(
+        (turtle_data(), turtle_data(), pattern(), sizes),
         |(local, remote, pattern, (batch, page, cap))| {
-            *served.lock().unwrap() = (Data::new(&remote).unoptimised(), cap);
-            let actual = runtime.block_on(federated(&local, &pattern, &server.url, batch, page));
-            prop_assert_eq!(comparable(actual), comparable(expected(&local, &remote, &pattern)));
+            *data_and_cap.lock().unwrap() = (Data::new(&remote).unoptimised(), cap);
+            let actual =
+                runtime.block_on(federated_solutions(&local, &pattern, &server.url, batch, page));
+            prop_assert_eq!(
+                comparable(actual),
+                comparable(expected_solutions(&local, &remote, &pattern))
+            );
             Ok(())
         },
     );

@@ -1,18 +1,20 @@
-//! Chromium, driven through `chromedriver`.
+//! A minimal WebDriver client, which drives headless Chromium through `chromedriver`. The tests of
+//! the HTML report and of the pages of `quadrat serve` use it.
 
 use super::Project;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+/// A Chromium session. Dropping it closes the browser and stops the driver.
 pub struct Browser {
     driver: Child,
-    session: String,
+    session_url: String,
     runtime: tokio::runtime::Runtime,
 }
 
 impl Browser {
-    /// With a screen `width` pixels wide.
+    /// Starts the browser with a screen that is `width` pixels wide.
     pub fn new(width: u32) -> Self {
         let mut driver = Command::new("chromedriver");
         let mut driver = driver
@@ -26,7 +28,7 @@ impl Browser {
         let port = started.trim_end_matches('.').rsplit(' ').next().unwrap();
         let mut browser = Self {
             driver,
-            session: format!("http://127.0.0.1:{port}/session"),
+            session_url: format!("http://127.0.0.1:{port}/session"),
             runtime: tokio::runtime::Runtime::new().unwrap(),
         };
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-dev-shm-usage \
@@ -35,63 +37,69 @@ impl Browser {
         let flags: Vec<_> =
             flags.split_whitespace().chain(is_root.then_some("--no-sandbox")).collect();
         let screen = json!({"deviceMetrics": {"width": width, "height": 800, "touch": false}});
-        let wanted = json!({
+        let capabilities = json!({
             "goog:chromeOptions": {"args": flags, "mobileEmulation": screen},
             "goog:loggingPrefs": {"browser": "ALL", "performance": "ALL"},
         });
-        let session = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
-        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
+        let session = browser.post("", json!({"capabilities": {"alwaysMatch": capabilities}}));
+        browser.session_url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
     }
 
+    /// Sends a request to `path` under the session's URL, and returns the response body.
     fn send(&self, method: reqwest::Method, path: &str, body: Value) -> reqwest::Result<String> {
         self.runtime.block_on(async {
             let client = reqwest::Client::builder().no_proxy().build()?;
-            let request = client.request(method, format!("{}{path}", self.session));
+            let request = client.request(method, format!("{}{path}", self.session_url));
             request.body(body.to_string()).send().await?.text().await
         })
     }
 
-    /// An open `alert` fails any command.
+    /// Sends a WebDriver command and returns its value. Panics if the command fails, as every
+    /// command does while an `alert` is open.
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
-        let reply = self.send(reqwest::Method::POST, path, body).unwrap();
-        let value = serde_json::from_str::<Value>(&reply).unwrap()["value"].take();
+        let response = self.send(reqwest::Method::POST, path, body).unwrap();
+        let value = serde_json::from_str::<Value>(&response).unwrap()["value"].take();
         assert!(value.get("error").is_none(), "{path}: {value}");
         value
     }
 
+    /// Opens the file `page` in the project's folder.
     pub fn open(&self, project: &Project, page: &str) {
         self.visit(&format!("file://{}", project.path(page).display()));
     }
 
-    /// Waits until an element that `selector` finds shows `words`.
+    /// Waits until a visible element that matches `selector` contains `text`. Panics after 30
+    /// seconds.
     #[track_caller]
-    pub fn wait_for(&self, selector: &str, words: &str) {
-        let is_there = |_| {
+    pub fn wait_for(&self, selector: &str, text: &str) {
+        let is_shown = |_| {
             std::thread::sleep(std::time::Duration::from_millis(100));
-            self.texts(selector).iter().any(|text| text.contains(words))
+            self.texts(selector).iter().any(|shown| shown.contains(text))
         };
-        assert!((0..300).any(is_there), "{:?}", self.texts("main"));
+        assert!((0..300).any(is_shown), "{:?}", self.texts("main"));
     }
 
+    /// Opens `url`, and waits until the first frame is drawn.
     pub fn visit(&self, url: &str) {
         self.post("/url", json!({"url": url}));
         // Autofocus comes with the first frame, which may be later than the load.
         self.evaluate("new Promise(drawn => requestAnimationFrame(drawn))");
     }
 
+    /// The value of a JavaScript expression in the current page.
     #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
         self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
     }
 
-    /// The text of each visible element that `selector` finds.
+    /// The text of each visible element that matches `selector`.
     #[track_caller]
     pub fn texts(&self, selector: &str) -> Vec<String> {
-        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        let elements = format!("[...document.querySelectorAll({})]", json!(selector));
         let texts =
-            format!("{all}.filter(e => e.checkVisibility()).map(e => e.textContent.trim())");
+            format!("{elements}.filter(e => e.checkVisibility()).map(e => e.textContent.trim())");
         serde_json::from_value(self.evaluate(&texts)).unwrap()
     }
 
@@ -107,21 +115,23 @@ impl Browser {
         self.post("/actions", json!({"actions": [keyboard]}));
     }
 
-    /// Presses Tab until the element with the focus has `text` or that id.
+    /// Presses Tab until the focused element has `text` as its text or its id. Panics after 60
+    /// presses.
     #[track_caller]
     pub fn tab_to(&self, text: &str) {
         let has_focus = format!(
             "(e => [e.id, e.textContent.trim()].includes({}))(document.activeElement)",
             json!(text)
         );
-        let is_there = |_| {
+        let tab_reaches_it = |_| {
             self.press("\t");
             self.evaluate(&has_focus) == true
         };
-        assert!((0..60).any(is_there), "the keyboard does not reach {text}");
+        assert!((0..60).any(tab_reaches_it), "the keyboard does not reach {text}");
     }
 
-    pub fn prefer(&self, scheme: &str) {
+    /// Sets the media feature `prefers-color-scheme` to `light` or `dark`.
+    pub fn prefer_color_scheme(&self, scheme: &str) {
         let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         self.post(
             "/goog/cdp/execute",
@@ -129,15 +139,17 @@ impl Browser {
         );
     }
 
-    /// Expects that no page so far had an error, or asked for anything but a file.
+    /// Asserts that no page so far logged to the console or made a network request.
     #[track_caller]
     pub fn assert_quiet(&self) {
         self.assert_quiet_but_for("file:");
     }
 
-    /// The same for pages whose addresses have this `start`.
+    /// Asserts that no page so far logged to the console, and that every request went to a `data:`
+    /// URL or to one that starts with `url_prefix`. The style sheet has to be among the requests,
+    /// which shows that they were recorded.
     #[track_caller]
-    pub fn assert_quiet_but_for(&self, start: &str) {
+    pub fn assert_quiet_but_for(&self, url_prefix: &str) {
         assert_eq!(self.post("/se/log", json!({"type": "browser"})), json!([]));
         let events = self.post("/se/log", json!({"type": "performance"}));
         let events =
@@ -149,7 +161,7 @@ impl Browser {
             .collect();
         assert!(urls.iter().any(|url| url.ends_with("report.css")), "{urls:?}");
         assert!(
-            urls.iter().all(|url| url.starts_with(start) || url.starts_with("data:")),
+            urls.iter().all(|url| url.starts_with(url_prefix) || url.starts_with("data:")),
             "{urls:?}"
         );
     }

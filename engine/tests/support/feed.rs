@@ -1,17 +1,20 @@
-//! Feeds of changesets, and interests in them.
+//! Writes the inputs of `quadrat follow`. A *feed* is a folder of numbered changesets in the layout
+//! of DBpedia Live. An *interest*, in the iRap vocabulary, has the graph patterns that select what
+//! to replicate.
 
 use super::{PREFIXES, Project};
 use oxigraph::io::{RdfFormat, RdfParser};
 use std::io::Write;
 
+/// Declares `i:` as the prefix of the iRap vocabulary.
 pub const IRAP: &str = "PREFIX i: <http://eis.iai.uni-bonn.de/irap/ontology/> ";
 
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    packer.write_all(bytes.as_ref()).and_then(|()| packer.finish()).unwrap()
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes.as_ref()).and_then(|()| encoder.finish()).unwrap()
 }
 
-/// Blank nodes keep their labels.
+/// Converts Turtle, which may use [`PREFIXES`], to N-Triples. Blank nodes keep their labels.
 pub fn n_triples(turtle: &str) -> String {
     let text = format!("{PREFIXES}{turtle}");
     let quads = RdfParser::from_format(RdfFormat::Turtle).for_slice(&text);
@@ -19,21 +22,25 @@ pub fn n_triples(turtle: &str) -> String {
 }
 
 impl Project {
-    /// Writes `i.ttl`: one subscriber with one interest in the folder `feed`.
+    /// Writes `i.ttl`, with one subscriber and one interest. Each argument is a Turtle
+    /// predicate-object list for that node. The feed is the folder `feed`, unless `interest` names
+    /// another.
     pub fn interest(&self, subscriber: &str, interest: &str) -> &Self {
         let feed = if interest.contains("BaseURI") { "" } else { "i:changesetBaseURI 'feed' ;" };
         self.turtle("i.ttl", &format!("{IRAP} :s a i:Subscriber ; {subscriber} . :i a i:Interest ; i:subscriber :s ; {feed} {interest} ."))
     }
 
-    /// Adds a changeset to the folder `feed`, as the newest. Its `files` are kinds and N-Triples.
+    /// Adds the changeset `id` to the folder `feed`, and marks it as the latest. Each of `files` is
+    /// a kind, such as `added` or `removed`, and its N-Triples. Empty files are skipped.
     pub fn changeset(&self, feed: &str, id: &str, files: &[(&str, impl AsRef<[u8]>)]) -> &Self {
-        for (kind, text) in files.iter().filter(|own| !own.1.as_ref().is_empty()) {
+        for (kind, text) in files.iter().filter(|(_, text)| !text.as_ref().is_empty()) {
             self.write(&format!("{feed}/{}.{kind}.nt.gz", id.replace('-', "/")), gzip(text));
         }
         self.write(&format!("{feed}/lastPublishedFile.txt"), id)
     }
 
-    /// The same in `feed`, within one hour, from Turtle.
+    /// Adds changeset `number` of one fixed hour to the folder named `feed`. Each of `files` is a
+    /// kind, such as `added` or `removed`, and its Turtle.
     pub fn publish(&self, number: usize, files: &[(&str, &str)]) -> &Self {
         let files: Vec<_> = files.iter().map(|&(kind, turtle)| (kind, n_triples(turtle))).collect();
         self.changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)

@@ -1,4 +1,6 @@
-//! A folder to run the program in, a SPARQL server that can misbehave, and test data.
+//! Helpers that the integration tests and the benchmarks share: a temporary folder to run the
+//! program in, a mock SPARQL server that can misbehave, launchers for real servers and a browser,
+//! and test data.
 
 mod browser;
 pub mod data;

@@ -1,4 +1,7 @@
-//! A folder in which the program is run, and what it left there.
+//! Runs the `quadrat` program in a temporary folder, and inspects what it printed and wrote.
+//!
+//! By convention a test's rule set is called `r`, and its rules write the values to be checked as
+//! objects of the property `:out`.
 
 use super::PREFIXES;
 use itertools::Itertools;
@@ -11,18 +14,23 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// An action, in Turtle.
+/// The Turtle of a manifest entry whose action is the SPARQL `update`.
 pub fn action(update: &str) -> String {
     format!("[ mf:action '''{update} ''' ]")
 }
 
+/// A temporary folder that is the program's working directory. Dropping it deletes the folder.
 pub struct Project(tempfile::TempDir);
 
+/// The output of one execution of the program.
 pub struct Run {
+    /// The exit code, or -1 if a signal ended the process.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
+    /// The content of `output/index.summary.json`, or null if there is none.
     pub summary: Value,
+    /// The content of `output/index.trig`, or empty if there is none.
     pub trig: String,
 }
 
@@ -31,7 +39,7 @@ impl Project {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// One whose main manifest has these entries.
+    /// A project whose rule set `r` has these manifest entries, given in Turtle.
     pub fn with_entries(entries: &str) -> Self {
         let project = Self::new();
         project.turtle(
@@ -41,6 +49,7 @@ impl Project {
         project
     }
 
+    /// A project whose rule set `r` has one action for each SPARQL update.
     pub fn with_actions(updates: &[&str]) -> Self {
         Self::with_entries(&updates.iter().map(|update| action(update)).join("\n"))
     }
@@ -49,13 +58,15 @@ impl Project {
         self.0.path().join(name)
     }
 
+    /// Writes a file, and creates the folders above it.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
         self
     }
 
-    /// Writes Turtle. The prefixes are declared for it, and in each of its strings in `'''`.
+    /// Writes a Turtle file. [`PREFIXES`] is put at its start, and at the start of each `'''`
+    /// string, since those hold SPARQL.
     pub fn turtle(&self, name: &str, text: &str) -> &Self {
         let parts = text
             .split("'''")
@@ -64,15 +75,18 @@ impl Project {
         self.write(name, format!("{PREFIXES}{}", parts.format("'''")))
     }
 
+    /// Writes the config file that the program reads by default.
     pub fn config(&self, config: Value) -> &Self {
         self.write("config/default.json", config.to_string())
     }
 
+    /// The text of a file, or an empty string if it cannot be read.
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
-    /// The program, with arguments that are split at spaces.
+    /// A command that runs the program in this folder with a clean environment. `arguments` is
+    /// split at whitespace, with no quoting.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_quadrat"));
         command
@@ -84,6 +98,7 @@ impl Project {
         command
     }
 
+    /// Runs `command` to its end, and reads the index and the summary from their default paths.
     pub fn finish(&self, command: &mut Command) -> Run {
         let output = command.output().unwrap();
         Run {
@@ -96,22 +111,24 @@ impl Project {
         }
     }
 
+    /// Runs the program with `arguments`, which is split at whitespace.
     pub fn quadrat(&self, arguments: &str) -> Run {
         self.finish(&mut self.command(arguments))
     }
 
-    /// Runs the rules `r` on `endpoint`, which may be followed by more flags, and expects success.
+    /// Runs the rule set `r` on `endpoint`, which may be followed by more flags, and asserts
+    /// success.
     pub fn run(&self, endpoint: &str) -> Run {
         self.quadrat(&format!("run --rules r --rate 2000 --endpoint {endpoint}")).succeeded()
     }
 
-    /// Runs the program, and takes the RDF in `file` for what it wrote.
-    pub fn writing(&self, file: &str, arguments: &str) -> Run {
+    /// Runs the program with `-o file`. [`Run::trig`] then holds the content of `file`.
+    pub fn quadrat_to_file(&self, file: &str, arguments: &str) -> Run {
         let run = self.quadrat(&format!("{arguments} -o {file}"));
         Run { trig: self.read(file), ..run }
     }
 
-    /// What the program prints with `--format json`.
+    /// Runs the program with `--format json`, asserts success, and parses what it printed.
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(
             &self.quadrat(&format!("{arguments} --format json")).succeeded().stdout,
@@ -119,41 +136,47 @@ impl Project {
         .unwrap()
     }
 
-    /// The `field` of each line of `catalog list`.
+    /// The value of `field` in each row that `catalog list` prints with `arguments`.
     pub fn listed(&self, arguments: &str, field: &str) -> Vec<String> {
-        let lines = self.json(&format!("catalog list {arguments}"));
+        let rows = self.json(&format!("catalog list {arguments}"));
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        lines.as_array().unwrap().iter().map(|line| text(&line[field])).collect()
+        rows.as_array().unwrap().iter().map(|row| text(&row[field])).collect()
     }
 
-    /// Runs the rules `r` on an empty file.
+    /// Runs the rule set `r` with an empty file as its endpoint, for rules that need no server.
     pub fn run_locally(&self) -> Run {
         self.write("empty.ttl", "").run("empty.ttl")
     }
 }
 
 impl Run {
+    /// Asserts that the exit code is 0.
     #[track_caller]
     pub fn succeeded(self) -> Self {
         assert_eq!(self.status, 0, "{}{}", self.stdout, self.stderr);
         self
     }
 
-    /// Expects this status, and each of `words` in what it printed.
+    /// Asserts that the exit code is `status`, and that each of `phrases` is in stdout or stderr.
     #[track_caller]
-    pub fn ended(&self, status: i32, words: &[&str]) {
-        let said = format!("{}{}", self.stdout, self.stderr);
-        assert_eq!(self.status, status, "{said}");
-        words.iter().for_each(|word| assert!(said.contains(word), "`{word}` is not in:\n{said}"));
+    pub fn ended(&self, status: i32, phrases: &[&str]) {
+        let printed = format!("{}{}", self.stdout, self.stderr);
+        assert_eq!(self.status, status, "{printed}");
+        phrases.iter().for_each(|phrase| {
+            assert!(printed.contains(phrase), "`{phrase}` is not in:\n{printed}")
+        });
     }
 
+    /// The index, loaded into an Oxigraph store.
     pub fn store(&self) -> Store {
         let store = Store::new().unwrap();
         store.load_from_slice(RdfFormat::TriG, &self.trig).unwrap();
         store
     }
 
-    /// The sorted solutions of `SELECT select`, each as one line, with `:` for `example.org`.
+    /// Evaluates `SELECT {select}` on the index, and returns the solutions as sorted lines. Values
+    /// are separated by spaces. An IRI has `:` for `http://example.org/`, a literal is its lexical
+    /// form, a blank node is `_`, and an unbound variable is `-`.
     pub fn select(&self, select: &str) -> Vec<String> {
         let store = self.store();
         let query =
@@ -173,12 +196,13 @@ impl Run {
             .collect()
     }
 
-    /// The objects of `:out` in the default graph.
-    pub fn out(&self) -> Vec<String> {
+    /// The sorted objects of `:out` in the index's default graph.
+    pub fn out_values(&self) -> Vec<String> {
         self.select("?o { ?s :out ?o }")
     }
 
-    /// The first endpoint's verdict, and then the kinds of its problems.
+    /// The first endpoint's verdict followed by the kinds of its problems, such as `partial
+    /// timeout`. Consecutive repeats are dropped.
     pub fn verdict(&self) -> String {
         let endpoint = &self.summary["endpoints"][0];
         let kinds = endpoint["problems"].as_array().unwrap().iter().map(|problem| &problem["kind"]);
@@ -189,8 +213,9 @@ impl Run {
             .join(" ")
     }
 
-    /// The kinds of the run's own problems.
-    pub fn problems(&self) -> Vec<&str> {
+    /// The kinds of the problems that the summary lists for the run itself, and not for an
+    /// endpoint.
+    pub fn problem_kinds(&self) -> Vec<&str> {
         self.summary["problems"]
             .as_array()
             .unwrap()
@@ -199,8 +224,9 @@ impl Run {
             .collect()
     }
 
-    /// The index without its traces and the time of the run.
-    pub fn content(&self) -> String {
+    /// The text of the index without its prefixes, its traces and the run's start time, so that two
+    /// runs can be compared.
+    pub fn stable_content(&self) -> String {
         let index = self.trig.split("\nkgi:Logs {").next().unwrap();
         index
             .lines()

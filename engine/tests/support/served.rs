@@ -1,19 +1,21 @@
-//! `quadrat serve`, and requests to it.
+//! Runs `quadrat serve` as a child process, and sends HTTP requests to it.
 
-use super::real::Running;
+use super::real::ChildGuard;
 use super::{PREFIXES, Project};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
+/// A running `quadrat serve`. Dropping it kills the process.
 pub struct Served {
-    /// With no `/` at its end.
+    /// The server's base URL, without a trailing slash.
     pub url: String,
-    pub process: Running,
+    pub process: ChildGuard,
     runtime: tokio::runtime::Runtime,
 }
 
+/// An HTTP response from `quadrat serve`.
 pub struct Answer {
     pub status: u16,
     pub headers: HeaderMap,
@@ -21,44 +23,42 @@ pub struct Answer {
 }
 
 impl Project {
+    /// Starts `quadrat serve` with `arguments` on a free port.
     pub fn serve(&self, arguments: &str) -> Served {
         Served::new(&mut self.command(&format!("serve --bind 127.0.0.1:0 {arguments}")))
     }
 }
 
 impl Answer {
-    /// Expects this status, and `words` in the body.
+    /// Asserts that the response has this `status`, and that its body contains `text`.
     #[track_caller]
-    pub fn is(&self, status: u16, words: &str) -> &Self {
-        assert!(
-            self.status == status && self.body.contains(words),
-            "{} {}",
-            self.status,
-            self.body
-        );
+    pub fn is(&self, status: u16, text: &str) -> &Self {
+        assert!(self.status == status && self.body.contains(text), "{} {}", self.status, self.body);
         self
     }
 
+    /// The value of a header, or an empty string if it is absent.
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |own| own.to_str().unwrap())
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 }
 
 impl Served {
+    /// Spawns `command`, and takes the URL from the first line that it prints.
     pub fn new(command: &mut Command) -> Self {
-        let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
-        let first = BufReader::new(process.0.stdout.as_mut().unwrap())
+        let mut process = ChildGuard(command.stdout(Stdio::piped()).spawn().unwrap());
+        let first_line = BufReader::new(process.0.stdout.as_mut().unwrap())
             .lines()
             .next()
             .expect("it starts")
             .unwrap();
-        let url = first[first.find("http").unwrap()..].trim_end_matches('/').into();
+        let url = first_line[first_line.find("http").unwrap()..].trim_end_matches('/').into();
         Self { url, process, runtime: tokio::runtime::Runtime::new().unwrap() }
     }
 
-    /// `line` is a method and a path.
-    pub fn send(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Answer {
-        let (method, path) = line.split_once(' ').unwrap();
+    /// Sends a request. `request_line` is a method and a path, such as `GET /sparql`.
+    pub fn send(&self, request_line: &str, headers: &[(&str, &str)], body: &str) -> Answer {
+        let (method, path) = request_line.split_once(' ').unwrap();
         self.runtime.block_on(async {
             let client = reqwest::Client::builder()
                 .no_proxy()
@@ -67,9 +67,10 @@ impl Served {
                 .unwrap();
             let request = client.request(method.parse().unwrap(), format!("{}{path}", self.url));
             let request =
-                headers.iter().fold(request, |own, &(name, value)| own.header(name, value));
+                headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
             let response = request.body(body.to_owned()).send().await.unwrap();
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             Answer { status, headers, body: response.text().await.unwrap() }
         })
     }
@@ -78,6 +79,8 @@ impl Served {
         self.send(&format!("GET {path}"), &[], "")
     }
 
+    /// Posts a SPARQL query of any form, which may use [`PREFIXES`], and asks for the media type
+    /// `accept`.
     pub fn ask(&self, query: &str, accept: &str) -> Answer {
         self.send(
             "POST /sparql",
@@ -86,7 +89,8 @@ impl Served {
         )
     }
 
-    /// The rows in CSV, with `:` for `example.org`.
+    /// The solutions of a `SELECT` as lines of CSV, without the header, and with `:` for
+    /// `http://example.org/`.
     #[track_caller]
     pub fn rows(&self, query: &str) -> Vec<String> {
         self.ask(query, "text/csv")
@@ -99,9 +103,10 @@ impl Served {
             .collect()
     }
 
+    /// Posts a GraphQL query, and returns the JSON response with `:` for `http://example.org/`.
     pub fn graphql(&self, query: &str, variables: Value) -> Value {
         let body = json!({"query": query, "variables": variables}).to_string();
-        let answer = self.send("POST /gql.php", &[("content-type", "application/json")], &body);
-        serde_json::from_str(&answer.body.replace("http://example.org/", ":")).unwrap()
+        let response = self.send("POST /gql.php", &[("content-type", "application/json")], &body);
+        serde_json::from_str(&response.body.replace("http://example.org/", ":")).unwrap()
     }
 }

@@ -1,4 +1,5 @@
-//! A SPARQL server on loopback whose every reply a test can choose.
+//! A mock SPARQL server on loopback. A test gives it data and a handler, which can answer correctly
+//! through Oxigraph, alter that answer, or send anything else. The server records every request.
 
 use oxigraph::io::RdfFormat;
 use oxigraph::sparql::results::{QueryResultsFormat, QueryResultsSerializer};
@@ -12,7 +13,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// For Turtle and SPARQL alike. It is one line, so that line numbers stay as a test writes them.
+/// The prefixes that tests use, in a syntax that both Turtle and SPARQL accept. They are on one
+/// line, so that putting them before a text does not change its line numbers.
 pub const PREFIXES: &str = "PREFIX : <http://example.org/> PREFIX kgi: <http://ns.inria.fr/kg/index#> \
     PREFIX mf: <http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#> PREFIX qd: <urn:quadrat:> \
     PREFIX dcterms: <http://purl.org/dc/terms/> PREFIX dcat: <http://www.w3.org/ns/dcat#> \
@@ -22,31 +24,40 @@ pub const PREFIXES: &str = "PREFIX : <http://example.org/> PREFIX kgi: <http://n
     PREFIX pav: <http://purl.org/pav/> PREFIX schema: <https://schema.org/> \
     PREFIX xsd: <http://www.w3.org/2001/XMLSchema#> PREFIX xt: <http://ns.inria.fr/sparql-extension/> ";
 
+/// An HTTP request that the server received.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
+    /// The path and the query string.
     pub target: String,
+    /// The headers, by their names in lower case.
     pub headers: HashMap<String, String>,
+    /// The SPARQL query from the URL, the form or the body. Empty if there is none.
     pub query: String,
     pub body: String,
-    pub at: Instant,
-    /// Counted from 1, as is `in_flight`.
+    pub received_at: Instant,
+    /// The request's position in the server's log, counted from 1.
     pub serial: usize,
+    /// How many requests were being handled when this one arrived, including itself.
     pub in_flight: usize,
 }
 
+/// How the server sends a response.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Delivery {
-    Whole,
+    /// The response is sent normally.
+    Complete,
     /// The connection closes half way through the body.
     Cut,
+    /// Nothing is sent, and the connection stays open until the client gives up.
     Never,
-    /// After the body, a byte now and then, for ever.
+    /// The body is followed by a space every 50 ms, without end.
     Drip,
-    /// The body, again and again.
+    /// The body is repeated without end.
     Endless,
 }
 
+/// The HTTP response that a handler chooses.
 #[derive(Clone)]
 pub struct Reply {
     pub status: u16,
@@ -57,7 +68,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), delivery: Delivery::Whole }
+        Self { status, headers: Vec::new(), body: body.into(), delivery: Delivery::Complete }
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -65,12 +76,13 @@ impl Reply {
         self
     }
 
+    /// Sets how the response is sent.
     pub fn delivered(self, delivery: Delivery) -> Self {
         Self { delivery, ..self }
     }
 
-    /// Changes the rows of a reply in JSON.
-    pub fn rows(mut self, change: impl FnOnce(&mut Vec<Value>)) -> Self {
+    /// Applies `change` to the solutions of a SPARQL JSON result. Any other body stays as it is.
+    pub fn edit_rows(mut self, change: impl FnOnce(&mut Vec<Value>)) -> Self {
         if let Ok(mut json) = serde_json::from_slice::<Value>(&self.body)
             && let Some(Value::Array(rows)) = json.pointer_mut("/results/bindings")
         {
@@ -80,35 +92,39 @@ impl Reply {
         self
     }
 
+    /// Keeps only the first `cap` solutions, as a server with a silent row cap does.
     pub fn capped(self, cap: usize) -> Self {
-        self.rows(|rows| rows.truncate(cap))
+        self.edit_rows(|rows| rows.truncate(cap))
     }
 
-    /// Numbers the blank nodes anew, as Fuseki does in each answer.
+    /// Relabels the blank nodes `b0`, `b1` and so on, as Fuseki does in each response.
     pub fn relabelled(self) -> Self {
-        self.rows(|rows| {
+        self.edit_rows(|rows| {
             let mut labels = indexmap::IndexSet::new();
             for term in rows.iter_mut().flat_map(|row| row.as_object_mut().unwrap().values_mut()) {
                 if term["type"] == "bnode" {
-                    term["value"] =
-                        format!("b{}", labels.insert_full(term["value"].to_string()).0).into();
+                    let (number, _) = labels.insert_full(term["value"].to_string());
+                    term["value"] = format!("b{number}").into();
                 }
             }
         })
     }
 
+    /// Replaces each `from` in the body with `to`.
     pub fn replace(self, from: &str, to: &str) -> Self {
         Self { body: String::from_utf8_lossy(&self.body).replace(from, to).into(), ..self }
     }
 }
 
-/// A server's data, in two stores that scan it in opposite orders.
+/// A mock server's dataset. It is held in two stores that scan it in opposite orders, so that a
+/// test can imitate a server whose order of solutions changes between requests.
 pub struct Data {
     stores: [Store; 2],
     evaluator: SparqlEvaluator,
 }
 
 impl Data {
+    /// Parses `trig`, which may use [`PREFIXES`].
     pub fn new(trig: &str) -> Self {
         let text = format!("{PREFIXES}{trig}");
         let quads: Vec<_> = oxigraph::io::RdfParser::from_format(RdfFormat::TriG)
@@ -121,15 +137,18 @@ impl Data {
         Self { stores, evaluator: SparqlEvaluator::new() }
     }
 
-    /// Oxigraph's optimiser gets a few odd queries wrong.
+    /// Turns off Oxigraph's optimiser, which gets a few unusual queries wrong.
     #[allow(dead_code, reason = "only the library's own tests use it")]
     pub fn unoptimised(self) -> Self {
         Self { evaluator: self.evaluator.without_optimizations(), ..self }
     }
 
-    /// Carries out an update, or answers a query.
+    /// Executes the request as an update if it has that media type, and otherwise as a query.
     pub fn obey(&self, request: &Request) -> Reply {
-        if request.headers.get("content-type").is_none_or(|own| own != "application/sparql-update")
+        if request
+            .headers
+            .get("content-type")
+            .is_none_or(|media_type| media_type != "application/sparql-update")
         {
             return self.answer(request);
         }
@@ -137,6 +156,7 @@ impl Data {
         Reply::new(204, "")
     }
 
+    /// Executes a SPARQL update.
     pub fn update(&self, update: &str) {
         self.stores.iter().for_each(|store| store.update(update).unwrap());
     }
@@ -150,38 +170,33 @@ impl Data {
             .collect()
     }
 
-    /// The right answer.
+    /// The correct response to the request's query, in JSON.
     pub fn answer(&self, request: &Request) -> Reply {
         self.answer_as(&request.query, 0, QueryResultsFormat::Json)
     }
 
+    /// The correct response to a `SELECT` or an `ASK`, in `format`. Even and odd values of `order`
+    /// scan the data in opposite orders. An empty query gets status 404, and any other error 400.
     pub fn answer_as(&self, query: &str, order: usize, format: QueryResultsFormat) -> Reply {
         let evaluate = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let serializer = QueryResultsSerializer::from_format(format);
-            Ok(
-                match self
-                    .evaluator
-                    .clone()
-                    .parse_query(query)?
-                    .on_store(&self.stores[order % 2])
-                    .execute()?
-                {
-                    QueryResults::Solutions(solutions) => {
-                        let mut writer = serializer.serialize_solutions_to_writer(
-                            Vec::new(),
-                            solutions.variables().to_vec(),
-                        )?;
-                        for solution in solutions {
-                            writer.serialize(&solution?)?;
-                        }
-                        writer.finish()?
+            let prepared = self.evaluator.clone().parse_query(query)?;
+            Ok(match prepared.on_store(&self.stores[order % 2]).execute()? {
+                QueryResults::Solutions(solutions) => {
+                    let mut writer = serializer.serialize_solutions_to_writer(
+                        Vec::new(),
+                        solutions.variables().to_vec(),
+                    )?;
+                    for solution in solutions {
+                        writer.serialize(&solution?)?;
                     }
-                    QueryResults::Boolean(value) => {
-                        serializer.serialize_boolean_to_writer(Vec::new(), value)?
-                    }
-                    QueryResults::Graph(_) => return Err("only SELECT and ASK are expected".into()),
-                },
-            )
+                    writer.finish()?
+                }
+                QueryResults::Boolean(value) => {
+                    serializer.serialize_boolean_to_writer(Vec::new(), value)?
+                }
+                QueryResults::Graph(_) => return Err("only SELECT and ASK are expected".into()),
+            })
         };
         match evaluate() {
             _ if query.is_empty() => Reply::new(404, "no query"),
@@ -193,7 +208,7 @@ impl Data {
     }
 }
 
-/// TLS for 127.0.0.1 that no one trusts, and its certificate as PEM.
+/// A TLS config with a new self-signed certificate for 127.0.0.1, and that certificate as PEM.
 pub fn self_signed() -> (Arc<rustls::ServerConfig>, String) {
     let signed = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key =
@@ -208,27 +223,33 @@ pub fn self_signed() -> (Arc<rustls::ServerConfig>, String) {
     (tls.into(), signed.cert.pem())
 }
 
+/// Chooses the response to a request.
 type Handler = dyn Fn(&Request, &Data) -> Reply + Send + Sync;
 
-struct Shared {
+/// The state that a [`Server`] shares with the threads of its connections.
+struct ServerState {
     data: Data,
     handler: Box<Handler>,
     log: Mutex<Vec<Request>>,
     in_flight: AtomicUsize,
 }
 
+/// A mock server on a free port. It keeps listening until the process ends, even if it is dropped.
 pub struct Server {
-    /// Its scheme, host and port.
+    /// The scheme, host and port.
     pub origin: String,
+    /// The origin followed by `/sparql`. The handler gets the requests for every other path too.
     pub url: String,
-    shared: Arc<Shared>,
+    state: Arc<ServerState>,
 }
 
 impl Server {
+    /// Starts a server that answers every query on `trig` correctly.
     pub fn new(trig: &str) -> Self {
         Self::with(trig, |request, data| data.answer(request))
     }
 
+    /// Starts a server on 127.0.0.1 whose responses `handler` chooses.
     pub fn with(
         trig: &str,
         handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static,
@@ -236,6 +257,7 @@ impl Server {
         Self::at("127.0.0.1", None, trig, handler)
     }
 
+    /// Starts a server on the loopback address `host`. It speaks HTTPS if `tls` is given.
     pub fn at(
         host: &str,
         tls: Option<Arc<rustls::ServerConfig>>,
@@ -248,23 +270,24 @@ impl Server {
             if tls.is_some() { "s" } else { "" },
             listener.local_addr().unwrap()
         );
-        let shared = Arc::new(Shared {
+        let state = Arc::new(ServerState {
             data: Data::new(trig),
             handler: Box::new(handler),
             log: Mutex::default(),
             in_flight: 0.into(),
         });
-        let server = Self { url: format!("{origin}/sparql"), origin, shared: shared.clone() };
+        let server = Self { url: format!("{origin}/sparql"), origin, state: state.clone() };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (shared, tls) = (shared.clone(), tls.clone());
+                let state = state.clone();
+                let tls = tls.clone();
                 let _ = TcpStream::set_nodelay(&stream, true);
                 std::thread::spawn(move || match tls {
-                    Some(tls) => shared.serve(rustls::StreamOwned::new(
+                    Some(tls) => state.serve(rustls::StreamOwned::new(
                         rustls::ServerConnection::new(tls).unwrap(),
                         stream,
                     )),
-                    None => shared.serve(stream),
+                    None => state.serve(stream),
                 });
             }
         });
@@ -272,20 +295,21 @@ impl Server {
     }
 
     pub fn data(&self) -> &Data {
-        &self.shared.data
+        &self.state.data
     }
 
+    /// The logged requests, in the order of their arrival.
     pub fn requests(&self) -> Vec<Request> {
-        self.shared.log.lock().unwrap().clone()
+        self.state.log.lock().unwrap().clone()
     }
 
-    /// The requests since it was last asked.
+    /// Returns the logged requests and empties the log, so that they are counted from 1 again.
     pub fn take_requests(&self) -> Vec<Request> {
-        std::mem::take(&mut self.shared.log.lock().unwrap())
+        std::mem::take(&mut self.state.log.lock().unwrap())
     }
 
-    /// The queries so far that hold `text`.
-    pub fn queries(&self, text: &str) -> Vec<String> {
+    /// The logged SPARQL queries that contain `text`.
+    pub fn queries_containing(&self, text: &str) -> Vec<String> {
         self.requests()
             .into_iter()
             .map(|request| request.query)
@@ -294,11 +318,12 @@ impl Server {
     }
 }
 
-impl Shared {
+impl ServerState {
+    /// Responds to the requests of one connection until it closes.
     fn serve(&self, stream: impl Read + Write) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
         loop {
-            let request = self.read(&mut stream)?;
+            let request = self.read_request(&mut stream)?;
             let reply = (self.handler)(&request, &self.data);
             self.in_flight.fetch_sub(1, Ordering::SeqCst);
             let stream = stream.get_mut();
@@ -307,7 +332,7 @@ impl Shared {
             }
             let mut head = format!("HTTP/1.1 {} -\r\n", reply.status);
             reply.headers.iter().for_each(|(name, value)| head += &format!("{name}: {value}\r\n"));
-            if matches!(reply.delivery, Delivery::Whole | Delivery::Cut) {
+            if matches!(reply.delivery, Delivery::Complete | Delivery::Cut) {
                 head += &format!("Content-Length: {}\r\n", reply.body.len());
             }
             let length = if reply.delivery == Delivery::Cut {
@@ -318,7 +343,7 @@ impl Shared {
             stream.write_all(&[head.as_bytes(), b"\r\n", &reply.body[..length]].concat())?;
             loop {
                 match reply.delivery {
-                    Delivery::Whole => break,
+                    Delivery::Complete => break,
                     Delivery::Drip => stream
                         .write_all(b" ")
                         .map(|()| std::thread::sleep(Duration::from_millis(50)))?,
@@ -329,7 +354,8 @@ impl Shared {
         }
     }
 
-    fn read(&self, stream: &mut impl BufRead) -> io::Result<Request> {
+    /// Reads the next request, logs it, and counts it as in flight.
+    fn read_request(&self, stream: &mut impl BufRead) -> io::Result<Request> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             if stream.read_until(b'\n', &mut head)? == 0 {
@@ -347,7 +373,8 @@ impl Shared {
         let mut body =
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         stream.read_exact(&mut body)?;
-        let (target, body) = (parsed.path.unwrap().to_owned(), String::from_utf8(body).unwrap());
+        let target = parsed.path.unwrap().to_owned();
+        let body = String::from_utf8(body).unwrap();
         let form = format!("{}&{body}", target.split_once('?').unwrap_or_default().1);
         let query = match headers.get("content-type").map(String::as_str) {
             Some("application/sparql-query") => body.clone(),
@@ -358,8 +385,8 @@ impl Shared {
                 .into(),
         };
         let mut log = self.log.lock().unwrap();
-        let (serial, in_flight) =
-            (log.len() + 1, self.in_flight.fetch_add(1, Ordering::SeqCst) + 1);
+        let serial = log.len() + 1;
+        let in_flight = self.in_flight.fetch_add(1, Ordering::SeqCst) + 1;
         let method = parsed.method.unwrap().into();
         log.push(Request {
             method,
@@ -367,7 +394,7 @@ impl Shared {
             headers,
             query,
             body,
-            at: Instant::now(),
+            received_at: Instant::now(),
             serial,
             in_flight,
         });
