@@ -136,7 +136,7 @@ impl Target {
     }
 
     /// Deletes, and then inserts; doing so twice does no harm. An embedded store does it all at
-    /// once, deletes from its `other_graphs` too, and tells how many of the new ones those had.
+    /// once, deletes from its `other_graphs` too, and tells how many of the inserted ones it had.
     pub async fn change(
         &self,
         deleted: impl Iterator<Item = Triple>,
@@ -202,10 +202,8 @@ fn change_store(
     let mut were_there = 0;
     for (is_inserted, triple) in changes {
         if is_inserted {
-            were_there += u64::from(
-                ids.len() > 1
-                    && store.graphs_with(ids_of(&triple)).any(|graph| ids[1..].contains(&graph)),
-            );
+            were_there +=
+                u64::from(store.graphs_with(ids_of(&triple)).any(|graph| ids.contains(&graph)));
             added.push_triple(&triple, graphs[0].as_ref())?;
             continue;
         }
