@@ -1,22 +1,23 @@
-//! Why a replica was not brought up to date.
+//! The errors of `quadrat follow`, which keeps replicas up to date from feeds of changesets.
 
 use crate::graphs::GraphError;
 use crate::http::LoginError;
 use crate::source::Failure;
 use crate::store::StoreError;
 
+/// The reason why a replica was not brought up to date.
 #[derive(Debug, thiserror::Error)]
 pub enum FollowError {
-    /// An argument or an interest is wrong, or does not fit the state of its replica.
+    /// An argument or the interest file is wrong, or does not fit the replica's saved state.
     #[error("{0}")]
     Settings(String),
     /// The interest file cannot be read.
     #[error("{0}")]
     Unreadable(Failure),
-    /// A changeset, or what an endpoint adds to it, cannot be read or applied.
+    /// A changeset, or the triples that an endpoint supplies for it, cannot be read or applied.
     #[error("{0}")]
     Feed(String),
-    /// The target did not take a change.
+    /// The store that holds the replica did not accept a change.
     #[error("{0}")]
     Target(String),
     #[error(transparent)]
@@ -32,7 +33,7 @@ pub enum FollowError {
 }
 
 impl FollowError {
-    /// Whether the user has to correct an argument or a file, so that trying again is no use.
+    /// Whether the user has to correct an argument or a file, so that a retry would not help.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Settings(_) | Self::Login(_) => true,

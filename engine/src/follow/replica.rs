@@ -1,291 +1,347 @@
-//! One target with its state. Brings each saved change to the target, and to what else wants it.
+//! One replica of `quadrat follow`, with its saved state. Each change is first saved, and then sent
+//! to the replica's destinations:
+//!
+//! - the *target*, the store that holds the triples of full matches;
+//! - any *partial-match stores*, which get a copy of the triples that only match a triple pattern;
+//! - any *output feed*, a folder in which the target's changes are published as changesets.
 
 use super::error::FollowError;
-use super::feed::{Beginning, Sieve};
-use super::interest::Subscription;
-use super::known::{Ids, Known, Shelves, Status, ids_of};
-use super::output::{self, line};
-use super::state::{self, Output, Owed, State};
-use super::target::{self, Location, Target};
-use super::values::kin_of;
-use super::{Options, Triple, shown};
+use super::feed::FirstPublished;
+use super::known::{KnownTriples, MatchStatus, StatusGraphs, TripleIds, ids_of};
+use super::literals::collision_key;
+use super::location::{Location, display_path};
+use super::options::Options;
+use super::output_feed::{self, ntriples_line};
+use super::pattern::{PatternSet, Triple};
+use super::state::{self, OutputFeedState, PendingChange, ReplicaState};
+use super::status::Sent;
+use super::subscription::Subscription;
+use super::target::{Target, open_writer};
 use crate::source::Sources;
 use crate::store::StoreError;
 use crate::store::disk::{self, DiskId, Snapshot};
 use itertools::{Either, Itertools};
 use std::collections::HashSet;
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// An open replica: its saved state, and its destinations.
 pub(super) struct Replica {
-    pub state: State,
+    pub state: ReplicaState,
     pub target: Target,
-    pub asides: Vec<Target>,
-    output: Option<PathBuf>,
+    pub partial_match_stores: Vec<Target>,
+    output_folder: Option<PathBuf>,
 }
 
-/// How many triples a target was sent.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Sent {
-    pub inserted: u64,
-    pub deleted: u64,
+/// The triples in a replica's saved state, from all its feeds.
+struct SavedTriples {
+    snapshot: Snapshot,
+    /// The graphs of each feed.
+    feeds: Vec<StatusGraphs>,
 }
 
-/// The triples of all feeds.
-struct Whole {
-    store: Snapshot,
-    shelves: Vec<Shelves>,
-}
-
-impl Whole {
-    fn has(&self, triple: Ids, status: Status) -> bool {
-        self.store
+impl SavedTriples {
+    /// Whether `triple` has `status` in any feed.
+    fn contains(&self, triple: TripleIds, status: MatchStatus) -> bool {
+        self.snapshot
             .graphs_with(triple)
-            .any(|graph| self.shelves.iter().any(|own| own.id(status) == graph))
+            .any(|graph| self.feeds.iter().any(|graphs| graphs.id(status) == graph))
     }
 
-    fn all(&self, status: Status) -> impl Iterator<Item = Triple> {
-        self.shelves.iter().flat_map(move |own| triples(&self.store, own.id(status), |_| true))
+    /// The triples that have `status`, once for each feed in which they have it.
+    fn with_status(&self, status: MatchStatus) -> impl Iterator<Item = Triple> {
+        self.feeds
+            .iter()
+            .flat_map(move |graphs| triples_in_graph(&self.snapshot, graphs.id(status), |_| true))
     }
 }
 
-fn triples(
-    store: &Snapshot,
+/// The triples of `graph` that pass the filter `keep`.
+fn triples_in_graph(
+    snapshot: &Snapshot,
     graph: DiskId,
-    keep: impl Fn(Ids) -> bool,
+    keep: impl Fn(TripleIds) -> bool,
 ) -> impl Iterator<Item = Triple> {
-    store
+    snapshot
         .stream(Some(graph))
         .map(|[s, p, o, _]| [s, p, o])
         .filter(move |&ids| keep(ids))
-        .map(|ids| store.terms(ids))
+        .map(|ids| snapshot.terms(ids))
 }
 
-/// The known triples that a server may lose with `deleted`, since it takes their values for the same.
-fn kin(known: &Known, deleted: impl Iterator<Item = Triple>) -> Vec<Ids> {
-    let places = deleted.filter_map(|triple| Some((ids_of(&triple), kin_of(&triple[2])?)));
-    let places = places
-        .map(|([s, p, _], value)| ([s, p], value))
+/// The known triples that a server may delete together with `deleted`, because it takes their
+/// objects for the same value.
+fn colliding_triples(
+    known: &KnownTriples,
+    deleted: impl Iterator<Item = Triple>,
+) -> Vec<TripleIds> {
+    let keys_by_subject_and_predicate = deleted
+        .filter_map(|triple| {
+            let [s, p, _] = ids_of(&triple);
+            Some(([s, p], collision_key(&triple[2])?))
+        })
         .into_grouping_map()
         .collect::<HashSet<_>>();
-    let of_place = |([s, p], values): ([DiskId; 2], HashSet<String>)| {
-        known
-            .scan([Some(s), Some(p), None])
-            .filter(move |own| kin_of(&known.term(own[2])).is_some_and(|own| values.contains(&own)))
+    let colliding = |([s, p], keys): ([DiskId; 2], HashSet<String>)| {
+        known.scan([Some(s), Some(p), None]).filter(move |&[_, _, object]| {
+            collision_key(&known.term(object)).is_some_and(|key| keys.contains(&key))
+        })
     };
-    places.into_iter().flat_map(of_place).collect()
+    keys_by_subject_and_predicate.into_iter().flat_map(colliding).collect()
 }
 
 impl Replica {
-    /// Sends what an earlier run still owed.
+    /// Opens or creates the replica, and sends any change that an earlier run left pending.
     pub async fn open(
         subscription: &Subscription,
         options: &Options,
         sources: &Arc<Sources>,
     ) -> Result<Self, FollowError> {
-        let (host, folder) = state::home(&subscription.target, &options.store);
-        if !disk::is_store(&host) {
-            target::writer(&host).await?;
+        let host_store = state::host_store(&subscription.target, &options.store);
+        if !disk::is_store(host_store) {
+            // Opening the store creates it.
+            open_writer(host_store).await?;
         }
+        let target_at =
+            |location: &Location| Target::new(location.clone(), options.skips_refused, sources);
         let mut replica = Self {
-            state: State::open(&folder)?,
-            target: Target::new(subscription.target.clone(), options.skips_refused, sources),
-            asides: subscription
-                .asides
-                .iter()
-                .map(|own| Target::new(own.clone(), options.skips_refused, sources))
-                .collect(),
-            output: subscription.output.clone(),
+            state: ReplicaState::open(&state::state_folder(&subscription.target, &options.store))?,
+            target: target_at(&subscription.target),
+            partial_match_stores: subscription.partial_match_stores.iter().map(target_at).collect(),
+            output_folder: subscription.output.clone(),
         };
-        if let Some(folder) = &replica.output
-            && output::is_feed(folder)
-            && replica.fed().is_none()
+        if let Some(folder) = &replica.output_folder
+            && output_feed::is_feed(folder)
+            && replica.started_output_feed().is_none()
         {
             return Err(FollowError::Settings(format!(
                 "{} holds a feed that is not that of {}; give an empty folder",
-                shown(folder),
+                display_path(folder),
                 subscription.target
             )));
         }
-        replica.settle().await?;
-        replica.refill().await?;
+        replica.send_pending().await?;
+        replica.refill_if_emptied().await?;
         Ok(replica)
     }
 
-    /// Sends the whole replica again if something else has emptied its graph.
-    async fn refill(&mut self) -> Result<(), FollowError> {
-        let emptied = self.target.emptied()?;
-        if emptied == self.state.note.refilled {
+    /// Sends the entire replica again if another command has emptied the target's graph.
+    async fn refill_if_emptied(&mut self) -> Result<(), FollowError> {
+        let emptied_at = self.target.last_emptied_at()?;
+        if emptied_at == self.state.metadata.refilled_after {
             return Ok(());
         }
         tracing::warn!("{} was emptied, so it is filled again", self.target.location);
-        self.target.change(std::iter::empty(), self.whole()?.all(Status::Matched), &[]).await?;
-        self.state.note.refilled = emptied;
+        let saved = self.saved_triples()?;
+        self.target.update(iter::empty(), saved.with_status(MatchStatus::Matched), &[]).await?;
+        self.state.metadata.refilled_after = emptied_at;
         self.state.save()
     }
 
-    pub fn known(&self, mark: usize) -> Result<Known, FollowError> {
-        Ok(Known::new(self.state.writer.whole()?, Shelves::new(mark)))
+    /// The saved triples of the feed with this cursor, ready to be changed in memory.
+    pub fn known_triples(&self, cursor_index: usize) -> Result<KnownTriples, FollowError> {
+        Ok(KnownTriples::new(self.state.writer.whole()?, StatusGraphs::new(cursor_index)))
     }
 
-    fn whole(&self) -> Result<Whole, FollowError> {
-        Ok(Whole {
-            store: self.state.writer.whole()?,
-            shelves: (0..self.state.note.marks.len()).map(Shelves::new).collect(),
+    fn saved_triples(&self) -> Result<SavedTriples, FollowError> {
+        Ok(SavedTriples {
+            snapshot: self.state.writer.whole()?,
+            feeds: (0..self.state.metadata.cursors.len()).map(StatusGraphs::new).collect(),
         })
     }
 
-    pub fn has_output(&self) -> bool {
-        self.output.is_some()
+    pub fn has_output_feed(&self) -> bool {
+        self.output_folder.is_some()
     }
 
-    /// The output feed, if it is the one that has been begun, and what is noted of it.
-    fn fed(&self) -> Option<(&Path, Output)> {
-        let (folder, noted) = (self.output.as_ref()?, self.state.note.output.clone()?);
-        (output::beginning(folder)?.token == noted.token).then_some((folder, noted))
+    /// The output folder and the saved state of its feed. `None` unless the folder holds the feed
+    /// that this replica started.
+    fn started_output_feed(&self) -> Option<(&Path, OutputFeedState)> {
+        let folder = self.output_folder.as_ref()?;
+        let saved = self.state.metadata.output_feed.clone()?;
+        (output_feed::read_first_published(folder)?.token == saved.token).then_some((folder, saved))
     }
 
-    /// Saves a change with the note, and sends it.
-    pub async fn commit(&mut self, owed: Owed) -> Result<Sent, FollowError> {
-        if owed.change.is_empty() && !owed.is_whole {
-            self.state.note.marks[owed.mark].applied = owed.applied;
+    /// Saves a change together with the metadata, and then sends it to all destinations.
+    pub async fn commit(&mut self, pending: PendingChange) -> Result<Sent, FollowError> {
+        if pending.change.is_empty() && !pending.sends_all_matches {
+            self.state.metadata.cursors[pending.cursor_index].applied = pending.applied;
         } else {
-            self.state.note.owed = Some(owed);
+            self.state.metadata.pending = Some(pending);
         }
         self.state.save()?;
-        self.settle().await
+        self.send_pending().await
     }
 
-    async fn settle(&mut self) -> Result<Sent, FollowError> {
-        let Some(Owed { change, mark, is_whole, applied }) = self.state.note.owed.clone() else {
+    /// Sends the pending change, if there is one, to all destinations, and then advances its
+    /// cursor.
+    async fn send_pending(&mut self) -> Result<Sent, FollowError> {
+        use MatchStatus::{Matched, Partial, Preexisting};
+
+        let Some(PendingChange { change, cursor_index, sends_all_matches, applied }) =
+            self.state.metadata.pending.clone()
+        else {
             return Ok(Sent::default());
         };
-        let (writer, whole, known) = (&self.state.writer, self.whole()?, self.known(mark)?);
-        let (added, removed) = (writer.snapshot(&change.added)?, writer.snapshot(&change.removed)?);
-        let gained = |status| triples(&added, known.shelves.id(status), |_| true);
-        let lost = |status, held: Status| {
-            let whole = &whole;
-            triples(&removed, known.shelves.id(status), move |ids| !whole.has(ids, held))
+        let saved = &self.saved_triples()?;
+        let known = self.known_triples(cursor_index)?;
+        let added = self.state.writer.snapshot(&change.added)?;
+        let removed = self.state.writer.snapshot(&change.removed)?;
+        let gained = |status| triples_in_graph(&added, known.graphs.id(status), |_| true);
+        // The triples that lost `status` in this feed, except those that any feed has as `kept_as`.
+        let lost = |status, kept_as: MatchStatus| {
+            let graph = known.graphs.id(status);
+            triples_in_graph(&removed, graph, move |ids| !saved.contains(ids, kept_as))
         };
-        let deleted =
-            || lost(Status::Matched, Status::Matched).chain(lost(Status::Found, Status::Matched));
-        let kin = self.target.is_remote().then(|| kin(&known, deleted()));
-        let kin = kin
+        let deleted = || lost(Matched, Matched).chain(lost(Preexisting, Matched));
+
+        // An endpoint may delete more than it is asked to, so those triples are inserted again.
+        let colliding =
+            if self.target.is_remote() { colliding_triples(&known, deleted()) } else { Vec::new() };
+        let reinserted = colliding
             .into_iter()
-            .flatten()
-            .filter(|&ids| whole.has(ids, Status::Matched))
+            .filter(|&ids| saved.contains(ids, Matched))
             .map(|ids| ids.map(|id| known.term(id)));
-        let mut sent = Sent::default();
-        let inserted = if is_whole {
-            Either::Left(whole.all(Status::Matched))
+        let inserted = if sends_all_matches {
+            Either::Left(saved.with_status(Matched))
         } else {
-            Either::Right(gained(Status::Matched))
+            Either::Right(gained(Matched))
         };
-        let inserted = inserted.inspect(|_| sent.inserted += 1).chain(kin);
-        let found_in =
-            self.state.note.marks.iter().flat_map(|own| own.found_in.clone()).collect_vec();
-        let were_there = self
+        let cursors = &self.state.metadata.cursors;
+        let legacy_graphs =
+            cursors.iter().flat_map(|cursor| cursor.legacy_graphs.clone()).collect_vec();
+        let mut sent = Sent::default();
+        let already_present = self
             .target
-            .change(deleted().inspect(|_| sent.deleted += 1), inserted, &found_in)
+            .update(
+                deleted().inspect(|_| sent.deleted += 1),
+                inserted.inspect(|_| sent.inserted += 1).chain(reinserted),
+                &legacy_graphs,
+            )
             .await?;
 
-        let asides = self
-            .asides
-            .iter()
-            .filter(|own| self.state.note.asides.contains(&own.location.key()))
-            .collect_vec();
-        for aside in &asides {
-            aside.change(lost(Status::Aside, Status::Aside), gained(Status::Aside), &[]).await?;
+        // A store that this run does not update is no longer in sync.
+        let mut synced_stores = Vec::new();
+        for store in &self.partial_match_stores {
+            let key = store.location.key();
+            if self.state.metadata.synced_partial_match_stores.contains(&key) {
+                store.update(lost(Partial, Partial), gained(Partial), &[]).await?;
+                synced_stores.push(key);
+            }
         }
-        let asides = asides.iter().map(|own| own.location.key()).collect();
+
         if sent.inserted + sent.deleted > 0 {
-            let mut last = None;
-            if let Some((folder, Output { last: Some(before), .. })) = self.fed() {
-                let id =
-                    *last.insert(applied.map_or(before, |own| own.numbered(0)).max(before.next()));
-                output::publish(
+            let mut published = None;
+            if let Some((folder, OutputFeedState { last: Some(previous), .. })) =
+                self.started_output_feed()
+            {
+                // The output feed keeps the source's hours, but has separate numbers.
+                let id = applied.map_or(previous, |id| id.with_number(0)).max(previous.next());
+                output_feed::publish(
                     folder,
                     id,
-                    &mut deleted().map(line),
-                    &mut gained(Status::Matched).map(line),
+                    &mut deleted().map(ntriples_line),
+                    &mut gained(Matched).map(ntriples_line),
                 )
                 .map_err(|error| StoreError::new(folder, error))?;
+                published = Some(id);
             }
-            self.state.note.output.iter_mut().for_each(|output| output.last = last);
+            if let Some(output_feed) = &mut self.state.metadata.output_feed {
+                output_feed.last = published;
+            }
         }
-        let note = &mut self.state.note;
-        (note.owed, note.asides, note.marks[mark].applied) = (None, asides, applied);
+
+        let metadata = &mut self.state.metadata;
+        metadata.pending = None;
+        metadata.synced_partial_match_stores = synced_stores;
+        metadata.cursors[cursor_index].applied = applied;
         self.state.writer.compact()?;
-        self.state.save().map(|()| Sent { inserted: sent.inserted - were_there, ..sent })
+        self.state.save()?;
+        Ok(Sent { inserted: sent.inserted - already_present, ..sent })
     }
 
-    /// Gives all that is known to a store for partial matches, or to an output feed, that is new.
-    pub async fn fill_newcomers(&mut self, sieve: &Sieve) -> Result<(), FollowError> {
-        let whole = self.whole()?;
-        for aside in &self.asides {
-            match &aside.location {
+    /// Brings up to date each partial-match store, and the output feed, if it is new or has missed
+    /// a change. `patterns` are the replica's triple patterns.
+    pub async fn fill_new_destinations(
+        &mut self,
+        patterns: &PatternSet,
+    ) -> Result<(), FollowError> {
+        let saved = self.saved_triples()?;
+        let synced_stores = &self.state.metadata.synced_partial_match_stores;
+        for store in &self.partial_match_stores {
+            match &store.location {
                 Location::Store { folder, graph: None } if state::is_replica(folder) => {
                     return Err(FollowError::Settings(format!(
                         "{} is a replica, so it cannot be a piStoreBaseURI",
-                        aside.location
+                        store.location
                     )));
                 }
+                // A store that has been deleted is filled again, even if it was in sync.
                 Location::Store { folder, .. } if !disk::is_store(folder) => {}
-                own if self.state.note.asides.contains(&own.key()) => continue,
+                location if synced_stores.contains(&location.key()) => continue,
                 _ => {}
             }
-            let mut stale = Vec::new();
+            // An endpoint keeps the triples that the replica does not know.
             let is_stale = |ids| {
-                !whole.has(ids, Status::Aside)
-                    && (!aside.is_remote() || whole.has(ids, Status::Matched))
+                !saved.contains(ids, MatchStatus::Partial)
+                    && (!store.is_remote() || saved.contains(ids, MatchStatus::Matched))
             };
-            aside
-                .read(sieve, |triple| {
-                    stale.extend(is_stale(ids_of(&triple)).then_some(triple));
-                    Ok(())
-                })
-                .await?;
-            aside.change(stale.into_iter(), whole.all(Status::Aside), &[]).await?;
+            let mut stale = Vec::new();
+            let collect_stale = |triple| {
+                if is_stale(ids_of(&triple)) {
+                    stale.push(triple);
+                }
+                Ok(())
+            };
+            store.for_each_matching(patterns, collect_stale).await?;
+            store.update(stale.into_iter(), saved.with_status(MatchStatus::Partial), &[]).await?;
         }
-        self.state.note.asides = self.asides.iter().map(|own| own.location.key()).collect();
-        if let Some(folder) = self.output.clone() {
-            self.fill_output(&folder, &whole)?;
+        self.state.metadata.synced_partial_match_stores =
+            self.partial_match_stores.iter().map(|store| store.location.key()).collect();
+        if let Some(folder) = self.output_folder.clone() {
+            self.fill_output_feed(&folder, &saved)?;
         }
         self.state.save()
     }
 
-    /// Begins the output feed with the whole replica, or gives it one changeset for all that it missed.
-    fn fill_output(&mut self, folder: &Path, whole: &Whole) -> Result<(), FollowError> {
-        let failed = |error| StoreError::new(folder, error);
-        let Some(hour) = self.state.note.marks.iter().map(|mark| mark.first().numbered(0)).min()
+    /// Starts the output feed with the entire replica, or publishes one changeset with all that the
+    /// feed has missed. Does nothing if the feed is up to date.
+    fn fill_output_feed(&mut self, folder: &Path, saved: &SavedTriples) -> Result<(), FollowError> {
+        let in_folder = |error| StoreError::new(folder, error);
+        let cursors = &self.state.metadata.cursors;
+        let Some(hour) = cursors.iter().map(|cursor| cursor.first_to_read().with_number(0)).min()
         else {
             return Ok(());
         };
-        let (token, id, mut had) = match self.fed().filter(|_| output::is_feed(folder)) {
-            Some((_, Output { last: Some(_), .. })) => return Ok(()),
-            Some((_, Output { token, .. })) => {
-                let (newest, had) = output::replay(folder).map_err(failed)?;
-                (token, hour.max(newest.next()), had)
+        let started = self.started_output_feed().filter(|_| output_feed::is_feed(folder));
+        let (token, id, mut published_lines) = match started {
+            Some((_, OutputFeedState { last: Some(_), .. })) => return Ok(()),
+            Some((_, OutputFeedState { token, last: None })) => {
+                let (newest, lines) = output_feed::replay(folder).map_err(in_folder)?;
+                (token, hour.max(newest.next()), lines)
             }
             None => {
                 let token = format!("{:032x}", fastrand::u128(..));
-                self.state.note.output = Some(Output { token: token.clone(), last: None });
+                self.state.metadata.output_feed =
+                    Some(OutputFeedState { token: token.clone(), last: None });
                 self.state.save()?;
-                output::begin(folder, &Beginning { first: hour, token: token.clone() })
-                    .map_err(failed)?;
-                (token, hour, Default::default())
+                let first = FirstPublished { id: hour, token: token.clone() };
+                output_feed::write_first_published(folder, &first).map_err(in_folder)?;
+                (token, hour, HashSet::new())
             }
         };
-        let mut added = whole.all(Status::Matched).map(line);
-        match had.is_empty() {
-            true => output::publish(folder, id, &mut std::iter::empty(), &mut added),
-            false => {
-                let added = added.filter(|line| !had.remove(line)).collect_vec();
-                output::publish(folder, id, &mut had.into_iter(), &mut added.into_iter())
-            }
+        let mut lines = saved.with_status(MatchStatus::Matched).map(ntriples_line);
+        if published_lines.is_empty() {
+            output_feed::publish(folder, id, &mut iter::empty(), &mut lines).map_err(in_folder)?;
+        } else {
+            // The published lines that are left over are no longer in the replica.
+            let added = lines.filter(|line| !published_lines.remove(line)).collect_vec();
+            let mut removed = published_lines.into_iter();
+            output_feed::publish(folder, id, &mut removed, &mut added.into_iter())
+                .map_err(in_folder)?;
         }
-        .map_err(failed)?;
-        self.state.note.output = Some(Output { token, last: Some(id) });
+        self.state.metadata.output_feed = Some(OutputFeedState { token, last: Some(id) });
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
-//! Gathers the triples that a replica begins with.
+//! Collects the triples with which a replica of `quadrat follow` begins, such as those of its
+//! *seed*: the dump, store or endpoint that `--seed` names.
 
-use super::Triple;
-use super::apply::Wants;
-use super::ask::Endpoint;
+use super::apply::InterestMatcher;
+use super::endpoint::Endpoint;
 use super::error::FollowError;
-use super::known::{Shelves, Status};
-use super::target::read_store;
+use super::known::{MatchStatus, StatusGraphs};
+use super::pattern::Triple;
+use super::target::for_each_matching_in_store;
 use crate::graphs::{Input, Progress, read_files};
 use crate::source::{NamedBy, Sources, endpoint_url};
 use crate::store::disk::{self, Snapshot, Staging};
@@ -14,74 +15,89 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-/// Triples whose matches are yet to be found.
-pub(super) struct Heap {
+/// Triples that match a triple pattern of the replica, and have yet to be searched for full
+/// matches.
+pub(super) struct Candidates {
     pub staging: Staging,
-    pub shelves: Shelves,
-    /// Some are spelt as a server spells them.
-    pub by_value: bool,
+    graphs: StatusGraphs,
+    /// Some literals came from a server, which may have changed their lexical forms.
+    pub has_server_literals: bool,
 }
 
-/// `seed` with no login, if it is an endpoint.
-pub(super) fn as_endpoint(seed: &str, sources: &Sources) -> Option<String> {
+/// The URL of `seed` without its credentials. `None` unless the seed is a SPARQL endpoint.
+pub(super) fn seed_endpoint_url(seed: &str, sources: &Sources) -> Option<String> {
     let url = endpoint_url(seed)?;
     Input::new(url.as_str(), NamedBy::User, sources).ok().map(|input| input.url)
 }
 
-impl Heap {
-    pub fn put(&mut self, triple: &Triple, status: Status) -> io::Result<()> {
-        self.shelves.put(triple, status, &mut self.staging)
+impl Candidates {
+    pub fn new(staging: Staging, graphs: StatusGraphs) -> Self {
+        Self { staging, graphs, has_server_literals: false }
     }
 
-    /// Takes what is wanted from an endpoint, a store, or whatever `load` reads.
-    pub async fn seed(
+    /// Adds `triple` with a provisional `status`.
+    pub fn add(&mut self, triple: &Triple, status: MatchStatus) -> io::Result<()> {
+        self.graphs.stage(triple, status, &mut self.staging)
+    }
+
+    /// Adds the triples that `matcher` needs from an endpoint, an embedded store, or any file that
+    /// `load` reads. `scratch` is a folder for temporary files.
+    pub async fn add_seed(
         &mut self,
         seed: &str,
-        wants: &Wants,
+        matcher: &InterestMatcher,
         scratch: &Path,
         sources: &Arc<Sources>,
         progress: Progress,
     ) -> Result<(), FollowError> {
-        if let Some(url) = as_endpoint(seed, sources) {
+        if let Some(url) = seed_endpoint_url(seed, sources) {
             progress(&format!("asking {url} for the seed"));
-            return self.ask(&Endpoint::open(&url, sources), wants).await;
-        } else if disk::is_store(seed.as_ref()) {
-            let take = |triple: Triple| match triple.iter().any(Term::is_blank_node) {
-                true => Err(io::Error::other(format!(
-                    "{} has blank nodes, whose labels in {seed} are not the feed's; seed from a dump",
-                    triple[1]
-                ))),
-                false => self.put(&triple, Status::Aside),
-            };
-            read_store(&Snapshot::open_data(seed.as_ref())?, None, &wants.sieve, take)?;
-            return Ok(());
+            return self.add_from_endpoint(&Endpoint::open(&url, sources), matcher).await;
         }
-        let take = |quad: Quad| {
+        if disk::is_store(seed.as_ref()) {
+            let add = |triple: Triple| {
+                if triple.iter().any(Term::is_blank_node) {
+                    let [_, predicate, _] = triple;
+                    return Err(io::Error::other(format!(
+                        "{predicate} has blank nodes, whose labels in {seed} are not the feed's; seed from a dump"
+                    )));
+                }
+                self.add(&triple, MatchStatus::Partial)
+            };
+            let store = Snapshot::open_data(seed.as_ref())?;
+            return Ok(for_each_matching_in_store(&store, None, &matcher.patterns, add)?);
+        }
+        let add = |quad: Quad| {
             let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
-            match wants.sieve.fits(&triple) {
-                true => self
-                    .put(&triple.each_ref().map(|term| self.shelves.scoped(term)), Status::Aside),
-                false => Ok(()),
+            if !matcher.patterns.matches(&triple) {
+                return Ok(());
             }
+            let scoped = triple.each_ref().map(|term| self.graphs.scope_blank_node(term));
+            self.add(&scoped, MatchStatus::Partial)
         };
-        Ok(read_files(seed, scratch, sources, progress, take).await?)
+        Ok(read_files(seed, scratch, sources, progress, add).await?)
     }
 
-    async fn ask(&mut self, endpoint: &Endpoint, wants: &Wants) -> Result<(), FollowError> {
-        self.by_value = true;
-        let mut take = |triples| {
-            let triples = endpoint.without_blank_nodes(triples)?;
-            Ok::<_, FollowError>(
-                triples.iter().try_for_each(|triple| self.put(triple, Status::Aside))?,
-            )
+    /// Queries each triple pattern by itself, or entire joins if partial matches are not stored.
+    async fn add_from_endpoint(
+        &mut self,
+        endpoint: &Endpoint,
+        matcher: &InterestMatcher,
+    ) -> Result<(), FollowError> {
+        self.has_server_literals = true;
+        let mut add_all = |triples| -> Result<(), FollowError> {
+            for triple in &endpoint.reject_blank_nodes(triples)? {
+                self.add(triple, MatchStatus::Partial)?;
+            }
+            Ok(())
         };
-        if wants.is_live {
-            for join in &wants.joins {
-                take(endpoint.matching(join).await?)?;
+        if matcher.is_live_on_source {
+            for join in &matcher.joins {
+                add_all(endpoint.triples_of_join(join).await?)?;
             }
         } else {
-            for pattern in &wants.sieve.0 {
-                take(endpoint.fitting(pattern, None).await?)?;
+            for pattern in matcher.patterns.iter() {
+                add_all(endpoint.triples_of_pattern(pattern, None).await?)?;
             }
         }
         Ok(())

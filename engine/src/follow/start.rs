@@ -1,326 +1,248 @@
-//! Where in a feed a replica begins and with which triples, and what a changed interest means.
+//! Prepares a replica before `quadrat follow` reads one of its feeds.
+//!
+//! A replica continues at its *cursor*, its saved position in the feed. It begins afresh if it is
+//! new, if `--seed` or `--from` has changed, or if the feed has restarted. Its matches are computed
+//! again if its *interests*, the graph patterns that select its triples, have changed.
 
-use super::apply::Wants;
+use super::apply::InterestMatcher;
+use super::cursor::{Cursor, needs_restart_error};
 use super::error::FollowError;
-use super::feed::{Beginning, ChangesetId, Feed};
-use super::interest::Track;
-use super::known::{Known, Shelves, Status, ids_of};
+use super::feed::{ChangesetId, Feed, FirstPublished};
+use super::known::{MatchStatus, StatusGraphs};
+use super::location::display_path;
+use super::options::{Options, Seed, Start};
 use super::pattern::Pattern;
-use super::replica::{Replica, Sent};
-use super::seed::{Heap, as_endpoint};
-use super::state::{Mark, Owed};
-use super::values::twins;
-use super::{Follower, Seed, Start, Triple};
-use crate::rdf::canonical_form;
+use super::rebuild::{add_existing_triples, replace_known_triples};
+use super::replica::Replica;
+use super::seed::{Candidates, seed_endpoint_url};
+use super::state::PendingChange;
+use super::status::Sent;
+use super::subscription::FeedInterests;
+use crate::graphs::Progress;
 use crate::rdf::read::read_text_file;
-use crate::store::disk::{Change, DiskId};
+use crate::source::Sources;
 use crate::system::fingerprint;
-use itertools::Itertools;
+use std::sync::Arc;
 
-/// The file in which iRap keeps its cursor.
+/// The file in which iRap, whose interest files `follow` reads, keeps its cursor.
 const IRAP_CURSOR: &str = "lastDownloadDate.dat";
 
-fn texts(track: &Track) -> Vec<String> {
-    track.joins.iter().map(ToString::to_string).sorted().collect()
-}
-
-/// The mark that goes with each track: that of its feed, or else one with the same interests whose
-/// feed the file no longer names.
-pub(super) fn marks_of(tracks: &[Track], marks: &[Mark]) -> Vec<Option<usize>> {
-    let tests: [fn(&Track, &Mark) -> bool; 4] = [
-        |track, mark| {
-            track.feed.key() == mark.feed
-                && track.is_live == mark.is_live
-                && texts(track) == mark.joins
-        },
-        |track, mark| track.feed.key() == mark.feed && track.is_live == mark.is_live,
-        |track, mark| track.feed.key() == mark.feed,
-        |track, mark| texts(track) == mark.joins,
-    ];
-    let mut found = vec![None; tracks.len()];
-    for (test, (at, track)) in tests.iter().cartesian_product(tracks.iter().enumerate()) {
-        let free = (0..marks.len()).find(|&i| !found.contains(&Some(i)) && test(track, &marks[i]));
-        found[at] = found[at].or(free);
-    }
-    found
-}
-
-/// Whether all that `wants` needs has been kept under `mark`.
-pub(super) fn suffices(mark: &Mark, track: &Track, wants: &Wants) -> bool {
-    match mark.is_live {
-        true => track.is_live && texts(track).iter().all(|join| mark.joins.contains(join)),
-        false => wants
-            .sieve
-            .0
-            .iter()
-            .all(|pattern| mark.shapes.iter().any(|own| own.covers(&pattern.shape()))),
-    }
-}
-
-pub(super) fn too_wide(track: &Track) -> FollowError {
-    FollowError::Settings(format!(
-        "the interests in {} now need triples that have not been kept; begin again with --seed, or with --from",
-        track.feed.name
-    ))
-}
-
-/// What a replica begins with, besides what its target has.
-enum Base<'a> {
+/// The triples from which a replica is rebuilt, besides those that are already in its target.
+enum InitialTriples<'a> {
+    /// The triples of this dump, store or endpoint.
     Seed(&'a str),
-    /// What it has.
+    /// The triples that the replica's state already has for this feed.
     Known,
-    /// Its feed begins with the whole.
-    Nothing,
+    /// None, because the feed's first changeset contains the entire dataset.
+    Empty,
 }
 
-impl Follower {
-    fn seed_of(&self, track: &Track) -> Result<Option<String>, FollowError> {
-        let missing = || {
-            FollowError::Settings(format!(
+/// Prepares a replica to follow the one feed of `interests`.
+pub(super) struct Starter<'a> {
+    pub options: &'a Options,
+    pub sources: &'a Arc<Sources>,
+    pub progress: Progress,
+    pub interests: &'a FeedInterests,
+    /// The matcher for `interests`.
+    pub matcher: &'a InterestMatcher,
+}
+
+impl Starter<'_> {
+    /// The path or URL that `--seed` stands for. `None` without that flag.
+    fn seed(&self) -> Result<Option<String>, FollowError> {
+        match (&self.options.seed, &self.interests.source_endpoint) {
+            (None, _) => Ok(None),
+            (Some(Seed::From(source)), _) | (Some(Seed::SourceEndpoint), Some(source)) => {
+                Ok(Some(source.clone()))
+            }
+            (Some(Seed::SourceEndpoint), None) => Err(FollowError::Settings(format!(
                 "--seed needs a SOURCE, since the interests in {} have no sourceEndpoint",
-                track.feed.name
-            ))
-        };
-        match &self.options.seed {
-            None => Ok(None),
-            Some(Seed::From(source)) => Ok(Some(source.clone())),
-            Some(Seed::SourceEndpoint) => track.source.clone().map(Some).ok_or_else(missing),
+                self.interests.feed.name
+            ))),
         }
     }
 
-    /// Starting too early does no harm in the end, so the newest is taken only when it is sure.
-    async fn first_id(
+    /// Chooses the changeset at which a replica begins. Beginning too early does no lasting harm,
+    /// so the newest is chosen only on request, or if the seed is the source's endpoint.
+    async fn first_changeset(
         &self,
-        track: &Track,
         feed: &Feed,
         seed: Option<&str>,
-        beginning: Option<&Beginning>,
+        first_published: Option<&FirstPublished>,
     ) -> Result<ChangesetId, FollowError> {
-        let newest = match (self.options.from, beginning) {
+        let newest = match (self.options.from, first_published) {
             (Some(Start::At(id)), _) => return Ok(id),
             (Some(Start::Newest), _) => return feed.newest().await,
-            (None, Some(beginning)) => return Ok(beginning.first),
+            (None, Some(first_published)) => return Ok(first_published.id),
             (None, None) => feed.newest().await?,
         };
-        if let Some(path) = [IRAP_CURSOR.into(), self.options.folder.join(IRAP_CURSOR)]
-            .iter()
-            .find(|path| path.exists())
-        {
-            let text = read_text_file(path, 1 << 20);
-            let id = text.map_err(|error| error.to_string()).and_then(|text| text.parse());
-            return id
-                .map_err(|why| FollowError::Settings(format!("{}: {why}", super::shown(path))));
+        let irap_cursors = [IRAP_CURSOR.into(), self.options.folder.join(IRAP_CURSOR)];
+        if let Some(path) = irap_cursors.iter().find(|path| path.exists()) {
+            return read_text_file(path, 1 << 20)
+                .map_err(|error| error.to_string())
+                .and_then(|text| text.parse())
+                .map_err(|reason| {
+                    FollowError::Settings(format!("{}: {reason}", display_path(path)))
+                });
         }
-        if track.source.is_some()
-            && seed.and_then(|seed| as_endpoint(seed, &self.sources)) == track.source
+        let source_endpoint = &self.interests.source_endpoint;
+        if source_endpoint.is_some()
+            && seed.and_then(|seed| seed_endpoint_url(seed, self.sources)) == *source_endpoint
         {
             return Ok(newest);
         }
         feed.oldest(newest).await.ok_or_else(|| FollowError::Settings(format!(
             "{} does not show where it begins; give the first changeset with --from or in {IRAP_CURSOR} (the newest is {newest})",
-            track.feed.name
+            self.interests.feed.name
         )))
     }
 
-    /// Makes the replica fit to follow `track`, and gives the number of its mark.
-    pub(super) async fn prepare(
+    /// Makes `replica` ready to follow the feed. `saved_index` is the index of the feed's cursor,
+    /// if the replica has one. Returns the cursor's index, and what had to be sent to the target.
+    pub async fn prepare(
         &self,
         replica: &mut Replica,
-        track: &Track,
-        wants: &Wants,
-        number: Option<usize>,
+        saved_index: Option<usize>,
     ) -> Result<(usize, Sent), FollowError> {
-        let seed = self.seed_of(track)?;
-        let start = [seed.clone(), self.options.from.map(|own| own.to_string())]
-            .map(|own| own.map(|own| format!("{:016x}", fingerprint(&[&own]) as u64)));
-        let (feed, note) =
-            (Feed::new(track.feed.clone(), self.sources.clone()), &mut replica.state.note);
-        let (old, number) =
-            (number.map(|number| note.marks[number].clone()), number.unwrap_or(note.marks.len()));
-        let is_asked = |old: &&Mark| {
-            start.iter().zip(&old.start).any(|(now, then)| now.is_some() && now != then)
-        };
-        let base = seed.as_deref().map_or(Base::Known, Base::Seed);
-        let fresh = |began, token| Mark {
-            feed: track.feed.key(),
-            is_live: track.is_live,
-            joins: texts(track),
-            shapes: wants.sieve.0.iter().map(Pattern::shape).collect(),
-            start: start.clone(),
+        let interests = self.interests;
+        let seed = self.seed()?;
+        let start_flags = [seed.clone(), self.options.from.map(|from| from.to_string())]
+            .map(|flag| flag.map(|text| format!("{:016x}", fingerprint(&[&text]) as u64)));
+        let has_start_flags = start_flags.iter().any(Option::is_some);
+        let feed = Feed::new(interests.feed.clone(), self.sources.clone());
+        let metadata = &mut replica.state.metadata;
+        let saved = saved_index.map(|index| metadata.cursors[index].clone());
+        let index = saved_index.unwrap_or(metadata.cursors.len());
+        let initial = seed.as_deref().map_or(InitialTriples::Known, InitialTriples::Seed);
+        let new_cursor = |began, feed_token| Cursor {
+            feed: interests.feed.key(),
+            is_live_on_source: interests.is_live_on_source,
+            joins: interests.join_texts(),
+            patterns: self.matcher.patterns.iter().map(Pattern::to_stored).collect(),
+            start_flags: start_flags.clone(),
             began,
-            token,
+            feed_token,
             applied: None,
             gaps: Vec::new(),
-            seen: Vec::new(),
-            by_value: track.is_live || old.as_ref().is_some_and(|old| old.by_value),
-            found_in: old.iter().flat_map(|old| old.found_in.clone()).collect(),
+            recent: Vec::new(),
+            compares_by_value: interests.is_live_on_source
+                || saved.as_ref().is_some_and(|saved| saved.compares_by_value),
+            legacy_graphs: saved.iter().flat_map(|saved| saved.legacy_graphs.clone()).collect(),
         };
-        let Some(old) = old.as_ref().filter(|old| !is_asked(old)) else {
-            if old.is_none() && seed.is_some() && !note.unseeded.contains(&track.feed.key()) {
-                note.unseeded.push(track.feed.key());
+        let has_new_flag = |saved: &Cursor| {
+            let mut flags = start_flags.iter().zip(&saved.start_flags);
+            flags.any(|(now, before)| now.is_some() && now != before)
+        };
+
+        let Some(saved) = saved.as_ref().filter(|saved| !has_new_flag(saved)) else {
+            // The replica is new to this feed, or the user has asked it to begin again.
+            let is_unseeded = metadata.unseeded_feeds.contains(&interests.feed.key());
+            if saved.is_none() && seed.is_some() && !is_unseeded {
+                metadata.unseeded_feeds.push(interests.feed.key());
                 replica.state.save()?;
-            } else if start == [None, None] && note.unseeded.contains(&track.feed.key()) {
+            } else if !has_start_flags && is_unseeded {
                 return Err(FollowError::Settings(
                     "its seed was not finished; give --seed again, or --from to do without".into(),
                 ));
             }
-            let beginning = feed.beginning().await.unwrap_or_default();
-            let began = self.first_id(track, &feed, seed.as_deref(), beginning.as_ref()).await?;
-            return self
-                .begin(replica, wants, number, fresh(began, beginning.map(|own| own.token)), base)
-                .await;
+            let first_published = feed.first_published().await.unwrap_or_default();
+            let began =
+                self.first_changeset(&feed, seed.as_deref(), first_published.as_ref()).await?;
+            let cursor = new_cursor(began, first_published.map(|first| first.token));
+            return self.rebuild(replica, index, cursor, initial).await;
         };
 
-        if old.feed != track.feed.key() {
+        if saved.feed != interests.feed.key() {
             tracing::warn!(
                 "{} is taken for the new address of {}, and goes on at {}",
-                track.feed.name,
-                old.feed,
-                old.first()
+                interests.feed.name,
+                saved.feed,
+                saved.first_to_read()
             );
         }
-        let beginning = if old.token.is_some() { feed.beginning().await? } else { None };
-        if let Some(Beginning { first, token }) =
-            beginning.filter(|own| Some(&own.token) != old.token.as_ref())
+        if let Some(saved_token) = &saved.feed_token
+            && let Some(FirstPublished { id, token }) = feed.first_published().await?
+            && token != *saved_token
         {
             tracing::warn!(
                 "{} has begun again, and so does {}",
-                track.feed.name,
+                interests.feed.name,
                 replica.target.location
             );
-            let mark = Mark { start: old.start.clone(), ..fresh(first, Some(token)) };
-            return self.begin(replica, wants, number, mark, Base::Nothing).await;
+            let cursor =
+                Cursor { start_flags: saved.start_flags.clone(), ..new_cursor(id, Some(token)) };
+            return self.rebuild(replica, index, cursor, InitialTriples::Empty).await;
         }
-        let mark = fresh(old.began, old.token.clone());
-        if !suffices(old, track, wants) {
-            // The flags are those that it began with, so it begins at the same changeset.
-            return match start {
-                [None, None] => Err(too_wide(track)),
-                _ => self.begin(replica, wants, number, mark, base).await,
-            };
+        let restarted = new_cursor(saved.began, saved.feed_token.clone());
+        if !saved.covers(interests, &self.matcher.patterns) {
+            if !has_start_flags {
+                return Err(needs_restart_error(interests));
+            }
+            // The flags are those that the replica began with, so it begins at the same changeset.
+            return self.rebuild(replica, index, restarted, initial).await;
         }
-        let mark = Mark {
-            start: old.start.clone(),
-            applied: old.applied,
-            gaps: old.gaps.clone(),
-            seen: old.seen.clone(),
-            ..mark
+        let continued = Cursor {
+            start_flags: saved.start_flags.clone(),
+            applied: saved.applied,
+            gaps: saved.gaps.clone(),
+            recent: saved.recent.clone(),
+            ..restarted
         };
-        if (&old.joins, old.is_live) == (&mark.joins, mark.is_live) {
-            replica.state.note.marks[number] = mark;
-            return Ok((number, Sent::default()));
+        if saved.joins == continued.joins && saved.is_live_on_source == continued.is_live_on_source
+        {
+            replica.state.metadata.cursors[index] = continued;
+            return Ok((index, Sent::default()));
         }
-        self.begin(replica, wants, number, mark, Base::Known).await
+        self.rebuild(replica, index, continued, InitialTriples::Known).await
     }
 
-    /// Finds all matches anew.
-    async fn begin(
+    /// Computes all matches from scratch, saves `cursor` at `cursor_index`, and sends the
+    /// difference to the target. Returns the same as [`Self::prepare`].
+    async fn rebuild(
         &self,
         replica: &mut Replica,
-        wants: &Wants,
-        number: usize,
-        mut mark: Mark,
-        base: Base<'_>,
+        cursor_index: usize,
+        mut cursor: Cursor,
+        initial: InitialTriples<'_>,
     ) -> Result<(usize, Sent), FollowError> {
-        let (known, writer) = (replica.known(number)?, &replica.state.writer);
-        let mut heap =
-            Heap { staging: writer.stage(), shelves: Shelves::new(number), by_value: false };
-        match base {
-            Base::Seed(seed) => {
-                heap.seed(seed, wants, &writer.scratch(), &self.sources, self.progress).await?
+        let matcher = self.matcher;
+        let known = replica.known_triples(cursor_index)?;
+        let writer = &replica.state.writer;
+        let mut candidates = Candidates::new(writer.stage(), StatusGraphs::new(cursor_index));
+        match initial {
+            InitialTriples::Seed(seed) => {
+                candidates
+                    .add_seed(seed, matcher, &writer.scratch(), self.sources, self.progress)
+                    .await?
             }
-            Base::Known => {
-                let triples = known.scan([None; 3]).map(|ids| ids.map(|id| known.term(id)));
-                triples
-                    .filter(|own| wants.sieve.fits(own))
-                    .try_for_each(|own| heap.put(&own, Status::Aside))?;
-            }
-            Base::Nothing => {}
+            InitialTriples::Known => known
+                .scan([None; 3])
+                .map(|ids| ids.map(|id| known.term(id)))
+                .filter(|triple| matcher.patterns.matches(triple))
+                .try_for_each(|triple| candidates.add(&triple, MatchStatus::Partial))?,
+            InitialTriples::Empty => {}
         }
-        if mark.applied.is_none() {
-            adopt(replica, wants, &known, &mut heap, matches!(base, Base::Known)).await?;
+        if cursor.applied.is_none() {
+            let reads_partial_matches = matches!(initial, InitialTriples::Known);
+            add_existing_triples(replica, matcher, &known, &mut candidates, reads_partial_matches)
+                .await?;
         }
         (self.progress)(&format!("finding the matches for {}", replica.target.location));
-        mark.by_value |= heap.by_value;
-        let (change, applied) = (sort_out(replica, wants, &known, heap)?, mark.applied);
-        wants.forget();
-        let note = &mut replica.state.note;
-        let is_whole = number < note.marks.len() && matches!(base, Base::Seed(_));
-        note.unseeded.retain(|feed| *feed != mark.feed);
-        note.marks.splice(number..note.marks.len().min(number + 1), [mark]);
-        Ok((number, replica.commit(Owed { change, mark: number, is_whole, applied }).await?))
-    }
-}
+        cursor.compares_by_value |= candidates.has_server_literals;
+        let change = replace_known_triples(replica, matcher, &known, candidates)?;
+        matcher.clear_caches();
 
-/// Takes what the target has for known, and perhaps what an endpoint for partial matches has.
-async fn adopt(
-    replica: &Replica,
-    wants: &Wants,
-    known: &Known,
-    heap: &mut Heap,
-    with_asides: bool,
-) -> Result<(), FollowError> {
-    let asides = replica
-        .asides
-        .iter()
-        .filter(|own| with_asides && own.is_remote())
-        .map(|own| (own, Status::Aside));
-    for (store, status) in [(&replica.target, Status::Found)].into_iter().chain(asides) {
-        let take = |triple: Triple| {
-            // What we put there is accounted for, under this feed or another.
-            let is_ours = |graph| known.shelves.status(graph) != Some(Status::Found);
-            let has = |ids| known.snapshot.graphs_with(ids).any(is_ours);
-            if has(ids_of(&triple))
-                || store.is_remote() && twins(known, &triple).into_iter().any(has)
-            {
-                return Ok(());
-            }
-            heap.by_value |= store.is_remote() && canonical_form(&triple[2]).is_some();
-            heap.put(&triple, status)
-        };
-        store.read(&wants.sieve, take).await?;
-    }
-    Ok(())
-}
-
-/// Makes `heap` all that is known, in place of `old`. Gives what that changes for the target.
-fn sort_out(
-    replica: &mut Replica,
-    wants: &Wants,
-    old: &Known,
-    mut heap: Heap,
-) -> Result<Change, FollowError> {
-    let may_lack_found = !replica.target.is_remote() || replica.has_output();
-    let (writer, shelves) = (&mut replica.state.writer, &old.shelves);
-    let new = Known::new(writer.snapshot(&heap.staging.finish()?)?, shelves.clone());
-    // What is added and removed; and the same where the target is not to hear of it.
-    let [mut added, mut removed, mut quietly_added, mut quietly_removed] =
-        [(); 4].map(|()| writer.stage());
-    for ids in new.scan([None; 3]) {
-        let before = old.status(ids);
-        let is_found = new.snapshot.graphs_with(ids).contains(&shelves.id(Status::Found));
-        let now = match wants.matches(&new, ids) {
-            true => Some(Status::Matched),
-            false if is_found || before == Some(Status::Found) => Some(Status::Found),
-            false => (!wants.is_live).then_some(Status::Aside),
-        };
-        if now != before {
-            let (triple, added) = (
-                new.snapshot.terms(ids),
-                if is_found && !may_lack_found { &mut quietly_added } else { &mut added },
-            );
-            now.map_or(Ok(()), |now| shelves.put(&triple, now, added))?;
-            before.map_or(Ok(()), |before| shelves.put(&triple, before, &mut removed))?;
+        let metadata = &mut replica.state.metadata;
+        let is_reseeded =
+            cursor_index < metadata.cursors.len() && matches!(initial, InitialTriples::Seed(_));
+        let applied = cursor.applied;
+        metadata.unseeded_feeds.retain(|feed| *feed != cursor.feed);
+        match metadata.cursors.get_mut(cursor_index) {
+            Some(saved) => *saved = cursor,
+            None => metadata.cursors.push(cursor),
         }
+        let pending =
+            PendingChange { change, cursor_index, sends_all_matches: is_reseeded, applied };
+        Ok((cursor_index, replica.commit(pending).await?))
     }
-    for ids in old.scan([None; 3]).filter(|&ids| new.status(ids.map(DiskId::anywhere)).is_none()) {
-        let Some(before) = old.status(ids) else { continue };
-        shelves.put(
-            &old.snapshot.terms(ids),
-            before,
-            if before == Status::Found { &mut quietly_removed } else { &mut removed },
-        )?;
-    }
-    writer.change(quietly_added, quietly_removed)?;
-    Ok(writer.change(added, removed)?)
 }

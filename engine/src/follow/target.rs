@@ -1,82 +1,44 @@
-//! A store that is kept up to date: an embedded one, or one behind SPARQL Update.
+//! Reads and updates a store that `quadrat follow` keeps up to date, which is either an embedded
+//! store or a SPARQL endpoint.
 
-use super::Triple;
 use super::error::FollowError;
-use super::feed::Sieve;
 use super::known::ids_of;
-use super::pattern::Slot;
-use super::updates::Remote;
+use super::location::Location;
+use super::pattern::{PatternSet, PatternTerm, Triple};
+use super::remote_target::{Operation, RemoteTarget};
 use crate::rdf::terms::graph_term;
 use crate::source::Sources;
 use crate::store::disk::{self, DiskId, Manifest, Snapshot, Writer};
 use crate::store::{Dataset, StoreError};
 use itertools::Itertools;
-use oxigraph::model::{NamedNode, NamedNodeRef, Term};
-use std::fmt;
+use oxigraph::model::{NamedNodeRef, Term};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use url::Url;
 
-/// How long to wait for another command that writes to an embedded store.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for another command that is writing to an embedded store.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Location {
-    Store { folder: PathBuf, graph: Option<NamedNode> },
-    Endpoint { query: Url, update: Box<Url>, graph: Option<NamedNode> },
-}
-
-impl Location {
-    pub fn graph(&self) -> Option<&NamedNode> {
-        let (Self::Store { graph, .. } | Self::Endpoint { graph, .. }) = self;
-        graph.as_ref()
-    }
-
-    /// What its graph is called in an embedded store.
-    fn stored_graph(&self) -> NamedNodeRef<'_> {
-        self.graph().map_or(disk::UNNAMED, NamedNode::as_ref)
-    }
-
-    /// Whether a query of one may see the other. That of an embedded store sees all its graphs.
-    pub fn is_with(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Store { folder: own, .. }, Self::Store { folder: other, .. }) => own == other,
-            _ => self.key() == other.key(),
-        }
-    }
-
-    /// The same for all subscribers that mean one set of triples.
-    pub fn key(&self) -> String {
-        self.to_string()
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Store { folder, .. } => f.write_str(&super::shown(folder))?,
-            Self::Endpoint { query, .. } => query.fmt(f)?,
-        }
-        self.graph().map_or(Ok(()), |graph| write!(f, " {graph}"))
-    }
-}
-
+/// The graph that holds a replica, or a copy of the replica's partial matches.
 pub(super) struct Target {
     pub location: Location,
+    /// Continue without the triples that an endpoint refuses.
     skips_refused: bool,
     sources: Arc<Sources>,
-    remote: tokio::sync::OnceCell<Remote>,
+    /// The client for an endpoint, which is opened when it is first needed.
+    remote: tokio::sync::OnceCell<RemoteTarget>,
 }
 
-/// Opens an embedded store, or makes it.
-pub(super) async fn writer(folder: &Path) -> Result<Writer, FollowError> {
+/// Opens or creates an embedded store for writing, and waits if another command is writing to it.
+pub(super) async fn open_writer(folder: &Path) -> Result<Writer, FollowError> {
     let started = Instant::now();
     loop {
         match Writer::open(folder) {
             Err(error)
-                if error.kind() == io::ErrorKind::ResourceBusy && started.elapsed() < PATIENCE =>
+                if error.kind() == io::ErrorKind::ResourceBusy
+                    && started.elapsed() < LOCK_TIMEOUT =>
             {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
@@ -94,24 +56,25 @@ impl Target {
         matches!(self.location, Location::Endpoint { .. })
     }
 
-    async fn remote(&self, query: &Url, update: &Url) -> Result<&Remote, FollowError> {
-        self.remote
-            .get_or_try_init(|| Remote::open(query, update, self.location.graph(), &self.sources))
-            .await
+    async fn remote(&self, query: &Url, update: &Url) -> Result<&RemoteTarget, FollowError> {
+        let open = || RemoteTarget::open(query, update, self.location.graph(), &self.sources);
+        self.remote.get_or_try_init(open).await
     }
 
-    /// When a load or a drop last emptied an embedded target's graph.
-    pub fn emptied(&self) -> Result<Option<u64>, FollowError> {
+    /// The version of an embedded store at which `load` or `drop` last emptied the target's graph.
+    /// `None` if that never happened, or if the target is an endpoint.
+    pub fn last_emptied_at(&self) -> Result<Option<u64>, FollowError> {
         let Location::Store { folder, .. } = &self.location else { return Ok(None) };
         let manifest = Manifest::read(folder).map_err(|error| StoreError::new(folder, error))?;
         Ok(manifest.emptied.get(self.location.stored_graph().as_str()).copied())
     }
 
-    /// Hands over each triple that it has and that fits. A store's other graphs are not its own.
-    pub async fn read(
+    /// Calls `visit` with each triple of the target's graph, once for each of `patterns` that the
+    /// triple matches. The store's other graphs are not read.
+    pub async fn for_each_matching(
         &self,
-        sieve: &Sieve,
-        take: impl FnMut(Triple) -> io::Result<()>,
+        patterns: &PatternSet,
+        visit: impl FnMut(Triple) -> io::Result<()>,
     ) -> Result<(), FollowError> {
         match &self.location {
             Location::Store { folder, graph } if disk::is_store(folder) => {
@@ -121,46 +84,45 @@ impl Target {
                         self.location
                     );
                 }
-                Ok(read_store(
-                    &Snapshot::open(folder)?,
-                    Some(self.location.stored_graph()),
-                    sieve,
-                    take,
-                )?)
+                let store = Snapshot::open(folder)?;
+                let graph = self.location.stored_graph();
+                Ok(for_each_matching_in_store(&store, Some(graph), patterns, visit)?)
             }
             Location::Store { .. } => Ok(()),
             Location::Endpoint { query, update, .. } => {
-                self.remote(query, update).await?.read(sieve, take).await
+                self.remote(query, update).await?.for_each_matching(patterns, visit).await
             }
         }
     }
 
-    /// Deletes, and then inserts; doing so twice does no harm. An embedded store does it all at
-    /// once, deletes from its `other_graphs` too, and tells how many of the inserted ones it had.
-    pub async fn change(
+    /// Deletes triples, and then inserts others. Repeating an update does no harm.
+    ///
+    /// An embedded store is created if it is missing, is updated atomically, and deletes from
+    /// `other_graphs` too. Returns how many of the inserted triples an embedded store already had
+    /// in any of these graphs, and 0 for an endpoint.
+    pub async fn update(
         &self,
         deleted: impl Iterator<Item = Triple>,
         inserted: impl Iterator<Item = Triple>,
         other_graphs: &[String],
     ) -> Result<u64, FollowError> {
-        let mut changes =
-            deleted.map(|own| (false, own)).chain(inserted.map(|own| (true, own))).peekable();
+        let mut changes = deleted
+            .map(|triple| (Operation::Delete, triple))
+            .chain(inserted.map(|triple| (Operation::Insert, triple)))
+            .peekable();
         match &self.location {
             Location::Store { folder, .. }
                 if changes.peek().is_some() || !disk::is_store(folder) =>
             {
-                let own = self.location.stored_graph().into_owned().into();
-                let graphs = [own]
-                    .into_iter()
-                    .chain(other_graphs.iter().map(|name| graph_term(name)))
-                    .collect_vec();
-                change_store(writer(folder).await?, changes, &graphs)
+                let mut graphs = vec![Term::from(self.location.stored_graph().into_owned())];
+                graphs.extend(other_graphs.iter().map(|name| graph_term(name)));
+                update_store(open_writer(folder).await?, changes, &graphs)
                     .map_err(|error| StoreError::new(folder, error).into())
             }
             Location::Endpoint { query, update, .. } if changes.peek().is_some() => {
                 let remote = self.remote(query, update).await?;
                 while changes.peek().is_some() {
-                    remote.send(&mut changes, self.skips_refused).await?;
+                    remote.send_batch(&mut changes, self.skips_refused).await?;
                 }
                 Ok(0)
             }
@@ -169,52 +131,58 @@ impl Target {
     }
 }
 
-/// Hands over the fitting triples of `graph`, or of all.
-pub(super) fn read_store(
+/// Calls `visit` with the triples that match each of `patterns`, in `graph` or else in all graphs.
+pub(super) fn for_each_matching_in_store(
     store: &Snapshot,
     graph: Option<NamedNodeRef<'_>>,
-    sieve: &Sieve,
-    mut take: impl FnMut(Triple) -> io::Result<()>,
+    patterns: &PatternSet,
+    mut visit: impl FnMut(Triple) -> io::Result<()>,
 ) -> io::Result<()> {
-    for pattern in &sieve.0 {
-        let [s, p, o] = pattern.0.each_ref().map(|slot| match slot {
-            Slot::Term(term) => Some(DiskId::of(term.as_ref())),
-            Slot::Variable(_) => None,
+    let graph = graph.map(|name| DiskId::of(name.into()));
+    for pattern in patterns.iter() {
+        let [s, p, o] = pattern.0.each_ref().map(|term| match term {
+            PatternTerm::Constant(term) => Some(DiskId::of(term.as_ref())),
+            PatternTerm::Variable(_) => None,
         });
-        for [s, p, o, _] in store.scan([s, p, o, graph.map(|own| DiskId::of(own.into()))]) {
+        for [s, p, o, _] in store.scan([s, p, o, graph]) {
             let triple = store.terms([s, p, o]);
-            if pattern.fits(&triple) {
-                take(triple)?;
+            if pattern.matches(&triple) {
+                visit(triple)?;
             }
         }
     }
     Ok(())
 }
 
-/// Inserts into the first of `graphs`, and deletes from all.
-fn change_store(
+/// Inserts into the first of `graphs` and deletes from all of them, in one commit. Returns how many
+/// of the inserted triples were already in one of `graphs`.
+fn update_store(
     mut writer: Writer,
-    changes: impl Iterator<Item = (bool, Triple)>,
+    changes: impl Iterator<Item = (Operation, Triple)>,
     graphs: &[Term],
 ) -> io::Result<u64> {
-    let ids = graphs.iter().map(|graph| DiskId::of(graph.as_ref())).collect_vec();
-    let (store, mut added, mut removed) = (writer.whole()?, writer.stage(), writer.stage());
-    let mut were_there = 0;
-    for (is_inserted, triple) in changes {
-        if is_inserted {
-            were_there +=
-                u64::from(store.graphs_with(ids_of(&triple)).any(|graph| ids.contains(&graph)));
-            added.push_triple(&triple, graphs[0].as_ref())?;
-            continue;
-        }
-        for at in store
+    let graph_ids = graphs.iter().map(|graph| DiskId::of(graph.as_ref())).collect_vec();
+    let store = writer.whole()?;
+    let (mut added, mut removed) = (writer.stage(), writer.stage());
+    let mut already_present = 0;
+    for (operation, triple) in changes {
+        let mut graphs_with_triple = store
             .graphs_with(ids_of(&triple))
-            .filter_map(|graph| ids.iter().position(|&own| own == graph))
-        {
-            removed.push_triple(&triple, graphs[at].as_ref())?;
+            .filter_map(|found| graph_ids.iter().position(|&id| id == found))
+            .map(|index| &graphs[index]);
+        match operation {
+            Operation::Insert => {
+                already_present += u64::from(graphs_with_triple.next().is_some());
+                added.push_triple(&triple, graphs[0].as_ref())?;
+            }
+            Operation::Delete => {
+                for graph in graphs_with_triple {
+                    removed.push_triple(&triple, graph.as_ref())?;
+                }
+            }
         }
     }
     writer.change(added, removed)?;
     writer.compact()?;
-    writer.commit().map(|()| were_there)
+    writer.commit().map(|()| already_present)
 }

@@ -1,4 +1,5 @@
-//! The name of a changeset.
+//! The id of a changeset in a feed that `quadrat follow` reads or writes. The id also gives the
+//! paths of the changeset's files.
 
 use itertools::Itertools;
 use jiff::SignedDuration;
@@ -7,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
 
-/// `YYYY-MM-DD-HH-NNNNNN`. The hour is a label from the publisher's clock, in no time zone.
+/// `YYYY-MM-DD-HH-NNNNNN`: an hour, and the changeset's number within that hour. The hour is a
+/// label from the publisher's clock, in no time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ChangesetId {
@@ -16,42 +18,43 @@ pub struct ChangesetId {
 }
 
 impl ChangesetId {
-    /// The first in the folder `[year, month, day, hour]`.
+    /// The id with number 0 in the folder `[year, month, day, hour]`. `None` if that is no valid
+    /// hour.
     pub(super) fn first_in([year, month, day, hour]: [u32; 4]) -> Option<Self> {
-        let small = |part: u32| i8::try_from(part).ok();
+        let to_i8 = |part: u32| i8::try_from(part).ok();
         let year = year.try_into().ok().filter(|year| (1000..9999).contains(year))?;
-        let hour = DateTime::new(year, small(month)?, small(day)?, small(hour)?, 0, 0, 0).ok()?;
+        let hour = DateTime::new(year, to_i8(month)?, to_i8(day)?, to_i8(hour)?, 0, 0, 0).ok()?;
         Some(Self { hour, number: 0 })
     }
 
+    /// The changeset's folder, as `[year, month, day, hour]`.
     pub(super) fn folder(self) -> [u32; 4] {
         let hour = self.hour;
         [hour.year(), hour.month().into(), hour.day().into(), hour.hour().into()].map(|n| n as u32)
     }
 
-    pub fn numbered(self, number: u32) -> Self {
+    /// The id with `number` in the same hour.
+    pub fn with_number(self, number: u32) -> Self {
         Self { number, ..self }
     }
 
+    /// The following id in the same hour.
     pub fn next(self) -> Self {
-        self.numbered(self.number + 1)
+        self.with_number(self.number + 1)
     }
 
+    /// The first id of the following hour.
     pub(super) fn next_hour(self) -> Self {
         Self { hour: self.hour.saturating_add(SignedDuration::from_hours(1)), number: 0 }
     }
 
-    /// Under the feed's root, without a suffix.
-    pub fn path(self) -> String {
-        self.to_string().replace('-', "/")
+    /// The path, below the feed's root, of this changeset's file of one `kind`, such as `added`.
+    pub fn file_path(self, kind: &str) -> String {
+        format!("{}.{kind}.nt.gz", self.to_string().replace('-', "/"))
     }
 
-    /// The path of its file of one `kind`, such as `added`.
-    pub fn file(self, kind: &str) -> String {
-        format!("{}.{kind}.nt.gz", self.path())
-    }
-
-    /// How much is left from this one to `newest`, in words. Only within an hour can it be counted.
+    /// The distance from this changeset to `newest`, in words. Changesets can be counted only
+    /// within one hour, and the count includes both ends.
     pub fn distance_to(self, newest: Self) -> String {
         match newest.hour.duration_since(self.hour).as_hours() {
             0 => format!("{} changeset(s)", (newest.number + 1).saturating_sub(self.number)),
@@ -71,45 +74,47 @@ impl fmt::Display for ChangesetId {
 impl FromStr for ChangesetId {
     type Err = String;
 
-    /// Its path will do as well.
+    /// Accepts slashes in place of the dashes, as in a changeset's path.
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.trim().split(['-', '/']).collect_vec();
-        let shown = text.trim().chars().take(60).collect::<String>();
+        let excerpt = text.trim().chars().take(60).collect::<String>();
         if matches!(parts[..], [_, _, _, _, stamp, _] if stamp.len() == 20) {
             return Err(format!(
-                "{shown:?} has a time stamp in it; changesets with such names cannot be counted up to, and are not supported"
+                "{excerpt:?} has a time stamp in it; changesets with such names cannot be counted up to, and are not supported"
             ));
         }
         let id = || {
             let numbers = parts.iter().map(|part| part.parse().ok().filter(|&n| n < 1 << 30));
             let [year, month, day, hour, number] = numbers.collect_array()?;
-            Some(Self::first_in([year?, month?, day?, hour?])?.numbered(number?))
+            Some(Self::first_in([year?, month?, day?, hour?])?.with_number(number?))
         };
         id().ok_or_else(|| {
-            format!("{shown:?} is not a changeset's id, such as 2015-01-31-13-000042")
+            format!("{excerpt:?} is not a changeset's id, such as 2015-01-31-13-000042")
         })
     }
 }
 
-/// The first changeset of a feed that quadrat wrote, and what tells that feed from any other.
+/// The content of `firstPublishedFile.txt`, which only feeds that quadrat wrote have.
 #[derive(Clone, Debug)]
-pub struct Beginning {
-    pub first: ChangesetId,
+pub struct FirstPublished {
+    /// The feed's first changeset.
+    pub id: ChangesetId,
+    /// A random text that tells this feed from any other, including an earlier one in its place.
     pub token: String,
 }
 
-impl fmt::Display for Beginning {
+impl fmt::Display for FirstPublished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.first, self.token)
+        write!(f, "{}\n{}", self.id, self.token)
     }
 }
 
-impl FromStr for Beginning {
+impl FromStr for FirstPublished {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (first, token) = text.trim().split_once('\n').unwrap_or((text, ""));
-        Ok(Self { first: first.parse()?, token: token.trim().into() })
+        let (id, token) = text.trim().split_once('\n').unwrap_or((text, ""));
+        Ok(Self { id: id.parse()?, token: token.trim().into() })
     }
 }
 

@@ -1,171 +1,188 @@
-//! Finds the changesets between two ids, over gaps and empty hours, and fetches them ahead.
+//! Finds the changesets of a feed between two ids, and prefetches them for `quadrat follow`.
+//!
+//! A feed has a folder for each hour, in which the changesets are numbered. Nothing says which
+//! number is an hour's last, and numbers or entire hours may be missing. Folder listings are used
+//! where the server has them, and otherwise numbers are probed.
 
-use super::Feed;
-use super::changeset::{Changeset, Sieve};
+use super::changeset::Changeset;
+use super::client::Feed;
 use super::id::ChangesetId;
 use crate::follow::error::FollowError;
+use crate::follow::pattern::PatternSet;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-/// Changesets that are fetched at once, and as many again wait to be applied.
-const AHEAD: usize = 4;
-/// So many absent numbers in a row end an hour, unless a higher one is known.
-const GAP: u32 = 20;
-/// Where folders cannot be listed, a changeset is also looked for this far past an hour's last.
-const LEAPS: [u32; 8] = [25, 32, 50, 64, 100, 128, 256, 1024];
-/// The pauses before the newest changeset is looked for again. Its id comes before its files.
-const RETRIES: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
+/// How many changesets are fetched at once. As many again may wait to be applied.
+const PREFETCH: usize = 4;
+/// An hour ends after this many missing numbers in a row, unless a higher number is known.
+const MAX_MISSING: u32 = 20;
+/// Where folders cannot be listed, changesets are also looked for this far past an hour's apparent
+/// end.
+const PROBE_OFFSETS: [u32; 8] = [25, 32, 50, 64, 100, 128, 256, 1024];
+/// The pauses before the newest changeset is looked for again. A feed may announce its id before
+/// its files are there.
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
 
-/// The folders of a feed, as far as it lets them be listed.
-struct Folders<'a> {
+/// The cached listings of a feed's folders. A folder is a prefix of `[year, month, day, hour]`.
+struct FolderListings<'a> {
     feed: &'a Feed,
     newest: ChangesetId,
-    lists: HashMap<Vec<u32>, Option<Vec<u32>>>,
+    cache: HashMap<Vec<u32>, Option<Vec<u32>>>,
 }
 
-impl<'a> Folders<'a> {
+impl<'a> FolderListings<'a> {
     fn new(feed: &'a Feed, newest: ChangesetId) -> Self {
-        Self { feed, newest, lists: HashMap::new() }
+        Self { feed, newest, cache: HashMap::new() }
     }
 
-    /// A list that should show the way to the newest changeset and does not is out of date.
+    /// The numbers in `folder`. `None` if it cannot be listed, or if the listing is out of date
+    /// because it lacks the subfolder that leads to the newest changeset.
     async fn list(&mut self, folder: &[u32]) -> Option<Vec<u32>> {
-        if !self.lists.contains_key(folder) {
+        if !self.cache.contains_key(folder) {
             let newest = self.newest.folder();
             let needed = newest.strip_prefix(folder).and_then(<[u32]>::first);
-            let list = self.feed.list(folder).await;
+            let list = self.feed.list_folder(folder).await;
             let list = list.filter(|list| needed.is_none_or(|needed| list.contains(needed)));
-            self.lists.insert(folder.into(), list);
+            self.cache.insert(folder.into(), list);
         }
-        self.lists[folder].clone()
+        self.cache[folder].clone()
     }
 
-    /// The first hour from `from` on that has a folder. `None` if the lists do not tell.
-    async fn first_from(&mut self, from: [u32; 4]) -> Option<ChangesetId> {
+    /// The first id of the first hour from `from` on that has a folder. `None` if the listings do
+    /// not tell.
+    async fn first_hour_from(&mut self, from: [u32; 4]) -> Option<ChangesetId> {
         let mut pending = vec![Vec::new()];
         while let Some(folder) = pending.pop() {
             if let Ok(hour) = <[u32; 4]>::try_from(&folder[..]) {
                 return ChangesetId::first_in(hour);
             }
-            let inner = self
-                .list(&folder)
-                .await?
-                .into_iter()
-                .rev()
-                .map(|name| [&folder[..], &[name]].concat());
-            pending.extend(inner.filter(|inner| inner[..] >= from[..inner.len()]));
+            let names = self.list(&folder).await?;
+            let subfolders = names.into_iter().rev().map(|name| [&folder[..], &[name]].concat());
+            pending.extend(subfolders.filter(|subfolder| subfolder[..] >= from[..subfolder.len()]));
         }
         None
     }
 
-    /// The highest number that the folder of an hour shows.
-    async fn last_in(&mut self, hour: ChangesetId) -> Option<u32> {
+    /// The highest changeset number that the listing of an hour shows. `None` without a listing.
+    async fn last_number_in(&mut self, hour: ChangesetId) -> Option<u32> {
+        // If the root cannot be listed, no request is spent on the hour's folder.
         self.list(&[]).await?;
-        self.feed.list(&hour.folder()).await?.pop()
+        self.feed.list_folder(&hour.folder()).await?.pop()
     }
 }
 
 impl Feed {
-    /// The start of its first hour, if its folders can be listed.
+    /// The first id of the feed's first hour. `None` if the feed's folders cannot be listed.
     pub async fn oldest(&self, newest: ChangesetId) -> Option<ChangesetId> {
-        Folders::new(self, newest).first_from([1000, 0, 0, 0]).await
+        FolderListings::new(self, newest).first_hour_from([1000, 0, 0, 0]).await
     }
 
-    /// The changesets from `from` to `newest`, in order. An error is the last item.
+    /// The changesets from `from` to `newest` in order, reduced to the triples that match
+    /// `patterns`. A background task fetches them. An error is the last item.
     pub fn changesets(
         &self,
         from: ChangesetId,
         newest: ChangesetId,
-        sieve: Sieve,
+        patterns: PatternSet,
     ) -> Receiver<Result<Changeset, FollowError>> {
-        let ((sender, receiver), feed) = (channel(AHEAD), self.clone());
+        let (sender, receiver) = channel(PREFETCH);
+        let feed = self.clone();
         tokio::spawn(async move {
-            if let Err(error) = feed.walk(from, newest, &Arc::new(sieve), &sender).await {
+            if let Err(error) = feed.send_range(from, newest, &Arc::new(patterns), &sender).await {
                 let _ = sender.send(Err(error)).await;
             }
         });
         receiver
     }
 
-    async fn walk(
+    /// Sends the changesets from `from` to `newest`, hour by hour, until the receiver is dropped.
+    async fn send_range(
         &self,
         mut from: ChangesetId,
         newest: ChangesetId,
-        sieve: &Arc<Sieve>,
-        out: &Sender<Result<Changeset, FollowError>>,
+        patterns: &Arc<PatternSet>,
+        sender: &Sender<Result<Changeset, FollowError>>,
     ) -> Result<(), FollowError> {
-        let mut folders = Folders::new(self, newest);
-        while from.folder() < newest.folder() && !out.is_closed() {
-            let listed = folders.last_in(from).await;
-            let mut end = self
-                .hour(from, listed, if listed.is_some() { GAP / 2 } else { GAP }, sieve, out)
-                .await?;
-            while listed.is_none()
-                && let Some(last) = self.far_past(end).await?
+        let mut listings = FolderListings::new(self, newest);
+        while from.folder() < newest.folder() && !sender.is_closed() {
+            let last_listed = listings.last_number_in(from).await;
+            let max_missing = if last_listed.is_some() { MAX_MISSING / 2 } else { MAX_MISSING };
+            let mut end = self.send_hour(from, last_listed, max_missing, patterns, sender).await?;
+            while last_listed.is_none()
+                && let Some(last) = self.probe_past(end).await?
             {
-                end =
-                    self.hour(end, Some(last), GAP, sieve, out).await?.max(end.numbered(last + 1));
+                let after_sent =
+                    self.send_hour(end, Some(last), MAX_MISSING, patterns, sender).await?;
+                end = after_sent.max(end.with_number(last + 1));
             }
             let next = from.next_hour();
-            from = folders.first_from(next.folder()).await.unwrap_or(next).min(newest.numbered(0));
+            from = listings
+                .first_hour_from(next.folder())
+                .await
+                .unwrap_or(next)
+                .min(newest.with_number(0));
         }
-        if from > newest || out.is_closed() {
+        if from > newest || sender.is_closed() {
             return Ok(());
         }
-        let mut next = self.hour(from, Some(newest.number), 0, sieve, out).await?;
-        for pause in RETRIES {
+        let mut next = self.send_hour(from, Some(newest.number), 0, patterns, sender).await?;
+        for pause in RETRY_PAUSES {
             if next <= newest {
                 tokio::time::sleep(pause).await;
-                next = self.hour(next, Some(newest.number), 0, sieve, out).await?;
+                next = self.send_hour(next, Some(newest.number), 0, patterns, sender).await?;
             }
         }
-        if next <= newest && !out.is_closed() {
+        if next <= newest && !sender.is_closed() {
             tracing::warn!(
                 "{} has no file of its newest changeset yet, such as {}",
                 self.address.name,
-                newest.file("added")
+                newest.file_path("added")
             );
         }
         Ok(())
     }
 
-    /// The number of a changeset that lies beyond a long gap from `end` on, if a few tries find one.
-    async fn far_past(&self, end: ChangesetId) -> Result<Option<u32>, FollowError> {
-        let numbers = LEAPS.map(|leap| end.number + leap);
-        let has = async |number| self.get(&end.numbered(number).file("added")).await;
-        let files = futures::future::try_join_all(numbers.map(has)).await?;
-        Ok(files.iter().position(Option::is_some).map(|at| numbers[at]))
+    /// The number of a changeset that lies far past `end` in the same hour, if a few probes find
+    /// one.
+    async fn probe_past(&self, end: ChangesetId) -> Result<Option<u32>, FollowError> {
+        let numbers = PROBE_OFFSETS.map(|offset| end.number + offset);
+        let fetch = async |number| self.fetch(&end.with_number(number).file_path("added")).await;
+        let files = futures::future::try_join_all(numbers.map(fetch)).await?;
+        Ok(files.iter().position(Option::is_some).map(|index| numbers[index]))
     }
 
-    /// Sends the changesets of one hour: up to `last`, and on until a `gap`. Gives the id after the
-    /// last one sent.
-    async fn hour(
+    /// Sends the changesets of one hour: from `from` up to the number `last`, and further until
+    /// `max_missing` numbers in a row are missing. Returns the id after the last one that was sent,
+    /// or `from` if none was.
+    async fn send_hour(
         &self,
         from: ChangesetId,
         last: Option<u32>,
-        gap: u32,
-        sieve: &Arc<Sieve>,
-        out: &Sender<Result<Changeset, FollowError>>,
+        max_missing: u32,
+        patterns: &Arc<PatternSet>,
+        sender: &Sender<Result<Changeset, FollowError>>,
     ) -> Result<ChangesetId, FollowError> {
-        let (mut fetching, mut asked, mut next) = (VecDeque::new(), from.number, from);
+        let mut fetching = VecDeque::new();
+        let mut next_to_fetch = from.number;
+        let mut next = from;
         loop {
-            let end = last.map_or(0, |last| last + 1).max(next.number + gap);
-            while fetching.len() < AHEAD && asked < end {
+            let end = last.map_or(0, |last| last + 1).max(next.number + max_missing);
+            while fetching.len() < PREFETCH && next_to_fetch < end {
                 fetching.push_back(tokio::spawn(
-                    self.clone().changeset(from.numbered(asked), sieve.clone()),
+                    self.clone().fetch_changeset(from.with_number(next_to_fetch), patterns.clone()),
                 ));
-                asked += 1;
+                next_to_fetch += 1;
             }
-            let Some(fetched) = fetching.pop_front().filter(|_| !out.is_closed()) else {
+            let Some(fetched) = fetching.pop_front().filter(|_| !sender.is_closed()) else {
                 return Ok(next);
             };
             let fetched =
                 fetched.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             let Some(changeset) = fetched? else { continue };
             next = changeset.id.next();
-            let _ = out.send(Ok(changeset)).await;
+            let _ = sender.send(Ok(changeset)).await;
         }
     }
 }
