@@ -1,7 +1,8 @@
-//! Sends items by the bulk API, and checks each.
+//! Sends the documents and deletions of `quadrat river` to a search server through its bulk API,
+//! and checks the result of each item.
 
-use super::lines::Item;
-use super::server::{Server, reason};
+use super::bulk_items::BulkItem;
+use super::server::{Server, describe_error};
 use crate::http::Method;
 use crate::source::{Batches, Failure, FailureKind};
 use futures::{Stream, StreamExt};
@@ -10,135 +11,157 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// A request also ends when it is this long.
-const MAX_BYTES: usize = 8 << 20;
-/// How often an item that the server has no room for is sent again, after pauses that double.
-const RETRIES: u32 = 8;
+/// A batch is full when it reaches this size, however few items it has.
+const MAX_REQUEST_BYTES: usize = 8 << 20;
+/// How often an item is sent again if the server is overloaded, after pauses that double.
+const MAX_RETRIES: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
-struct Answer {
-    /// Each under the name of its action.
-    items: Vec<BTreeMap<String, Reply>>,
+struct BulkResponse {
+    /// For each item, a map from the name of its action, such as `index`, to its response.
+    items: Vec<BTreeMap<String, ItemResponse>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reply {
+struct ItemResponse {
     #[serde(rename = "_seq_no")]
-    sequence: Option<u64>,
+    sequence_number: Option<u64>,
     status: u16,
     error: Value,
 }
 
-/// What became of an item.
-pub(super) enum Fate {
-    /// With this sequence number.
-    Written(Option<u64>),
+/// The final result of one item.
+pub(super) enum ItemResult {
+    Written {
+        sequence_number: Option<u64>,
+    },
     Deleted,
-    /// It was to be deleted, and was gone or had been written again.
-    Left,
+    /// The document was to be deleted, but was already gone or had been written again.
+    NotDeleted,
+    /// The server refused the item, for this reason.
     Refused(String),
 }
 
-/// Cuts items into requests.
+/// Groups items into batches, each for one request.
 pub(super) struct Batcher {
-    size: usize,
-    items: Vec<Item>,
+    max_items: usize,
+    items: Vec<BulkItem>,
     bytes: usize,
 }
 
 impl Batcher {
-    pub fn new(size: usize) -> Self {
-        Self { size, items: Vec::new(), bytes: 0 }
+    pub fn new(max_items: usize) -> Self {
+        Self { max_items, items: Vec::new(), bytes: 0 }
     }
 
-    /// Gives a batch that is full.
-    pub fn push(&mut self, item: Item) -> Option<Vec<Item>> {
+    /// Adds an item, and returns the batch if it is now full.
+    pub fn push(&mut self, item: BulkItem) -> Option<Vec<BulkItem>> {
         self.bytes += item.lines.len();
         self.items.push(item);
-        (self.items.len() >= self.size || self.bytes >= MAX_BYTES).then(|| self.rest()).flatten()
+        let is_full = self.items.len() >= self.max_items || self.bytes >= MAX_REQUEST_BYTES;
+        if is_full { self.flush() } else { None }
     }
 
-    pub fn rest(&mut self) -> Option<Vec<Item>> {
+    /// Returns the current batch, unless it is empty, and starts a new one.
+    pub fn flush(&mut self) -> Option<Vec<BulkItem>> {
         self.bytes = 0;
         Some(std::mem::take(&mut self.items)).filter(|items| !items.is_empty())
     }
 }
 
 impl Server {
-    /// The server's reply to each of `items`, with the name of its action.
-    async fn post(&self, items: &[Item]) -> Result<Vec<(String, Reply)>, Failure> {
+    /// Sends one request. Returns the name of the action and the server's response for each of
+    /// `items`.
+    async fn post_bulk(&self, items: &[BulkItem]) -> Result<Vec<(String, ItemResponse)>, Failure> {
         let lines = items.iter().map(|item| &item.lines[..]).collect::<Vec<_>>().concat();
         let body = ("application/x-ndjson", String::from_utf8_lossy(&lines).into());
-        let replies = self.send::<Answer>(Method::POST, &["_bulk"], "", Some(body)).await?.items;
-        if replies.len() != items.len() {
+        let responses =
+            self.request::<BulkResponse>(Method::POST, &["_bulk"], "", Some(body)).await?.items;
+        if responses.len() != items.len() {
             let message =
-                format!("{} answered for {} of {} items", self.url, replies.len(), items.len());
+                format!("{} answered for {} of {} items", self.url, responses.len(), items.len());
             return Err(Failure::new(FailureKind::Malformed, message));
         }
-        Ok(replies.into_iter().map(|mut reply| reply.pop_first().unwrap_or_default()).collect())
+        Ok(responses
+            .into_iter()
+            .map(|mut response| response.pop_first().unwrap_or_default())
+            .collect())
     }
 
-    async fn batch(&self, mut items: Vec<Item>) -> Result<Vec<(String, Fate)>, Failure> {
-        let mut fates = Vec::new();
-        for tries in 0.. {
-            let (mut batches, mut again) = (Batches::new(&items, usize::MAX), Vec::new());
+    /// Sends `items`, and returns each one's id and result. A request that is too large (413) is
+    /// split, and items for which the server is overloaded (429, 503) are sent again.
+    async fn send_batch(
+        &self,
+        mut items: Vec<BulkItem>,
+    ) -> Result<Vec<(String, ItemResult)>, Failure> {
+        let mut results = Vec::new();
+        for retry in 0.. {
+            let mut batches = Batches::new(&items, usize::MAX);
+            let mut to_retry = Vec::new();
             while let Some(batch) = batches.next() {
-                let replies = match (self.post(batch).await, batch) {
+                let responses = match (self.post_bulk(batch).await, batch) {
                     (Err(failure), [item]) if failure.status == Some(413) => {
-                        fates.push((item.id.clone(), Fate::Refused(failure.message)));
+                        results.push((item.id.clone(), ItemResult::Refused(failure.message)));
                         continue;
                     }
                     (Err(failure), _) if failure.status == Some(413) => {
                         batches.bisect(batch);
                         continue;
                     }
-                    (replies, _) => replies?,
+                    (responses, _) => responses?,
                 };
-                for (item, (action, reply)) in batch.iter().zip(replies) {
-                    let fate = match (action == "delete", reply.status) {
-                        (_, 429 | 503) if tries < RETRIES => {
-                            again.push(item.clone());
+                for (item, (action, response)) in batch.iter().zip(responses) {
+                    let is_delete = action == "delete";
+                    let result = match response.status {
+                        429 | 503 if retry < MAX_RETRIES => {
+                            to_retry.push(item.clone());
                             continue;
                         }
-                        (true, 200..300) => Fate::Deleted,
-                        (true, 404 | 409) => Fate::Left,
-                        (false, 200..300) => Fate::Written(reply.sequence),
-                        (_, status) => {
-                            Fate::Refused(format!("status {status}, {}", reason(&reply.error)))
+                        200..300 if is_delete => ItemResult::Deleted,
+                        404 | 409 if is_delete => ItemResult::NotDeleted,
+                        200..300 => {
+                            ItemResult::Written { sequence_number: response.sequence_number }
                         }
+                        status => ItemResult::Refused(format!(
+                            "status {status}, {}",
+                            describe_error(&response.error)
+                        )),
                     };
-                    fates.push((item.id.clone(), fate));
+                    results.push((item.id.clone(), result));
                 }
             }
-            if again.is_empty() {
+            if to_retry.is_empty() {
                 break;
             }
-            let pause = FIRST_PAUSE * (1 << tries);
+            let pause = FIRST_PAUSE * (1 << retry);
             tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
-            items = again;
+            items = to_retry;
         }
-        Ok(fates)
+        Ok(results)
     }
 
-    /// Tells of each item's fate by its id. After a request fails, those under way are still seen through.
+    /// Sends `batches` concurrently, and calls `on_result` with the id and the result of each item.
+    /// After a request fails no more are started, but those under way are completed.
     pub(super) async fn bulk(
         &self,
-        batches: impl Stream<Item = Vec<Item>>,
-        mut note: impl FnMut(String, Fate),
+        batches: impl Stream<Item = Vec<BulkItem>>,
+        mut on_result: impl FnMut(String, ItemResult),
     ) -> Result<(), Failure> {
-        let failure = std::cell::OnceCell::new();
-        let batches = batches.take_while(|_| std::future::ready(failure.get().is_none()));
-        let mut answers = std::pin::pin!(
-            batches.map(|items| self.batch(items)).buffer_unordered(self.in_flight())
+        let first_failure = std::cell::OnceCell::new();
+        let batches = batches.take_while(|_| std::future::ready(first_failure.get().is_none()));
+        let mut requests = std::pin::pin!(
+            batches
+                .map(|items| self.send_batch(items))
+                .buffer_unordered(self.max_concurrent_requests())
         );
-        while let Some(answer) = answers.next().await {
-            match answer {
-                Ok(fates) => fates.into_iter().for_each(|(id, fate)| note(id, fate)),
-                Err(own) => _ = failure.set(own),
+        while let Some(request) = requests.next().await {
+            match request {
+                Ok(results) => results.into_iter().for_each(|(id, result)| on_result(id, result)),
+                Err(failure) => _ = first_failure.set(failure),
             }
         }
-        failure.get().cloned().map_or(Ok(()), Err)
+        first_failure.get().cloned().map_or(Ok(()), Err)
     }
 }

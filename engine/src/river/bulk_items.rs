@@ -1,35 +1,43 @@
-//! The lines of the bulk API, made on all cores.
+//! Encodes the documents of `quadrat river` as lines for the bulk API of OpenSearch and
+//! Elasticsearch, using several threads.
 
-use super::document::{Builder, Document};
-use super::fields::Fields;
-use super::harvest::Harvest;
+use super::document::{Document, DocumentBuilder};
+use super::field_names::FieldNames;
+use super::harvested::HarvestedData;
+use super::server::Hit;
 use crate::system::cores;
 use itertools::Itertools;
 use serde_json::json;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
-/// One action on one document.
+const MAX_THREADS: usize = 8;
+
+/// One action of the bulk API, on one document.
 #[derive(Clone)]
-pub(super) struct Item {
+pub(super) struct BulkItem {
     pub id: String,
-    /// Each ends with a line break.
+    /// The action's line and, unless it is a deletion, the document's line. Each ends with a line
+    /// break.
     pub lines: Vec<u8>,
 }
 
-impl Item {
-    /// Its second line, without the line break.
+impl BulkItem {
+    /// The document's line, without its line break.
     pub fn document(&self) -> &[u8] {
         self.lines.split(|&byte| byte == b'\n').nth(1).unwrap_or_default()
     }
 
-    /// It does nothing if the document has been written again since it had this `version`.
-    pub fn delete(index: &str, id: String, [sequence, term]: [u64; 2]) -> Self {
-        let action = json!({"delete": {"_index": index, "_id": id, "if_seq_no": sequence, "if_primary_term": term}});
+    /// Deletes the document of `hit`, unless it has been written again since it was found.
+    pub fn delete(hit: Hit) -> Self {
+        let Hit { index, id, sequence_number, primary_term, .. } = hit;
+        let action = json!({"delete": {"_index": index, "_id": id, "if_seq_no": sequence_number, "if_primary_term": primary_term}});
         Self { lines: format!("{action}\n").into(), id }
     }
 
-    pub fn put(
+    /// Creates or replaces the document `id`. If `is_update`, only sets its fields in an existing
+    /// document.
+    pub fn write(
         index: &str,
         id: &str,
         document: &impl serde::Serialize,
@@ -47,43 +55,47 @@ impl Item {
     }
 }
 
-/// Hands over an item for each document, always in the same order, for as long as `take` goes on.
-pub(super) fn each_item(
-    harvest: &Harvest,
-    fields: &Fields,
+/// Calls `visit` with an item that writes each document of `data` to `index`, always in the same
+/// order, until `visit` breaks.
+pub(super) fn for_each_item(
+    data: &HarvestedData,
+    field_names: &FieldNames,
     index: &str,
     is_update: bool,
-    mut take: impl FnMut(Item) -> ControlFlow<()>,
+    mut visit: impl FnMut(BulkItem) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    let builder = &Builder::new(harvest, fields);
-    // With pages' texts or embedding, a load's documents may be far larger than the load.
-    if harvest.shape.text_from.is_some() || harvest.shape.embed.is_some() {
-        let mut is_wanted = true;
-        for load in harvest.spool.loads() {
-            builder.each(&load?, |id, document| {
-                is_wanted =
-                    is_wanted && take(Item::put(index, id, document, is_update)?).is_continue();
+    let builder = &DocumentBuilder::new(data, field_names);
+    // With pages' texts or embedding, the documents of a chunk of triples may be far larger than
+    // the chunk, so they are built one at a time.
+    if data.options.page_property.is_some() || data.options.embed_property.is_some() {
+        let mut continues = true;
+        for chunk in data.spool.chunks() {
+            builder.for_each_document(&chunk?, |id, document| {
+                continues = continues
+                    && visit(BulkItem::write(index, id, document, is_update)?).is_continue();
                 Ok(())
             })?;
         }
         return Ok(());
     }
-    let items = |load: io::Result<Vec<u8>>| {
+    let build_items = |chunk: io::Result<Vec<u8>>| {
         let mut items = Vec::new();
         let add = |id: &str, document: &Document<'_>| {
-            Item::put(index, id, document, is_update).map(|own| items.push(own))
+            BulkItem::write(index, id, document, is_update).map(|item| items.push(item))
         };
-        builder.each(&load?, add).map(|()| items)
+        builder.for_each_document(&chunk?, add).map(|()| items)
     };
-    for loads in &harvest.spool.loads().chunks(cores().min(8)) {
+    for chunks in &data.spool.chunks().chunks(cores().min(MAX_THREADS)) {
         let built = std::thread::scope(|scope| {
-            let threads = loads.map(|load| scope.spawn(move || items(load))).collect_vec();
+            let threads = chunks.map(|chunk| scope.spawn(move || build_items(chunk))).collect_vec();
             threads
                 .into_iter()
-                .map(|own| own.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|thread| {
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
                 .collect::<io::Result<Vec<_>>>()
         })?;
-        if built.into_iter().flatten().try_for_each(&mut take).is_break() {
+        if built.into_iter().flatten().try_for_each(&mut visit).is_break() {
             break;
         }
     }

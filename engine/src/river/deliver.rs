@@ -1,15 +1,22 @@
-//! Brings a harvest to a server: into a fresh index that takes the old one's place, or in place.
+//! Sends the documents of `quadrat river` to a search server, in one of two ways:
+//!
+//! - into a new index, which then takes over the alias of the old one;
+//! - *in place*, into the existing index, from which the river's outdated documents are deleted.
+//!
+//! A river *owns* the documents that it wrote last, and deletes no others. Its saved state on the
+//! server says which those are. A *sync* is a run that harvests only the changed resources.
 
-use super::bulk::{Batcher, Fate};
-use super::document::field_names;
+use super::bulk::{Batcher, ItemResult};
+use super::bulk_items::{BulkItem, for_each_item};
+use super::document::possible_fields;
 use super::error::RiverError;
-use super::fields::Fields;
-use super::harvest::{Key, key};
-use super::indexes::Found;
-use super::ledger::{Ledger, Shelf, hash};
-use super::lines::{Item, each_item};
-use super::server::Server;
-use super::{Crop, Job, Report};
+use super::field_names::FieldNames;
+use super::harvested::HarvestResult;
+use super::indexes::{IndexInfo, NewIndex};
+use super::iri_hash::{IriHash, iri_hash};
+use super::job::{Job, Report};
+use super::server::{Hit, Server, SourceFields};
+use super::state::{RiverState, StateIndex, hash64};
 use crate::http::Method;
 use foldhash::{HashMap, HashSet};
 use futures::stream;
@@ -18,309 +25,404 @@ use jiff::Timestamp;
 use serde_json::json;
 use std::ops::ControlFlow;
 
+/// The most deletions in one bulk request.
+const MAX_DELETIONS_PER_REQUEST: usize = 5000;
+
+/// One run's connection to the river's index, with what was known of that index when the run began.
 pub(super) struct Delivery<'a> {
     job: &'a Job,
     server: &'a Server,
-    shelf: Shelf<'a>,
-    /// What the index's name led to when the run began.
-    found: Vec<Found>,
-    ledger: Ledger,
-    /// For a sync that deletes, the hashes of the ids in the index.
-    present: Option<HashSet<u64>>,
+    state_index: StateIndex<'a>,
+    /// The indexes behind the river's index name, which may be an alias. Empty if the name is
+    /// unused.
+    existing: Vec<IndexInfo>,
+    state: RiverState,
+    /// For a sync that deletes, the hashes of the ids of all documents in the index.
+    present_ids: Option<HashSet<u64>>,
 }
 
-fn uuids(found: &[Found]) -> String {
-    found.iter().map(|own| &own.uuid).sorted().join(" ")
+/// The UUIDs of `indexes` as one text, under which the river's state for them is saved.
+fn joined_uuids(indexes: &[IndexInfo]) -> String {
+    indexes.iter().map(|index| &index.uuid).sorted().join(" ")
 }
 
 impl<'a> Delivery<'a> {
-    /// It asks the server before the sources are, so that they are not troubled for nothing.
+    /// Reads the index's definition and the river's state. This comes before the harvest, so that
+    /// the sources are not queried in vain if the server fails.
     pub async fn open(job: &'a Job, server: &'a Server) -> Result<Self, RiverError> {
-        let (index, found) = (&job.river.index, server.find(&job.river.index).await?);
-        if found.is_empty() && job.river.is_update {
+        let index = &job.river.index;
+        let existing = server.find_indexes(index).await?;
+        if existing.is_empty() && job.river.is_update {
             return Err(RiverError::Delivery(format!(
                 "there is no index {index}, and updateDocuments only changes documents that are there"
             )));
         }
-        let shelf = Shelf { server, index: format!("{index}-quadrat-state"), river: &job.identity };
-        let (mut ledger, mut present) = (Ledger::default(), None);
-        if !found.is_empty() {
-            ledger = shelf.read(&uuids(&found)).await?;
-            ledger.allow_for(shelf.of_updates().read(&uuids(&found)).await?);
-            if ledger.was_interrupted() {
-                server.scan(index, &["*"], |hit| ledger.recover(&hit)).await?;
+        let state_index = StateIndex::new(server, index, &job.identity);
+        let mut state = RiverState::default();
+        let mut present_ids = None;
+        if !existing.is_empty() {
+            let uuids = joined_uuids(&existing);
+            state = state_index.read(&uuids).await?;
+            state.set_partial_updates(state_index.for_partial_updates().read(&uuids).await?);
+            if state.has_pending_writes() {
+                server.scan(index, SourceFields::All, |hit| state.recover(&hit)).await?;
             }
             if job.adopts {
-                server.scan(index, &[], |hit| ledger.note(&hit.id, hit.sequence)).await?;
+                let adopt = |hit: Hit| state.record_write(&hit.id, hit.sequence_number);
+                server.scan(index, SourceFields::None, adopt).await?;
             }
-            if job.river.watch.as_ref().is_some_and(|own| own.deletes) {
-                let ids = present.insert(HashSet::default());
-                server.scan(index, &[], |hit| _ = ids.insert(hash(hit.id))).await?;
+            if job.river.sync.as_ref().is_some_and(|sync| sync.deletes) {
+                let ids = present_ids.insert(HashSet::default());
+                server
+                    .scan(index, SourceFields::None, |hit| _ = ids.insert(hash64(hit.id)))
+                    .await?;
             }
         }
-        Ok(Self { job, server, shelf, found, ledger, present })
+        Ok(Self { job, server, state_index, existing, state, present_ids })
     }
 
-    /// Whether the river once wrote a document of this id, which is gone.
-    pub fn has_lost(&self, id: &str) -> bool {
-        self.present.as_ref().is_some_and(|ids| !ids.contains(&hash(id))) && self.ledger.knows(id)
+    /// Whether the river once wrote a document with this id that is no longer in the index. Always
+    /// false unless the run is a sync that deletes.
+    pub fn is_missing(&self, id: &str) -> bool {
+        self.present_ids.as_ref().is_some_and(|ids| !ids.contains(&hash64(id)))
+            && self.state.has_written(id)
     }
 
-    /// The start of the last good run, ours or the Java river's.
-    pub async fn last_time(&self) -> Result<Option<Timestamp>, RiverError> {
-        match &self.job.river.status_index {
-            Some(index) if self.ledger.time.is_none() && !self.found.is_empty() => {
-                let status = self
-                    .server
-                    .get(&[index, "_doc", &self.job.name], "")
-                    .await?
-                    .unwrap_or_default();
-                // Ours was about another index, or another file of this name.
-                let seconds = status["_source"]["updated_at"]
-                    .as_i64()
-                    .filter(|_| status["_source"]["by"].is_null());
-                Ok(seconds.and_then(|own| Timestamp::from_second(own).ok()))
-            }
-            // With other options, what has not changed may belong in the index now, or look different.
-            _ => Ok(self.ledger.time.filter(|_| {
-                self.ledger.settings.is_none() || self.ledger.settings == self.job.river.settings
-            })),
+    /// The start of the last successful run, by quadrat or by the Java RDF River plugin. `None` if
+    /// a sync has to treat all resources as changed.
+    pub async fn last_run_start(&self) -> Result<Option<Timestamp>, RiverError> {
+        if let Some(status_index) = &self.job.river.status_index
+            && self.state.last_run.is_none()
+            && !self.existing.is_empty()
+        {
+            let path = [status_index, "_doc", &self.job.name];
+            let status = self.server.get(&path, "").await?.unwrap_or_default();
+            // A status that quadrat wrote must be about another index, or another file of this
+            // name.
+            let is_by_plugin = status["_source"]["by"].is_null();
+            let seconds = status["_source"]["updated_at"].as_i64().filter(|_| is_by_plugin);
+            return Ok(seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()));
         }
+        // With other options, an unchanged resource may belong in the index now, or look different.
+        let has_same_options = self.state.options_fingerprint.is_none()
+            || self.state.options_fingerprint == self.job.river.options_fingerprint;
+        Ok(self.state.last_run.filter(|_| has_same_options))
     }
 
-    /// Whether the name is an alias of an index that this river made, and no one else has added to.
-    async fn is_alone(&self, found: &[Found]) -> Result<bool, RiverError> {
-        let index = &self.job.river.index;
-        let mut is_alone = matches!(found, [only] if only.maker.as_ref() == Some(&self.job.identity) && only.aliases == [index.as_str()]);
-        if is_alone {
-            (self.job.progress)(&format!("checking who wrote {index}"));
-            self.server.scan(index, &[], |hit| is_alone &= self.ledger.owns(&hit)).await?;
+    /// Whether `indexes` is one index that this river created, that has the river's index name as
+    /// its only alias, and in which the river owns every document. Such an index can safely be
+    /// replaced.
+    async fn is_sole_owner(&self, indexes: &[IndexInfo]) -> Result<bool, RiverError> {
+        let alias = &self.job.river.index;
+        let [index] = indexes else { return Ok(false) };
+        if index.created_by.as_ref() != Some(&self.job.identity)
+            || index.aliases != [alias.as_str()]
+        {
+            return Ok(false);
         }
-        Ok(is_alone)
+        (self.job.progress)(&format!("checking who wrote {alias}"));
+        let mut owns_all = true;
+        self.server
+            .scan(alias, SourceFields::None, |hit| owns_all &= self.state.owns(&hit))
+            .await?;
+        Ok(owns_all)
     }
 
-    fn tally(&self, report: &mut Report, ledger: &mut Ledger, id: String, fate: Fate) {
-        match fate {
-            Fate::Written(sequence) => {
+    /// Enters the server's result for the document `id` in the report and in the river's state.
+    fn record_result(
+        &self,
+        report: &mut Report,
+        state: &mut RiverState,
+        id: String,
+        result: ItemResult,
+    ) {
+        match result {
+            ItemResult::Written { sequence_number } => {
                 report.written += 1;
-                sequence.into_iter().for_each(|own| ledger.note(&id, own));
+                if let Some(sequence_number) = sequence_number {
+                    state.record_write(&id, sequence_number);
+                }
                 if report.written.is_multiple_of(1000) {
                     (self.job.progress)(&format!("{} documents sent", report.written));
                 }
             }
-            Fate::Deleted => report.deleted += 1,
-            Fate::Left => {}
-            Fate::Refused(why) => report.fail(format!("{id}: {why}")),
+            ItemResult::Deleted => report.deleted += 1,
+            ItemResult::NotDeleted => {}
+            ItemResult::Refused(reason) => report.add_failure(format!("{id}: {reason}")),
         }
     }
 
-    /// Sends the documents to `index`, and gives the keys of their ids.
-    async fn write(
+    /// Builds the documents on another thread and sends them to `index`. Returns the hashes of
+    /// their ids.
+    async fn send_documents(
         &self,
-        crop: &Crop,
+        harvest: &HarvestResult,
         index: &str,
-        ledger: &mut Ledger,
+        state: &mut RiverState,
         report: &mut Report,
-    ) -> Result<HashSet<Key>, RiverError> {
-        let (harvest, fields, index) =
-            (crop.harvest.clone(), ledger.fields.clone(), index.to_owned());
-        let (mut batcher, is_update) =
-            (Batcher::new(self.job.river.bulk_size), self.job.river.is_update);
-        let (sender, mut batches) = tokio::sync::mpsc::channel(4);
+    ) -> Result<HashSet<IriHash>, RiverError> {
+        let data = harvest.data.clone();
+        let field_names = state.field_names.clone();
+        let index = index.to_owned();
+        let is_update = self.job.river.is_update;
+        let mut batcher = Batcher::new(self.job.river.bulk_size);
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(4);
         let building = tokio::task::spawn_blocking(move || {
             let mut ids = HashSet::default();
             let send = |batch: Option<_>| {
-                if batch.is_none_or(|own| sender.blocking_send(own).is_ok()) {
+                if batch.is_none_or(|batch| sender.blocking_send(batch).is_ok()) {
                     ControlFlow::Continue(())
                 } else {
                     ControlFlow::Break(())
                 }
             };
-            each_item(&harvest, &fields, &index, is_update, |item| {
-                ids.insert(key(&item.id));
+            for_each_item(&data, &field_names, &index, is_update, |item| {
+                ids.insert(iri_hash(&item.id));
                 send(batcher.push(item))
             })?;
-            let _ = send(batcher.rest());
+            let _ = send(batcher.flush());
             std::io::Result::Ok(ids)
         });
-        let batches = stream::poll_fn(move |context| batches.poll_recv(context));
-        self.server.bulk(batches, |id, fate| self.tally(report, ledger, id, fate)).await?;
+        let batches = stream::poll_fn(move |context| receiver.poll_recv(context));
+        self.server
+            .bulk(batches, |id, result| self.record_result(report, state, id, result))
+            .await?;
         Ok(building.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?)
     }
 
-    fn refuse_emptying(&self, had_some: bool) -> Result<(), RiverError> {
-        match had_some && !self.job.forces {
-            true => Err(RiverError::Delivery(format!(
-                "the source has nothing, so the documents in {} are left; --force deletes them",
-                self.job.river.index
-            ))),
-            false => Ok(()),
+    /// Fails unless `--force` was given. Called when an empty source would delete all the river's
+    /// documents.
+    fn require_force_to_empty(&self) -> Result<(), RiverError> {
+        if self.job.forces {
+            return Ok(());
         }
+        Err(RiverError::Delivery(format!(
+            "the source has nothing, so the documents in {} are left; --force deletes them",
+            self.job.river.index
+        )))
     }
 
-    /// Deletes the river's own documents that are not among `current`.
-    async fn prune(
+    /// Deletes the documents that the river owns and whose ids are not among `current_ids`, except
+    /// those with another `cluster_id`.
+    async fn delete_stale(
         &self,
-        current: &HashSet<Key>,
-        ledger: &mut Ledger,
-        report: &mut Report,
-    ) -> Result<(), RiverError> {
-        let (river, mut present, mut stale) = (&self.job.river, HashSet::default(), Vec::new());
-        let fields = Vec::from_iter(river.cluster.as_ref().map(|_| "cluster_id"));
-        self.server
-            .scan(&river.index, &fields, |hit| {
-                present.insert(hash(&hit.id));
-                report.foreign += u64::from(!ledger.owns(&hit));
-                let is_elsewhere = hit.source["cluster_id"]
-                    .as_str()
-                    .is_some_and(|own| Some(own) != river.cluster.as_deref());
-                if ledger.owns(&hit) && !current.contains(&key(&hit.id)) && !is_elsewhere {
-                    stale.push(Item::delete(&hit.index, hit.id, [hit.sequence, hit.term]));
-                }
-            })
-            .await?;
-        // A sync has to know what it has lost, in case that qualifies again.
-        if river.watch.is_none() {
-            ledger.keep_only(&present);
-        }
-        self.refuse_emptying(current.is_empty() && !stale.is_empty())?;
-        let batches = stream::iter(stale.chunks(river.bulk_size.min(5000)).map(<[Item]>::to_vec));
-        Ok(self.server.bulk(batches, |id, fate| self.tally(report, ledger, id, fate)).await?)
-    }
-
-    /// Saves what is about to be written, so that it is known for the river's even after a crash.
-    async fn announce(&self, crop: &Crop, ledger: &mut Ledger) -> Result<(), RiverError> {
-        let mut documents = HashMap::default();
-        each_item(&crop.harvest, &ledger.fields, "", false, |item| {
-            documents.insert(hash(&item.id), hash(item.document()));
-            ControlFlow::Continue(())
-        })?;
-        ledger.intend(documents);
-        if ledger.was_interrupted() {
-            self.shelf.write(&uuids(&self.found), ledger).await
-        } else {
-            Ok(())
-        }
-    }
-
-    async fn replace(
-        &self,
-        crop: &Crop,
-        ledger: &mut Ledger,
+        current_ids: &HashSet<IriHash>,
+        state: &mut RiverState,
         report: &mut Report,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
-        let interrupted = ledger.intend(HashMap::default());
-        self.announce(crop, ledger).await?;
-        let sent = self.write(crop, &river.index, ledger, report).await?;
-        // The server may have been at work on an interrupted run's last batches when this one began.
-        ledger.intend(interrupted);
-        if ledger.was_interrupted() {
-            self.server.scan(&river.index, &["*"], |hit| ledger.recover(&hit)).await?;
+        let mut present_ids = HashSet::default();
+        let mut deletions = Vec::new();
+        let fields = match river.cluster_id {
+            Some(_) => SourceFields::Only("cluster_id"),
+            None => SourceFields::None,
+        };
+        let visit = |hit: Hit| {
+            present_ids.insert(hash64(&hit.id));
+            let is_of_other_cluster = hit.source["cluster_id"]
+                .as_str()
+                .is_some_and(|cluster_id| Some(cluster_id) != river.cluster_id.as_deref());
+            if !state.owns(&hit) {
+                report.foreign += 1;
+            } else if !current_ids.contains(&iri_hash(&hit.id)) && !is_of_other_cluster {
+                deletions.push(BulkItem::delete(hit));
+            }
+        };
+        self.server.scan(&river.index, fields, visit).await?;
+        // A sync remembers the documents that are gone, to fetch them again if they qualify again.
+        if river.sync.is_none() {
+            state.retain_ids(&present_ids);
         }
-        ledger.intend(HashMap::default());
-        match if river.watch.is_some() { crop.qualifying.as_ref() } else { Some(&sent) } {
-            Some(current) if !ledger.is_empty() => self.prune(current, ledger, report).await,
+        if current_ids.is_empty() && !deletions.is_empty() {
+            self.require_force_to_empty()?;
+        }
+        let batches = deletions.chunks(river.bulk_size.min(MAX_DELETIONS_PER_REQUEST));
+        let batches = stream::iter(batches.map(<[BulkItem]>::to_vec));
+        self.server
+            .bulk(batches, |id, result| self.record_result(report, state, id, result))
+            .await?;
+        Ok(())
+    }
+
+    /// Saves a hash of each document that is about to be written, so that the river can recognize
+    /// its documents after a crash.
+    async fn save_pending_writes(
+        &self,
+        harvest: &HarvestResult,
+        state: &mut RiverState,
+    ) -> Result<(), RiverError> {
+        let mut documents = HashMap::default();
+        for_each_item(&harvest.data, &state.field_names, "", false, |item| {
+            documents.insert(hash64(&item.id), hash64(item.document()));
+            ControlFlow::Continue(())
+        })?;
+        state.pending_writes = documents;
+        if state.has_pending_writes() {
+            self.state_index.write(&joined_uuids(&self.existing), state).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes entire documents into the existing index, and deletes the river's stale ones.
+    async fn replace_documents(
+        &self,
+        harvest: &HarvestResult,
+        state: &mut RiverState,
+        report: &mut Report,
+    ) -> Result<(), RiverError> {
+        let river = &self.job.river;
+        let interrupted_writes = std::mem::take(&mut state.pending_writes);
+        self.save_pending_writes(harvest, state).await?;
+        let sent_ids = self.send_documents(harvest, &river.index, state, report).await?;
+        // The server may have been at work on an interrupted run's last batches when this run
+        // began.
+        state.pending_writes = interrupted_writes;
+        if state.has_pending_writes() {
+            self.server.scan(&river.index, SourceFields::All, |hit| state.recover(&hit)).await?;
+        }
+        state.pending_writes = HashMap::default();
+        let current_ids =
+            if river.sync.is_some() { harvest.qualifying_ids.as_ref() } else { Some(&sent_ids) };
+        match current_ids {
+            Some(ids) if state.has_documents() => self.delete_stale(ids, state, report).await,
             _ => Ok(()),
         }
     }
 
-    async fn update(
+    /// Sends partial updates, for `updateDocuments`. They are recorded apart from the river's
+    /// state, because they do not change who owns a document.
+    async fn update_documents(
         &self,
-        crop: &Crop,
-        fields: Fields,
+        harvest: &HarvestResult,
+        field_names: FieldNames,
         report: &mut Report,
     ) -> Result<(), RiverError> {
-        let (shelf, uuid) = (self.shelf.of_updates(), uuids(&self.found));
-        let mut updates = shelf.read(&uuid).await?;
-        updates.fields = fields;
-        let outcome = self.write(crop, &self.job.river.index, &mut updates, report).await;
-        outcome.and(shelf.write(&uuid, &updates).await)
+        let state_index = self.state_index.for_partial_updates();
+        let uuids = joined_uuids(&self.existing);
+        let mut updates = state_index.read(&uuids).await?;
+        updates.field_names = field_names;
+        let sent = self.send_documents(harvest, &self.job.river.index, &mut updates, report).await;
+        sent.and(state_index.write(&uuids, &updates).await)
     }
 
-    async fn in_place(&mut self, crop: &Crop, report: &mut Report) -> Result<(), RiverError> {
-        let (mut ledger, river) = (std::mem::take(&mut self.ledger), &self.job.river);
-        ledger.fields.admit(field_names(&crop.harvest));
-        let outcome = match river.is_update {
-            true => self.update(crop, ledger.fields.clone(), report).await,
-            false => self.replace(crop, &mut ledger, report).await,
+    /// Writes to the existing index. The river's state is saved even if that fails.
+    async fn deliver_in_place(
+        &mut self,
+        harvest: &HarvestResult,
+        report: &mut Report,
+    ) -> Result<(), RiverError> {
+        let river = &self.job.river;
+        let mut state = std::mem::take(&mut self.state);
+        state.field_names.add(possible_fields(&harvest.data));
+        let sent = if river.is_update {
+            self.update_documents(harvest, state.field_names.clone(), report).await
+        } else {
+            self.replace_documents(harvest, &mut state, report).await
         };
-        if outcome.is_ok() && report.is_whole() {
-            (ledger.time, ledger.settings) = (Some(crop.started), river.settings.clone());
+        if sent.is_ok() && report.is_complete() {
+            state.last_run = Some(harvest.started);
+            state.options_fingerprint = river.options_fingerprint.clone();
         }
-        outcome.and(self.shelf.write(&uuids(&self.found), &ledger).await)?;
+        sent.and(self.state_index.write(&joined_uuids(&self.existing), &state).await)?;
         Ok(self.server.refresh(&river.index).await?)
     }
 
-    async fn afresh(
+    /// Fills `new_index` and checks it. Then moves the alias to it, and deletes the old index.
+    async fn fill_and_swap(
         &self,
-        crop: &Crop,
-        (name, uuid): &(String, String),
+        harvest: &HarvestResult,
+        new_index: &NewIndex,
         report: &mut Report,
     ) -> Result<(), RiverError> {
-        let (alias, mut ledger) = (&self.job.river.index, Ledger::default());
-        ledger.fields.admit(field_names(&crop.harvest));
-        let sent = self.write(crop, name, &mut ledger, report).await?;
-        self.refuse_emptying(sent.is_empty() && !self.ledger.is_empty())?;
-        let kept = |why: String| Err(RiverError::Delivery(format!("{why}; {alias} is as it was")));
-        if report.failed > 0 && !self.found.is_empty() && !self.job.forces {
-            return kept(
-                "--force puts the new index in place without the documents that were refused"
-                    .into(),
+        let alias = &self.job.river.index;
+        let mut state = RiverState::default();
+        state.field_names.add(possible_fields(&harvest.data));
+        let sent_ids = self.send_documents(harvest, &new_index.name, &mut state, report).await?;
+        if sent_ids.is_empty() && self.state.has_documents() {
+            self.require_force_to_empty()?;
+        }
+        let abort =
+            |reason: &str| Err(RiverError::Delivery(format!("{reason}; {alias} is as it was")));
+        if report.failed > 0 && !self.existing.is_empty() && !self.job.forces {
+            return abort(
+                "--force puts the new index in place without the documents that were refused",
             );
-        } else if let Some(count) =
-            self.server.finish(name).await?.filter(|&count| count != report.written)
+        }
+        if let Some(count) = self.server.finish_new_index(&new_index.name).await?
+            && count != report.written
         {
-            return kept(format!(
+            return abort(&format!(
                 "{} documents were written, and the new index has {count}",
                 report.written
             ));
         }
-        (ledger.time, ledger.settings) =
-            (report.is_whole().then_some(crop.started), self.job.river.settings.clone());
-        self.shelf.write(uuid, &ledger).await?;
-        let now = self.server.find(alias).await?;
-        if uuids(&now) != uuids(&self.found) || !now.is_empty() && !self.is_alone(&now).await? {
-            return kept(
-                "something else has written to the index meanwhile, so run this again".into(),
-            );
+        state.last_run = report.is_complete().then_some(harvest.started);
+        state.options_fingerprint = self.job.river.options_fingerprint.clone();
+        self.state_index.write(&new_index.uuid, &state).await?;
+        let current = self.server.find_indexes(alias).await?;
+        if joined_uuids(&current) != joined_uuids(&self.existing)
+            || !current.is_empty() && !self.is_sole_owner(&current).await?
+        {
+            return abort("something else has written to the index meanwhile, so run this again");
         }
-        self.server.swap(alias, name, now.first().map(|own| own.name.as_str())).await?;
-        self.shelf.keep_only(uuid).await;
+        let old_name = current.first().map(|index| index.name.as_str());
+        self.server.swap_alias(alias, &new_index.name, old_name).await?;
+        self.state_index.delete_all_but(&new_index.uuid).await;
         Ok(())
     }
 
-    pub async fn deliver(mut self, crop: &Crop, report: &mut Report) -> Result<(), RiverError> {
-        let (river, server) = (&self.job.river, self.server);
-        let may_swap = river.watch.is_none() && !river.is_update;
-        if self.found.is_empty() || may_swap && self.is_alone(&self.found).await? {
-            let fresh = server
-                .begin(
-                    &river.index,
-                    &self.job.identity,
-                    river.shape.max_suggestion,
-                    self.found.first(),
-                )
-                .await?;
-            if let Err(error) = self.afresh(crop, &fresh, report).await {
-                // The swap may have been made, though its answer was lost.
-                if server
-                    .find(&fresh.0)
-                    .await
-                    .is_ok_and(|own| own.iter().all(|own| own.aliases.is_empty()))
-                {
-                    let _ = server.remove(&fresh.0).await;
-                    report.written = 0;
-                }
-                return Err(error);
+    /// Writes to a new index that replaces the old one. After a failure, the new index is deleted.
+    async fn deliver_to_new_index(
+        &self,
+        harvest: &HarvestResult,
+        report: &mut Report,
+    ) -> Result<(), RiverError> {
+        let river = &self.job.river;
+        let new_index = self
+            .server
+            .start_new_index(
+                &river.index,
+                &self.job.identity,
+                river.document_options.max_suggestion_length,
+                self.existing.first(),
+            )
+            .await?;
+        if let Err(error) = self.fill_and_swap(harvest, &new_index, report).await {
+            // The index stays if it has the alias: the swap may have worked, and its response been
+            // lost.
+            let found = self.server.find_indexes(&new_index.name).await;
+            if found.is_ok_and(|indexes| indexes.iter().all(|index| index.aliases.is_empty())) {
+                let _ = self.server.delete_index(&new_index.name).await;
+                report.written = 0;
             }
-            report.is_fresh = true;
-        } else {
-            self.in_place(crop, report).await?;
+            return Err(error);
         }
-        if let Some(index) = river.status_index.as_ref().filter(|_| report.is_whole()) {
-            let status = json!({"name": self.job.name, "updated_at": crop.started.as_second(), "by": "quadrat"});
-            server.call(Method::PUT, &[index, "_doc", &self.job.name], "", status).await?;
+        report.is_fresh = true;
+        Ok(())
+    }
+
+    /// Sends the documents of `harvest`: to a new index if there is none yet, or if a full run can
+    /// safely replace the old one, and otherwise in place. A complete run is noted in the
+    /// `statusIndex`.
+    pub async fn deliver(
+        mut self,
+        harvest: &HarvestResult,
+        report: &mut Report,
+    ) -> Result<(), RiverError> {
+        let river = &self.job.river;
+        let writes_everything = river.sync.is_none() && !river.is_update;
+        if self.existing.is_empty()
+            || writes_everything && self.is_sole_owner(&self.existing).await?
+        {
+            self.deliver_to_new_index(harvest, report).await?;
+        } else {
+            self.deliver_in_place(harvest, report).await?;
+        }
+        if let Some(index) = river.status_index.as_ref().filter(|_| report.is_complete()) {
+            let status = json!({"name": self.job.name, "updated_at": harvest.started.as_second(), "by": "quadrat"});
+            self.server
+                .request_json(Method::PUT, &[index, "_doc", &self.job.name], "", status)
+                .await?;
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
-//! Makes each subject's document from its facts.
+//! Builds the JSON document of each subject for `quadrat river`, from the subject's triples and the
+//! river's options. Each predicate becomes one or more fields.
 
-use super::fields::Fields;
-use super::harvest::{Harvest, key};
-use super::shape::{MAX_EMBEDDING, inner_object, language_rank, sort_label};
-use super::spool::{Fact, Kind};
+use super::document_options::{MAX_EMBEDDING_DEPTH, language_rank, parse_inner_object, sort_label};
+use super::field_names::FieldNames;
+use super::harvested::HarvestedData;
+use super::iri_hash::iri_hash;
+use super::spool::{CompactTriple, ObjectKind};
 use crate::rdf::prefixes::expand;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
@@ -11,14 +13,21 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 
+/// The field for the subject's IRI, unless the river renames it.
 const ABOUT: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#about";
-const SORT_LABELS: [&str; 4] = ["dcterms:title", "foaf:name", "skos:prefLabel", "rdfs:label"];
+/// The properties from which the sort label is taken, the preferred one first.
+const SORT_LABEL_PROPERTIES: [&str; 4] =
+    ["dcterms:title", "foaf:name", "skos:prefLabel", "rdfs:label"];
+
+// The fields that quadrat adds.
 pub(super) const LANGUAGE: &str = "language";
 pub(super) const SORT_LABEL: &str = "labelSort";
 pub(super) const SUGGEST: &str = "suggest";
-const TEXT: &str = "textContent";
+const PAGE_TEXT: &str = "textContent";
 const EMBEDDED: &str = "_embedded";
 
+/// One value of a field. `Inner` is an object that was written as `name::Ada;;role::author`,
+/// `Document` is an embedded resource, and `Suggestions` are the texts for autocompletion.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(untagged)]
 enum Value<'a> {
@@ -29,7 +38,8 @@ enum Value<'a> {
     Count(usize),
 }
 
-/// Fields and their values, those of one field together.
+/// Pairs of a field's name and one of its values. In a finished document, the pairs of one field
+/// are adjacent, and are serialized as a list if there are several.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Document<'a>(Vec<(Cow<'a, str>, Value<'a>)>);
 
@@ -41,196 +51,272 @@ impl Serialize for Document<'_> {
             One(T),
             Several(Vec<T>),
         }
-        serializer.collect_map(self.0.chunk_by(|a, b| a.0 == b.0).map(|field| match field {
-            [(name, value)] => (name, Values::One(value)),
-            _ => (&field[0].0, Values::Several(field.iter().map(|own| &own.1).collect())),
+        let fields = self.0.chunk_by(|(a, _), (b, _)| a == b);
+        serializer.collect_map(fields.map(|pairs| {
+            let (name, first) = &pairs[0];
+            match pairs.len() {
+                1 => (name, Values::One(first)),
+                _ => (name, Values::Several(pairs.iter().map(|(_, value)| value).collect())),
+            }
         }))
     }
 }
 
 impl<'a> Document<'a> {
-    fn add(&mut self, name: &'a str, text: impl Into<Cow<'a, str>>) {
-        self.0.push((name.into(), Value::Text(text.into())));
+    fn add(&mut self, name: &'a str, value: Value<'a>) {
+        self.0.push((name.into(), value));
     }
 
-    fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|own| own.0 == name)
+    fn add_text(&mut self, name: &'a str, text: impl Into<Cow<'a, str>>) {
+        self.add(name, Value::Text(text.into()));
+    }
+
+    fn has(&self, field: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == field)
+    }
+
+    /// Adds `items_count_FIELD` for each field of a sorted document.
+    fn add_counts(&mut self, suggestion_count: usize) {
+        let counts = self.0.iter().map(|(name, _)| name).dedup_with_count().map(|(count, name)| {
+            let count = if name == SUGGEST { suggestion_count } else { count };
+            (format!("items_count_{name}").into(), Value::Count(count))
+        });
+        self.0.extend(counts.collect_vec());
     }
 }
 
-/// What becomes of one predicate.
-struct Role<'a> {
+/// What the documents do with the values of one predicate.
+struct PredicateMapping<'a> {
     iri: &'a str,
+    /// The fields that get the values.
     fields: Vec<&'a str>,
+    /// The position in [`SORT_LABEL_PROPERTIES`], if the river wants a sort label.
     sort_rank: Option<usize>,
+    /// The values are resources to embed.
     embeds: bool,
-    names_text: bool,
+    /// The values are URLs of pages whose text is indexed.
+    links_page: bool,
 }
 
-pub(super) struct Builder<'a> {
-    harvest: &'a Harvest,
-    fields: &'a Fields,
-    roles: Vec<Role<'a>>,
-    about: Vec<&'a str>,
+/// A triple that has passed the river's filters.
+struct KeptTriple<'a> {
+    triple: CompactTriple<'a>,
+    mapping: &'a PredicateMapping<'a>,
+    /// The object's text, which for an IRI may be its label.
+    text: &'a str,
 }
 
-fn names_of<'a>(harvest: &'a Harvest, predicate: &'a str) -> Vec<&'a str> {
-    harvest
-        .shape
-        .names
-        .get(predicate)
-        .map_or(vec![predicate], |names| names.iter().map(String::as_str).collect())
+impl KeptTriple<'_> {
+    fn has_literal(&self) -> bool {
+        self.triple.kind == ObjectKind::Literal
+    }
 }
 
-/// Every field that a document of `harvest` may have, but for the counts.
-pub(super) fn field_names(harvest: &Harvest) -> impl Iterator<Item = &str> {
-    let kept = harvest.predicates.iter().filter(|own| own.1.is_kept).map(|own| own.0.as_str());
-    (kept.chain([ABOUT]).flat_map(|predicate| names_of(harvest, predicate)))
-        .chain(harvest.shape.defaults.keys().map(String::as_str))
-        .chain([LANGUAGE, SORT_LABEL, SUGGEST, TEXT, EMBEDDED])
+/// Builds the documents of one harvest.
+pub(super) struct DocumentBuilder<'a> {
+    data: &'a HarvestedData,
+    field_names: &'a FieldNames,
+    /// One for each predicate of `data`, by the predicate's index.
+    mappings: Vec<PredicateMapping<'a>>,
+    /// The fields that get the subject's IRI.
+    about_fields: Vec<&'a str>,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(harvest: &'a Harvest, fields: &'a Fields) -> Self {
-        let shape = &harvest.shape;
-        let named = |predicate| {
-            names_of(harvest, predicate).into_iter().map(|own| fields.name(own)).collect()
+/// The field names that the river asks for in place of `predicate`, or else the predicate itself.
+fn fields_of<'a>(data: &'a HarvestedData, predicate: &'a str) -> Vec<&'a str> {
+    match data.options.renames.get(predicate) {
+        Some(names) => names.iter().map(String::as_str).collect(),
+        None => vec![predicate],
+    }
+}
+
+/// Every field that a document of `data` may have, apart from the counts.
+pub(super) fn possible_fields(data: &HarvestedData) -> impl Iterator<Item = &str> {
+    let kept = data.predicates.iter().filter(|(_, info)| info.is_kept).map(|(iri, _)| iri.as_str());
+    (kept.chain([ABOUT]).flat_map(|predicate| fields_of(data, predicate)))
+        .chain(data.options.defaults.keys().map(String::as_str))
+        .chain([LANGUAGE, SORT_LABEL, SUGGEST, PAGE_TEXT, EMBEDDED])
+}
+
+impl<'a> DocumentBuilder<'a> {
+    pub fn new(data: &'a HarvestedData, field_names: &'a FieldNames) -> Self {
+        let options = &data.options;
+        let fields_in_index = |predicate| {
+            fields_of(data, predicate).into_iter().map(|name| field_names.in_index(name)).collect()
         };
-        let role = |iri: &'a String| Role {
+        let mapping = |iri: &'a String| PredicateMapping {
             iri,
-            fields: named(iri),
-            sort_rank: SORT_LABELS
+            fields: fields_in_index(iri),
+            sort_rank: SORT_LABEL_PROPERTIES
                 .iter()
-                .position(|own| shape.has_sort_label && expand(own) == **iri),
-            embeds: shape.embed.as_ref().is_some_and(|own| own.as_str() == iri),
-            names_text: shape.text_from.as_ref().is_some_and(|own| own.as_str() == iri),
+                .position(|property| options.adds_sort_label && expand(property) == **iri),
+            embeds: options.embed_property.as_ref().is_some_and(|p| p.as_str() == iri),
+            links_page: options.page_property.as_ref().is_some_and(|p| p.as_str() == iri),
         };
         Self {
-            harvest,
-            fields,
-            roles: harvest.predicates.keys().map(role).collect(),
-            about: if shape.has_about { named(ABOUT) } else { Vec::new() },
+            data,
+            field_names,
+            mappings: data.predicates.keys().map(mapping).collect(),
+            about_fields: if options.adds_about { fields_in_index(ABOUT) } else { Vec::new() },
         }
     }
 
-    /// Hands over the id and the document of each subject in one load of the spool.
-    pub fn each(
+    /// Calls `visit` with the id and the document of each subject in `chunk`, which has all the
+    /// encoded triples of its subjects.
+    pub fn for_each_document(
         &self,
-        load: &[u8],
-        mut take: impl FnMut(&str, &Document<'_>) -> io::Result<()>,
+        chunk: &[u8],
+        mut visit: impl FnMut(&str, &Document<'_>) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut facts = Fact::read(load);
-        let shape = &self.harvest.shape;
-        // `replaceResourceURI` can make two subjects one.
-        facts.sort_by_cached_key(|fact| shape.about(fact.subject));
-        let is_same = |a: &Fact<'_>, b: &Fact<'_>| {
-            a.subject == b.subject || shape.about(a.subject) == shape.about(b.subject)
+        let mut triples = CompactTriple::decode_all(chunk);
+        let options = &self.data.options;
+        // `replaceResourceURI` can give two subjects the same document.
+        triples.sort_by_cached_key(|triple| options.document_iri(triple.subject));
+        let share_document = |a: &CompactTriple<'_>, b: &CompactTriple<'_>| {
+            a.subject == b.subject
+                || options.document_iri(a.subject) == options.document_iri(b.subject)
         };
-        for facts in facts.chunk_by_mut(is_same) {
-            take(
-                &self.harvest.shape.id(facts[0].subject),
-                &self.document(facts, &mut Vec::new())?,
-            )?;
+        for triples in triples.chunk_by_mut(share_document) {
+            let id = options.document_id(triples[0].subject);
+            visit(&id, &self.build(triples, &mut Vec::new())?)?;
         }
         Ok(())
     }
 
-    /// `outer` are the subjects within whose documents this one lies.
-    fn document<'b>(
+    /// The document for the `triples` of one subject. `ancestors` are the subjects in whose
+    /// documents this one is embedded.
+    fn build<'b>(
         &'b self,
-        facts: &mut [Fact<'b>],
-        outer: &mut Vec<&'b str>,
+        triples: &mut [CompactTriple<'b>],
+        ancestors: &mut Vec<&'b str>,
     ) -> io::Result<Document<'b>> {
-        let (harvest, shape, subject) = (self.harvest, &*self.harvest.shape, facts[0].subject);
-        facts.sort_unstable_by_key(|fact| (fact.predicate, fact.text));
-        let texts =
-            facts.iter().map(|fact| (fact, &self.roles[fact.predicate], harvest.text(fact)));
-        let kept = texts
-            .filter(|(_, role, text)| !text.is_empty() && shape.admits(role.iri, text))
+        let options = &*self.data.options;
+        let subject = triples[0].subject;
+        triples.sort_unstable_by_key(|triple| (triple.predicate, triple.text));
+        let kept = triples
+            .iter()
+            .map(|&triple| KeptTriple {
+                triple,
+                mapping: &self.mappings[triple.predicate],
+                text: self.data.object_text(&triple),
+            })
+            .filter(|kept| {
+                !kept.text.is_empty() && options.keeps_value(kept.mapping.iri, kept.text)
+            })
             .collect_vec();
 
-        let (mut document, mut suggestions) = (Document::default(), Vec::new());
-        self.about.iter().for_each(|name| document.add(name, shape.about(subject)));
-        for values in kept.chunk_by(|a, b| a.0.predicate == b.0.predicate) {
-            let texts = || values.iter().flat_map(|own| shape.replaced(own.2));
-            let has_inner = texts().any(|text| inner_object(text).is_some());
-            for (&name, text) in
-                values[0].1.fields.iter().flat_map(|name| texts().map(move |text| (name, text)))
-            {
-                let value = if has_inner {
-                    // A server refuses a field that holds both objects and text.
-                    Value::Inner(inner_object(text).unwrap_or([("value", text)].into()))
-                } else {
-                    Value::Text(text.into())
-                };
-                document.0.push((name.into(), value));
-            }
-            if outer.is_empty() && !has_inner {
-                suggestions.extend(values.iter().filter_map(|own| shape.suggestion(own.2)));
+        let mut document = Document::default();
+        for name in &self.about_fields {
+            document.add_text(name, options.document_iri(subject));
+        }
+        let mut suggestions = Vec::new();
+        for values in kept.chunk_by(|a, b| a.triple.predicate == b.triple.predicate) {
+            let are_objects = self.add_predicate(&mut document, values);
+            if ancestors.is_empty() && !are_objects {
+                suggestions.extend(values.iter().filter_map(|kept| options.suggestion(kept.text)));
             }
         }
-
-        let literals = || kept.iter().filter(|own| own.0.kind == Kind::Literal);
-        let ranked = literals().filter_map(|(fact, role, text)| {
-            Some((
-                role.sort_rank?,
-                language_rank(fact.tag, &shape.language).unwrap_or(u8::MAX),
-                sort_label(text),
-            ))
-        });
-        if let Some((.., label)) = ranked.filter(|own| !own.2.is_empty()).min() {
-            document.add(SORT_LABEL, label);
+        if let Some(label) = self.best_sort_label(&kept) {
+            document.add_text(SORT_LABEL, label);
         }
-        for (fact, ..) in kept.iter().filter(|own| own.1.names_text) {
-            harvest.texts.get(fact.text)?.into_iter().for_each(|text| document.add(TEXT, text));
-        }
-        let objects =
-            kept.iter().filter(|(fact, role, _)| role.embeds && fact.kind != Kind::Literal);
-        let mut objects =
-            objects.map(|own| own.0.text).filter(|own| *own != subject && !outer.contains(own));
-        if let Some(bytes) = objects
-            .find_map(|own| harvest.described.get(&key(own)))
-            .filter(|_| outer.len() < MAX_EMBEDDING)
-        {
-            outer.push(subject);
-            document.0.push((
-                EMBEDDED.into(),
-                Value::Document(self.document(&mut Fact::read(bytes), outer)?),
-            ));
-            outer.pop();
-        }
-
-        if shape.has_language {
-            let tags = literals().map(|own| own.0.tag).filter(|tag| !tag.is_empty()).dedup();
-            tags.for_each(|tag| document.add(LANGUAGE, tag.to_lowercase()));
-            if !document.has(LANGUAGE) && !shape.language.is_empty() {
-                document.add(LANGUAGE, &shape.language);
+        for link in kept.iter().filter(|kept| kept.mapping.links_page) {
+            if let Some(text) = self.data.page_texts.get(link.triple.text)? {
+                document.add_text(PAGE_TEXT, text);
             }
         }
-        for (name, values) in &shape.defaults {
-            let name = self.fields.name(name);
+        if let Some(embedded) = self.build_embedded(subject, &kept, ancestors)? {
+            document.add(EMBEDDED, Value::Document(embedded));
+        }
+        if options.adds_language {
+            self.add_languages(&mut document, &kept);
+        }
+        for (name, defaults) in &options.defaults {
+            let name = self.field_names.in_index(name);
             if !document.has(name) {
-                values.iter().for_each(|value| document.add(name, value));
+                defaults.iter().for_each(|default| document.add_text(name, default));
             }
         }
         suggestions.sort_unstable();
         suggestions.dedup();
-        let suggested = suggestions.len();
-        document.0.extend(
-            (suggested > 0).then(|| (SUGGEST.into(), Value::Suggestions { input: suggestions })),
-        );
+        let suggestion_count = suggestions.len();
+        if suggestion_count > 0 {
+            document.add(SUGGEST, Value::Suggestions { input: suggestions });
+        }
         document.0.sort_unstable();
         document.0.dedup();
-        if shape.has_counts {
-            let counts =
-                document.0.iter().map(|own| &own.0).dedup_with_count().map(|(count, name)| {
-                    (
-                        format!("items_count_{name}").into(),
-                        Value::Count(if name == SUGGEST { suggested } else { count }),
-                    )
-                });
-            document.0.extend(counts.collect_vec());
+        if options.adds_counts {
+            document.add_counts(suggestion_count);
         }
         Ok(document)
+    }
+
+    /// Adds the `values` of one predicate to each of its fields. Returns whether they became JSON
+    /// objects. If one does then all do, because a server refuses a field with both objects and
+    /// text.
+    fn add_predicate<'b>(&'b self, document: &mut Document<'b>, values: &[KeptTriple<'b>]) -> bool {
+        let texts = || values.iter().flat_map(|kept| self.data.options.replace_value(kept.text));
+        let are_objects = texts().any(|text| parse_inner_object(text).is_some());
+        for name in &values[0].mapping.fields {
+            for text in texts() {
+                let value = if are_objects {
+                    Value::Inner(parse_inner_object(text).unwrap_or([("value", text)].into()))
+                } else {
+                    Value::Text(text.into())
+                };
+                document.add(name, value);
+            }
+        }
+        are_objects
+    }
+
+    /// The sort label from the preferred property, in the language closest to the river's.
+    fn best_sort_label(&self, kept: &[KeptTriple<'_>]) -> Option<String> {
+        let language = &self.data.options.language;
+        kept.iter()
+            .filter(|kept| kept.has_literal())
+            .filter_map(|kept| {
+                let property_rank = kept.mapping.sort_rank?;
+                let language_rank = language_rank(kept.triple.tag, language).unwrap_or(u8::MAX);
+                Some((property_rank, language_rank, sort_label(kept.text)))
+            })
+            .filter(|(_, _, label)| !label.is_empty())
+            .min()
+            .map(|(_, _, label)| label)
+    }
+
+    /// The document to embed in that of `subject`: the one of the first object of the embedding
+    /// property that has triples and makes no cycle. `None` if there is none, or if the nesting is
+    /// too deep.
+    fn build_embedded<'b>(
+        &'b self,
+        subject: &'b str,
+        kept: &[KeptTriple<'b>],
+        ancestors: &mut Vec<&'b str>,
+    ) -> io::Result<Option<Document<'b>>> {
+        let encoded_triples = kept
+            .iter()
+            .filter(|kept| kept.mapping.embeds && !kept.has_literal())
+            .map(|kept| kept.triple.text)
+            .filter(|object| *object != subject && !ancestors.contains(object))
+            .find_map(|object| self.data.embeddable.get(&iri_hash(object)));
+        let Some(bytes) = encoded_triples.filter(|_| ancestors.len() < MAX_EMBEDDING_DEPTH) else {
+            return Ok(None);
+        };
+        ancestors.push(subject);
+        let document = self.build(&mut CompactTriple::decode_all(bytes), ancestors)?;
+        ancestors.pop();
+        Ok(Some(document))
+    }
+
+    /// Adds the language tags of the literals, or else the river's language.
+    fn add_languages<'b>(&'b self, document: &mut Document<'b>, kept: &[KeptTriple<'b>]) {
+        let tags = kept.iter().filter(|kept| kept.has_literal()).map(|kept| kept.triple.tag);
+        for tag in tags.filter(|tag| !tag.is_empty()).dedup() {
+            document.add_text(LANGUAGE, tag.to_lowercase());
+        }
+        let default = &self.data.options.language;
+        if !document.has(LANGUAGE) && !default.is_empty() {
+            document.add_text(LANGUAGE, default);
+        }
     }
 }

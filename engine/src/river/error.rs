@@ -1,22 +1,24 @@
-//! Why a river did not bring its search index up to date.
+//! The errors of `quadrat river`, which harvests RDF into a search index as a *river file*
+//! describes.
 
 use crate::graphs::GraphError;
 use crate::http::LoginError;
 use crate::source::Failure;
 use crate::store::StoreError;
 
+/// The reason why a search index was not brought up to date.
 #[derive(Debug, thiserror::Error)]
 pub enum RiverError {
-    /// The river's file is wrong.
+    /// The river file is wrong.
     #[error("{0}")]
     Settings(String),
-    /// The river's file, or one that it names, cannot be read.
+    /// The river file, or a file that it names, cannot be read.
     #[error("{0}")]
     Unreadable(Failure),
-    /// What the river remembers of its last run is damaged, or is in use by another run.
+    /// The river's saved state is damaged, or another run of the river is under way.
     #[error("{0}")]
     State(String),
-    /// The documents did not all reach the search index, or may not replace what is there.
+    /// The documents did not all reach the search index, or may not replace its content.
     #[error("{0}")]
     Delivery(String),
     #[error(transparent)]
@@ -32,7 +34,7 @@ pub enum RiverError {
 }
 
 impl RiverError {
-    /// Whether the user has to correct an argument or a file, so that trying again is no use.
+    /// Whether the user has to correct an argument or a file, so that a retry would not help.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Settings(_) | Self::Login(_) => true,

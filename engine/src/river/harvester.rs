@@ -1,15 +1,18 @@
-//! Fills a harvest: the river's triples, and then what they point to.
+//! Reads the RDF for a run of `quadrat river`, which builds a search document for each subject.
+//! First come the triples from the river's queries and files, and then what their objects point to:
+//! resources to embed, labels, and web pages.
 
 use super::config::River;
+use super::document_options::MAX_EMBEDDING_DEPTH;
 use super::error::RiverError;
-use super::harvest::{Harvest, key};
-use super::origin::Origin;
-use super::shape::MAX_EMBEDDING;
-use super::spool::{Fact, Kind};
-use super::texts;
+use super::harvested::HarvestedData;
+use super::iri_hash::iri_hash;
+use super::pages::fetch_page;
+use super::query_source::QuerySource;
+use super::spool::{CompactTriple, ObjectKind};
 use crate::graphs::{Progress, read_files};
 use crate::http::RequestError;
-use crate::source::Sources;
+use crate::source::{FailureKind, Sources};
 use foldhash::HashSet;
 use futures::{StreamExt, stream};
 use indexmap::IndexSet;
@@ -17,228 +20,249 @@ use itertools::Itertools;
 use oxigraph::model::{NamedNode, Quad};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// Resources in one query for their labels, and in one for all their triples.
+/// How many resources one query for labels asks about.
 const LABEL_BATCH: usize = 250;
-const BATCH: usize = 100;
-const IN_FLIGHT: usize = 4;
-const PAGES_IN_FLIGHT: usize = 32;
+/// How many resources one query for all their triples asks about.
+const RESOURCE_BATCH: usize = 100;
+const CONCURRENT_QUERIES: usize = 4;
+const CONCURRENT_PAGES: usize = 32;
 
-pub(super) struct Gatherer<'a> {
-    pub river: &'a River,
-    pub origins: Vec<Origin>,
-    pub sources: &'a Arc<Sources>,
-    pub progress: Progress,
+/// Fills a [`HarvestedData`] from the sources of one river.
+pub(super) struct Harvester<'a> {
+    river: &'a River,
+    /// The river's endpoint and its store, as far as it has them.
+    pub query_sources: Vec<QuerySource>,
+    sources: &'a Arc<Sources>,
+    progress: Progress,
 }
 
-impl<'a> Gatherer<'a> {
+/// The distinct objects, as text, of the harvested triples that are `selected`.
+fn distinct_objects(
+    data: &HarvestedData,
+    selected: impl Fn(&CompactTriple<'_>) -> bool,
+) -> Result<Vec<String>, RiverError> {
+    let mut objects = IndexSet::<String>::new();
+    data.for_each_triple(|triple| {
+        if !triple.text.is_empty() && selected(triple) && !objects.contains(triple.text) {
+            objects.insert(triple.text.into());
+        }
+    })?;
+    Ok(objects.into_iter().collect())
+}
+
+/// Drops the texts that are not valid IRIs, because those cannot go into a query.
+fn valid_iris(texts: Vec<String>) -> Vec<NamedNode> {
+    texts.into_iter().filter_map(|text| NamedNode::new(text).ok()).collect()
+}
+
+impl<'a> Harvester<'a> {
     pub async fn open(
         river: &'a River,
         sources: &'a Arc<Sources>,
         progress: Progress,
     ) -> Result<Self, RiverError> {
-        let mut origins =
-            Vec::from_iter(river.endpoint.as_ref().map(|url| Origin::endpoint(url, sources)));
-        if let Some(name) = &river.store {
-            origins.push(Origin::store(name, sources, progress).await?);
+        let mut query_sources = Vec::new();
+        if let Some(url) = &river.endpoint {
+            query_sources.push(QuerySource::endpoint(url, sources));
         }
-        Ok(Self { river, origins, sources, progress })
+        if let Some(name) = &river.store {
+            query_sources.push(QuerySource::store(name, sources, progress).await?);
+        }
+        Ok(Self { river, query_sources, sources, progress })
     }
 
-    /// Every query and document. A subject may be in any of them, so one failure spoils all.
-    pub async fn everything(&self, harvest: Harvest) -> Result<Harvest, RiverError> {
-        let shared = Arc::new(Mutex::new(harvest));
-        for (origin, question) in self.origins.iter().cartesian_product(&self.river.questions) {
+    /// Adds the triples of all the river's queries and files to `data`, for a full run. Any of them
+    /// may have triples of any subject, so one failure fails the run.
+    pub async fn read_all(&self, data: HarvestedData) -> Result<HarvestedData, RiverError> {
+        let shared = Arc::new(Mutex::new(data));
+        for (source, query) in self.query_sources.iter().cartesian_product(&self.river.queries) {
             (self.progress)("running the queries");
-            let (shared, kind) =
-                (shared.clone(), if question.is_select() { Kind::PlainIri } else { Kind::Iri });
-            origin
-                .answer(question, move |triple| {
-                    shared.lock().unwrap_or_else(PoisonError::into_inner).take(triple, kind)
+            let shared = shared.clone();
+            let iri_kind = if query.is_select() { ObjectKind::PlainIri } else { ObjectKind::Iri };
+            source
+                .for_each_triple(query, move |triple| {
+                    shared.lock().unwrap_or_else(PoisonError::into_inner).add(triple, iri_kind)
                 })
                 .await?;
         }
         let shared = Arc::into_inner(shared).expect("the queries are done");
-        let mut harvest = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut data = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         for name in &self.river.uris {
-            let take = |quad: Quad| {
-                harvest
-                    .take([&quad.subject.into(), &quad.predicate.into(), &quad.object], Kind::Iri);
-                harvest.error.take().map_or(Ok(()), Err)
+            let add = |quad: Quad| {
+                let triple = [&quad.subject.into(), &quad.predicate.into(), &quad.object];
+                data.add(triple, ObjectKind::Iri);
+                data.take_spool_error()
             };
-            read_files(name, &std::env::temp_dir(), self.sources, self.progress, take).await?;
+            read_files(name, &std::env::temp_dir(), self.sources, self.progress, add).await?;
         }
-        Ok(harvest)
+        Ok(data)
     }
 
-    /// All triples of `resources`. Gives the reasons for those that could not be had.
-    pub async fn resources(
+    /// Adds all triples of `resources` to `data`, for a sync. A batch that fails is tried again
+    /// resource by resource. Returns a message for each resource that could not be read.
+    pub async fn read_resources(
         &self,
-        harvest: &mut Harvest,
+        data: &mut HarvestedData,
         resources: &[NamedNode],
         in_any_graph: bool,
     ) -> Result<Vec<String>, RiverError> {
         let fetch = async |batch: &[NamedNode]| {
             let mut triples = Vec::new();
-            for origin in &self.origins {
-                triples.extend(origin.triples_of(batch, &[], in_any_graph).await?);
+            for source in &self.query_sources {
+                triples.extend(source.triples_of(batch, &[], in_any_graph).await?);
             }
             Ok::<_, RiverError>(triples)
         };
-        let (mut failures, mut done) = (Vec::new(), 0);
-        let mut batches = stream::iter(resources.chunks(BATCH))
+        let mut failures = Vec::new();
+        let mut done = 0;
+        let mut batches = stream::iter(resources.chunks(RESOURCE_BATCH))
             .map(async |batch| (batch, fetch(batch).await))
-            .buffered(IN_FLIGHT)
+            .buffered(CONCURRENT_QUERIES)
             .boxed_local();
-        while let Some((batch, whole)) = batches.next().await {
-            let is_refused = whole.is_err();
-            let mut triples = whole.unwrap_or_default();
-            for one in batch.chunks(1).filter(|_| is_refused) {
-                match fetch(one).await {
-                    Ok(own) => triples.extend(own),
-                    Err(error) if self.origins.iter().any(Origin::is_given_up) => {
-                        return Err(error);
+        while let Some((batch, result)) = batches.next().await {
+            let has_failed = result.is_err();
+            let mut triples = result.unwrap_or_default();
+            if has_failed {
+                for resource in batch {
+                    match fetch(std::slice::from_ref(resource)).await {
+                        Ok(resource_triples) => triples.extend(resource_triples),
+                        Err(error) if self.query_sources.iter().any(QuerySource::is_given_up) => {
+                            return Err(error);
+                        }
+                        Err(error) => failures.push(format!("{resource}: {error}")),
                     }
-                    Err(error) => failures.push(format!("{}: {error}", one[0])),
                 }
             }
-            triples.iter().for_each(|triple| harvest.take(triple.each_ref(), Kind::Iri));
+            for triple in &triples {
+                data.add(triple.each_ref(), ObjectKind::Iri);
+            }
             done += batch.len();
             (self.progress)(&format!("{done} of {} changed resources", resources.len()));
         }
         Ok(failures)
     }
 
-    /// The distinct objects of the facts that are `wanted`.
-    fn objects(
-        harvest: &Harvest,
-        wanted: impl Fn(&Fact<'_>) -> bool,
-    ) -> Result<Vec<String>, RiverError> {
-        let mut objects = IndexSet::<String>::new();
-        harvest.each_fact(|fact| {
-            if !fact.text.is_empty() && wanted(fact) && !objects.contains(fact.text) {
-                objects.insert(fact.text.into());
-            }
-        })?;
-        Ok(objects.into_iter().collect())
-    }
-
-    /// Only a valid IRI can go into a query.
-    fn iris(texts: Vec<String>) -> Vec<NamedNode> {
-        texts.into_iter().filter_map(|text| NamedNode::new(text).ok()).collect()
-    }
-
-    /// Asks every origin about `subjects`, and hands over the facts.
-    async fn ask(
+    /// Queries each source for the triples of `subjects` that have one of `properties`, or any
+    /// property if that list is empty. The triples get no document, but `data` remembers the labels
+    /// among them, and `visit` is called with each.
+    async fn look_up(
         &self,
-        harvest: &mut Harvest,
+        data: &mut HarvestedData,
         subjects: &[NamedNode],
         properties: &[NamedNode],
-        mut take: impl FnMut(&mut Harvest, Fact<'_>),
+        mut visit: impl FnMut(&mut HarvestedData, CompactTriple<'_>),
     ) -> Result<(), RiverError> {
-        let size = if properties.is_empty() { BATCH } else { LABEL_BATCH };
-        for origin in &self.origins {
-            let batches =
-                subjects.chunks(size).map(|batch| origin.triples_of(batch, properties, true));
-            let mut answers = stream::iter(batches).buffered(IN_FLIGHT).enumerate().boxed_local();
-            while let Some((number, triples)) = answers.next().await {
+        let batch_size = if properties.is_empty() { RESOURCE_BATCH } else { LABEL_BATCH };
+        for source in &self.query_sources {
+            let queries =
+                subjects.chunks(batch_size).map(|batch| source.triples_of(batch, properties, true));
+            let mut results =
+                stream::iter(queries).buffered(CONCURRENT_QUERIES).enumerate().boxed_local();
+            while let Some((number, triples)) = results.next().await {
                 (self.progress)(&format!(
                     "looking up {} of {} resources",
-                    number * size,
+                    number * batch_size,
                     subjects.len()
                 ));
                 for triple in &triples? {
-                    harvest
-                        .fact(triple.each_ref(), Kind::Iri)
-                        .into_iter()
-                        .for_each(|fact| take(harvest, fact));
+                    if let Some(triple) = data.intern(triple.each_ref(), ObjectKind::Iri) {
+                        visit(data, triple);
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    /// An embedded resource is what the origins say of it, or else what was harvested.
-    async fn describe(
+    /// Reads the resources that `property` points to, level by level, so that they can be embedded.
+    /// A resource's triples come from the query sources, or else from the triples already
+    /// harvested.
+    async fn read_embeddable(
         &self,
-        harvest: &mut Harvest,
+        data: &mut HarvestedData,
         property: &NamedNode,
     ) -> Result<(), RiverError> {
-        let mut asked = HashSet::default();
-        for _ in 0..MAX_EMBEDDING {
-            let predicate = harvest.predicates.get_index_of(property.as_str());
-            let is_new = |fact: &Fact<'_>| {
-                Some(fact.predicate) == predicate
-                    && fact.kind != Kind::Literal
-                    && !asked.contains(&key(fact.text))
+        let mut looked_up = HashSet::default();
+        for _ in 0..MAX_EMBEDDING_DEPTH {
+            let predicate = data.predicates.get_index_of(property.as_str());
+            let has_new_object = |triple: &CompactTriple<'_>| {
+                Some(triple.predicate) == predicate
+                    && triple.kind != ObjectKind::Literal
+                    && !looked_up.contains(&iri_hash(triple.text))
             };
-            let subjects = Self::iris(Self::objects(harvest, is_new)?);
+            let subjects = valid_iris(distinct_objects(data, has_new_object)?);
             if subjects.is_empty() {
                 break;
             }
-            self.ask(harvest, &subjects, &[], |harvest, fact| {
-                fact.write(harvest.described.entry(key(fact.subject)).or_default())
+            self.look_up(data, &subjects, &[], |data, triple| {
+                triple.encode(data.embeddable.entry(iri_hash(triple.subject)).or_default())
             })
             .await?;
-            let keys = subjects.iter().map(|own| key(own.as_str()));
-            let lacking: HashSet<_> =
-                keys.clone().filter(|own| !harvest.described.contains_key(own)).collect();
-            for load in harvest.spool.loads().take_while(|_| !lacking.is_empty()) {
-                for fact in
-                    Fact::read(&load?).iter().filter(|fact| lacking.contains(&key(fact.subject)))
-                {
-                    fact.write(harvest.described.entry(key(fact.subject)).or_default());
+            let hashes = subjects.iter().map(|subject| iri_hash(subject.as_str()));
+            let not_found: HashSet<_> =
+                hashes.clone().filter(|hash| !data.embeddable.contains_key(hash)).collect();
+            if !not_found.is_empty() {
+                for chunk in data.spool.chunks() {
+                    for triple in CompactTriple::decode_all(&chunk?) {
+                        let subject = iri_hash(triple.subject);
+                        if not_found.contains(&subject) {
+                            triple.encode(data.embeddable.entry(subject).or_default());
+                        }
+                    }
                 }
             }
-            asked.extend(keys);
+            looked_up.extend(hashes);
         }
         Ok(())
     }
 
-    /// Tells whether a page may be there another time.
-    async fn pages(&self, harvest: &mut Harvest, property: &NamedNode) -> Result<bool, RiverError> {
-        let predicate = harvest.predicates.get_index_of(property.as_str());
-        let addresses = Self::objects(harvest, |fact| {
-            Some(fact.predicate) == predicate
-                && harvest.shape.admits(property.as_str(), harvest.text(fact))
+    /// Downloads the web pages that `property` points to. A page that fails is skipped with a
+    /// warning. Returns whether any of those errors was transient.
+    async fn read_pages(
+        &self,
+        data: &mut HarvestedData,
+        property: &NamedNode,
+    ) -> Result<bool, RiverError> {
+        let predicate = data.predicates.get_index_of(property.as_str());
+        let urls = distinct_objects(data, |triple| {
+            Some(triple.predicate) == predicate
+                && data.options.keeps_value(property.as_str(), data.object_text(triple))
         })?;
-        let fetch = async |address: &'_ String| {
-            (address.clone(), texts::fetch(address, self.sources).await)
-        };
-        let (mut pages, mut may_pass) = (
-            stream::iter(&addresses)
-                .map(fetch)
-                .buffer_unordered(PAGES_IN_FLIGHT)
-                .enumerate()
-                .boxed_local(),
-            false,
-        );
-        while let Some((number, (address, text))) = pages.next().await {
-            (self.progress)(&format!("{number} of {} texts", addresses.len()));
+        let fetch = async |url: &'_ String| (url.clone(), fetch_page(url, self.sources).await);
+        let mut pages = stream::iter(&urls)
+            .map(fetch)
+            .buffer_unordered(CONCURRENT_PAGES)
+            .enumerate()
+            .boxed_local();
+        let mut had_transient_error = false;
+        while let Some((number, (url, text))) = pages.next().await {
+            (self.progress)(&format!("{number} of {} texts", urls.len()));
             match text {
-                Ok(text) => harvest.texts.put(&address, &text)?,
+                Ok(text) => data.page_texts.insert(&url, &text)?,
                 Err(failure) => {
-                    use crate::source::FailureKind::{Throttled, Timeout};
-                    may_pass |= failure.may_pass() || matches!(failure.kind, Timeout | Throttled);
-                    tracing::warn!("there is no textContent from {address:?}: {failure}");
+                    had_transient_error |= failure.may_pass()
+                        || matches!(failure.kind, FailureKind::Timeout | FailureKind::Throttled);
+                    tracing::warn!("there is no textContent from {url:?}: {failure}");
                 }
             }
         }
-        Ok(may_pass)
+        Ok(had_transient_error)
     }
 
-    /// Gets what is embedded, the labels and the texts. Tells whether a text is missing only for now.
-    pub async fn complete(&self, harvest: &mut Harvest) -> Result<bool, RiverError> {
-        harvest.error.take().map_or(Ok(()), Err)?;
-        let shape = harvest.shape.clone();
-        if let Some(property) = &shape.embed {
-            self.describe(harvest, property).await?;
+    /// Reads what the harvested triples point to: the resources to embed, the labels of IRIs, and
+    /// web pages. Returns whether a page is missing because of a transient error.
+    pub async fn read_linked_data(&self, data: &mut HarvestedData) -> Result<bool, RiverError> {
+        data.take_spool_error()?;
+        let options = data.options.clone();
+        if let Some(property) = &options.embed_property {
+            self.read_embeddable(data, property).await?;
         }
-        if !shape.labels.is_empty() && !self.origins.is_empty() {
-            let iris = Self::iris(Self::objects(harvest, |fact| fact.kind == Kind::Iri)?);
-            self.ask(harvest, &iris, &shape.labels, |_, _| {}).await?;
+        if !options.label_properties.is_empty() && !self.query_sources.is_empty() {
+            let iris = valid_iris(distinct_objects(data, |triple| triple.kind == ObjectKind::Iri)?);
+            self.look_up(data, &iris, &options.label_properties, |_, _| {}).await?;
         }
-        match &shape.text_from {
-            Some(property) => self.pages(harvest, property).await,
+        match &options.page_property {
+            Some(property) => self.read_pages(data, property).await,
             None => Ok(false),
         }
     }

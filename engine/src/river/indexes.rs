@@ -1,4 +1,5 @@
-//! Makes indexes with a mapping that suits the documents, and swaps them behind an alias.
+//! Creates search indexes with a mapping that suits the documents of `quadrat river`, and replaces
+//! an old index by a new one behind an alias.
 
 use super::document::{LANGUAGE, SORT_LABEL, SUGGEST};
 use super::server::Server;
@@ -6,21 +7,29 @@ use crate::http::Method;
 use crate::source::Failure;
 use serde_json::{Value, json};
 
-/// A real index that a name leads to.
-pub(super) struct Found {
+/// An existing index. `name` is its real name, and not an alias.
+pub(super) struct IndexInfo {
     pub name: String,
     pub uuid: String,
     pub aliases: Vec<String>,
-    /// The river that made it.
-    pub maker: Option<String>,
+    /// The identity of the river that created the index, if quadrat did.
+    pub created_by: Option<String>,
     settings: Value,
 }
 
-/// The settings that a fresh index takes over from the one that it replaces.
-const INHERITED: [&str; 4] =
+/// An index that a run is filling, and that has no alias yet.
+pub(super) struct NewIndex {
+    pub name: String,
+    pub uuid: String,
+}
+
+/// The settings that a new index takes over from the one that it replaces.
+const INHERITED_SETTINGS: [&str; 4] =
     ["number_of_shards", "number_of_replicas", "auto_expand_replicas", "max_result_window"];
 
-fn definition(river: &str, max_suggestion: usize) -> Value {
+/// The settings and mappings of a new index of `river`. Searches ignore case and accents.
+/// Refreshing is turned off while the index is filled.
+fn index_definition(river: &str, max_suggestion_length: usize) -> Value {
     // Greek lower-casing takes that script's accents off too, and leaves others as they are.
     let filters = ["lowercase", "greek", "asciifolding"];
     let analysis = json!({
@@ -38,7 +47,7 @@ fn definition(river: &str, max_suggestion: usize) -> Value {
             "date_detection": false,
             "dynamic_templates": [{"text": {"match_mapping_type": "string", "mapping": text}}],
             "properties": {
-                SUGGEST: {"type": "completion", "analyzer": "default", "max_input_length": max_suggestion.clamp(50, 1000)},
+                SUGGEST: {"type": "completion", "analyzer": "default", "max_input_length": max_suggestion_length.clamp(50, 1000)},
                 SORT_LABEL: {"type": "keyword", "normalizer": "folded", "ignore_above": 2000},
                 LANGUAGE: {"type": "keyword", "fields": {"keyword": {"type": "keyword"}}},
             },
@@ -47,29 +56,30 @@ fn definition(river: &str, max_suggestion: usize) -> Value {
 }
 
 impl Server {
-    /// The indexes behind a name or a pattern.
-    pub(super) async fn find(&self, name: &str) -> Result<Vec<Found>, Failure> {
-        let wanted = "filter_path=*.aliases,*.mappings._meta,*.settings.index";
-        let Some(Value::Object(indexes)) = self.get(&[name], wanted).await? else {
+    /// The indexes behind a name, an alias or a wildcard pattern.
+    pub(super) async fn find_indexes(&self, name: &str) -> Result<Vec<IndexInfo>, Failure> {
+        let query = "filter_path=*.aliases,*.mappings._meta,*.settings.index";
+        let Some(Value::Object(indexes)) = self.get(&[name], query).await? else {
             return Ok(Vec::new());
         };
-        let found = |(name, own): (String, Value)| Found {
+        let index_info = |(name, index): (String, Value)| IndexInfo {
             name,
-            uuid: own["settings"]["index"]["uuid"].as_str().unwrap_or_default().into(),
-            aliases: own["aliases"]
+            uuid: index["settings"]["index"]["uuid"].as_str().unwrap_or_default().into(),
+            aliases: index["aliases"]
                 .as_object()
                 .into_iter()
-                .flat_map(|all| all.keys().cloned())
+                .flat_map(|aliases| aliases.keys().cloned())
                 .collect(),
-            maker: own["mappings"]["_meta"]["quadrat"]["river"].as_str().map(String::from),
-            settings: own["settings"]["index"].clone(),
+            created_by: index["mappings"]["_meta"]["quadrat"]["river"].as_str().map(String::from),
+            settings: index["settings"]["index"].clone(),
         };
-        Ok(indexes.into_iter().map(found).collect())
+        Ok(indexes.into_iter().map(index_info).collect())
     }
 
-    /// It may be there already, by a request whose answer was lost or by another river.
-    pub(super) async fn create(&self, name: &str, definition: Value) -> Result<(), Failure> {
-        match self.call(Method::PUT, &[name], "", definition).await {
+    /// Creates an index. It is no error if the index exists already: a request whose response was
+    /// lost, or another river, may have created it.
+    pub(super) async fn create_index(&self, name: &str, definition: Value) -> Result<(), Failure> {
+        match self.request_json(Method::PUT, &[name], "", definition).await {
             Err(failure) if failure.status == Some(400) => match self.get(&[name], "").await {
                 Ok(Some(found)) if found.get(name).is_some() => Ok(()),
                 _ => Err(failure),
@@ -78,58 +88,64 @@ impl Server {
         }
     }
 
-    pub(super) async fn remove(&self, name: &str) -> Result<(), Failure> {
-        self.call(Method::DELETE, &[name], "", Value::Null).await.map(drop)
+    pub(super) async fn delete_index(&self, name: &str) -> Result<(), Failure> {
+        self.request_json(Method::DELETE, &[name], "", Value::Null).await.map(drop)
     }
 
-    /// A new index that is to get `alias`, and its UUID. Those that `river` left half built go.
-    pub(super) async fn begin(
+    /// Creates an index that is to get `alias` later, in place of `old`. First deletes the indexes
+    /// that earlier runs of `river` left unfinished.
+    pub(super) async fn start_new_index(
         &self,
         alias: &str,
         river: &str,
-        max_suggestion: usize,
-        old: Option<&Found>,
-    ) -> Result<(String, String), Failure> {
-        let start = format!("{alias}-quadrat-");
-        for stale in self.find(&format!("{start}*")).await? {
-            if stale.maker.as_deref() == Some(river) && stale.aliases.is_empty() {
-                self.remove(&stale.name).await?;
+        max_suggestion_length: usize,
+        old: Option<&IndexInfo>,
+    ) -> Result<NewIndex, Failure> {
+        let prefix = format!("{alias}-quadrat-");
+        for stale in self.find_indexes(&format!("{prefix}*")).await? {
+            if stale.created_by.as_deref() == Some(river) && stale.aliases.is_empty() {
+                self.delete_index(&stale.name).await?;
             }
         }
         let name = format!(
-            "{start}{}-{:06x}",
+            "{prefix}{}-{:06x}",
             jiff::Timestamp::now().strftime("%Y%m%d%H%M%S"),
             fastrand::u32(..1 << 24)
         );
-        let mut definition = definition(river, max_suggestion);
+        let mut definition = index_definition(river, max_suggestion_length);
         for (key, value) in
-            INHERITED.into_iter().filter_map(|key| Some((key, old?.settings.get(key)?)))
+            INHERITED_SETTINGS.into_iter().filter_map(|key| Some((key, old?.settings.get(key)?)))
         {
             definition["settings"][key] = value.clone();
         }
-        self.create(&name, definition).await?;
-        let uuid = self.find(&name).await?.pop().map(|own| own.uuid).unwrap_or_default();
-        Ok((name, uuid))
+        self.create_index(&name, definition).await?;
+        let uuid =
+            self.find_indexes(&name).await?.pop().map(|index| index.uuid).unwrap_or_default();
+        Ok(NewIndex { name, uuid })
     }
 
-    /// Makes all that was written to a new index searchable, and counts it.
-    pub(super) async fn finish(&self, name: &str) -> Result<Option<u64>, Failure> {
-        self.call(Method::PUT, &[name, "_settings"], "", json!({"refresh_interval": null})).await?;
+    /// Makes all that was written to a new index searchable. Returns the number of its documents,
+    /// if the server tells it.
+    pub(super) async fn finish_new_index(&self, name: &str) -> Result<Option<u64>, Failure> {
+        self.request_json(Method::PUT, &[name, "_settings"], "", json!({"refresh_interval": null}))
+            .await?;
         self.refresh(name).await?;
-        Ok(self.get(&[name, "_count"], "").await?.and_then(|own| own["count"].as_u64()))
+        Ok(self.get(&[name, "_count"], "").await?.and_then(|response| response["count"].as_u64()))
     }
 
-    /// Points `alias` at `new` and deletes `old`, at once.
-    pub(super) async fn swap(
+    /// Points `alias` at the index `new` and deletes the index `old`, atomically.
+    pub(super) async fn swap_alias(
         &self,
         alias: &str,
         new: &str,
         old: Option<&str>,
     ) -> Result<(), Failure> {
-        // As the one to write to, it is refused if another river has taken the alias meanwhile.
+        // An alias has only one write index, so this fails if another river has taken it meanwhile.
         let mut actions =
             vec![json!({"add": {"index": new, "alias": alias, "is_write_index": true}})];
         actions.extend(old.map(|old| json!({"remove_index": {"index": old}})));
-        self.call(Method::POST, &["_aliases"], "", json!({"actions": actions})).await.map(drop)
+        self.request_json(Method::POST, &["_aliases"], "", json!({"actions": actions}))
+            .await
+            .map(drop)
     }
 }

@@ -1,4 +1,5 @@
-//! An endpoint or a store, and the queries that a river puts to it.
+//! The sources that `quadrat river` can query, a SPARQL endpoint or a local store, and the queries
+//! with which it harvests triples from them.
 
 use super::error::RiverError;
 use crate::graphs::remote_query::{as_select, triple_of, with_dataset};
@@ -12,7 +13,7 @@ use crate::sparql::parse_query;
 use crate::store::disk::UNNAMED;
 use crate::store::{JENA_IS_UNREADABLE, StoreError, StoreKind, rocksdb};
 use itertools::Itertools;
-use oxigraph::model::{NamedNode, Term, Variable};
+use oxigraph::model::{NamedNode, Term};
 use spargebra::Query;
 use spargebra::algebra::QueryDataset;
 use spargebra::term::{TermPattern, TriplePattern};
@@ -21,20 +22,32 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 use url::Url;
 
-/// A river's query, as rows and the triples that each stands for.
-pub(super) struct Question {
-    query: Query,
+/// A query of a river file, converted to a `SELECT` so that its result can be fetched in pages.
+pub(super) struct HarvestQuery {
+    parsed: Query,
     select: Select,
+    /// The triples that each row of `select` stands for.
     template: Vec<[TermPattern; 3]>,
 }
 
-pub(super) enum Origin {
+/// Where a term of a triple template gets its value.
+enum TemplateTerm {
+    Constant(Term),
+    /// This column of each row.
+    Column(usize),
+    /// A variable that the query does not bind.
+    Unbound,
+}
+
+/// A river's `endpoint` or its `tdbLocation`.
+pub(super) enum QuerySource {
     Endpoint {
         url: Url,
         source: Source,
         sources: Arc<Sources>,
-        knows_graphs: OnceCell<bool>,
-        batches: BatchLimit,
+        /// Found out by a query when it is first needed.
+        has_named_graphs: OnceCell<bool>,
+        batch_limit: BatchLimit,
     },
     Store {
         name: String,
@@ -42,7 +55,9 @@ pub(super) enum Origin {
     },
 }
 
-impl Question {
+impl HarvestQuery {
+    /// Parses a `CONSTRUCT`, a `DESCRIBE`, or a `SELECT` of `?s ?p ?o`. The error is a message for
+    /// the user.
     pub fn new(text: &str) -> Result<Self, String> {
         let query = parse_query(text).map_err(|error| error.located(text))?;
         let (mut select, mut template) = as_select(text, &query);
@@ -50,10 +65,9 @@ impl Question {
             Query::Ask { .. } => return Err("an ASK gives no triples".into()),
             Query::Select { pattern, .. } => {
                 let names = ["s", "p", "o"];
-                if let Some(name) = names
-                    .iter()
-                    .find(|&&name| in_scope(pattern).iter().all(|own| own.as_str() != name))
-                {
+                if let Some(name) = names.iter().find(|&&name| {
+                    in_scope(pattern).iter().all(|variable| variable.as_str() != name)
+                }) {
                     return Err(format!(
                         "a SELECT has to give ?s, ?p and ?o, and this has no ?{name}"
                     ));
@@ -66,33 +80,33 @@ impl Question {
             .into_iter()
             .map(|TriplePattern { subject, predicate, object }| [subject, predicate.into(), object])
             .collect_vec();
-        select
-            .variables
-            .retain(|own| template.iter().flatten().contains(&TermPattern::from(own.clone())));
+        select.variables.retain(|variable| {
+            template.iter().flatten().contains(&TermPattern::from(variable.clone()))
+        });
         select.distinct = !select.variables.is_empty();
         select.needs_witness = true;
-        Ok(Self { query, select, template })
+        Ok(Self { parsed: query, select, template })
     }
 
-    /// Whether its IRI objects are plain text.
+    /// Whether the user wrote a `SELECT`, whose IRI objects are not replaced by their labels.
     pub fn is_select(&self) -> bool {
-        matches!(self.query, Query::Select { .. })
+        matches!(self.parsed, Query::Select { .. })
     }
 }
 
-impl Origin {
+impl QuerySource {
     pub fn endpoint(url: &Url, sources: &Arc<Sources>) -> Self {
         let source = sources.open(url.as_str(), NamedBy::User);
         Self::Endpoint {
             url: url.clone(),
             source,
             sources: sources.clone(),
-            knows_graphs: OnceCell::new(),
-            batches: BatchLimit::default(),
+            has_named_graphs: OnceCell::new(),
+            batch_limit: BatchLimit::default(),
         }
     }
 
-    /// An embedded store, one of Oxigraph's, or RDF files.
+    /// Opens an embedded store, an Oxigraph store, or an RDF file.
     pub async fn store(
         name: &str,
         sources: &Arc<Sources>,
@@ -121,94 +135,105 @@ impl Origin {
         Ok(Self::Store { name: name.into(), store })
     }
 
+    /// Whether the source is an endpoint that has failed so often that it gets no more requests.
     pub fn is_given_up(&self) -> bool {
         matches!(self, Self::Endpoint { source, .. } if source.is_given_up())
     }
 
-    async fn drain(
+    /// Runs `select`, and passes each row to `row_sink`. `dataset` applies only to a store.
+    async fn for_each_row(
         &self,
         mut select: Select,
         dataset: Option<&QueryDataset>,
-        drain: Drain,
+        row_sink: Drain,
     ) -> Result<(), Failure> {
         match self {
             Self::Endpoint { url, source, .. } => {
-                select.drain = Some(drain);
+                select.drain = Some(row_sink);
                 source.select(&select).await.map(drop).map_err(|failure| failure.at(url))
             }
             Self::Store { name, store } => {
-                let failed = |why: &dyn std::fmt::Display| {
-                    Failure::new(FailureKind::Unsupported, why.to_string()).at(name)
+                let unsupported = |reason: &dyn std::fmt::Display| {
+                    Failure::new(FailureKind::Unsupported, reason.to_string()).at(name)
                 };
-                // A drain does not mind repeats, and finding them would take memory.
+                // The callers accept duplicate rows, and removing them would take memory.
                 select.distinct = false;
                 let query = spargebra::SparqlParser::new()
                     .parse_query(&select.text(None))
-                    .map_err(|why| failed(&why))?;
+                    .map_err(|reason| unsupported(&reason))?;
                 let Query::Select { pattern, base_iri, .. } = query else {
                     unreachable!("it starts with SELECT")
                 };
                 let mut evaluation =
                     Evaluation::new(store.snapshot.clone(), Dialect::Standard, Budget::NONE);
-                (evaluation.dataset, evaluation.base_iri) = (dataset.cloned(), base_iri);
+                evaluation.dataset = dataset.cloned();
+                evaluation.base_iri = base_iri;
                 evaluation
-                    .for_each(pattern, &select.variables, &*drain.0)
-                    .map_err(|why| failed(&why))
+                    .for_each(pattern, &select.variables, &*row_sink.0)
+                    .map_err(|reason| unsupported(&reason))
             }
         }
     }
 
-    /// All the rows of `body`, some perhaps twice.
+    /// The values of `variables` in all solutions of the graph pattern `body`. Rows may be
+    /// repeated.
     pub async fn rows(&self, body: String, variables: &[&str]) -> Result<Vec<Row>, Failure> {
         let rows = Arc::new(Mutex::new(Vec::new()));
         let shared = rows.clone();
-        let drain = Drain(Arc::new(move |row| {
+        let row_sink = Drain(Arc::new(move |row| {
             shared.lock().unwrap_or_else(PoisonError::into_inner).push(row.to_vec())
         }));
-        self.drain(Select::new(body, variables, true), None, drain).await?;
+        self.for_each_row(Select::new(body, variables, true), None, row_sink).await?;
         Ok(std::mem::take(&mut rows.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    /// Hands over the triples of `question`. After a failure they are only some.
-    pub async fn answer(
+    /// Calls `visit` with each triple of the result of `query`. After a failure, it may have seen
+    /// only some.
+    pub async fn for_each_triple(
         &self,
-        question: &Question,
-        take: impl Fn([&Term; 3]) + Send + Sync + 'static,
+        query: &HarvestQuery,
+        visit: impl Fn([&Term; 3]) + Send + Sync + 'static,
     ) -> Result<(), Failure> {
-        let column =
-            |variable: &Variable| question.select.variables.iter().position(|own| own == variable);
-        let place = |term: &TermPattern| match term.clone() {
-            TermPattern::Variable(variable) => (column(&variable), None),
-            TermPattern::NamedNode(iri) => (None, Some(Term::from(iri))),
-            TermPattern::Literal(literal) => (None, Some(literal.into())),
-            TermPattern::BlankNode(node) => (None, Some(node.into())),
+        let columns = &query.select.variables;
+        let template_term = |term: &TermPattern| match term.clone() {
+            TermPattern::Variable(variable) => {
+                let column = columns.iter().position(|column| *column == variable);
+                column.map_or(TemplateTerm::Unbound, TemplateTerm::Column)
+            }
+            TermPattern::NamedNode(iri) => TemplateTerm::Constant(iri.into()),
+            TermPattern::Literal(literal) => TemplateTerm::Constant(literal.into()),
+            TermPattern::BlankNode(node) => TemplateTerm::Constant(node.into()),
         };
         let template =
-            question.template.iter().map(|triple| triple.each_ref().map(place)).collect_vec();
-        let drain = Drain(Arc::new(move |row| {
+            query.template.iter().map(|triple| triple.each_ref().map(template_term)).collect_vec();
+        let row_sink = Drain(Arc::new(move |row| {
             for triple in &template {
-                let terms = triple
-                    .each_ref()
-                    .map(|(column, term)| column.map_or(term.as_ref(), |at| row[at].as_ref()));
+                let terms = triple.each_ref().map(|term| match term {
+                    TemplateTerm::Constant(term) => Some(term),
+                    TemplateTerm::Column(column) => row[*column].as_ref(),
+                    TemplateTerm::Unbound => None,
+                });
                 if let [Some(s), Some(p), Some(o)] = terms {
-                    take([s, p, o]);
+                    visit([s, p, o]);
                 }
             }
         }));
-        let (select, dataset) = (question.select.clone(), question.query.dataset());
+        let select = query.select.clone();
+        let dataset = query.parsed.dataset();
         match self {
             Self::Endpoint { url, sources, .. } if dataset.is_some() => {
-                Self::endpoint(&with_dataset(url, &question.query, sources), sources)
-                    .drain(select, None, drain)
+                Self::endpoint(&with_dataset(url, &query.parsed, sources), sources)
+                    .for_each_row(select, None, row_sink)
                     .await
             }
-            _ => self.drain(select, dataset, drain).await,
+            _ => self.for_each_row(select, dataset, row_sink).await,
         }
     }
 
-    /// A group in which `pattern` may match in the default graph or in any other.
-    pub async fn anywhere(&self, pattern: &str) -> Result<String, Failure> {
-        let Self::Endpoint { url, source, knows_graphs, .. } = self else {
+    /// Rewrites `pattern` to match in the default graph or in any named graph. It stays unchanged
+    /// for a store, whose queries see all its graphs, and for an endpoint without named graphs.
+    pub async fn pattern_in_any_graph(&self, pattern: &str) -> Result<String, Failure> {
+        let Self::Endpoint { url, source, has_named_graphs, .. } = self else {
             return Ok(pattern.into());
         };
         let probe = async || {
@@ -218,40 +243,46 @@ impl Origin {
                 ..Select::new("GRAPH ?g { ?s ?p ?o }".into(), &["g"], false)
             };
             match source.select(&select).await {
-                Ok(answer) => Ok(!answer.rows.is_empty()),
+                Ok(result) => Ok(!result.rows.is_empty()),
                 Err(failure) if failure.kind == FailureKind::Unsupported => Ok(false),
                 Err(failure) => Err(failure.at(url)),
             }
         };
-        Ok(match knows_graphs.get_or_try_init(probe).await? {
+        Ok(match has_named_graphs.get_or_try_init(probe).await? {
             true => format!("{{ {pattern} }} UNION {{ GRAPH ?quadrat_graph {{ {pattern} }} }}"),
             false => pattern.into(),
         })
     }
 
-    /// The triples of `subjects`: those with these `properties`, or all; in any graph, or in the default one.
+    /// The triples of `subjects` that have one of `properties`, or any property if that list is
+    /// empty. They come from the default graph unless `in_any_graph`.
     pub async fn triples_of(
         &self,
         subjects: &[NamedNode],
         properties: &[NamedNode],
         in_any_graph: bool,
     ) -> Result<Vec<[Term; 3]>, Failure> {
-        let (mut triples, whole) = (Vec::new(), BatchLimit::default());
-        let batches = if let Self::Endpoint { batches, .. } = self { batches } else { &whole };
+        let mut triples = Vec::new();
+        let no_limit = BatchLimit::default();
+        let batch_limit =
+            if let Self::Endpoint { batch_limit, .. } = self { batch_limit } else { &no_limit };
+        // One query for each property, or one with a variable predicate.
         for property in properties.iter().map(Some).pad_using(1, |_| None) {
-            let (pattern, columns) = property
-                .map_or(("?s ?p ?o".into(), &["s", "o", "p"][..]), |own| {
-                    (format!("?s {own} ?o"), &["s", "o"])
-                });
-            let pattern = if in_any_graph { self.anywhere(&pattern).await? } else { pattern };
-            let ask = async |batch: &[NamedNode]| {
+            // The predicate comes last, so that a fixed one can be appended to each row.
+            let (pattern, columns): (String, &[&str]) = match property {
+                Some(property) => (format!("?s {property} ?o"), &["s", "o"]),
+                None => ("?s ?p ?o".into(), &["s", "o", "p"]),
+            };
+            let pattern =
+                if in_any_graph { self.pattern_in_any_graph(&pattern).await? } else { pattern };
+            let query_batch = async |batch: &[NamedNode]| {
                 self.rows(
                     format!("VALUES ?s {{ {} }} {pattern}", batch.iter().format(" ")),
                     columns,
                 )
                 .await
             };
-            let rows = batches.ask(subjects, ask).await?.into_iter();
+            let rows = batch_limit.ask(subjects, query_batch).await?.into_iter();
             let terms =
                 rows.map(|row| row.into_iter().flatten().chain(property.cloned().map(Term::from)));
             triples.extend(terms.filter_map(Itertools::collect_array).map(|[s, o, p]| [s, p, o]));

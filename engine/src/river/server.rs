@@ -1,4 +1,5 @@
-//! Requests to OpenSearch or Elasticsearch.
+//! The HTTP client with which `quadrat river` talks to a search server: OpenSearch or
+//! Elasticsearch.
 
 use super::error::RiverError;
 use crate::http::{Caller, Client, Login, Method, Request, Response};
@@ -9,54 +10,89 @@ use serde_json::{Value, json};
 use url::Url;
 
 const JSON: &str = "application/json";
-const PAGE: usize = 5000;
+const HITS_PER_PAGE: usize = 5000;
 
+/// A client for one search server.
 pub struct Server {
-    /// With no login.
+    /// The server's URL, without credentials.
     pub url: Url,
     client: Client,
+    /// The `Authorization` header, if the credentials came from the environment.
     authorization: Option<String>,
     caller: Caller,
 }
 
-/// A document that is in an index.
+/// A document in a search result.
 #[derive(Deserialize)]
 pub(super) struct Hit {
     #[serde(rename = "_index")]
     pub index: String,
     #[serde(rename = "_id")]
     pub id: String,
+    /// Changes with each write of the document. With `primary_term`, it identifies the version.
     #[serde(rename = "_seq_no")]
-    pub sequence: u64,
+    pub sequence_number: u64,
     #[serde(rename = "_primary_term")]
-    pub term: u64,
+    pub primary_term: u64,
+    /// The document's fields, as far as they were requested.
     #[serde(rename = "_source", default)]
     pub source: Value,
 }
 
-/// An error of the server's in words.
-pub(super) fn reason(error: &Value) -> String {
+/// Which fields of each document a scan returns.
+pub(super) enum SourceFields {
+    None,
+    Only(&'static str),
+    All,
+}
+
+/// The `error` of a server's response, as a short text.
+pub(super) fn describe_error(error: &Value) -> String {
     let parts = [&error["type"], &error["reason"], &error["caused_by"]["reason"], error];
-    excerpt(&parts.iter().filter_map(|own| own.as_str()).collect::<Vec<_>>().join(": "))
+    excerpt(&parts.iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join(": "))
+}
+
+/// Parses the JSON body of a successful response, or turns the response into a failure.
+fn parse_response<T: DeserializeOwned>(response: &Response) -> Result<T, Failure> {
+    match (response.status, &response.broken) {
+        (200..300, Some(broken)) => Err(broken.clone().into()),
+        (200..300, None) => serde_json::from_slice(&response.body).map_err(|_| {
+            Failure::new(FailureKind::Malformed, "its answer is not that of a search server")
+        }),
+        (401, _) => {
+            let reason =
+                "it refuses the login, or needs one (QUADRAT_SEARCH_USER, QUADRAT_SEARCH_PASSWORD)";
+            Err(response.status_failure(reason).into())
+        }
+        _ => {
+            let body = serde_json::from_slice::<Value>(&response.body).unwrap_or_default();
+            Err(response.status_failure(&describe_error(&body["error"])).into())
+        }
+    }
 }
 
 impl Server {
-    /// `client` is its own, so that no address in the data counts as named for being on its host.
+    /// `client` must not be the one that reads the RDF sources. It trusts the server's host, and an
+    /// address in the data must not be trusted for being on that host.
     pub fn new(mut url: Url, client: Client) -> Result<Self, RiverError> {
         client.trust(&url);
-        let login = match client.take_login(&mut url) {
-            true => None,
-            false => Login::from_environment("QUADRAT_SEARCH", &Default::default())?,
+        let has_login_in_url = client.take_login(&mut url);
+        let login = if has_login_in_url {
+            None
+        } else {
+            Login::from_environment("QUADRAT_SEARCH", &Default::default())?
         };
         let authorization = login.as_ref().map(Login::authorization);
         Ok(Self { url, client, authorization, caller: Caller::default() })
     }
 
-    pub(super) fn in_flight(&self) -> usize {
+    pub(super) fn max_concurrent_requests(&self) -> usize {
         self.client.in_flight(&self.url)
     }
 
-    pub(super) async fn send<T: DeserializeOwned>(
+    /// Sends a request to `path` with the query string `query`, and parses the JSON response.
+    /// `body` is a media type and the content.
+    pub(super) async fn request<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &[&str],
@@ -64,83 +100,78 @@ impl Server {
         body: Option<(&'static str, String)>,
     ) -> Result<T, Failure> {
         let mut url = self.url.clone();
-        url.path_segments_mut().into_iter().for_each(|mut own| _ = own.pop_if_empty().extend(path));
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
         url.set_query((!query.is_empty()).then_some(query));
         self.client.share_login(&self.url, &url);
-        let headers = Vec::from_iter(self.authorization.clone().map(|own| ("authorization", own)));
+        let headers =
+            Vec::from_iter(self.authorization.clone().map(|value| ("authorization", value)));
         let request = Request { method: Some(method), body, headers, ..Request::get(url, JSON) };
-        let judge = |response: &Response| {
-            match (response.status, &response.broken) {
-            (200..300, Some(broken)) => Err(broken.clone().into()),
-            (200..300, None) => serde_json::from_slice(&response.body).map_err(|_| {
-                Failure::new(FailureKind::Malformed, "its answer is not that of a search server")
-            }),
-            (401, _) => Err(response.status_failure(
-                "it refuses the login, or needs one (QUADRAT_SEARCH_USER, QUADRAT_SEARCH_PASSWORD)",
-            ).into()),
-            _ => Err(response.status_failure(&reason(
-                &serde_json::from_slice::<Value>(&response.body).unwrap_or_default()["error"],
-            )).into()),
-        }
-        };
-        self.client.send(&request, &self.caller, judge).await.map_err(|failure| {
+        self.client.send(&request, &self.caller, parse_response).await.map_err(|failure| {
             failure.at(format!("{}/{}", self.url.as_str().trim_end_matches('/'), path.join("/")))
         })
     }
 
-    pub(super) async fn call(
+    /// Sends a request with a JSON body, or with no body if `body` is null.
+    pub(super) async fn request_json(
         &self,
         method: Method,
         path: &[&str],
         query: &str,
         body: Value,
     ) -> Result<Value, Failure> {
-        self.send(method, path, query, (!body.is_null()).then(|| (JSON, body.to_string()))).await
+        self.request(method, path, query, (!body.is_null()).then(|| (JSON, body.to_string()))).await
     }
 
-    /// `None` if it is not there.
+    /// Sends a GET request. `None` if the status is 404.
     pub(super) async fn get(&self, path: &[&str], query: &str) -> Result<Option<Value>, Failure> {
-        match self.call(Method::GET, path, query, Value::Null).await {
+        match self.request_json(Method::GET, path, query, Value::Null).await {
             Err(failure) if failure.status == Some(404) => Ok(None),
-            found => found.map(Some),
+            result => result.map(Some),
         }
     }
 
+    /// Makes all that has been written to `index` visible to searches.
     pub(super) async fn refresh(&self, index: &str) -> Result<(), Failure> {
-        self.call(Method::POST, &[index, "_refresh"], "", Value::Null).await.map(drop)
+        self.request_json(Method::POST, &[index, "_refresh"], "", Value::Null).await.map(drop)
     }
 
-    /// Hands over every document of `index`, with these `fields`, or fails.
+    /// Calls `visit` with every document of `index`, by the scroll API. Fails if any is missed.
     pub(super) async fn scan(
         &self,
         index: &str,
-        fields: &[&str],
-        mut take: impl FnMut(Hit),
+        fields: SourceFields,
+        mut visit: impl FnMut(Hit),
     ) -> Result<(), Failure> {
         self.refresh(index).await?;
-        // Any filter would change the order of a document's fields.
-        let source =
-            if let [] | ["*"] = fields { json!(!fields.is_empty()) } else { json!(fields) };
-        let search = json!({"size": PAGE, "sort": ["_doc"], "_source": source, "seq_no_primary_term": true, "track_total_hits": true});
+        let source = match fields {
+            SourceFields::None => json!(false),
+            SourceFields::Only(field) => json!([field]),
+            // Any filter, even `*`, would change the order of a document's fields.
+            SourceFields::All => json!(true),
+        };
+        let search = json!({"size": HITS_PER_PAGE, "sort": ["_doc"], "_source": source, "seq_no_primary_term": true, "track_total_hits": true});
         let mut page = self
-            .call(
+            .request_json(
                 Method::POST,
                 &[index, "_search"],
                 "scroll=5m&allow_partial_search_results=false",
                 search,
             )
             .await?;
-        let (total, mut seen) = (page["hits"]["total"]["value"].as_u64(), 0);
+        let total = page["hits"]["total"]["value"].as_u64();
+        let mut seen = 0;
         while let Ok(hits) = Vec::<Hit>::deserialize(&page["hits"]["hits"])
             && !hits.is_empty()
         {
             seen += hits.len() as u64;
-            hits.into_iter().for_each(&mut take);
+            hits.into_iter().for_each(&mut visit);
             if Some(seen) >= total {
                 break;
             }
             page = self
-                .call(
+                .request_json(
                     Method::POST,
                     &["_search", "scroll"],
                     "",
@@ -149,19 +180,17 @@ impl Server {
                 .await?;
         }
         let _ = self
-            .call(
+            .request_json(
                 Method::DELETE,
                 &["_search", "scroll"],
                 "",
                 json!({"scroll_id": page["_scroll_id"]}),
             )
             .await;
-        match total == Some(seen) {
-            true => Ok(()),
-            false => Err(Failure::new(
-                FailureKind::Incomplete,
-                format!("{} did not list every document of {index}", self.url),
-            )),
+        if total != Some(seen) {
+            let message = format!("{} did not list every document of {index}", self.url);
+            return Err(Failure::new(FailureKind::Incomplete, message));
         }
+        Ok(())
     }
 }

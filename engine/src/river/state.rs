@@ -1,10 +1,12 @@
-//! What a river remembers of one index: the time of its last run, and which documents it wrote.
+//! What a river, one configuration of `quadrat river`, remembers about a search index: the time of
+//! its last run, and which documents it wrote.
 //!
-//! It is kept on the server, in a hidden index, under the data index's UUID. A document is the
-//! river's for as long as it has the sequence number that the river's write gave it.
+//! The state is kept on the search server, in a hidden index, under the UUID of the index that it
+//! describes. A river *owns* a document for as long as the document has the sequence number
+//! (`_seq_no`) that the river's write gave it.
 
 use super::error::RiverError;
-use super::fields::Fields;
+use super::field_names::FieldNames;
 use super::server::{Hit, Server};
 use crate::http::Method;
 use crate::system::fingerprint;
@@ -17,203 +19,241 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
+/// The version of the format of a [`StateRecord`].
 const FORMAT: u32 = 1;
-/// Documents that one record tells of.
-const PER_RECORD: usize = 200_000;
+/// About how many documents one record describes at most.
+const DOCUMENTS_PER_RECORD: usize = 200_000;
+/// The name of a pseudo-river, in whose state all rivers record their partial updates of documents.
+const PARTIAL_UPDATES: &str = "(updates)";
 
-/// Under this name, all rivers note the documents that they have only added to.
-const UPDATES: &str = "(updates)";
+/// A number for each document, by the [`hash64`] of the document's id.
+type ByIdHash = HashMap<u64, u64>;
 
-/// Numbers by the hash of a document's id.
-type Numbers = HashMap<u64, u64>;
-
+/// One river's state for one index.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct RiverState {
     /// The start of the last run in which nothing failed.
-    pub time: Option<Timestamp>,
-    /// Those of the river at that time, if it was a sync.
-    pub settings: Option<String>,
-    pub fields: Fields,
-    /// Sequence numbers.
-    written: Numbers,
-    /// The hash of each document of a run that has not ended, and so has not learnt those numbers.
-    intended: Numbers,
-    /// What [`UPDATES`] has written. A document stays its owner's through those.
-    updated: Numbers,
+    pub last_run: Option<Timestamp>,
+    /// The fingerprint of the river's options in that run, if it was an incremental sync.
+    pub options_fingerprint: Option<String>,
+    pub field_names: FieldNames,
+    /// The sequence number of each document that the river wrote.
+    written: ByIdHash,
+    /// The hash of the content of each document that an unfinished run set out to write. Their
+    /// sequence numbers are not known yet.
+    pub pending_writes: ByIdHash,
+    /// The sequence numbers from the partial updates of any river, which do not change the owner.
+    partially_updated: ByIdHash,
 }
 
-/// Each is true by itself, so a crash between two loses no more than knowledge.
+/// One document of the hidden index. A large state is split into several records. Each is valid by
+/// itself, so a crash between two writes can only make the river forget documents.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct StateRecord {
     format: u32,
     river: String,
+    /// The UUID of the index that the state describes.
     uuid: String,
-    records: usize,
-    time: Option<Timestamp>,
-    settings: Option<String>,
-    fields: Fields,
-    /// Pairs of little-endian 64-bit numbers, in Base64.
+    #[serde(rename = "records")]
+    record_count: usize,
+    #[serde(rename = "time")]
+    last_run: Option<Timestamp>,
+    #[serde(rename = "settings")]
+    options_fingerprint: Option<String>,
+    #[serde(rename = "fields")]
+    field_names: FieldNames,
+    /// This record's share of the map, as pairs of little-endian 64-bit numbers in Base64.
     written: String,
-    intended: String,
+    /// Encoded like `written`.
+    #[serde(rename = "intended")]
+    pending_writes: String,
 }
 
-/// Where a river's ledgers are.
-pub(super) struct Shelf<'a> {
-    pub server: &'a Server,
-    pub index: String,
-    pub river: &'a str,
+/// Reads and writes one river's states in the hidden index.
+pub(super) struct StateIndex<'a> {
+    server: &'a Server,
+    /// The name of the hidden index.
+    name: String,
+    /// The river's identity.
+    river: &'a str,
 }
 
-pub(super) fn hash(text: impl AsRef<[u8]>) -> u64 {
+/// The hash of a document's id or content in the saved state. It must never change.
+pub(super) fn hash64(text: impl AsRef<[u8]>) -> u64 {
     SipHasher13::new().hash(text.as_ref())
 }
 
-fn decode(text: &str, into: &mut Numbers) -> Option<()> {
+/// Adds the pairs that [`encode_share`] wrote to `map`. `None` if `text` is not Base64.
+fn decode_share(text: &str, map: &mut ByIdHash) -> Option<()> {
     let bytes = BASE64_STANDARD.decode(text).ok()?;
-    into.extend(bytes.as_chunks().0.iter().map(|&own| u64::from_le_bytes(own)).tuples::<(_, _)>());
+    let (words, _) = bytes.as_chunks();
+    map.extend(words.iter().map(|&word| u64::from_le_bytes(word)).tuples::<(_, _)>());
     Some(())
 }
 
-/// One of so many `parts` of them.
-fn encode(numbers: &Numbers, part: usize, parts: usize) -> String {
-    let pairs = numbers.iter().filter(|own| *own.0 % parts as u64 == part as u64);
-    BASE64_STANDARD.encode(
-        pairs
-            .flat_map(|(hash, number)| [hash, number])
-            .flat_map(|own| own.to_le_bytes())
-            .collect_vec(),
-    )
+/// Encodes the entries of `map` that belong in the record `number` of `record_count` records.
+fn encode_share(map: &ByIdHash, number: usize, record_count: usize) -> String {
+    let bytes = map
+        .iter()
+        .filter(|&(id_hash, _)| id_hash % record_count as u64 == number as u64)
+        .flat_map(|(id_hash, value)| [id_hash, value])
+        .flat_map(|word| word.to_le_bytes());
+    BASE64_STANDARD.encode(bytes.collect_vec())
 }
 
-impl Ledger {
-    pub fn note(&mut self, id: &str, sequence: u64) {
-        self.written.insert(hash(id), sequence);
+impl RiverState {
+    /// Makes the river the owner of this version of the document `id`.
+    pub fn record_write(&mut self, id: &str, sequence_number: u64) {
+        self.written.insert(hash64(id), sequence_number);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.written.is_empty()
+    /// Whether the river remembers writing any document.
+    pub fn has_documents(&self) -> bool {
+        !self.written.is_empty()
     }
 
-    /// Whether the river has ever written a document of this id.
-    pub fn knows(&self, id: &str) -> bool {
-        self.written.contains_key(&hash(id))
+    /// Whether the river remembers writing a document with this id, even if it no longer owns it.
+    pub fn has_written(&self, id: &str) -> bool {
+        self.written.contains_key(&hash64(id))
     }
 
+    /// Whether the river wrote the document, and its last change was that write or a partial
+    /// update.
     pub fn owns(&self, hit: &Hit) -> bool {
-        let (id, last) = (hash(&hit.id), Some(&hit.sequence));
-        self.written.get(&id).is_some_and(|own| Some(own) == last || self.updated.get(&id) == last)
+        let id_hash = hash64(&hit.id);
+        self.written.get(&id_hash).is_some_and(|&written| {
+            written == hit.sequence_number
+                || self.partially_updated.get(&id_hash) == Some(&hit.sequence_number)
+        })
     }
 
-    pub fn allow_for(&mut self, updates: Self) {
-        self.updated = updates.written;
+    /// Takes the partial updates from the state that [`StateIndex::for_partial_updates`] reads.
+    pub fn set_partial_updates(&mut self, updates: Self) {
+        self.partially_updated = updates.written;
     }
 
-    /// With none, the run has ended. Gives those that were intended before.
-    pub fn intend(&mut self, documents: Numbers) -> Numbers {
-        std::mem::replace(&mut self.intended, documents)
+    /// Whether a run has begun to write and has not ended. In a state that was just read, that run
+    /// was interrupted.
+    pub fn has_pending_writes(&self) -> bool {
+        !self.pending_writes.is_empty()
     }
 
-    pub fn was_interrupted(&self) -> bool {
-        !self.intended.is_empty()
-    }
-
-    /// Notes `hit`, with its whole source, if it is as the interrupted run meant to write it.
+    /// Makes the river the owner of `hit` if its content is exactly what an interrupted run meant
+    /// to write. `hit` must have all its fields.
     pub fn recover(&mut self, hit: &Hit) {
-        if self.intended.get(&hash(&hit.id)).is_some_and(|&own| own == hash(hit.source.to_string()))
-        {
-            self.note(&hit.id, hit.sequence);
+        let pending = self.pending_writes.get(&hash64(&hit.id));
+        if pending.is_some_and(|&content_hash| content_hash == hash64(hit.source.to_string())) {
+            self.record_write(&hit.id, hit.sequence_number);
         }
     }
 
-    /// Forgets the documents that are not `present`, by the hashes of their ids.
-    pub fn keep_only(&mut self, present: &HashSet<u64>) {
-        self.written.retain(|id, _| present.contains(id));
+    /// Forgets the documents whose ids are not among `id_hashes`.
+    pub fn retain_ids(&mut self, id_hashes: &HashSet<u64>) {
+        self.written.retain(|id_hash, _| id_hashes.contains(id_hash));
     }
 }
 
-impl Shelf<'_> {
-    /// That of [`UPDATES`].
-    pub fn of_updates(&self) -> Self {
-        Self { river: UPDATES, index: self.index.clone(), ..*self }
+impl<'a> StateIndex<'a> {
+    /// The states that `river` has for the search index or alias `index`.
+    pub fn new(server: &'a Server, index: &str, river: &'a str) -> Self {
+        Self { server, name: format!("{index}-quadrat-state"), river }
     }
 
-    fn id(&self, uuid: &str, number: usize) -> String {
+    /// The states in which all rivers record their partial updates.
+    pub fn for_partial_updates(&self) -> Self {
+        Self { river: PARTIAL_UPDATES, name: self.name.clone(), ..*self }
+    }
+
+    fn record_id(&self, uuid: &str, number: usize) -> String {
         format!("{:032x}-{number}", fingerprint(&[self.river, uuid]))
     }
 
-    pub async fn read(&self, uuid: &str) -> Result<Ledger, RiverError> {
-        let (mut ledger, mut number, mut records) = (Ledger::default(), 0, 1);
-        while number < records
-            && let Some(found) =
-                self.server.get(&[&self.index, "_doc", &self.id(uuid, number)], "").await?
+    /// The river's state for the index with this `uuid`. It is empty if none has been saved.
+    pub async fn read(&self, uuid: &str) -> Result<RiverState, RiverError> {
+        let damaged = || {
+            RiverError::State(format!(
+                "the state in {} is damaged, or from a later quadrat",
+                self.name
+            ))
+        };
+        let mut state = RiverState::default();
+        let mut number = 0;
+        // The first record says how many there are.
+        let mut record_count = 1;
+        while number < record_count
+            && let Some(document) =
+                self.server.get(&[&self.name, "_doc", &self.record_id(uuid, number)], "").await?
+            && !document["_source"].is_null()
         {
-            if found["_source"].is_null() {
-                break;
-            }
-            let record =
-                Record::deserialize(&found["_source"]).ok().filter(|own| own.format == FORMAT);
-            let is_read = |own: &Record| {
-                decode(&own.written, &mut ledger.written)
-                    .and(decode(&own.intended, &mut ledger.intended))
-                    .is_some()
-            };
-            let record = record.filter(is_read).ok_or_else(|| {
-                RiverError::State(format!(
-                    "the state in {} is damaged, or from a later quadrat",
-                    self.index
-                ))
-            })?;
+            let record = StateRecord::deserialize(&document["_source"])
+                .ok()
+                .filter(|record| record.format == FORMAT)
+                .ok_or_else(damaged)?;
+            decode_share(&record.written, &mut state.written).ok_or_else(damaged)?;
+            decode_share(&record.pending_writes, &mut state.pending_writes).ok_or_else(damaged)?;
             if number == 0 {
-                (records, ledger.time, ledger.settings, ledger.fields) =
-                    (record.records, record.time, record.settings, record.fields);
+                record_count = record.record_count;
+                state.last_run = record.last_run;
+                state.options_fingerprint = record.options_fingerprint;
+                state.field_names = record.field_names;
             }
             number += 1;
         }
-        Ok(ledger)
+        Ok(state)
     }
 
-    pub async fn write(&self, uuid: &str, ledger: &Ledger) -> Result<(), RiverError> {
-        if self.server.get(&[&self.index], "").await?.is_none() {
+    async fn create_if_missing(&self) -> Result<(), RiverError> {
+        if self.server.get(&[&self.name], "").await?.is_none() {
             let settings = json!({"hidden": true, "auto_expand_replicas": "0-1"});
             let mappings = json!({"dynamic": false, "properties": {"river": {"type": "keyword"}, "uuid": {"type": "keyword"}}});
-            let usual = json!({"settings": settings, "mappings": mappings});
+            let definition = json!({"settings": settings, "mappings": mappings});
             // A serverless service has no shards or replicas to set, and refuses such settings.
-            if self.server.create(&self.index, usual).await.is_err() {
-                self.server.create(&self.index, json!({"mappings": mappings})).await?;
+            if self.server.create_index(&self.name, definition).await.is_err() {
+                self.server.create_index(&self.name, json!({"mappings": mappings})).await?;
             }
         }
-        let records = (ledger.written.len() + ledger.intended.len()) / PER_RECORD + 1;
-        for number in (0..records).rev() {
-            let record = Record {
+        Ok(())
+    }
+
+    /// Saves the river's `state` for the index with this `uuid`. The first record, which says how
+    /// many there are, is written last.
+    pub async fn write(&self, uuid: &str, state: &RiverState) -> Result<(), RiverError> {
+        self.create_if_missing().await?;
+        let record_count =
+            (state.written.len() + state.pending_writes.len()) / DOCUMENTS_PER_RECORD + 1;
+        for number in (0..record_count).rev() {
+            let record = StateRecord {
                 format: FORMAT,
                 river: self.river.into(),
                 uuid: uuid.into(),
-                records,
-                time: ledger.time,
-                settings: ledger.settings.clone(),
-                fields: ledger.fields.clone(),
-                written: encode(&ledger.written, number, records),
-                intended: encode(&ledger.intended, number, records),
+                record_count,
+                last_run: state.last_run,
+                options_fingerprint: state.options_fingerprint.clone(),
+                field_names: state.field_names.clone(),
+                written: encode_share(&state.written, number, record_count),
+                pending_writes: encode_share(&state.pending_writes, number, record_count),
             };
+            let id = self.record_id(uuid, number);
             self.server
-                .call(
-                    Method::PUT,
-                    &[&self.index, "_doc", &self.id(uuid, number)],
-                    "",
-                    json!(record),
-                )
+                .request_json(Method::PUT, &[&self.name, "_doc", &id], "", json!(record))
                 .await?;
         }
         Ok(())
     }
 
-    /// Deletes the river's ledgers of indexes that are gone. They do no harm if that fails.
-    pub async fn keep_only(&self, uuid: &str) {
-        let query = json!({"query": {"bool": {"filter": {"terms": {"river": [self.river, UPDATES]}}, "must_not": {"term": {"uuid": uuid}}}}});
-        let _ = self.server.refresh(&self.index).await;
+    /// Deletes the river's states, and the partial updates, of all indexes but the one with this
+    /// `uuid`. Errors are ignored, because a leftover state does no harm.
+    pub async fn delete_all_but(&self, uuid: &str) {
+        let query = json!({"query": {"bool": {"filter": {"terms": {"river": [self.river, PARTIAL_UPDATES]}}, "must_not": {"term": {"uuid": uuid}}}}});
+        let _ = self.server.refresh(&self.name).await;
         let _: Result<Value, _> = self
             .server
-            .call(Method::POST, &[&self.index, "_delete_by_query"], "conflicts=proceed", query)
+            .request_json(
+                Method::POST,
+                &[&self.name, "_delete_by_query"],
+                "conflicts=proceed",
+                query,
+            )
             .await;
     }
 }

@@ -1,8 +1,9 @@
-//! What has changed at a source since a given time.
+//! Finds the resources that have changed at a source since a given time, for a *sync*: a run of
+//! `quadrat river` with `"indexType": "sync"`, which harvests only those resources.
 
 use super::error::RiverError;
-use super::keys::Keys;
-use super::origin::Origin;
+use super::json_options::JsonOptions;
+use super::query_source::QuerySource;
 use crate::rdf::terms::{is_well_formed, text_of};
 use crate::sparql::algebra::certain;
 use crate::sparql::parse_query;
@@ -14,134 +15,167 @@ use oxigraph::model::{NamedNode, Term};
 use spargebra::Query;
 use spargebra::algebra::GraphPattern;
 
+/// The default property for a resource's modification time.
 const LAST_REFRESHED: &str = "http://cr.eionet.europa.eu/ontologies/contreg.rdf#lastRefreshed";
 /// The most by which a time with no zone can differ from UTC.
-const ANY_ZONE: SignedDuration = SignedDuration::from_hours(14);
+const MAX_ZONE_OFFSET: SignedDuration = SignedDuration::from_hours(14);
 
-/// A time, which counts as UTC if it has no zone.
+/// A modification time, or the time from which changes count. Without a zone, it is read as UTC.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Time {
+pub(super) struct SyncTime {
     instant: Timestamp,
     has_zone: bool,
 }
 
 /// The options of a sync.
-pub(super) struct Watch {
-    pub start: Option<Time>,
+pub(super) struct SyncOptions {
+    /// `startTime`: the time from which changes count, in place of the time of the last run.
+    pub start: Option<SyncTime>,
+    /// `syncOldData`: delete the documents of resources that no longer meet the conditions.
     pub deletes: bool,
-    property: NamedNode,
+    /// `syncTimeProp`: the property that holds the modification time.
+    time_property: NamedNode,
+    /// `syncConditions`: a graph pattern that `?resource` has to match.
     conditions: String,
-    /// With them, it is a resource's graph that has the time.
+    /// `graphSyncConditions`: a pattern for `?graph`. If it is set, the modification time is that
+    /// of the resource's graph.
     graph_conditions: Option<String>,
 }
 
-impl Time {
-    /// From ISO 8601, with or without its dashes, a time of day and a zone.
+/// A resource that has a modification time and meets the conditions.
+pub(super) struct SyncCandidate {
+    pub resource: NamedNode,
+    pub has_changed: bool,
+}
+
+impl SyncTime {
+    /// Parses ISO 8601, with or without dashes, a time of day and a zone.
     fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let zoned = |text: &str| text.parse().ok().map(|instant| Self { instant, has_zone: true });
-        let plain = |text: &str| {
+        let unzoned = |text: &str| {
             Some(Self {
                 instant: Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok()?,
                 has_zone: false,
             })
         };
-        zoned(text).or_else(|| plain(text))
+        zoned(text).or_else(|| unzoned(text))
     }
 
-    /// The river's own changes are found from a run's very start on.
-    pub fn of_run(instant: Timestamp) -> Self {
+    /// The time after which a change counts if the last run started at `instant`, so that a change
+    /// at that very instant counts too.
+    pub fn just_before(instant: Timestamp) -> Self {
         Self { instant: instant - SignedDuration::from_nanos(1), has_zone: true }
     }
 
-    /// Where only one of the two has a zone, the other may be in any.
+    /// Whether this time may be later than `start`. If only one of the two has a zone, the other
+    /// may be in any zone.
     fn may_be_after(self, start: Self) -> bool {
-        self.instant.duration_since(start.instant)
-            > if self.has_zone == start.has_zone { SignedDuration::ZERO } else { -ANY_ZONE }
+        let margin =
+            if self.has_zone == start.has_zone { SignedDuration::ZERO } else { MAX_ZONE_OFFSET };
+        self.instant.duration_since(start.instant) > -margin
     }
 }
 
-/// A group's inside, and whether it gives `?resource` a value.
-fn conditions(keys: &mut Keys, key: &'static str) -> Result<Option<(String, bool)>, RiverError> {
-    let Some(text) = keys.any_text(key)? else { return Ok(None) };
+/// A graph pattern from the river file.
+#[derive(Default)]
+struct Conditions {
+    /// The inside of a `WHERE { }`.
+    text: String,
+    /// Every solution binds `?resource`.
+    binds_resource: bool,
+}
+
+/// Reads and validates the graph pattern under `key`.
+fn read_conditions(
+    options: &mut JsonOptions,
+    key: &'static str,
+) -> Result<Option<Conditions>, RiverError> {
+    let Some(text) = options.text_or_empty(key)? else { return Ok(None) };
     let text = format!("{}\n", text.trim_start_matches('.'));
     let query = format!("SELECT * {{ {text} }}");
-    match parse_query(&query).map_err(|error| keys.wrong(key, error.located(&query)))? {
+    match parse_query(&query).map_err(|error| options.error(key, error.located(&query)))? {
         Query::Select { pattern: GraphPattern::Project { inner, .. }, .. } => {
-            Ok(Some((text, certain(&inner).iter().any(|own| own.as_str() == "resource"))))
+            let binds_resource =
+                certain(&inner).iter().any(|variable| variable.as_str() == "resource");
+            Ok(Some(Conditions { text, binds_resource }))
         }
-        _ => Err(keys.wrong(key, "expected the inside of a WHERE { }")),
+        _ => Err(options.error(key, "expected the inside of a WHERE { }")),
     }
 }
 
-impl Watch {
-    /// `None` for a full run.
+impl SyncOptions {
+    /// Reads the options of a sync. `None` if the river does full runs, but the options are
+    /// validated even then. `by_graph` is the flag `--by-graph`.
     pub fn read(
-        keys: &mut Keys,
-        property: Option<NamedNode>,
+        options: &mut JsonOptions,
+        time_property: Option<NamedNode>,
         by_graph: bool,
     ) -> Result<Option<Self>, RiverError> {
-        let is_sync = keys.choice("indexType", &["full", "sync"])? == Some("sync");
-        let start = keys.text("startTime")?.map(|text| {
-            Time::parse(&text).ok_or_else(|| {
-                keys.wrong("startTime", "expected a time such as 2013-12-06T15:00:00Z")
+        let is_sync = options.choice("indexType", &["full", "sync"])? == Some("sync");
+        let start = options.text("startTime")?.map(|text| {
+            SyncTime::parse(&text).ok_or_else(|| {
+                options.error("startTime", "expected a time such as 2013-12-06T15:00:00Z")
             })
         });
-        let graph_conditions = conditions(keys, "graphSyncConditions")?
-            .map(|own| own.0)
+        let graph_conditions = read_conditions(options, "graphSyncConditions")?
+            .map(|conditions| conditions.text)
             .or(by_graph.then(String::new));
-        let (mut conditions, binds) = conditions(keys, "syncConditions")?.unwrap_or_default();
-        if graph_conditions.is_some() && !binds {
+        let Conditions { text: mut conditions, binds_resource } =
+            read_conditions(options, "syncConditions")?.unwrap_or_default();
+        if graph_conditions.is_some() && !binds_resource {
             conditions.insert_str(0, "?resource ?quadrat_p ?quadrat_o . ");
         }
-        let property = property.unwrap_or(NamedNode::new_unchecked(LAST_REFRESHED));
-        let watch = Self {
+        let time_property = time_property.unwrap_or(NamedNode::new_unchecked(LAST_REFRESHED));
+        let sync = Self {
             start: start.transpose()?,
-            deletes: keys.flag("syncOldData", false)?,
-            property,
+            deletes: options.flag("syncOldData", false)?,
+            time_property,
             conditions,
             graph_conditions,
         };
-        Ok(is_sync.then_some(watch))
+        Ok(is_sync.then_some(sync))
     }
 
+    /// Whether the modification times are those of graphs.
     pub fn is_by_graph(&self) -> bool {
         self.graph_conditions.is_some()
     }
 
-    /// The resources that meet the conditions, and whether each has changed `since`. Unless it
-    /// `deletes`, most of those that have not are left out.
-    pub async fn resources(
+    /// The resources at `source` that meet the conditions, and whether each has changed `since`.
+    /// Unless the sync deletes, most of the unchanged ones are omitted.
+    pub async fn candidates(
         &self,
-        origin: &Origin,
-        since: Option<Time>,
-    ) -> Result<Vec<(NamedNode, bool)>, RiverError> {
-        let Self { property, conditions, .. } = self;
+        source: &QuerySource,
+        since: Option<SyncTime>,
+    ) -> Result<Vec<SyncCandidate>, RiverError> {
+        let Self { time_property, conditions, .. } = self;
         let mut body = match &self.graph_conditions {
-            None => format!("?resource {property} ?time . {conditions}"),
-            Some(more) => format!(
-                "GRAPH ?graph {{ {conditions} }} {{ {} }} {more}",
-                origin.anywhere(&format!("?graph {property} ?time")).await?
+            None => format!("?resource {time_property} ?time . {conditions}"),
+            Some(graph_conditions) => format!(
+                "GRAPH ?graph {{ {conditions} }} {{ {} }} {graph_conditions}",
+                source.pattern_in_any_graph(&format!("?graph {time_property} ?time")).await?
             ),
         };
-        // Servers drop what they cannot compare, so they compare only text, and with room to spare.
+        // Servers drop the rows whose values they cannot compare as times. So the filter compares
+        // text, leaves a margin, and keeps each time that does not start with `YYYY-`.
         if let Some(day) = since
             .filter(|_| !self.deletes)
-            .and_then(|own| own.instant.checked_sub(ANY_ZONE * 3).ok())
+            .and_then(|since| since.instant.checked_sub(MAX_ZONE_OFFSET * 3).ok())
         {
             body += &format!(
                 " FILTER(STR(?time) >= \"{}\" || SUBSTR(STR(?time), 5, 1) != \"-\")",
                 day.strftime("%Y-%m-%d")
             );
         }
-        let (mut found, mut odd) = (Vec::new(), None);
-        for (resource, time) in origin
-            .rows(body, &["resource", "time"])
-            .await?
-            .into_iter()
-            .filter_map(|row| row.into_iter().flatten().collect_tuple())
-        {
-            let (Term::NamedNode(resource), text) = (resource, text_of(&time)) else { continue };
+        let mut candidates = Vec::new();
+        let mut first_invalid_time = None;
+        for row in source.rows(body, &["resource", "time"]).await? {
+            let Some((Term::NamedNode(resource), time)) = row.into_iter().flatten().collect_tuple()
+            else {
+                continue;
+            };
+            let text = text_of(&time);
             if !is_well_formed(&resource) {
                 tracing::warn!(
                     "{:?} is not a valid IRI, so no query can ask for it",
@@ -149,24 +183,24 @@ impl Watch {
                 );
                 continue;
             }
-            // A day lasts until its end.
-            let is_day = text.get(10..).is_some_and(|rest| !rest.starts_with(['T', 't', ' ']));
-            let time = if is_day {
-                Time::parse(&format!("{}T23:59:59", &text[..10]))
+            // A date without a time of day counts as the end of that day.
+            let is_date = text.get(10..).is_some_and(|rest| !rest.starts_with(['T', 't', ' ']));
+            let time = if is_date {
+                SyncTime::parse(&format!("{}T23:59:59", &text[..10]))
             } else {
-                Time::parse(&text)
+                SyncTime::parse(&text)
             };
-            odd = odd.or(time.is_none().then(|| text.into_owned()));
-            found.push((
-                resource,
-                time.zip(since).is_none_or(|(time, since)| time.may_be_after(since)),
-            ));
+            if time.is_none() {
+                first_invalid_time.get_or_insert_with(|| text.into_owned());
+            }
+            let has_changed = time.zip(since).is_none_or(|(time, since)| time.may_be_after(since));
+            candidates.push(SyncCandidate { resource, has_changed });
         }
-        if let Some(text) = odd.filter(|_| since.is_some()) {
+        if let Some(text) = first_invalid_time.filter(|_| since.is_some()) {
             tracing::warn!(
                 "{text:?} is no time in ISO 8601; a resource with such a time always counts as changed"
             );
         }
-        Ok(found)
+        Ok(candidates)
     }
 }
