@@ -32,7 +32,7 @@ struct Batch {
 pub(super) struct FeedConsumer {
     pub feed: FeedAddress,
     pub matcher: InterestMatcher,
-    /// What is reported to the user. Errors are recorded here.
+    /// The status that is reported to the user, including any error.
     pub status: Standing,
     /// The next changeset to apply. Earlier ones, which other consumers may need, are ignored.
     pub next: ChangesetId,

@@ -27,7 +27,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// Deleting this triple changes nothing, and shows whether the endpoint accepts updates at all.
 const PROBE_TRIPLE: &str = "<urn:quadrat:none> <urn:quadrat:none> <urn:quadrat:none>";
 
-/// What an update does with a triple.
+/// The operation that an update applies to a triple.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Operation {
     Delete,

@@ -1,5 +1,5 @@
-//! What `quadrat follow` saves about a replica: an embedded store of the known triples, whose
-//! manifest carries the cursors (the positions in the feeds) and other metadata as JSON.
+//! The state that `quadrat follow` saves for a replica: an embedded store of the known triples,
+//! whose manifest carries the cursors (the positions in the feeds) and other metadata as JSON.
 //!
 //! A change takes two commits. The first saves the change and marks it as pending. The change is
 //! then sent to the target, the store that holds the replica, and the second commit clears the
@@ -43,7 +43,7 @@ pub(super) struct ReplicaMetadata {
     #[serde(rename = "unseeded")]
     pub unseeded_feeds: Vec<String>,
     /// The version of an embedded target at which another command last emptied the replica's graph.
-    /// It is recorded once the graph has been filled again.
+    /// The version is recorded once the graph has been filled again.
     #[serde(rename = "refilled")]
     pub refilled_after: Option<u64>,
 }

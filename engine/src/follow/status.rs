@@ -1,5 +1,5 @@
-//! What `quadrat follow` reports about each replica: how far it has followed a feed, and what
-//! changed.
+//! The status that `quadrat follow` reports for each replica: how far it has followed a feed, and
+//! how many triples changed.
 
 use super::cursor::Cursor;
 use super::error::FollowError;

@@ -1,4 +1,4 @@
-//! What an interest file asks `quadrat follow` to replicate, grouped by target and then by feed.
+//! The interests that `quadrat follow` has read from a file, grouped by target and then by feed.
 //!
 //! An *interest* is a graph pattern that selects triples from a feed of changesets. A *target* is
 //! the store that receives those triples.

@@ -85,7 +85,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// What the documents do with the values of one predicate.
+/// The uses of one predicate's values in the documents.
 struct PredicateMapping<'a> {
     iri: &'a str,
     /// The fields that get the values.

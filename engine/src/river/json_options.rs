@@ -1,7 +1,7 @@
 //! Reads typed options from one JSON object of a river file, the configuration of `quadrat river`.
 //!
-//! It is as lenient as existing files need: a number or a boolean may be written as a string, and a
-//! single value counts as a list. A getter returns `None` for a key that is absent or null.
+//! The getters are as lenient as existing files need: a number or a boolean may be written as a
+//! string, and a single value counts as a list. They return `None` for an absent or null key.
 
 use super::error::RiverError;
 use crate::system::unknown_key;

@@ -1,5 +1,5 @@
-//! What a river, one configuration of `quadrat river`, remembers about a search index: the time of
-//! its last run, and which documents it wrote.
+//! The saved state of a river, one configuration of `quadrat river`, for a search index: the time
+//! of its last run, and which documents it wrote.
 //!
 //! The state is kept on the search server, in a hidden index, under the UUID of the index that it
 //! describes. A river *owns* a document for as long as the document has the sequence number
