@@ -49,7 +49,7 @@ pub fn index(triples: usize) {
 pub fn catalogs() {
     let project = Project::new();
     let mut baselines = [None; 2];
-    project.config(serde_json::json!({"sources": [{"kind": "list", "url": "list.txt"}]}));
+    project.write_config(serde_json::json!({"sources": [{"kind": "list", "url": "list.txt"}]}));
     for count in [10_000, 100_000] {
         let url = |i| format!("https://h{}.example.org/{i}/sparql\n", i % 5000);
         project.write("list.txt", (0..count).map(url).collect::<String>());

@@ -51,7 +51,7 @@ fn publish_changeset(
         }
         (kind, text)
     });
-    project.changeset("feed", &format!("2015-01-01-00-{number:06}"), &files);
+    project.write_changeset("feed", &format!("2015-01-01-00-{number:06}"), &files);
 }
 
 pub fn run(triples: usize) {
@@ -64,7 +64,7 @@ pub fn run(triples: usize) {
         let teams =
             (0..100).map(|n| format!("<{BASE}/t{n}> <{BASE}/country> <{BASE}/c{}> .\n", n % 7));
         project.write("seed.nt", (0..athletes).flat_map(athlete).chain(teams).collect::<String>());
-        project.interest(
+        project.write_interest(
             "i:targetType 'TDB' ; i:targetEndpoint 'replica' ; i:piStoreBaseURI 'aside'",
             &format!("i:bgp '{REQUIRED_PATTERNS}' ; i:ogp '{OPTIONAL_PATTERNS}'"),
         );

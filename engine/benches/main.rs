@@ -48,7 +48,7 @@ fn main() {
     rlimit::increase_nofile_limit(1 << 16).unwrap();
     let data = match &flags.data {
         Some(file) => std::fs::read_to_string(file).unwrap(),
-        None => support::data::dataset(300, 1),
+        None => support::data::random_dataset(300, 1),
     };
     measure::print_header();
     if wants("index") {

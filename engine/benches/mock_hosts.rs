@@ -1,7 +1,7 @@
 //! Mock SPARQL endpoints for the benchmark, each on a separate loopback address. All serve the same
 //! data after the same delay. They share a cache of responses, so that they use little CPU.
 
-use crate::support::{Data, Delivery, Project, Reply, Request, Server};
+use crate::support::{Delivery, MockDataset, MockResponse, MockServer, Project, Request};
 use itertools::Itertools;
 use quadrat::Limits;
 use std::collections::HashMap;
@@ -17,18 +17,19 @@ pub struct HostLoad {
     pub min_seconds: f64,
 }
 
-pub struct MockHosts(Vec<Server>);
+pub struct MockHosts(Vec<MockServer>);
 
 impl MockHosts {
     /// Starts `hosts` endpoints that serve `trig`. Host number `i` never responds if `hangs(i)`.
     pub fn new(hosts: usize, trig: &str, hangs: fn(usize) -> bool) -> Self {
-        let data = Arc::new(Data::new(trig));
-        let replies_by_query = Arc::<Mutex<HashMap<String, Arc<OnceLock<Reply>>>>>::default();
+        let data = Arc::new(MockDataset::new(trig));
+        let replies_by_query =
+            Arc::<Mutex<HashMap<String, Arc<OnceLock<MockResponse>>>>>::default();
         let host = |i: usize| {
             let data = data.clone();
             let replies_by_query = replies_by_query.clone();
             let address = format!("127.1.{}.{}", i / 250, i % 250 + 1);
-            Server::at(&address, None, "", move |request: &Request, _| {
+            MockServer::on_host(&address, None, "", move |request: &Request, _| {
                 let cached = replies_by_query
                     .lock()
                     .unwrap()
@@ -37,7 +38,7 @@ impl MockHosts {
                     .clone();
                 std::thread::sleep(LATENCY);
                 match hangs(i) {
-                    true => Reply::new(200, "").delivered(Delivery::Never),
+                    true => MockResponse::new(200, "").delivered(Delivery::Never),
                     false => cached.get_or_init(|| data.answer(request)).clone(),
                 }
             })

@@ -117,7 +117,7 @@ pub fn index(data: &str, peer: Option<&str>) {
 pub fn indegx(data: &str, checkout: &Path, is_large: bool) {
     let testbed = Testbed::new(100, data);
     let root = checkout.display();
-    testbed.project.config(serde_json::json!({}));
+    testbed.project.write_config(serde_json::json!({}));
     let config_flags = format!("--root {root} -c config/default.json");
     let main_rules = |file: &str| format!("{config_flags} --manifest {root}/rules/{file}");
     let all_phases = |set: &str| format!("{config_flags} --rules {set}");
@@ -158,7 +158,7 @@ pub fn status(data: &str) {
     let catalog = testbed.mock_hosts.write_catalog(&testbed.project, 1000);
     let cost =
         testbed.quadrat(&format!("catalog status {catalog} -o status.ttl --timeout {TIMEOUT}"));
-    assert_eq!(testbed.project.listed("status.ttl --status online", "url").len(), 666);
+    assert_eq!(testbed.project.catalog_column("status.ttl --status online", "url").len(), 666);
     cost.print_row(
         "`catalog status`, 1,000 hosts, a third hanging",
         &format!("{:.2}x the time-out", cost.wall / TIMEOUT),

@@ -2,12 +2,12 @@
 //! URLs or a table, and how they treat bad entries and entries that are local files.
 
 use crate::failures::project_with_rules;
-use crate::support::{Project, Run, Server};
+use crate::support::{MockServer, Project, RunOutput};
 use std::io::Write;
 
 /// The URLs of the endpoints in the run's summary, relative to `http://127.0.0.1:1/`, where nothing
 /// listens.
-fn endpoint_urls(run: &Run) -> Vec<String> {
+fn endpoint_urls(run: &RunOutput) -> Vec<String> {
     let endpoints = run.summary["endpoints"].as_array().unwrap().iter();
     endpoints
         .map(|endpoint| endpoint["url"].as_str().unwrap().replace("http://127.0.0.1:1/", ""))
@@ -15,14 +15,14 @@ fn endpoint_urls(run: &Run) -> Vec<String> {
 }
 
 /// Runs the rule set `r` on the catalog file `name`.
-fn run_catalog(project: &Project, name: &str) -> Run {
+fn run_catalog(project: &Project, name: &str) -> RunOutput {
     project.quadrat(&format!("run --rules r --rate 2000 --catalog {name}"))
 }
 
 #[test]
 fn endpoints_are_found_by_their_void_sd_and_dcat_properties() {
     let project = project_with_rules(0);
-    project.turtle("c.trig", r#"BASE <http://127.0.0.1:1/>
+    project.write_turtle("c.trig", r#"BASE <http://127.0.0.1:1/>
         [] void:sparqlEndpoint <a>, " http://127.0.0.1:1/b ", <a> .
         :g { [] sd:endpoint <c> }
         [] dcat:endpointURL <d> ; dcterms:conformsTo <https://www.w3.org/TR/sparql11-protocol/> .
@@ -30,24 +30,25 @@ fn endpoints_are_found_by_their_void_sd_and_dcat_properties() {
         [] dcat:endpointURL <maps> ; dcterms:conformsTo <http://www.opengis.net/def/serviceType/ogc/wms> .
         [] dcat:endpointURL <api/v1> ."#);
     let run = run_catalog(&project, "c.trig");
-    run.ended(0, &["maps\" is not a SPARQL service"]);
+    run.assert_exit(0, &["maps\" is not a SPARQL service"]);
     assert_eq!(endpoint_urls(&run), ["a", "b", "c", "d", "e/sparql"]);
 }
 
 #[test]
 fn a_bad_iri_or_statement_loses_only_its_entry() {
     let project = project_with_rules(0);
-    project.turtle("c.ttl", "BASE <http://127.0.0.1:1/>
+    project.write_turtle("c.ttl", "BASE <http://127.0.0.1:1/>
         :c dcat:dataset [ void:sparqlEndpoint <a> ], [ void:sparqlEndpoint :/bad ], [ void:sparqlEndpoint <b> ] .
         :d void:sparqlEndpoint <http://127.0.0.1:1/{SPARQL}>, 'not a URL', <mailto:x@example.org> .
         :e void:sparqlEndpoint nope:x .
         :f void:sparqlEndpoint <c>
         :g void:sparqlEndpoint <d> .");
     let run = run_catalog(&project, "c.ttl");
-    run.ended(0, &["{SPARQL}", "not a URL", "mailto", "c.ttl, line 2", "c.ttl, line 4"]);
+    run.assert_exit(0, &["{SPARQL}", "not a URL", "mailto", "c.ttl, line 2", "c.ttl, line 4"]);
     assert_eq!(endpoint_urls(&run), ["a", "b", "c", "d"]);
-    run_catalog(project.write("none.ttl", ""), "none.ttl").ended(2, &["lists no endpoint"]);
-    run_catalog(project.write("page.ttl", "<html><body>"), "page.ttl").ended(2, &["web page"]);
+    run_catalog(project.write("none.ttl", ""), "none.ttl").assert_exit(2, &["lists no endpoint"]);
+    run_catalog(project.write("page.ttl", "<html><body>"), "page.ttl")
+        .assert_exit(2, &["web page"]);
 }
 
 #[test]
@@ -87,10 +88,10 @@ fn a_catalog_can_have_any_syntax_compression_and_encoding() {
 fn an_entry_can_be_a_file_and_a_broken_one_gives_no_figure() {
     let project = project_with_rules(1);
     project
-        .turtle("data/good.ttl", ":a :p 1, 01 .")
-        .turtle("data/dump.nt.ttl", ":a :p 1 .")
-        .turtle("data/bad.ttl", ":a :p 1 .\n:b oops");
-    project.turtle("data/c.ttl", "[] void:sparqlEndpoint <bad.ttl>, <good.ttl>, <none.ttl> . [] void:dataDump <dump.nt.ttl> .");
+        .write_turtle("data/good.ttl", ":a :p 1, 01 .")
+        .write_turtle("data/dump.nt.ttl", ":a :p 1 .")
+        .write_turtle("data/bad.ttl", ":a :p 1 .\n:b oops");
+    project.write_turtle("data/c.ttl", "[] void:sparqlEndpoint <bad.ttl>, <good.ttl>, <none.ttl> . [] void:dataDump <dump.nt.ttl> .");
     let run = run_catalog(&project, "data/c.ttl").succeeded();
     assert_eq!(
         (run.out_values().join(" "), run.verdict()),
@@ -135,25 +136,28 @@ fn url_lists_and_tables_are_read_in_all_common_dialects() {
         );
     }
     let list = |text: &str| project.write("c.csv", text).quadrat("catalog list c.csv");
-    list(&format!("{a},{a}/home\n{a}2,{a}2/home")).ended(2, &["columns 1 and 2 hold URLs"]);
+    list(&format!("{a},{a}/home\n{a}2,{a}2/home")).assert_exit(2, &["columns 1 and 2 hold URLs"]);
     list(&format!("example.org/first\n{a}\nexample.org/last"))
-        .ended(0, &["/first\" is not a URL", "/last\" is not a URL"]);
-    list(&format!("url,name\n{a},\"A\n{a}2,B")).ended(2, &["is never closed"]);
+        .assert_exit(0, &["/first\" is not a URL", "/last\" is not a URL"]);
+    list(&format!("url,name\n{a},\"A\n{a}2,B")).assert_exit(2, &["is never closed"]);
     project
         .write("c.csv", b"url,name\nhttp://example.org/,For\xeat")
         .quadrat("catalog list c.csv")
-        .ended(2, &["not in UTF-8"]);
+        .assert_exit(2, &["not in UTF-8"]);
     project.write("c.csv", format!("url,status\n{a},Online\n{a}2,offline"));
-    assert_eq!(project.listed("c.csv --status online", "url"), [a]);
-    project.turtle("data.ttl", ":a :p 1 .").write("files.txt", "data.ttl");
+    assert_eq!(project.catalog_column("c.csv --status online", "url"), [a]);
+    project.write_turtle("data.ttl", ":a :p 1 .").write("files.txt", "data.ttl");
     assert_eq!(run_catalog(&project, "files.txt").verdict(), "complete");
 }
 
 #[test]
 fn a_query_template_in_an_endpoint_url_is_ignored() {
     let project = project_with_rules(0);
-    let server = Server::new("");
-    project.turtle("c.ttl", &format!("[] void:sparqlEndpoint <{}?query={{SPARQL}}> .", server.url));
+    let server = MockServer::new("");
+    project.write_turtle(
+        "c.ttl",
+        &format!("[] void:sparqlEndpoint <{}?query={{SPARQL}}> .", server.url),
+    );
     assert_eq!(run_catalog(&project, "c.ttl").verdict(), "complete");
 }
 
@@ -166,14 +170,16 @@ fn the_csv_listing_escapes_formulas_and_can_be_read_as_a_catalog() {
         .enumerate()
         .map(|(i, title)| format!("[] void:sparqlEndpoint :e{i} ; dcterms:title '{title}' ."));
     let project = Project::new();
-    project.turtle("c.ttl", &entries.collect::<String>());
+    project.write_turtle("c.ttl", &entries.collect::<String>());
     let csv = project.quadrat("catalog list c.ttl --format csv").succeeded().stdout;
     let shown =
         ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "'=1", "a;'=1", "a\n'=1", r"Plain, \u001B[0m 1-1"];
-    assert_eq!(project.write("c.csv", csv).listed("c.csv", "title"), shown);
-    assert_eq!(project.listed("c.csv", "url"), project.listed("c.ttl", "url"));
+    assert_eq!(project.write("c.csv", csv).catalog_column("c.csv", "title"), shown);
+    assert_eq!(project.catalog_column("c.csv", "url"), project.catalog_column("c.ttl", "url"));
     assert!(!project.quadrat("catalog list c.ttl").stdout.contains('\x1b'));
-    project.quadrat("catalog list c.ttl --status online").ended(2, &["gives no endpoint's status"]);
+    project
+        .quadrat("catalog list c.ttl --status online")
+        .assert_exit(2, &["gives no endpoint's status"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Tests the limit that stops a chain of actions whose output keeps multiplying. In a *series*, the
 //! actions write the same properties. In a *cascade*, each action reads what the one before wrote.
 
-use crate::support::{Project, Server};
+use crate::support::{MockServer, Project};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -18,8 +18,8 @@ fn insert_triples(size: usize, property: &str, pattern: &str) -> String {
 /// `is_unlimited` turns the limit off.
 fn verdict_and_quads(updates: &[String], is_unlimited: bool) -> (String, usize) {
     let project = Project::with_actions(&updates.iter().map(String::as_str).collect_vec());
-    project.config(json!({"unlimitedChains": is_unlimited, "queryLog": false}));
-    let run = project.run(&Server::new("").url);
+    project.write_config(json!({"unlimitedChains": is_unlimited, "queryLog": false}));
+    let run = project.run_rules(&MockServer::new("").url);
     (run.verdict(), run.summary["quads"].as_u64().unwrap() as usize)
 }
 

@@ -2,7 +2,7 @@
 //! truncated responses. Where that is impossible, the endpoint has to be marked partial, and the
 //! rule must write nothing.
 
-use crate::support::{Data, Project, Reply, Request, Run, Server, data};
+use crate::support::{MockDataset, MockResponse, MockServer, Project, Request, RunOutput, data};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat::{Json, Xml};
 use regex::Regex;
@@ -15,13 +15,18 @@ const COPY: &str =
     "INSERT { [] :subject ?s ; :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }";
 
 /// Runs [`COPY`] against a server with the data `trig` and this `handler`.
-fn run_copy(trig: &str, handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) -> Run {
-    Project::with_actions(&[COPY]).run(&Server::with(trig, handler).url)
+fn run_copy(
+    trig: &str,
+    handler: impl Fn(&Request, &MockDataset) -> MockResponse + Send + Sync + 'static,
+) -> RunOutput {
+    Project::with_actions(&[COPY]).run_rules(&MockServer::with_handler(trig, handler).url)
 }
 
 /// Asserts that [`COPY`] gets all [`ROWS`] rows from a server with this `handler`.
 #[track_caller]
-fn assert_complete(handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static) {
+fn assert_complete(
+    handler: impl Fn(&Request, &MockDataset) -> MockResponse + Send + Sync + 'static,
+) {
     let run = run_copy(&data::numbers(ROWS), handler);
     assert_eq!(run.verdict(), "complete", "{}", run.summary);
     assert_eq!(run.out_values(), (0..ROWS).map(|n| n.to_string()).sorted().collect_vec());
@@ -30,7 +35,10 @@ fn assert_complete(handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 's
 /// Asserts that the endpoint is partial with a problem of this `kind`, and that nothing is written,
 /// if `corrupt` is applied to each response to the rule's query.
 #[track_caller]
-fn assert_partial(kind: &str, corrupt: impl Fn(Reply) -> Reply + Send + Sync + 'static) {
+fn assert_partial(
+    kind: &str,
+    corrupt: impl Fn(MockResponse) -> MockResponse + Send + Sync + 'static,
+) {
     let run =
         run_copy(&data::numbers(ROWS), move |request, data| match request.query.contains(":p") {
             true => corrupt(data.answer(request)),
@@ -51,13 +59,13 @@ fn query_without(pattern: &str, request: &Request) -> String {
 
 /// Virtuoso's error for a sorted query whose `LIMIT` and `OFFSET` add up to more than `limit`.
 /// `None` for any other query.
-fn sort_refusal(request: &Request, limit: usize) -> Option<Reply> {
+fn sort_refusal(request: &Request, limit: usize) -> Option<MockResponse> {
     let slice = Regex::new(r"ORDER BY[^{}]*LIMIT (\d+)(?: OFFSET (\d+))?")
         .unwrap()
         .captures(&request.query)?;
     let rows: usize =
         slice.iter().skip(1).flatten().map(|n| n.as_str().parse::<usize>().unwrap()).sum();
-    (rows > limit).then(|| Reply::new(500, format!("Virtuoso 22023 Error SR353: Sorted TOP clause specifies more then {rows} rows to sort. Only {limit} are allowed.")))
+    (rows > limit).then(|| MockResponse::new(500, format!("Virtuoso 22023 Error SR353: Sorted TOP clause specifies more then {rows} rows to sort. Only {limit} are allowed.")))
 }
 
 #[test]
@@ -98,14 +106,14 @@ fn paging_works_around_sort_limits_and_missing_offset_or_count() {
     });
     assert_complete(|request, data| {
         if request.query.contains("OFFSET") {
-            Reply::new(400, "no OFFSET")
+            MockResponse::new(400, "no OFFSET")
         } else {
             data.answer(request).capped(10)
         }
     });
     assert_complete(|request, data| {
         if request.query.contains("COUNT") {
-            Reply::new(400, "SPARQL 1.0")
+            MockResponse::new(400, "SPARQL 1.0")
         } else {
             data.answer(request).capped(10)
         }
@@ -128,19 +136,19 @@ fn a_server_that_cannot_be_paged_is_partial() {
 #[test]
 fn duplicate_rows_keep_their_multiplicity_across_pages() {
     let trig = (0..ROWS).map(|n| format!(":s{n} :p {} .", n % 31)).join("");
-    let server = Server::with(&trig, |request, data| {
+    let server = MockServer::with_handler(&trig, |request, data| {
         data.answer_as(&request.query, request.serial, Json).capped(10)
     });
     let run = Project::with_actions(&[
         "INSERT { [] :out ?o } WHERE { SERVICE $rawEndpointUrl { SELECT ?o { ?s :p ?o } } }",
     ])
-    .run(&server.url);
+    .run_rules(&server.url);
     assert_eq!(run.out_values(), (0..ROWS).map(|n| (n % 31).to_string()).sorted().collect_vec());
 }
 
 #[test]
 fn limit_and_sample_are_paged_correctly_when_the_row_order_changes() {
-    let server = Server::with(
+    let server = MockServer::with_handler(
         &(data::numbers(ROWS) + &data::numbers(ROWS).replace(":p ", ":p -1")),
         |request, data| data.answer_as(&request.query, request.serial, Json).capped(10),
     );
@@ -151,7 +159,7 @@ fn limit_and_sample_are_paged_correctly_when_the_row_order_changes() {
         let run = Project::with_actions(&[&format!(
             "INSERT {{ ?s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {select} }} }}"
         )])
-        .run(&server.url);
+        .run_rules(&server.url);
         assert_eq!(
             (run.verdict().as_str(), run.out_values().len()),
             ("complete", rows),
@@ -166,7 +174,7 @@ fn blank_nodes_keep_their_identity_across_pages_or_the_endpoint_is_partial() {
         (0..node_count * 3).map(|n| format!("_:b{} :p {} .", n % node_count, n * 3)).join("")
             + &data::numbers(40)
     };
-    let count_nodes = |run: &Run| {
+    let count_nodes = |run: &RunOutput| {
         run.select("(COUNT(DISTINCT ?s) AS ?n) { [] :subject ?s FILTER(isBlank(?s)) }").concat()
     };
     assert_eq!(
@@ -187,13 +195,13 @@ fn blank_nodes_keep_their_identity_across_pages_or_the_endpoint_is_partial() {
 #[test]
 fn truncated_or_failed_responses_with_a_success_status_are_rejected() {
     let cut_and_append = |text: &'static str| {
-        move |reply: Reply| Reply {
+        move |reply: MockResponse| MockResponse {
             body: [&reply.body[..reply.body.len() / 2], text.as_bytes()].concat(),
             ..reply
         }
     };
     assert_partial("incomplete", |reply| reply.header("X-SQL-State", "S1TAT"));
-    assert_partial("incomplete", |reply| Reply { status: 206, ..reply });
+    assert_partial("incomplete", |reply| MockResponse { status: 206, ..reply });
     assert_partial(
         "timeout",
         cut_and_append("SPARQL-QUERY: queryStr=SELECT\njava.util.concurrent.TimeoutException"),
@@ -207,32 +215,33 @@ fn truncated_or_failed_responses_with_a_success_status_are_rejected() {
     });
     assert_partial("malformed", |reply| reply.replace("]}}", "]}} and then it broke"));
     assert_partial("cut", cut_and_append(""));
-    assert_partial("malformed", |_| Reply::new(200, r#"{"boolean":false}"#));
+    assert_partial("malformed", |_| MockResponse::new(200, r#"{"boolean":false}"#));
 }
 
 #[test]
 fn a_count_with_no_row_is_a_failure_and_not_zero() {
-    let server = Server::with(":a :p 1 .", |request, data| data.answer(request).capped(0));
+    let server =
+        MockServer::with_handler(":a :p 1 .", |request, data| data.answer(request).capped(0));
     let update = "INSERT { :s :out ?total } WHERE { OPTIONAL { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s ?p ?o } } } BIND(COALESCE(?n, 0) AS ?total) }";
-    let run = Project::with_actions(&[update]).run(&server.url);
+    let run = Project::with_actions(&[update]).run_rules(&server.url);
     assert_eq!((run.verdict(), run.out_values().len()), ("partial incomplete".into(), 0));
 }
 
 #[test]
 fn xml_results_are_read_despite_a_wrong_media_type() {
     assert_complete(|request, data| {
-        Reply::new(200, data.answer_as(&request.query, 0, Xml).body)
+        MockResponse::new(200, data.answer_as(&request.query, 0, Xml).body)
             .header("Content-Type", "text/plain")
     });
 }
 
 #[test]
 fn an_invalid_term_loses_its_row_and_is_counted() {
-    let server = Server::with(&data::numbers(5), |request, data| {
+    let server = MockServer::with_handler(&data::numbers(5), |request, data| {
         data.answer(request).replace("org/s3", "org/s 3")
     });
     let count = "INSERT { :s :count ?n } WHERE { SELECT (COUNT(?s) AS ?n) { SERVICE $rawEndpointUrl { ?s :p ?o } } }";
-    let run = Project::with_actions(&[COPY, count]).run(&server.url);
+    let run = Project::with_actions(&[COPY, count]).run_rules(&server.url);
     assert_eq!(
         (run.verdict(), run.out_values().join(" ")),
         ("partial bad-term".into(), "0 1 2 4".into())
@@ -243,10 +252,10 @@ fn an_invalid_term_loses_its_row_and_is_counted() {
 
 #[test]
 fn a_batch_that_is_too_expensive_is_halved() {
-    let server = Server::with(&data::numbers(40), |request, data| {
+    let server = MockServer::with_handler(&data::numbers(40), |request, data| {
         match request.query.matches("org/s").count() {
             0..=5 => data.answer(request),
-            _ => Reply::new(
+            _ => MockResponse::new(
                 500,
                 "Virtuoso 42000 Error The estimated execution time 900 (sec) exceeds the limit of 400 (sec).",
             ),
@@ -257,20 +266,26 @@ fn a_batch_that_is_too_expensive_is_halved() {
         &fill,
         "INSERT { ?s :out ?o } WHERE { ?s :p [] SERVICE $rawEndpointUrl { ?s :p ?o } }",
     ])
-    .run(&server.url);
+    .run_rules(&server.url);
     assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 40));
     assert_eq!(server.queries_containing("VALUES").len(), 3 + 8);
 }
 
 #[test]
 fn a_large_result_is_paged_and_too_many_rows_are_refused() {
-    let server = Server::new(&data::numbers(300));
+    let server = MockServer::new(&data::numbers(300));
     let project = Project::with_actions(&[COPY]);
     assert_eq!(
-        project.config(json!({ "maxAnswerSize": 0.02 })).run(&server.url).out_values().len(),
+        project
+            .write_config(json!({ "maxAnswerSize": 0.02 }))
+            .run_rules(&server.url)
+            .out_values()
+            .len(),
         300
     );
-    let run = project.config(json!({ "maxAnswerSize": 0.02, "maxRows": 200 })).run(&server.url);
+    let run = project
+        .write_config(json!({ "maxAnswerSize": 0.02, "maxRows": 200 }))
+        .run_rules(&server.url);
     assert_eq!((run.verdict(), run.out_values().len()), ("partial too-large".into(), 0));
 }
 
@@ -281,24 +296,34 @@ fn blank_node_labels_reused_across_responses_are_not_merged() {
         Project::with_actions(&[
             "INSERT { ?a :out ?m } WHERE { SERVICE $rawEndpointUrl { ?a :p ?m } }",
         ])
-        .run(&Server::with(trig, |request, data| data.answer(request).capped(10).relabelled()).url)
+        .run_rules(
+            &MockServer::with_handler(trig, |request, data| {
+                data.answer(request).capped(10).relabelled()
+            })
+            .url,
+        )
     };
     assert_eq!(run(&bags(3)).verdict(), "partial blank-nodes");
     assert_eq!(run(&bags(1)).select("(COUNT(*) AS ?n) { ?a :out ?m } GROUP BY ?a"), ["25"]);
 
-    let server =
-        Server::with(&(0..14).map(|n| format!(":s{n} :q [] .")).join(""), |request, data| {
-            data.answer(request).relabelled()
-        });
+    let server = MockServer::with_handler(
+        &(0..14).map(|n| format!(":s{n} :q [] .")).join(""),
+        |request, data| data.answer(request).relabelled(),
+    );
     let count = "INSERT { :s :out ?n } WHERE { SELECT (COUNT(DISTINCT ?o) AS ?n) { ?s :p [] SERVICE $rawEndpointUrl { ?s :q ?o } } }";
     let project =
         Project::with_actions(&[&format!("INSERT DATA {{ {} }}", data::numbers(14)), count]);
-    assert_eq!(project.config(json!({ "batchSize": 2 })).run(&server.url).out_values(), ["14"]);
+    assert_eq!(
+        project.write_config(json!({ "batchSize": 2 })).run_rules(&server.url).out_values(),
+        ["14"]
+    );
 }
 
 #[test]
 fn a_sum_is_paged_by_a_key_that_the_rule_does_not_use() {
-    let server = Server::with(&data::numbers(30), |request, data| data.answer(request).capped(7));
+    let server = MockServer::with_handler(&data::numbers(30), |request, data| {
+        data.answer(request).capped(7)
+    });
     let update = "INSERT { :s :out ?t } WHERE { SERVICE $rawEndpointUrl { SELECT ?s (SUM(?o) AS ?t) { ?s :p ?o } GROUP BY ?s } }";
-    assert_eq!(Project::with_actions(&[update]).run(&server.url).out_values().len(), 30);
+    assert_eq!(Project::with_actions(&[update]).run_rules(&server.url).out_values().len(), 30);
 }

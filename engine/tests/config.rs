@@ -2,14 +2,14 @@
 //! of IndeGx, error messages, and the files that a run writes.
 
 use crate::failures::project_with_rules;
-use crate::support::{Delivery, Project, Reply, Server};
+use crate::support::{Delivery, MockResponse, MockServer, Project};
 use serde_json::{Value, json};
 
 #[test]
 fn a_run_without_arguments_indexes_the_demo_reproducibly() {
     let project = Project::new();
     let first = project.quadrat("run");
-    first.ended(0, &["6 datasets: 4 complete, 1 partial, 1 skipped", "output/index.trig"]);
+    first.assert_exit(0, &["6 datasets: 4 complete, 1 partial, 1 skipped", "output/index.trig"]);
     assert_eq!(first.stderr, "");
     assert_eq!(first.stable_content(), project.quadrat("run").stable_content());
     assert!(first.trig.contains("[ void:class schema:Book ;\n              void:entities 6 ;"));
@@ -17,14 +17,14 @@ fn a_run_without_arguments_indexes_the_demo_reproducibly() {
 
 #[test]
 fn a_config_written_for_indegx_works_under_any_root() {
-    let one = Server::new(":a :p 1 .");
-    let two = Server::new("");
+    let one = MockServer::new(":a :p 1 .");
+    let two = MockServer::new("");
     let root = project_with_rules(1);
-    root.turtle(
+    root.write_turtle(
         "catalogs/c.ttl",
         &format!("[] void:sparqlEndpoint <{}>, <{}> .", one.url, two.url),
     );
-    root.turtle("rules/r/post.ttl", "<> a mf:Manifest ; mf:entries ( <#e> ) . <#e> a kgi:TestQuery ; dcterms:title 'T' ; kgi:query 'ASK {}' ;
+    root.write_turtle("rules/r/post.ttl", "<> a mf:Manifest ; mf:entries ( <#e> ) . <#e> a kgi:TestQuery ; dcterms:title 'T' ; kgi:query 'ASK {}' ;
         kgi:onSuccess ( [ kgi:recommendedPagination 5 ; mf:action '''INSERT DATA { :s :out 9 }''' ] ) .");
     let config = json!({
         "pre": "", "manifest": "https://github.com/Wimmics/IndeGx/raw/main/rules/r/_manifest.ttl", "post": "file:///rules/r/post.ttl",
@@ -37,7 +37,7 @@ fn a_config_written_for_indegx_works_under_any_root() {
         .write("output/run.log", "earlier\n");
     let elsewhere = Project::new();
     let run = root
-        .finish(&mut elsewhere.command(&format!("run --root {}", root.path("").display())))
+        .run_command(&mut elsewhere.command(&format!("run --root {}", root.path("").display())))
         .succeeded();
     assert_eq!((run.out_values().join(" ").as_str(), run.stderr.as_str()), ("0 1 9", ""));
     assert!(!run.trig.contains("Logs") && !elsewhere.path("output").exists());
@@ -68,9 +68,11 @@ fn a_config_written_for_indegx_works_under_any_root() {
 #[test]
 fn config_errors_name_the_file_and_the_key() {
     let project = Project::new();
-    project.config(json!({ "outputFiel": "x", "QueryLog": false, "hosts": { "a": { "rat": 1 } } }));
+    project.write_config(
+        json!({ "outputFiel": "x", "QueryLog": false, "hosts": { "a": { "rat": 1 } } }),
+    );
     let run = project.quadrat("run");
-    run.ended(
+    run.assert_exit(
         0,
         &["`outputFiel` is unknown", "nearest known one is `outputFile`", "`hosts.a.rat`"],
     );
@@ -84,44 +86,51 @@ fn config_errors_name_the_file_and_the_key() {
         (json!({ "rules": ["nonesuch"] }), "`rules`"),
         (json!({ "hosts": { "a": { "rate": 0 } } }), "hosts.a.rate"),
     ] {
-        project.config(config).quadrat("run").ended(2, &["config/default.json", key]);
+        project.write_config(config).quadrat("run").assert_exit(2, &["config/default.json", key]);
     }
     project
         .write("c.json", "{\n\"a\": 1,\n}")
         .quadrat("run -c c.json")
-        .ended(2, &["c.json", "line 3"]);
-    project.quadrat("run -c none.json").ended(2, &["none.json"]);
+        .assert_exit(2, &["c.json", "line 3"]);
+    project.quadrat("run -c none.json").assert_exit(2, &["none.json"]);
 }
 
 #[test]
 fn flags_override_the_config() {
     let project = project_with_rules(1);
     project
-        .config(json!({ "catalog": "none.ttl", "post": "none.ttl", "outputFile": "other.trig" }))
-        .turtle("d.ttl", ":a :p 1 .");
-    assert_eq!(project.run("d.ttl -o output/index.trig").out_values(), ["1"]);
+        .write_config(
+            json!({ "catalog": "none.ttl", "post": "none.ttl", "outputFile": "other.trig" }),
+        )
+        .write_turtle("d.ttl", ":a :p 1 .");
+    assert_eq!(project.run_rules("d.ttl -o output/index.trig").out_values(), ["1"]);
     assert!(!project.path("other.trig").exists());
-    project.quadrat("run --rules r --endpoint d.ttl -o d.ttl").ended(2, &["also an input"]);
-    project.quadrat("run --rules r --endpoint nowhere.ttl").ended(2, &["nowhere.ttl"]);
+    project.quadrat("run --rules r --endpoint d.ttl -o d.ttl").assert_exit(2, &["also an input"]);
+    project.quadrat("run --rules r --endpoint nowhere.ttl").assert_exit(2, &["nowhere.ttl"]);
     project
-        .turtle("in/d.ttl", "")
+        .write_turtle("in/d.ttl", "")
         .quadrat("run --rules r --endpoint in -o in/o.trig")
-        .ended(2, &["also an input"]);
-    project.quadrat("run --rate 0").ended(2, &["--rate"]);
+        .assert_exit(2, &["also an input"]);
+    project.quadrat("run --rate 0").assert_exit(2, &["--rate"]);
 }
 
 #[test]
 fn the_timeout_and_the_retries_of_downloads_come_from_the_config() {
-    let hanging = Server::with("", |_, _| Reply::new(200, "").delivered(Delivery::Never));
+    let hanging =
+        MockServer::with_handler("", |_, _| MockResponse::new(200, "").delivered(Delivery::Never));
     let catalog = format!("[] <http://rdfs.org/ns/void#sparqlEndpoint> <{}> .", hanging.url);
-    let files = Server::with("", move |request, _| {
-        if request.serial < 9 { Reply::new(503, "") } else { Reply::new(200, catalog.clone()) }
+    let files = MockServer::with_handler("", move |request, _| {
+        if request.serial < 9 {
+            MockResponse::new(503, "")
+        } else {
+            MockResponse::new(200, catalog.clone())
+        }
     });
     let run = |retries: u32| {
         let config = json!({ "catalog": files.origin, "nbFetchRetries": retries, "millisecondsBetweenRetries": 1, "defaultQueryTimeout": 0.5 });
-        project_with_rules(1).config(config).quadrat("run --rules r")
+        project_with_rules(1).write_config(config).quadrat("run --rules r")
     };
-    run(1).ended(1, &["cannot fetch the catalog", "503"]);
+    run(1).assert_exit(1, &["cannot fetch the catalog", "503"]);
     assert_eq!(files.requests().len(), 2);
     assert_eq!(run(6).succeeded().verdict(), "unreachable timeout");
 }
@@ -133,11 +142,11 @@ fn the_index_can_be_kept_as_an_oxigraph_store_and_used_as_a_source() {
         .write("e.ttl", "")
         .quadrat("run --rules r --endpoint e.ttl --keep-store -o kept.trig");
     if !cfg!(feature = "rocksdb") {
-        return run.ended(2, &["--features rocksdb"]);
+        return run.assert_exit(2, &["--features rocksdb"]);
     }
     assert_eq!(
         project_with_rules(1)
-            .run(&project.path("kept.run/store").display().to_string())
+            .run_rules(&project.path("kept.run/store").display().to_string())
             .out_values(),
         ["2"]
     );

@@ -2,7 +2,7 @@
 //! that rules written for the Corese engine rely on, corner cases of the standard, and the limits
 //! on one evaluation.
 
-use crate::support::{Project, Reply, Server, data};
+use crate::support::{MockResponse, MockServer, Project, data};
 use serde_json::json;
 
 /// Runs `updates` as actions, asserts that the run lists no problem, and returns the objects of
@@ -118,15 +118,15 @@ fn a_rule_can_define_functions() {
             "INSERT {{ :s :out ?v }} WHERE {{ BIND(:f(1) AS ?v) }} {function}"
         )])
         .run_locally();
-        run.ended(0, &[word]);
+        run.assert_exit(0, &[word]);
         assert!(run.out_values().is_empty());
     }
 }
 
 #[test]
 fn xt_load_fetches_a_document_and_service_reports_give_the_server_header() {
-    let server = Server::with("", |request, data| match request.target.as_str() {
-        "/.well-known/void" => Reply::new(200, "<#d> <http://example.org/says> 'hello' .")
+    let server = MockServer::with_handler("", |request, data| match request.target.as_str() {
+        "/.well-known/void" => MockResponse::new(200, "<#d> <http://example.org/says> 'hello' .")
             .header("Content-Type", "text/turtle"),
         _ => data.answer(request),
     });
@@ -140,7 +140,7 @@ fn xt_load_fetches_a_document_and_service_reports_give_the_server_header() {
             BIND(CONCAT(STR($rawEndpointUrl), \"?mode=report&limit=10\") AS ?url) SERVICE ?url { }
             BIND(js:server() AS ?server) BIND(xt:get(?_service_report_0, \"server\") AS ?got) }";
     let run = Project::with_actions(&[&load("/.well-known/void"), &load("/missing"), report])
-        .run(&server.url);
+        .run_rules(&server.url);
     assert_eq!(run.out_values(), ["Test/1", "Test/1", "hello"]);
     assert_eq!((run.verdict().as_str(), run.problem_kinds().len()), ("complete", 0));
     assert!(run.select("* { GRAPH ?g { ?s :says ?o } }").is_empty());
@@ -171,7 +171,7 @@ fn a_runaway_rule_stops_at_its_budget_and_the_run_continues() {
             &update,
             "INSERT DATA { :s :out 'after' }",
         ]);
-        let run = project.config(json!({ key: value })).run_locally();
+        let run = project.write_config(json!({ key: value })).run_locally();
         assert_eq!(
             (run.out_values(), run.verdict()),
             (vec!["after".into()], "partial runaway".into())
@@ -185,9 +185,12 @@ fn inference_runs_before_the_post_rules_if_asked() {
     let project = Project::with_actions(&[
         "INSERT DATA { :Oak rdfs:subClassOf :Tree . :has owl:inverseOf :of GRAPH :g { :a a :Oak ; :has :b } }",
     ]);
-    project.turtle("rules/r/_post_manifest.ttl", "<> a mf:Manifest ; mf:entries ( [ mf:action '''INSERT { ?s :out ?o } WHERE { ?s a :Tree . ?o :of ?s }''' ] ) .");
+    project.write_turtle("rules/r/_post_manifest.ttl", "<> a mf:Manifest ; mf:entries ( [ mf:action '''INSERT { ?s :out ?o } WHERE { ?s a :Tree . ?o :of ?s }''' ] ) .");
     assert!(project.run_locally().out_values().is_empty());
-    assert_eq!(project.config(json!({ "inference": true })).run_locally().out_values(), [":b"]);
+    assert_eq!(
+        project.write_config(json!({ "inference": true })).run_locally().out_values(),
+        [":b"]
+    );
 }
 
 #[test]
@@ -227,7 +230,7 @@ fn a_query_that_nests_too_deep_is_refused_at_once() {
             open.repeat(levels),
             close.repeat(levels)
         );
-        Project::with_actions(&[&update]).run_locally().ended(0, &["nest more than"]);
+        Project::with_actions(&[&update]).run_locally().assert_exit(0, &["nest more than"]);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tests `quadrat diff`, which compares the endpoints, classes, properties and counts of two
 //! indexes.
 
-use crate::support::{Project, Reply, Server};
+use crate::support::{MockResponse, MockServer, Project};
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
@@ -20,11 +20,11 @@ type QueryFilter = fn(&str) -> bool;
 /// has `new_data`. In the second run, the queries for which `times_out` is true get status 504.
 fn index_twice(new_data: &'static str, times_out: QueryFilter) -> Project {
     let is_second_run = Arc::new(Mutex::new(false));
-    let second_data = crate::support::Data::new(new_data);
+    let second_data = crate::support::MockDataset::new(new_data);
     let flag = is_second_run.clone();
-    let server = Server::with(OLD, move |request, data| match *flag.lock().unwrap() {
+    let server = MockServer::with_handler(OLD, move |request, data| match *flag.lock().unwrap() {
         false => data.answer(request),
-        true if times_out(&request.query) => Reply::new(504, ""),
+        true if times_out(&request.query) => MockResponse::new(504, ""),
         true => second_data.answer(request),
     });
     let project = Project::new();
@@ -61,9 +61,9 @@ fn changed_terms_and_counts_are_reported_in_three_formats() {
     assert_eq!((&diff["verdict"], &diff["notCompared"]), (&Value::Null, &json!([])));
     let phrases =
         ["1 changed", "triples: 3 → 4 (+1)", "property removed: http://example.org/height (1)"];
-    project.quadrat("diff old.trig new.trig").ended(0, &phrases);
+    project.quadrat("diff old.trig new.trig").assert_exit(0, &phrases);
     let phrases = ["## `http://127.0.0.1:", "- property added: `http://example.org/age` (1)"];
-    project.quadrat("diff old.trig new.trig --format markdown").ended(0, &phrases);
+    project.quadrat("diff old.trig new.trig --format markdown").assert_exit(0, &phrases);
     assert_eq!(project.quadrat("diff old.trig old.trig").stdout, "Endpoints: 1 unchanged.\n");
 }
 
@@ -102,7 +102,7 @@ fn a_complete_class_list_is_compared_even_if_the_endpoint_is_partial() {
 #[test]
 fn added_and_removed_endpoints_are_listed_and_a_mismatched_summary_is_ignored() {
     let project = Project::new();
-    project.turtle("a.ttl", OLD).turtle("b.ttl", OLD).turtle("c.ttl", OLD);
+    project.write_turtle("a.ttl", OLD).write_turtle("b.ttl", OLD).write_turtle("c.ttl", OLD);
     project.quadrat_to_file("old.trig", "run --endpoint a.ttl --endpoint b.ttl").succeeded();
     project.quadrat_to_file("new.trig", "run --endpoint b.ttl --endpoint c.ttl").succeeded();
     project.write("old.summary.json", project.read("new.summary.json"));
@@ -113,9 +113,9 @@ fn added_and_removed_endpoints_are_listed_and_a_mismatched_summary_is_ignored() 
 
     let index = project.read("new.trig");
     project.write("cut.trig", &index[..index.find("void:classPartition").unwrap()]);
-    project.quadrat("diff old.trig cut.trig").ended(2, &["cut.trig is not an index"]);
-    project.quadrat("diff old.trig a.ttl").ended(2, &["a.ttl tells of no endpoint"]);
-    project.quadrat("diff old.trig none.trig").ended(2, &["none.trig"]);
+    project.quadrat("diff old.trig cut.trig").assert_exit(2, &["cut.trig is not an index"]);
+    project.quadrat("diff old.trig a.ttl").assert_exit(2, &["a.ttl tells of no endpoint"]);
+    project.quadrat("diff old.trig none.trig").assert_exit(2, &["none.trig"]);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn void_figures_of_custom_rules_are_compared_but_asserted_ones_are_not() {
     let project = Project::with_actions(&[COUNT]);
     for (file, data) in [("old.trig", OLD), ("new.trig", NEW)] {
         project
-            .turtle("d.ttl", data)
+            .write_turtle("d.ttl", data)
             .quadrat_to_file(file, "run --rules r --endpoint d.ttl")
             .succeeded();
     }
@@ -137,11 +137,11 @@ fn void_figures_of_custom_rules_are_compared_but_asserted_ones_are_not() {
 fn without_a_summary_an_endpoint_with_no_figures_is_not_reported_as_removed() {
     for has_traces in [true, false] {
         let project = Project::with_actions(&[COUNT]);
-        project.config(json!({"queryLog": has_traces})).turtle("a.ttl", OLD);
+        project.write_config(json!({"queryLog": has_traces})).write_turtle("a.ttl", OLD);
         for (name, data) in [("old", OLD), ("new", "broken")] {
             let flags = "run --rules r --endpoint a.ttl --endpoint b.ttl";
             project
-                .turtle("b.ttl", data)
+                .write_turtle("b.ttl", data)
                 .quadrat_to_file(&format!("{name}.trig"), flags)
                 .succeeded();
             std::fs::remove_file(project.path(&format!("{name}.summary.json"))).unwrap();

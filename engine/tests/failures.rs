@@ -1,7 +1,9 @@
 //! Tests how `quadrat run` classifies each failure of an endpoint, which requests it retries, and
 //! how many requests a failing endpoint gets.
 
-use crate::support::{Data, Delivery, Project, Reply, Request, Server, self_signed};
+use crate::support::{
+    Delivery, MockDataset, MockResponse, MockServer, Project, Request, self_signed,
+};
 use serde_json::json;
 use std::io::Write;
 
@@ -22,28 +24,34 @@ fn a_dead_endpoint_gets_at_most_a_dozen_requests() {
     let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     bomb.write_all(&vec![b' '; 8 << 20]).unwrap();
     for (kind, reply) in [
-        ("html", Reply::new(200, "<!DOCTYPE html><html><body>Welcome</body></html>")),
-        ("malformed", Reply::new(200, "{\"hello\": 1}")),
-        ("http-status", Reply::new(404, "")),
-        ("http-status", Reply::new(401, "log in")),
-        ("http-status", Reply::new(503, "down")),
-        ("http-status", Reply::new(302, "").header("Location", "/sparql")),
-        ("unsupported", Reply::new(400, "no")),
-        ("throttled", Reply::new(429, "").header("Retry-After", 86400)),
-        ("cut", Reply::new(200, unfinished_json).delivered(Delivery::Cut)),
-        ("timeout", Reply::new(200, "").delivered(Delivery::Never)),
-        ("timeout", Reply::new(200, unfinished_json).delivered(Delivery::Drip)),
-        ("too-large", Reply::new(200, unfinished_json.repeat(999)).delivered(Delivery::Endless)),
-        ("too-large", Reply::new(200, bomb.finish().unwrap()).header("Content-Encoding", "gzip")),
+        ("html", MockResponse::new(200, "<!DOCTYPE html><html><body>Welcome</body></html>")),
+        ("malformed", MockResponse::new(200, "{\"hello\": 1}")),
+        ("http-status", MockResponse::new(404, "")),
+        ("http-status", MockResponse::new(401, "log in")),
+        ("http-status", MockResponse::new(503, "down")),
+        ("http-status", MockResponse::new(302, "").header("Location", "/sparql")),
+        ("unsupported", MockResponse::new(400, "no")),
+        ("throttled", MockResponse::new(429, "").header("Retry-After", 86400)),
+        ("cut", MockResponse::new(200, unfinished_json).delivered(Delivery::Truncated)),
+        ("timeout", MockResponse::new(200, "").delivered(Delivery::Never)),
+        ("timeout", MockResponse::new(200, unfinished_json).delivered(Delivery::Drip)),
+        (
+            "too-large",
+            MockResponse::new(200, unfinished_json.repeat(999)).delivered(Delivery::Endless),
+        ),
+        (
+            "too-large",
+            MockResponse::new(200, bomb.finish().unwrap()).header("Content-Encoding", "gzip"),
+        ),
     ] {
-        let server = Server::with("", move |_, _| reply.clone());
-        let run = project_with_rules(30).run(&format!("{} --timeout 1", server.url));
+        let server = MockServer::with_handler("", move |_, _| reply.clone());
+        let run = project_with_rules(30).run_rules(&format!("{} --timeout 1", server.url));
         assert_eq!((run.verdict(), run.out_values().len()), (format!("unreachable {kind}"), 0));
         assert_eq!(run.summary["endpoints"][0]["problems"].as_array().unwrap().len(), 1);
         assert_eq!(run.summary["endpoints"][0]["requests"], server.requests().len());
         assert!(server.requests().len() <= 12, "{kind}: {}", server.requests().len());
     }
-    let run = project_with_rules(30).run("http://127.0.0.1:1/sparql");
+    let run = project_with_rules(30).run_rules("http://127.0.0.1:1/sparql");
     assert_eq!(
         (run.verdict().as_str(), &run.summary["endpoints"][0]["requests"]),
         ("unreachable refused", &json!(2))
@@ -54,68 +62,76 @@ fn a_dead_endpoint_gets_at_most_a_dozen_requests() {
 fn a_name_that_cannot_be_resolved_is_a_dns_failure() {
     // A label this long is refused before any name server is asked.
     assert_eq!(
-        project_with_rules(1).run(&format!("http://{}.invalid/sparql", "a".repeat(70))).verdict(),
+        project_with_rules(1)
+            .run_rules(&format!("http://{}.invalid/sparql", "a".repeat(70)))
+            .verdict(),
         "unreachable dns"
     );
 }
 
 #[test]
 fn an_endpoint_that_stops_responding_is_abandoned() {
-    let server = Server::with(DATA, |request, data| {
+    let server = MockServer::with_handler(DATA, |request, data| {
         if request.serial > 5 {
-            Reply::new(200, "").delivered(Delivery::Never)
+            MockResponse::new(200, "").delivered(Delivery::Never)
         } else {
             data.answer(request)
         }
     });
-    let run = project_with_rules(40).run(&format!("{} --timeout 0.5", server.url));
+    let run = project_with_rules(40).run_rules(&format!("{} --timeout 0.5", server.url));
     assert_eq!((run.verdict().as_str(), run.out_values().len()), ("partial timeout", 4));
     assert!(server.requests().len() <= 5 + 12);
 }
 
 #[test]
 fn transient_errors_are_retried() {
-    let server = Server::with(DATA, |request, data| match request.serial % 5 {
-        1 => Reply::new(503, "try again"),
-        3 => data.answer(request).delivered(Delivery::Cut),
+    let server = MockServer::with_handler(DATA, |request, data| match request.serial % 5 {
+        1 => MockResponse::new(503, "try again"),
+        3 => data.answer(request).delivered(Delivery::Truncated),
         _ => data.answer(request),
     });
-    let run = project_with_rules(12).run(&server.url);
+    let run = project_with_rules(12).run_rules(&server.url);
     assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 12));
 }
 
 #[test]
 fn a_query_that_timed_out_or_was_refused_is_never_sent_again() {
     for (kind, reply) in [
-        ("timeout", Reply::new(200, "").delivered(Delivery::Never)),
+        ("timeout", MockResponse::new(200, "").delivered(Delivery::Never)),
         (
             "timeout",
-            Reply::new(429, r#"{"exception": "Operation timed out. Last operation: Sort"}"#),
+            MockResponse::new(429, r#"{"exception": "Operation timed out. Last operation: Sort"}"#),
         ),
-        ("timeout", Reply::new(503, "Query evaluation took too long")),
-        ("timeout", Reply::new(408, "")),
-        ("timeout", Reply::new(503, "Query timed out").header("Retry-After", 0)),
-        ("timeout", Reply::new(500, "TimeLimitExceededException")),
+        ("timeout", MockResponse::new(503, "Query evaluation took too long")),
+        ("timeout", MockResponse::new(408, "")),
+        ("timeout", MockResponse::new(503, "Query timed out").header("Retry-After", 0)),
+        ("timeout", MockResponse::new(500, "TimeLimitExceededException")),
         (
             "timeout",
-            Reply::new(500, "Virtuoso S1TAT Error Query did not complete due to ANYTIME timeout"),
+            MockResponse::new(
+                500,
+                "Virtuoso S1TAT Error Query did not complete due to ANYTIME timeout",
+            ),
         ),
         (
             "too-large",
-            Reply::new(
+            MockResponse::new(
                 500,
                 "Virtuoso 42000 Error The estimated execution time 0 (sec) exceeds the limit",
             ),
         ),
-        ("too-large", Reply::new(500, "Tried to allocate 4 GB, but only 1 GB were available")),
-        ("unsupported", Reply::new(500, "Virtuoso 37000 Error SP031: SPARQL compiler")),
+        (
+            "too-large",
+            MockResponse::new(500, "Tried to allocate 4 GB, but only 1 GB were available"),
+        ),
+        ("unsupported", MockResponse::new(500, "Virtuoso 37000 Error SP031: SPARQL compiler")),
     ] {
-        let server = Server::with(DATA, move |request, data| {
+        let server = MockServer::with_handler(DATA, move |request, data| {
             if request.query.contains("?slow") { reply.clone() } else { data.answer(request) }
         });
         let update = "INSERT { :s :out ?slow } WHERE { SERVICE $rawEndpointUrl { ?s :p ?slow } }";
         let run = Project::with_actions(&[update, &format!("{update} # twice")])
-            .run(&format!("{} --timeout 0.7", server.url));
+            .run_rules(&format!("{} --timeout 0.7", server.url));
         assert_eq!(
             (run.verdict(), server.queries_containing("?slow").len()),
             (format!("partial {kind}"), 1)
@@ -125,14 +141,15 @@ fn a_query_that_timed_out_or_was_refused_is_never_sent_again() {
 
 #[test]
 fn a_query_echoed_in_an_error_does_not_affect_its_classification() {
-    let server = Server::with(DATA, |request, data| match request.query.contains("timed out") {
-        true => Reply::new(400, format!("cannot parse: {}", request.query)),
-        false => data.answer(request),
-    });
+    let server =
+        MockServer::with_handler(DATA, |request, data| match request.query.contains("timed out") {
+            true => MockResponse::new(400, format!("cannot parse: {}", request.query)),
+            false => data.answer(request),
+        });
     let run = Project::with_actions(&[
         "INSERT { :s :out ?s } WHERE { SERVICE $rawEndpointUrl { ?s :p \"timed out\" } }",
     ])
-    .run(&server.url);
+    .run_rules(&server.url);
     assert_eq!(run.verdict(), "partial unsupported");
 }
 
@@ -146,18 +163,18 @@ fn the_http_method_that_works_is_learnt_once() {
     for (accepted, status) in
         [("get", 405), ("get", 400), ("x-www-form-urlencoded", 405), ("sparql-query", 415)]
     {
-        let server = Server::with(DATA, move |request, data| {
+        let server = MockServer::with_handler(DATA, move |request, data| {
             if query_encoding(request) == accepted {
                 data.answer(request)
             } else {
-                Reply::new(status, "")
+                MockResponse::new(status, "")
             }
         });
         let updates: Vec<_> = (0..8)
             .map(|i| format!("INSERT {{ :s{i} :out ?n }} WHERE {{ SERVICE $rawEndpointUrl {{ ?rule{i} :p ?n {}\n }} }}", &padding[..i % 2 * 900]))
             .collect();
         let run = Project::with_actions(&updates.iter().map(String::as_str).collect::<Vec<_>>())
-            .run(&server.url);
+            .run_rules(&server.url);
         assert_eq!((run.verdict().as_str(), run.out_values().len()), ("complete", 8), "{accepted}");
         assert!(
             server.requests().iter().filter(|request| query_encoding(request) != accepted).count()
@@ -171,14 +188,15 @@ fn the_http_method_that_works_is_learnt_once() {
 fn redirects_keep_the_query() {
     for (status, posts_only) in [(301, false), (301, true), (302, true), (307, false), (308, true)]
     {
-        let server = Server::with(DATA, move |request: &Request, data: &Data| {
-            match request.target.starts_with("/new") {
-                false => Reply::new(status, "").header("Location", "/new"),
-                true if posts_only && request.method == "GET" => Reply::new(405, ""),
-                true => data.answer(request),
-            }
-        });
-        let run = project_with_rules(5).run(&server.url);
+        let server =
+            MockServer::with_handler(DATA, move |request: &Request, data: &MockDataset| {
+                match request.target.starts_with("/new") {
+                    false => MockResponse::new(status, "").header("Location", "/new"),
+                    true if posts_only && request.method == "GET" => MockResponse::new(405, ""),
+                    true => data.answer(request),
+                }
+            });
+        let run = project_with_rules(5).run_rules(&server.url);
         assert_eq!(
             (run.out_values().len(), &run.summary["endpoints"][0]["url"]),
             (5, &json!(server.url))
@@ -190,27 +208,32 @@ fn redirects_keep_the_query() {
             .count();
         assert_eq!(redirected <= 2, matches!(status, 301 | 308));
     }
-    let last = std::sync::Mutex::new(Reply::new(404, ""));
-    let server = Server::with(DATA, move |request, data| match request.target.as_str() {
-        "/result" => last.lock().unwrap().clone(),
-        _ => {
-            *last.lock().unwrap() = data.answer(request);
-            Reply::new(303, "").header("Location", "/result")
-        }
-    });
-    assert_eq!(project_with_rules(1).run(&server.url).out_values(), ["1"]);
+    let last = std::sync::Mutex::new(MockResponse::new(404, ""));
+    let server =
+        MockServer::with_handler(DATA, move |request, data| match request.target.as_str() {
+            "/result" => last.lock().unwrap().clone(),
+            _ => {
+                *last.lock().unwrap() = data.answer(request);
+                MockResponse::new(303, "").header("Location", "/result")
+            }
+        });
+    assert_eq!(project_with_rules(1).run_rules(&server.url).out_values(), ["1"]);
 }
 
 #[test]
 fn tls_errors_are_classified_and_a_host_can_have_custom_root_certificates() {
     let (tls, certificate) = self_signed();
-    let server = Server::at("127.0.0.1", Some(tls), DATA, |request, data| data.answer(request));
+    let server =
+        MockServer::on_host("127.0.0.1", Some(tls), DATA, |request, data| data.answer(request));
     let project = project_with_rules(1);
-    assert_eq!(project.run(&server.url).verdict(), "unreachable tls");
+    assert_eq!(project.run_rules(&server.url).verdict(), "unreachable tls");
     project.write("ca.pem", certificate);
     for host in [json!({ "caBundle": "ca.pem" }), json!({ "insecure": true })] {
         assert_eq!(
-            project.config(json!({ "hosts": { "127.0.0.1": host } })).run(&server.url).verdict(),
+            project
+                .write_config(json!({ "hosts": { "127.0.0.1": host } }))
+                .run_rules(&server.url)
+                .verdict(),
             "complete"
         );
     }
@@ -218,16 +241,16 @@ fn tls_errors_are_classified_and_a_host_can_have_custom_root_certificates() {
 
 #[test]
 fn an_endpoint_that_exceeds_its_time_budget_is_partial() {
-    let server = Server::with(DATA, |request, data| {
+    let server = MockServer::with_handler(DATA, |request, data| {
         match request.query.contains("?rule0") || !request.query.contains("?rule") {
             true => data.answer(request),
-            false => Reply::new(200, "").delivered(Delivery::Never),
+            false => MockResponse::new(200, "").delivered(Delivery::Never),
         }
     });
     let run = project_with_rules(20).quadrat(&format!(
         "run --rules r --endpoint {} --endpoint-budget 1.5 --strict",
         server.url
     ));
-    run.ended(1, &["--strict"]);
+    run.assert_exit(1, &["--strict"]);
     assert_eq!((run.verdict().as_str(), run.out_values().len()), ("partial budget", 1));
 }

@@ -1,19 +1,19 @@
 //! Tests that the default rule set, `index`, computes exact VoID figures however a server arranges
 //! its graphs, caps its rows or times out, and that it writes no figure that a server got wrong.
 
-use crate::support::data::{assert_exact, assert_none_wrong, dataset};
-use crate::support::{Project, Reply, Run, Server};
+use crate::support::data::{assert_exact, assert_none_wrong, random_dataset};
+use crate::support::{MockResponse, MockServer, Project, RunOutput};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat::Json;
 
 /// Runs the default rule set on `endpoint` in a new project, and asserts success.
-pub fn index(endpoint: &str) -> Run {
+pub fn index_endpoint(endpoint: &str) -> RunOutput {
     Project::new().quadrat(&format!("run --rate 2000 --endpoint {endpoint}")).succeeded()
 }
 
 /// TriG that spreads the lines of `turtle` over the default graph and the graphs `:g` and `:h`.
 /// Every line is in at least one of them, and some are in several.
-pub fn in_graphs(turtle: &str) -> String {
+pub fn in_overlapping_graphs(turtle: &str) -> String {
     let part = |keep: fn(usize) -> bool| {
         turtle.lines().enumerate().filter(|(i, _)| keep(*i)).map(|(_, line)| line).join("\n")
     };
@@ -27,48 +27,53 @@ pub fn in_graphs(turtle: &str) -> String {
 
 #[test]
 fn figures_are_exact_for_each_layout_of_graphs() {
-    let turtle = dataset(60, 1);
-    for trig in [String::new(), turtle.clone(), format!(":g {{ {turtle} }}"), in_graphs(&turtle)] {
-        assert_exact(&index(&Server::new(&trig).url), &trig);
+    let turtle = random_dataset(60, 1);
+    for trig in [
+        String::new(),
+        turtle.clone(),
+        format!(":g {{ {turtle} }}"),
+        in_overlapping_graphs(&turtle),
+    ] {
+        assert_exact(&index_endpoint(&MockServer::new(&trig).url), &trig);
         let project = Project::new();
         assert_exact(
-            &project.turtle("data.trig", &trig).quadrat("run --endpoint data.trig"),
+            &project.write_turtle("data.trig", &trig).quadrat("run --endpoint data.trig"),
             &trig,
         );
     }
     let system = "<http://www.openlinksw.com/schemas/virtrdf#> { :map a <http://www.openlinksw.com/schemas/virtrdf#QuadMap> }";
-    assert_exact(&index(&Server::new(&format!("{turtle} {system}")).url), &turtle);
-    let no_graphs = Server::with(&turtle, |request, data| {
+    assert_exact(&index_endpoint(&MockServer::new(&format!("{turtle} {system}")).url), &turtle);
+    let no_graphs = MockServer::with_handler(&turtle, |request, data| {
         if request.query.contains("GRAPH") {
-            Reply::new(400, "triples only")
+            MockResponse::new(400, "triples only")
         } else {
             data.answer(request)
         }
     });
-    assert_exact(&index(&no_graphs.url), &turtle);
+    assert_exact(&index_endpoint(&no_graphs.url), &turtle);
 }
 
 #[test]
 fn a_class_that_is_a_blank_node_is_counted() {
-    let run = index(&Server::new(":a a :C, [] .").url);
+    let run = index_endpoint(&MockServer::new(":a a :C, [] .").url);
     assert_eq!(run.verdict(), "complete");
     assert_eq!(run.select("?n { GRAPH ?g { [] void:classes ?n } }"), ["2"]);
 }
 
 #[test]
 fn a_capped_and_shuffling_server_gives_the_same_index() {
-    let turtle = dataset(80, 2);
+    let turtle = random_dataset(80, 2);
     let is_capping = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let flag = is_capping.clone();
-    let server = Server::with(&turtle, move |request, data| {
+    let server = MockServer::with_handler(&turtle, move |request, data| {
         match flag.load(std::sync::atomic::Ordering::SeqCst) {
             true => data.answer_as(&request.query, request.serial, Json).capped(25),
             false => data.answer(request),
         }
     });
-    let plain = index(&server.url);
+    let plain = index_endpoint(&server.url);
     is_capping.store(true, std::sync::atomic::Ordering::SeqCst);
-    let capped = index(&server.url);
+    let capped = index_endpoint(&server.url);
     assert_exact(&capped, &turtle);
     assert_eq!(
         capped.stable_content().replace("        qd:rowCap 25 ;\n", ""),
@@ -78,16 +83,16 @@ fn a_capped_and_shuffling_server_gives_the_same_index() {
 
 #[test]
 fn queries_that_time_out_are_split_into_smaller_ones() {
-    let trig = in_graphs(&dataset(60, 3));
-    let unsplit = index(&Server::new(&trig).url);
-    let server = Server::with(&trig, |request, data| {
+    let trig = in_overlapping_graphs(&random_dataset(60, 3));
+    let unsplit = index_endpoint(&MockServer::new(&trig).url);
+    let server = MockServer::with_handler(&trig, |request, data| {
         let is_heavy = ["COUNT", "MIN"].iter().any(|word| request.query.contains(word))
             && !["VALUES", "quadrat_rows", "DISTINCT ?c)"]
                 .iter()
                 .any(|word| request.query.contains(word));
-        if is_heavy { Reply::new(504, "") } else { data.answer(request) }
+        if is_heavy { MockResponse::new(504, "") } else { data.answer(request) }
     });
-    let split = index(&server.url);
+    let split = index_endpoint(&server.url);
     assert_exact(&split, &trig);
     let details =
         "?p ?o { GRAPH ?g { [] ?p ?o FILTER(isLiteral(?o) && STRENDS(STR(?g), 'computed')) } }";
@@ -96,18 +101,18 @@ fn queries_that_time_out_are_split_into_smaller_ones() {
 
 #[test]
 fn distinct_objects_are_summed_from_literals_and_other_terms_after_a_timeout() {
-    let trig = in_graphs(&dataset(60, 3));
-    let server = Server::with(&trig, |request, data| {
+    let trig = in_overlapping_graphs(&random_dataset(60, 3));
+    let server = MockServer::with_handler(&trig, |request, data| {
         let is_heavy =
             ["DISTINCT ?o) AS ?n", "DISTINCT ?p ?o"].map(|marker| request.query.contains(marker));
-        if is_heavy.contains(&true) { Reply::new(504, "") } else { data.answer(request) }
+        if is_heavy.contains(&true) { MockResponse::new(504, "") } else { data.answer(request) }
     });
-    assert_exact(&index(&server.url), &trig);
+    assert_exact(&index_endpoint(&server.url), &trig);
 }
 
 #[test]
 fn silently_emptied_results_are_detected_as_inconsistent() {
-    let turtle = dataset(60, 4);
+    let turtle = random_dataset(60, 4);
     for marker in [
         "GROUP BY ?p\n",
         "GROUP BY ?c\n",
@@ -116,10 +121,10 @@ fn silently_emptied_results_are_detected_as_inconsistent() {
         "?p ?datatype\n",
         "?c ?p ?target\n",
     ] {
-        let server = Server::with(&turtle, move |request, data| {
+        let server = MockServer::with_handler(&turtle, move |request, data| {
             data.answer(request).capped(if request.query.contains(marker) { 0 } else { usize::MAX })
         });
-        let run = index(&server.url);
+        let run = index_endpoint(&server.url);
         assert_eq!(run.verdict(), "partial inconsistent", "{marker}");
         assert_none_wrong(&run, &turtle);
     }
@@ -127,17 +132,17 @@ fn silently_emptied_results_are_detected_as_inconsistent() {
 
 #[test]
 fn well_known_void_and_the_service_description_go_in_the_asserted_graph() {
-    let server = Server::with("", |request, data| match request.target.as_str() {
+    let server = MockServer::with_handler("", |request, data| match request.target.as_str() {
         "/.well-known/void" => {
-            Reply::new(200, "<urn:d> <http://purl.org/dc/terms/title> 'Well known' .")
+            MockResponse::new(200, "<urn:d> <http://purl.org/dc/terms/title> 'Well known' .")
         }
-        "/sparql" => Reply::new(
+        "/sparql" => MockResponse::new(
             200,
             "[] a <http://www.w3.org/ns/sparql-service-description#Service> ; <http://purl.org/dc/terms/title> 'Service' .",
         ),
         _ => data.answer(request),
     });
-    let titles = index(&server.url)
+    let titles = index_endpoint(&server.url)
         .select("?t { GRAPH ?g { [] dcterms:title ?t } FILTER(STRENDS(STR(?g), 'asserted')) }");
     assert_eq!(titles, ["Service", "Well known"]);
 }
@@ -145,21 +150,23 @@ fn well_known_void_and_the_service_description_go_in_the_asserted_graph() {
 #[test]
 fn a_server_that_rejects_the_graph_keyword_never_gets_a_count_of_zero() {
     let refusing = |trig| {
-        Server::with(trig, |request, data| {
+        MockServer::with_handler(trig, |request, data| {
             if request.query.contains("GRAPH") {
-                Reply::new(400, "no")
+                MockResponse::new(400, "no")
             } else {
                 data.answer(request)
             }
         })
     };
-    let run = index(&refusing(":g { :a :p 1 }").url);
+    let run = index_endpoint(&refusing(":g { :a :p 1 }").url);
     assert_eq!(
         (run.verdict().as_str(), run.stable_content().contains("void:triples")),
         ("partial inconsistent", false)
     );
     assert!(
-        index(&refusing(":a :p 1 .").url).stable_content().contains("qd:scope qd:DefaultGraphOnly")
+        index_endpoint(&refusing(":a :p 1 .").url)
+            .stable_content()
+            .contains("qd:scope qd:DefaultGraphOnly")
     );
     for set in ["summary", "quality", "vocabulary-usage"] {
         let verdict = |trig| {
@@ -174,7 +181,7 @@ fn a_server_that_rejects_the_graph_keyword_never_gets_a_count_of_zero() {
 #[test]
 fn the_datatypes_of_a_file_are_reported_as_written() {
     let run = Project::new()
-        .turtle("d.ttl", ":a a :C ; :p '1'^^xsd:int, '1'^^xsd:long, 1 .")
+        .write_turtle("d.ttl", ":a a :C ; :p '1'^^xsd:int, '1'^^xsd:long, 1 .")
         .quadrat("run --endpoint d.ttl");
     let datatypes = run.select("(STRAFTER(STR(?d), '#') AS ?name) { GRAPH ?g { [] <http://ldf.fi/void-ext#datatype> ?d } }");
     assert_eq!(datatypes, ["int", "integer", "long"]);

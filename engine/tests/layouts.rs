@@ -2,9 +2,9 @@
 //! default graph, in named graphs, or in graphs that overlap. *System graphs*, which hold a
 //! server's configuration, have to be skipped. Rules get this from the macros `$match` and `$once`.
 
-use crate::index_rules::{in_graphs, index};
-use crate::support::data::{assert_exact, dataset};
-use crate::support::{Project, Server};
+use crate::index_rules::{in_overlapping_graphs, index_endpoint};
+use crate::support::data::{assert_exact, random_dataset};
+use crate::support::{MockServer, Project};
 use serde_json::json;
 
 /// A rule that counts the distinct `:p` triples under any layout.
@@ -19,13 +19,13 @@ const SYSTEM_GRAPHS: &str = "<http://www.openlinksw.com/schemas/virtrdf#> { :map
 #[test]
 fn the_match_macro_sees_each_triple_once_under_each_layout() {
     let turtle = ":a :p 1 .\n:a :p 2 .\n:b :p 1 .\n:b :p 2 .\n:c :q 1 .";
-    for trig in [turtle.into(), format!(":g {{ {turtle} }}"), in_graphs(turtle)] {
+    for trig in [turtle.into(), format!(":g {{ {turtle} }}"), in_overlapping_graphs(turtle)] {
         assert_eq!(
-            Project::with_actions(&[COUNT]).run(&Server::new(&trig).url).out_values(),
+            Project::with_actions(&[COUNT]).run_rules(&MockServer::new(&trig).url).out_values(),
             ["4"]
         );
     }
-    let server = Server::new(turtle);
+    let server = MockServer::new(turtle);
     for (group, rows) in [
         ("?s :p 1 $match(?s, :p, ?o)", 2),
         ("$match(?s, :p, ?o) . ?s :p 1", 2),
@@ -34,14 +34,14 @@ fn the_match_macro_sees_each_triple_once_under_each_layout() {
     ] {
         let update =
             format!("INSERT {{ :s :out ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ {group} }} }}");
-        let run = Project::with_actions(&[&update]).run(&server.url);
+        let run = Project::with_actions(&[&update]).run_rules(&server.url);
         assert_eq!((run.verdict(), run.out_values().len()), ("complete".into(), rows), "{group}");
     }
 }
 
 #[test]
 fn system_graphs_are_recognised_by_their_content_and_listed() {
-    let turtle = dataset(30, 1);
+    let turtle = random_dataset(30, 1);
     for graph in [
         "http://localhost:8890/DAV",
         "http://www.w3.org/ns/ldp#",
@@ -49,9 +49,9 @@ fn system_graphs_are_recognised_by_their_content_and_listed() {
         "http://b.example/sparql",
     ] {
         let data = format!("<{graph}> {{ {turtle} }}");
-        assert_exact(&index(&Server::new(&data).url), &turtle);
-        let server = Server::new(&format!("{data} {SYSTEM_GRAPHS}"));
-        let run = index(&server.url);
+        assert_exact(&index_endpoint(&MockServer::new(&data).url), &turtle);
+        let server = MockServer::new(&format!("{data} {SYSTEM_GRAPHS}"));
+        let run = index_endpoint(&server.url);
         assert_exact(&run, &turtle);
         assert_eq!(run.select("?g { GRAPH ?any { [] qd:systemGraph ?g } }").len(), 3);
         let copied =
@@ -66,9 +66,9 @@ fn system_graphs_are_recognised_by_their_content_and_listed() {
 
 #[test]
 fn the_config_overrides_which_graphs_are_data() {
-    let server = Server::new(&format!(":g {{ :a :p 1 }} :h {{ :a :p 2 }} {SYSTEM_GRAPHS}"));
+    let server = MockServer::new(&format!(":g {{ :a :p 1 }} :h {{ :a :p 2 }} {SYSTEM_GRAPHS}"));
     let project = Project::new();
-    project.config(json!({"systemGraphs": ["http://example.org/h"], "dataGraphs": ["http://data.example.org/DAV/"]}));
+    project.write_config(json!({"systemGraphs": ["http://example.org/h"], "dataGraphs": ["http://data.example.org/DAV/"]}));
     let run = project.quadrat(&format!("run --rate 2000 --endpoint {} --report", server.url));
     assert_exact(
         &run,
@@ -97,15 +97,15 @@ fn check_and_test_catch_a_rule_that_works_under_only_one_layout() {
     ] {
         let project = Project::with_actions(&[&COUNT.replace(old, new)]);
         project
-            .turtle("rules/r/tests/t.ttl", ":a :p 1, 2 .")
-            .turtle("rules/r/tests/t.expected.trig", ":s :out 2 .");
-        project.quadrat("rules check r").ended(0, &[warning]);
-        project.quadrat("rules test r").ended(i32::from(!old.is_empty()), &[layout]);
+            .write_turtle("rules/r/tests/t.ttl", ":a :p 1, 2 .")
+            .write_turtle("rules/r/tests/t.expected.trig", ":s :out 2 .");
+        project.quadrat("rules check r").assert_exit(0, &[warning]);
+        project.quadrat("rules test r").assert_exit(i32::from(!old.is_empty()), &[layout]);
     }
     let checked =
         |old, new| Project::with_actions(&[&COUNT.replace(old, new)]).quadrat("rules check r");
-    checked("$once() ?s ?o", "$once() *").ended(2, &["and not by `*`"]);
-    checked(":p,", ":p/:q,").ended(0, &["a path in `$match`"]);
+    checked("$once() ?s ?o", "$once() *").assert_exit(2, &["and not by `*`"]);
+    checked(":p,", ":p/:q,").assert_exit(0, &["a path in `$match`"]);
     let misspelt = Project::with_actions(&[&COUNT.replace("$match", "$mtach")]);
-    misspelt.quadrat("rules check r").ended(2, &["the macro $mtach is not defined"]);
+    misspelt.quadrat("rules check r").assert_exit(2, &["the macro $mtach is not defined"]);
 }

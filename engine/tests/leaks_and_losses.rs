@@ -5,7 +5,7 @@
 //! Every secret in these tests contains `hush`.
 
 use crate::support::data::assert_exact;
-use crate::support::{Data, Project, Reply, Server};
+use crate::support::{MockDataset, MockResponse, MockServer, Project};
 use itertools::Itertools;
 
 /// The content of all files under `folder`, joined as one text.
@@ -20,8 +20,8 @@ fn text_of_files(project: &Project, folder: &str) -> String {
 #[test]
 fn urls_that_differ_only_by_an_api_key_are_separate_entries() {
     let data = |number: usize| format!(":a :p {} .", (0..=number).join(", "));
-    let stores = [0, 1, 2].map(|number| Data::new(&data(number)));
-    let server = Server::with("", move |request, _| {
+    let stores = [0, 1, 2].map(|number| MockDataset::new(&data(number)));
+    let server = MockServer::with_handler("", move |request, _| {
         let key = ["hush1", "hush2"].iter().position(|key| request.target.contains(key));
         // The first store is for the URL that has no key.
         stores[key.map_or(0, |position| position + 1)].answer(request)
@@ -40,12 +40,12 @@ fn urls_that_differ_only_by_an_api_key_are_separate_entries() {
 
 #[test]
 fn secrets_and_local_paths_in_rules_stay_out_of_the_output() {
-    let third_party = Server::with(":a :p 1 .", |request, data| {
+    let third_party = MockServer::with_handler(":a :p 1 .", |request, data| {
         match request.target.contains("apikey=hush")
             && request.headers.contains_key("authorization")
         {
             true => data.answer(request),
-            false => Reply::new(403, request.target.clone()),
+            false => MockResponse::new(403, request.target.clone()),
         }
     });
     let url = third_party.url.replace("://", "://bob:hush@");
@@ -54,8 +54,8 @@ fn secrets_and_local_paths_in_rules_stay_out_of_the_output() {
         &format!("LOAD <{url}.nt?token=hush>"),
     ]);
     std::fs::rename(project.path("rules/r"), project.path("mine")).unwrap();
-    let run =
-        project.quadrat(&format!("run --rules ./mine --report --endpoint {}", Server::new("").url));
+    let run = project
+        .quadrat(&format!("run --rules ./mine --report --endpoint {}", MockServer::new("").url));
     assert_eq!((run.out_values(), run.problem_kinds()), (vec!["1".into()], vec!["http-status"]));
     assert!(!(text_of_files(&project, "output") + &run.stderr).contains("hush"));
     assert!(
@@ -66,7 +66,7 @@ fn secrets_and_local_paths_in_rules_stay_out_of_the_output() {
 
 #[test]
 fn the_endpoint_of_an_action_is_written_without_its_credentials() {
-    let server = Server::new(":a :p 1 .");
+    let server = MockServer::new(":a :p 1 .");
     let url = server.url.replace("://", "://bob:hush@");
     let update =
         "INSERT { $rawEndpointUrl :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o } }";
@@ -83,8 +83,8 @@ fn provenance_names_the_user_and_paths_only_on_request_and_is_not_indexed() {
     let project = Project::new();
     let load = |variables: &[(&str, &str)]| {
         let mut load =
-            project.turtle("d.ttl", ":a :p 1 .").command("load d.ttl --graph urn:g --force");
-        project.finish(load.env("USER", "alice").envs(variables.iter().copied())).succeeded();
+            project.write_turtle("d.ttl", ":a :p 1 .").command("load d.ttl --graph urn:g --force");
+        project.run_command(load.env("USER", "alice").envs(variables.iter().copied())).succeeded();
         let dump = project.quadrat("dump").stdout;
         [dump.contains("alice"), dump.contains(project.path("").to_str().unwrap())]
     };
@@ -110,11 +110,11 @@ fn control_characters_from_input_never_reach_the_terminal() {
 fn deep_json_is_refused_and_an_xml_literal_is_canonical() {
     let project = Project::new();
     let nested = |depth| format!("{}1{}", r#"{"urn:p":"#.repeat(depth), "}".repeat(depth));
-    project.write("a.jsonld", nested(256)).quadrat("load a.jsonld").ended(0, &["loaded 256"]);
+    project.write("a.jsonld", nested(256)).quadrat("load a.jsonld").assert_exit(0, &["loaded 256"]);
     project
         .write("a.jsonld", nested(100_000))
         .quadrat("load a.jsonld")
-        .ended(1, &["nested more than 256 deep"]);
+        .assert_exit(1, &["nested more than 256 deep"]);
     project.write("a.rdf", r#"<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="urn:e:" xmlns:h="urn:h:">
         <rdf:Description><e:p rdf:parseType="Literal"><b>1 &lt; <h:i><h:br/></h:i></b></e:p></rdf:Description></rdf:RDF>"#);
     assert_eq!(
@@ -136,10 +136,10 @@ fn a_small_but_deeply_nested_dump_cannot_exhaust_memory() {
         ),
     ] {
         let project = Project::new();
-        let server = Server::with("", move |_, _| Reply::new(200, &*text));
+        let server = MockServer::with_handler("", move |_, _| MockResponse::new(200, &*text));
         project
-            .config(serde_json::json!({"maxDumpSize": 1}))
-            .turtle("c.ttl", &format!(":d void:dataDump <{}/{name}> .", server.origin));
+            .write_config(serde_json::json!({"maxDumpSize": 1}))
+            .write_turtle("c.ttl", &format!(":d void:dataDump <{}/{name}> .", server.origin));
         let summary = project.quadrat("run --catalog c.ttl").summary;
         assert!(summary["endpoints"][0]["problems"].to_string().contains(message), "{summary}");
     }
@@ -148,8 +148,8 @@ fn a_small_but_deeply_nested_dump_cannot_exhaust_memory() {
 #[test]
 fn an_empty_status_file_is_refused_and_not_overwritten() {
     let project = Project::new();
-    project.write("c.txt", Server::new("").url).write("s.ttl", "");
-    project.quadrat("catalog status c.txt -o s.ttl").ended(2, &["is empty", "delete it"]);
+    project.write("c.txt", MockServer::new("").url).write("s.ttl", "");
+    project.quadrat("catalog status c.txt -o s.ttl").assert_exit(2, &["is empty", "delete it"]);
 }
 
 #[test]
@@ -167,6 +167,6 @@ fn a_language_tag_in_json_ld_is_indexed_as_in_turtle_and_stored_as_written() {
             "map.jsonld",
             format!(r#"{{{context}, "name": {{"zh-Hant": "x"}}{undefined_node}}}"#),
         );
-        project.quadrat("dump map.jsonld").ended(0, &["\"x\"@zh-Hant "]);
+        project.quadrat("dump map.jsonld").assert_exit(0, &["\"x\"@zh-Hant "]);
     }
 }

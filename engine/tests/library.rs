@@ -1,7 +1,7 @@
 //! Tests the library's public interface (`Client`, `Run` and `Store`), as a program outside this
 //! package would use it.
 
-use crate::support::{Project, Reply, Server};
+use crate::support::{MockResponse, MockServer, Project};
 use futures::FutureExt;
 use itertools::Itertools;
 use quadrat::{Answer, Client, Error, FailureKind, Limits, Run, Store, Verdict};
@@ -32,7 +32,8 @@ fn numbers(count: usize) -> String {
 
 #[test]
 fn a_client_pages_past_a_row_cap_and_supports_select_ask_and_construct() {
-    let server = Server::with(&numbers(250), |request, data| data.answer(request).capped(40));
+    let server =
+        MockServer::with_handler(&numbers(250), |request, data| data.answer(request).capped(40));
     let client = Client::with_limits(fast_limits()).unwrap();
     let ask = |query: &str| {
         block_on(client.query(&server.url, &format!("PREFIX : <http://example.org/> {query}")))
@@ -54,7 +55,7 @@ fn a_client_pages_past_a_row_cap_and_supports_select_ask_and_construct() {
 
 #[test]
 fn clones_of_a_client_share_a_rate_limit_and_cache_no_results() {
-    let server = Server::new(&numbers(1));
+    let server = MockServer::new(&numbers(1));
     let mut limits = Limits::default();
     limits.rate = 10.0;
     let client = Client::with_limits(limits).unwrap();
@@ -75,7 +76,9 @@ fn clones_of_a_client_share_a_rate_limit_and_cache_no_results() {
 
 #[test]
 fn client_errors_give_their_kind_and_hide_credentials() {
-    let server = Server::with("", |_, _| Reply::new(200, "<html><body>Welcome</body></html>"));
+    let server = MockServer::with_handler("", |_, _| {
+        MockResponse::new(200, "<html><body>Welcome</body></html>")
+    });
     let client = Client::with_limits(fast_limits()).unwrap();
     let url = server.url.replace("://", "://user:hush@");
     let error = block_on(client.query(&url, "ASK {}")).unwrap_err();
@@ -95,8 +98,8 @@ fn client_errors_give_their_kind_and_hide_credentials() {
 #[test]
 fn a_run_writes_an_index_that_a_store_can_query() {
     let project = Project::new();
-    let server = Server::new(&numbers(30));
-    let dead = Server::with("", |_, _| Reply::new(404, ""));
+    let server = MockServer::new(&numbers(30));
+    let dead = MockServer::with_handler("", |_, _| MockResponse::new(404, ""));
     let run = Run::of_sources([&server.url, &dead.url]).limits(fast_limits());
     let summary = block_on(run.clone().write_index(project.path("index.trig"))).unwrap();
     let verdicts = summary.endpoints.iter().map(|entry| entry.verdict).collect_vec();

@@ -1,7 +1,7 @@
 //! Tests `quadrat load` and `drop`, which change the embedded store. `dump` and `query` show what
 //! they did. Other test files use the helpers here to generate triples and to compare graphs.
 
-use crate::support::{Delivery, PREFIXES, Project, Reply, Server, gzip};
+use crate::support::{Delivery, MockResponse, MockServer, PREFIXES, Project, gzip};
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser, RdfSerializer};
 use oxigraph::model::dataset::CanonicalizationAlgorithm;
@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 pub const GRAPH: &str = "http://example.org/g";
 
 /// N-Triples with one line for each number in `range`, which is the lexical form of its object.
-pub fn lines(range: std::ops::Range<usize>) -> String {
+pub fn numbered_triples(range: std::ops::Range<usize>) -> String {
     range.map(|n| format!("<urn:s:{}> <urn:p:{}> \"{n}\" .\n", n / 7, n % 3)).collect()
 }
 
@@ -30,7 +30,7 @@ pub fn canonicalize(text: &str, syntax: RdfFormat) -> Vec<String> {
 }
 
 /// The quads of TriG, Turtle or N-Triples, as [`canonicalize`] gives them.
-pub fn triples(text: &str) -> Vec<String> {
+pub fn canonical_quads(text: &str) -> Vec<String> {
     canonicalize(text, RdfFormat::TriG)
 }
 
@@ -38,20 +38,20 @@ impl Project {
     /// The canonical triples of the store's graph `name`, which may be followed by more flags for
     /// `dump`.
     pub fn dumped_graph(&self, name: &str) -> Vec<String> {
-        triples(&self.quadrat(&format!("dump --graph {name}")).succeeded().stdout)
+        canonical_quads(&self.quadrat(&format!("dump --graph {name}")).succeeded().stdout)
     }
 
     /// Runs `quadrat query` with `flags`, asserts success, and returns the solutions as lines of
     /// CSV without the header.
-    pub fn rows(&self, flags: &str, query: &str) -> Vec<String> {
+    pub fn query_rows(&self, flags: &str, query: &str) -> Vec<String> {
         let pml = "PREFIX pmlj: <http://inference-web.org/2.0/pml-justification.owl#> PREFIX skos: <http://www.w3.org/2004/02/skos/core#>";
         let mut command = self.command(&format!("query {flags} --format csv -q"));
-        let run = self.finish(command.arg(format!("{PREFIXES}{pml} {query}"))).succeeded();
+        let run = self.run_command(command.arg(format!("{PREFIXES}{pml} {query}"))).succeeded();
         run.stdout.lines().skip(1).map(String::from).collect()
     }
 
     /// Loads the sources in `arguments` into [`GRAPH`], without provenance.
-    fn load(&self, arguments: &str) -> crate::support::Run {
+    fn load(&self, arguments: &str) -> crate::support::RunOutput {
         self.quadrat(&format!("load --no-provenance --graph {GRAPH} {arguments}"))
     }
 }
@@ -134,9 +134,9 @@ proptest! {
 #[test]
 fn compression_and_encoding_are_detected_from_the_content() {
     let project = Project::new();
-    let text = lines(0..20);
-    let first = lines(0..9);
-    let second = lines(9..20);
+    let text = numbered_triples(0..20);
+    let first = numbered_triples(0..9);
+    let second = numbered_triples(9..20);
     let xz = |text: &str| liblzma::encode_all(text.as_bytes(), 1).unwrap();
     let json = |n: usize| format!(r#"{{"@id": "urn:s:{}", "urn:p:{}": "{n}"}}"#, n / 7, n % 3);
     let files: [(&str, Vec<u8>); 10] = [
@@ -159,8 +159,8 @@ fn compression_and_encoding_are_detected_from_the_content() {
         ("j.nt", text.replace('\n', "\r").into()),
     ];
     for (name, content) in files {
-        project.write(name, content).load(name).ended(0, &["loaded 20 triples"]);
-        assert_eq!(project.dumped_graph(GRAPH), triples(&text), "{name}");
+        project.write(name, content).load(name).assert_exit(0, &["loaded 20 triples"]);
+        assert_eq!(project.dumped_graph(GRAPH), canonical_quads(&text), "{name}");
     }
 }
 
@@ -177,7 +177,7 @@ fn language_tags_keep_their_case_and_match_case_insensitively() {
         assert!(dumped() == text.lines().sorted().join("\n"), "{name}");
     }
     assert_eq!(
-        project.rows("", "SELECT ?s { ?s ?p '0'@EN-gb, ?o FILTER(?o = '3'@zh-Hans) }"),
+        project.query_rows("", "SELECT ?s { ?s ?p '0'@EN-gb, ?o FILTER(?o = '3'@zh-Hans) }"),
         ["urn:s"]
     );
     assert!(project.quadrat("query -q CONSTRUCT{?s?p?o}{?s?p?o}").stdout.contains("\"0\"@en-GB"));
@@ -200,8 +200,8 @@ fn language_tags_keep_their_case_and_match_case_insensitively() {
 #[test]
 fn a_bad_source_leaves_the_old_graph() {
     let project = Project::new();
-    let new = lines(100..3000);
-    project.write("old.nt", lines(0..5)).load("old.nt").succeeded();
+    let new = numbered_triples(100..3000);
+    project.write("old.nt", numbered_triples(0..5)).load("old.nt").succeeded();
     let compressed = gzip(&new);
     let archive = zip(&[("a.nt", new.as_bytes())]);
     let files: [(&str, &[u8], &str); 11] = [
@@ -218,17 +218,19 @@ fn a_bad_source_leaves_the_old_graph() {
         ("empty.nt", b"", "no triples"),
     ];
     for (name, content, reason) in files {
-        project.write(name, content).load(name).ended(1, &[reason]);
+        project.write(name, content).load(name).assert_exit(1, &[reason]);
     }
     assert_eq!(project.quadrat("run --endpoint cut.rdf").verdict(), "unreachable file");
-    let server = Server::with("", move |request, _| match request.target.as_str() {
-        "/cut.nt" => Reply::new(200, lines(100..102)).delivered(Delivery::Cut),
-        _ => Reply::new(404, new.clone()),
+    let server = MockServer::with_handler("", move |request, _| match request.target.as_str() {
+        "/cut.nt" => {
+            MockResponse::new(200, numbered_triples(100..102)).delivered(Delivery::Truncated)
+        }
+        _ => MockResponse::new(404, new.clone()),
     });
-    project.load(&format!("{}/cut.nt", server.origin)).ended(1, &["cannot download"]);
-    project.load(&format!("old.nt {}/gone.nt", server.origin)).ended(1, &["404"]);
-    project.load("ftp://127.0.0.1/a.nt").ended(1, &["ftp://", "not supported"]);
-    assert_eq!(project.dumped_graph(GRAPH), triples(&lines(0..5)));
+    project.load(&format!("{}/cut.nt", server.origin)).assert_exit(1, &["cannot download"]);
+    project.load(&format!("old.nt {}/gone.nt", server.origin)).assert_exit(1, &["404"]);
+    project.load("ftp://127.0.0.1/a.nt").assert_exit(1, &["ftp://", "not supported"]);
+    assert_eq!(project.dumped_graph(GRAPH), canonical_quads(&numbered_triples(0..5)));
 }
 
 #[test]
@@ -236,17 +238,17 @@ fn bad_statements_go_to_a_rejects_file_and_are_counted() {
     let project = Project::new();
     let bad = "<urn:a b> <urn:p> \"x\" .\n<urn:a> <urn:p> \"x\"@toolongtobeatag .\n";
     for name in ["a.nt", "a.ttl"] {
-        project.write(name, lines(0..3) + bad + &lines(3..6));
-        project.load(&format!("{name} --strict")).ended(1, &["line 4"]);
+        project.write(name, numbered_triples(0..3) + bad + &numbered_triples(3..6));
+        project.load(&format!("{name} --strict")).assert_exit(1, &["line 4"]);
         let run = project.load(name).succeeded();
-        run.ended(0, &["loaded 6 triples, 2 rejected"]);
+        run.assert_exit(0, &["loaded 6 triples, 2 rejected"]);
         let rejects =
             project.read(run.stdout.split_once("(see ").unwrap().1.trim_end_matches([')', '\n']));
         assert_eq!(
             rejects.lines().filter(|line| !line.starts_with('#')).collect_vec(),
             bad.lines().collect_vec()
         );
-        assert_eq!(project.dumped_graph(GRAPH), triples(&lines(0..6)));
+        assert_eq!(project.dumped_graph(GRAPH), canonical_quads(&numbered_triples(0..6)));
     }
 }
 
@@ -256,21 +258,27 @@ fn bad_json_ld_documents_are_rejected_and_counted() {
     let good = r#"{"@id": "urn:a", "urn:p": [1, 2, 3, 4], "note": "no data"}"#;
     for bad in ["{broken", r#"{"urn:p": 9, "@id": 5}"#, r#"{"@id": "urn:a b", "urn:p": 9}"#] {
         project.write("a.jsonl", [bad, good, good, good].join("\n"));
-        project.load("a.jsonl --strict").ended(1, &["document 1"]);
-        project.load("a.jsonl").ended(0, &["loaded 4 triples, 1 rejected"]);
+        project.load("a.jsonl --strict").assert_exit(1, &["document 1"]);
+        project.load("a.jsonl").assert_exit(0, &["loaded 4 triples, 1 rejected"]);
     }
     let remote = r#"{"@context": "http://127.0.0.1:1/c", "@id": "urn:a", "p": 5}"#;
-    project.write("a.jsonl", [good, remote, good].join("\n")).load("a.jsonl").ended(1, &["--map"]);
+    project
+        .write("a.jsonl", [good, remote, good].join("\n"))
+        .load("a.jsonl")
+        .assert_exit(1, &["--map"]);
     project
         .write("c.json", r#"{"@context": {"p": "urn:p"}}"#)
         .load("a.jsonl --map http://127.0.0.1:1/c=c.json")
-        .ended(0, &["loaded 5"]);
+        .assert_exit(0, &["loaded 5"]);
 }
 
 #[test]
 fn api_keys_in_a_url_are_sent_and_never_stored() {
-    let server = Server::with("", |request, _| {
-        Reply::new(if request.target.matches("hush").count() == 3 { 200 } else { 403 }, lines(0..2))
+    let server = MockServer::with_handler("", |request, _| {
+        MockResponse::new(
+            if request.target.matches("hush").count() == 3 { 200 } else { 403 },
+            numbered_triples(0..2),
+        )
     });
     let project = Project::new();
     let url =
@@ -281,39 +289,42 @@ fn api_keys_in_a_url_are_sent_and_never_stored() {
         printed.contains("a.nt?v=1>")
             && !(printed + &project.read("output/store/store.json")).contains("hush")
     );
-    project.quadrat(&format!("load {url} {url}2")).ended(0, &["a.nt?v=1#key2: loaded 2"]);
+    project.quadrat(&format!("load {url} {url}2")).assert_exit(0, &["a.nt?v=1#key2: loaded 2"]);
 }
 
 #[test]
 fn a_load_replaces_appends_or_is_skipped() {
     let project = Project::new();
-    let content = Arc::new(Mutex::new(lines(0..4)));
+    let content = Arc::new(Mutex::new(numbered_triples(0..4)));
     let served = content.clone();
-    let server = Server::with("", move |request, _| {
+    let server = MockServer::with_handler("", move |request, _| {
         let text = served.lock().unwrap().clone();
         let tag = format!("\"{}\"", text.len());
         match request.headers.get("if-none-match") == Some(&tag) {
-            true => Reply::new(304, ""),
-            false => Reply::new(200, text).header("ETag", tag),
+            true => MockResponse::new(304, ""),
+            false => MockResponse::new(200, text).header("ETag", tag),
         }
     });
     let url = format!("{}/data", server.origin);
-    project.load(&format!("{url} --dry-run")).ended(0, &["would load 4 triples"]);
+    project.load(&format!("{url} --dry-run")).assert_exit(0, &["would load 4 triples"]);
     assert!(!project.path("output").exists());
-    project.load(&url).ended(0, &["loaded 4"]);
-    project.load(&url).ended(0, &["unchanged"]);
+    project.load(&url).assert_exit(0, &["loaded 4"]);
+    project.load(&url).assert_exit(0, &["unchanged"]);
     assert!(server.requests()[2].headers.contains_key("if-none-match"));
-    project.load(&format!("{url} --force")).ended(0, &["loaded 4"]);
-    *content.lock().unwrap() = lines(2..9);
-    project.load(&url).ended(0, &["loaded 7"]);
+    project.load(&format!("{url} --force")).assert_exit(0, &["loaded 4"]);
+    *content.lock().unwrap() = numbered_triples(2..9);
+    project.load(&url).assert_exit(0, &["loaded 7"]);
     project
-        .write("more.nt", lines(7..12) + "_:b <urn:p> _:b .\n")
+        .write("more.nt", numbered_triples(7..12) + "_:b <urn:p> _:b .\n")
         .load("more.nt --append")
-        .ended(0, &["added 6"]);
-    project.load("more.nt --append").ended(0, &["unchanged"]);
-    assert_eq!(project.dumped_graph(GRAPH), triples(&(lines(2..12) + "_:b <urn:p> _:b .")));
-    project.load(&url).ended(0, &["loaded 7"]);
-    assert_eq!(project.dumped_graph(GRAPH), triples(&lines(2..9)));
+        .assert_exit(0, &["added 6"]);
+    project.load("more.nt --append").assert_exit(0, &["unchanged"]);
+    assert_eq!(
+        project.dumped_graph(GRAPH),
+        canonical_quads(&(numbered_triples(2..12) + "_:b <urn:p> _:b ."))
+    );
+    project.load(&url).assert_exit(0, &["loaded 7"]);
+    assert_eq!(project.dumped_graph(GRAPH), canonical_quads(&numbered_triples(2..9)));
 }
 
 #[test]
@@ -324,7 +335,7 @@ fn yaml_sources_and_sd_name_files_name_their_graphs() {
         project.path("a.data").display()
     );
     project
-        .write("a.data", lines(0..3) + "bad line\n")
+        .write("a.data", numbered_triples(0..3) + "bad line\n")
         .write("sources/a.yaml", yaml)
         .write("sources/triplestore.yaml", "url: http://127.0.0.1:1");
     for name in ["x/input_1", "y/input_2.rdf"] {
@@ -337,33 +348,37 @@ fn yaml_sources_and_sd_name_files_name_their_graphs() {
         .write("tree/gone.sd_name", "urn:gone");
     project
         .quadrat("load sources tree --no-provenance")
-        .ended(0, &["gone is missing", "1 rejected"]);
-    let counts = project
-        .rows("", "SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g ORDER BY ?g");
+        .assert_exit(0, &["gone is missing", "1 rejected"]);
+    let counts = project.query_rows(
+        "",
+        "SELECT ?g (COUNT(*) AS ?n) { GRAPH ?g { ?s ?p ?o } } GROUP BY ?g ORDER BY ?g",
+    );
     assert_eq!(counts, ["https://a.example,3", "urn:tree,2"]);
     project
         .write("sources/0.yaml", "url: urn:far\ndistribution:\n  contentUrl: ftp://127.0.0.1/a.nt");
-    project.quadrat("load sources --force").ended(1, &["urn:far", "https://a.example: loaded 3"]);
+    project
+        .quadrat("load sources --force")
+        .assert_exit(1, &["urn:far", "https://a.example: loaded 3"]);
     project
         .write("b.yaml", "url: urn:b\ndistribution:\n  encodingFormat: text/turtle")
         .quadrat("load b.yaml")
-        .ended(2, &["b.yaml", "contenturl"]);
+        .assert_exit(2, &["b.yaml", "contenturl"]);
 }
 
 #[test]
 fn quads_keep_their_graphs_until_a_later_load_replaces_them() {
     let project = Project::new();
-    let all = || project.rows("", "SELECT ?g ?o { GRAPH ?g { ?s ?p ?o } } ORDER BY ?o");
+    let all = || project.query_rows("", "SELECT ?g ?o { GRAPH ?g { ?s ?p ?o } } ORDER BY ?o");
     project
-        .turtle("a.trig", ":s :p 1 . <urn:x> { :s :p 2 } <urn:y> { :s :p 3 }")
+        .write_turtle("a.trig", ":s :p 1 . <urn:x> { :s :p 2 } <urn:y> { :s :p 3 }")
         .load("a.trig")
         .succeeded();
     project
-        .turtle("b.ttl", ":s :p 4 .")
+        .write_turtle("b.ttl", ":s :p 4 .")
         .quadrat("load b.ttl --graph urn:x --no-provenance")
         .succeeded();
     assert_eq!(all(), [&format!("{GRAPH},1"), "urn:y,3", "urn:x,4"]);
-    project.turtle("a.trig", ":s :p 5 .").load("a.trig").succeeded();
+    project.write_turtle("a.trig", ":s :p 5 .").load("a.trig").succeeded();
     assert_eq!(all(), ["urn:x,4", &format!("{GRAPH},5")]);
 }
 
@@ -377,9 +392,9 @@ fn provenance_records_the_user_the_file_and_the_previous_load() {
             ("CSV2RDF4LOD_CONVERT_PERSON_URI", "urn:me"),
             ("CSV2RDF4LOD_BASE_URI", "http://base.example"),
         ]);
-        project.finish(&mut command).succeeded()
+        project.run_command(&mut command).succeeded()
     };
-    project.write("a.nt", "<urn:a> <urn:b> <urn:c> .\n").write("b.nt", lines(0..2));
+    project.write("a.nt", "<urn:a> <urn:b> <urn:c> .\n").write("b.nt", numbered_triples(0..2));
     let chain = format!(
         "SELECT ?g ?who (REPLACE(STR(?file), '.*/', '') AS ?name) (EXISTS {{ ?step pmlj:hasAntecedentList ([ pmlj:isConsequentOf [] ] []) }} AS ?follows) {{
             GRAPH ?g {{ [] pmlj:hasConclusion/skos:broader/sd:name <{GRAPH}> ; dcterms:created ?time ; pmlj:isConsequentOf ?step }}
@@ -396,7 +411,7 @@ fn provenance_records_the_user_the_file_and_the_previous_load() {
         load(&format!("a.nt {flags}"));
         load(&format!("b.nt --append {flags}"));
         assert_eq!(
-            project.rows("", &chain),
+            project.query_rows("", &chain),
             [
                 format!("{provenance_graph},urn:me,a.nt,false"),
                 format!("{provenance_graph},urn:me,b.nt,true")
@@ -405,16 +420,18 @@ fn provenance_records_the_user_the_file_and_the_previous_load() {
         assert_eq!(project.dumped_graph(GRAPH).len() == 3, provenance_graph != GRAPH);
     }
     let file = "SELECT ?n { ?file void:triples ?n ; !:x [ !:x 'SHA-256', 'SUM' ] }";
-    let sum =
-        format!("{:02x}", <sha2::Sha256 as sha2::Digest>::digest(lines(0..2)).iter().format(""));
-    assert_eq!(project.rows("", &file.replace("SUM", &sum)), ["2"]);
+    let sum = format!(
+        "{:02x}",
+        <sha2::Sha256 as sha2::Digest>::digest(numbered_triples(0..2)).iter().format("")
+    );
+    assert_eq!(project.query_rows("", &file.replace("SUM", &sum)), ["2"]);
 }
 
 #[test]
 fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
     let project = Project::new();
     let mut random = fastrand::Rng::with_seed(3);
-    project.write("0.nt", lines(0..4000)).write("1.nt", lines(5000..11_000));
+    project.write("0.nt", numbered_triples(0..4000)).write("1.nt", numbered_triples(5000..11_000));
     let start = |which: usize| {
         project
             .command(&format!("load {which}.nt --graph {GRAPH} --force"))
@@ -429,7 +446,7 @@ fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
         let mut load = start(round % 2);
         std::thread::sleep(load_time.mul_f64(1.3 * random.f64()));
         load.kill().and_then(|()| load.wait()).unwrap();
-        let found = project.rows("", "SELECT (COUNT(*) AS ?n) ?said { ?s <urn:p:0>|<urn:p:1>|<urn:p:2> ?o . [] void:triples ?said } GROUP BY ?said");
+        let found = project.query_rows("", "SELECT (COUNT(*) AS ?n) ?said { ?s <urn:p:0>|<urn:p:1>|<urn:p:2> ?o . [] void:triples ?said } GROUP BY ?said");
         assert!(found == ["4000,4000"] || found == ["6000,6000"], "{found:?}");
     }
     assert!(start(0).wait().unwrap().success());
@@ -439,24 +456,28 @@ fn a_load_that_is_killed_leaves_the_old_graph_or_the_new() {
 #[test]
 fn a_store_allows_one_writer_and_concurrent_readers() {
     let project = Project::new();
-    project.quadrat("dump").ended(2, &["there is no store"]);
-    project.write("a.nt", lines(0..3)).load("a.nt --store .").ended(2, &["holds other files"]);
+    project.quadrat("dump").assert_exit(2, &["there is no store"]);
+    project
+        .write("a.nt", numbered_triples(0..3))
+        .load("a.nt --store .")
+        .assert_exit(2, &["holds other files"]);
     project.load("a.nt").succeeded();
     let lock = std::fs::File::open(project.path("output/store/store.lock")).unwrap();
     lock.lock().unwrap();
-    project.load("a.nt").ended(1, &["in use by another process"]);
+    project.load("a.nt").assert_exit(1, &["in use by another process"]);
     assert_eq!(project.dumped_graph(GRAPH).len(), 3);
     project
         .write("output/store/store.json", r#"{"format": 2}"#)
         .quadrat("dump")
-        .ended(1, &["later quadrat"]);
+        .assert_exit(1, &["later quadrat"]);
 }
 
 #[test]
 fn a_store_can_be_indexed() {
     let project = Project::new();
-    let trig = crate::index_rules::in_graphs(&crate::support::data::dataset(60, 2));
-    project.turtle("a.trig", &trig).load("a.trig").succeeded();
+    let trig =
+        crate::index_rules::in_overlapping_graphs(&crate::support::data::random_dataset(60, 2));
+    project.write_turtle("a.trig", &trig).load("a.trig").succeeded();
     crate::support::data::assert_exact(&project.quadrat("run --endpoint output/store"), &trig);
 }
 
@@ -464,30 +485,33 @@ fn a_store_can_be_indexed() {
 fn a_store_of_format_1_opens() {
     let project = Project::new();
     let store = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1");
-    let dump =
-        project.finish(project.command("dump --format trig --store").arg(store)).succeeded().stdout;
+    let dump = project
+        .run_command(project.command("dump --format trig --store").arg(store))
+        .succeeded()
+        .stdout;
     assert_eq!(
-        triples(&dump),
-        triples(
+        canonical_quads(&dump),
+        canonical_quads(
             "<urn:a> { <urn:s> <urn:p> 01, 'x'@en-GB, [ <urn:p> 'y' ], 4 } <urn:b> { <urn:s> <urn:p> 3 }"
         )
     );
     assert!(dump.contains("@en-GB"));
-    let ask = project
-        .finish(project.command("query -q ASK{GRAPH<urn:a>{?s?p'x'@en-gb,01}} --store").arg(store));
-    ask.ended(0, &["true"]);
+    let ask = project.run_command(
+        project.command("query -q ASK{GRAPH<urn:a>{?s?p'x'@en-gb,01}} --store").arg(store),
+    );
+    ask.assert_exit(0, &["true"]);
 }
 
 #[test]
 fn dropping_several_graphs_is_atomic() {
     let project = Project::new();
-    project.quadrat("drop urn:h").ended(2, &["there is no store"]);
+    project.quadrat("drop urn:h").assert_exit(2, &["there is no store"]);
     project
         .write("a.trig", "<urn:s> <urn:p> 1 . <urn:h> { <urn:s> <urn:p> 2 }")
         .load("a.trig")
         .succeeded();
-    project.quadrat("drop urn:h urn:none").ended(2, &["urn:none"]);
-    project.quadrat(&format!("drop {GRAPH}")).ended(0, &["dropped 1 triples"]);
-    assert_eq!(project.rows("", "SELECT ?o { ?s ?p ?o }"), ["2"]);
-    project.load("a.trig").ended(0, &["loaded 2"]);
+    project.quadrat("drop urn:h urn:none").assert_exit(2, &["urn:none"]);
+    project.quadrat(&format!("drop {GRAPH}")).assert_exit(0, &["dropped 1 triple\n"]);
+    assert_eq!(project.query_rows("", "SELECT ?o { ?s ?p ?o }"), ["2"]);
+    project.load("a.trig").assert_exit(0, &["loaded 2"]);
 }

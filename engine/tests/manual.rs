@@ -1,7 +1,7 @@
 //! Tests that the examples in the README, the manual and `--help` work as written, and that the
 //! config schema and the shell completions are current.
 
-use crate::support::{Project, Run, Served, Server};
+use crate::support::{MockServer, Project, RunOutput, ServeProcess};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::path::Path;
@@ -33,7 +33,7 @@ fn checkout() -> Project {
     copy.arg("-R")
         .args(["input", "config", "catalog"].map(|folder| Path::new(REPOSITORY).join(folder)))
         .arg(project.path(""));
-    project.finish(&mut copy).succeeded();
+    project.run_command(&mut copy).succeeded();
     project
 }
 
@@ -55,7 +55,8 @@ fn run_code_blocks(project: &Project, page: &str) -> usize {
     let mut printed = String::new();
     for (language, text) in code_blocks(page) {
         if language == "sh" {
-            let Run { status, stdout, stderr, .. } = project.finish(&mut shell(project, text));
+            let RunOutput { status, stdout, stderr, .. } =
+                project.run_command(&mut shell(project, text));
             assert_eq!(status != 0, text.contains("# fails"), "{text}{stdout}{stderr}");
             printed = stdout;
         } else {
@@ -80,27 +81,27 @@ fn the_three_jobs_in_the_readme_work_as_written() {
     let serve = jobs.lines().find(|line| line.starts_with("quadrat serve")).unwrap();
     assert!(run_code_blocks(&project, &jobs.replace(serve, "")) >= 3);
     assert!(project.read("output/index.report/index.html").contains("complete"));
-    let server = Served::new(&mut shell(
+    let server = ServeProcess::new(&mut shell(
         &project,
         &format!("exec {} --bind 127.0.0.1:0", serve.split('#').next().unwrap()),
     ));
-    assert_eq!(server.rows("SELECT ?name { ?book a schema:Book ; schema:name ?name FILTER(REGEX(?name, '^M[ir]')) } ORDER BY ?name"), ["Middlemarch", "Mrs. Dalloway"]);
+    assert_eq!(server.query_rows("SELECT ?name { ?book a schema:Book ; schema:name ?name FILTER(REGEX(?name, '^M[ir]')) } ORDER BY ?name"), ["Middlemarch", "Mrs. Dalloway"]);
 }
 
 #[test]
 fn the_example_files_in_the_manual_work() {
     let project = checkout();
-    let endpoint = Server::new(":a a dcat:Dataset ; dcterms:title 'Maps' .");
+    let endpoint = MockServer::new(":a a dcat:Dataset ; dcterms:title 'Maps' .");
     project.write("i.ttl", first_code_block("docs/follow.md", "turtle"));
     project
         .quadrat("follow i.ttl --once --map https://example.org/changesets=input/follow/feed")
-        .ended(0, &["up to date"]);
+        .assert_exit(0, &["up to date"]);
     project.write(
         "r.json",
         first_code_block("docs/river.md", "json")
             .replace("https://example.org/sparql", &endpoint.url),
     );
-    project.quadrat("river r.json --print").ended(0, &["\"title\":\"Maps\""]);
+    project.quadrat("river r.json --print").assert_exit(0, &["\"title\":\"Maps\""]);
     let server = project
         .write("m.graphql", first_code_block("docs/serve.md", "graphql"))
         .serve("input/demo/books.trig --mapping m.graphql");
@@ -176,6 +177,6 @@ fn bash_completes_commands_and_flags() {
     project.write("complete.sh", project.quadrat("completions bash").succeeded().stdout);
     let script = ". ./complete.sh; COMP_WORDS=(quadrat follow --on); COMP_CWORD=2; _quadrat quadrat --on follow; echo ${COMPREPLY[@]}";
     project
-        .finish(Command::new("bash").args(["-c", script]).current_dir(project.path("")))
-        .ended(0, &["--once"]);
+        .run_command(Command::new("bash").args(["-c", script]).current_dir(project.path("")))
+        .assert_exit(0, &["--once"]);
 }

@@ -1,8 +1,8 @@
 //! Tests `quadrat publish`, which uploads graphs to a remote triple store, against a mock store.
 //! `real_servers.rs` tests it against real ones.
 
-use crate::load::{lines, triples};
-use crate::support::{Project, Reply, Request, Server};
+use crate::load::{canonical_quads, numbered_triples};
+use crate::support::{MockResponse, MockServer, Project, Request};
 use itertools::Itertools;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,9 +13,11 @@ fn is_upload(request: &Request) -> bool {
 
 /// A mock triple store that answers each request with the number of lines uploaded before it. If
 /// `refuse` returns a response, that is sent instead and the request is not counted.
-fn mock_store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) -> Server {
+fn mock_store(
+    refuse: impl Fn(&Request) -> Option<MockResponse> + Send + Sync + 'static,
+) -> MockServer {
     let count = AtomicUsize::new(0);
-    Server::with("", move |request, data| {
+    MockServer::with_handler("", move |request, data| {
         refuse(request).unwrap_or_else(|| {
             let added = if is_upload(request) { request.body.lines().count() } else { 0 };
             let query =
@@ -27,7 +29,7 @@ fn mock_store(refuse: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static
 
 /// A project with `turtle` in `a.ttl`, and a target file `to.yaml` that has the URL of `server` and
 /// the YAML `keys`.
-fn publishing_project(server: &Server, keys: &str, turtle: &str) -> Project {
+fn publishing_project(server: &MockServer, keys: &str, turtle: &str) -> Project {
     let project = Project::new();
     project.write("to.yaml", format!("url: {}/db/\n{keys}", server.origin)).write("a.ttl", turtle);
     project
@@ -62,9 +64,9 @@ fn each_vendor_gets_its_upload_and_update_urls_and_media_type() {
     ];
     for (keys, upload, media_type, update) in vendors {
         let server = mock_store(|_| None);
-        publishing_project(&server, keys, &lines(0..3))
+        publishing_project(&server, keys, &numbered_triples(0..3))
             .quadrat(PUBLISH)
-            .ended(0, &["sent 3 triples"]);
+            .assert_exit(0, &["sent 3 triples"]);
         let requests = server.requests();
         let sent = requests.iter().find(|request| is_upload(request)).unwrap();
         assert!(sent.target.starts_with(upload), "{}", sent.target);
@@ -85,7 +87,7 @@ fn chunks_never_split_a_blank_node_and_keep_lexical_forms() {
     let lists: String =
         (0..9).map(|n| format!("<urn:l:{n}> <urn:p> (0{n} [ <urn:q> 1.50 ] 1e{n}) .\n")).collect();
     let server = mock_store(|_| None);
-    let turtle = lines(0..30) + &lists;
+    let turtle = numbered_triples(0..30) + &lists;
     publishing_project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &turtle)
         .quadrat(PUBLISH)
         .succeeded();
@@ -97,18 +99,22 @@ fn chunks_never_split_a_blank_node_and_keep_lexical_forms() {
         .enumerate()
         .map(|(n, chunk)| chunk.replace("_:", &format!("_:c{n}x")))
         .collect();
-    assert_eq!(triples(&as_stored), triples(&turtle));
+    assert_eq!(canonical_quads(&as_stored), canonical_quads(&turtle));
 }
 
 #[test]
 fn a_refused_or_lost_chunk_leaves_the_graph_unchanged() {
     for (status, reason) in [(400, "was refused"), (200, "the store counts 20")] {
         let server = mock_store(move |request| {
-            request.body.contains("\"17\"").then(|| Reply::new(status, "no"))
+            request.body.contains("\"17\"").then(|| MockResponse::new(status, "no"))
         });
-        publishing_project(&server, "maker: oxigraph\ntriples_chunk_size: 10", &lines(0..30))
-            .quadrat(PUBLISH)
-            .ended(1, &[reason, "as it was"]);
+        publishing_project(
+            &server,
+            "maker: oxigraph\ntriples_chunk_size: 10",
+            &numbered_triples(0..30),
+        )
+        .quadrat(PUBLISH)
+        .assert_exit(1, &[reason, "as it was"]);
         let requests = server.requests();
         assert!(
             requests
@@ -128,19 +134,22 @@ fn the_login_comes_from_the_environment_and_is_never_shown() {
         mock_store(|request| match request.headers.get("authorization").map(String::as_str) {
             Some("Basic bWU6cmlnaHQ=") => None,
             other => Some(
-                Reply::new(401, format!("{other:?}"))
+                MockResponse::new(401, format!("{other:?}"))
                     .header("WWW-Authenticate", "Basic realm=\"x\""),
             ),
         });
-    let project =
-        publishing_project(&server, "maker: fuseki\nuser: me\npassword_env: WORD", &lines(0..3));
-    project.quadrat(PUBLISH).ended(2, &["WORD is not set"]);
-    let run = project.finish(project.command(PUBLISH).env("WORD", "wrong"));
-    run.ended(1, &["refuses the login"]);
+    let project = publishing_project(
+        &server,
+        "maker: fuseki\nuser: me\npassword_env: WORD",
+        &numbered_triples(0..3),
+    );
+    project.quadrat(PUBLISH).assert_exit(2, &["WORD is not set"]);
+    let run = project.run_command(project.command(PUBLISH).env("WORD", "wrong"));
+    run.assert_exit(1, &["refuses the login"]);
     assert!(!run.stderr.contains("wrong") && !run.stderr.contains("bWU6"));
-    project.finish(project.command(PUBLISH).env("WORD", "right")).succeeded();
+    project.run_command(project.command(PUBLISH).env("WORD", "right")).succeeded();
     project
         .write("to.yaml", "maker: fuseki\nurl: http://127.0.0.1:1\npassword: x")
         .quadrat(PUBLISH)
-        .ended(2, &["password_env"]);
+        .assert_exit(2, &["password_env"]);
 }

@@ -1,8 +1,8 @@
 //! Tests `quadrat query` and `dump` on files, the embedded store and remote endpoints: result
 //! formats, paging, property paths, `GRAPH` and `ORDER BY`.
 
-use crate::load::{lines, triples};
-use crate::support::{PREFIXES, Project, Server};
+use crate::load::{canonical_quads, numbered_triples};
+use crate::support::{MockServer, PREFIXES, Project};
 use itertools::Itertools;
 
 const DATA: &str = ":a :n 01, 2 ; :to [ :n 3 ] . :g { :a :n 2 . :b :n 10 ; :name 'x\\ny'@en }";
@@ -10,16 +10,19 @@ const DATA: &str = ":a :n 01, 2 ; :to [ :n 3 ] . :g { :a :n 2 . :b :n 10 ; :name
 #[test]
 fn a_file_and_a_store_give_the_same_results() {
     let project = Project::new();
-    project.turtle("a.trig", DATA).turtle("b.ttl", ":c :n 2 . :a :n 2 .");
+    project.write_turtle("a.trig", DATA).write_turtle("b.ttl", ":c :n 2 . :a :n 2 .");
     project.quadrat("load a.trig --graph urn:a --no-provenance").succeeded();
     for source in ["", "a.trig", "output/store"] {
         assert_eq!(
-            project.rows(source, "SELECT ?n { ?s :n ?n } ORDER BY DESC(?n)"),
+            project.query_rows(source, "SELECT ?n { ?s :n ?n } ORDER BY DESC(?n)"),
             ["10", "3", "2", "01"]
         );
-        assert_eq!(project.rows(source, "SELECT (SUM(?n) AS ?sum) FROM :g { ?s :n ?n }"), ["12"]);
         assert_eq!(
-            project.rows(
+            project.query_rows(source, "SELECT (SUM(?n) AS ?sum) FROM :g { ?s :n ?n }"),
+            ["12"]
+        );
+        assert_eq!(
+            project.query_rows(
                 source,
                 "SELECT (STR(?n) AS ?text) { :a :to?/:n ?n FILTER(?n != 2) } ORDER BY ?n"
             ),
@@ -27,17 +30,17 @@ fn a_file_and_a_store_give_the_same_results() {
         );
     }
     assert_eq!(
-        project.rows("a.trig", "SELECT DISTINCT ?g { GRAPH ?g { ?s ?p ?o } }"),
+        project.query_rows("a.trig", "SELECT DISTINCT ?g { GRAPH ?g { ?s ?p ?o } }"),
         ["http://example.org/g"]
     );
     project.quadrat("load b.ttl --no-provenance").succeeded();
-    assert_eq!(project.rows("", "SELECT (COUNT(*) AS ?n) { ?s :n 2 }"), ["2"]);
+    assert_eq!(project.query_rows("", "SELECT (COUNT(*) AS ?n) { ?s :n 2 }"), ["2"]);
 }
 
 #[test]
 fn results_are_written_in_the_requested_format() {
     let project = Project::new();
-    project.turtle("a.trig", DATA);
+    project.write_turtle("a.trig", DATA);
     let ask = |query: &str, flags: &str| {
         project
             .write("q.rq", format!("\u{feff}{PREFIXES}\r\n{query}"))
@@ -46,33 +49,41 @@ fn results_are_written_in_the_requested_format() {
     let name = "SELECT ?name { ?s :name ?name }";
     assert_eq!(ask(name, "").stdout, "name\nx y\n");
     assert_eq!(ask(name, "--format TSV").stdout, "?name\n\"x\\ny\"@en\n");
-    ask(name, "-o out.srx").ended(0, &["1 rows in out.srx"]);
+    ask(name, "-o out.srx").assert_exit(0, &["1 row in out.srx"]);
     assert!(project.read("out.srx").contains("xml:lang=\"en\""));
-    ask("ASK { :a :n 01 }", "--format json").ended(0, &["\"boolean\":true"]);
-    assert_eq!(triples(&ask("CONSTRUCT { :all :has :some } { ?s ?p ?o }", "").stdout).len(), 1);
-    assert_eq!(triples(&ask("DESCRIBE :b", "--format ntriples").stdout).len(), 2);
-    ask("DESCRIBE :b", "--format csv").ended(2, &["turtle"]);
-    ask("SELECT * {\n?s ?p }", "").ended(2, &["line 3"]);
-    ask("SELECT * { ?s no:p ?o }", "").ended(2, &["no:"]);
-    ask("CLEAR ALL", "").ended(2, &["update"]);
-    project.quadrat("dump a.trig -o out.ttl").ended(2, &["--graph"]);
+    ask("ASK { :a :n 01 }", "--format json").assert_exit(0, &["\"boolean\":true"]);
+    assert_eq!(
+        canonical_quads(&ask("CONSTRUCT { :all :has :some } { ?s ?p ?o }", "").stdout).len(),
+        1
+    );
+    assert_eq!(canonical_quads(&ask("DESCRIBE :b", "--format ntriples").stdout).len(), 2);
+    ask("DESCRIBE :b", "--format csv").assert_exit(2, &["turtle"]);
+    ask("SELECT * {\n?s ?p }", "").assert_exit(2, &["line 3"]);
+    ask("SELECT * { ?s no:p ?o }", "").assert_exit(2, &["no:"]);
+    ask("CLEAR ALL", "").assert_exit(2, &["update"]);
+    project.quadrat("dump a.trig -o out.ttl").assert_exit(2, &["--graph"]);
     project.quadrat("dump a.trig -o out.nq.zst").succeeded();
     assert_eq!(
-        triples(&project.quadrat("dump out.nq.zst --format trig").stdout),
-        triples(&format!("{PREFIXES}{DATA}"))
+        canonical_quads(&project.quadrat("dump out.nq.zst --format trig").stdout),
+        canonical_quads(&format!("{PREFIXES}{DATA}"))
     );
 }
 
 #[test]
 fn a_remote_result_is_complete_and_ordered_under_a_row_cap() {
     let project = Project::new();
-    let server = Server::with(&lines(0..120), |request, data| data.answer(request).capped(50));
+    let server = MockServer::with_handler(&numbered_triples(0..120), |request, data| {
+        data.answer(request).capped(50)
+    });
     let flags = format!("--endpoint {} --rate 2000", server.url);
-    let rows =
-        project.rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY DESC(xsd:integer(?o)) # last first");
+    let rows = project
+        .query_rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY DESC(xsd:integer(?o)) # last first");
     assert_eq!(rows, (0..120).rev().map(|n| n.to_string()).collect_vec());
     assert_eq!(
-        project.rows(&flags, "SELECT ?o { ?s ?p ?o } ORDER BY xsd:integer(?o) LIMIT 70 OFFSET 5"),
+        project.query_rows(
+            &flags,
+            "SELECT ?o { ?s ?p ?o } ORDER BY xsd:integer(?o) LIMIT 70 OFFSET 5"
+        ),
         (5..75).map(|n| n.to_string()).collect_vec()
     );
     let save = |query: &str, file: &str| {
@@ -82,10 +93,16 @@ fn a_remote_result_is_complete_and_ordered_under_a_row_cap() {
             .succeeded()
             .trig
     };
-    assert_eq!(triples(&save("DESCRIBE <urn:s:0> <urn:s:1>", "some.nt")), triples(&lines(0..14)));
+    assert_eq!(
+        canonical_quads(&save("DESCRIBE <urn:s:0> <urn:s:1>", "some.nt")),
+        canonical_quads(&numbered_triples(0..14))
+    );
     assert!(save("ASK { ?s ?p 'none' }", "ask.json").contains("false"));
-    assert_eq!(triples(&save("CONSTRUCT WHERE { ?s ?p ?o }", "all.ttl")), triples(&lines(0..120)));
-    let provenance = project.rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
+    assert_eq!(
+        canonical_quads(&save("CONSTRUCT WHERE { ?s ?p ?o }", "all.ttl")),
+        canonical_quads(&numbered_triples(0..120))
+    );
+    let provenance = project.query_rows("all.ttl.prov.ttl", "SELECT ?n ?query ?at { [] dcterms:extent ?n ; prov:wasGeneratedBy [ prov:used ?at, [ prov:value ?query ] ] FILTER(isIRI(?at)) }");
     assert_eq!(provenance, [format!("120,CONSTRUCT WHERE {{ ?s ?p ?o }},{}", server.url)]);
 }
 
@@ -93,14 +110,14 @@ fn a_remote_result_is_complete_and_ordered_under_a_row_cap() {
 fn a_join_over_many_graphs_finds_every_match() {
     let project = Project::new();
     for n in 0..60 {
-        project.turtle(
+        project.write_turtle(
             &format!("all/{n}.ttl"),
             &format!(":r{n} :next :r{} ; a :C . :C a :D .", n + 1),
         );
     }
     project.quadrat("load all").succeeded();
     let count =
-        |pattern: &str| project.rows("", &format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"));
+        |pattern: &str| project.query_rows("", &format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}"));
     assert_eq!(count("?a :next/:next/a/a :D"), ["58"]);
     assert_eq!(count("GRAPH ?g { ?a :next ?b } GRAPH ?h { ?b a :C } FILTER(?g != ?h)"), ["59"]);
     assert_eq!(count(":r0 :next+ ?b"), ["60"]);
@@ -109,8 +126,10 @@ fn a_join_over_many_graphs_finds_every_match() {
 #[test]
 fn solutions_have_the_multiplicity_that_the_standard_specifies() {
     let project = Project::new();
-    project
-        .turtle("data.trig", ":g { :a :p :b, :c ; :q :b . :b :p :d . :c :p :d } :h { :a :q :b }");
+    project.write_turtle(
+        "data.trig",
+        ":g { :a :p :b, :c ; :q :b . :b :p :d . :c :p :d } :h { :a :q :b }",
+    );
     for (pattern, count) in [
         (":a :p|:q ?o", "3"),
         (":a (:p/:p)|^:q :d", "2"),
@@ -120,7 +139,7 @@ fn solutions_have_the_multiplicity_that_the_standard_specifies() {
         ("GRAPH ?g { ?s :q ?o OPTIONAL { ?s :none ?t } MINUS { ?t :p [] } }", "2"),
     ] {
         let query = format!("SELECT (COUNT(*) AS ?n) {{ {pattern} }}");
-        assert_eq!(project.rows("data.trig", &query), [count], "{pattern}");
+        assert_eq!(project.query_rows("data.trig", &query), [count], "{pattern}");
     }
 }
 
@@ -146,11 +165,11 @@ fn order_by_sorts_all_kinds_of_terms_with_and_without_a_limit() {
     ];
     let (mut expected, terms): (Vec<_>, Vec<_>) = sorted.concat().into_iter().unzip();
     let project = Project::new();
-    project.turtle(
+    project.write_turtle(
         "data.ttl",
         &format!(":s :p {0} ; :q 1, 2 ; :n 's' . :t :p {0} ; :n 't' .", terms.join(",")),
     );
-    let rows = |query: &str| project.rows("data.ttl", query);
+    let rows = |query: &str| project.query_rows("data.ttl", query);
     assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY ?o"), expected);
     assert_eq!(rows("SELECT ?o { :s :p ?o } ORDER BY ?o LIMIT 9 OFFSET 399"), expected[399..408]);
     expected.reverse();
@@ -168,7 +187,7 @@ fn order_by_sorts_all_kinds_of_terms_with_and_without_a_limit() {
 #[test]
 fn graph_patterns_are_scoped_as_the_standard_specifies() {
     let project = Project::new();
-    project.turtle("d.trig", ":a :in :g . :g { :a :n 1, 2 } :h { :a :n 3 }");
+    project.write_turtle("d.trig", ":a :in :g . :g { :a :n 1, 2 } :h { :a :n 3 }");
     for (pattern, rows) in [
         ("GRAPH ?g { { SELECT ?o { ?s :n ?o } ORDER BY ?o LIMIT 1 } }", &["1", "3"][..]),
         ("?s :in ?g BIND(EXISTS { GRAPH ?g { ?s :n ?n FILTER(?g = :g) } } AS ?o)", &["true"]),
@@ -176,7 +195,7 @@ fn graph_patterns_are_scoped_as_the_standard_specifies() {
         ("GRAPH :none { :absent :n* ?o }", &[]),
     ] {
         assert_eq!(
-            project.rows("d.trig", &format!("SELECT ?o {{ {pattern} }} ORDER BY ?o")),
+            project.query_rows("d.trig", &format!("SELECT ?o {{ {pattern} }} ORDER BY ?o")),
             rows,
             "{pattern}"
         );

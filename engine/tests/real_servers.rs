@@ -2,10 +2,10 @@
 //! Oxigraph server. The tests are ignored by default. `.ci/run` installs both servers and runs
 //! them.
 
-use crate::follow::{STORE, set};
-use crate::index_rules::{in_graphs, index};
-use crate::load::{lines, triples};
-use crate::support::data::{assert_exact, dataset, numbers};
+use crate::follow::{EMBEDDED_TARGET, parse_statements};
+use crate::index_rules::{in_overlapping_graphs, index_endpoint};
+use crate::load::{canonical_quads, numbered_triples};
+use crate::support::data::{assert_exact, numbers, random_dataset};
 use crate::support::real::{ChildGuard, command, free_ports, start};
 use crate::support::{PREFIXES, Project};
 
@@ -47,28 +47,29 @@ fn virtuoso_is_indexed_exactly_under_a_row_cap_and_a_sort_limit() {
         );
     };
     let url = format!("http://127.0.0.1:{http}/sparql");
-    assert_exact(&index(&url), "");
-    let turtle = dataset(400, 6);
+    assert_exact(&index_endpoint(&url), "");
+    let turtle = random_dataset(400, 6);
     load(&turtle, "urn:one");
-    let run = index(&url);
+    let run = index_endpoint(&url);
     assert_exact(&run, &turtle);
     assert_eq!(run.summary["endpoints"][0]["rowCap"], 100);
 
     let shared: String =
         turtle.split_inclusive('\n').filter(|line| !line.contains("_:")).take(500).collect();
     load(&(shared + &numbers(50)), "urn:two");
-    assert_exact(&index(&url), &(turtle.clone() + &numbers(50)));
+    assert_exact(&index_endpoint(&url), &(turtle.clone() + &numbers(50)));
 
-    project.turtle("c.ttl", &format!(":one void:sparqlEndpoint <{url}> ; sd:name <urn:one> ."));
+    project
+        .write_turtle("c.ttl", &format!(":one void:sparqlEndpoint <{url}> ; sd:name <urn:one> ."));
     assert_exact(&project.quadrat("run --rate 2000 --catalog c.ttl").for_entry(":one"), &turtle);
 
     let copy = Project::with_actions(&[
         "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { GRAPH <urn:one> { ?s ?p ?o } } }",
     ])
-    .run(&url);
+    .run_rules(&url);
     assert_exact(
         &project
-            .turtle(
+            .write_turtle(
                 "copy.trig",
                 &format!(
                     "PREFIX rdf: <http://www.w3.org/1999/02/22-rdf-syntax-ns#> {}",
@@ -85,9 +86,9 @@ fn virtuoso_is_indexed_exactly_under_a_row_cap_and_a_sort_limit() {
 fn oxigraph_is_indexed_exactly_with_overlapping_graphs() {
     let project = Project::new();
     let [port, _] = free_ports();
-    let trig = in_graphs(&dataset(400, 7));
+    let trig = in_overlapping_graphs(&random_dataset(400, 7));
     assert!(
-        command(project.turtle("data.trig", &trig), "oxigraph load -l store -f data.trig")
+        command(project.write_turtle("data.trig", &trig), "oxigraph load -l store -f data.trig")
             .status()
             .unwrap()
             .success()
@@ -95,8 +96,8 @@ fn oxigraph_is_indexed_exactly_with_overlapping_graphs() {
     let _server =
         start(&project, &format!("oxigraph serve-read-only -l store -b 127.0.0.1:{port}"), &[port]);
     let url = format!("http://127.0.0.1:{port}/query");
-    assert_exact(&index(&url), &trig);
-    project.turtle("c.ttl", &format!(":two void:sparqlEndpoint <{url}> ; sd:name :g, :h ."));
+    assert_exact(&index_endpoint(&url), &trig);
+    project.write_turtle("c.ttl", &format!(":two void:sparqlEndpoint <{url}> ; sd:name :g, :h ."));
     let run = project.quadrat("run --rate 2000 --catalog c.ttl");
     assert_exact(&run.for_entry(":two"), &trig[trig.find(":g {").unwrap()..]);
 }
@@ -105,33 +106,35 @@ fn oxigraph_is_indexed_exactly_with_overlapping_graphs() {
 /// change that mirroring `endpoint` gives the same triples back.
 fn assert_round_trips(project: &Project, endpoint: &str) {
     let quadrat = |arguments: &str| {
-        project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
+        project
+            .run_command(project.command(&format!("{arguments} --rate 500")).envs(LOGIN))
+            .succeeded()
     };
     let assert_has = |graph: &str, turtle: &str| {
         quadrat(&format!("mirror {endpoint} {graph} --store back --no-provenance"));
-        assert_eq!(project.dumped_graph(&format!("{graph} --store back")), triples(turtle));
+        assert_eq!(project.dumped_graph(&format!("{graph} --store back")), canonical_quads(turtle));
     };
     let lists: String = (0..40)
         .map(|n| format!("<urn:l:{n}> <urn:p> ({n} [ <urn:q> 'é\\n😀\\\\\"'@de-ch ]) .\n"))
         .collect();
-    let first = lines(0..700) + &lists;
-    let second = lines(600..900);
-    project.write("1.ttl", &first).write("2.nt", &second).write("3.nt", lines(0..5));
+    let first = numbered_triples(0..700) + &lists;
+    let second = numbered_triples(600..900);
+    project.write("1.ttl", &first).write("2.nt", &second).write("3.nt", numbered_triples(0..5));
     quadrat("publish 1.ttl --graph urn:g --to to.yaml");
     assert_has("urn:g", &first);
     let load = "--graph urn:g --to to.yaml --separate-provenance";
-    quadrat(&format!("load 2.nt {load}")).ended(0, &["sent to 1"]);
+    quadrat(&format!("load 2.nt {load}")).assert_exit(0, &["sent to 1"]);
     assert_has("urn:g", &second);
     assert_eq!(quadrat(&format!("load 2.nt {load}")).stdout, "urn:g: unchanged, skipped\n");
     quadrat(&format!("load 3.nt --append {load}"));
-    assert_has("urn:g", &(second.clone() + &lines(0..5)));
+    assert_has("urn:g", &(second.clone() + &numbered_triples(0..5)));
     quadrat("publish 1.ttl --graph urn:g --to to.yaml");
     quadrat("publish --to to.yaml");
-    assert_has("urn:g", &(second + &lines(0..5)));
+    assert_has("urn:g", &(second + &numbered_triples(0..5)));
     quadrat("load 1.ttl --graph urn:h --no-provenance");
     quadrat("publish --graph urn:h --to to.yaml");
     quadrat("load 2.nt --graph urn:h --no-provenance --append --to to.yaml");
-    assert_has("urn:h", &(first + &lines(600..900)));
+    assert_has("urn:h", &(first + &numbered_triples(600..900)));
     let all = quadrat(&format!("mirror {endpoint} --dry-run")).stdout;
     assert_eq!(all.lines().count(), 3, "{all}");
 }
@@ -152,18 +155,18 @@ fn graphs_published_to_virtuoso_are_mirrored_back_unchanged() {
         isql.arg("exec=__dbf_set('txn_after_image_limit', 100000);").status().unwrap().success()
     );
     let mut publish = project
-        .write("4.nt", lines(0..12_000))
+        .write("4.nt", numbered_triples(0..12_000))
         .command("publish 4.nt --graph urn:g --to to.yaml --rate 500");
-    project.finish(publish.envs(LOGIN)).ended(0, &["sent 12000"]);
-    project.write("4.nt", lines(5_000..18_000));
-    project.finish(&mut publish).ended(0, &["sent 13000"]);
+    project.run_command(publish.envs(LOGIN)).assert_exit(0, &["sent 12000"]);
+    project.write("4.nt", numbered_triples(5_000..18_000));
+    project.run_command(&mut publish).assert_exit(0, &["sent 13000"]);
 
     drop(server);
     std::fs::remove_file(project.path("v.lck")).unwrap();
     let _restarted = start(&project, VIRTUOSO_COMMAND, &[sql, http]);
     let flags = format!("--endpoint http://127.0.0.1:{http}/sparql");
     assert_eq!(
-        project.rows(&flags, "SELECT (COUNT(*) AS ?n) { GRAPH <urn:g> { ?s ?p ?o } }"),
+        project.query_rows(&flags, "SELECT (COUNT(*) AS ?n) { GRAPH <urn:g> { ?s ?p ?o } }"),
         ["13000"]
     );
 }
@@ -184,15 +187,17 @@ fn virtuoso_behind_nginx_is_indexed_with_data_in_its_dav_graph() {
     let _proxy = start(&project, "/usr/sbin/nginx -p . -c nginx.conf -e stderr", &[port]);
     let url = format!("http://127.0.0.1:{port}/sparql");
     let graph = "http://localhost:8890/DAV";
-    let turtle = dataset(40, 8) + ":köln :name 'Köln' ; :lat '52.3702157'^^xsd:double .";
+    let turtle = random_dataset(40, 8) + ":köln :name 'Köln' ; :lat '52.3702157'^^xsd:double .";
     project
-        .turtle("d.ttl", &turtle)
+        .write_turtle("d.ttl", &turtle)
         .write("to.yaml", format!("maker: virtuoso\nurl: http://127.0.0.1:{http}"));
     project
-        .finish(project.command(&format!("publish d.ttl --graph {graph} --to to.yaml")).envs(LOGIN))
+        .run_command(
+            project.command(&format!("publish d.ttl --graph {graph} --to to.yaml")).envs(LOGIN),
+        )
         .succeeded();
 
-    let run = index(&url);
+    let run = index_endpoint(&url);
     assert_exact(&run, &turtle);
     let skipped = run.summary["endpoints"][0]["leftOut"].to_string();
     assert!(
@@ -203,7 +208,7 @@ fn virtuoso_behind_nginx_is_indexed_with_data_in_its_dav_graph() {
     let copied = project.quadrat(&format!("mirror {url} --rate 500")).succeeded().stdout;
     assert!(copied.starts_with(graph) && copied.lines().count() == 1, "{copied}");
     assert_eq!(
-        project.rows("", "SELECT (STR(?lat) AS ?text) { ?s :name 'Köln' ; :lat ?lat }"),
+        project.query_rows("", "SELECT (STR(?lat) AS ?text) { ?s :name 'Köln' ; :lat ?lat }"),
         ["52.3702157"]
     );
 }
@@ -226,7 +231,9 @@ fn graphs_published_to_oxigraph_are_mirrored_back_unchanged() {
 /// along the way.
 fn assert_follows_feed(project: &Project, query: &str, update: &str) {
     let quadrat = |arguments: &str| {
-        project.finish(project.command(&format!("{arguments} --rate 500")).envs(LOGIN)).succeeded()
+        project
+            .run_command(project.command(&format!("{arguments} --rate 500")).envs(LOGIN))
+            .succeeded()
     };
     let assert_has = |turtle: &str| {
         let mut command =
@@ -234,26 +241,31 @@ fn assert_follows_feed(project: &Project, query: &str, update: &str) {
         command.arg(
             "CONSTRUCT { ?s ?p ?o } { ?s ?p ?o FILTER(STRSTARTS(STR(?p), 'http://example.org/')) }",
         );
-        assert_eq!(triples(&project.finish(&mut command).succeeded().stdout), set(turtle));
+        assert_eq!(
+            canonical_quads(&project.run_command(&mut command).succeeded().stdout),
+            parse_statements(turtle)
+        );
     };
     let target = format!(
         "i:targetType 'SPARQL_ENDPOINT' ; i:targetEndpoint <{query}> ; i:targetUpdateURI <{update}>"
     );
-    project.interest(&target, "i:bgp '?a :is :Athlete ; :goals ?n' ; i:ogp '?a :page ?p'");
+    project.write_interest(&target, "i:bgp '?a :is :Athlete ; :goals ?n' ; i:ogp '?a :page ?p'");
     let many: String = (0..700).map(|n| format!(":m{n} :is :Athlete ; :goals {n} . ")).collect();
     let tricky_literals = r#":b :is :Athlete ; :goals 2, 1.5, "2015-01-02"^^xsd:date ; :page "é\n😀\\\"} ;"@de-ch, 'a\\u0041', "" ."#;
-    project
-        .publish(0, &[("added", &format!(":a :goals 1 ; :page :home . {tricky_literals} {many}"))]);
+    project.publish_changeset(
+        0,
+        &[("added", &format!(":a :goals 1 ; :page :home . {tricky_literals} {many}"))],
+    );
     quadrat("follow i.ttl --once");
     assert_has(&format!("{tricky_literals} {many}"));
-    project.publish(
+    project.publish_changeset(
         1,
         &[
             ("removed", ":b :is :Athlete ."),
             ("added", ":a :is :Athlete . _:x :is :Athlete ; :goals 3 ."),
         ],
     );
-    project.publish(2, &[("removed", "_:x :goals 3 .")]);
+    project.publish_changeset(2, &[("removed", "_:x :goals 3 .")]);
     quadrat("follow i.ttl --once");
     let a = ":a :is :Athlete ; :goals 1 ; :page :home .";
     assert_has(&format!("{a} {many}"));
@@ -261,25 +273,26 @@ fn assert_follows_feed(project: &Project, query: &str, update: &str) {
     // Without its local state, `follow` reads back what the remote store holds, past any row cap.
     std::fs::remove_dir_all(project.path("output/store")).unwrap();
     let gone: String = (0..700).map(|n| format!(":m{n} :is :Athlete . ")).collect();
-    project.publish(3, &[("removed", &gone), ("added", ":a :goals 9 .")]);
+    project.publish_changeset(3, &[("removed", &gone), ("added", ":a :goals 9 .")]);
     quadrat("follow i.ttl --once --from newest");
     assert_has(&format!("{a} :a :goals 9 ."));
 
     // A server may round a number in its results, or keep one of two that are equal.
     let numbers = ":a :goals '52.516666'^^xsd:float, 1234567.125e0 .";
-    project.publish(4, &[("added", &format!("{numbers} :a :goals 9e0 ."))]);
+    project.publish_changeset(4, &[("added", &format!("{numbers} :a :goals 9e0 ."))]);
     quadrat("follow i.ttl --once");
-    project.publish(5, &[("removed", ":a :goals 9e0 .")]);
+    project.publish_changeset(5, &[("removed", ":a :goals 9e0 .")]);
     quadrat("follow i.ttl --once");
 
     let live = format!("i:bgp '?a :goals ?n ; :page ?p' ; i:sourceEndpoint <{query}>");
-    project.interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), &live);
+    project
+        .write_interest(&format!("{EMBEDDED_TARGET} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), &live);
     quadrat("follow i.ttl --once --seed --from newest");
-    let goals = project.rows("--store replica", "SELECT ?n { :a :goals ?n } ORDER BY ?n");
+    let goals = project.query_rows("--store replica", "SELECT ?n { :a :goals ?n } ORDER BY ?n");
     assert_eq!(goals, ["1", "9", "52.516666", "1234567.125"]);
-    project.publish(6, &[("removed", numbers)]);
+    project.publish_changeset(6, &[("removed", numbers)]);
     quadrat("follow i.ttl --once");
-    assert_eq!(project.held("replica"), set(":a :goals 1, 9 ; :page :home ."));
+    assert_eq!(project.dump_store("replica"), parse_statements(":a :goals 1, 9 ; :page :home ."));
 }
 
 #[test]
@@ -315,9 +328,9 @@ fn river_reads_virtuoso_past_its_sort_limit() {
         })
         .collect();
     project
-        .turtle("data.ttl", &data)
+        .write_turtle("data.ttl", &data)
         .write("to.yaml", format!("maker: virtuoso\nurl: http://127.0.0.1:{http}"));
-    project.finish(project.command("publish data.ttl --to to.yaml").envs(LOGIN)).succeeded();
+    project.run_command(project.command("publish data.ttl --to to.yaml").envs(LOGIN)).succeeded();
     let queries = [
         "CONSTRUCT { ?s ?p ?o } { { ?s :p0 ?o BIND(:p AS ?p) } UNION { ?s :p1 ?o BIND(:p AS ?p) } }",
         "CONSTRUCT WHERE { ?s :size ?n }",

@@ -1,20 +1,20 @@
 //! Tests `quadrat catalog refresh`, which harvests endpoint URLs from the configured sources
 //! (SPARQL, JSON, RDF or lists) and merges them into a catalog.
 
-use crate::support::{Project, Reply, Run, Server};
+use crate::support::{MockResponse, MockServer, Project, RunOutput};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
 /// Writes a config with these `sources`, and refreshes the catalog `c.ttl`.
-fn refresh(project: &Project, sources: Value) -> Run {
-    project.config(json!({"sources": sources, "rate": 2000, "retries": 0}));
+fn refresh(project: &Project, sources: Value) -> RunOutput {
+    project.write_config(json!({"sources": sources, "rate": 2000, "retries": 0}));
     project.quadrat_to_file("c.ttl", "catalog refresh")
 }
 
 /// The sorted URLs in the catalog `c.ttl`.
 fn catalog_urls(project: &Project) -> Vec<String> {
-    project.listed("c.ttl", "url").into_iter().sorted().collect()
+    project.catalog_column("c.ttl", "url").into_iter().sorted().collect()
 }
 
 /// A made-up endpoint URL. These URLs sort by their `number`.
@@ -51,7 +51,7 @@ fn equivalent_urls_are_merged_scheme_twins_linked_and_unusable_urls_dropped() {
     ]);
     project.write("list.json", listed.to_string());
     let run = refresh(&project, json!([{"kind": "json", "url": "list.json", "path": "$[*]"}]));
-    run.ended(0, &["5 dataset(s), 5 new"]);
+    run.assert_exit(0, &["5 dataset(s), 5 new"]);
     let expected = [
         "http://a.example.org/SPARQL",
         "http://a.example.org/sparql",
@@ -73,7 +73,7 @@ fn a_query_is_paged_past_a_row_cap() {
     let data =
         (0..130).map(|i| format!(":i{i} :endpoint '{}' ; :n {i} .", endpoint_url(i))).join("");
     let project = Project::new();
-    let server = Server::with(&data, |request, data| data.answer(request).capped(50));
+    let server = MockServer::with_handler(&data, |request, data| data.answer(request).capped(50));
     let query = "PREFIX x: <http://example.org/> SELECT ?n ?endpoint { ?i x:endpoint ?endpoint ; x:n ?n } # all";
     refresh(&project, json!([{"kind": "sparql", "url": server.url, "query": query}])).succeeded();
     assert_eq!(catalog_urls(&project), (0..130).map(endpoint_url).collect_vec());
@@ -81,19 +81,21 @@ fn a_query_is_paged_past_a_row_cap() {
 
 #[test]
 fn json_is_paged_by_link_header_next_field_or_page_number() {
-    let server = Server::with("", |request, _| {
+    let server = MockServer::with_handler("", |request, _| {
         let (path, number) = request.target.split_once("?page=").unwrap_or((&request.target, "0"));
         let page: usize = if path == "/deaf" { 0 } else { number.parse().unwrap() };
         // The JSONPath selects nothing on the second page, and `/deaf` ignores the page number.
         let items = (page < 3).then(|| json!({"url": endpoint_url(page), "wanted": page != 1}));
         let next = (page < 2).then(|| format!("{path}?page={}", page + 1));
-        let reply =
-            Reply::new(200, json!({"items": Vec::from_iter(items), "next": next}).to_string());
+        let reply = MockResponse::new(
+            200,
+            json!({"items": Vec::from_iter(items), "next": next}).to_string(),
+        );
         match (path, next) {
             ("/header", Some(next)) => {
                 reply.header("Link", format!("</no>; rel=\"first\", <{next}>; rel=\"next\""))
             }
-            ("/short", _) if page == 3 => Reply::new(404, ""),
+            ("/short", _) if page == 3 => MockResponse::new(404, ""),
             _ => reply,
         }
     });
@@ -121,14 +123,16 @@ fn json_is_paged_by_link_header_next_field_or_page_number() {
 
 #[test]
 fn a_failing_or_empty_source_removes_nothing() {
-    let reply =
-        Arc::new(Mutex::new(Reply::new(200, format!("{}\n{}", endpoint_url(1), endpoint_url(2)))));
+    let reply = Arc::new(Mutex::new(MockResponse::new(
+        200,
+        format!("{}\n{}", endpoint_url(1), endpoint_url(2)),
+    )));
     let shared = reply.clone();
     let project = Project::new();
-    let server = Server::with("", move |_, _| shared.lock().unwrap().clone());
-    project.turtle("own.ttl", &format!("[] sd:endpoint '{}' .", endpoint_url(2)));
+    let server = MockServer::with_handler("", move |_, _| shared.lock().unwrap().clone());
+    project.write_turtle("own.ttl", &format!("[] sd:endpoint '{}' .", endpoint_url(2)));
     let sources = json!([{"kind": "list", "url": server.url}, {"kind": "rdf", "url": "own.ttl"}]);
-    let sightings = |run: &Run| {
+    let sightings = |run: &RunOutput| {
         let source = &server.url;
         run.select(&format!(
             "?url ?first ?last {{ [] dcat:endpointURL ?url ; pav:importedFrom <{source}> ;
@@ -137,18 +141,22 @@ fn a_failing_or_empty_source_removes_nothing() {
     };
     let first = sightings(&refresh(&project, sources.clone()));
     assert_eq!(first.len(), 2);
-    for bad in [Reply::new(500, ""), Reply::new(200, ""), Reply::new(200, "<html>Moved")] {
+    for bad in [
+        MockResponse::new(500, ""),
+        MockResponse::new(200, ""),
+        MockResponse::new(200, "<html>Moved"),
+    ] {
         *reply.lock().unwrap() = bad;
         let run = refresh(&project, sources.clone());
-        run.ended(0, &["what it listed before stays", "2 dataset(s), 0 new"]);
+        run.assert_exit(0, &["what it listed before stays", "2 dataset(s), 0 new"]);
         assert_eq!(sightings(&run), first);
     }
     let before = project.read("c.ttl");
     let run = refresh(&project, json!([sources[0]]));
-    run.ended(1, &["nothing was written"]);
+    run.assert_exit(1, &["nothing was written"]);
     assert_eq!(run.trig, before);
 
-    *reply.lock().unwrap() = Reply::new(200, endpoint_url(1) + "/");
+    *reply.lock().unwrap() = MockResponse::new(200, endpoint_url(1) + "/");
     let later = sightings(&refresh(&project, sources));
     let without_last_seen = |row: &str| row.rsplit_once(' ').unwrap().0.to_owned();
     assert!(
@@ -161,14 +169,14 @@ fn a_failing_or_empty_source_removes_nothing() {
 #[test]
 fn a_catalog_from_indegx_keeps_its_endpoints_sources_and_manual_additions() {
     let project = Project::new();
-    project.write("list.txt", [endpoint_url(1), endpoint_url(2), endpoint_url(3).replace("https", "http")].join("\n")).turtle("c.ttl", "
+    project.write("list.txt", [endpoint_url(1), endpoint_url(2), endpoint_url(3).replace("https", "http")].join("\n")).write_turtle("c.ttl", "
         kgi:Catalog pav:lastRefreshedOn '2024-02-01T07:40:00Z'^^xsd:dateTime ; dcat:dataset kgi:https%3A%2F%2F001.example.org%2Fsparql%2F .
         kgi:https%3A%2F%2F001.example.org%2Fsparql%2F void:sparqlEndpoint <https://001.example.org/sparql/> ;
             pav:importedFrom :old ; dcterms:title 'One' .
         kgi:http%3A%2F%2Flocalhost%2F void:sparqlEndpoint <http://localhost/> ; pav:importedFrom :old .
         kgi:http%3A%2F%2Fbroken void:sparqlEndpoint :/broken .
         :mine void:sparqlEndpoint <http://10.0.0.1/sparql>, <https://003.example.org/other> .");
-    project.config(
+    project.write_config(
         json!({"sources": [{"kind": "list", "url": "list.txt"}], "exclude": ["003.example.org"]}),
     );
     for _ in 0..2 {
@@ -185,20 +193,20 @@ fn a_catalog_from_indegx_keeps_its_endpoints_sources_and_manual_additions() {
 #[test]
 fn a_private_host_is_kept_only_if_the_config_lists_it() {
     let project = Project::new();
-    let server = Server::new(":a :p 1 .");
+    let server = MockServer::new(":a :p 1 .");
     let sources = json!([{"kind": "list", "url": "list.txt"}]);
     refresh(project.write("list.txt", &server.url), sources.clone())
-        .ended(1, &["1 address(es) dropped"]);
+        .assert_exit(1, &["1 address(es) dropped"]);
     project.write("open.json", json!({"sources": sources, "hosts": {"127.0.0.1": {}}}).to_string());
     project.quadrat("catalog refresh -c open.json -o c.ttl").succeeded();
-    project.quadrat("catalog status c.ttl -o s.ttl").ended(0, &["blocked"]);
-    project.quadrat("catalog status c.ttl -o s.ttl -c open.json").ended(0, &["1 online"]);
-    project.quadrat("catalog refresh -o s.ttl").ended(2, &["left as it is"]);
+    project.quadrat("catalog status c.ttl -o s.ttl").assert_exit(0, &["blocked"]);
+    project.quadrat("catalog status c.ttl -o s.ttl -c open.json").assert_exit(0, &["1 online"]);
+    project.quadrat("catalog refresh -o s.ttl").assert_exit(2, &["left as it is"]);
 }
 
 #[test]
 fn an_invalid_source_is_reported_before_any_request() {
-    let server = Server::new("");
+    let server = MockServer::new("");
     for (mut source, message) in [
         (json!({"kind": "xml"}), "`kind` has to be"),
         (json!({"kind": "json"}), "needs a `path`"),
@@ -209,7 +217,7 @@ fn an_invalid_source_is_reported_before_any_request() {
     ] {
         source["url"] = server.url.clone().into();
         refresh(&Project::new(), json!([{"kind": "rdf", "url": server.url}, source]))
-            .ended(2, &["sources[1]", message]);
+            .assert_exit(2, &["sources[1]", message]);
     }
     assert!(server.requests().is_empty());
 }
@@ -232,13 +240,13 @@ fn the_shipped_sources_read_their_formats() {
         endpoint_url(3),
         endpoint_url(4)
     );
-    let server = Server::with(&data, move |request, data| match &request.target {
-        path if path.ends_with("lod-data.json") => Reply::new(200, cloud.to_string()),
+    let server = MockServer::with_handler(&data, move |request, data| match &request.target {
+        path if path.ends_with("lod-data.json") => MockResponse::new(200, cloud.to_string()),
         path if path.ends_with("/search") => {
-            Reply::new(200, json!([{"id": 1, "endpoint_url": endpoint_url(5)}]).to_string())
+            MockResponse::new(200, json!([{"id": 1, "endpoint_url": endpoint_url(5)}]).to_string())
         }
-        path if path.ends_with("/datasets") => Reply::new(200, druid.to_string()),
-        path if path.ends_with(".ttl") => Reply::new(
+        path if path.ends_with("/datasets") => MockResponse::new(200, druid.to_string()),
+        path if path.ends_with(".ttl") => MockResponse::new(
             200,
             format!(
                 "<#a> <http://www.w3.org/ns/sparql-service-description#endpoint> '{} ' .",
@@ -266,10 +274,11 @@ fn the_shipped_sources_read_their_formats() {
 
 #[test]
 fn a_source_gives_titles_and_its_api_key_stays_secret() {
-    let server = Server::with("", |request, _| match request.target.contains("token=hush") {
-        true => Reply::new(200, format!("name,url\nOne,{}", endpoint_url(1))),
-        false => Reply::new(401, ""),
-    });
+    let server =
+        MockServer::with_handler("", |request, _| match request.target.contains("token=hush") {
+            true => MockResponse::new(200, format!("name,url\nOne,{}", endpoint_url(1))),
+            false => MockResponse::new(401, ""),
+        });
     let project = Project::new();
     for _ in 0..2 {
         let run =

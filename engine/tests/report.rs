@@ -1,7 +1,7 @@
 //! Tests `quadrat report`, which renders indexes and status files as a static web site. The tests
 //! that use Chromium are ignored by default, as they need `chromedriver`, which `.ci/run` installs.
 
-use crate::support::{Browser, Data, Project, Reply, Server};
+use crate::support::{Browser, MockDataset, MockResponse, MockServer, Project};
 use itertools::Itertools;
 use oxigraph::sparql::results::QueryResultsFormat;
 
@@ -21,14 +21,16 @@ fn project_with_report() -> Project {
         <javascript:alert(5)> a <javascript:alert(6)>, '</script>{SCRIPT}', :Tree ."#
     );
     let servers = [
-        Server::new(FOREST),
-        Server::with(&hostile, |request, data| Reply {
+        MockServer::new(FOREST),
+        MockServer::with_handler(&hostile, |request, data| MockResponse {
             headers: vec![("Server", SCRIPT.into())],
             ..data.answer(request)
         }),
-        Server::with(":a a :Place ; :name 'x'@de .", |request, data| {
+        MockServer::with_handler(":a a :Place ; :name 'x'@de .", |request, data| {
             match request.query.contains("LANG(") {
-                true => Reply::new(500, format!("timed out {SCRIPT}").replace("<script>", "<i>")),
+                true => {
+                    MockResponse::new(500, format!("timed out {SCRIPT}").replace("<script>", "<i>"))
+                }
                 false => data.answer(request),
             }
         }),
@@ -38,7 +40,7 @@ fn project_with_report() -> Project {
     project.write("c.csv", format!("endpoint,title\n{urls}Slow\nhttp://127.0.0.1:1/sparql,Dead"));
     project.quadrat("catalog status c.csv -o s.ttl --rate 2000").succeeded();
     project.quadrat("run --catalog c.csv --rules index --rules quality --rate 2000").succeeded();
-    project.quadrat("report s.ttl output/index.trig -o site").ended(0, &["site/index.html"]);
+    project.quadrat("report s.ttl output/index.trig -o site").assert_exit(0, &["site/index.html"]);
     project
 }
 
@@ -166,7 +168,7 @@ fn a_thousand_endpoints_make_a_small_page_that_still_sorts_and_filters() {
     )
     };
     project
-        .turtle("s.ttl", &(0..1000).map(service).join("\n"))
+        .write_turtle("s.ttl", &(0..1000).map(service).join("\n"))
         .quadrat("report s.ttl -o site")
         .succeeded();
     let browser = Browser::new(1280);
@@ -188,7 +190,7 @@ fn a_thousand_endpoints_make_a_small_page_that_still_sorts_and_filters() {
 fn the_example_queries_have_results_in_the_default_graph_and_in_a_named_one() {
     for trig in [FOREST.to_owned(), format!(":g {{ {FOREST} }}")] {
         let project = Project::new();
-        let server = Server::new(&trig);
+        let server = MockServer::new(&trig);
         let run = project.quadrat(&format!("run --report --rate 2000 --endpoint {}", server.url));
         assert!(run.stdout.contains("Report:  output/index.report/index.html\n"), "{}", run.stdout);
         let page = project.read(&endpoint_pages(&project, "output/index.report")[0]);
@@ -199,8 +201,8 @@ fn the_example_queries_have_results_in_the_default_graph_and_in_a_named_one() {
         let queries = links.map(|link| {
             url::Url::parse(link).unwrap().query_pairs().next().unwrap().1.into_owned()
         });
-        let answers =
-            queries.map(|query| Data::new(&trig).answer_as(&query, 0, QueryResultsFormat::Csv));
+        let answers = queries
+            .map(|query| MockDataset::new(&trig).answer_as(&query, 0, QueryResultsFormat::Csv));
         let rows = answers.map(|reply| String::from_utf8(reply.body).unwrap().lines().count() - 1);
         assert_eq!(rows.collect_vec(), [2, 2, 2]);
     }
@@ -210,8 +212,8 @@ fn the_example_queries_have_results_in_the_default_graph_and_in_a_named_one() {
 fn a_report_replaces_only_the_pages_that_it_generated() {
     let project = Project::new();
     project
-        .turtle("a.ttl", FOREST)
-        .turtle("b.ttl", FOREST)
+        .write_turtle("a.ttl", FOREST)
+        .write_turtle("b.ttl", FOREST)
         .write("site/endpoints/notes.html", "mine");
     for (flags, count) in [("--endpoint a.ttl --endpoint b.ttl", 3), ("--endpoint b.ttl", 2)] {
         project.quadrat(&format!("run {flags}")).succeeded();
@@ -226,10 +228,10 @@ fn a_report_replaces_only_the_pages_that_it_generated() {
     project
         .write("home/index.html", "mine")
         .quadrat("report output/index.trig -o home")
-        .ended(2, &["left as it is"]);
+        .assert_exit(2, &["left as it is"]);
     assert_eq!(project.path("home").read_dir().unwrap().count(), 1);
-    project.quadrat("report a.ttl -o other").ended(2, &["tells of no endpoint"]);
+    project.quadrat("report a.ttl -o other").assert_exit(2, &["tells of no endpoint"]);
     project
         .quadrat("report output/index.trig output/index.trig -o other")
-        .ended(2, &["in two of the indexes"]);
+        .assert_exit(2, &["in two of the indexes"]);
 }

@@ -3,7 +3,7 @@
 //! it, and `--replay` sends none.
 
 use crate::failures::project_with_rules;
-use crate::support::{Delivery, Project, Reply, Server, data};
+use crate::support::{Delivery, MockResponse, MockServer, Project, data};
 use itertools::Itertools;
 use std::process::{Child, Stdio};
 use std::sync::Arc;
@@ -28,7 +28,9 @@ fn wait_until(condition: impl Fn() -> bool) {
 
 #[test]
 fn a_run_killed_at_fifty_moments_resumes_to_the_same_index() {
-    let server = Server::with(&data::numbers(60), |request, data| data.answer(request).capped(7));
+    let server = MockServer::with_handler(&data::numbers(60), |request, data| {
+        data.answer(request).capped(7)
+    });
     let project = Project::with_actions(&[
         "INSERT { ?s :out ?o } WHERE { SERVICE $rawEndpointUrl { ?s :p ?o } }",
         "INSERT { [] :twice ?n } WHERE { ?s :out ?o SERVICE $rawEndpointUrl { ?s :p ?o BIND(2 * ?o AS ?n) } }",
@@ -63,11 +65,14 @@ fn a_run_killed_at_fifty_moments_resumes_to_the_same_index() {
 fn resume_resends_only_failed_requests_and_keeps_the_start_time() {
     let is_down = Arc::new(AtomicBool::new(true));
     let down = is_down.clone();
-    let server = Server::with(":a :p 1 .", move |request, data| match request.query.as_str() {
-        query if query.contains("?rule1") && down.load(Ordering::SeqCst) => Reply::new(504, ""),
-        query if query.contains("?rule2") => Reply::new(400, "unsupported"),
-        _ => data.answer(request),
-    });
+    let server =
+        MockServer::with_handler(":a :p 1 .", move |request, data| match request.query.as_str() {
+            query if query.contains("?rule1") && down.load(Ordering::SeqCst) => {
+                MockResponse::new(504, "")
+            }
+            query if query.contains("?rule2") => MockResponse::new(400, "unsupported"),
+            _ => data.answer(request),
+        });
     let project = project_with_rules(4);
     let test =
         "[ a kgi:TestQuery ; kgi:query 'ASK { SERVICE $rawEndpointUrl { ?rule2test ?p ?o } }' ]";
@@ -77,7 +82,7 @@ fn resume_resends_only_failed_requests_and_keeps_the_start_time() {
             .read("rules/r/_manifest.ttl")
             .replace("mf:entries (", &format!("mf:entries ( {test}")),
     );
-    let first = project.run(&server.url);
+    let first = project.run_rules(&server.url);
     let before = server.requests().len();
     is_down.store(false, Ordering::SeqCst);
     // A record that a crash tore in half is dropped.
@@ -88,7 +93,7 @@ fn resume_resends_only_failed_requests_and_keeps_the_start_time() {
             .concat(),
     )
     .unwrap();
-    let second = project.run(&format!("{} --resume", server.url));
+    let second = project.run_rules(&format!("{} --resume", server.url));
     assert_eq!((first.out_values().len(), second.out_values().len()), (2, 3));
     let resent_rules = server.requests()[before..]
         .iter()
@@ -101,14 +106,16 @@ fn resume_resends_only_failed_requests_and_keeps_the_start_time() {
 
 #[test]
 fn changed_rules_are_refused_by_resume_and_run_by_replay() {
-    let server = Server::with(&data::numbers(20), |request, data| data.answer(request).capped(7));
+    let server = MockServer::with_handler(&data::numbers(20), |request, data| {
+        data.answer(request).capped(7)
+    });
     let copy = |property| {
         format!("INSERT {{ ?s {property} ?o }} WHERE {{ SERVICE $rawEndpointUrl {{ ?s :p ?o }} }}")
     };
     let project = Project::with_actions(&[&copy(":old")]);
     let arguments = format!("run --rules r --endpoint {}", server.url);
-    project.quadrat(&format!("{arguments} --replay")).ended(2, &["no recorded run"]);
-    project.run(&server.url);
+    project.quadrat(&format!("{arguments} --replay")).assert_exit(2, &["no recorded run"]);
+    project.run_rules(&server.url);
     let sent = server.requests().len();
     let changed = Project::with_actions(&[
         &copy(":out"),
@@ -117,9 +124,9 @@ fn changed_rules_are_refused_by_resume_and_run_by_replay() {
     project.write("rules/r/_manifest.ttl", changed.read("rules/r/_manifest.ttl"));
     project
         .quadrat(&format!("{arguments} --resume"))
-        .ended(2, &["the rules changed", "_manifest.ttl"]);
+        .assert_exit(2, &["the rules changed", "_manifest.ttl"]);
     // A run that fails before it starts leaves the journal unchanged.
-    project.quadrat("run --manifest missing.ttl").ended(2, &[]);
+    project.quadrat("run --manifest missing.ttl").assert_exit(2, &[]);
     let run = project.quadrat(&format!("{arguments} --replay")).succeeded();
     assert_eq!(
         (run.out_values().len(), run.verdict().as_str(), server.requests().len()),
@@ -129,12 +136,13 @@ fn changed_rules_are_refused_by_resume_and_run_by_replay() {
 
 #[test]
 fn a_concurrent_run_is_refused_and_ctrl_c_keeps_the_previous_output() {
-    let server = Server::with("", |_, _| Reply::new(200, "").delivered(Delivery::Never));
+    let server =
+        MockServer::with_handler("", |_, _| MockResponse::new(200, "").delivered(Delivery::Never));
     let project = project_with_rules(1);
     project.write("output/index.trig", "# the last good one");
     let mut first = start(&project, &format!("run --rules r --endpoint {}", server.url));
     wait_until(|| !server.requests().is_empty());
-    project.quadrat("run").ended(1, &["another run"]);
+    project.quadrat("run").assert_exit(1, &["another run"]);
     std::process::Command::new("sh")
         .args(["-c", &format!("kill -INT {}", first.id())])
         .status()
@@ -145,11 +153,11 @@ fn a_concurrent_run_is_refused_and_ctrl_c_keeps_the_previous_output() {
 
 #[test]
 fn a_full_disk_keeps_the_previous_output() {
-    let server = Server::new(&data::dataset(300, 1));
+    let server = MockServer::new(&data::random_dataset(300, 1));
     let project = Project::with_actions(&[
         "INSERT { ?s ?p ?o } WHERE { SERVICE $rawEndpointUrl { ?s ?p ?o } }",
     ]);
-    let uninterrupted = project.run(&server.url);
+    let uninterrupted = project.run_rules(&server.url);
     // `ulimit -f` limits the size of files: 4 blocks are too few for the journal, and 60 for the index.
     for (blocks, file) in [(4, "journal"), (60, "index.trig")] {
         let script = format!(
@@ -157,20 +165,17 @@ fn a_full_disk_keeps_the_previous_output() {
             server.url
         );
         let mut limited = std::process::Command::new("sh");
-        let run = project.finish(
+        let run = project.run_command(
             limited
                 .args(["-c", &script, env!("CARGO_BIN_EXE_quadrat")])
                 .current_dir(project.path("")),
         );
-        run.ended(1, &["cannot write", file]);
-        assert_eq!(
-            (&run.trig, &run.summary),
-            (&project.read("output/index.trig"), &uninterrupted.summary)
-        );
+        run.assert_exit(1, &["cannot write", file]);
+        assert_eq!(run.summary, uninterrupted.summary);
         assert_eq!(run.trig, uninterrupted.trig);
     }
     assert_eq!(
-        project.run(&format!("{} --resume", server.url)).stable_content(),
+        project.run_rules(&format!("{} --resume", server.url)).stable_content(),
         uninterrupted.stable_content()
     );
 }
@@ -182,7 +187,7 @@ fn a_journal_in_an_unknown_format_is_refused() {
     project.write("output/index.run/journal", "quadrat journal 99\n");
     project
         .quadrat("run --rules r --endpoint empty.ttl --resume")
-        .ended(1, &["journal", "later version"]);
+        .assert_exit(1, &["journal", "later version"]);
 }
 
 #[test]
@@ -190,10 +195,10 @@ fn a_row_cap_that_is_lowered_before_a_resume_is_detected() {
     let is_later = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let flag = is_later.clone();
     let data: String = (0..50).map(|n| format!(":a :p {n} ; :q {n} . ")).collect();
-    let server = Server::with(&data, move |request, data| {
+    let server = MockServer::with_handler(&data, move |request, data| {
         match flag.load(std::sync::atomic::Ordering::Relaxed) {
             true => data.answer(request).capped(20),
-            false if request.query.contains(":q") => Reply::new(502, ""),
+            false if request.query.contains(":q") => MockResponse::new(502, ""),
             false => data.answer(request),
         }
     });
@@ -204,11 +209,15 @@ fn a_row_cap_that_is_lowered_before_a_resume_is_detected() {
     };
     let project = Project::with_actions(&[&copy("p"), &copy("q")]);
     assert_eq!(
-        project.config(serde_json::json!({"retries": 0})).run(&server.url).out_values().len(),
+        project
+            .write_config(serde_json::json!({"retries": 0}))
+            .run_rules(&server.url)
+            .out_values()
+            .len(),
         50
     );
     is_later.store(true, std::sync::atomic::Ordering::Relaxed);
     for flag in ["--resume", "--replay"] {
-        assert_eq!(project.run(&format!("{} {flag}", server.url)).out_values().len(), 100);
+        assert_eq!(project.run_rules(&format!("{} {flag}", server.url)).out_values().len(), 100);
     }
 }

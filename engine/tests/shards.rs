@@ -1,8 +1,8 @@
 //! Tests `run --shard I/N`, which indexes one of N parts of a catalog, and `quadrat merge`, which
 //! joins the parts and runs the post rules.
 
-use crate::support::data::dataset;
-use crate::support::{Project, Run, Server, action};
+use crate::support::data::random_dataset;
+use crate::support::{MockServer, Project, RunOutput, action};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -11,11 +11,14 @@ const NOW: &str = "--now 2027-01-02T09:00:00Z";
 
 /// Starts three servers, and writes the catalog `c.txt`. It lists two endpoints on each server, and
 /// an unreachable one on a fourth host.
-fn start_servers(project: &Project) -> Vec<Server> {
+fn start_servers(project: &Project) -> Vec<MockServer> {
     let servers = (1..=3).map(|i| {
-        Server::at(&format!("127.0.2.{i}"), None, &dataset(20, i), |request, data| {
-            data.answer(request)
-        })
+        MockServer::on_host(
+            &format!("127.0.2.{i}"),
+            None,
+            &random_dataset(20, i),
+            |request, data| data.answer(request),
+        )
     });
     let servers = servers.collect_vec();
     let urls = ["a", "b"]
@@ -38,7 +41,7 @@ fn run_shards(project: &Project, flags: &str, count: usize) -> String {
 
 /// The run's index, traces and summary, without the times and request counts that differ between
 /// runs.
-fn comparable_output(mut run: Run) -> (String, Vec<String>, Value) {
+fn comparable_output(mut run: RunOutput) -> (String, Vec<String>, Value) {
     let traces =
         run.select("?url ?test { GRAPH kgi:Logs { [] earl:subject ?url ; earl:test ?test } }");
     run.summary["seconds"].take();
@@ -66,7 +69,7 @@ fn merged_shards_equal_one_run() {
                 ?node :seen ?url FILTER(isIRI(?url)) } }",
     );
     for (phase, action) in [("pre", pre), ("post", post)] {
-        project.turtle(
+        project.write_turtle(
             &format!("rules/r/_{phase}_manifest.ttl"),
             &format!("<> mf:entries ( {action} ) ."),
         );
@@ -112,14 +115,14 @@ fn each_host_is_in_one_shard_and_shards_skip_the_post_rules() {
     assert_eq!(urls(0), origins(&[0, 0, 2, 2]));
     assert_eq!(urls(1)[1..], origins(&[1, 1]));
     for wrong in ["2/2", "1", "0/0", "a/b"] {
-        project.quadrat(&format!("run --shard {wrong}")).ended(2, &["expected I/N"]);
+        project.quadrat(&format!("run --shard {wrong}")).assert_exit(2, &["expected I/N"]);
     }
 }
 
 #[test]
 fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
     let project = Project::with_actions(&["INSERT DATA { :a :p 1 }"]);
-    project.turtle(
+    project.write_turtle(
         "rules/r/_post_manifest.ttl",
         &format!("<> mf:entries ( {} ) .", action("INSERT DATA { :a :out 1 }")),
     );
@@ -157,10 +160,10 @@ fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
         ("0.trig bare.trig", "has to lie beside"),
         ("0.trig 1.trig --rules index", "post rules are not those"),
     ] {
-        project.quadrat_to_file("all.trig", &format!("merge {files}")).ended(2, &[message]);
+        project.quadrat_to_file("all.trig", &format!("merge {files}")).assert_exit(2, &[message]);
         assert!(!project.path("all.trig").exists());
     }
-    project.quadrat("merge 0.trig 1.trig -o 1.trig").ended(2, &["is one of the shards"]);
+    project.quadrat("merge 0.trig 1.trig -o 1.trig").assert_exit(2, &["is one of the shards"]);
     std::fs::rename(project.path("rules/r"), project.path("moved")).unwrap();
     assert_eq!(
         project

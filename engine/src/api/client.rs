@@ -31,7 +31,7 @@ impl Client {
     pub fn with_limits(limits: Limits) -> Result<Self, Error> {
         // A client may live long, and a server that was down may come back.
         let http = http::Client::new(http::Settings { gives_up_ports: false, ..limits.http()? });
-        let settings = SourceSettings { copies: true, ..limits.sources() };
+        let settings = SourceSettings { exact_floats: true, ..limits.sources() };
         Ok(Self { http: http.map_err(Error::invalid)?.into(), settings })
     }
 
@@ -44,7 +44,8 @@ impl Client {
             sparql.trim_start_matches('\u{feff}').to_owned(),
         );
         on_own_threads(async move || {
-            let query = parse_query(&text).map_err(|error| Error::Invalid(error.located(&text)))?;
+            let query = parse_query(&text)
+                .map_err(|error| Error::Invalid(error.message_with_line(&text)))?;
             let fetched = remote_query::fetch(&endpoint, &text, query, &sources).await;
             let fetched = fetched.map_err(Error::of_graphs)?;
             fetched.evaluation.collect(fetched.query).map_err(Error::failed)

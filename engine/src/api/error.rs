@@ -56,10 +56,10 @@ impl Error {
             RunError::Rules(ref faults) => {
                 Self::Invalid(format!("{error}: {}", faults.iter().join("; ")))
             }
-            RunError::Setup(_) | RunError::Hosts(_) => Self::invalid(error),
+            RunError::Setup(_) | RunError::HttpSettings(_) => Self::invalid(error),
             RunError::Catalog(failure) => Self::of_failure(failure),
             RunError::Write(_, ref cause) => io::Error::new(cause.kind(), error.to_string()).into(),
-            RunError::InUse(_) | RunError::State(_) => Self::failed(error),
+            RunError::InUse(_) | RunError::DamagedRunFolder(_) => Self::failed(error),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::error::Error;
 use super::limits::Limits;
 use super::runtime::on_own_threads;
-use crate::index::{self, Endpoints, Job, Options, Summary};
+use crate::index::{self, DatasetSelection, IndexerOptions, Job, Summary};
 use crate::manifest::RuleSet;
 use crate::query::Budget;
 use crate::source::{JournalMode, Locator, SourceSettings};
@@ -16,7 +16,7 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Run {
-    endpoints: Endpoints,
+    endpoints: DatasetSelection,
     rules: Vec<String>,
     limits: Limits,
 }
@@ -24,15 +24,15 @@ pub struct Run {
 impl Run {
     /// A run on the datasets of `catalog`: the path or URL of an RDF catalog, a list of URLs or a CSV table.
     pub fn of_catalog(catalog: &str) -> Self {
-        Self::of(Endpoints::Catalog(Locator::iri_of_name(catalog)))
+        Self::of(DatasetSelection::Catalog(Locator::iri_of_name(catalog)))
     }
 
     /// A run on `sources`: the URLs of endpoints and dumps, and the paths of files and stores.
     pub fn of_sources(sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::of(Endpoints::List(sources.into_iter().map(Into::into).collect()))
+        Self::of(DatasetSelection::List(sources.into_iter().map(Into::into).collect()))
     }
 
-    fn of(endpoints: Endpoints) -> Self {
+    fn of(endpoints: DatasetSelection) -> Self {
         Self { endpoints, rules: Vec::new(), limits: Limits::default() }
     }
 
@@ -74,15 +74,15 @@ impl Run {
             http: self.limits.http()?,
             output,
             locator,
-            mode: JournalMode::Fresh,
+            journal_mode: JournalMode::Fresh,
             now: None,
             shard: None,
             budget: Budget::default(),
             batch_size: None,
-            options: Options { keeps_traces: true, ..Options::default() },
+            options: IndexerOptions { keeps_traces: true, ..IndexerOptions::default() },
             keeps_store: false,
-            bin_size: None,
-            resilience: false,
+            entries_per_snapshot: None,
+            writes_phase_snapshots: false,
             manifest_json: Default::default(),
         })
     }

@@ -3,10 +3,12 @@
 
 use super::lints;
 use crate::manifest::{Diagnostic, Plan, RuleSet, RuleSetError, Severity};
-use crate::source::{Locator, NamedBy, Place, Sources};
+use crate::source::{DocumentLocation, Locator, NamedBy, Sources};
 use crate::sparql::{Form, Operation};
+use indexmap::IndexSet;
 use itertools::Itertools;
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 /// The result of checking rules.
@@ -56,20 +58,21 @@ fn rule_sets(name: &str, locator: &Locator) -> Result<Vec<RuleSet>, RuleSetError
 /// Checks the rule set, folder or file `name`. Fails only if it has no rules.
 pub async fn check(name: &str, sources: &Sources) -> Result<CheckReport, RuleSetError> {
     let locator = &sources.locator;
-    let path_of = |iri: &str| match locator.place(iri, NamedBy::User) {
-        Ok(Place::File(path)) => path.canonicalize().unwrap_or(path),
+    let path_of = |iri: &str| match locator.locate(iri, NamedBy::User) {
+        Ok(DocumentLocation::File(path)) => path.canonicalize().unwrap_or(path),
         _ => PathBuf::from(iri),
     };
-    let mut diagnostics = Vec::new();
+    // The diagnostics of each time that files were read.
+    let mut readings = Vec::new();
     let mut reached_files = HashSet::new();
     // The files and folders that the rules `LOAD` as data.
     let mut loaded_paths = HashSet::new();
     let mut checked_queries = HashSet::new();
     for rules in rule_sets(name, locator)? {
         let plans = rules.load(sources).await;
-        diagnostics.extend(lints::check_order(&plans));
+        readings.push(lints::check_order(&plans));
         for plan in &plans {
-            diagnostics.extend(plan.diagnostics.iter().cloned());
+            let mut diagnostics = plan.diagnostics.clone();
             reached_files.extend(plan.files.iter().map(|file| path_of(&file.iri)));
             for (asset, query) in plan
                 .queries()
@@ -78,7 +81,7 @@ pub async fn check(name: &str, sources: &Sources) -> Result<CheckReport, RuleSet
                 diagnostics.extend(lints::check_query(asset, query));
                 for iri in load_sources(&query.statement.form) {
                     loaded_paths.insert(path_of(iri));
-                    if matches!(locator.place(iri, NamedBy::User), Ok(Place::File(path)) if !path.exists())
+                    if matches!(locator.locate(iri, NamedBy::User), Ok(DocumentLocation::File(path)) if !path.exists())
                     {
                         let missing = Diagnostic::new(
                             Severity::Missing,
@@ -92,6 +95,7 @@ pub async fn check(name: &str, sources: &Sources) -> Result<CheckReport, RuleSet
                     }
                 }
             }
+            readings.push(diagnostics);
         }
     }
     // Files that no manifest leads to are checked too, since they are probably meant to be used.
@@ -99,8 +103,8 @@ pub async fn check(name: &str, sources: &Sources) -> Result<CheckReport, RuleSet
         entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ttl"))
     });
     let iris = turtle_files.map(|entry| Locator::iri_of_path(entry.path())).collect_vec();
-    let standalone = Plan::survey(&iris, &checked_queries, sources).await;
-    diagnostics.extend(standalone.diagnostics.iter().cloned());
+    let standalone = Plan::load_standalone(&iris, &checked_queries, sources).await;
+    let mut diagnostics = standalone.diagnostics.clone();
     diagnostics
         .extend(standalone.queries().flat_map(|(asset, query)| lints::check_query(asset, query)));
     for file in &standalone.files {
@@ -113,31 +117,39 @@ pub async fn check(name: &str, sources: &Sources) -> Result<CheckReport, RuleSet
             );
         }
     }
-    let diagnostics = sort_and_deduplicate(diagnostics, path_of);
+    readings.push(diagnostics);
+    let diagnostics = sort_and_deduplicate(readings, path_of);
     Ok(CheckReport { diagnostics, files: reached_files.len() })
 }
 
-/// Sorts `diagnostics` by file and position, and keeps the most severe report of each problem.
+/// Sorts the diagnostics of all `readings` by file and position, and keeps the most severe report
+/// of each problem.
 ///
 /// A file may be read several times, under different IRIs or names: by each rule set and phase that
 /// leads to it, and alone. Messages about one problem may then differ in how they name the file or
-/// the rule. So two diagnostics count as one if they agree in position, in remedy, and in the last
-/// word of the message, which is often the offending variable or function.
+/// the rule. So a problem is identified by its position, its remedy, and its number among those of
+/// its reading that have the same position and remedy.
 fn sort_and_deduplicate(
-    mut diagnostics: Vec<Diagnostic>,
+    readings: Vec<Vec<Diagnostic>>,
     path_of: impl Fn(&str) -> PathBuf,
 ) -> Vec<Diagnostic> {
-    let position = |diagnostic: &Diagnostic| {
-        diagnostic.place.as_ref().map(|(file, offset)| (path_of(&file.iri), *offset))
-    };
-    diagnostics.sort_by_cached_key(|diagnostic| {
-        (position(diagnostic), std::cmp::Reverse(diagnostic.severity))
+    let mut identified = Vec::new();
+    for reading in readings {
+        let mut messages = HashMap::<_, IndexSet<String>>::new();
+        for diagnostic in reading {
+            let position =
+                diagnostic.location.as_ref().map(|(file, offset)| (path_of(&file.iri), *offset));
+            let key = (position, diagnostic.remedy.clone());
+            let (number, _) =
+                messages.entry(key.clone()).or_default().insert_full(diagnostic.message.clone());
+            identified.push(((key, number), diagnostic));
+        }
+    }
+    identified.sort_by_cached_key(|(((position, _), _), diagnostic)| {
+        (position.clone(), Reverse(diagnostic.severity))
     });
-    let identity = |diagnostic: &Diagnostic| {
-        let last_word = diagnostic.message.split(' ').next_back().map(String::from);
-        (position(diagnostic), diagnostic.remedy.clone(), last_word)
-    };
-    diagnostics.into_iter().unique_by(identity).collect()
+    let distinct = identified.into_iter().unique_by(|(identity, _)| identity.clone());
+    distinct.map(|(_, diagnostic)| diagnostic).collect()
 }
 
 /// The sources of a statement's `LOAD` operations that are not `SILENT`.

@@ -3,7 +3,7 @@
 
 use crate::manifest::{Asset, AssetId, Phase, Plan, Role};
 use crate::source::Select;
-use crate::sparql::{Binding, Layout, fit};
+use crate::sparql::{EndpointBinding, Layout, fit_to_layout};
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
 use std::collections::HashSet;
@@ -53,7 +53,7 @@ pub fn explain(plans: &[Arc<Plan>; 3], endpoint: &NamedNode) -> String {
         let _ = writeln!(text, "The {} rules run {when}:\n", phase.name());
         let mut seen = HashSet::new();
         for &root in &plan.roots {
-            write_outline(plan, root, 0, Binding(endpoint), &mut seen, &mut text);
+            write_outline(plan, root, 0, EndpointBinding(endpoint), &mut seen, &mut text);
         }
         text.push('\n');
     }
@@ -66,7 +66,7 @@ fn write_outline(
     plan: &Plan,
     id: AssetId,
     depth: usize,
-    binding: Binding<'_>,
+    binding: EndpointBinding<'_>,
     seen: &mut HashSet<AssetId>,
     text: &mut String,
 ) {
@@ -87,7 +87,7 @@ fn write_outline(
         return;
     }
     for body in asset.queries().iter().flat_map(|query| &query.statement.services) {
-        let target = binding.text(&body.target);
+        let target = binding.bind_placeholders(&body.target);
         let inputs = if body.inputs().is_empty() {
             String::new()
         } else {
@@ -95,10 +95,13 @@ fn write_outline(
         };
         let _ = writeln!(text, "{indent}  sends to {target}{inputs}:");
         let select = Select {
-            prologue: binding.text(&body.prologue),
-            body: fit(&body.text(&[], &[], |text| binding.text(text)), &Layout::default()),
-            variables: body.needed.clone().unwrap_or_default(),
-            distinct: body.needed.as_ref().is_some_and(|needed| !needed.is_empty()),
+            prologue: binding.bind_placeholders(&body.prologue),
+            body: fit_to_layout(
+                &body.text(&[], &[], |text| binding.bind_placeholders(text)),
+                &Layout::default(),
+            ),
+            variables: body.needed_variables.clone().unwrap_or_default(),
+            distinct: body.needed_variables.as_ref().is_some_and(|needed| !needed.is_empty()),
             ..Select::default()
         };
         for line in select.text(None).lines().map(str::trim).filter(|line| !line.is_empty()) {

@@ -4,8 +4,8 @@
 
 use super::layouts::{LAYOUTS, to_named_graphs, without_graph_mentions};
 use crate::catalog::Entry;
-use crate::federation::Context;
-use crate::index::{Index, Indexer, Options};
+use crate::federation::ExecutionContext;
+use crate::index::{Index, Indexer, IndexerOptions};
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Phase, Plan};
 use crate::query::Budget;
@@ -13,7 +13,7 @@ use crate::rdf::read::{Document, Reader, is_rdf_name, syntax_of_name};
 use crate::rdf::write::IndexedQuads;
 use crate::rdf::{DEFAULT_GRAPH, Quads};
 use crate::source::{Address, FailureKind, Locator, NamedBy, SourceSettings, Sources};
-use crate::sparql::Graphs;
+use crate::sparql::DataGraphs;
 use crate::store::Store;
 use crate::system::write_atomically;
 use itertools::Itertools;
@@ -40,7 +40,7 @@ pub struct Fixture {
 }
 
 /// The result of running a fixture.
-pub enum Verdict {
+pub enum FixtureResult {
     Passed,
     /// The output was saved as the expected file.
     Blessed,
@@ -97,18 +97,21 @@ async fn run_rules(
     entries: &[Entry],
     plans: &[Arc<Plan>; 3],
     sources: &Arc<Sources>,
-    options: Options,
+    options: IndexerOptions,
 ) -> Result<Arc<Store>, String> {
-    let mut context =
-        Context::new(sources.clone(), NOW.parse().expect("a valid time"), Budget::default());
+    let mut context = ExecutionContext::new(
+        sources.clone(),
+        NOW.parse().expect("a valid time"),
+        Budget::default(),
+    );
     let version = NamedNode::new_unchecked([QD, "version"].concat());
     context.functions.push((version, Arc::new(|_| Some(Literal::from("0.0.0").into()))));
     let indexer = Indexer::new(plans.clone(), context, options, Arc::new(()));
     let mut index = Index::default();
-    indexer.run_once(Phase::Pre, &mut index).await;
+    indexer.run_pre_or_post(Phase::Pre, &mut index).await;
     let base = index.new_layer();
     indexer.run_main(entries, &base, &mut index).await;
-    indexer.run_once(Phase::Post, &mut index).await;
+    indexer.run_pre_or_post(Phase::Post, &mut index).await;
 
     let problems =
         index.endpoints.iter().flat_map(|endpoint| &endpoint.problems).chain(index.problems());
@@ -125,30 +128,35 @@ impl Fixture {
         &self,
         plans: &[Arc<Plan>; 3],
         sources: &Arc<Sources>,
-        options: Options,
+        options: IndexerOptions,
         bless: bool,
-    ) -> Verdict {
+    ) -> FixtureResult {
         let written = match run_rules(&self.entries, plans, sources, options).await {
             Ok(written) => written,
-            Err(problems) => return Verdict::Failed(problems),
+            Err(problems) => return FixtureResult::Failed(problems),
         };
         let result = match bless {
             true => write_atomically(&self.expected, |file| {
                 file.write_all(written.to_trig().as_bytes())
             })
-            .map(|()| Verdict::Blessed),
+            .map(|()| FixtureResult::Blessed),
             false => self.compare(&written),
         };
         let verdict = result.unwrap_or_else(|error| {
-            Verdict::Failed(format!("{}: {error}; `--bless` writes it\n", self.expected.display()))
+            FixtureResult::Failed(format!(
+                "{}: {error}; `--bless` writes it\n",
+                self.expected.display()
+            ))
         });
-        if !matches!(verdict, Verdict::Passed) {
+        if !matches!(verdict, FixtureResult::Passed) {
             return verdict;
         }
         for (graphs, name) in LAYOUTS {
             if let Err(reason) = self.run_in_layout(graphs, plans, sources, options).await {
                 let remedy = "`$match` and `$once` see the same data everywhere; a fixture in TriG is run only as it is";
-                return Verdict::Failed(format!("with its triples {name} ({remedy}):\n{reason}"));
+                return FixtureResult::Failed(format!(
+                    "with its triples {name} ({remedy}):\n{reason}"
+                ));
             }
         }
         verdict
@@ -158,10 +166,10 @@ impl Fixture {
     /// the expected one. A fixture in a syntax with graphs is not run again.
     async fn run_in_layout(
         &self,
-        graphs: Graphs,
+        graphs: DataGraphs,
         plans: &[Arc<Plan>; 3],
         sources: &Arc<Sources>,
-        options: Options,
+        options: IndexerOptions,
     ) -> Result<(), String> {
         let failed = |error: &dyn std::error::Error| format!("{error}\n");
         let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
@@ -169,7 +177,7 @@ impl Fixture {
         for (number, address) in
             entries.iter_mut().flat_map(|entry| &mut entry.endpoint).enumerate()
         {
-            let read = async { sources.input(&address.url).await?.parse_whole().await };
+            let read = async { sources.fetch_input(&address.url).await?.parse_strict().await };
             let triples = read.await.map_err(|failure| format!("{failure}\n"))?;
             let is_quads =
                 matches!(syntax_of_name(&address.url), Some(RdfFormat::TriG | RdfFormat::NQuads));
@@ -181,34 +189,38 @@ impl Fixture {
                 .map_err(|error| failed(&error))?;
             address.url = Locator::iri_of_path(&path);
         }
-        let settings = SourceSettings { files_as: Some(graphs), ..sources.settings.clone() };
+        let settings =
+            SourceSettings { simulated_layout: Some(graphs), ..sources.settings.clone() };
         let sources = sources.offline(settings).map_err(|error| failed(&error))?;
         let written = run_rules(&entries, plans, &sources, options).await?;
         match self
             .compare(&without_graph_mentions(written.quads()).into())
             .map_err(|error| failed(&error))?
         {
-            Verdict::Failed(difference) => Err(difference),
+            FixtureResult::Failed(difference) => Err(difference),
             _ => Ok(()),
         }
     }
 
     /// Compares `actual` with the expected file, ignoring blank node labels. Fails if that file
     /// cannot be read.
-    fn compare(&self, actual: &Store) -> io::Result<Verdict> {
+    fn compare(&self, actual: &Store) -> io::Result<FixtureResult> {
         let file = std::fs::File::open(&self.expected)?;
         let base = Locator::iri_of_path(&self.expected);
         let document =
             Document::collect(None, |sink, tally| Reader::new(&base).read(file, sink, tally));
-        let expected = document.whole().map_err(|fault| io::Error::other(fault.to_string()))?;
+        let expected =
+            document.into_complete_quads().map_err(|fault| io::Error::other(fault.to_string()))?;
         let expected_text = Store::from(expected.clone()).to_trig();
         let actual_text = actual.to_trig();
         if expected_text == actual_text
             || expected.len() >= actual.len() && canonical(expected) == canonical(actual.quads())
         {
-            return Ok(Verdict::Passed);
+            return Ok(FixtureResult::Passed);
         }
         let difference = similar::TextDiff::from_lines(&expected_text, &actual_text);
-        Ok(Verdict::Failed(difference.unified_diff().header("expected", "written").to_string()))
+        Ok(FixtureResult::Failed(
+            difference.unified_diff().header("expected", "written").to_string(),
+        ))
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::rdf::Quads;
 use crate::rdf::terms::text_of;
-use crate::sparql::Graphs;
+use crate::sparql::DataGraphs;
 use foldhash::HashSet;
 use oxigraph::model::{GraphName, NamedNode, Quad, Term};
 
@@ -11,16 +11,17 @@ use oxigraph::model::{GraphName, NamedNode, Quad, Term};
 const GRAPH_PREFIX: &str = "urn:quadrat:fixture:graph-";
 
 /// The layouts that are tested besides the default graph, each with its description in messages.
-pub(super) const LAYOUTS: [(Graphs, &str); 2] = [
-    (Graphs::Named, "in named graphs, and an empty default graph"),
-    (Graphs::Both, "in named graphs that overlap, and a default graph that repeats them"),
+pub(super) const LAYOUTS: [(DataGraphs, &str); 2] = [
+    (DataGraphs::Named, "in named graphs, and an empty default graph"),
+    (DataGraphs::Both, "in named graphs that overlap, and a default graph that repeats them"),
 ];
 
-/// `triples` as N-Quads in two named graphs. For [`Graphs::Both`] each triple is in both graphs,
+/// `triples` as N-Quads in two named graphs. For [`DataGraphs::Both`] each triple is in both graphs,
 /// and otherwise the triples alternate between them.
-pub(super) fn to_named_graphs(triples: Quads, graphs: Graphs) -> String {
+pub(super) fn to_named_graphs(triples: Quads, graphs: DataGraphs) -> String {
     let lines = triples.into_quads().enumerate().flat_map(|(number, quad)| {
-        let graph_numbers = if graphs == Graphs::Both { 0..2 } else { number % 2..number % 2 + 1 };
+        let graph_numbers =
+            if graphs == DataGraphs::Both { 0..2 } else { number % 2..number % 2 + 1 };
         graph_numbers.map(move |graph_number| {
             let graph_name =
                 GraphName::from(NamedNode::new_unchecked(format!("{GRAPH_PREFIX}{graph_number}")));

@@ -8,8 +8,8 @@ use crate::manifest::vocabulary::QD;
 use crate::manifest::{Asset, AssetId, Diagnostic, Plan, Query, Severity};
 use crate::query::coerces_argument;
 use crate::sparql::algebra::{Node, in_scope};
-use crate::sparql::{Graphs, Statement};
-use crate::system::nearest;
+use crate::sparql::{DataGraphs, Statement};
+use crate::system::closest_match;
 use itertools::Itertools;
 use spargebra::algebra::{Expression, Function};
 use spargebra::term::TermPattern;
@@ -29,16 +29,16 @@ pub(super) fn check_query(asset: &Asset, query: &Query) -> Vec<Diagnostic> {
     for repair in &statement.repairs {
         warn(format!("Corese's dialect: {repair}"), "write it in standard SPARQL", "");
     }
-    if statement.services.iter().any(|body| body.matches_path()) {
+    if statement.services.iter().any(|body| body.has_multi_step_match()) {
         warn(
             "a path in `$match` does not lead from one named graph to another".into(),
             "write one `$match` for each step",
             "$match",
         );
     }
-    for body in statement.services.iter().filter(|body| body.is_own()) {
-        let visible = match body.sole_graphs(&statement.text) {
-            Some(Graphs::Default) => {
+    for body in statement.services.iter().filter(|body| body.targets_indexed_source()) {
+        let visible = match body.only_graphs_read(&statement.text) {
+            Some(DataGraphs::Default) => {
                 "the default graph, which is empty on some servers and holds their settings on others"
             }
             Some(_) => {
@@ -75,7 +75,7 @@ fn check_templates(statement: &Statement, warn: &mut impl FnMut(String, &str, &s
             .flat_map(|template| template.iter().flatten().flatten().filter_map(unbound).unique());
         for variable in variables {
             let suggestion =
-                nearest(variable.as_str(), bound.iter().map(|variable| variable.as_str()));
+                closest_match(variable.as_str(), bound.iter().map(|variable| variable.as_str()));
             let remedy = suggestion.map_or("bind it in the WHERE part".into(), |suggestion| {
                 format!("bind it in the WHERE part; the nearest that is bound is ?{suggestion}")
             });
@@ -91,7 +91,7 @@ fn check_templates(statement: &Statement, warn: &mut impl FnMut(String, &str, &s
 /// Calls `warn` for each function call that is unknown, or works only in Corese's dialect.
 fn check_functions(statement: &Statement, warn: &mut impl FnMut(String, &str, &str)) {
     for pattern in statement.form.patterns() {
-        Node::Pattern(pattern).each(|node| match node {
+        Node::Pattern(pattern).for_each(|node| match node {
             Node::Expression(Expression::FunctionCall(Function::Custom(name), _)) => {
                 let iri = name.as_str();
                 let quadrat_name = iri.strip_prefix(QD);
@@ -106,8 +106,8 @@ fn check_functions(statement: &Statement, warn: &mut impl FnMut(String, &str, &s
                     .is_some_and(|quadrat_name| FUNCTIONS.contains(&quadrat_name))
                     && !iri.starts_with("http://www.w3.org/2001/XMLSchema#")
                 {
-                    let suggestion =
-                        quadrat_name.and_then(|quadrat_name| nearest(quadrat_name, FUNCTIONS));
+                    let suggestion = quadrat_name
+                        .and_then(|quadrat_name| closest_match(quadrat_name, FUNCTIONS));
                     let remedy = suggestion.map_or(
                         "define it after the query, or correct its name".into(),
                         |suggestion| format!("the nearest is qd:{suggestion}"),
@@ -160,7 +160,7 @@ fn add_steps<'a>(
     }
     let position = steps.len();
     steps.push(Step { asset, last_descendant: position });
-    for next in asset.next() {
+    for next in asset.successors() {
         add_steps(plan, next, visited, steps);
     }
     steps[position].last_descendant = steps.len() - 1;
@@ -177,7 +177,7 @@ pub(super) fn check_order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> 
     }
     let mut first_writer = HashMap::new();
     for (position, Step { asset, .. }) in steps.iter().enumerate() {
-        for term in asset.queries().iter().flat_map(|query| query.statement.writes()) {
+        for term in asset.queries().iter().flat_map(|query| query.statement.vocabulary_inserted()) {
             first_writer.entry(term).or_insert(position);
         }
     }
@@ -185,7 +185,7 @@ pub(super) fn check_order(plans: &[std::sync::Arc<Plan>; 3]) -> Vec<Diagnostic> 
     for &Step { asset, last_descendant } in &steps {
         for query in asset.queries() {
             // A test may well ask whether what its own actions write is there already.
-            let late = query.statement.reads().into_iter().find_map(|term| {
+            let late = query.statement.vocabulary_read().into_iter().find_map(|term| {
                 Some((
                     *first_writer.get(&term).filter(|&&position| position > last_descendant)?,
                     term,

@@ -10,5 +10,5 @@ mod scaffold;
 
 pub use check::check;
 pub use explain::{explain, mermaid};
-pub use fixtures::{Verdict, fixtures};
+pub use fixtures::{FixtureResult, fixtures};
 pub use scaffold::scaffold;

@@ -152,7 +152,7 @@ impl<'a> Builder<'_, 'a> {
         let files = validated
             .dumps
             .iter()
-            .filter(|dump| dump.unread.is_none())
+            .filter(|dump| dump.skip_reason.is_none())
             .map(|dump| dump.address.url.clone());
         let is_harvested = |address: &String| {
             self.documents.named_by(address) == NamedBy::Server
@@ -225,7 +225,7 @@ impl<'a> Builder<'_, 'a> {
         // One dataset's IRI may be the address of another's data.
         let has_same_data = |entry: &Entry| match (scope, &entry.endpoint) {
             (Some(scope), Some(_)) => {
-                entry.service() == Some(service_url(&scope.address.url))
+                entry.service_url() == Some(service_url(&scope.address.url))
                     && entry.graphs == scope.graphs
             }
             (None, None) => entry.dumps == validated.dumps,

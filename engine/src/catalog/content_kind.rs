@@ -1,7 +1,7 @@
 //! Classifies a distribution in a catalog as an endpoint, an RDF file or something else, from its
 //! stated formats and its URL. Nothing is fetched.
 
-use crate::rdf::read::{extension, in_unread_archive, is_rdf_name};
+use crate::rdf::read::{extension, is_rdf_name, strip_unsupported_archive_extension};
 use crate::source::has_endpoint_path;
 use oxigraph::io::{JsonLdProfileSet, RdfFormat};
 use regex::Regex;
@@ -89,7 +89,7 @@ impl ContentKind {
     /// kind.
     pub fn is_unread_archive(&self, url: &str) -> bool {
         let path = url.split(['?', '#']).next().unwrap_or(url).to_lowercase();
-        let inner_name = in_unread_archive(&path);
+        let inner_name = strip_unsupported_archive_extension(&path);
         inner_name.is_some_and(|inner_name| matches!(self, Self::Rdf(_)) || is_rdf_name(inner_name))
     }
 

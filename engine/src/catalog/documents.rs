@@ -10,7 +10,7 @@ use super::secrets::{printable_part, text_without_secrets};
 use super::triples::{TripleIndex, prefixed_name};
 use super::vocabulary::{DISTRIBUTION_PROPERTIES, is_address_property};
 use crate::rdf::Quads;
-use crate::rdf::read::{SyntaxFault, files_in, is_rdf_name, is_vague_name, looks_like_rdf};
+use crate::rdf::read::{SyntaxFault, files_in, is_ambiguous_name, is_rdf_name, looks_like_rdf};
 use crate::rdf::terms::{repair_iri, text_of};
 use crate::source::{Failure, Locator, NamedBy, Sources};
 use crate::store::StoreKind;
@@ -71,7 +71,7 @@ impl Documents {
     /// Reads the catalog at `iri`, which may be a folder. Fails only if the first document or the
     /// folder cannot be read.
     pub async fn read(iri: &str, links: Links, sources: &Sources) -> Result<Self, Failure> {
-        let content = sources.input(iri).await?;
+        let content = sources.fetch_input(iri).await?;
         let mut documents =
             Self { iri: content.iri().into(), name: content.name(), ..Self::default() };
         match content
@@ -230,9 +230,9 @@ impl Documents {
 
     /// Adds those of a folder's `files` that are RDF.
     async fn add_folder(&mut self, mut files: Vec<String>, sources: &Sources) {
-        files.retain(|iri| is_rdf_name(iri) || is_vague_name(iri));
+        files.retain(|iri| is_rdf_name(iri) || is_ambiguous_name(iri));
         let pages = stream::iter(files).map(async |iri| {
-            let content = sources.input(&iri).await?;
+            let content = sources.fetch_input(&iri).await?;
             if !is_rdf_name(&iri)
                 && !content.text().is_ok_and(|text| looks_like_rdf(text.as_bytes()))
             {

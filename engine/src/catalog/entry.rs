@@ -96,7 +96,7 @@ impl Entry {
     }
 
     /// An entry that reads `dataset` from its dumps.
-    pub fn of_dumps(dataset: &Dataset) -> Self {
+    pub fn from_dumps(dataset: &Dataset) -> Self {
         Self {
             dumps: dataset.dumps.clone(),
             title: dataset.title.clone(),
@@ -111,17 +111,17 @@ impl Entry {
             self.dumps.iter().chain(self.datasets.iter().flat_map(|dataset| &dataset.dumps));
         self.endpoint
             .iter()
-            .chain(dumps.filter(|dump| dump.unread.is_none()).map(|dump| &dump.address))
+            .chain(dumps.filter(|dump| dump.skip_reason.is_none()).map(|dump| &dump.address))
             .unique_by(|address| &address.url)
     }
 
     /// The endpoint's URL, without any parameters that name graphs.
-    pub fn service(&self) -> Option<String> {
+    pub fn service_url(&self) -> Option<String> {
         self.endpoint.as_ref().map(|endpoint| service_url(&endpoint.url))
     }
 
     /// Whether the entry's IRI is the address of its endpoint, and not a dataset's name.
-    pub fn is_its_address(&self) -> bool {
+    pub fn is_named_after_endpoint(&self) -> bool {
         self.endpoint
             .as_ref()
             .is_some_and(|endpoint| repair_iri(&endpoint.url).as_ref() == Some(&self.iri))
@@ -130,8 +130,9 @@ impl Entry {
     /// The datasets whose descriptions belong in a refreshed catalog or a status file. There are
     /// none if an address and a title say everything about the entry.
     pub(super) fn datasets_to_copy(&self) -> impl Iterator<Item = &Dataset> {
-        let is_plain =
-            self.is_its_address() && self.datasets.len() == 1 && !self.datasets[0].is_described();
+        let is_plain = self.is_named_after_endpoint()
+            && self.datasets.len() == 1
+            && !self.datasets[0].is_described();
         self.datasets
             .iter()
             .filter(move |dataset| !is_plain && !is_generated_node(dataset.name.as_str()))

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 pub enum CatalogError {
     /// An argument, or a file that the user named, is invalid.
     #[error("{0}")]
-    Wrong(String),
+    Usage(String),
     /// The operation failed for an outside reason, such as the network or another process.
     #[error("{0}")]
     Failed(String),
@@ -24,7 +24,7 @@ impl CatalogError {
     /// Whether the user has to correct an argument or a file, so that trying again is no use.
     pub fn is_usage(&self) -> bool {
         match self {
-            Self::Wrong(_) => true,
+            Self::Usage(_) => true,
             Self::Unreadable(failure) => failure.is_bad_file(),
             Self::Failed(_) | Self::Write(..) => false,
         }

@@ -3,7 +3,7 @@
 
 use super::entry::Entry;
 use super::read::Catalog;
-use super::status::{Condition, Status, WINDOWS, Watched};
+use super::status::{Condition, MonitoredAddress, Status, WINDOWS};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use serde_json::Value;
 /// may be unknown.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Line {
+pub struct ExportRow {
     pub url: String,
     pub title: Option<String>,
     /// `online` or `offline`.
@@ -41,9 +41,9 @@ pub struct Line {
     pub dumps: Vec<String>,
 }
 
-impl Line {
+impl ExportRow {
     /// A row for `url`, with the fields that its status gives.
-    fn new(url: &str, monitored: Option<&Watched>) -> Self {
+    fn new(url: &str, monitored: Option<&MonitoredAddress>) -> Self {
         let uptime = |days| {
             (
                 format!("uptime{days}d"),
@@ -73,14 +73,16 @@ impl Line {
 
 impl Status {
     /// A row for each address that the catalog still lists.
-    pub fn lines(&self) -> Vec<Line> {
-        self.current().map(|(url, monitored)| Line::new(url, Some(monitored))).collect()
+    pub fn export_rows(&self) -> Vec<ExportRow> {
+        self.listed_addresses()
+            .map(|(url, monitored)| ExportRow::new(url, Some(monitored)))
+            .collect()
     }
 }
 
 impl Catalog {
     /// A row for each entry. An entry that has only dumps gets the worst `status` among them.
-    pub fn lines(&self, status: Option<&Status>) -> Vec<Line> {
+    pub fn export_rows(&self, status: Option<&Status>) -> Vec<ExportRow> {
         let nodes_by_endpoint = self.nodes_by_endpoint();
         let graph = self.store.union();
         let line = |entry: &Entry| {
@@ -89,13 +91,13 @@ impl Catalog {
                 None => entry.dumps.iter().map(|dump| &dump.address.url).collect(),
             };
             let monitored = status.and_then(|status| status.worst_of(addresses));
-            let line = Line::new(entry.iri.as_str(), monitored);
+            let line = ExportRow::new(entry.iri.as_str(), monitored);
             let datasets = entry.datasets.iter().map(|dataset| dataset.name.as_str());
             let nodes = nodes_by_endpoint.get(&entry.iri).into_iter().flatten().copied();
             let nodes = nodes.chain(datasets.clone().filter_map(|name| graph.node(name)));
             let sources = nodes.flat_map(|node| node.values("pav:importedFrom"));
             let dumps = entry.addresses().skip(entry.endpoint.iter().len());
-            Line {
+            ExportRow {
                 title: entry.title.clone(),
                 status: line.status.or(entry
                     .is_online
@@ -137,12 +139,12 @@ fn csv_cell(value: &Value) -> String {
 }
 
 /// `lines` as CSV, with a header.
-pub fn csv(lines: &[Line]) -> String {
-    table(lines, &Line::new("", None))
+pub fn csv(lines: &[ExportRow]) -> String {
+    to_csv(lines, &ExportRow::new("", None))
 }
 
 /// Any `lines` as CSV. The header has the names of the fields of `example`.
-pub fn table<T: Serialize>(lines: &[T], example: &T) -> String {
+pub fn to_csv<T: Serialize>(lines: &[T], example: &T) -> String {
     let fields = |line: &T| match serde_json::to_value(line) {
         Ok(Value::Object(fields)) => fields,
         _ => unreachable!("a line is an object"),
@@ -157,7 +159,7 @@ pub fn table<T: Serialize>(lines: &[T], example: &T) -> String {
 }
 
 /// Gauges in Prometheus's text format, for the endpoints that have been checked.
-pub fn prometheus(lines: &[Line]) -> String {
+pub fn prometheus(lines: &[ExportRow]) -> String {
     /// The samples of one gauge for one URL: any further labels, and the value.
     type Samples = Vec<(String, f64)>;
     /// A label, with the comma that separates it from the one before.
@@ -171,7 +173,7 @@ pub fn prometheus(lines: &[Line]) -> String {
     fn seconds(time: Option<Timestamp>) -> Samples {
         unlabelled(time.map(|time| time.as_second() as f64))
     }
-    let gauge = |name: &str, help: &str, samples: fn(&Line, Condition) -> Samples| {
+    let gauge = |name: &str, help: &str, samples: fn(&ExportRow, Condition) -> Samples| {
         let name = format!("quadrat_endpoint_{name}");
         let mut text = format!("# HELP {name} {help}\n# TYPE {name} gauge\n");
         for (line, condition) in lines.iter().filter_map(|line| Some((line, line.condition?))) {

@@ -13,7 +13,7 @@ use crate::rdf::terms::{is_well_formed, repair_iri, text_of};
 use crate::rdf::write::TrigWriter;
 use crate::source::{FailureKind, Locator, Sources};
 use crate::store::{Graph, Node, Store};
-use crate::system::{lock, write_atomically};
+use crate::system::{try_lock_file, write_atomically};
 use itertools::Itertools;
 use jiff::Timestamp;
 use oxigraph::model::vocab::xsd;
@@ -38,14 +38,14 @@ pub(super) fn times(node: Node<'_>, property: &'static str) -> impl Iterator<Ite
 }
 
 /// A managed file that is about to be rewritten. A lock keeps other runs out meanwhile.
-pub struct Record {
+pub struct ManagedFile {
     path: PathBuf,
     /// The file's current content. `None` if the file does not exist yet.
     pub(super) earlier: Option<Catalog>,
     _lock: File,
 }
 
-impl Record {
+impl ManagedFile {
     /// Locks the file and reads it, if it exists. Fails if it is not named like a Turtle file, is
     /// locked, is empty or cannot be read.
     pub async fn open(path: &Path, sources: &Sources) -> Result<Self, CatalogError> {
@@ -54,12 +54,12 @@ impl Record {
         if path.exists() && !path.is_file()
             || !["ttl", "trig", "n3"].iter().any(|allowed| extension == *allowed)
         {
-            return Err(CatalogError::Wrong(format!(
+            return Err(CatalogError::Usage(format!(
                 "the output {} has to be a Turtle file (.ttl); `catalog list` gives other formats",
                 path.display()
             )));
         }
-        let lock = lock(&path.with_file_name(format!(".{name}.lock")))
+        let lock = try_lock_file(&path.with_file_name(format!(".{name}.lock")))
             .map_err(|error| CatalogError::Write(path.into(), error))?
             .ok_or_else(|| {
                 CatalogError::Failed(format!("another run is writing {}", path.display()))
@@ -67,7 +67,7 @@ impl Record {
         let mut file = Self { path: path.into(), earlier: None, _lock: lock };
         if path.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             let path = path.display();
-            return Err(CatalogError::Wrong(format!(
+            return Err(CatalogError::Usage(format!(
                 "{path} is empty, so what it held is lost; restore it, or delete it to start afresh"
             )));
         } else if path.exists() {
@@ -84,7 +84,7 @@ impl Record {
     /// the file's path.
     pub(super) fn refusal(&self, reason: &str) -> CatalogError {
         let path = self.path.display();
-        CatalogError::Wrong(format!(
+        CatalogError::Usage(format!(
             "{path} {reason}, and was left as it is; write to another file"
         ))
     }
@@ -112,11 +112,11 @@ impl Record {
             let mut description = (*dataset.description).clone();
             description.retain(|[subject, ..]| !is_generated_node(&text_of(subject)));
             quads.extend(description.into_quads());
-            quads.say(&dataset.node, "qd:copied", [Literal::from(true)]);
+            quads.push_values(&dataset.node, "qd:copied", [Literal::from(true)]);
             for address in
                 dataset.harvested_addresses.iter().filter_map(|address| repair_iri(address))
             {
-                quads.say(&address, "qd:harvested", [Literal::from(true)]);
+                quads.push_values(&address, "qd:harvested", [Literal::from(true)]);
             }
         }
         if let Some(earlier) = &self.earlier {
@@ -140,7 +140,7 @@ impl Record {
                 let is_readable = |term: &Term| is_well_formed(term) && text_of(term) != UNREADABLE;
                 !is_replaced && triple.into_iter().all(is_readable)
             });
-            kept.move_to(GraphName::DefaultGraph, true);
+            kept.move_to_graph(GraphName::DefaultGraph, true);
             quads.extend(kept.into_quads());
         }
         write_atomically(&self.path, |file| TrigWriter::new(file).write(&Store::from(quads)))
@@ -151,7 +151,7 @@ impl Record {
 impl Catalog {
     /// The subjects of `void:sparqlEndpoint`, by the endpoint's URL.
     pub(super) fn nodes_by_endpoint(&self) -> HashMap<NamedNode, Vec<Node<'_>>> {
-        let pairs = self.store.union().pairs("void:sparqlEndpoint");
+        let pairs = self.store.union().subjects_and_objects("void:sparqlEndpoint");
         pairs
             .filter_map(|(node, url)| Some((repair_iri(url.text().trim())?, node)))
             .into_group_map()

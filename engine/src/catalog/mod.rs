@@ -32,5 +32,5 @@ mod vocabulary;
 
 pub use entry::{Dataset, Entry, Skipped};
 pub use error::CatalogError;
-pub use managed_file::Record;
+pub use managed_file::ManagedFile;
 pub use read::Catalog;

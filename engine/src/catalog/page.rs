@@ -8,7 +8,7 @@ use super::vocabulary::is_address_property;
 use crate::rdf::Quads;
 use crate::rdf::read::{Document, Reader, Tolerance, is_markup, looks_like_rdf};
 use crate::rdf::terms::text_of;
-use crate::source::{Content, Failure, FailureKind, Fetch, NamedBy, Sources};
+use crate::source::{Content, Failure, FailureKind, FetchOptions, NamedBy, Sources};
 use oxigraph::model::Term;
 
 /// A larger file at a distribution's IRI is taken to be the data, and not a description.
@@ -47,9 +47,12 @@ impl Page {
     /// Fetches and parses the RDF document at `iri`.
     pub async fn fetch(iri: &str, named_by: NamedBy, sources: &Sources) -> Result<Self, Failure> {
         let max_bytes = Some(sources.settings.max_file_bytes);
-        let fetch =
-            Fetch { retries: sources.settings.file_retries, max_bytes, ..Fetch::by(named_by) };
-        Self::parse(sources.content(iri, fetch).await?, false).await
+        let fetch = FetchOptions {
+            retries: sources.settings.file_retries,
+            max_bytes,
+            ..FetchOptions::by(named_by)
+        };
+        Self::parse(sources.fetch_document(iri, fetch).await?, false).await
     }
 
     /// Fails if the page has no triples, with its first syntax error if it has one.
@@ -71,8 +74,9 @@ impl Page {
         named_by: NamedBy,
         sources: &Sources,
     ) -> Option<Self> {
-        let fetch = Fetch { max_bytes: Some(MAX_DESCRIPTION_BYTES), ..Fetch::by(named_by) };
-        let content = sources.content(distribution, fetch).await.ok()?;
+        let fetch =
+            FetchOptions { max_bytes: Some(MAX_DESCRIPTION_BYTES), ..FetchOptions::by(named_by) };
+        let content = sources.fetch_document(distribution, fetch).await.ok()?;
         let reader =
             Reader { max_bytes: MAX_DESCRIPTION_BYTES, ..content.reader(Tolerance::Statements) };
         let document = content.read(reader).await;
@@ -88,7 +92,7 @@ impl Page {
     pub async fn parse(content: Content, may_be_table: bool) -> Result<Self, Failure> {
         let reader = |tolerance| Reader { checks_terms: false, ..content.reader(tolerance) };
         let mut document = content.read(reader(Tolerance::Statements)).await;
-        if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
+        if let Some(error) = document.error.as_ref().filter(|error| !error.is_syntax_error()) {
             return Err(content.failure(error));
         }
         if may_be_table

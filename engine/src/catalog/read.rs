@@ -48,7 +48,7 @@ impl Catalog {
 
     /// Makes a catalog of the sources that a user typed: URLs, and the paths of files, folders and
     /// stores. Fails if any of them is invalid.
-    pub fn of_sources(names: &[String], sources: &Sources) -> Result<Self, CatalogError> {
+    pub fn from_sources(names: &[String], sources: &Sources) -> Result<Self, CatalogError> {
         let address = |source: &String| match Locator::is_iri(source) {
             true => Ok(source.clone()),
             false if std::path::Path::new(source).exists() => {
@@ -60,11 +60,11 @@ impl Catalog {
         };
         let row = |address| TableRow { addresses: vec![address], ..Default::default() };
         let rows: Vec<_> =
-            names.iter().map(address).map_ok(row).try_collect().map_err(CatalogError::Wrong)?;
+            names.iter().map(address).map_ok(row).try_collect().map_err(CatalogError::Usage)?;
         let documents = Documents::of_table(table::quads(rows));
         let built = Entries::build(&TripleIndex::new(&documents.quads), &documents, sources);
         match built.bad_addresses.into_iter().next() {
-            Some(reason) => Err(CatalogError::Wrong(reason)),
+            Some(reason) => Err(CatalogError::Usage(reason)),
             None => Ok(Self { entries: built.entries, ..Self::default() }),
         }
     }
@@ -107,7 +107,7 @@ impl Catalog {
         let advice = "a dataset is a dcat:Dataset, void:Dataset or schema:Dataset, and an endpoint is \
             named by void:sparqlEndpoint, sd:endpoint or dcat:endpointURL";
         match self.entries.is_empty() && self.skipped.is_empty() {
-            true => Err(CatalogError::Wrong(format!(
+            true => Err(CatalogError::Usage(format!(
                 "the catalog {} lists no endpoint and no dataset; {advice}",
                 self.name
             ))),

@@ -1,7 +1,7 @@
 //! Removes logins and API keys from the addresses in a catalog, before they are shown in a message
 //! or written to a file.
 
-use crate::http::take_keys;
+use crate::http::take_secret_parameters;
 use crate::rdf::terms::text_of;
 use oxigraph::model::{Literal, NamedNode, Term};
 use url::Url;
@@ -24,7 +24,7 @@ pub(super) fn text_without_secrets(text: &str) -> String {
         return text;
     }
     let Ok(mut url) = Url::parse(text.trim()) else { return printable_part(&text).into() };
-    if take_keys(&mut url).is_empty() { text } else { url.into() }
+    if take_secret_parameters(&mut url).is_empty() { text } else { url.into() }
 }
 
 /// `term` with no login or key in its IRI or lexical form.

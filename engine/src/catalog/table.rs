@@ -58,16 +58,16 @@ pub(super) fn quads(rows: Vec<TableRow>) -> Quads {
                 .into_iter()
                 .map(|text| NamedNode::new(&text).map_or(Literal::from(text).into(), Term::from))
         };
-        quads.say(&node, "rdf:type", is_dataset.then(|| expand("dcat:Dataset")));
-        quads.say(
+        quads.push_values(&node, "rdf:type", is_dataset.then(|| expand("dcat:Dataset")));
+        quads.push_values(
             &node,
             if is_dataset { "void:sparqlEndpoint" } else { "sd:endpoint" },
             terms(row.addresses),
         );
-        quads.say(&node, "sd:name", terms(row.graphs));
-        quads.say(&node, "void:dataDump", terms(row.dumps));
-        quads.say(&node, "dcterms:title", row.title.map(Literal::from));
-        quads.say(&node, "schema:serverStatus", status.map(expand));
+        quads.push_values(&node, "sd:name", terms(row.graphs));
+        quads.push_values(&node, "void:dataDump", terms(row.dumps));
+        quads.push_values(&node, "dcterms:title", row.title.map(Literal::from));
+        quads.push_values(&node, "schema:serverStatus", status.map(expand));
     }
     quads
 }

@@ -154,8 +154,8 @@ impl Validator<'_> {
                 named_by: NamedBy::Server,
             },
             syntax: None,
-            is_rdf,
-            unread: Some(reason),
+            is_declared_rdf: is_rdf,
+            skip_reason: Some(reason),
         };
         let mut dumps = Vec::new();
         let rdf_first = listing.dumps.iter().sorted_by_key(|listed| !listed.is_rdf);
@@ -169,8 +169,8 @@ impl Validator<'_> {
                 Ok((Address { url, named_by }, _)) => dumps.push(Dump {
                     address: Address { url: repaired(url), named_by },
                     syntax: listed.syntax,
-                    is_rdf: listed.is_rdf,
-                    unread: None,
+                    is_declared_rdf: listed.is_rdf,
+                    skip_reason: None,
                 }),
                 Err(reason) => {
                     dumps.push(unread_dump(&listed.url, listed.is_rdf, reason.clone()));
@@ -183,10 +183,10 @@ impl Validator<'_> {
             // dump has. So only the archive counts as RDF that is missed.
             dumps.push(unread_dump(url, format != HDT, format!("{format} is not read")));
         }
-        if dumps.iter().all(|dump| dump.unread.is_some()) {
+        if dumps.iter().all(|dump| dump.skip_reason.is_some()) {
             dumps.clear();
         }
-        dumps.sort_by_key(|dump| dump.unread.is_some());
+        dumps.sort_by_key(|dump| dump.skip_reason.is_some());
         dumps
     }
 }
@@ -215,6 +215,6 @@ fn reserve_anonymous_urls(listings: &[Listing<'_>], client: &Client) {
         .map(|url| text_without_secrets(url))
         .filter(|url| anonymous.contains(url));
     for url in listed_both_ways.flat_map(|url| Url::parse(&url)) {
-        client.reserve(&url);
+        client.reserve_url(&url);
     }
 }

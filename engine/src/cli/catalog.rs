@@ -1,7 +1,7 @@
 //! `quadrat catalog`: `list` prints a catalog of datasets, `refresh` adds the endpoints that
 //! registries list, and `status` checks which endpoints and dumps are online.
 //!
-//! An *entry* is one endpoint or dataset of a catalog, and is printed as one [`Line`]. A *status
+//! An *entry* is one endpoint or dataset of a catalog, and is printed as one [`ExportRow`]. A *status
 //! file* is a catalog with the history of its checks. A check ends in a *condition*, such as `ok`
 //! or `timeout`, which counts as either online or offline.
 
@@ -10,12 +10,12 @@ use super::exit::CommandError;
 use super::flags::{ConfigFlags, LimitFlags};
 use super::settings::CommandSettings;
 use super::terminal;
-use crate::catalog::export::{self, Line};
-use crate::catalog::refresh::{Declared, Directory, refresh};
+use crate::catalog::export::{self, ExportRow};
+use crate::catalog::refresh::{Registry, RegistryConfig, refresh};
 use crate::catalog::status::{Condition, Status};
-use crate::catalog::{Catalog, CatalogError, Record, Skipped};
+use crate::catalog::{Catalog, CatalogError, ManagedFile, Skipped};
 use crate::http;
-use crate::rdf::read::counted;
+use crate::rdf::read::count_with_noun;
 use crate::source::{Locator, Sources};
 use crate::system::write_atomically;
 use crate::web::text;
@@ -104,7 +104,7 @@ pub(super) enum ListFormat {
 /// A further file that `catalog status` writes for monitoring, and the function that formats it.
 struct StatusExport {
     path: PathBuf,
-    format: fn(&[Line]) -> String,
+    format: fn(&[ExportRow]) -> String,
 }
 
 pub(super) async fn run(command: CatalogCommand) -> Result<(), CommandError> {
@@ -163,7 +163,7 @@ fn list_entries(
             catalog.skipped.len()
         );
     }
-    let mut lines = catalog.lines(catalog.status()?.as_ref());
+    let mut lines = catalog.export_rows(catalog.status()?.as_ref());
     if !wanted_statuses.is_empty() {
         if lines.iter().all(|line| line.status.is_none()) {
             return Err(CommandError::Usage(format!(
@@ -203,7 +203,7 @@ fn format_skipped(format: ListFormat, skipped: &[Skipped]) -> Result<String, Com
         ListFormat::Table => {
             Ok(terminal::format_table(&["Dataset", "Reason"], &[], skipped.iter().map(row)))
         }
-        ListFormat::Csv => Ok(export::table(skipped, &Skipped::default())),
+        ListFormat::Csv => Ok(export::to_csv(skipped, &Skipped::default())),
         ListFormat::Json => Ok(export::json(skipped)),
         ListFormat::Prometheus => {
             Err(CommandError::Usage("--skipped takes the format table, csv or json".into()))
@@ -213,21 +213,21 @@ fn format_skipped(format: ListFormat, skipped: &[Skipped]) -> Result<String, Com
 
 /// Describes where an entry's data is, such as "2 dumps". Returns `None` for the ordinary case of
 /// an entire endpoint that holds one dataset.
-fn describe_data(line: &Line) -> Option<String> {
+fn describe_data(line: &ExportRow) -> Option<String> {
     let parts = [
         (line.datasets.len() > 1).then(|| format!("shared by {} datasets", line.datasets.len())),
         line.endpoint
             .as_ref()
             .filter(|_| !line.graphs.is_empty())
-            .map(|url| format!("{} of {url}", counted(line.graphs.len() as u64, "graph"))),
-        (!line.dumps.is_empty()).then(|| counted(line.dumps.len() as u64, "dump")),
+            .map(|url| format!("{} of {url}", count_with_noun(line.graphs.len() as u64, "graph"))),
+        (!line.dumps.is_empty()).then(|| count_with_noun(line.dumps.len() as u64, "dump")),
     ];
     Some(parts.iter().flatten().join(", ")).filter(|description| !description.is_empty())
 }
 
 /// Formats the entries as a table, without the columns that would be empty.
-fn entries_table(lines: &[Line]) -> String {
-    type Cell = fn(&Line) -> Option<String>;
+fn entries_table(lines: &[ExportRow]) -> String {
+    type Cell = fn(&ExportRow) -> Option<String>;
     let columns: [(&str, Cell); 8] = [
         ("Entry", |line| Some(line.url.clone())),
         ("Data", describe_data),
@@ -259,11 +259,11 @@ async fn refresh_catalog(
     let public: Config = serde_json::from_str(PUBLIC_CONFIG).expect("a test reads this file");
     let configured = &settings.config.sources;
     let declared = if configured.is_empty() { &public.sources } else { configured };
-    let validate = |(i, declared): (usize, &Declared)| {
+    let validate = |(i, declared): (usize, &RegistryConfig)| {
         let registry = match declared.url.trim() {
             "" => Err("it needs a `url`".into()),
-            url => Directory::new(
-                &Declared { url: settings.input_iri(url), ..declared.clone() },
+            url => Registry::new(
+                &RegistryConfig { url: settings.input_iri(url), ..declared.clone() },
                 &sources,
             ),
         };
@@ -278,12 +278,12 @@ async fn refresh_catalog(
     };
     let excluded: Vec<_> = settings.config.exclude.iter().map(parse_prefix).try_collect()?;
 
-    let catalog_file = Record::open(output, &sources).await?;
+    let catalog_file = ManagedFile::open(output, &sources).await?;
     terminal::start_progress_bar(registries.len(), "sources");
     let refreshed =
         refresh(&registries, &excluded, catalog_file, &sources, terminal::advance_progress_bar)
             .await?;
-    let rows = refreshed.yields.iter().map(|registry| {
+    let rows = refreshed.registries.iter().map(|registry| {
         let (counts, problem) = match &registry.failure {
             Some(failure) => (Default::default(), text::shortened(&failure.message, 70)),
             None => (
@@ -296,7 +296,7 @@ async fn refresh_catalog(
     });
     let table =
         terminal::format_table(&["Source", "Found", "New", "Dropped", "Problem"], &[1, 2, 3], rows);
-    let hint = match refreshed.yields.iter().any(|registry| registry.dropped > 0) {
+    let hint = match refreshed.registries.iter().any(|registry| registry.dropped > 0) {
         true => {
             "Dropped are junk, excluded and private addresses. -v names them; `hosts` in the config allows a private one.\n"
         }
@@ -337,13 +337,13 @@ async fn check_status(
         ..http_settings
     })?;
     let catalog = read_catalog(file, &sources).await?;
-    let status_file = Record::open(output, &sources).await?;
+    let status_file = ManagedFile::open(output, &sources).await?;
     terminal::start_progress_bar(catalog.targets().len(), "addresses");
     let status = Status::update(&catalog, status_file, &sources, |target, condition| {
         tracing::info!("{}: {condition}", target.url);
         terminal::advance_progress_bar(&target.url);
     });
-    let lines = status.await?.lines();
+    let lines = status.await?.export_rows();
     for StatusExport { path, format } in exports {
         write_atomically(&path, |file| file.write_all(format(&lines).as_bytes()))
             .map_err(|error| CatalogError::Write(path, error))?;

@@ -5,10 +5,10 @@
 //! the descriptions in `config/schema.json`, which `quadrat schema` prints.
 
 use super::flags::{parse_iri, validate_positive};
-use crate::catalog::refresh::Declared;
+use crate::catalog::refresh::RegistryConfig;
 use crate::http::HostSettings;
 use crate::rdf::read::read_text_file;
-use crate::system::unknown_key;
+use crate::system::unknown_key_warning;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -138,7 +138,7 @@ pub(super) struct Config {
     /// Also writes a static website about the index.
     pub report: bool,
     /// The registries in which `catalog refresh` looks for endpoints.
-    pub sources: Vec<Declared>,
+    pub sources: Vec<RegistryConfig>,
     /// Hosts and URL prefixes that `catalog refresh` removes from the catalog and keeps out.
     pub exclude: Vec<String>,
 }
@@ -165,8 +165,10 @@ impl Config {
         if let Some(Value::Array(sources)) = keys.get_mut("sources") {
             for (i, source) in sources.iter_mut().enumerate() {
                 if let Value::Object(source) = source {
-                    warnings
-                        .extend(retain_known_keys::<Declared>(source, &format!("sources[{i}].")));
+                    warnings.extend(retain_known_keys::<RegistryConfig>(
+                        source,
+                        &format!("sources[{i}]."),
+                    ));
                 }
             }
         }
@@ -229,7 +231,7 @@ fn retain_known_keys<T: Default + Serialize>(
     for (key, value) in std::mem::take(keys) {
         let names = || known.keys().map(String::as_str);
         let Some(name) = names().find(|name| name.eq_ignore_ascii_case(&key)) else {
-            warnings.push(format!("the key `{path}{key}` {}", unknown_key(&key, names())));
+            warnings.push(format!("the key `{path}{key}` {}", unknown_key_warning(&key, names())));
             continue;
         };
         if name != key {

@@ -16,7 +16,7 @@ pub(super) fn render(diagnostic: &Diagnostic) -> String {
         Some((file, line, column)) => format!("{file}:{line}:{column}: {severity_name}"),
         None => severity_name.into(),
     });
-    let report = match &diagnostic.place {
+    let report = match &diagnostic.location {
         Some((file, offset)) => {
             let word_length = file.text[*offset..].find(char::is_whitespace).unwrap_or_default();
             Report::new(annotated.with_label(LabeledSpan::underline(*offset..offset + word_length)))

@@ -6,7 +6,7 @@ use super::flags::LimitFlags;
 use super::settings::CommandSettings;
 use super::terminal;
 use crate::profile::OutputFile;
-use crate::profile::diff::{Change, Diff, EndpointDiff, Moved, Term};
+use crate::profile::diff::{Change, CountChange, CountedTerm, Diff, EndpointDiff};
 use crate::web::text::{number, shortened};
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
@@ -123,7 +123,7 @@ impl DiffWriter {
 
     /// Appends the section about one endpoint that is in both indexes.
     fn endpoint(&mut self, diff: &EndpointDiff) {
-        let count_change = |Moved { old, new, .. }: &Moved| {
+        let count_change = |CountChange { old, new, .. }: &CountChange| {
             let sign = if new > old { '+' } else { '-' };
             format!("{} → {} ({sign}{})", number(old), number(new), number(old.abs_diff(*new)))
         };
@@ -138,13 +138,13 @@ impl DiffWriter {
             [("class", "classes", &diff.classes), ("property", "properties", &diff.properties)]
         {
             for (verb, terms) in [("added", &terms.added), ("removed", &terms.removed)] {
-                let line = |Term { name, count }: &Term| {
+                let line = |CountedTerm { name, count }: &CountedTerm| {
                     let count = count.map(|count| format!(" ({})", number(count)));
                     format!("{singular} {verb}: {}{}", self.quoted(name), count.unwrap_or_default())
                 };
                 self.list(terms.iter().map(line).collect(), &format!("{plural} {verb}"));
             }
-            let line = |term: &Moved| {
+            let line = |term: &CountChange| {
                 format!("{singular} {}: {}", self.quoted(&term.name), count_change(term))
             };
             self.list(

@@ -5,6 +5,7 @@ use super::exit::CommandError;
 use super::flags::parse_iri;
 use super::store::StoreFlags;
 use super::terminal;
+use crate::rdf::read::count_with_noun;
 use crate::store::StoreError;
 use crate::store::disk::{DiskId, Manifest, Writer};
 use clap::Args;
@@ -26,7 +27,7 @@ pub(super) fn run(flags: DropFlags) -> Result<(), CommandError> {
     // Opening a writer would create a missing store, so check first that the store exists.
     Manifest::read(&folder).map_err(store_error)?;
     let mut writer = Writer::open(&folder).map_err(store_error)?;
-    let snapshot = writer.whole().map_err(store_error)?;
+    let snapshot = writer.full_snapshot().map_err(store_error)?;
     let mut messages = Vec::new();
     for graph in flags.graphs.iter().unique() {
         let triples = snapshot.count(DiskId::of(graph.into()));
@@ -34,8 +35,12 @@ pub(super) fn run(flags: DropFlags) -> Result<(), CommandError> {
             let message = format!("there is no graph {graph}, so none is dropped");
             return Err(CommandError::Usage(message));
         }
-        messages.push(format!("{}: dropped {triples} triples", graph.as_str()));
-        writer.clear(graph.as_str());
+        messages.push(format!(
+            "{}: dropped {}",
+            graph.as_str(),
+            count_with_noun(triples as u64, "triple")
+        ));
+        writer.clear_graph(graph.as_str());
     }
     writer.commit().map_err(store_error)?;
     terminal::print_result(&messages.join("\n"));

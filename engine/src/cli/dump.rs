@@ -5,10 +5,10 @@ use super::flags::parse_iri;
 use super::output::{format_name, format_parser, output_file, rdf_syntax, write_output};
 use super::store::StoreFlags;
 use super::terminal;
-use crate::rdf::read::{Tolerance, counted};
+use crate::rdf::read::{Tolerance, count_with_noun};
 use crate::rdf::write::write_quads;
 use crate::store::Dataset;
-use crate::store::disk::UNNAMED;
+use crate::store::disk::UNNAMED_GRAPH;
 use clap::Args;
 use itertools::Itertools;
 use oxigraph::model::{GraphName, NamedNode, Quad};
@@ -39,7 +39,7 @@ pub(super) async fn run(flags: DumpFlags) -> Result<(), CommandError> {
     let syntax =
         rdf_syntax(format_name(flags.format, output).as_deref().unwrap_or(default_format))?;
     let opened = (flags.store.context()?)
-        .open_file_or_store(flags.file.as_deref(), Some(UNNAMED.into()), Tolerance::Lenient)
+        .open_file_or_store(flags.file.as_deref(), Some(UNNAMED_GRAPH.into()), Tolerance::Lenient)
         .await?;
     let snapshot = &opened.snapshot;
     let graph_id = |name: &NamedNode| {
@@ -64,7 +64,11 @@ pub(super) async fn run(flags: DumpFlags) -> Result<(), CommandError> {
     });
     let count = write_output(output, |out| write_quads(quads.map(Ok), syntax, out))?;
     if let Some(path) = output {
-        terminal::print_result(&format!("{} in {}", counted(count, "triple"), path.display()));
+        terminal::print_result(&format!(
+            "{} in {}",
+            count_with_noun(count, "triple"),
+            path.display()
+        ));
     }
     Ok(())
 }

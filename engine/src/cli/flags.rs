@@ -2,7 +2,7 @@
 //! `--help` text.
 
 use super::exit::CommandError;
-use crate::rdf::terms::typed_iri;
+use crate::rdf::terms::parse_user_iri;
 use crate::source::Locator;
 use clap::Args;
 use oxigraph::model::NamedNode;
@@ -75,7 +75,7 @@ pub(super) fn parse_positive(text: &str) -> Result<f64, String> {
 
 /// Parses an absolute IRI, with or without angle brackets.
 pub(super) fn parse_iri(text: &str) -> Result<NamedNode, String> {
-    typed_iri(text).map_err(|error| format!("not an IRI ({error})"))
+    parse_user_iri(text).map_err(|error| format!("not an IRI ({error})"))
 }
 
 fn parse_url_mapping(text: &str) -> Result<(String, PathBuf), String> {

@@ -9,7 +9,7 @@ use super::exit::CommandError;
 use super::flags::parse_positive;
 use super::store::StoreFlags;
 use super::terminal;
-use crate::follow::{self, Follower, Options, Seed, Standing, Start};
+use crate::follow::{self, FollowOptions, Follower, ReplicaStatus, Seed, StartPosition};
 use crate::source::Locator;
 use clap::Args;
 use itertools::Itertools;
@@ -36,7 +36,7 @@ pub(super) struct FollowFlags {
     seed: Option<String>,
     /// The first changeset to apply [default: the one in lastDownloadDate.dat, or the feed's first]
     #[arg(long, value_name = "ID|newest", value_parser = parse_start)]
-    from: Option<Start>,
+    from: Option<StartPosition>,
     /// Follow only the feeds whose changesetBaseURI contains this text
     #[arg(long, value_name = "TEXT")]
     feed: Option<String>,
@@ -53,17 +53,18 @@ pub(super) struct FollowFlags {
     store: StoreFlags,
 }
 
-fn parse_start(text: &str) -> Result<Start, String> {
+fn parse_start(text: &str) -> Result<StartPosition, String> {
     if text.trim().eq_ignore_ascii_case("newest") {
-        Ok(Start::Newest)
+        Ok(StartPosition::Newest)
     } else {
-        text.parse().map(Start::At)
+        text.parse().map(StartPosition::At)
     }
 }
 
 /// Describes one target's position in one feed, and the changes that this poll applied.
-fn describe_position(position: &Standing) -> String {
-    let Standing { target, feed, changesets, sent, applied, next, newest, gaps, .. } = position;
+fn describe_position(position: &ReplicaStatus) -> String {
+    let ReplicaStatus { target, feed, changesets, sent, applied, next, newest, gaps, .. } =
+        position;
     let cursor = applied.map(|id| format!("at {id}"));
     let lag = match (*next, *newest) {
         (None, _) => Some("not begun".into()),
@@ -97,7 +98,7 @@ fn describe_position(position: &Standing) -> String {
 async fn poll_once(flags: &FollowFlags) -> Result<(), CommandError> {
     let store = flags.store.context()?;
     let mut subscriptions =
-        follow::subscriptions(&Locator::iri_of_name(&flags.file), &store.sources).await?;
+        follow::read_subscriptions(&Locator::iri_of_name(&flags.file), &store.sources).await?;
     if let Some(folder) = &flags.output_feed {
         let several_targets = |_| {
             CommandError::Usage(
@@ -105,12 +106,12 @@ async fn poll_once(flags: &FollowFlags) -> Result<(), CommandError> {
             )
         };
         let folder = std::path::absolute(folder).unwrap_or(folder.clone());
-        subscriptions.iter_mut().exactly_one().map_err(several_targets)?.output =
+        subscriptions.iter_mut().exactly_one().map_err(several_targets)?.output_feed =
             Some(folder.components().collect());
     }
-    let options = Options {
-        store: store.folder,
-        folder: Path::new(&flags.file).with_file_name(""),
+    let options = FollowOptions {
+        state_store: store.folder,
+        interest_folder: Path::new(&flags.file).with_file_name(""),
         // `--seed` without a value is parsed as an empty string.
         seed: flags.seed.clone().map(|source| {
             if source.is_empty() { Seed::SourceEndpoint } else { Seed::From(source) }
@@ -118,11 +119,11 @@ async fn poll_once(flags: &FollowFlags) -> Result<(), CommandError> {
         from: flags.from,
         skips_refused: flags.skip_refused,
         accepts_gaps: flags.accept_gaps,
-        only: flags.feed.clone(),
+        feed_filter: flags.feed.clone(),
     };
     let follower = Follower { sources: store.sources, options, progress: terminal::show_activity };
     let positions = match flags.status {
-        true => follower.standings(&subscriptions).await?,
+        true => follower.statuses(&subscriptions).await?,
         false => follower.catch_up(&subscriptions).await?,
     };
     for position in &positions {
@@ -136,7 +137,7 @@ async fn poll_once(flags: &FollowFlags) -> Result<(), CommandError> {
 }
 
 /// Fails if a target stopped with an error, or if a feed has a gap.
-fn check_positions(positions: &[Standing]) -> Result<(), CommandError> {
+fn check_positions(positions: &[ReplicaStatus]) -> Result<(), CommandError> {
     let errors = positions
         .iter()
         .filter_map(|position| Some((&position.target, position.error.as_ref()?)))

@@ -5,9 +5,9 @@ use super::exit::CommandError;
 use super::flags::parse_iri;
 use super::store::StoreContext;
 use super::{provenance, terminal};
-use crate::graphs::publish::Target;
-use crate::graphs::{Loader, Options, Outcome, Placement};
-use crate::rdf::read::{Tolerance, counted};
+use crate::graphs::publish::PublishTarget;
+use crate::graphs::{LoadOptions, LoadOutcome, Loader, Placement};
+use crate::rdf::read::{Tolerance, count_with_noun};
 use crate::rdf::terms::repair_iri;
 use crate::store::StoreError;
 use crate::store::disk::Writer;
@@ -63,12 +63,12 @@ impl ImportFlags {
         let external_stores = store.external_stores(&self.to)?;
         // The store's path is not recorded, because it would reveal details of this machine to the
         // readers of a published graph.
-        let endpoint = external_stores.first().map_or("urn:quadrat:store", Target::name);
+        let endpoint = external_stores.first().map_or("urn:quadrat:store", PublishTarget::name);
         let endpoint =
             repair_iri(endpoint).unwrap_or(NamedNode::new_unchecked(provenance::DEFAULT_BASE));
         let provenance = provenance::from_environment(self.provenance_placement(), endpoint)?;
         let folder = &store.folder;
-        let writer = if self.dry_run { Writer::rehearse(folder) } else { Writer::open(folder) };
+        let writer = if self.dry_run { Writer::open_dry_run(folder) } else { Writer::open(folder) };
         Ok(Loader::new(
             writer.map_err(|error| StoreError::new(folder, error))?,
             store.sources.clone(),
@@ -88,8 +88,8 @@ impl ImportFlags {
         }
     }
 
-    fn load_options(&self) -> Options {
-        Options {
+    fn load_options(&self) -> LoadOptions {
+        LoadOptions {
             appends: self.append,
             tolerance: match (self.strict, self.lenient) {
                 (true, _) => Tolerance::Strict,
@@ -97,12 +97,12 @@ impl ImportFlags {
                 _ => Tolerance::Statements,
             },
             forces: self.force,
-            is_dry: self.dry_run,
+            is_dry_run: self.dry_run,
         }
     }
 
     /// Describes the result for one graph, such as "loaded 12 triples, 1 rejected".
-    pub fn describe(&self, outcome: &Outcome) -> String {
+    pub fn describe(&self, outcome: &LoadOutcome) -> String {
         let verb = match (self.append, self.dry_run) {
             (true, true) => "would add",
             (true, false) => "added",
@@ -110,9 +110,9 @@ impl ImportFlags {
             (false, false) => "loaded",
         };
         let mut message = match outcome {
-            Outcome { is_unchanged: true, .. } => "unchanged, skipped".into(),
-            Outcome { files: count @ 1.., .. } => format!("saved {count} dump(s)"),
-            _ => format!("{verb} {}", counted(outcome.triples, "triple")),
+            LoadOutcome { is_unchanged: true, .. } => "unchanged, skipped".into(),
+            LoadOutcome { saved_dumps: count @ 1.., .. } => format!("saved {count} dump(s)"),
+            _ => format!("{verb} {}", count_with_noun(outcome.triples, "triple")),
         };
         if let [first, rest @ ..] = &outcome.other_graphs[..] {
             message += &format!(", with quads in {first}");
@@ -126,11 +126,11 @@ impl ImportFlags {
         if outcome.bad_files > 0 {
             message += &format!(", {} bad file(s)", outcome.bad_files);
         }
-        if let Some(file) = &outcome.rejects {
+        if let Some(file) = &outcome.rejects_file {
             message += &format!(" (see {})", file.display());
         }
-        if outcome.sent > 0 {
-            message += &format!(", sent to {} outside store(s)", outcome.sent);
+        if outcome.stores_sent_to > 0 {
+            message += &format!(", sent to {} outside store(s)", outcome.stores_sent_to);
         }
         message
     }

@@ -27,7 +27,7 @@ pub(super) struct LoadFlags {
 pub(super) async fn run(flags: LoadFlags) -> Result<(), CommandError> {
     let store = flags.store.context()?;
     // One load for each graph, with all the sources that go into that graph.
-    let loads = graphs::orders(&flags.sources, flags.graph.as_ref(), &store.sources)?;
+    let loads = graphs::load_requests(&flags.sources, flags.graph.as_ref(), &store.sources)?;
     let mut loader = flags.import.open_loader(&store)?;
     let mut results = GraphResults::default();
     // A graph is reported only after its commit, so that the report is still true after a crash.
@@ -35,7 +35,7 @@ pub(super) async fn run(flags: LoadFlags) -> Result<(), CommandError> {
     for (number, load) in (1..).zip(&loads) {
         let result = loader.load(load).await.map(|outcome| flags.import.describe(&outcome));
         uncommitted.push((load.graph.as_str(), result));
-        if number == loads.len() || loader.is_due() {
+        if number == loads.len() || loader.is_commit_due() {
             loader.commit()?;
             uncommitted.drain(..).for_each(|(graph, result)| results.report(graph, result));
         }

@@ -37,8 +37,8 @@ pub(super) struct MergeFlags {
 pub(super) async fn run(flags: MergeFlags) -> Result<(), CommandError> {
     let shards =
         Shards::open(&flags.shards).map_err(|error| CommandError::Usage(error.to_string()))?;
-    let recorded_options = shards.stamp().terms.clone();
-    let recorded_paths = shards.stamp().whereabouts.clone();
+    let recorded_options = shards.metadata().settings.clone();
+    let recorded_paths = shards.metadata().locations.clone();
     let recorded_config =
         recorded_paths.config.filter(|file| file.is_file()).map(|file| file.display().to_string());
     let recorded_root = Some(recorded_paths.root).filter(|root| root.is_dir());

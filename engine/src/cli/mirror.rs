@@ -7,8 +7,8 @@ use super::import::ImportFlags;
 use super::store::StoreFlags;
 use super::terminal;
 use crate::graphs::GraphError;
-use crate::graphs::mirror::{Destination, Mirror, Tree, Wanted};
-use crate::rdf::read::counted;
+use crate::graphs::mirror::{Destination, FileTree, GraphSelector, Mirror};
+use crate::rdf::read::count_with_noun;
 use clap::Args;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub(super) struct MirrorFlags {
     /// A graph's IRI; cr:all for every named graph (the default); cr:everything for the graphs that
     /// contain an rdf:type triple; cr:none for the default graph
     #[arg(value_name = "GRAPH", value_parser = parse_graph_selector)]
-    graphs: Vec<Wanted>,
+    graphs: Vec<GraphSelector>,
     /// Write each graph to a file in this folder, with an .sd_name file, instead of to the store
     #[arg(long, value_name = "DIR", conflicts_with_all = ["to", "append", "separate_provenance", "into"])]
     files: Option<PathBuf>,
@@ -33,12 +33,12 @@ pub(super) struct MirrorFlags {
     store: StoreFlags,
 }
 
-fn parse_graph_selector(text: &str) -> Result<Wanted, String> {
+fn parse_graph_selector(text: &str) -> Result<GraphSelector, String> {
     match text.to_lowercase().as_str() {
-        "cr:all" => Ok(Wanted::All),
-        "cr:everything" => Ok(Wanted::Typed),
-        "cr:none" => Ok(Wanted::Default),
-        _ => parse_iri(text).map(Wanted::Named),
+        "cr:all" => Ok(GraphSelector::All),
+        "cr:everything" => Ok(GraphSelector::Typed),
+        "cr:none" => Ok(GraphSelector::Default),
+        _ => parse_iri(text).map(GraphSelector::Named),
     }
 }
 
@@ -49,13 +49,13 @@ pub(super) async fn run(mut flags: MirrorFlags) -> Result<(), CommandError> {
     if import.to == [Path::new("files")] && !Path::new("files").is_file() {
         flags.files = Some(".".into());
     }
-    let selectors = if flags.graphs.is_empty() { vec![Wanted::All] } else { flags.graphs };
+    let selectors = if flags.graphs.is_empty() { vec![GraphSelector::All] } else { flags.graphs };
     // A mirror saves its progress at the destination, so a dry run gets a temporary one.
     let dry_run_folder =
         import.dry_run.then(tempfile::tempdir).transpose().map_err(GraphError::from)?;
     let files_root = dry_run_folder.as_ref().map(|folder| folder.path().into()).or(flags.files);
     let mut destination = match files_root {
-        Some(root) => Destination::Files(Tree::new(root, import.strict)),
+        Some(root) => Destination::Files(FileTree::new(root, import.strict)),
         None => Destination::Store(import.open_loader(&store)?.into()),
     };
     let resumes = !import.force;
@@ -76,9 +76,9 @@ pub(super) async fn run(mut flags: MirrorFlags) -> Result<(), CommandError> {
             })
         } else {
             mirror
-                .size(graph)
+                .triple_count(graph)
                 .await
-                .map(|triples| format!("would copy {}", counted(triples, "triple")))
+                .map(|triples| format!("would copy {}", count_with_noun(triples, "triple")))
         };
         if let Destination::Store(loader) = &mut destination {
             loader.commit()?;

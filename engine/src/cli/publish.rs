@@ -5,7 +5,7 @@ use super::exit::CommandError;
 use super::flags::parse_iri;
 use super::graph_results::GraphResults;
 use super::store::StoreFlags;
-use crate::rdf::read::{Tolerance, counted};
+use crate::rdf::read::{Tolerance, count_with_noun};
 use crate::rdf::terms::text_of;
 use crate::store::Dataset;
 use crate::store::disk::is_store;
@@ -71,8 +71,9 @@ pub(super) async fn run(flags: PublishFlags) -> Result<(), CommandError> {
                 true => ("would send", Ok(snapshot.stream(Some(*id)).count() as u64)),
                 false => ("sent", target.publish(snapshot, graph, flags.append).await),
             };
-            let describe =
-                |triples| format!("{verb} {} to {}", counted(triples, "triple"), target.name());
+            let describe = |triples| {
+                format!("{verb} {} to {}", count_with_noun(triples, "triple"), target.name())
+            };
             results.report(graph, sent.map(describe));
         }
     }

@@ -6,13 +6,13 @@ use super::output::{format_name, format_parser, output_file, rdf_syntax, write_o
 use super::store::StoreFlags;
 use super::{provenance, terminal};
 use crate::graphs::{Placement, Provenance, remote_query};
-use crate::query::{Budget, Dialect, Evaluation, Format};
-use crate::rdf::read::{Tolerance, read_text, read_text_file};
+use crate::query::{AnswerFormat, Budget, Dialect, Evaluation};
+use crate::rdf::read::{Tolerance, count_with_noun, read_text, read_text_file};
 use crate::rdf::terms::text_of;
-use crate::sparql::algebra::{gives_triples, has_service};
+use crate::sparql::algebra::{has_service, returns_graph};
 use crate::sparql::parse_query;
 use crate::store::Dataset;
-use crate::store::disk::UNNAMED;
+use crate::store::disk::UNNAMED_GRAPH;
 use crate::web::text::shortened;
 use clap::Args;
 use itertools::Itertools;
@@ -56,7 +56,7 @@ pub(super) struct QueryFlags {
 pub(super) async fn run(flags: QueryFlags) -> Result<(), CommandError> {
     let (text, query) = read_query(&flags)?;
     let output = output_file(flags.output.as_deref());
-    let gives_triples = gives_triples(&query);
+    let gives_triples = returns_graph(&query);
     let format = result_format(flags.format, output, gives_triples)?;
     let store = flags.store.context()?;
     // For a remote query, its start time and the settings for its provenance record.
@@ -64,7 +64,8 @@ pub(super) async fn run(flags: QueryFlags) -> Result<(), CommandError> {
     let count = match &flags.endpoint {
         Some(endpoint) => {
             let started = jiff::Timestamp::now();
-            let provenance = provenance::from_environment(Placement::Nowhere, UNNAMED.into())?;
+            let provenance =
+                provenance::from_environment(Placement::Nowhere, UNNAMED_GRAPH.into())?;
             let fetched = remote_query::fetch(endpoint, &text, query, &store.sources).await?;
             remote = Some((started, Provenance { endpoint: fetched.endpoint, ..provenance }));
             write_result(fetched.evaluation, fetched.query, format, output)?
@@ -77,18 +78,22 @@ pub(super) async fn run(flags: QueryFlags) -> Result<(), CommandError> {
                 ));
             }
             let opened = store
-                .open_file_or_store(flags.file.as_deref(), Some(UNNAMED.into()), Tolerance::Lenient)
+                .open_file_or_store(
+                    flags.file.as_deref(),
+                    Some(UNNAMED_GRAPH.into()),
+                    Tolerance::Lenient,
+                )
                 .await?;
             let evaluation =
-                Evaluation::new(opened.snapshot.clone(), Dialect::Standard, Budget::NONE);
+                Evaluation::new(opened.snapshot.clone(), Dialect::Standard, Budget::UNLIMITED);
             write_result(evaluation, query, format, output)?
         }
     };
     if let Some(path) = output {
-        let unit = if gives_triples { "triples" } else { "rows" };
-        let mut message = format!("{count} {unit} in {}", path.display());
+        let unit = if gives_triples { "triple" } else { "row" };
+        let mut message = format!("{} in {}", count_with_noun(count, unit), path.display());
         if let Some((started, provenance)) = remote {
-            let record = remote_query::record(path, &text, count, started, &provenance);
+            let record = remote_query::write_provenance(path, &text, count, started, &provenance);
             let record = record.map_err(|error| {
                 CommandError::Failed(format!("cannot write its provenance: {error}"))
             })?;
@@ -111,8 +116,9 @@ fn read_query(flags: &QueryFlags) -> Result<(String, Query), CommandError> {
         }
         None => flags.query.clone().unwrap_or_default(),
     };
-    let query = parse_query(&text)
-        .map_err(|error| CommandError::Usage(format!("the query, {}", error.located(&text))))?;
+    let query = parse_query(&text).map_err(|error| {
+        CommandError::Usage(format!("the query, {}", error.message_with_line(&text)))
+    })?;
     Ok((text, query))
 }
 
@@ -121,11 +127,11 @@ fn result_format(
     flag: Option<String>,
     output: Option<&Path>,
     gives_triples: bool,
-) -> Result<Option<Format>, CommandError> {
+) -> Result<Option<AnswerFormat>, CommandError> {
     Ok(match format_name(flag, output).as_deref() {
-        None | Some("table") if gives_triples => Some(Format::Rdf(RdfFormat::Turtle)),
-        Some(name) if gives_triples => Some(Format::Rdf(rdf_syntax(name)?)),
-        None if output.is_some() => Some(Format::Solutions(QueryResultsFormat::Json)),
+        None | Some("table") if gives_triples => Some(AnswerFormat::Rdf(RdfFormat::Turtle)),
+        Some(name) if gives_triples => Some(AnswerFormat::Rdf(rdf_syntax(name)?)),
+        None if output.is_some() => Some(AnswerFormat::Solutions(QueryResultsFormat::Json)),
         None | Some("table" | "txt") => None,
         Some(name) => {
             let format = QueryResultsFormat::from_extension(name).ok_or_else(|| {
@@ -134,7 +140,7 @@ fn result_format(
                     SOLUTION_FORMATS.join(", ")
                 ))
             })?;
-            Some(Format::Solutions(format))
+            Some(AnswerFormat::Solutions(format))
         }
     })
 }
@@ -144,7 +150,7 @@ fn result_format(
 fn write_result<D: Dataset>(
     evaluation: Evaluation<D>,
     query: Query,
-    format: Option<Format>,
+    format: Option<AnswerFormat>,
     output: Option<&Path>,
 ) -> Result<u64, CommandError> {
     let is_terminal = output.is_none() && io::stdout().is_terminal();

@@ -70,7 +70,7 @@ pub(super) fn write_report(
     let front_page =
         tokio::task::block_in_place(|| write_site(&Report::new(title, profile, status), folder));
     let front_page = front_page.map_err(|error| match error {
-        SiteError::Foreign(_) => CommandError::Usage(error.to_string()),
+        SiteError::NotAReportPage(_) => CommandError::Usage(error.to_string()),
         SiteError::Write(..) => CommandError::Failed(error.to_string()),
     })?;
     terminal::print_result(&format!("Report:  {}", front_page.display()));

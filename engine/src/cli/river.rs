@@ -9,7 +9,7 @@ use super::flags::{ConfigFlags, LimitFlags};
 use super::settings::CommandSettings;
 use super::terminal;
 use crate::http::{Client, Settings};
-use crate::river::{Job, Report, River, Server};
+use crate::river::{River, RiverJob, RiverReport, SearchServer};
 use crate::source::Locator;
 use crate::system::slug;
 use clap::Args;
@@ -53,7 +53,10 @@ pub(super) struct RiverFlags {
 }
 
 /// Returns a client for the search server that `--to` or the environment names.
-fn search_server(flags: &RiverFlags, settings: &CommandSettings) -> Result<Server, CommandError> {
+fn search_server(
+    flags: &RiverFlags,
+    settings: &CommandSettings,
+) -> Result<SearchServer, CommandError> {
     let address =
         flags.to.clone().or(std::env::var(SEARCH_URL_VARIABLE).ok().filter(|url| !url.is_empty()));
     let address = address.ok_or_else(|| {
@@ -72,7 +75,7 @@ fn search_server(flags: &RiverFlags, settings: &CommandSettings) -> Result<Serve
         rate: flags.limits.rate.unwrap_or(DEFAULT_SEARCH_RATE),
         ..settings.http_settings(&flags.limits)
     });
-    Ok(Server::new(url, client.map_err(|error| settings.config_error(error))?)?)
+    Ok(SearchServer::new(url, client.map_err(|error| settings.config_error(error))?)?)
 }
 
 pub(super) async fn run(flags: RiverFlags) -> Result<(), CommandError> {
@@ -83,22 +86,30 @@ pub(super) async fn run(flags: RiverFlags) -> Result<(), CommandError> {
     let river = River::read(&iri, &path.with_file_name(""), flags.by_graph, &sources).await?;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let canonical_iri = path.canonicalize().map_or(iri, |path| Locator::iri_of_path(&path));
-    let job = Job {
+    let job = RiverJob {
         identity: flags.name.clone().unwrap_or_else(|| slug(&stem, &canonical_iri)),
         name: flags.name.clone().unwrap_or(stem.into()),
-        forces: flags.force,
-        adopts: flags.adopt,
+        force: flags.force,
+        adopt: flags.adopt,
         progress: terminal::show_activity,
         river,
         sources,
     };
-    let mut report = Report::default();
+    let mut report = RiverReport::default();
     let result = match flags.print {
         true => job.print(BufWriter::with_capacity(1 << 16, terminal::Stdout), &mut report).await,
         false => job.send(&search_server(&flags, &settings)?, &mut report).await,
     };
     terminal::finish_progress();
-    let Report { written, deleted, foreign, is_fresh, failed, failures, .. } = report;
+    let RiverReport {
+        written,
+        deleted,
+        not_owned: foreign,
+        used_new_index: is_fresh,
+        failed,
+        failures,
+        ..
+    } = report;
     if !flags.print && (result.is_ok() || written + deleted > 0) {
         let mode = if is_fresh {
             "to a fresh index".into()

@@ -7,11 +7,13 @@
 use super::exit::CommandError;
 use super::flags::PathFlags;
 use super::{diagnostics, terminal};
-use crate::authoring::{self, Verdict};
+use crate::authoring::{self, FixtureResult};
 use crate::http::{Client, Settings};
-use crate::index::Options;
+use crate::index::IndexerOptions;
 use crate::manifest::{Plan, RuleSet, Severity};
-use crate::source::{Journal, JournalMode, Locator, NamedBy, Place, SourceSettings, Sources};
+use crate::source::{
+    DocumentLocation, Journal, JournalMode, Locator, NamedBy, SourceSettings, Sources,
+};
 use clap::Subcommand;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -152,7 +154,7 @@ async fn load_plans(name: &str, sources: &Sources) -> Result<[Arc<Plan>; 3], Com
 async fn list() -> Result<(), CommandError> {
     let sources = open_sources("", PathFlags::default(), Vec::new(), JournalMode::Replay)?;
     let mut rows = Vec::new();
-    for name in Locator::shipped_rules() {
+    for name in Locator::built_in_rule_sets() {
         let [_, main, _] = load_plans(&format!("file:///rules/{name}"), &sources).await?;
         let title = main.roots.first().and_then(|&root| main.assets[root].title.clone());
         rows.push(vec![name.into(), title.unwrap_or_default()]);
@@ -204,8 +206,10 @@ async fn check(name: &str, paths: PathFlags) -> Result<(), CommandError> {
 async fn test(name: &str, paths: PathFlags, bless: bool, infers: bool) -> Result<(), CommandError> {
     // If there is no folder `name`, look for it in the `rules` folder under the root.
     let folder =
-        match paths.locator(Vec::new())?.place(&format!("file:///rules/{name}"), NamedBy::User) {
-            Ok(Place::File(under_root)) if !Path::new(name).exists() && under_root.exists() => {
+        match paths.locator(Vec::new())?.locate(&format!("file:///rules/{name}"), NamedBy::User) {
+            Ok(DocumentLocation::File(under_root))
+                if !Path::new(name).exists() && under_root.exists() =>
+            {
                 under_root
             }
             _ => name.into(),
@@ -236,12 +240,12 @@ async fn test(name: &str, paths: PathFlags, bless: bool, infers: bool) -> Result
     }
     let mut failed = 0;
     for fixture in &fixtures {
-        let options = Options { infers, ..Options::default() };
+        let options = IndexerOptions { infers, ..IndexerOptions::default() };
         let verdict = fixture.run(&plans, &sources, options, bless).await;
         terminal::print_result(&match verdict {
-            Verdict::Passed => format!("ok      {}", fixture.name),
-            Verdict::Blessed => format!("wrote   {}", fixture.expected.display()),
-            Verdict::Failed(reason) => {
+            FixtureResult::Passed => format!("ok      {}", fixture.name),
+            FixtureResult::Blessed => format!("wrote   {}", fixture.expected.display()),
+            FixtureResult::Failed(reason) => {
                 failed += 1;
                 format!("FAILED  {}\n{reason}", fixture.name)
             }

@@ -10,7 +10,10 @@ use super::flags::{LimitFlags, PathFlags, parse_positive};
 use super::run_display::{self, RunProgress};
 use super::settings::CommandSettings;
 use super::{diagnostics, report, terminal};
-use crate::index::{self, Endpoints, Job, Options, RunError, Shard, Summary, Verdict, Whereabouts};
+use crate::index::{
+    self, DatasetSelection, IndexerOptions, Job, PostRuleLocations, RunError, Shard, Summary,
+    Verdict,
+};
 use crate::manifest::{Phase, RuleSet};
 use crate::profile::IndexProfile;
 use crate::query::Budget;
@@ -133,7 +136,7 @@ fn command_error(error: RunError, settings: &CommandSettings) -> CommandError {
             fatal.iter().for_each(diagnostics::print);
             CommandError::Usage(error.to_string())
         }
-        RunError::Hosts(error) => settings.config_error(error),
+        RunError::HttpSettings(error) => settings.config_error(error),
         RunError::Setup(message) => CommandError::Usage(message),
         other => CommandError::Failed(other.to_string()),
     }
@@ -221,10 +224,14 @@ pub(super) fn select_rules(
 
 /// Returns the locations that a shard records in its summary, so that `merge` can find the post
 /// rules, the config and the mapped files.
-fn shard_locations(flags: &RunFlags, settings: &CommandSettings, rules: &RuleSet) -> Whereabouts {
+fn shard_locations(
+    flags: &RunFlags,
+    settings: &CommandSettings,
+    rules: &RuleSet,
+) -> PostRuleLocations {
     let absolute =
         |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
-    Whereabouts {
+    PostRuleLocations {
         post: rules.roots(Phase::Post).to_vec(),
         config: Some(absolute(&settings.config.file)).filter(|file| file.is_file()),
         root: absolute(settings.locator.root()),
@@ -277,19 +284,19 @@ fn build_job(
     let output_folder = output.parent().map(PathBuf::from);
     Ok(Job {
         endpoints: match (&flags.catalog, &config.catalog) {
-            _ if !flags.endpoint.is_empty() => Endpoints::List(flags.endpoint.clone()),
-            (Some(catalog), _) => Endpoints::Catalog(Locator::iri_of_name(catalog)),
-            (None, Some(catalog)) => Endpoints::Catalog(settings.input_iri(catalog)),
-            _ if !config.endpoints.is_empty() => Endpoints::List(
+            _ if !flags.endpoint.is_empty() => DatasetSelection::List(flags.endpoint.clone()),
+            (Some(catalog), _) => DatasetSelection::Catalog(Locator::iri_of_name(catalog)),
+            (None, Some(catalog)) => DatasetSelection::Catalog(settings.input_iri(catalog)),
+            _ if !config.endpoints.is_empty() => DatasetSelection::List(
                 config.endpoints.iter().map(|name| settings.input_iri(name)).collect(),
             ),
-            _ => Endpoints::Catalog(DEMO_CATALOG.into()),
+            _ => DatasetSelection::Catalog(DEMO_CATALOG.into()),
         },
         shard: flags.shard.map(|shard| (shard, shard_locations(flags, settings, &rules))),
         rules,
         output,
         now: flags.now,
-        mode: match (flags.resume, flags.replay) {
+        journal_mode: match (flags.resume, flags.replay) {
             (true, _) => JournalMode::Resume,
             (_, true) => JournalMode::Replay,
             _ => JournalMode::Fresh,
@@ -305,15 +312,17 @@ fn build_job(
             bytes: config.local_max_memory.map_or(default_budget.bytes, Positive::mebibytes),
         },
         batch_size: config.batch_size.map(NonZeroUsize::get),
-        options: Options {
+        options: IndexerOptions {
             keeps_traces: config.query_log.unwrap_or(true),
             infers: flags.inference || config.inference,
             has_unlimited_chains: config.unlimited_chains,
             skips_offline: flags.skip_offline || config.skip_offline,
         },
         keeps_store: flags.outputs.keep_store || config.keep_store,
-        bin_size: usize::try_from(config.catalog_bin_size).ok().filter(|&size| size > 0),
-        resilience: config.resilience,
+        entries_per_snapshot: usize::try_from(config.catalog_bin_size)
+            .ok()
+            .filter(|&size| size > 0),
+        writes_phase_snapshots: config.resilience,
         // For the pre, main and post phases.
         manifest_json: [
             None,

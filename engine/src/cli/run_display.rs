@@ -6,7 +6,7 @@
 use super::terminal;
 use crate::index::{EndpointSummary, Progress, Summary, Verdict};
 use crate::manifest::Phase;
-use crate::rdf::read::counted;
+use crate::rdf::read::count_with_noun;
 use crate::web::text::shortened;
 use itertools::Itertools;
 use std::path::Path;
@@ -29,7 +29,7 @@ impl Progress for RunProgress {
         terminal::advance_progress_bar(&message.unwrap_or_default());
         for entry in summaries {
             let EndpointSummary { url, verdict, requests, seconds, .. } = entry;
-            let requests = counted(*requests, "request");
+            let requests = count_with_noun(*requests, "request");
             tracing::info!("{url}: {verdict}, {requests}, {seconds} s");
             for problem in entry.endpoint_problems.iter().chain(&entry.problems) {
                 tracing::info!("{url}: {} ({}): {}", problem.rule, problem.kind, problem.message);
@@ -93,12 +93,13 @@ pub(super) fn totals(summary: &Summary) -> String {
         verdicts.map(|(count, verdict)| format!("{count} {verdict}")).chain(skipped).join(", ");
     let datasets = summary.datasets();
     let entries = summary.endpoints.len();
-    let mut totals = counted(datasets as u64, "dataset");
+    let mut totals = count_with_noun(datasets as u64, "dataset");
     if datasets != entries + summary.skipped.len() {
         totals += &format!(", in {entries} {}", if entries == 1 { "entry" } else { "entries" });
     }
     totals += &format!(": {counts}");
-    totals += &format!("; {} in {:.1} s", counted(summary.quads as u64, "quad"), summary.seconds);
+    totals +=
+        &format!("; {} in {:.1} s", count_with_noun(summary.quads as u64, "quad"), summary.seconds);
     if !summary.problems.is_empty() {
         totals +=
             &format!("; {} problem(s) with rules, files or third parties", summary.problems.len());

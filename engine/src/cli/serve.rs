@@ -44,7 +44,7 @@ pub(super) struct ServeFlags {
     title: String,
     #[command(flatten)]
     common: ConfigFlags,
-    /// Let web pages from this origin, such as https://example.org or *, read the server; may be
+    /// Let web pages from this origin, such as `https://example.org` or `*`, read the server; may be
     /// repeated
     #[arg(long, value_name = "ORIGIN", value_parser = parse_origin, help_heading = "Access")]
     allow_origin: Vec<String>,
@@ -145,7 +145,7 @@ pub(super) async fn run(flags: ServeFlags) -> Result<(), CommandError> {
         },
         title: flags.title,
         schema,
-        shelf: data,
+        data,
     };
     // Each connection needs a file descriptor. If the limit cannot be raised, the old one will do.
     let _ = rlimit::increase_nofile_limit(1 << 16);

@@ -6,7 +6,9 @@ use super::exit::CommandError;
 use super::flags::{ConfigFlags, LimitFlags, PathFlags};
 use super::terminal;
 use crate::http::{self, Client, Retries};
-use crate::source::{Journal, JournalMode, Locator, NamedBy, Place, SourceSettings, Sources};
+use crate::source::{
+    DocumentLocation, Journal, JournalMode, Locator, NamedBy, SourceSettings, Sources,
+};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -139,8 +141,8 @@ impl CommandSettings {
             .filter(|&delay| delay != INDEGX_STOCK_DELAY_MILLISECONDS && delay > 0);
         let budget = endpoint_budget.map(Positive).or(config.endpoint_budget);
         SourceSettings {
-            spacing: delay.map(milliseconds),
-            copies: self.copies_data,
+            request_interval: delay.map(milliseconds),
+            exact_floats: self.copies_data,
             system_graphs: config.system_graphs.iter().map(|graph| graph.0.clone()).collect(),
             data_graphs: config.data_graphs.iter().map(|graph| graph.0.clone()).collect(),
             budget: budget.map_or(default.budget, Positive::seconds),
@@ -174,8 +176,8 @@ impl CommandSettings {
 /// Resolves the value of `--config`. IndeGx's scripts give the path in their container, such as
 /// `/config/default.json`, so a path that does not exist is also looked for under the root.
 fn config_path(name: &str, locator: &Locator) -> PathBuf {
-    match locator.place(&Locator::iri_of_name(name), NamedBy::User) {
-        Ok(Place::File(path))
+    match locator.locate(&Locator::iri_of_name(name), NamedBy::User) {
+        Ok(DocumentLocation::File(path))
             if Locator::is_iri(name) || !Path::new(name).exists() && path.exists() =>
         {
             path

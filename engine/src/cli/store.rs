@@ -5,8 +5,8 @@ use super::exit::CommandError;
 use super::flags::{ConfigFlags, LimitFlags};
 use super::settings::CommandSettings;
 use super::terminal;
-use crate::graphs::Opened;
-use crate::graphs::publish::Target;
+use crate::graphs::OpenedStore;
+use crate::graphs::publish::PublishTarget;
 use crate::rdf::read::Tolerance;
 use crate::source::Sources;
 use clap::Args;
@@ -43,8 +43,9 @@ pub(super) struct StoreContext {
 
 impl StoreContext {
     /// Opens the external stores that `--to` names, each by a `triplestore.yaml` or a URL.
-    pub fn external_stores(&self, names: &[PathBuf]) -> Result<Vec<Target>, CommandError> {
-        let open = |name: &PathBuf| Ok(Target::open(name, &self.sources, terminal::show_activity)?);
+    pub fn external_stores(&self, names: &[PathBuf]) -> Result<Vec<PublishTarget>, CommandError> {
+        let open =
+            |name: &PathBuf| Ok(PublishTarget::open(name, &self.sources, terminal::show_activity)?);
         names.iter().map(open).collect()
     }
 
@@ -55,9 +56,16 @@ impl StoreContext {
         file: Option<&str>,
         graph: Option<NamedNode>,
         tolerance: Tolerance,
-    ) -> Result<Opened, CommandError> {
-        let Some(file) = file else { return Ok(Opened::store(&self.folder)?) };
+    ) -> Result<OpenedStore, CommandError> {
+        let Some(file) = file else { return Ok(OpenedStore::open(&self.folder)?) };
         let progress = terminal::show_activity;
-        Ok(Opened::of(&[file.into()], graph.as_ref(), &self.sources, tolerance, progress).await?)
+        Ok(OpenedStore::open_or_load(
+            &[file.into()],
+            graph.as_ref(),
+            &self.sources,
+            tolerance,
+            progress,
+        )
+        .await?)
     }
 }

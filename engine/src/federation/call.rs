@@ -3,15 +3,15 @@
 //! The values that the rest of the query has for the body's variables are sent along in `VALUES`
 //! blocks. They go in batches, and a batch that is too heavy for the server is halved.
 
-use super::context::Context;
+use super::context::ExecutionContext;
 use super::fault::{Fault, FaultKind, Party};
 use crate::rdf::terms::{is_well_formed, text_of};
 use crate::rdf::{Row, Rows};
 use crate::source::{
-    Batches, BlankNodeLabels, Failure, FailureKind, Select, Selected, Source,
+    Batches, BlankNodeLabels, Failure, FailureKind, Select, SelectResult, Source,
     replace_blank_node_rows,
 };
-use crate::sparql::{Binding, ServiceBody, fit};
+use crate::sparql::{EndpointBinding, ServiceBody, fit_to_layout};
 use crate::system::fingerprint;
 use futures::future::join_all;
 use itertools::Itertools;
@@ -36,13 +36,13 @@ pub(super) struct ServiceCall<'a> {
     pub variables: &'a [Variable],
     /// This many rows are enough.
     pub limit: Option<usize>,
-    pub context: &'a Context,
+    pub context: &'a ExecutionContext,
 }
 
 impl ServiceCall<'_> {
     /// The body's rows that fit a row of `values`, and perhaps others. Blank nodes from a remote
     /// source get labels that no other call has.
-    pub async fn run(&self, values: &Rows) -> Result<Selected, Fault> {
+    pub async fn run(&self, values: &Rows) -> Result<SelectResult, Fault> {
         let Rows { variables: columns, rows: values } = self.sendable_values(values)?;
         let mut selected = if columns.is_empty() {
             self.fetch(&[], &[], self.limit).await
@@ -52,8 +52,8 @@ impl ServiceCall<'_> {
         .map_err(|failure| Fault::new(self.party.clone(), failure))?;
         if !self.source.is_local() && selected.rows.iter().any(Rows::has_blank_node) {
             let sent = values.iter().flatten().flatten().join(" ");
-            let scope =
-                self.context.scope ^ fingerprint(&[self.url, &self.body.index.to_string(), &sent]);
+            let scope = self.context.blank_node_scope
+                ^ fingerprint(&[self.url, &self.body.index.to_string(), &sent]);
             Rows::scope_blank_nodes(&mut selected.rows, scope);
         }
         Ok(selected)
@@ -92,7 +92,7 @@ impl ServiceCall<'_> {
         }
         // No server knows the blank nodes of this query, so nothing there can match one.
         let rows =
-            values.clone().select(&columns).into_iter().filter(|row| !Rows::has_blank_node(row));
+            values.clone().project(&columns).into_iter().filter(|row| !Rows::has_blank_node(row));
         // The rows were distinct, and stay so unless a column has gone.
         let is_narrower = columns.len() < values.variables.len();
         let rows = if is_narrower { rows.unique().collect() } else { rows.collect() };
@@ -102,19 +102,19 @@ impl ServiceCall<'_> {
     /// The request for the body with `values` for `columns`. What is known about the number of the
     /// body's rows only holds when no values are sent.
     fn build_select(&self, columns: &[Variable], values: &[Row], limit: Option<usize>) -> Select {
-        let bind = |text: &str| Binding(&self.context.endpoint).text(text);
+        let bind = |text: &str| EndpointBinding(&self.context.endpoint).bind_placeholders(text);
         let has_no_values = columns.is_empty();
         let at_most = self.body.max_rows.filter(|_| has_no_values);
-        let needs_no_column = self.body.needed.as_ref().is_some_and(Vec::is_empty);
+        let needs_no_column = self.body.needed_variables.as_ref().is_some_and(Vec::is_empty);
         Select {
-            drain: None,
-            needs_witness: false,
+            sink: None,
+            verify_by_count: false,
             is_grouped: self.body.is_grouped(),
             has_order_by: self.body.has_order_by(),
             prologue: bind(&self.body.prologue),
             body: self.body.text(columns, values, bind),
             variables: self.variables.to_vec(),
-            distinct: self.body.needed.is_some() && !needs_no_column,
+            distinct: self.body.needed_variables.is_some() && !needs_no_column,
             volatile: self.body.volatile.clone(),
             at_most,
             unlimited_body: self
@@ -123,11 +123,11 @@ impl ServiceCall<'_> {
                 .as_deref()
                 .filter(|_| has_no_values)
                 .map(bind),
-            has_a_row: self.body.always_has_row && has_no_values,
+            always_has_row: self.body.always_has_row && has_no_values,
             limit: if needs_no_column { Some(1) } else { limit }
                 .filter(|&limit| at_most.is_none_or(|max_rows| max_rows > limit)),
             page_size: self.context.page_size,
-            is_test: self.context.is_test,
+            may_be_refused: self.context.is_test,
             timeout: self.context.timeout,
         }
     }
@@ -139,12 +139,12 @@ impl ServiceCall<'_> {
         columns: &[Variable],
         values: &[Row],
         limit: Option<usize>,
-    ) -> Result<Selected, Failure> {
+    ) -> Result<SelectResult, Failure> {
         let mut select = self.build_select(columns, values, limit);
         if self.body.needs_layout() {
             let layout = self.source.layout().await?;
             for text in select.unlimited_body.iter_mut().chain([&mut select.body]) {
-                *text = fit(text, layout);
+                *text = fit_to_layout(text, layout);
             }
         }
         self.source.select(&select).await
@@ -156,7 +156,7 @@ impl ServiceCall<'_> {
         &self,
         columns: &[Variable],
         values: &[Row],
-    ) -> Result<Selected, Failure> {
+    ) -> Result<SelectResult, Failure> {
         let longest_row_bytes = values
             .iter()
             .map(|row| row.iter().flatten().map(|term| text_of(term).len() + 8).sum::<usize>())
@@ -199,7 +199,7 @@ impl ServiceCall<'_> {
                 result => result?,
             };
         let mut labels = BlankNodeLabels::default();
-        batches.iter().for_each(|rows| labels.note(rows));
+        batches.iter().for_each(|rows| labels.observe(rows));
         let mut rows;
         if !labels.need_matching() || self.source.is_local() {
             rows = batches.concat();
@@ -212,10 +212,11 @@ impl ServiceCall<'_> {
         } else {
             rows = batches.into_iter().flatten().collect();
             // A server that numbers the labels anew in each response cannot pass a sample.
-            let sample_size = if labels.restart() { usize::MAX } else { batch_size };
+            let sample_size =
+                if labels.restart_in_each_response() { usize::MAX } else { batch_size };
             self.match_blank_nodes(columns, &mut rows, sample_size).await?;
         }
-        Ok(Selected { rows, limited, ..Selected::default() })
+        Ok(SelectResult { rows, reached_limit: limited, ..SelectResult::default() })
     }
 
     /// Sends `values` in batches. Returns the rows of each batch, and whether the limit stopped
@@ -241,7 +242,7 @@ impl ServiceCall<'_> {
             concurrency = if limit.is_some() { 1 } else { CONCURRENT_BATCHES };
             for (batch, answer) in round.into_iter().zip(answers) {
                 match answer {
-                    Ok(Selected { rows, limited, .. }) => {
+                    Ok(SelectResult { rows, reached_limit: limited, .. }) => {
                         row_count += rows.len();
                         batches.push(rows);
                         if limited {

@@ -5,7 +5,7 @@
 
 use super::document_cache::DocumentCache;
 use super::third_parties::ThirdParties;
-use crate::query::{Budget, Function};
+use crate::query::{Budget, CustomFunction};
 use crate::source::{NamedBy, Source, Sources};
 use oxigraph::model::NamedNode;
 use oxsdatatypes::DateTime;
@@ -18,7 +18,7 @@ pub const INDEX_ENDPOINT: &str = "http://corese:8080/sparql";
 
 /// Everything that a statement is executed with, apart from the index.
 #[derive(Clone)]
-pub struct Context {
+pub struct ExecutionContext {
     /// Opens endpoints and fetches documents.
     pub sources: Arc<Sources>,
     pub document_cache: Arc<DocumentCache>,
@@ -26,9 +26,9 @@ pub struct Context {
     /// The value of `$rawEndpointUrl`.
     pub endpoint: NamedNode,
     /// The IRI of the indexed source, and the source itself.
-    pub own: Option<(NamedNode, Arc<Source>)>,
+    pub indexed_source: Option<(NamedNode, Arc<Source>)>,
     /// Who chose the IRI of the indexed source, which decides where it may lead.
-    pub own_named_by: NamedBy,
+    pub indexed_source_named_by: NamedBy,
     /// The value of `NOW()`.
     pub now: DateTime,
     /// The limits of each local evaluation.
@@ -44,12 +44,12 @@ pub struct Context {
     /// The statement is a test, so a server's refusal is an answer and is not retried.
     pub is_test: bool,
     /// Custom functions, besides the standard ones and those of the Corese engine.
-    pub functions: Vec<(NamedNode, Function)>,
+    pub functions: Vec<(NamedNode, CustomFunction)>,
     /// Keeps the blank nodes that this execution makes distinct from those of any other.
-    pub scope: u128,
+    pub blank_node_scope: u128,
 }
 
-impl Context {
+impl ExecutionContext {
     /// A context in which `$rawEndpointUrl` is the index itself.
     pub fn new(sources: Arc<Sources>, now: DateTime, budget: Budget) -> Self {
         Self {
@@ -57,8 +57,8 @@ impl Context {
             document_cache: Arc::default(),
             third_parties: Arc::default(),
             endpoint: NamedNode::new_unchecked(INDEX_ENDPOINT),
-            own: None,
-            own_named_by: NamedBy::User,
+            indexed_source: None,
+            indexed_source_named_by: NamedBy::User,
             now,
             budget,
             max_solutions: None,
@@ -67,7 +67,7 @@ impl Context {
             batch_size: None,
             is_test: false,
             functions: Vec::new(),
-            scope: 0,
+            blank_node_scope: 0,
         }
     }
 }

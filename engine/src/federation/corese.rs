@@ -4,7 +4,7 @@
 //! - `xt:load(iri)`, which gives a graph that holds a document;
 //! - the report of a `SERVICE` call, and the functions that read it.
 
-use crate::query::Function;
+use crate::query::CustomFunction;
 use crate::rdf::terms::text_of;
 use crate::system::fingerprint;
 use oxigraph::model::{Literal, NamedNode, Term};
@@ -73,15 +73,15 @@ impl ServiceReport {
 
 /// The implementations of the functions, with `report` as the report of the latest call. `xt:load`
 /// only gives the name of the graph: the document is fetched before the evaluation.
-pub(super) fn functions(report: Option<&ServiceReport>) -> [(NamedNode, Function); 5] {
-    let constant = |value: Option<Term>| -> Function { Arc::new(move |_| value.clone()) };
+pub(super) fn functions(report: Option<&ServiceReport>) -> [(NamedNode, CustomFunction); 5] {
+    let constant = |value: Option<Term>| -> CustomFunction { Arc::new(move |_| value.clone()) };
     let get = |terms: &[Term]| {
         let [json, key] = terms else { return None };
         let json: Value = serde_json::from_str(&text_of(json)).ok()?;
         Some(Literal::from(json.get(&*text_of(key))?.as_str()?).into())
     };
     let server = report.and_then(|report| report.server.clone());
-    let load: Function = Arc::new(|terms| Some(document_graph(&text_of(terms.first()?))));
+    let load: CustomFunction = Arc::new(|terms| Some(document_graph(&text_of(terms.first()?))));
     [
         (XT_LOAD, load.clone()),
         (QD_LOAD, load),

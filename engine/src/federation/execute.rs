@@ -3,35 +3,40 @@
 //! A statement runs as a test, which asks whether something holds, or as an action, which changes
 //! the index. Both can also run ahead of their turn, as far as they do not depend on the index.
 
-use super::context::Context;
+use super::context::ExecutionContext;
 use super::fault::{Fault, FaultKind, Party};
 use super::load::load;
 use super::resolve::{ResolveError, Resolver};
 use super::template::UpdateTemplates;
 use crate::rdf::DEFAULT_GRAPH;
-use crate::sparql::{Binding, Form, Operation, Statement, WhereClause, algebra};
+use crate::sparql::{EndpointBinding, Form, Operation, Statement, WhereClause, algebra};
 use crate::store::Store;
-use crate::system::change;
+use crate::system::run_on_cpu_pool_mut;
 use spargebra::algebra::GraphTarget;
 use std::sync::Arc;
 
 /// The result of executing a statement.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct StatementOutcome {
     /// The statement was an `ASK`, and the answer is no.
-    pub is_false: bool,
+    pub is_false_ask: bool,
     /// The faults that stopped the statement, or one of its operations.
     pub faults: Vec<Fault>,
     /// The faults that did not stop it, such as a failed `SERVICE SILENT`, or a row that could not
     /// be written.
-    pub notices: Vec<Fault>,
+    pub warnings: Vec<Fault>,
 }
 
 /// Runs `statement` as an action. An `INSERT` or `DELETE` that meets a fault writes nothing, and
 /// the next operation is still run.
-pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Context) -> Outcome {
-    let mut outcome = Outcome::default();
-    let Form::Update { operations, .. } = Binding(&context.endpoint).bind_form(&statement.form)
+pub async fn run_action(
+    statement: &Statement,
+    store: &mut Arc<Store>,
+    context: &ExecutionContext,
+) -> StatementOutcome {
+    let mut outcome = StatementOutcome::default();
+    let Form::Update { operations, .. } =
+        EndpointBinding(&context.endpoint).bind_form(&statement.form)
     else {
         outcome.faults.push(Fault::of_rule(
             FaultKind::BrokenRule,
@@ -52,8 +57,11 @@ pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Con
                 }
             }
             Operation::Modify { delete, insert, where_clause } => {
-                let templates =
-                    UpdateTemplates::new(&delete, &insert, context.scope ^ (number << 64));
+                let templates = UpdateTemplates::new(
+                    &delete,
+                    &insert,
+                    context.blank_node_scope ^ (number << 64),
+                );
                 if let Err(fault) =
                     modify(statement, *where_clause, templates, store, context, &mut outcome).await
                 {
@@ -62,7 +70,7 @@ pub async fn update(statement: &Statement, store: &mut Arc<Store>, context: &Con
             }
             Operation::Load { source, destination, silent } => {
                 let (quads, fault) = load(source.as_str(), destination, context).await;
-                change(store, |store| Arc::make_mut(store).insert(quads)).await;
+                run_on_cpu_pool_mut(store, |store| Arc::make_mut(store).insert(quads)).await;
                 outcome.faults.extend(fault.filter(|_| !silent));
             }
             Operation::Clear(target) => clear(Arc::make_mut(store), target),
@@ -78,27 +86,27 @@ async fn modify(
     where_clause: WhereClause,
     mut templates: UpdateTemplates,
     store: &mut Arc<Store>,
-    context: &Context,
-    outcome: &mut Outcome,
+    context: &ExecutionContext,
+    outcome: &mut StatementOutcome,
 ) -> Result<(), Fault> {
     let mut resolver = Resolver::new(statement, context, Some(store.clone()), where_clause.dataset);
     let resolved = resolver.resolve_root(where_clause.pattern, None).await;
-    outcome.notices.append(&mut resolver.warnings);
+    outcome.warnings.append(&mut resolver.warnings);
     let pattern = resolved.map_err(ResolveError::into_fault)?;
-    let party = if resolver.called_indexed_source { Party::Own } else { Party::Rule };
+    let party = if resolver.called_indexed_source { Party::IndexedSource } else { Party::Rule };
     let mut evaluation = resolver.evaluation;
     let variables = templates.variables.clone();
     evaluation.budget.rows =
         evaluation.budget.rows.min(context.max_solutions.unwrap_or(usize::MAX));
     evaluation.ignores_duplicates = !templates.makes_blank_nodes();
-    let write = change(store, move |store| {
-        evaluation.for_each(pattern, &variables, |row| templates.instantiate(row))?;
+    let write = run_on_cpu_pool_mut(store, move |store| {
+        evaluation.for_each_row(pattern, &variables, |row| templates.instantiate(row))?;
         // The evaluation shares the store, which `make_mut` would otherwise have to copy.
         drop(evaluation);
         Ok::<_, Fault>(templates.apply(Arc::make_mut(store)))
     });
     if let Some(skipped_rows) = write.await? {
-        outcome.notices.push(Fault::new(party, skipped_rows));
+        outcome.warnings.push(Fault::new(party, skipped_rows));
     }
     Ok(())
 }
@@ -120,15 +128,22 @@ fn clear(store: &mut Store, target: GraphTarget) {
 
 /// Runs `statement` as a test. Only an `ASK` can be false; any other query need only not fail. An
 /// update is run as an action.
-pub async fn test(statement: &Statement, store: &mut Arc<Store>, context: &Context) -> Outcome {
+pub async fn run_test(
+    statement: &Statement,
+    store: &mut Arc<Store>,
+    context: &ExecutionContext,
+) -> StatementOutcome {
     match evaluate_test(statement, Some(store.clone()), context).await {
         Some(outcome) => outcome,
-        None => update(statement, store, context).await,
+        None => run_action(statement, store, context).await,
     }
 }
 
 /// Runs `statement` as a test, ahead of its turn. `None` if it is an update or needs the index.
-pub async fn foresee(statement: &Statement, context: &Context) -> Option<Outcome> {
+pub async fn run_test_without_index(
+    statement: &Statement,
+    context: &ExecutionContext,
+) -> Option<StatementOutcome> {
     evaluate_test(statement, None, context).await
 }
 
@@ -137,9 +152,10 @@ pub async fn foresee(statement: &Statement, context: &Context) -> Option<Outcome
 async fn evaluate_test(
     statement: &Statement,
     store: Option<Arc<Store>>,
-    context: &Context,
-) -> Option<Outcome> {
-    let (where_clause, is_ask) = match Binding(&context.endpoint).bind_form(&statement.form) {
+    context: &ExecutionContext,
+) -> Option<StatementOutcome> {
+    let (where_clause, is_ask) = match EndpointBinding(&context.endpoint).bind_form(&statement.form)
+    {
         Form::Ask(where_clause) => (where_clause, true),
         Form::Select(where_clause) => (where_clause, false),
         Form::Update { mut operations, is_construct } => match operations.pop() {
@@ -147,7 +163,7 @@ async fn evaluate_test(
             _ => return None,
         },
     };
-    let context = &Context { is_test: true, ..context.clone() };
+    let context = &ExecutionContext { is_test: true, ..context.clone() };
     let mut resolver = Resolver::new(statement, context, store, where_clause.dataset);
     let evaluate = async {
         let pattern = if is_ask {
@@ -160,20 +176,21 @@ async fn evaluate_test(
         resolver.evaluation.ignores_duplicates = true;
         resolver.rows(pattern, &[]).await
     };
-    let mut outcome = Outcome::default();
+    let mut outcome = StatementOutcome::default();
     match evaluate.await {
-        Ok(rows) => outcome.is_false = is_ask && rows.rows.is_empty(),
+        Ok(rows) => outcome.is_false_ask = is_ask && rows.rows.is_empty(),
         Err(ResolveError::NeedsIndex) => return None,
         Err(ResolveError::Fault(fault)) => outcome.faults.push(fault),
     }
-    outcome.notices = resolver.warnings;
+    outcome.warnings = resolver.warnings;
     Some(outcome)
 }
 
 /// Sends those requests of an action that do not depend on the index, so that their responses are
 /// in the journal, the run's record of responses, when the action's turn comes.
-pub async fn prefetch(statement: &Statement, context: &Context) {
-    let Form::Update { operations, .. } = Binding(&context.endpoint).bind_form(&statement.form)
+pub async fn prefetch(statement: &Statement, context: &ExecutionContext) {
+    let Form::Update { operations, .. } =
+        EndpointBinding(&context.endpoint).bind_form(&statement.form)
     else {
         return;
     };

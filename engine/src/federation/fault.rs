@@ -10,7 +10,7 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Party {
     /// The source that is being indexed.
-    Own,
+    IndexedSource,
     /// Another service or a document, by its IRI.
     Third(String),
     /// The rule itself.

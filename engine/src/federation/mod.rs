@@ -15,7 +15,7 @@ mod resolve;
 mod template;
 mod third_parties;
 
-pub use context::{Context, INDEX_ENDPOINT};
+pub use context::{ExecutionContext, INDEX_ENDPOINT};
 pub use corese::is_corese_function;
-pub use execute::{Outcome, foresee, prefetch, test, update};
+pub use execute::{StatementOutcome, prefetch, run_action, run_test, run_test_without_index};
 pub use fault::{Fault, FaultKind, Party};

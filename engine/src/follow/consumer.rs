@@ -9,7 +9,7 @@ use super::feed::{AppliedFiles, Changeset, ChangesetId, Feed, FeedAddress, Gap};
 use super::known::KnownTriples;
 use super::replica::Replica;
 use super::state::PendingChange;
-use super::status::Standing;
+use super::status::ReplicaStatus;
 use super::subscription::FeedInterests;
 use crate::source::Sources;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ pub(super) struct FeedConsumer {
     pub feed: FeedAddress,
     pub matcher: InterestMatcher,
     /// The status that is reported to the user, including any error.
-    pub status: Standing,
+    pub status: ReplicaStatus,
     /// The next changeset to apply. Earlier ones, which other consumers may need, are ignored.
     pub next: ChangesetId,
     /// The last changeset of the previous pass, which is read again. `None` once a changeset has
@@ -65,7 +65,7 @@ impl FeedConsumer {
         replica_index: usize,
         cursor_index: usize,
         cursor: &Cursor,
-        mut status: Standing,
+        mut status: ReplicaStatus,
         sources: &Arc<Sources>,
     ) -> Self {
         status.set_position(cursor);
@@ -195,7 +195,7 @@ impl FeedConsumer {
             let writer = &mut replica.state.writer;
             let (mut added, mut removed) = (writer.stage(), writer.stage());
             batch.known.stage_changes(&mut added, &mut removed)?;
-            let change = writer.change(added, removed)?;
+            let change = writer.apply_change(added, removed)?;
             let cursor = &mut replica.state.metadata.cursors[self.cursor_index];
             cursor.gaps.clone_from(&self.gaps);
             cursor.recent.clone_from(&self.recent);

@@ -6,12 +6,12 @@ use super::consumer::FeedConsumer;
 use super::cursor::{assign_cursors, needs_restart_error};
 use super::error::FollowError;
 use super::feed::{Feed, FeedAddress};
-use super::options::{Options, Seed};
+use super::options::{FollowOptions, Seed};
 use super::pattern::PatternSet;
 use super::replica::Replica;
 use super::start::Starter;
 use super::state::{ReplicaMetadata, state_folder};
-use super::status::Standing;
+use super::status::ReplicaStatus;
 use super::subscription::{FeedInterests, Subscription};
 use crate::graphs::Progress;
 use crate::source::Sources;
@@ -26,7 +26,7 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 /// new `Follower` with new `sources`.
 pub struct Follower {
     pub sources: Arc<Sources>,
-    pub options: Options,
+    pub options: FollowOptions,
     pub progress: Progress,
 }
 
@@ -34,7 +34,7 @@ impl Follower {
     /// Whether `--feed`, if it was given, selects the feed of `interests`.
     fn is_selected(&self, interests: &FeedInterests) -> bool {
         self.options
-            .only
+            .feed_filter
             .as_ref()
             .is_none_or(|text| interests.feed.name.contains(text.trim_end_matches('/')))
     }
@@ -70,22 +70,24 @@ impl Follower {
 
     /// The status of each target in each feed, for `--status`. Changes nothing, and works while
     /// another process follows the feeds.
-    pub async fn standings(
+    pub async fn statuses(
         &self,
         subscriptions: &[Subscription],
-    ) -> Result<Vec<Standing>, FollowError> {
+    ) -> Result<Vec<ReplicaStatus>, FollowError> {
         self.validate_options(subscriptions)?;
         let mut statuses = Vec::new();
         for subscription in subscriptions {
-            let metadata =
-                ReplicaMetadata::read(&state_folder(&subscription.target, &self.options.store))?;
+            let metadata = ReplicaMetadata::read(&state_folder(
+                &subscription.target,
+                &self.options.state_store,
+            ))?;
             let cursor_indexes = assign_cursors(&subscription.feeds, &metadata.cursors);
             for (interests, cursor_index) in subscription.feeds.iter().zip(cursor_indexes) {
                 if !self.is_selected(interests) {
                     continue;
                 }
                 let cursor = cursor_index.map(|index| &metadata.cursors[index]);
-                let mut status = Standing::new(subscription, interests);
+                let mut status = ReplicaStatus::new(subscription, interests);
                 if let Some(cursor) = cursor {
                     status.set_position(cursor);
                 }
@@ -108,7 +110,7 @@ impl Follower {
     pub async fn catch_up(
         &self,
         subscriptions: &[Subscription],
-    ) -> Result<Vec<Standing>, FollowError> {
+    ) -> Result<Vec<ReplicaStatus>, FollowError> {
         self.validate_options(subscriptions)?;
         // A replica becomes `None` when a commit to it fails.
         let mut replicas: Vec<Option<Replica>> = Vec::new();
@@ -123,10 +125,10 @@ impl Follower {
                     replicas.push(Some(replica));
                     consumers.extend(replica_consumers);
                 }
-                Err(error) => statuses.push(Standing {
+                Err(error) => statuses.push(ReplicaStatus {
                     target: subscription.target.to_string(),
                     error: Some(error.into()),
-                    ..Standing::default()
+                    ..ReplicaStatus::default()
                 }),
             }
         }
@@ -157,7 +159,7 @@ impl Follower {
         &self,
         subscription: &Subscription,
         replica_index: usize,
-        failed: &mut Vec<Standing>,
+        failed: &mut Vec<ReplicaStatus>,
     ) -> Result<(Replica, Vec<FeedConsumer>), FollowError> {
         let mut replica = Replica::open(subscription, &self.options, &self.sources).await?;
         let cursor_indexes = assign_cursors(&subscription.feeds, &replica.state.metadata.cursors);
@@ -176,7 +178,7 @@ impl Follower {
                 continue;
             }
             let matcher = InterestMatcher::new(interests);
-            let status = Standing::new(subscription, interests);
+            let status = ReplicaStatus::new(subscription, interests);
             let starter = Starter {
                 options: &self.options,
                 sources: &self.sources,
@@ -191,11 +193,11 @@ impl Follower {
                     replica_index,
                     cursor_index,
                     &replica.state.metadata.cursors[cursor_index],
-                    Standing { sent, ..status },
+                    ReplicaStatus { sent, ..status },
                     &self.sources,
                 )),
                 Err(error) if replica.state.is_clean() => {
-                    failed.push(Standing { error: Some(error.into()), ..status })
+                    failed.push(ReplicaStatus { error: Some(error.into()), ..status })
                 }
                 Err(error) => return Err(error),
             }

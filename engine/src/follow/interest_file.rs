@@ -11,8 +11,8 @@ use super::interest_node::{IRAP, Node};
 use super::join::Join;
 use super::location::{Location, display_path};
 use super::subscription::{FeedInterests, Subscription};
-use crate::rdf::terms::{text_of, typed_iri};
-use crate::source::{Place, Sources};
+use crate::rdf::terms::{parse_user_iri, text_of};
+use crate::source::{DocumentLocation, Sources};
 use crate::store::{JENA_IS_UNREADABLE, StoreKind};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -50,12 +50,12 @@ fn read_location(
 ) -> Result<Option<Location>, String> {
     let &StoreProperties { store_type, address, update_url, graph } = properties;
     let parse_graph = |text: String| {
-        typed_iri(&text)
+        parse_user_iri(&text)
             .map_err(|reason| subscriber.error(graph, format!("it is not an IRI ({reason})")))
     };
     let graph: Option<NamedNode> = subscriber.text(graph)?.map(parse_graph).transpose()?;
     let default_type = match subscriber.folder_or_url(address)? {
-        Some(Place::Web(_)) => "SPARQL_ENDPOINT",
+        Some(DocumentLocation::Web(_)) => "SPARQL_ENDPOINT",
         _ => "TDB",
     };
     match subscriber.choice(store_type, &STORE_TYPES)?.unwrap_or(default_type) {
@@ -84,8 +84,12 @@ fn read_feed_address(interest: &Node<'_>) -> Result<FeedAddress, String> {
     let root = interest.folder_or_url(property)?.ok_or_else(|| interest.missing_error(property))?;
     let publication_type = interest.choice("changesetPublicationType", &["REMOTE", "LOCAL"])?;
     let name = match (&root, publication_type) {
-        (Place::Web(url), None | Some("REMOTE")) => url.as_str().trim_end_matches('/').into(),
-        (Place::File(path), _) if publication_type != Some("REMOTE") || path.is_dir() => {
+        (DocumentLocation::Web(url), None | Some("REMOTE")) => {
+            url.as_str().trim_end_matches('/').into()
+        }
+        (DocumentLocation::File(path), _)
+            if publication_type != Some("REMOTE") || path.is_dir() =>
+        {
             display_path(path)
         }
         (_, Some("REMOTE")) => {
@@ -98,10 +102,10 @@ fn read_feed_address(interest: &Node<'_>) -> Result<FeedAddress, String> {
         }
     };
     let root = match root {
-        Place::Web(url) => {
+        DocumentLocation::Web(url) => {
             let without_final_slash = Url::parse(&name).unwrap_or(url.clone());
             interest.sources.client.share_login(&url, &without_final_slash);
-            Place::Web(without_final_slash)
+            DocumentLocation::Web(without_final_slash)
         }
         folder => folder,
     };
@@ -154,7 +158,7 @@ fn read_subscription(
     Ok(Subscription {
         target,
         partial_match_stores: Vec::from_iter(partial_match_store),
-        output: subscriber.folder("qd:outputFeed")?,
+        output_feed: subscriber.folder("qd:outputFeed")?,
         feeds: vec![read_interest(interest, prologue, is_live_on_source)?],
     })
 }
@@ -170,7 +174,7 @@ fn subscriptions_to(
     }
     // A subscriber's IRI may be written as a string.
     let find_node = |name: &Term| {
-        nodes.get(name).or_else(|| nodes.get(&Term::from(typed_iri(&text_of(name)).ok()?)))
+        nodes.get(name).or_else(|| nodes.get(&Term::from(parse_user_iri(&text_of(name)).ok()?)))
     };
     let subscription = |name: &Term| {
         let subscriber = find_node(name).ok_or_else(|| {
@@ -205,7 +209,8 @@ fn validate(subscriptions: &[Subscription]) -> Result<(), String> {
             "{store} is a targetEndpoint and a piStoreBaseURI, but partial matches have to stay out of replicas"
         ));
     }
-    let output_feeds = subscriptions.iter().filter_map(|subscription| subscription.output.as_ref());
+    let output_feeds =
+        subscriptions.iter().filter_map(|subscription| subscription.output_feed.as_ref());
     if let Some(folder) = output_feeds.duplicates().next() {
         return Err(format!("{} is the qd:outputFeed of two targets", folder.display()));
     }
@@ -216,10 +221,13 @@ fn validate(subscriptions: &[Subscription]) -> Result<(), String> {
 }
 
 /// Reads the interest file at `iri`, and returns one subscription for each target that it names.
-pub async fn subscriptions(iri: &str, sources: &Sources) -> Result<Vec<Subscription>, FollowError> {
-    let content = sources.input(iri).await.map_err(FollowError::Unreadable)?;
+pub async fn read_subscriptions(
+    iri: &str,
+    sources: &Sources,
+) -> Result<Vec<Subscription>, FollowError> {
+    let content = sources.fetch_input(iri).await.map_err(FollowError::Unreadable)?;
     let in_file = |reason: String| FollowError::Settings(format!("{}: {reason}", content.name()));
-    let quads = content.parse_whole().await.map_err(FollowError::Unreadable)?;
+    let quads = content.parse_strict().await.map_err(FollowError::Unreadable)?;
     let prologue: String = content
         .prefixes()
         .map_err(FollowError::Unreadable)?

@@ -6,8 +6,8 @@
 //! user that names the node and the property.
 
 use crate::rdf::terms::text_of;
-use crate::source::{Locator, NamedBy, Place, Sources};
-use crate::system::unknown_key;
+use crate::source::{DocumentLocation, Locator, NamedBy, Sources};
+use crate::system::unknown_key_warning;
 use itertools::Itertools;
 use oxigraph::model::Term;
 use oxigraph::model::vocab::rdf;
@@ -129,17 +129,19 @@ impl<'a> Node<'a> {
 
     /// A folder, which is relative to the current directory, or an HTTP URL. A URL's credentials
     /// are moved from the URL to the HTTP client.
-    pub fn folder_or_url(&self, property: &'a str) -> Result<Option<Place>, String> {
+    pub fn folder_or_url(&self, property: &'a str) -> Result<Option<DocumentLocation>, String> {
         let Some(text) = self.text(property)? else { return Ok(None) };
         let iri =
             if Locator::is_iri(&text) { text } else { Locator::iri_of_path(Path::new(&text)) };
-        let place = self.sources.locator.place(&iri, NamedBy::User);
+        let place = self.sources.locator.locate(&iri, NamedBy::User);
         match place.map_err(|reason| self.error(property, reason))? {
-            Place::Web(mut url) if matches!(url.scheme(), "http" | "https") => {
+            DocumentLocation::Web(mut url) if matches!(url.scheme(), "http" | "https") => {
                 self.sources.client.take_login(&mut url);
-                Ok(Some(Place::Web(url)))
+                Ok(Some(DocumentLocation::Web(url)))
             }
-            Place::File(path) => Ok(Some(Place::File(path.components().collect()))),
+            DocumentLocation::File(path) => {
+                Ok(Some(DocumentLocation::File(path.components().collect())))
+            }
             _ => Err(self.error(property, "it is neither a folder nor an http or https URL")),
         }
     }
@@ -147,7 +149,7 @@ impl<'a> Node<'a> {
     pub fn endpoint_url(&self, property: &'a str) -> Result<Option<Url>, String> {
         match self.folder_or_url(property)? {
             None => Ok(None),
-            Some(Place::Web(url)) => Ok(Some(url)),
+            Some(DocumentLocation::Web(url)) => Ok(Some(url)),
             Some(_) => {
                 Err(self.error(property, "an endpoint's address starts with http:// or https://"))
             }
@@ -157,7 +159,7 @@ impl<'a> Node<'a> {
     pub fn folder(&self, property: &'a str) -> Result<Option<PathBuf>, String> {
         match self.folder_or_url(property)? {
             None => Ok(None),
-            Some(Place::File(path)) => Ok(Some(path)),
+            Some(DocumentLocation::File(path)) => Ok(Some(path)),
             Some(_) => Err(self.error(property, "it has to be a folder, and is a URL")),
         }
     }
@@ -167,7 +169,7 @@ impl<'a> Node<'a> {
     pub fn warn_of_unknown_properties(&self) {
         let names = self.properties.iter().filter_map(|(iri, _)| short_name(iri));
         for name in names.filter(|name| !PROPERTIES.contains(&name.as_str())).unique() {
-            let unknown = unknown_key(&name, PROPERTIES);
+            let unknown = unknown_key_warning(&name, PROPERTIES);
             tracing::warn!("{}", self.error(&name, format!("the property {unknown}")));
         }
     }

@@ -56,7 +56,7 @@ fn unsupported_pattern(pattern: &GraphPattern) -> &'static str {
 /// Names a part of `filter` that depends on more than the values of its variables, if there is one.
 fn unsupported_expression(filter: &Expression) -> Option<String> {
     let mut found = Node::Expression(filter).is_volatile().then(|| "a random value".into());
-    Node::Expression(filter).each(|node| match node {
+    Node::Expression(filter).for_each(|node| match node {
         Node::Expression(Expression::Exists(_)) => found = Some("EXISTS".into()),
         Node::Expression(Expression::FunctionCall(Function::Now, _)) => {
             found = Some("NOW()".into())
@@ -79,7 +79,7 @@ impl Join {
         let query = parse_query(&format!("{query_start}{text}\n}}")).map_err(|error| {
             let rest =
                 text.get(error.offset.saturating_sub(query_start.len())..).unwrap_or_default();
-            let reason = error.with_remedy();
+            let reason = error.message_with_remedy();
             match rest.trim().chars().take(30).collect::<String>() {
                 rest if rest.is_empty() => format!("at its end: {reason}"),
                 rest => format!("at {rest:?}: {reason}"),
@@ -127,7 +127,7 @@ impl Join {
                 return Err(unsupported(&construct));
             }
             if let Some(unbound) = Node::Expression(filter)
-                .mentions()
+                .mentioned_variables()
                 .into_iter()
                 .find(|used| !variables.contains(used))
             {

@@ -102,7 +102,7 @@ impl JoinMatcher {
             PatternTerm::Variable(variable) => EncodedTerm::Variable(number(variable)),
         };
         let part_variables = (join.patterns.iter().map(|pattern| pattern.variables().collect()))
-            .chain(join.filters.iter().map(|filter| Node::Expression(filter).mentions()))
+            .chain(join.filters.iter().map(|filter| Node::Expression(filter).mentioned_variables()))
             .map(|used| used.into_iter().fold(0, |set, variable| set | 1 << number(variable)));
         let compile = |filter| Filter::new(filter).expect("the join has tried it");
         Self {
@@ -331,7 +331,7 @@ impl<'a> Search<'a> {
             return false;
         }
         // The cached ids may be those of an earlier snapshot, so the triple is looked up again.
-        let current = self.known.scan(triple.map(|id| Some(id.anywhere()))).next();
+        let current = self.known.scan(triple.map(|id| Some(id.without_location()))).next();
         current
             .and_then(|triple| self.matcher.bind(pattern, triple, binding))
             .is_some_and(|binding| self.has_solution(group & !(1 << pattern), &binding))

@@ -9,7 +9,7 @@
 //!   solution of the interest yet.
 //! - A *cursor* records how far one replica has followed one feed.
 //!
-//! [`subscriptions`] reads an interest file, and [`Follower`] brings its replicas up to date.
+//! [`read_subscriptions`] reads an interest file, and [`Follower`] brings its replicas up to date.
 
 mod apply;
 mod consumer;
@@ -40,6 +40,6 @@ mod target;
 
 pub use error::FollowError;
 pub use follower::Follower;
-pub use interest_file::subscriptions;
-pub use options::{Options, Seed, Start};
-pub use status::Standing;
+pub use interest_file::read_subscriptions;
+pub use options::{FollowOptions, Seed, StartPosition};
+pub use status::ReplicaStatus;

@@ -15,12 +15,12 @@ pub enum Seed {
 
 /// `--from`: the first changeset to apply.
 #[derive(Clone, Copy, Debug)]
-pub enum Start {
+pub enum StartPosition {
     At(ChangesetId),
     Newest,
 }
 
-impl fmt::Display for Start {
+impl fmt::Display for StartPosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::At(id) => id.fmt(f),
@@ -30,15 +30,15 @@ impl fmt::Display for Start {
 }
 
 /// The options that apply to all replicas of an interest file.
-pub struct Options {
+pub struct FollowOptions {
     /// The embedded store that holds the saved state of the targets that are endpoints.
-    pub store: PathBuf,
+    pub state_store: PathBuf,
     /// The folder of the interest file.
-    pub folder: PathBuf,
+    pub interest_folder: PathBuf,
     pub seed: Option<Seed>,
-    pub from: Option<Start>,
+    pub from: Option<StartPosition>,
     /// `--feed`: follow only the feeds whose address contains this text.
-    pub only: Option<String>,
+    pub feed_filter: Option<String>,
     /// `--skip-refused`: continue without the triples that a target endpoint refuses.
     pub skips_refused: bool,
     /// `--accept-gaps`: assume that the changesets which a feed has skipped were never published.

@@ -1,7 +1,7 @@
 //! The triple patterns with which `quadrat follow` selects the triples that may belong in a
 //! replica.
 
-use crate::rdf::terms::with_plain_tag;
+use crate::rdf::terms::with_lowercase_tag;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ impl Pattern {
     pub fn matches(&self, triple: &Triple) -> bool {
         let matches_at = |position: usize| match (&self.0[position], &triple[position]) {
             (PatternTerm::Constant(constant), term @ Term::Literal(_)) => {
-                *constant == with_plain_tag(term.clone())
+                *constant == with_lowercase_tag(term.clone())
             }
             (PatternTerm::Constant(constant), term) => constant == term,
             (PatternTerm::Variable(_), _) => true,

@@ -92,12 +92,14 @@ pub(super) fn replace_known_triples(
             graphs.stage(&triple, before, &mut removed)?;
         }
     }
-    for ids in old.scan([None; 3]).filter(|&ids| new.status(ids.map(DiskId::anywhere)).is_none()) {
+    for ids in
+        old.scan([None; 3]).filter(|&ids| new.status(ids.map(DiskId::without_location)).is_none())
+    {
         let Some(before) = old.status(ids) else { continue };
         let staging =
             if before == MatchStatus::Preexisting { &mut removed_unsent } else { &mut removed };
         graphs.stage(&old.snapshot.terms(ids), before, staging)?;
     }
-    writer.change(added_unsent, removed_unsent)?;
-    Ok(writer.change(added, removed)?)
+    writer.apply_change(added_unsent, removed_unsent)?;
+    Ok(writer.apply_change(added, removed)?)
 }

@@ -104,7 +104,7 @@ impl RemoteTarget {
             update: update.clone(),
             is_virtuoso,
             login,
-            patience: None,
+            timeout: None,
         };
         Ok(Self { reader, store: RemoteStore::new(endpoints, sources.clone()), graph })
     }
@@ -155,7 +155,7 @@ impl RemoteTarget {
         };
         let text =
             updates.chunk_by(|a, b| a.operation == b.operation).map(operation_text).join(" ;\n");
-        self.store.update(&text, LogMode::Usual).await
+        self.store.update(&text, LogMode::Logged).await
     }
 
     /// Whether the endpoint accepts an update that changes nothing.
@@ -203,7 +203,7 @@ impl RemoteTarget {
         let Some(update) = updates.iter().rfind(|update| update.is_verifiable) else {
             return Ok(());
         };
-        match self.store.solutions(&self.in_graph(&update.text)).await {
+        match self.store.count_solutions(&self.in_graph(&update.text)).await {
             Ok(count) if (count > 0) == (update.operation == Operation::Insert) => Ok(()),
             Ok(_) => {
                 Err(self.refusal_error("it answered with a web page, and nothing has changed"))

@@ -10,11 +10,11 @@ use super::feed::FirstPublished;
 use super::known::{KnownTriples, MatchStatus, StatusGraphs, TripleIds, ids_of};
 use super::literals::collision_key;
 use super::location::{Location, display_path};
-use super::options::Options;
+use super::options::FollowOptions;
 use super::output_feed::{self, ntriples_line};
 use super::pattern::{PatternSet, Triple};
 use super::state::{self, OutputFeedState, PendingChange, ReplicaState};
-use super::status::Sent;
+use super::status::TripleCounts;
 use super::subscription::Subscription;
 use super::target::{Target, open_writer};
 use crate::source::Sources;
@@ -95,10 +95,10 @@ impl Replica {
     /// Opens or creates the replica, and sends any change that an earlier run left pending.
     pub async fn open(
         subscription: &Subscription,
-        options: &Options,
+        options: &FollowOptions,
         sources: &Arc<Sources>,
     ) -> Result<Self, FollowError> {
-        let host_store = state::host_store(&subscription.target, &options.store);
+        let host_store = state::host_store(&subscription.target, &options.state_store);
         if !disk::is_store(host_store) {
             // Opening the store creates it.
             open_writer(host_store).await?;
@@ -106,10 +106,13 @@ impl Replica {
         let target_at =
             |location: &Location| Target::new(location.clone(), options.skips_refused, sources);
         let mut replica = Self {
-            state: ReplicaState::open(&state::state_folder(&subscription.target, &options.store))?,
+            state: ReplicaState::open(&state::state_folder(
+                &subscription.target,
+                &options.state_store,
+            ))?,
             target: target_at(&subscription.target),
             partial_match_stores: subscription.partial_match_stores.iter().map(target_at).collect(),
-            output_folder: subscription.output.clone(),
+            output_folder: subscription.output_feed.clone(),
         };
         if let Some(folder) = &replica.output_folder
             && output_feed::is_feed(folder)
@@ -141,12 +144,12 @@ impl Replica {
 
     /// The saved triples of the feed with this cursor, ready to be changed in memory.
     pub fn known_triples(&self, cursor_index: usize) -> Result<KnownTriples, FollowError> {
-        Ok(KnownTriples::new(self.state.writer.whole()?, StatusGraphs::new(cursor_index)))
+        Ok(KnownTriples::new(self.state.writer.full_snapshot()?, StatusGraphs::new(cursor_index)))
     }
 
     fn saved_triples(&self) -> Result<SavedTriples, FollowError> {
         Ok(SavedTriples {
-            snapshot: self.state.writer.whole()?,
+            snapshot: self.state.writer.full_snapshot()?,
             feeds: (0..self.state.metadata.cursors.len()).map(StatusGraphs::new).collect(),
         })
     }
@@ -164,7 +167,7 @@ impl Replica {
     }
 
     /// Saves a change together with the metadata, and then sends it to all destinations.
-    pub async fn commit(&mut self, pending: PendingChange) -> Result<Sent, FollowError> {
+    pub async fn commit(&mut self, pending: PendingChange) -> Result<TripleCounts, FollowError> {
         if pending.change.is_empty() && !pending.sends_all_matches {
             self.state.metadata.cursors[pending.cursor_index].applied = pending.applied;
         } else {
@@ -176,13 +179,13 @@ impl Replica {
 
     /// Sends the pending change, if there is one, to all destinations, and then advances its
     /// cursor.
-    async fn send_pending(&mut self) -> Result<Sent, FollowError> {
+    async fn send_pending(&mut self) -> Result<TripleCounts, FollowError> {
         use MatchStatus::{Matched, Partial, Preexisting};
 
         let Some(PendingChange { change, cursor_index, sends_all_matches, applied }) =
             self.state.metadata.pending.clone()
         else {
-            return Ok(Sent::default());
+            return Ok(TripleCounts::default());
         };
         let saved = &self.saved_triples()?;
         let known = self.known_triples(cursor_index)?;
@@ -211,7 +214,7 @@ impl Replica {
         let cursors = &self.state.metadata.cursors;
         let legacy_graphs =
             cursors.iter().flat_map(|cursor| cursor.legacy_graphs.clone()).collect_vec();
-        let mut sent = Sent::default();
+        let mut sent = TripleCounts::default();
         let already_present = self
             .target
             .update(
@@ -258,7 +261,7 @@ impl Replica {
         metadata.cursors[cursor_index].applied = applied;
         self.state.writer.compact()?;
         self.state.save()?;
-        Ok(Sent { inserted: sent.inserted - already_present, ..sent })
+        Ok(TripleCounts { inserted: sent.inserted - already_present, ..sent })
     }
 
     /// Brings up to date each partial-match store, and the output feed, if it is new or has missed

@@ -10,13 +10,13 @@ use super::error::FollowError;
 use super::feed::{ChangesetId, Feed, FirstPublished};
 use super::known::{MatchStatus, StatusGraphs};
 use super::location::display_path;
-use super::options::{Options, Seed, Start};
+use super::options::{FollowOptions, Seed, StartPosition};
 use super::pattern::Pattern;
 use super::rebuild::{add_existing_triples, replace_known_triples};
 use super::replica::Replica;
 use super::seed::{Candidates, seed_endpoint_url};
 use super::state::PendingChange;
-use super::status::Sent;
+use super::status::TripleCounts;
 use super::subscription::FeedInterests;
 use crate::graphs::Progress;
 use crate::rdf::read::read_text_file;
@@ -39,7 +39,7 @@ enum InitialTriples<'a> {
 
 /// Prepares a replica to follow the one feed of `interests`.
 pub(super) struct Starter<'a> {
-    pub options: &'a Options,
+    pub options: &'a FollowOptions,
     pub sources: &'a Arc<Sources>,
     pub progress: Progress,
     pub interests: &'a FeedInterests,
@@ -71,12 +71,12 @@ impl Starter<'_> {
         first_published: Option<&FirstPublished>,
     ) -> Result<ChangesetId, FollowError> {
         let newest = match (self.options.from, first_published) {
-            (Some(Start::At(id)), _) => return Ok(id),
-            (Some(Start::Newest), _) => return feed.newest().await,
+            (Some(StartPosition::At(id)), _) => return Ok(id),
+            (Some(StartPosition::Newest), _) => return feed.newest().await,
             (None, Some(first_published)) => return Ok(first_published.id),
             (None, None) => feed.newest().await?,
         };
-        let irap_cursors = [IRAP_CURSOR.into(), self.options.folder.join(IRAP_CURSOR)];
+        let irap_cursors = [IRAP_CURSOR.into(), self.options.interest_folder.join(IRAP_CURSOR)];
         if let Some(path) = irap_cursors.iter().find(|path| path.exists()) {
             return read_text_file(path, 1 << 20)
                 .map_err(|error| error.to_string())
@@ -103,7 +103,7 @@ impl Starter<'_> {
         &self,
         replica: &mut Replica,
         saved_index: Option<usize>,
-    ) -> Result<(usize, Sent), FollowError> {
+    ) -> Result<(usize, TripleCounts), FollowError> {
         let interests = self.interests;
         let seed = self.seed()?;
         let start_flags = [seed.clone(), self.options.from.map(|from| from.to_string())]
@@ -191,7 +191,7 @@ impl Starter<'_> {
         if saved.joins == continued.joins && saved.is_live_on_source == continued.is_live_on_source
         {
             replica.state.metadata.cursors[index] = continued;
-            return Ok((index, Sent::default()));
+            return Ok((index, TripleCounts::default()));
         }
         self.rebuild(replica, index, continued, InitialTriples::Known).await
     }
@@ -204,7 +204,7 @@ impl Starter<'_> {
         cursor_index: usize,
         mut cursor: Cursor,
         initial: InitialTriples<'_>,
-    ) -> Result<(usize, Sent), FollowError> {
+    ) -> Result<(usize, TripleCounts), FollowError> {
         let matcher = self.matcher;
         let known = replica.known_triples(cursor_index)?;
         let writer = &replica.state.writer;

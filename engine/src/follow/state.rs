@@ -108,10 +108,10 @@ pub(super) fn is_replica(folder: &Path) -> bool {
 
 impl ReplicaMetadata {
     fn from_manifest(manifest: &Manifest) -> io::Result<Self> {
-        if manifest.note.is_null() {
+        if manifest.metadata.is_null() {
             return Ok(Self { format: FORMAT, ..Self::default() });
         }
-        Self::deserialize(&manifest.note)
+        Self::deserialize(&manifest.metadata)
             .ok()
             .filter(|metadata| metadata.format == FORMAT)
             .ok_or_else(|| io::Error::other("its cursors are damaged, or from a later quadrat"))
@@ -148,8 +148,8 @@ impl ReplicaState {
     pub fn save(&mut self) -> Result<(), FollowError> {
         let json = serde_json::to_value(&self.metadata).map_err(io::Error::other)?;
         let manifest = &mut self.writer.manifest;
-        if json != manifest.note || self.committed_version != manifest.version {
-            manifest.note = json;
+        if json != manifest.metadata || self.committed_version != manifest.version {
+            manifest.metadata = json;
             self.writer.commit().map_err(|error| StoreError::new(self.writer.folder(), error))?;
             self.committed_version = self.writer.manifest.version;
         }

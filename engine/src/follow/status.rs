@@ -9,21 +9,21 @@ use std::sync::Arc;
 
 /// How many triples were inserted into a target and deleted from it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sent {
+pub struct TripleCounts {
     pub inserted: u64,
     pub deleted: u64,
 }
 
 /// The status of one target, the store that holds a replica, in one feed.
 #[derive(Debug, Default)]
-pub struct Standing {
+pub struct ReplicaStatus {
     /// The target's location, as it is shown to the user.
     pub target: String,
     /// The feed's address. Empty if the replica could not be opened.
     pub feed: String,
     /// How many new changesets this pass applied.
     pub changesets: u64,
-    pub sent: Sent,
+    pub sent: TripleCounts,
     /// The last changeset that the target has.
     pub applied: Option<ChangesetId>,
     /// The first changeset that the target lacks. `None` if it has not begun to follow the feed.
@@ -36,7 +36,7 @@ pub struct Standing {
     pub error: Option<Arc<FollowError>>,
 }
 
-impl Standing {
+impl ReplicaStatus {
     pub(super) fn new(subscription: &Subscription, interests: &FeedInterests) -> Self {
         Self {
             target: subscription.target.to_string(),

@@ -16,7 +16,7 @@ pub struct Subscription {
     /// that match a triple pattern but are in no solution yet.
     pub(super) partial_match_stores: Vec<Location>,
     /// The folder in which the replica's changes are published as a feed.
-    pub output: Option<PathBuf>,
+    pub output_feed: Option<PathBuf>,
     pub(super) feeds: Vec<FeedInterests>,
 }
 
@@ -48,14 +48,14 @@ impl FeedInterests {
 impl Subscription {
     /// A subscription to no feed.
     pub(super) fn empty(target: Location) -> Self {
-        Self { target, partial_match_stores: Vec::new(), output: None, feeds: Vec::new() }
+        Self { target, partial_match_stores: Vec::new(), output_feed: None, feeds: Vec::new() }
     }
 
     /// Adds another subscription with the same target to this one.
     pub(super) fn merge(&mut self, other: Self) {
         let stores = self.partial_match_stores.drain(..).chain(other.partial_match_stores);
         self.partial_match_stores = stores.unique().collect();
-        self.output = self.output.take().or(other.output);
+        self.output_feed = self.output_feed.take().or(other.output_feed);
         for new in other.feeds {
             match self.feeds.iter_mut().find(|existing| existing.can_merge_with(&new)) {
                 Some(existing) => {

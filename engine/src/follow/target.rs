@@ -66,7 +66,7 @@ impl Target {
     pub fn last_emptied_at(&self) -> Result<Option<u64>, FollowError> {
         let Location::Store { folder, .. } = &self.location else { return Ok(None) };
         let manifest = Manifest::read(folder).map_err(|error| StoreError::new(folder, error))?;
-        Ok(manifest.emptied.get(self.location.stored_graph().as_str()).copied())
+        Ok(manifest.emptied_at_version.get(self.location.stored_graph().as_str()).copied())
     }
 
     /// Calls `visit` with each triple of the target's graph, once for each of `patterns` that the
@@ -162,7 +162,7 @@ fn update_store(
     graphs: &[Term],
 ) -> io::Result<u64> {
     let graph_ids = graphs.iter().map(|graph| DiskId::of(graph.as_ref())).collect_vec();
-    let store = writer.whole()?;
+    let store = writer.full_snapshot()?;
     let (mut added, mut removed) = (writer.stage(), writer.stage());
     let mut already_present = 0;
     for (operation, triple) in changes {
@@ -182,7 +182,7 @@ fn update_store(
             }
         }
     }
-    writer.change(added, removed)?;
+    writer.apply_change(added, removed)?;
     writer.compact()?;
     writer.commit().map(|()| already_present)
 }

@@ -4,8 +4,8 @@
 use super::error::GraphError;
 use super::inputs::Input;
 use super::progress::Progress;
-use crate::http::{Caller, Request, Response, Spool};
-use crate::source::{Failure, NamedBy, Place, RDF_ACCEPT, Sources, announced_syntax};
+use crate::http::{Caller, DownloadTarget, Request, Response};
+use crate::source::{DocumentLocation, Failure, NamedBy, RDF_ACCEPT, Sources, announced_syntax};
 use crate::store::disk::Origin;
 use itertools::Itertools;
 use md5::Md5;
@@ -74,28 +74,28 @@ pub(super) async fn fetch(
     }
     let known_etag = known_etag.filter(|_| input.sha256.is_none());
     let place = match &input.local_copy {
-        Some(path) => Place::File(path.clone()),
-        None => sources.locator.place(&input.url, input.named_by)?,
+        Some(path) => DocumentLocation::File(path.clone()),
+        None => sources.locator.locate(&input.url, input.named_by)?,
     };
     let mut download = NamedTempFile::new_in(scratch)?;
     let mut path = download.path().to_owned();
     match place {
-        Place::File(local_path) if local_path.is_file() => path = local_path,
+        DocumentLocation::File(local_path) if local_path.is_file() => path = local_path,
         // A pipe can be read only once.
-        Place::File(local_path) => {
+        DocumentLocation::File(local_path) => {
             let copied =
                 File::open(&local_path).and_then(|mut file| io::copy(&mut file, &mut download));
             copied.map_err(|error| {
                 GraphError::Download(format!("cannot read {}: {error}", local_path.display()))
             })?;
         }
-        Place::Embedded(bytes) => download.write_all(bytes)?,
-        Place::Web(url) => {
+        DocumentLocation::Embedded(bytes) => download.write_all(bytes)?,
+        DocumentLocation::Web(url) => {
             if input.named_by == NamedBy::User {
                 sources.client.trust(&url);
             }
             let request = Request {
-                spool: Some(Spool { path: path.clone(), progress, budget: None }),
+                download_to: Some(DownloadTarget { path: path.clone(), progress, budget: None }),
                 headers: known_etag.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
                 ..Request::get(url, RDF_ACCEPT)
             };
@@ -103,7 +103,7 @@ pub(super) async fn fetch(
                 if response.status == 304 && known_etag.is_some() {
                     return Ok(None);
                 }
-                response.whole()?;
+                response.complete_body()?;
                 let syntax = announced_syntax(response.header("content-type"));
                 Ok(Some((response.url.clone(), syntax, response.header("etag").map(String::from))))
             };
@@ -113,7 +113,7 @@ pub(super) async fn fetch(
                 GraphError::Download(format!("cannot download {}: {failure}", input.url))
             })?;
             let Some((mut final_url, announced, new_etag)) = outcome else { return Ok(None) };
-            crate::http::take_keys(&mut final_url);
+            crate::http::take_secret_parameters(&mut final_url);
             base = final_url.into();
             syntax = syntax.or(announced);
             etag = new_etag;

@@ -4,12 +4,12 @@
 
 use super::error::GraphError;
 use super::fetch::fetch;
-use super::inputs::orders;
-use super::load::{Loader, Options};
+use super::inputs::load_requests;
+use super::load::{LoadOptions, Loader};
 use super::progress::Progress;
 use super::provenance::Provenance;
 use crate::rdf::Quads;
-use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
+use crate::rdf::read::{QuadSink, Reader, Tally, Tolerance};
 use crate::source::{Locator, Sources};
 use crate::store::StoreError;
 use crate::store::disk::{self, Snapshot, Writer};
@@ -22,7 +22,7 @@ use tempfile::TempDir;
 /// A sink that hands each quad to a closure.
 struct ClosureSink<F>(F);
 
-impl<F: FnMut(Quad) -> io::Result<()>> Sink for ClosureSink<F> {
+impl<F: FnMut(Quad) -> io::Result<()>> QuadSink for ClosureSink<F> {
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         self.0(quad)
     }
@@ -37,9 +37,12 @@ pub async fn read_files(
     progress: Progress,
     mut on_quad: impl FnMut(Quad) -> io::Result<()>,
 ) -> Result<(), GraphError> {
-    for input in orders(&[name.into()], None, sources)?.iter().flat_map(|request| &request.inputs) {
+    for input in
+        load_requests(&[name.into()], None, sources)?.iter().flat_map(|request| &request.inputs)
+    {
         let Some(file) = fetch(input, None, scratch, sources, progress).await? else { continue };
-        let reader = Reader { is_wary: true, ..file.reader(Tolerance::Statements, sources) };
+        let reader =
+            Reader { requires_rdf_namespace: true, ..file.reader(Tolerance::Statements, sources) };
         let mut tally = Tally::default();
         tokio::task::block_in_place(|| {
             file.read(&reader, &mut ClosureSink(&mut on_quad), &mut tally, progress)
@@ -57,20 +60,20 @@ pub async fn read_files(
 }
 
 /// A snapshot of a store on disk: an existing one, or a temporary one that holds some files.
-pub struct Opened {
+pub struct OpenedStore {
     pub snapshot: Arc<Snapshot>,
     /// The folder of a temporary store, which is deleted on drop.
     _folder: Option<TempDir>,
 }
 
-impl Opened {
+impl OpenedStore {
     /// Opens the store in `folder`.
-    pub fn store(folder: &Path) -> Result<Self, StoreError> {
+    pub fn open(folder: &Path) -> Result<Self, StoreError> {
         Self::on_disk(folder, Snapshot::open)
     }
 
     /// Opens the store in `folder`, without the provenance of its loads.
-    pub fn data_of_store(folder: &Path) -> Result<Self, StoreError> {
+    pub fn open_without_provenance(folder: &Path) -> Result<Self, StoreError> {
         Self::on_disk(folder, Snapshot::open_data)
     }
 
@@ -80,21 +83,21 @@ impl Opened {
     }
 
     /// Writes `quads` to a temporary store.
-    pub fn of_quads(quads: Quads) -> Result<Self, GraphError> {
+    pub fn from_quads(quads: Quads) -> Result<Self, GraphError> {
         let folder = tempfile::tempdir()?;
         let mut writer = Writer::open(folder.path())?;
         let mut staging = writer.stage();
         for quad in quads.into_quads() {
-            staging.push(disk::terms_of(&quad, disk::UNNAMED))?;
+            staging.push(disk::terms_of(&quad, disk::UNNAMED_GRAPH))?;
         }
-        writer.change(staging, writer.stage())?;
-        Ok(Self { snapshot: writer.whole()?.into(), _folder: Some(folder) })
+        writer.apply_change(staging, writer.stage())?;
+        Ok(Self { snapshot: writer.full_snapshot()?.into(), _folder: Some(folder) })
     }
 
     /// Opens the store that `names` names, or else loads `names` into a temporary store. Triples in
     /// no graph go to `graph`. A bad statement is an error, or with `Tolerance::Lenient` is skipped
     /// with a warning.
-    pub async fn of(
+    pub async fn open_or_load(
         names: &[String],
         graph: Option<&NamedNode>,
         sources: &Arc<Sources>,
@@ -105,7 +108,7 @@ impl Opened {
             && !Locator::is_iri(name)
             && disk::is_store(name.as_ref())
         {
-            return Ok(Self::store(name.as_ref())?);
+            return Ok(Self::open(name.as_ref())?);
         }
         let failed = |error| GraphError::Load(format!("cannot make a temporary store: {error}"));
         let folder = tempfile::tempdir().map_err(failed)?;
@@ -113,13 +116,13 @@ impl Opened {
         let mut loader = Loader::new(
             writer,
             sources.clone(),
-            Options { tolerance, ..Options::default() },
+            LoadOptions { tolerance, ..LoadOptions::default() },
             Provenance::none(),
             Vec::new(),
             progress,
         );
-        for request in orders(names, graph, sources)? {
-            for damage in loader.load(&request).await?.damage {
+        for request in load_requests(names, graph, sources)? {
+            for damage in loader.load(&request).await?.fault_messages {
                 if tolerance != Tolerance::Lenient {
                     return Err(GraphError::Load(format!(
                         "{damage}; `quadrat load` sets them aside and keeps the rest"
@@ -129,6 +132,6 @@ impl Opened {
             }
         }
         loader.commit()?;
-        Ok(Self { snapshot: Self::store(folder.path())?.snapshot, _folder: Some(folder) })
+        Ok(Self { snapshot: Self::open(folder.path())?.snapshot, _folder: Some(folder) })
     }
 }

@@ -7,7 +7,7 @@
 use super::error::GraphError;
 use super::yaml::read_yaml;
 use crate::rdf::read::{files_in, is_dump_name, read_text_file, syntax_of_name};
-use crate::rdf::terms::{repair_iri, typed_iri};
+use crate::rdf::terms::{parse_user_iri, repair_iri};
 use crate::source::{Locator, NamedBy, Sources};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -105,7 +105,7 @@ fn is_yaml(path: &Path) -> bool {
 /// Parses `text`, which was read from `file`, as a graph's IRI.
 fn parse_graph_name(text: &str, file: &Path) -> Result<NamedNode, GraphError> {
     let text = text.trim();
-    typed_iri(text).map_err(|error| {
+    parse_user_iri(text).map_err(|error| {
         GraphError::Settings(format!(
             "{}: the graph's name {text:?} is not an IRI ({error})",
             file.display()
@@ -188,7 +188,7 @@ fn inputs_in_folder(folder: &Path, sources: &Sources) -> Result<Vec<InputWithGra
 /// Resolves `names` (files, URLs, sources in YAML and folders), and groups the files by graph. All
 /// go to `graph`, if that is given. A file for which nothing names a graph goes to the graph of its
 /// own address.
-pub fn orders(
+pub fn load_requests(
     names: &[String],
     graph: Option<&NamedNode>,
     sources: &Sources,

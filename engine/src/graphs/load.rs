@@ -8,7 +8,7 @@ use super::inputs::LoadRequest;
 use super::parse::StagingSink;
 use super::progress::Progress;
 use super::provenance::Provenance;
-use super::publish::Target;
+use super::publish::PublishTarget;
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::{ReadError, Reader, Tally, Tolerance};
 use crate::source::{NamedBy, Sources, endpoint_url};
@@ -29,25 +29,25 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How graphs are loaded.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct LoadOptions {
     /// Add to a graph, in place of replacing it.
     pub appends: bool,
     pub tolerance: Tolerance,
     /// Load even files that have not changed, and XML that does not look like RDF.
     pub forces: bool,
     /// Read everything, but keep and send nothing.
-    pub is_dry: bool,
+    pub is_dry_run: bool,
 }
 
 /// The result of loading or mirroring one graph.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct LoadOutcome {
     /// Nothing was loaded, because no file has changed.
     pub is_unchanged: bool,
     /// The number of triples in this load, not counting its provenance.
     pub triples: u64,
     /// The number of dumps that were saved without being parsed.
-    pub files: usize,
+    pub saved_dumps: usize,
     /// The further graphs that quads in the files name.
     pub other_graphs: Vec<String>,
     /// The number of bad statements that were skipped.
@@ -55,11 +55,11 @@ pub struct Outcome {
     /// The number of files that could not be read to their end.
     pub bad_files: u64,
     /// For each file with faults, a message that says how many there are and where the first are.
-    pub damage: Vec<String>,
+    pub fault_messages: Vec<String>,
     /// The file in which the rejected statements were saved.
-    pub rejects: Option<PathBuf>,
+    pub rejects_file: Option<PathBuf>,
     /// The number of remote stores that the graph was sent to.
-    pub sent: usize,
+    pub stores_sent_to: usize,
 }
 
 /// Loads graphs into one embedded store, one after another.
@@ -67,10 +67,10 @@ pub struct Loader {
     pub(super) writer: Writer,
     pub(super) sources: Arc<Sources>,
     pub(super) progress: Progress,
-    options: Options,
+    options: LoadOptions,
     provenance: Provenance,
     /// The remote stores that get each graph too.
-    targets: Vec<Target>,
+    targets: Vec<PublishTarget>,
     last_commit: Instant,
     /// Whether the writer has changes that are not committed.
     is_dirty: bool,
@@ -80,9 +80,9 @@ impl Loader {
     pub fn new(
         writer: Writer,
         sources: Arc<Sources>,
-        options: Options,
+        options: LoadOptions,
         provenance: Provenance,
-        targets: Vec<Target>,
+        targets: Vec<PublishTarget>,
         progress: Progress,
     ) -> Self {
         Self {
@@ -99,11 +99,11 @@ impl Loader {
 
     /// Loads one graph, and sends it to the remote stores. The load may not be on the disk until
     /// the next [`commit`](Self::commit).
-    pub async fn load(&mut self, request: &LoadRequest) -> Result<Outcome, GraphError> {
+    pub async fn load(&mut self, request: &LoadRequest) -> Result<LoadOutcome, GraphError> {
         let graph = request.graph.as_str();
         let earlier_graphs = self.graphs_of(graph);
         let mut outcome = self.load_if_changed(request).await?;
-        if self.options.is_dry || self.targets.is_empty() {
+        if self.options.is_dry_run || self.targets.is_empty() {
             return Ok(outcome);
         }
         self.mark_as_unpublished(request);
@@ -119,7 +119,7 @@ impl Loader {
                 self.options.appends,
             );
             match sent.await {
-                Ok(has_sent) => outcome.sent += usize::from(has_sent),
+                Ok(has_sent) => outcome.stores_sent_to += usize::from(has_sent),
                 Err(error) => failures.push(format!(
                     "it is in the embedded store, but not in {}: {error}",
                     target.name()
@@ -138,9 +138,9 @@ impl Loader {
         let loads =
             self.writer.manifest.loads.get_mut(request.graph.as_str()).into_iter().flatten();
         for load in loads.filter(|load| load.origins.iter().any(is_requested)) {
-            for name in self.targets.iter().map(Target::name) {
+            for name in self.targets.iter().map(PublishTarget::name) {
                 if !load.published.contains_key(name) {
-                    load.owed.entry(name.into()).or_insert(self.options.appends);
+                    load.pending_publications.entry(name.into()).or_insert(self.options.appends);
                     self.is_dirty = true;
                 }
             }
@@ -148,7 +148,7 @@ impl Loader {
     }
 
     /// Whether the caller should commit now, and not wait for further loads.
-    pub fn is_due(&self) -> bool {
+    pub fn is_commit_due(&self) -> bool {
         self.last_commit.elapsed() > COMMIT_INTERVAL || !self.targets.is_empty()
     }
 
@@ -168,7 +168,7 @@ impl Loader {
 
     /// All graphs in which the loads into `graph` have quads.
     fn graphs_of(&self, graph: &str) -> Vec<String> {
-        let parts = self.loads_of(graph).iter().flat_map(|load| &load.parts);
+        let parts = self.loads_of(graph).iter().flat_map(|load| &load.segments);
         parts.flat_map(|part| &part.graphs).unique().cloned().collect()
     }
 
@@ -187,14 +187,14 @@ impl Loader {
     /// Fetches the files that have to be read: the new ones when appending, and otherwise all of
     /// them if any is new.
     async fn fetch_changed(&self, request: &LoadRequest) -> Result<Vec<FetchedFile>, GraphError> {
-        let Options { appends, forces, .. } = self.options;
+        let LoadOptions { appends, forces, .. } = self.options;
         let loads = self.loads_of(request.graph.as_str());
         let has_same_urls = |load: &Load| {
             let loaded = load.origins.iter().map(|origin| &origin.url);
             loaded.eq(request.inputs.iter().map(|input| &input.url))
         };
         let is_comparable = appends
-            || matches!(loads, [only] if has_same_urls(only) && only.settings == self.settings_hash());
+            || matches!(loads, [only] if has_same_urls(only) && only.settings_fingerprint == self.settings_hash());
         let comparable_loads = if is_comparable && !forces { loads } else { &[] };
         let versions_by_url = (comparable_loads.iter().flat_map(|load| &load.origins))
             .into_group_map_by(|origin| origin.url.as_str());
@@ -221,12 +221,12 @@ impl Loader {
         Ok(to_read)
     }
 
-    async fn load_if_changed(&mut self, request: &LoadRequest) -> Result<Outcome, GraphError> {
+    async fn load_if_changed(&mut self, request: &LoadRequest) -> Result<LoadOutcome, GraphError> {
         let files = self.fetch_changed(request).await?;
         if files.is_empty() {
             let triples =
                 self.loads_of(request.graph.as_str()).last().map_or(0, |load| load.triples);
-            return Ok(Outcome { is_unchanged: true, triples, ..Outcome::default() });
+            return Ok(LoadOutcome { is_unchanged: true, triples, ..LoadOutcome::default() });
         }
         let outcome = tokio::task::block_in_place(|| self.load_files(request, &files));
         outcome.inspect_err(|_| _ = self.writer.discard_staged())
@@ -241,7 +241,7 @@ impl Loader {
         staging: &mut Staging,
         rejects: &File,
     ) -> Result<(Vec<Tally>, Vec<String>), GraphError> {
-        let Options { tolerance, forces, .. } = self.options;
+        let LoadOptions { tolerance, forces, .. } = self.options;
         // An error page that passes for RDF/XML must not replace data, here or in a remote store.
         let may_replace_data =
             !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
@@ -258,10 +258,13 @@ impl Loader {
         let mut damage = Vec::new();
         for file in files {
             let url = &file.origin.url;
-            let reader = Reader { is_wary, ..file.reader(tolerance, &self.sources) };
+            let reader =
+                Reader { requires_rdf_namespace: is_wary, ..file.reader(tolerance, &self.sources) };
             let mut tally = Tally::default();
             match sink.read(file, &reader, &mut tally, self.progress) {
-                Ok(()) => damage.extend(tally.damage().map(|damage| format!("{url}: {damage}"))),
+                Ok(()) => {
+                    damage.extend(tally.describe_faults().map(|damage| format!("{url}: {damage}")))
+                }
                 Err(error) if skips_bad_files && !matches!(error, ReadError::Sink(_)) => {
                     tally.bad_files += 1;
                     damage.push(format!("{url}: {error}"));
@@ -278,7 +281,7 @@ impl Loader {
         &mut self,
         request: &LoadRequest,
         files: &[FetchedFile],
-    ) -> Result<Outcome, GraphError> {
+    ) -> Result<LoadOutcome, GraphError> {
         let graph = &request.graph;
         let appends = self.options.appends;
         let mut staging = self.writer.stage();
@@ -302,7 +305,7 @@ impl Loader {
             }
             tracing::warn!("{message}");
             if all_are_empty {
-                return Ok(Outcome::default());
+                return Ok(LoadOutcome::default());
             }
         }
         (self.progress)(&format!("indexing {}", graph.as_str()));
@@ -314,22 +317,22 @@ impl Loader {
         }
         let other_graphs =
             parts.iter().flat_map(|part| &part.graphs).filter(|name| *name != graph.as_str());
-        let outcome = Outcome {
+        let outcome = LoadOutcome {
             triples,
             rejected: tallies.iter().map(|tally| tally.rejected).sum(),
             bad_files: tallies.iter().map(|tally| tally.bad_files).sum(),
-            damage,
+            fault_messages: damage,
             other_graphs: other_graphs.unique().cloned().collect(),
-            ..Outcome::default()
+            ..LoadOutcome::default()
         };
-        if self.options.is_dry {
+        if self.options.is_dry_run {
             return Ok(outcome);
         }
 
         let kept_loads = if appends { earlier } else { &[] };
         let mut node_set = None;
         if let Some(provenance_graph) = self.provenance.graph_for(graph) {
-            let previous = kept_loads.iter().rev().find_map(|load| load.node_set.as_deref());
+            let previous = kept_loads.iter().rev().find_map(|load| load.provenance_node.as_deref());
             let counts = (files.iter().zip(&tallies))
                 .map(|(file, tally)| (&file.origin, tally.accepted))
                 .collect_vec();
@@ -348,20 +351,20 @@ impl Loader {
         let rejects = self.keep_rejects(
             graph.as_str(),
             kept_loads.len(),
-            (!outcome.damage.is_empty()).then_some(rejects),
+            (!outcome.fault_messages.is_empty()).then_some(rejects),
         )?;
         let origins = files.iter().map(|file| file.origin.clone()).collect();
         let load = Load {
             origins,
-            settings: self.settings_hash(),
-            node_set,
+            settings_fingerprint: self.settings_hash(),
+            provenance_node: node_set,
             triples,
-            parts,
+            segments: parts,
             ..Load::default()
         };
-        self.writer.put(graph.as_str(), load, !appends)?;
+        self.writer.add_load(graph.as_str(), load, !appends)?;
         self.is_dirty = true;
-        Ok(Outcome { rejects, ..outcome })
+        Ok(LoadOutcome { rejects_file: rejects, ..outcome })
     }
 
     /// Saves `file` as the rejected statements of the graph's load with this `number`, and returns

@@ -18,9 +18,9 @@ mod remote_store;
 mod yaml;
 
 pub use error::GraphError;
-pub use files::{Opened, read_files};
-pub use inputs::{Input, orders};
-pub use load::{Loader, Options, Outcome};
+pub use files::{OpenedStore, read_files};
+pub use inputs::{Input, load_requests};
+pub use load::{LoadOptions, LoadOutcome, Loader};
 pub use progress::Progress;
 pub use provenance::{Placement, Provenance};
 pub use remote_store::{LogMode, RemoteStore, STORE_LOGIN_PREFIX, StoreEndpoints};

@@ -3,7 +3,7 @@
 
 use super::fetch::FetchedFile;
 use super::progress::Progress;
-use crate::rdf::read::{ReadError, Reader, Sink, SyntaxFault, Tally, Tolerance};
+use crate::rdf::read::{QuadSink, ReadError, Reader, SyntaxFault, Tally, Tolerance};
 use crate::rdf::terms::scoped_blank_node;
 use crate::source::{NamedBy, Sources};
 use crate::store::disk::{Staging, terms_of};
@@ -18,13 +18,13 @@ const PROGRESS_STRIDE: u64 = 100_000;
 
 /// Reports how far the reading of a file has come, and passes everything on to `sink`.
 struct ProgressSink<'a> {
-    sink: &'a mut dyn Sink,
+    sink: &'a mut dyn QuadSink,
     url: &'a str,
     progress: Progress,
     accepted: u64,
 }
 
-impl Sink for ProgressSink<'_> {
+impl QuadSink for ProgressSink<'_> {
     fn begin(&mut self, syntax: RdfFormat) {
         self.sink.begin(syntax);
     }
@@ -51,7 +51,11 @@ impl FetchedFile {
             syntax: self.syntax,
             tolerance,
             keeps_tag_case: true,
-            contexts: sources.contexts(if is_on_disk { NamedBy::User } else { NamedBy::Server }),
+            context_loader: sources.contexts(if is_on_disk {
+                NamedBy::User
+            } else {
+                NamedBy::Server
+            }),
             ..Reader::new(&self.base)
         }
     }
@@ -61,7 +65,7 @@ impl FetchedFile {
     pub fn read(
         &self,
         reader: &Reader,
-        sink: &mut dyn Sink,
+        sink: &mut dyn QuadSink,
         tally: &mut Tally,
         progress: Progress,
     ) -> Result<(), ReadError> {
@@ -71,10 +75,10 @@ impl FetchedFile {
             &mut ProgressSink { sink, url, progress, accepted: 0 },
             tally,
         )?;
-        if let Some(files) = tally.passed_over() {
+        if let Some(files) = tally.describe_non_rdf_files() {
             tracing::warn!("{url}: {files}");
         }
-        tally.check()
+        tally.check_mostly_valid()
     }
 }
 
@@ -91,7 +95,7 @@ pub(super) struct StagingSink<'a> {
     pub blank_node_scope: u128,
 }
 
-impl Sink for StagingSink<'_> {
+impl QuadSink for StagingSink<'_> {
     fn begin(&mut self, _: RdfFormat) {
         self.blank_node_scope = self.blank_node_scope.wrapping_add(1);
     }

@@ -11,7 +11,7 @@ use super::provenance::Provenance;
 use crate::query::{Budget, Dialect, Evaluation};
 use crate::rdf::Rows;
 use crate::rdf::terms::is_well_formed;
-use crate::source::{Locator, NamedBy, Select, Selected, Sources};
+use crate::source::{Locator, NamedBy, Select, SelectResult, Sources};
 use crate::sparql::algebra::{self, Node, children, in_scope, pattern_of};
 use crate::sparql::split_where;
 use crate::system::write_atomically;
@@ -142,7 +142,7 @@ pub async fn fetch(
     let order = order_of(pattern).to_vec();
     let selected = select.variables.clone();
     let keys = order.iter().flat_map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| {
-        Node::Expression(key).mentions()
+        Node::Expression(key).mentioned_variables()
     });
     let unselected_keys =
         keys.filter(|key| !selected.contains(key)).unique().cloned().collect_vec();
@@ -155,7 +155,7 @@ pub async fn fetch(
         select.variables.extend(unselected_keys.iter().cloned());
     }
     let source = sources.open(with_dataset(&url, &query, sources).as_str(), NamedBy::User);
-    let Selected { mut rows, is_paged, .. } = source.select(&select).await?;
+    let SelectResult { mut rows, is_paged, .. } = source.select(&select).await?;
     if let Some(term) = rows.iter().flatten().flatten().find(|term| !is_well_formed(*term)) {
         let term = term.to_string().escape_debug().take(200).collect::<String>();
         return Err(GraphError::Answer(format!(
@@ -164,7 +164,7 @@ pub async fn fetch(
     }
     Rows::scope_blank_nodes(&mut rows, 0);
 
-    let mut evaluation = Evaluation::new(Arc::default(), Dialect::Standard, Budget::NONE);
+    let mut evaluation = Evaluation::new(Arc::default(), Dialect::Standard, Budget::UNLIMITED);
     let table = evaluation.table(Rows { variables: select.variables.clone(), rows });
     let query = match query {
         Query::Select { .. } if is_paged && !unselected_keys.is_empty() && !is_widened => {
@@ -213,7 +213,7 @@ fn described_resources(pattern: &GraphPattern) -> Vec<String> {
 
 /// Writes the provenance of `file`, which holds `rows` rows of the result of `query`, to
 /// `FILE.prov.ttl`. Returns that path.
-pub fn record(
+pub fn write_provenance(
     file: &Path,
     query: &str,
     rows: u64,

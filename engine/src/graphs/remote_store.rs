@@ -20,7 +20,7 @@ pub enum LogMode {
     /// One transaction that is not logged, and so is lost in a crash before the next checkpoint.
     Unlogged = 0,
     /// One logged transaction, whose size is limited.
-    Usual = 1,
+    Logged = 1,
     /// A logged commit after each row.
     RowByRow = 3,
 }
@@ -41,7 +41,7 @@ pub struct StoreEndpoints {
     pub is_virtuoso: bool,
     pub login: Option<Login>,
     /// The time limit for one request, in place of the default.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 /// A client for one remote triple store.
@@ -54,7 +54,7 @@ pub struct RemoteStore {
 /// The media type and the body of a form that holds `query`.
 fn query_form(query: &str) -> (&'static str, String) {
     let body = form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
-    (Request::form_type(query), body)
+    (Request::form_content_type(query), body)
 }
 
 impl RemoteStore {
@@ -98,7 +98,7 @@ impl RemoteStore {
     fn request(&self, url: Url, body: (&'static str, String)) -> Request {
         let accept =
             "application/sparql-results+json, application/sparql-results+xml;q=0.9, */*;q=0.1";
-        Request { body: Some(body), timeout: self.endpoints.patience, ..Request::get(url, accept) }
+        Request { body: Some(body), timeout: self.endpoints.timeout, ..Request::get(url, accept) }
     }
 
     /// Sends `request` with the login, and again if the store answers with a challenge.
@@ -122,7 +122,7 @@ impl RemoteStore {
                         .filter(|media_type| media_type.starts_with("text/plain"))
                         .map(|_| excerpt(&String::from_utf8_lossy(&response.body)) + "; ");
                     Err(response
-                        .status_failure(&(server_message.unwrap_or_default() + LOGIN_HINT))
+                        .status_error(&(server_message.unwrap_or_default() + LOGIN_HINT))
                         .into())
                 }
                 _ => validate(response),
@@ -163,7 +163,7 @@ impl RemoteStore {
                 .header("content-type")
                 .is_some_and(|media_type| media_type.contains("html"))),
             _ => Err(response
-                .status_failure(&excerpt(&String::from_utf8_lossy(&response.body)))
+                .status_error(&excerpt(&String::from_utf8_lossy(&response.body)))
                 .into()),
         };
         self.send(request, validate).await
@@ -184,11 +184,12 @@ impl RemoteStore {
     /// Sends an update, and again in `mode` if it is too large for Virtuoso's log. Returns whether
     /// that fallback was needed.
     async fn update_with_fallback(&self, update: &str, mode: LogMode) -> Result<bool, Failure> {
-        match self.update(update, LogMode::Usual).await {
+        match self.update(update, LogMode::Logged).await {
             Err(failure) if failure.server_limit() == Some(ServerLimit::TransactionLog) => {
                 let outcome = self.update(update, mode).await;
                 // Virtuoso keeps the mode for later requests.
-                self.update("DROP SILENT GRAPH <urn:quadrat:staging:none>", LogMode::Usual).await?;
+                self.update("DROP SILENT GRAPH <urn:quadrat:staging:none>", LogMode::Logged)
+                    .await?;
                 outcome.map(|_| true)
             }
             outcome => outcome.map(|_| false),
@@ -221,11 +222,11 @@ impl RemoteStore {
 
     /// The number of triples in `graph`.
     pub async fn count_triples(&self, graph: &str) -> Result<u64, Failure> {
-        self.solutions(&format!("GRAPH <{graph}> {{ ?s ?p ?o }}")).await
+        self.count_solutions(&format!("GRAPH <{graph}> {{ ?s ?p ?o }}")).await
     }
 
     /// The number of solutions of `pattern`.
-    pub async fn solutions(&self, pattern: &str) -> Result<u64, Failure> {
+    pub async fn count_solutions(&self, pattern: &str) -> Result<u64, Failure> {
         let query = format!("SELECT (COUNT(*) AS ?n) WHERE {{ {pattern} }}");
         let rows = self
             .send(self.request(self.endpoints.query.clone(), query_form(&query)), |response| {

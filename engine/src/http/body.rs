@@ -2,7 +2,7 @@
 //! each body, and the number of large bodies that are in memory at once.
 
 use super::error::{HttpError, HttpErrorKind};
-use super::message::Spool;
+use super::message::DownloadTarget;
 use super::settings::host_name;
 use std::io::Write;
 use std::time::Duration;
@@ -41,7 +41,7 @@ pub(super) fn timed_out(limit: Duration) -> HttpError {
     HttpError::new(HttpErrorKind::Timeout, format!("timed out: no whole answer within {limit:?}"))
 }
 
-impl Spool {
+impl DownloadTarget {
     /// Writes the body of `response` to the file. Fails if no bytes arrive for `timeout`, if the
     /// body exceeds `max_bytes`, or if the download exceeds its time budget.
     pub(super) async fn download(

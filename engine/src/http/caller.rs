@@ -28,16 +28,16 @@ pub struct Caller {
 #[derive(Debug)]
 struct BudgetState {
     time_left: Duration,
-    last_reply: Option<Reply>,
+    last_reply: Option<ResponseInfo>,
 }
 
 /// The facts about a response that an availability check reports.
 #[derive(Clone, Debug)]
-pub struct Reply {
+pub struct ResponseInfo {
     /// The URL that answered, after any redirects.
     pub url: Url,
     /// Whether every redirect on the way was permanent (301 or 308). True if there was none.
-    pub moved_for_good: bool,
+    pub moved_permanently: bool,
     /// The `Server` header.
     pub server: Option<String>,
     /// The time from sending the request to the end of the body.
@@ -52,7 +52,7 @@ impl Caller {
 
     /// A caller that may spend `time` in total on its requests and the pauses between them, and
     /// that remembers its latest response. Time spent queueing for a host is not counted.
-    pub fn watching(time: Duration) -> Self {
+    pub fn with_time_budget(time: Duration) -> Self {
         Self {
             budget: Some(BudgetState { time_left: time, last_reply: None }.into()),
             ..Self::default()
@@ -69,7 +69,7 @@ impl Caller {
     }
 
     /// The latest response. `None` if there was none, or if the caller has no time budget.
-    pub fn last_reply(&self) -> Option<Reply> {
+    pub fn last_response(&self) -> Option<ResponseInfo> {
         self.budget()?.last_reply.clone()
     }
 
@@ -87,12 +87,12 @@ impl Caller {
         })
     }
 
-    /// Remembers `response` for [`last_reply`](Self::last_reply).
+    /// Remembers `response` for [`last_response`](Self::last_response).
     pub(super) fn record_response(&self, response: &Response) {
         if let Some(mut budget) = self.budget() {
-            budget.last_reply = Some(Reply {
+            budget.last_reply = Some(ResponseInfo {
                 url: response.url.clone(),
-                moved_for_good: response.moved_for_good,
+                moved_permanently: response.moved_permanently,
                 server: response.header("server").map(String::from),
                 latency: response.latency,
             });

@@ -89,7 +89,7 @@ impl Client {
     }
 
     /// The most requests that may be in flight at once on the host of `url`.
-    pub fn in_flight(&self, url: &Url) -> usize {
+    pub fn max_in_flight(&self, url: &Url) -> usize {
         self.settings.limits(url).in_flight
     }
 
@@ -103,7 +103,7 @@ impl Client {
     }
 
     /// Whether the config lists `url`'s host under `hosts`.
-    pub fn is_listed(&self, url: &Url) -> bool {
+    pub fn is_configured_host(&self, url: &Url) -> bool {
         entry_for(&self.access, url).is_some()
     }
 
@@ -116,7 +116,7 @@ impl Client {
 
     /// Records that `url` is in use as it is. If the same address later comes with new credentials,
     /// [`take_login`](Self::take_login) gives it a fragment.
-    pub fn reserve(&self, url: &Url) {
+    pub fn reserve_url(&self, url: &Url) {
         self.registry().logins.reserve(url);
     }
 
@@ -177,11 +177,11 @@ impl Client {
 
     /// How many retries `request` gets in total, given that its latest attempt ended in `error`.
     fn max_retries(&self, request: &Request, caller: &Caller, error: &impl RequestError) -> u32 {
-        if error.may_pass() {
+        if error.is_transient() {
             let factor =
                 if caller.is_flaky.load(Ordering::Relaxed) { FLAKY_RETRY_FACTOR } else { 1 };
             request.retries.times.unwrap_or(self.settings.retries * factor)
-        } else if error.is_unreached() {
+        } else if error.never_reached_server() {
             let is_refused = error.http_kind() == Some(HttpErrorKind::Refused);
             request.retries.times.filter(|_| is_refused).unwrap_or(self.settings.retries.min(1))
         } else {
@@ -273,7 +273,7 @@ impl Client {
             false => MAX_ERROR_BODY_BYTES,
         };
         let mut body = Body::default();
-        match hop.spool.as_ref().filter(|_| incoming.status().is_success()) {
+        match hop.download_to.as_ref().filter(|_| incoming.status().is_success()) {
             Some(target) => {
                 body.broken = target.download(&mut incoming, timeout, hop.max_bytes).await.err()
             }
@@ -289,12 +289,12 @@ impl Client {
         }
         let response = Response {
             url: url.clone(),
-            moved_for_good: moved_permanently,
+            moved_permanently,
             latency,
             status: incoming.status().as_u16(),
             headers: std::mem::take(incoming.headers_mut()),
             body: std::mem::take(&mut body.bytes),
-            broken: body.broken.take(),
+            body_error: body.broken.take(),
         };
         let result = match redirect_location(&response) {
             Some(location) => Ok(ExchangeResult::Redirect { status: response.status, location }),

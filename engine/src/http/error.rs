@@ -22,7 +22,7 @@ pub enum HttpErrorKind {
     /// The request or the response exceeds a size limit.
     TooLarge,
     /// The connection broke before the response was complete.
-    Cut,
+    Truncated,
     /// The URL is not one that HTTP can fetch.
     Malformed,
     /// A download has exceeded its total time budget.
@@ -54,9 +54,9 @@ pub trait RequestError: From<HttpError> + Display {
     fn message_mut(&mut self) -> &mut String;
 
     /// Whether the error is transient: the same request may well succeed a moment later.
-    fn may_pass(&self) -> bool {
+    fn is_transient(&self) -> bool {
         match self.http_kind() {
-            Some(HttpErrorKind::Cut) => true,
+            Some(HttpErrorKind::Truncated) => true,
             Some(HttpErrorKind::HttpStatus) => {
                 matches!(self.status(), Some(500 | 502 | 503 | 520..=523))
             }
@@ -65,7 +65,7 @@ pub trait RequestError: From<HttpError> + Display {
     }
 
     /// Whether the request never reached a server.
-    fn is_unreached(&self) -> bool {
+    fn never_reached_server(&self) -> bool {
         matches!(
             self.http_kind(),
             Some(HttpErrorKind::Dns | HttpErrorKind::Refused | HttpErrorKind::Tls)
@@ -107,7 +107,10 @@ impl HttpError {
         } else if error.is_builder() {
             Self::new(HttpErrorKind::Malformed, "the URL is not one that HTTP can fetch")
         } else {
-            Self::new(HttpErrorKind::Cut, format!("the answer from {host} broke off: {cause}"))
+            Self::new(
+                HttpErrorKind::Truncated,
+                format!("the answer from {host} broke off: {cause}"),
+            )
         }
     }
 }

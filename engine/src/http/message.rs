@@ -25,7 +25,7 @@ pub struct Request {
     /// Further headers. Like credentials, they are not sent on after a redirect to another server.
     pub headers: Vec<(&'static str, String)>,
     /// If set, the body of a successful response is written to a file, and not kept in memory.
-    pub spool: Option<Spool>,
+    pub download_to: Option<DownloadTarget>,
     /// Overrides the client's time-out.
     pub timeout: Option<Duration>,
     /// Overrides the limit on the size of the response body.
@@ -36,7 +36,7 @@ pub struct Request {
 /// The file that a response body is downloaded to. A download may outlast the request's time-out,
 /// as long as bytes keep arriving.
 #[derive(Clone, Debug)]
-pub struct Spool {
+pub struct DownloadTarget {
     pub path: PathBuf,
     /// Called after each MiB with a progress message.
     pub progress: fn(&str),
@@ -57,7 +57,7 @@ impl Request {
     /// The `Content-Type` for a form that contains `text`. Tomcat reads a form without a charset as
     /// ISO-8859-1, and some servers refuse any parameter, so the charset is named only if `text` is
     /// not ASCII.
-    pub fn form_type(text: &str) -> &'static str {
+    pub fn form_content_type(text: &str) -> &'static str {
         match text.is_ascii() {
             true => "application/x-www-form-urlencoded",
             false => "application/x-www-form-urlencoded; charset=UTF-8",
@@ -74,7 +74,7 @@ impl Request {
             upload: None,
             accept,
             headers: Vec::new(),
-            spool: None,
+            download_to: None,
             timeout: None,
             max_bytes: None,
             retries: Retries::default(),
@@ -88,14 +88,14 @@ pub struct Response {
     /// The URL that answered, after any redirects.
     pub url: Url,
     /// Whether every redirect on the way was permanent (301 or 308). True if there was none.
-    pub moved_for_good: bool,
+    pub moved_permanently: bool,
     pub status: u16,
     /// The time from sending the request to the end of the body.
     pub latency: Duration,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
     /// The reason why `body` is incomplete, if it is.
-    pub broken: Option<HttpError>,
+    pub body_error: Option<HttpError>,
 }
 
 impl Response {
@@ -105,11 +105,11 @@ impl Response {
     }
 
     /// The body, if the status is 200 or 203 and the body is complete. Otherwise the error.
-    pub fn whole(&self) -> Result<&[u8], HttpError> {
-        match (self.status, &self.broken) {
+    pub fn complete_body(&self) -> Result<&[u8], HttpError> {
+        match (self.status, &self.body_error) {
             (200 | 203, None) => Ok(&self.body),
             (200 | 203, Some(error)) => Err(error.clone()),
-            _ => Err(self.status_failure("")),
+            _ => Err(self.status_error("")),
         }
     }
 
@@ -127,7 +127,7 @@ impl Response {
     }
 
     /// Classifies the response's error status. A non-empty `detail` is appended to the message.
-    pub fn status_failure(&self, detail: &str) -> HttpError {
+    pub fn status_error(&self, detail: &str) -> HttpError {
         let kind = match self.status {
             429 => HttpErrorKind::Throttled,
             503 if self.retry_after().is_some() => HttpErrorKind::Throttled,

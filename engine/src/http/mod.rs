@@ -17,13 +17,13 @@ mod transport;
 mod url_logins;
 
 pub use access::SettingsError;
-pub use caller::{Caller, Reply};
+pub use caller::{Caller, ResponseInfo};
 pub use client::Client;
 pub use error::{HttpError, HttpErrorKind, RequestError};
 pub use guard::looks_private;
 pub use login::{Login, LoginError, LoginSettings};
-pub use message::{Request, Response, Retries, Spool};
+pub use message::{DownloadTarget, Request, Response, Retries};
 pub use reqwest::Method;
-pub use secrets::{take_keys, without_secrets};
+pub use secrets::{take_secret_parameters, without_secrets};
 pub use settings::{HostSettings, Settings, host_name};
 pub use url_logins::may_carry_credentials;

@@ -39,7 +39,7 @@ fn is_secret_name(name: &str) -> bool {
 
 /// Removes the query parameters whose names suggest a secret from `url`, and returns their names
 /// and values.
-pub fn take_keys(url: &mut Url) -> Vec<(String, String)> {
+pub fn take_secret_parameters(url: &mut Url) -> Vec<(String, String)> {
     let (keys, others): (Vec<_>, Vec<_>) =
         url.query_pairs().into_owned().partition(|(name, _)| is_secret_name(name));
     if !keys.is_empty() {
@@ -56,7 +56,7 @@ pub fn without_secrets(text: &str) -> String {
     let without_keys = |captures: &Captures<'_>| {
         let mut url = Url::parse("http://host/").expect("a valid URL");
         url.set_query(Some(&captures[2]));
-        match (take_keys(&mut url).is_empty(), url.query()) {
+        match (take_secret_parameters(&mut url).is_empty(), url.query()) {
             (true, _) => captures[0].to_owned(),
             (false, None) => captures[1].to_owned(),
             (false, Some(query)) => format!("{}?{query}", &captures[1]),

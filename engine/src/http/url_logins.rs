@@ -3,7 +3,7 @@
 //! again when it sends a request to that URL.
 
 use super::access::HostAccess;
-use super::secrets::take_keys;
+use super::secrets::take_secret_parameters;
 use percent_encoding::percent_decode_str;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,7 +25,8 @@ impl UrlLogins {
     /// URL: the second set for one address gets the fragment `#key2`, and so on.
     pub fn take(&mut self, url: &mut Url) -> bool {
         let original = url.clone();
-        let mut login = HostAccess { secret_parameters: take_keys(url), ..HostAccess::default() };
+        let mut login =
+            HostAccess { secret_parameters: take_secret_parameters(url), ..HostAccess::default() };
         let keys = login.secret_parameters.iter().map(|(_, key)| key.clone());
         login.secrets.extend(keys.filter(|key| !key.is_empty()));
         if !url.username().is_empty() || url.password().is_some() {

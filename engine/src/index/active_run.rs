@@ -44,7 +44,7 @@ impl<'a> ActiveRun<'a> {
             )));
         }
         let client = Client::new(job.http.clone())?;
-        let folder = RunFolder::open(&job.output, job.mode)?;
+        let folder = RunFolder::open(&job.output, job.journal_mode)?;
         let sources =
             Sources::new(client, folder.journal()?, job.locator.clone(), job.sources.clone());
         Ok(Self { job, opened_at, folder, sources })
@@ -62,7 +62,7 @@ impl<'a> ActiveRun<'a> {
             self.folder.begin(&plans, now.and_then(|now| now.to_string().parse().ok()))?;
         for (plan, path) in plans.iter().zip(&self.job.manifest_json) {
             if let Some(path) = path {
-                pending_json(path, &plan.to_json())?.publish().map_err(RunError::writing(path))?;
+                pending_json(path, &plan.to_json())?.commit().map_err(RunError::writing(path))?;
             }
         }
         let context = self.job.context(&self.sources, started);

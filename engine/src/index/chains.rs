@@ -55,7 +55,7 @@ pub(super) struct ChainLimiter {
 }
 
 fn writes(action: &Action) -> TermSet {
-    action.updates.iter().flat_map(|query| query.statement.writes()).collect()
+    action.updates.iter().flat_map(|query| query.statement.vocabulary_inserted()).collect()
 }
 
 impl ChainLimiter {
@@ -68,7 +68,7 @@ impl ChainLimiter {
     /// Of the actions whose output `action` reads, the one whose cascade has grown most.
     fn previous_in_cascade(&self, action: &Action) -> Option<&PastAction> {
         let reads: TermSet =
-            action.updates.iter().flat_map(|query| query.statement.reads()).collect();
+            action.updates.iter().flat_map(|query| query.statement.vocabulary_read()).collect();
         let read = self.history.iter().filter(|past| !past.writes.is_disjoint(&reads));
         read.max_by_key(|past| (past.cascade_growths, past.quads))
     }

@@ -8,7 +8,7 @@ use super::indexer::Indexer;
 use super::summary::{EndpointSummary, Problem, Verdict};
 use super::{entry_graphs, functions};
 use crate::catalog::Entry;
-use crate::federation::{Context, FaultKind};
+use crate::federation::{ExecutionContext, FaultKind};
 use crate::manifest::{AssetId, Phase, Plan, Role};
 use crate::source::{Failure, FailureKind, NamedBy, Select, Source, may_be_file};
 use crate::store::Store;
@@ -66,7 +66,7 @@ impl EntryRun {
         }
         let source = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
         let (_permit, started) = self.acquire_memory(&source).await;
-        if let Err(failure) = source.reach().await
+        if let Err(failure) = source.connect().await
             && source.dump_report().is_some_and(|report| report.has_no_rdf)
         {
             return EntryResult::all_skipped(
@@ -99,14 +99,14 @@ impl EntryRun {
         let sources = &self.indexer.context.sources;
         let address = entry.endpoint.as_ref().expect("an endpoint");
         let source = match self.indexer.options.skips_offline && entry.is_online == Some(false) {
-            true => sources.closed(Failure::new(
+            true => sources.always_failing(Failure::new(
                 FailureKind::Skipped,
                 "it was offline at its latest status check, and was not asked",
             )),
             false => sources.open_graphs(address, &entry.graphs),
         };
         let (permit, started) = self.acquire_memory(&source).await;
-        if let Err(failure) = source.reach().await
+        if let Err(failure) = source.connect().await
             && entry.may_be_file
             && !source.is_local()
             && may_be_file(&address.url, &failure)
@@ -143,7 +143,7 @@ impl EntryRun {
     async fn run_on_endpoint(&self, entry: &Entry) -> EntryResult {
         let endpoint_lock =
             (self.indexer.endpoint_locks.lock().unwrap_or_else(PoisonError::into_inner))
-                .entry(entry.service().unwrap_or_default())
+                .entry(entry.service_url().unwrap_or_default())
                 .or_default()
                 .clone();
         let endpoint_guard = endpoint_lock.lock().await;
@@ -172,7 +172,7 @@ impl EntryRun {
         }
         let dumps = Arc::new(self.indexer.context.sources.open_dumps(&entry.dumps, &entry.graphs));
         let (_permit, _) = self.acquire_memory(&dumps).await;
-        if let Err(failure) = dumps.reach().await {
+        if let Err(failure) = dumps.connect().await {
             on_endpoint.summary.problems.push(
                 self.source_problem(&dump_roots, failure.at("its dump cannot stand in for it")),
             );
@@ -192,7 +192,7 @@ impl EntryRun {
         };
         let mut on_dumps =
             self.attempt(entry, &dumps, summary, &dump_roots, previous, started).await;
-        on_dumps.summary.requests += source.facts().requests;
+        on_dumps.summary.requests += source.stats().requests;
         EntryOutput::of_attempt(on_dumps, Some(on_endpoint.runner.traces)).await.into()
     }
 
@@ -209,14 +209,14 @@ impl EntryRun {
         let parts = entry
             .datasets
             .iter()
-            .map(|dataset| Entry { position: entry.position, ..Entry::of_dumps(dataset) });
+            .map(|dataset| Entry { position: entry.position, ..Entry::from_dumps(dataset) });
         let parts = parts.filter(|part| self.may_fetch_dumps(part)).collect_vec();
-        let endpoint = entry.service();
+        let endpoint = entry.service_url();
         let problems = &on_endpoint.summary.problems;
         let outputs = join_all(parts.iter().map(async |part| {
             let dumps = Arc::new(self.indexer.context.sources.open_dumps(&part.dumps, &[]));
             let (_permit, started) = self.acquire_memory(&dumps).await;
-            let _ = dumps.reach().await;
+            let _ = dumps.connect().await;
             let summary = EndpointSummary {
                 endpoint: endpoint.clone(),
                 endpoint_problems: problems.clone(),
@@ -255,10 +255,10 @@ impl EntryRun {
             Some(Attempt { runner, summary, .. }) => {
                 (Arc::unwrap_or_clone(runner.store), summary.problems, runner.run_problems)
             }
-            None => (Store::over(self.base.clone()), Vec::new(), Vec::new()),
+            None => (Store::overlay_on(self.base.clone()), Vec::new(), Vec::new()),
         };
         let mut layout = None;
-        if self.indexer.needs_layout && source.reach().await.is_ok() {
+        if self.indexer.needs_layout && source.connect().await.is_ok() {
             match source.layout().await {
                 Ok(found) => layout = Some(found),
                 Err(failure) => problems.push(self.source_problem(roots, failure)),
@@ -274,10 +274,10 @@ impl EntryRun {
         problems.extend(
             source.problems().into_iter().map(|failure| self.source_problem(roots, failure)),
         );
-        let context = Context {
+        let context = ExecutionContext {
             endpoint: entry.iri.clone(),
-            own: Some((entry.iri.clone(), source.clone())),
-            own_named_by: entry
+            indexed_source: Some((entry.iri.clone(), source.clone())),
+            indexed_source_named_by: entry
                 .addresses()
                 .find(|address| address.url == entry.iri.as_str())
                 .map_or(NamedBy::Server, |address| address.named_by),
@@ -290,14 +290,14 @@ impl EntryRun {
         runner.run_roots(roots).await;
 
         summary.verdict = functions::verdict(source, &runner.problems).await;
-        if let Err(failure) = source.reach().await
+        if let Err(failure) = source.connect().await
             && runner.problems.is_empty()
         {
             runner.problems.push(self.source_problem(roots, failure));
         }
-        let facts = source.facts();
+        let facts = source.stats();
         summary.requests = facts.requests;
-        summary.odd_terms = facts.odd_terms;
+        summary.odd_terms = facts.invalid_terms;
         summary.row_cap = facts.row_cap;
         summary.problems = std::mem::take(&mut runner.problems);
         Attempt { runner, summary, started }

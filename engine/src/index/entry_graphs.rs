@@ -35,20 +35,28 @@ pub(super) fn insert(
     };
     let endpoint_problems =
         summary.endpoint_problems.iter().map(|problem| &*problem.message).unique();
-    facts.say(&node, "void:sparqlEndpoint", endpoint);
-    facts.say(&node, "sd:name", entry.graphs.iter().cloned());
-    facts.say(&node, "void:dataDump", summary.dump.iter().filter_map(|url| repair_iri(url)));
-    facts.say(&node, "qd:leftOut", summary.left_out.iter().map(|note| Literal::from(&**note)));
-    facts.say(&node, "qd:endpointProblem", endpoint_problems.map(Literal::from));
-    facts.say(&node, "qd:partialCatalog", has_partial_catalog.then(|| Literal::from(true)));
+    facts.push_values(&node, "void:sparqlEndpoint", endpoint);
+    facts.push_values(&node, "sd:name", entry.graphs.iter().cloned());
+    facts.push_values(
+        &node,
+        "void:dataDump",
+        summary.dump.iter().filter_map(|url| repair_iri(url)),
+    );
+    facts.push_values(
+        &node,
+        "qd:leftOut",
+        summary.left_out.iter().map(|note| Literal::from(&**note)),
+    );
+    facts.push_values(&node, "qd:endpointProblem", endpoint_problems.map(Literal::from));
+    facts.push_values(&node, "qd:partialCatalog", has_partial_catalog.then(|| Literal::from(true)));
     if let Some(layout) = layout {
-        facts.say(&node, "qd:isMeasurable", [Literal::from(true)]);
-        facts.say(&node, "qd:hasNamedGraphs", layout.has_named_graphs.map(Literal::from));
-        facts.say(&node, "qd:systemGraph", layout.system_graphs.iter().cloned());
+        facts.push_values(&node, "qd:isMeasurable", [Literal::from(true)]);
+        facts.push_values(&node, "qd:hasNamedGraphs", layout.has_named_graphs.map(Literal::from));
+        facts.push_values(&node, "qd:systemGraph", layout.system_graphs.iter().cloned());
     }
     for dataset in &entry.datasets {
         let is_described = dataset.is_described() || dataset.title.is_some();
-        facts.say(
+        facts.push_values(
             &node,
             "qd:dataset",
             (is_described || dataset.node.is_named_node()).then(|| dataset.node.clone()),
@@ -57,12 +65,12 @@ pub(super) fn insert(
             description.extend((*dataset.description).clone().into_quads());
         }
     }
-    facts.say(&node, "qd:isShared", summary.shared.then(|| Literal::from(true)));
+    facts.push_values(&node, "qd:isShared", summary.shared.then(|| Literal::from(true)));
     for (name, mut quads) in [(ENTRY, facts), (DESCRIPTION, description)] {
         let graph = expand(name);
         workspace.hide(graph.clone().into());
         workspace.remove_matching([None, None, None, workspace.id(&graph.clone().into())]);
-        quads.move_to(graph.into(), true);
+        quads.move_to_graph(graph.into(), true);
         workspace.insert(quads);
     }
 }

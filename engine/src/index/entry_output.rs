@@ -7,7 +7,7 @@ use super::summary::{EndpointSummary, RunProblem, seconds_since};
 use super::trace::Traces;
 use crate::catalog::{Dataset, Entry, Skipped};
 use crate::rdf::Quads;
-use crate::system::compute;
+use crate::system::run_on_cpu_pool;
 use std::time::Instant;
 
 /// The changes that the rules made for one entry of the summary, with their traces and problems.
@@ -59,7 +59,7 @@ impl EntryOutput {
         Attempt { runner, summary, started }: Attempt,
         abandoned_traces: Option<Traces>,
     ) -> Self {
-        let (added, removed) = compute(move || {
+        let (added, removed) = run_on_cpu_pool(move || {
             let (mut added, removed) = runner.store.changes();
             entry_graphs::remove(&mut added);
             (added, removed)

@@ -16,7 +16,7 @@ pub enum RunError {
     Setup(String),
     /// The HTTP settings are wrong.
     #[error(transparent)]
-    Hosts(#[from] http::SettingsError),
+    HttpSettings(#[from] http::SettingsError),
     /// The rule files have these fatal errors.
     #[error("the rules cannot run")]
     Rules(Vec<Diagnostic>),
@@ -29,7 +29,7 @@ pub enum RunError {
     #[error(
         "{0} is damaged, or from a later version of quadrat; run without --resume and --replay to start again"
     )]
-    State(PathBuf),
+    DamagedRunFolder(PathBuf),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
 }

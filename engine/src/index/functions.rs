@@ -4,7 +4,7 @@
 use super::summary::{Problem, RunProblem, Verdict};
 use crate::manifest::Plan;
 use crate::manifest::vocabulary::QD;
-use crate::query::Function;
+use crate::query::CustomFunction;
 use crate::rdf::terms::text_of;
 use crate::source::Source;
 use itertools::Itertools;
@@ -18,7 +18,7 @@ pub const NAMES: [&str; 8] =
 
 /// The verdict on `source`, given the `problems` that the rules have had with it.
 pub(super) async fn verdict(source: &Source, problems: &[Problem]) -> Verdict {
-    match source.reach().await {
+    match source.connect().await {
         Err(_) => Verdict::Unreachable,
         Ok(_) if problems.is_empty() => Verdict::Complete,
         Ok(_) => Verdict::Partial,
@@ -35,7 +35,7 @@ pub(super) async fn current(
     problems: &[Problem],
     run_problems: &[RunProblem],
     dump_urls: &[String],
-) -> Vec<(NamedNode, Function)> {
+) -> Vec<(NamedNode, CustomFunction)> {
     let values = match source {
         Some(source) => SourceValues::new(plan, source, problems, dump_urls).await,
         None => SourceValues::default(),
@@ -70,7 +70,7 @@ impl SourceValues {
     async fn new(plan: &Plan, source: &Source, problems: &[Problem], dump_urls: &[String]) -> Self {
         let line =
             |problem: &Problem| format!("{}: {}", plan.public_iri(&problem.rule), problem.message);
-        let (server, problem_lines) = match source.reach().await {
+        let (server, problem_lines) = match source.connect().await {
             Ok(server) => (server, problems.iter().map(line).join("\n")),
             Err(failure) => (None, failure.message),
         };
@@ -78,7 +78,7 @@ impl SourceValues {
             verdict: non_empty_literal(verdict(source, problems).await.to_string()),
             problems: non_empty_literal(problem_lines),
             server: server.and_then(non_empty_literal),
-            row_cap: source.facts().row_cap.map(|rows| Literal::from(rows as i64).into()),
+            row_cap: source.stats().row_cap.map(|rows| Literal::from(rows as i64).into()),
             dump: non_empty_literal(dump_urls.join(" ")),
         }
     }
@@ -89,12 +89,12 @@ fn non_empty_literal(text: String) -> Option<Term> {
 }
 
 /// A function that ignores its arguments and returns `value`.
-fn constant(value: Option<Term>) -> Function {
+fn constant(value: Option<Term>) -> CustomFunction {
     Arc::new(move |_: &[Term]| value.clone())
 }
 
 /// `qd:failed(iri)`: whether one of `failed_rules` is `iri`, or is in the file or folder `iri`.
-fn failed(failed_rules: Vec<String>) -> Function {
+fn failed(failed_rules: Vec<String>) -> CustomFunction {
     Arc::new(move |arguments: &[Term]| {
         let iri = text_of(arguments.first()?);
         let is_within = |rule: &String| {

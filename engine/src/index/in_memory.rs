@@ -53,7 +53,7 @@ impl Index {
     /// Sends further writes to a new layer over the store. Returns the store under that layer.
     pub fn new_layer(&mut self) -> Arc<Store> {
         let base = self.store.clone();
-        self.store = Arc::new(Store::over(base.clone()));
+        self.store = Arc::new(Store::overlay_on(base.clone()));
         base
     }
 

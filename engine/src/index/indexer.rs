@@ -7,11 +7,11 @@ use super::inference;
 use super::runner::{RuleRunner, TraceMode};
 use super::summary::EndpointSummary;
 use super::trace::LOGS;
-use crate::federation::Context;
+use crate::federation::ExecutionContext;
 use crate::manifest::{Phase, Plan};
 use crate::sparql::needs_layout;
 use crate::store::Store;
-use crate::system::{change, cores, fingerprint};
+use crate::system::{cores, fingerprint, run_on_cpu_pool_mut};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
@@ -32,7 +32,7 @@ impl Progress for () {}
 
 /// The settings of an [`Indexer`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct IndexerOptions {
     /// Record a trace of each query in the graph `kgi:Logs`.
     pub keeps_traces: bool,
     /// Apply OWL 2 RL inference before the post rules.
@@ -47,11 +47,11 @@ pub struct Options {
 pub struct Indexer {
     /// The rules of the pre, main and post phases.
     pub(super) plans: [Arc<Plan>; 3],
-    pub(super) context: Context,
+    pub(super) context: ExecutionContext,
     trace_mode: TraceMode,
     /// A main rule has to know in which graphs each source keeps its data.
     pub(super) needs_layout: bool,
-    pub(super) options: Options,
+    pub(super) options: IndexerOptions,
     pub(super) progress: Arc<dyn Progress>,
     /// One lock for each endpoint URL. Entries that share an endpoint take turns, so that each has
     /// its full time budget.
@@ -64,8 +64,8 @@ impl Indexer {
     /// `plans` are those of the pre, main and post phases.
     pub fn new(
         plans: [Arc<Plan>; 3],
-        context: Context,
-        options: Options,
+        context: ExecutionContext,
+        options: IndexerOptions,
         progress: Arc<dyn Progress>,
     ) -> Arc<Self> {
         let reads_traces = plans
@@ -102,15 +102,20 @@ impl Indexer {
     }
 
     /// A runner for the rules of `phase`, which read and write `store`.
-    pub(super) fn runner(&self, phase: Phase, context: Context, store: Arc<Store>) -> RuleRunner {
+    pub(super) fn runner(
+        &self,
+        phase: Phase,
+        context: ExecutionContext,
+        store: Arc<Store>,
+    ) -> RuleRunner {
         let chains = (!self.options.has_unlimited_chains).then(Default::default);
         RuleRunner::new(self.plans[phase as usize].clone(), context, store, self.trace_mode, chains)
     }
 
     /// Runs the pre or the post rules on the whole index.
-    pub async fn run_once(&self, phase: Phase, index: &mut Index) {
+    pub async fn run_pre_or_post(&self, phase: Phase, index: &mut Index) {
         if phase == Phase::Post && self.options.infers {
-            change(&mut index.store, |store| {
+            run_on_cpu_pool_mut(&mut index.store, |store| {
                 let inferred = inference::infer(store);
                 Arc::make_mut(store).insert(inferred);
             })
@@ -122,12 +127,14 @@ impl Indexer {
         }
         self.progress.phase(phase, 0);
         // Sorting makes the result the same whether the endpoints came from one run or from shards.
-        if phase == Phase::Post && plan.queries().any(|(_, query)| query.statement.sees_order()) {
-            change(&mut index.store, |store| *store = Arc::new(store.sorted())).await;
+        if phase == Phase::Post
+            && plan.queries().any(|(_, query)| query.statement.depends_on_row_order())
+        {
+            run_on_cpu_pool_mut(&mut index.store, |store| *store = Arc::new(store.sorted())).await;
         }
-        let context = Context {
-            scope: fingerprint(&[phase.name()]),
-            budget: self.context.budget.times(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),
+        let context = ExecutionContext {
+            blank_node_scope: fingerprint(&[phase.name()]),
+            budget: self.context.budget.scaled(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),
             ..self.context.clone()
         };
         let mut runner = self.runner(phase, context, std::mem::take(&mut index.store));

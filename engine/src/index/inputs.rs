@@ -3,7 +3,7 @@
 
 use super::error::RunError;
 use super::in_memory::Index;
-use super::job::{Endpoints, Job};
+use super::job::{DatasetSelection, Job};
 use super::summary::Problem;
 use crate::catalog::{Catalog, Entry};
 use crate::federation::FaultKind;
@@ -46,8 +46,8 @@ pub(super) async fn read_entries(
     index: &mut Index,
 ) -> Result<Vec<Entry>, RunError> {
     let catalog = match &job.endpoints {
-        Endpoints::List(list) => Catalog::of_sources(list, sources)?,
-        Endpoints::Catalog(iri) => {
+        DatasetSelection::List(list) => Catalog::from_sources(list, sources)?,
+        DatasetSelection::Catalog(iri) => {
             Catalog::read(iri, sources).await.map_err(|failure| match failure.is_bad_file() {
                 true => RunError::Setup(failure.message),
                 false => RunError::Catalog(failure),

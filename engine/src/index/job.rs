@@ -1,12 +1,13 @@
 //! The settings of one `quadrat run` or `quadrat merge`, as the command line or the library gives
 //! them.
 
-use super::indexer::Options;
+use super::indexer::IndexerOptions;
 use super::shard::{
-    Shard, ShardMetadata, SharedSettings, Whereabouts, fingerprint_of_entries, fingerprint_of_plan,
+    PostRuleLocations, Shard, ShardMetadata, SharedSettings, fingerprint_of_entries,
+    fingerprint_of_plan,
 };
 use crate::catalog::Entry;
-use crate::federation::Context;
+use crate::federation::ExecutionContext;
 use crate::http;
 use crate::manifest::{Plan, RuleSet};
 use crate::query::Budget;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 /// The datasets to index.
 #[derive(Clone, Debug)]
-pub enum Endpoints {
+pub enum DatasetSelection {
     /// The datasets of the catalog with this IRI.
     Catalog(String),
     /// The endpoints and files at these URLs and paths.
@@ -28,31 +29,31 @@ pub enum Endpoints {
 /// The settings of a run.
 #[derive(Clone, Debug)]
 pub struct Job {
-    pub endpoints: Endpoints,
+    pub endpoints: DatasetSelection,
     pub rules: RuleSet,
     /// The TriG file to write, `X.trig`.
     pub output: PathBuf,
     /// Resolves the IRIs of files to paths.
     pub locator: Locator,
     /// Whether the run starts afresh, or resumes or replays a recorded one.
-    pub mode: JournalMode,
+    pub journal_mode: JournalMode,
     /// The run's start as the rules and the summary see it, in place of the current time.
     pub now: Option<Timestamp>,
     /// Index only this part of the catalog, and leave the post phase to `merge`.
-    pub shard: Option<(Shard, Whereabouts)>,
+    pub shard: Option<(Shard, PostRuleLocations)>,
     pub http: http::Settings,
     pub sources: SourceSettings,
     /// The limits on each query that quadrat evaluates itself.
     pub budget: Budget,
     /// The number of bindings in the first request of a `SERVICE`, in place of the default.
     pub batch_size: Option<usize>,
-    pub options: Options,
+    pub options: IndexerOptions,
     /// Also write the index to an Oxigraph store, `X.run/store`.
     pub keeps_store: bool,
     /// Index this many entries at a time, and write a snapshot of the index after each batch.
-    pub bin_size: Option<usize>,
+    pub entries_per_snapshot: Option<usize>,
     /// Write a snapshot of the index after the pre phase and after the main phase.
-    pub resilience: bool,
+    pub writes_phase_snapshots: bool,
     /// Where to write the rules of each phase as JSON.
     pub manifest_json: [Option<PathBuf>; 3],
 }
@@ -76,18 +77,18 @@ impl Job {
         };
         Some(ShardMetadata {
             shard,
-            terms: settings,
-            whereabouts: locations,
+            settings,
+            locations,
             positions: shard.positions(entries),
             removed: String::new(),
         })
     }
 
     /// The context in which the rules' queries are executed.
-    pub(super) fn context(&self, sources: &Arc<Sources>, started: DateTime) -> Context {
-        Context {
+    pub(super) fn context(&self, sources: &Arc<Sources>, started: DateTime) -> ExecutionContext {
+        ExecutionContext {
             batch_size: self.batch_size,
-            ..Context::new(sources.clone(), started, self.budget)
+            ..ExecutionContext::new(sources.clone(), started, self.budget)
         }
     }
 }

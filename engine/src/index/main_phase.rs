@@ -6,7 +6,7 @@ use super::in_memory::Index;
 use super::indexer::Indexer;
 use crate::catalog::Entry;
 use crate::store::Store;
-use crate::system::{change, compute, cores, in_line};
+use crate::system::{cores, run_on_cpu_pool, run_on_cpu_pool_mut, with_priority};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
@@ -34,11 +34,11 @@ impl Indexer {
                 if rank > IMMEDIATE_STARTS && rank.is_multiple_of(cores()) {
                     tokio::time::sleep(Duration::from_millis(1)).await;
                     // This empty job returns when the work of all earlier entries has had its turn.
-                    in_line(rank, compute(|| ())).await;
+                    with_priority(rank, run_on_cpu_pool(|| ())).await;
                 }
                 let run =
                     EntryRun { indexer: indexer.clone(), base: base.clone(), has_partial_catalog };
-                let _ = task_sender.send(tokio::spawn(in_line(rank, run.run(entry))));
+                let _ = task_sender.send(tokio::spawn(with_priority(rank, run.run(entry))));
             }
         });
         while let Some(task) = task_receiver.recv().await {
@@ -46,7 +46,7 @@ impl Indexer {
                 task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             index.skipped.extend(result.skipped);
             for output in result.outputs {
-                change(&mut index.store, move |store| {
+                run_on_cpu_pool_mut(&mut index.store, move |store| {
                     let store = Arc::make_mut(store);
                     store.remove(&output.removed, false);
                     store.insert(output.added);

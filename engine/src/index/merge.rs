@@ -15,7 +15,7 @@ use crate::manifest::Phase;
 use crate::rdf::Quads;
 use crate::rdf::read::{Document, Reader};
 use crate::store::Store;
-use crate::system::{change, compute};
+use crate::system::{run_on_cpu_pool, run_on_cpu_pool_mut};
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
@@ -70,7 +70,7 @@ impl ShardOutput {
     /// Names the first setting in which this shard differs from `first`. `None` if they are of the
     /// same run.
     fn difference(&self, first: &Self) -> Option<&'static str> {
-        let (settings, other) = (&self.metadata.terms, &first.metadata.terms);
+        let (settings, other) = (&self.metadata.settings, &first.metadata.settings);
         let differences = [
             (self.metadata.shard.count != first.metadata.shard.count, "another number of shards"),
             (settings.catalog != other.catalog, "another catalog"),
@@ -88,7 +88,9 @@ impl ShardOutput {
 fn parse_trig(input: impl Read, path: &Path) -> Result<Quads, RunError> {
     let reader = Reader { syntax: Some(RdfFormat::TriG), ..Reader::new("") };
     let document = Document::collect(None, |sink, tally| reader.read(input, sink, tally));
-    document.whole().or_else(|fault| setup_error(format!("{} is damaged: {fault}", path.display())))
+    document
+        .into_complete_quads()
+        .or_else(|fault| setup_error(format!("{} is damaged: {fault}", path.display())))
 }
 
 /// Reads a shard's TriG file, and returns its index and its traces. Fails unless it has as many
@@ -142,7 +144,7 @@ impl Shards {
     }
 
     /// The metadata of shard 0.
-    pub fn stamp(&self) -> &ShardMetadata {
+    pub fn metadata(&self) -> &ShardMetadata {
         &self.0[0].metadata
     }
 
@@ -164,12 +166,12 @@ impl Shards {
         let mut removed = Vec::new();
         let readings = stream::iter(self.0).map(async |output| {
             let (path, expected_quads) = (output.path.clone(), output.summary.quads);
-            (compute(move || read_shard(&path, expected_quads)).await, output)
+            (run_on_cpu_pool(move || read_shard(&path, expected_quads)).await, output)
         });
         let mut readings = readings.buffered(2);
         while let Some((reading, ShardOutput { path, summary, metadata })) = readings.next().await {
             let (quads, traces) = reading?;
-            change(&mut index.store, |store| Arc::make_mut(store).insert(quads)).await;
+            run_on_cpu_pool_mut(&mut index.store, |store| Arc::make_mut(store).insert(quads)).await;
             match reads_traces {
                 true => Arc::make_mut(&mut index.store).insert(traces),
                 false => index.shard_traces.push(Arc::new(traces.into())),
@@ -209,7 +211,7 @@ pub async fn merge(
     let mut index = Index::default();
     let plans = read_rules(job, &active.sources, &mut index).await?;
     if fingerprint_of_plan(&plans[Phase::Post as usize])
-        != shards.stamp().terms.rules[Phase::Post as usize]
+        != shards.metadata().settings.rules[Phase::Post as usize]
     {
         return setup_error(
             "the post rules are not those that the shards had; name those with --rules or --post"
@@ -218,6 +220,6 @@ pub async fn merge(
     }
     let (indexer, started) = active.begin(plans, shards.started(), progress)?;
     shards.add_to(&mut index, indexer.reads_traces()).await?;
-    active.unless_journal_fails(indexer.run_once(Phase::Post, &mut index).map(Ok)).await?;
+    active.unless_journal_fails(indexer.run_pre_or_post(Phase::Post, &mut index).map(Ok)).await?;
     active.finish(index, started, None)
 }

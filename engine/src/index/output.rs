@@ -43,7 +43,7 @@ impl Index {
 
     /// Writes the index as it is now to `path`, with no summary.
     pub(super) fn write_snapshot(&self, path: &Path) -> Result<(), RunError> {
-        self.pending_trig(path)?.publish().map_err(RunError::writing(path))
+        self.pending_trig(path)?.commit().map_err(RunError::writing(path))
     }
 
     /// Replaces the index at `path` and the summary beside it. Neither is touched until both are on
@@ -58,8 +58,8 @@ impl Index {
         let summary = summary();
         let summary_path = path.with_extension("summary.json");
         let json = pending_json(&summary_path, &summary)?;
-        trig.publish().map_err(RunError::writing(path))?;
-        json.publish().map_err(RunError::writing(&summary_path))?;
+        trig.commit().map_err(RunError::writing(path))?;
+        json.commit().map_err(RunError::writing(&summary_path))?;
         Ok(summary)
     }
 

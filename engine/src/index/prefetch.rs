@@ -7,7 +7,7 @@
 
 use super::action_context::action_context;
 use super::test_result::TestResult;
-use crate::federation::{self, Context};
+use crate::federation::{self, ExecutionContext};
 use crate::manifest::{AssetId, Plan, Role, Test};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,14 +28,14 @@ pub(super) struct Prefetcher {
 /// The state that the background tasks share.
 struct PrefetchQueue {
     plan: Arc<Plan>,
-    context: Context,
+    context: ExecutionContext,
     /// For each asset, whether prefetching or the rule runner has already taken it on.
     claimed: Vec<AtomicBool>,
     permits: Semaphore,
 }
 
 impl Prefetcher {
-    pub fn new(plan: Arc<Plan>, context: Context) -> Self {
+    pub fn new(plan: Arc<Plan>, context: ExecutionContext) -> Self {
         let claimed = plan.assets.iter().map(|_| AtomicBool::new(false)).collect();
         let permits = Semaphore::new(MAX_CONCURRENT_RULES);
         Self {
@@ -123,8 +123,9 @@ impl PrefetchQueue {
     async fn predict(&self, test: &Test) -> Option<TestResult> {
         let mut result = TestResult::Failed;
         for query in &test.queries {
-            result = result
-                .max(TestResult::of(&federation::foresee(&query.statement, &self.context).await?));
+            result = result.max(TestResult::of(
+                &federation::run_test_without_index(&query.statement, &self.context).await?,
+            ));
             if result == TestResult::Passed {
                 break;
             }

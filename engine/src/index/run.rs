@@ -5,7 +5,7 @@
 use super::active_run::ActiveRun;
 use super::error::RunError;
 use super::in_memory::Index;
-use super::indexer::{Indexer, Options, Progress};
+use super::indexer::{Indexer, IndexerOptions, Progress};
 use super::inputs::{read_entries, read_rules};
 use super::job::Job;
 use super::summary::{EndpointSummary, Summary};
@@ -70,7 +70,7 @@ pub async fn run_only(job: &Job, rule: &str) -> Result<(Store, Vec<EndpointSumma
     let mut plans = read_rules(job, &sources, &mut index).await?;
     let entries = read_entries(job, &sources, &mut index).await?;
 
-    let matches = Phase::ALL.map(|phase| (phase, plans[phase as usize].find(rule)));
+    let matches = Phase::ALL.map(|phase| (phase, plans[phase as usize].find_assets(rule)));
     let names = matches
         .iter()
         .flat_map(|(phase, ids)| ids.iter().map(|&id| &plans[*phase as usize].assets[id].iri))
@@ -88,13 +88,13 @@ pub async fn run_only(job: &Job, rule: &str) -> Result<(Store, Vec<EndpointSumma
         .expect("nothing else has the plan yet")
         .narrow(ids);
 
-    let options = Options { keeps_traces: false, ..job.options };
+    let options = IndexerOptions { keeps_traces: false, ..job.options };
     let indexer = Indexer::new(plans, job.context(&sources, trace::now()), options, Arc::new(()));
     for phase in Phase::ALL.into_iter().take(*rule_phase as usize + 1) {
         let base = index.new_layer();
         match phase {
             Phase::Main => indexer.run_main(&entries, &base, &mut index).await,
-            _ => indexer.run_once(phase, &mut index).await,
+            _ => indexer.run_pre_or_post(phase, &mut index).await,
         }
     }
     let (added, _) = index.store.changes();
@@ -111,24 +111,24 @@ async fn run_phases(
     progress: &dyn Progress,
 ) -> Result<(), RunError> {
     let snapshot_folder = job.locator.path(Path::new("/output/tmp"));
-    indexer.run_once(Phase::Pre, index).await;
-    if job.resilience {
+    indexer.run_pre_or_post(Phase::Pre, index).await;
+    if job.writes_phase_snapshots {
         index.write_snapshot(&snapshot_folder.join("pre/indeg.trig"))?;
     }
     progress.phase(Phase::Main, entries.len());
     let base = index.new_layer();
-    for bin in entries.chunks(job.bin_size.unwrap_or(usize::MAX)) {
+    for bin in entries.chunks(job.entries_per_snapshot.unwrap_or(usize::MAX)) {
         indexer.run_main(bin, &base, index).await;
-        if job.bin_size.is_some() {
+        if job.entries_per_snapshot.is_some() {
             let bin_hash = md5_hex(&bin.iter().map(|entry| entry.iri.as_str()).join(","));
             index.write_snapshot(&snapshot_folder.join(format!("main/indegx_{bin_hash}.trig")))?;
         }
     }
-    if job.resilience {
+    if job.writes_phase_snapshots {
         index.write_snapshot(&snapshot_folder.join("main/indeg.trig"))?;
     }
     if job.shard.is_none() {
-        indexer.run_once(Phase::Post, index).await;
+        indexer.run_pre_or_post(Phase::Post, index).await;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::error::RunError;
 use super::trace;
 use crate::manifest::{Phase, Plan};
 use crate::source::{Journal, JournalError, JournalMode};
-use crate::system::{fingerprint, lock, write_atomically};
+use crate::system::{fingerprint, try_lock_file, write_atomically};
 use oxsdatatypes::DateTime;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -51,7 +51,7 @@ impl RunFolder {
                 path.display()
             )));
         }
-        let lock = lock(&path.join("lock")).map_err(RunError::writing(&path))?;
+        let lock = try_lock_file(&path.join("lock")).map_err(RunError::writing(&path))?;
         let lock = lock.ok_or_else(|| RunError::InUse(output.into()))?;
         if mode == JournalMode::Resume && !state_path.exists() {
             tracing::warn!("there is no run to resume in {}, so a new one starts", path.display());
@@ -63,7 +63,7 @@ impl RunFolder {
                 .and_then(|bytes| serde_json::from_slice::<RecordedRun>(&bytes).ok());
             parsed
                 .filter(|state| state.format == FORMAT)
-                .ok_or_else(|| RunError::State(state_path.clone()))
+                .ok_or_else(|| RunError::DamagedRunFolder(state_path.clone()))
         };
         let recorded = (mode != JournalMode::Fresh).then(read).transpose()?;
         Ok(Self { path, mode, recorded, _lock: lock })
@@ -78,7 +78,7 @@ impl RunFolder {
         });
         Journal::open(&path, self.mode).map_err(|error| match error {
             JournalError::Io(error) => RunError::writing(&path)(error),
-            JournalError::Format => RunError::State(path),
+            JournalError::Format => RunError::DamagedRunFolder(path),
         })
     }
 
@@ -110,7 +110,8 @@ impl RunFolder {
                      Use --replay to run them on the recorded answers, or leave out --resume to start again"
                 )));
             }
-            let started = recorded.started.parse().map_err(|_| RunError::State(state_path))?;
+            let started =
+                recorded.started.parse().map_err(|_| RunError::DamagedRunFolder(state_path))?;
             return match now {
                 Some(now) if now != started => Err(RunError::Setup(format!(
                     "the recorded run started at {started}, which is not what --now says; leave out --resume and --replay to start again"

@@ -13,7 +13,7 @@ use super::prefetch::Prefetcher;
 use super::summary::{Problem, RunProblem};
 use super::test_result::TestResult;
 use super::trace::{self, Trace, Traces};
-use crate::federation::{self, Context, Fault, FaultKind, Outcome, Party};
+use crate::federation::{self, ExecutionContext, Fault, FaultKind, Party, StatementOutcome};
 use crate::http::without_secrets;
 use crate::manifest::vocabulary::QD;
 use crate::manifest::{Action, AssetId, Plan, Role, Test};
@@ -38,7 +38,7 @@ pub(super) enum TraceMode {
 /// The state of one phase's rules for one endpoint.
 pub(super) struct RuleRunner {
     plan: Arc<Plan>,
-    context: Context,
+    context: ExecutionContext,
     trace_mode: TraceMode,
     /// `None` unless the rules run on a remote endpoint.
     prefetcher: Option<Prefetcher>,
@@ -67,12 +67,13 @@ pub(super) struct RuleRunner {
 impl RuleRunner {
     pub fn new(
         plan: Arc<Plan>,
-        context: Context,
+        context: ExecutionContext,
         store: Arc<Store>,
         trace_mode: TraceMode,
         chains: Option<ChainLimiter>,
     ) -> Self {
-        let is_remote = context.own.as_ref().is_some_and(|(_, source)| !source.is_local());
+        let is_remote =
+            context.indexed_source.as_ref().is_some_and(|(_, source)| !source.is_local());
         Self {
             prefetcher: is_remote.then(|| Prefetcher::new(plan.clone(), context.clone())),
             has_run: vec![false; plan.assets.len()],
@@ -173,7 +174,7 @@ impl RuleRunner {
             let title = self.plan.assets[id].title.as_deref().unwrap_or("figures agree");
             let failure =
                 Failure::new(FailureKind::Inconsistent, format!("this check failed: {title}"));
-            self.report(id, Fault::new(Party::Own, failure));
+            self.report(id, Fault::new(Party::IndexedSource, failure));
         }
         result
     }
@@ -183,7 +184,7 @@ impl RuleRunner {
     async fn run_action(&mut self, id: AssetId, action: &Action, entry: AssetId) {
         self.actions_run += 1;
         let mut faults = self.run_updates(id, action, entry).await;
-        if faults.iter().any(|fault| fault.party == Party::Own)
+        if faults.iter().any(|fault| fault.party == Party::IndexedSource)
             && !action.fallback.is_empty()
             && !self.is_given_up()
         {
@@ -196,7 +197,7 @@ impl RuleRunner {
                 && self.problems.len() == problems_before
                 && !self.is_given_up()
             {
-                faults.retain(|fault| fault.party != Party::Own);
+                faults.retain(|fault| fault.party != Party::IndexedSource);
             }
         }
         faults.into_iter().for_each(|fault| self.report(id, fault));
@@ -252,8 +253,8 @@ impl RuleRunner {
         &mut self,
         (id, query_index): (AssetId, usize),
         entry: AssetId,
-        mut context: Context,
-    ) -> Outcome {
+        mut context: ExecutionContext,
+    ) -> StatementOutcome {
         let plan = self.plan.clone();
         let asset = &plan.assets[id];
         let started = trace::now();
@@ -261,13 +262,13 @@ impl RuleRunner {
         if let Some(prefetcher) = &self.prefetcher {
             prefetcher.skip(id);
         }
-        context.scope ^=
+        context.blank_node_scope ^=
             fingerprint(&[context.endpoint.as_str(), &asset.iri, &format!("{id} {query_index}")]);
         // Rules that exceed the budget come in series, each a little larger than the last, so each
         // one in a row halves the time for the next, down to an eighth.
         context.budget.time /= 1 << self.consecutive_runaways.min(3);
         if statement.text.contains(QD) {
-            let source = context.own.as_ref().map(|(_, source)| &**source);
+            let source = context.indexed_source.as_ref().map(|(_, source)| &**source);
             // The functions that the context already has come last, and so take precedence.
             context.functions.splice(
                 ..0,
@@ -283,20 +284,20 @@ impl RuleRunner {
         }
         let mut outcome = match asset.role {
             Role::Action(_) => {
-                federation::update(statement, &mut self.store, &context).boxed().await
+                federation::run_action(statement, &mut self.store, &context).boxed().await
             }
-            _ => federation::test(statement, &mut self.store, &context).boxed().await,
+            _ => federation::run_test(statement, &mut self.store, &context).boxed().await,
         };
         let hit_limit = outcome.faults.iter().any(|fault| fault.kind == FaultKind::Runaway);
         self.consecutive_runaways = if hit_limit { self.consecutive_runaways + 1 } else { 0 };
-        for notice in std::mem::take(&mut outcome.notices) {
+        for notice in std::mem::take(&mut outcome.warnings) {
             if notice.kind != FailureKind::Unsupported {
                 self.report(id, notice);
             }
         }
         if self.trace_mode != TraceMode::Off {
             let faults = without_secrets(&outcome.faults.iter().join("; "));
-            let failure_reason = if outcome.is_false {
+            let failure_reason = if outcome.is_false_ask {
                 Some("false".into())
             } else {
                 (!faults.is_empty()).then_some(faults)
@@ -318,7 +319,7 @@ impl RuleRunner {
 
     /// Whether the endpoint has been given up, so that every further query fails at once.
     fn is_given_up(&self) -> bool {
-        self.context.own.as_ref().is_some_and(|(_, source)| source.is_given_up())
+        self.context.indexed_source.as_ref().is_some_and(|(_, source)| source.is_given_up())
     }
 
     /// Records a fault of the rule `id`, as a problem of the endpoint or of the run as a whole.
@@ -326,13 +327,13 @@ impl RuleRunner {
         let rule = &self.plan.assets[id].iri;
         let mut problem = Problem::new(rule, kind, &message);
         let is_endpoint_problem = match &party {
-            Party::Own => true,
+            Party::IndexedSource => true,
             // These faults of a rule depend on this endpoint's data, and affect this endpoint
             // alone.
             Party::Rule => kind == FaultKind::Runaway || kind == FailureKind::BadTerm,
             Party::Third(_) => false,
         };
-        if is_endpoint_problem && self.context.own.is_some() {
+        if is_endpoint_problem && self.context.indexed_source.is_some() {
             // Once the endpoint is given up, every rule fails for the same reason.
             let is_repeat = |known: &Problem| {
                 known.message == problem.message && (self.is_given_up() || known.rule == *rule)

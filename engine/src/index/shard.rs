@@ -93,7 +93,7 @@ pub struct SharedSettings {
 /// The locations from which a shard read its post rules and its config. They are the defaults of
 /// `quadrat merge`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Whereabouts {
+pub struct PostRuleLocations {
     /// The IRIs of the post rules' top manifests.
     pub post: Vec<String>,
     pub config: Option<PathBuf>,
@@ -109,9 +109,9 @@ pub struct ShardMetadata {
     #[serde(flatten)]
     pub shard: Shard,
     #[serde(rename = "terms")]
-    pub terms: SharedSettings,
+    pub settings: SharedSettings,
     #[serde(rename = "whereabouts")]
-    pub whereabouts: Whereabouts,
+    pub locations: PostRuleLocations,
     /// For each of the summary's endpoints, the position of its entry in the whole catalog.
     pub positions: Vec<usize>,
     /// The quads of the pre rules that this shard's main rules deleted, as TriG. Only shard 0

@@ -117,9 +117,9 @@ impl EndpointSummary {
             title: entry.title.clone(),
             datasets: entry.datasets.iter().map(|dataset| dataset.name.as_str().into()).collect(),
             shared: entry.datasets.len() > 1,
-            endpoint: entry.service().filter(|_| {
+            endpoint: entry.service_url().filter(|_| {
                 !entry.graphs.is_empty()
-                    || entry.iri.as_str().contains('#') && !entry.is_its_address()
+                    || entry.iri.as_str().contains('#') && !entry.is_named_after_endpoint()
             }),
             graphs: entry.graphs.iter().map(|graph| graph.as_str().into()).collect(),
             verdict: Verdict::Unreachable,
@@ -127,8 +127,8 @@ impl EndpointSummary {
             seconds: 0.0,
             odd_terms: 0,
             row_cap: None,
-            dump: if is_dump { report.taken } else { Vec::new() },
-            left_out: report.left_out,
+            dump: if is_dump { report.loaded } else { Vec::new() },
+            left_out: report.skipped,
             endpoint_problems: Vec::new(),
             problems: Vec::new(),
             position: entry.position,

@@ -6,7 +6,7 @@ use crate::http::without_secrets;
 use crate::manifest::{AssetId, Plan, Role};
 use crate::rdf::Quads;
 use crate::rdf::prefixes::KGI;
-use crate::sparql::Binding;
+use crate::sparql::EndpointBinding;
 use crate::system::fingerprint;
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{BlankNode, Literal, NamedNode, NamedNodeRef, Term};
@@ -63,8 +63,8 @@ impl Traces {
                 Role::Action(action) => action.endpoint.as_ref(),
                 _ => None,
             };
-            let query_text = Binding(endpoint.unwrap_or(&self.endpoint))
-                .source(&asset.queries()[query_index].statement.text);
+            let query_text = EndpointBinding(endpoint.unwrap_or(&self.endpoint))
+                .bind_rule_text(&asset.queries()[query_index].statement.text);
             let node_id = fingerprint(&[
                 self.endpoint.as_str(),
                 &asset.iri,

@@ -11,7 +11,7 @@ use super::rule_set::Phase;
 use super::vocabulary::*;
 use crate::rdf::terms::text_of;
 use crate::source::Sources;
-use crate::sparql::{Form, Macro, Options};
+use crate::sparql::{Form, Macro, ParseOptions};
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
@@ -277,7 +277,7 @@ impl<'a> Builder<'a> {
         let is_check = files.is_a(term, CHECK);
         let has_test = is_check || files.is_a(term, TEST_QUERY);
         let missing = match status {
-            Some(ReadStatus::Failed(failure)) if !has_test && failure.is_absence() => {
+            Some(ReadStatus::Failed(failure)) if !has_test && failure.is_not_found() => {
                 let effect = if is_entry {
                     "so the entry has no test, and passes"
                 } else {
@@ -324,7 +324,7 @@ impl<'a> Builder<'a> {
         }
         let queries = files.values(term, QUERY).filter(|_| has_test);
         let queries =
-            queries.filter_map(|text| self.query(text, iri, Options::default())).collect_vec();
+            queries.filter_map(|text| self.query(text, iri, ParseOptions::default())).collect_vec();
         let on_success = self.list(term, ON_SUCCESS, ListedAs::FollowUp);
         let on_failure = self.list(term, ON_FAILURE, ListedAs::FollowUp);
         let has_query = self.has(term, &[QUERY]);
@@ -373,7 +373,7 @@ impl<'a> Builder<'a> {
             fallback: self.list(term, FALLBACK, ListedAs::FollowUp),
             updates: Vec::new(),
         };
-        let options = Options {
+        let options = ParseOptions {
             wrap_construct: self.phase == Phase::Main && action.endpoint.is_none(),
             paged: action.page_size.is_some(),
             base: None,
@@ -423,7 +423,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Parses a query with the macros in scope. `None` after reporting an error.
-    fn query(&mut self, value: &PropertyValue, iri: &str, options: Options<'_>) -> Option<Query> {
+    fn query(
+        &mut self,
+        value: &PropertyValue,
+        iri: &str,
+        options: ParseOptions<'_>,
+    ) -> Option<Query> {
         Query::parse(value, iri, options, &self.macros).map_err(|error| self.report(*error)).ok()
     }
 }

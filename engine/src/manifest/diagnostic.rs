@@ -36,17 +36,17 @@ pub struct Diagnostic {
     /// Advice on how to correct the rule.
     pub remedy: Option<String>,
     /// The file, and the byte offset in its text.
-    pub place: Option<(Arc<SourceFile>, usize)>,
+    pub location: Option<(Arc<SourceFile>, usize)>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, rule: &str, message: impl Into<String>) -> Self {
-        Self { severity, rule: rule.into(), message: message.into(), remedy: None, place: None }
+        Self { severity, rule: rule.into(), message: message.into(), remedy: None, location: None }
     }
 
     /// Sets the position to the byte `offset` in `file`.
     pub fn at(mut self, file: &Arc<SourceFile>, offset: usize) -> Self {
-        self.place = Some((file.clone(), offset));
+        self.location = Some((file.clone(), offset));
         self
     }
 
@@ -57,7 +57,7 @@ impl Diagnostic {
 
     /// The file's name, and the line and column counted from 1. `None` if there is no position.
     pub fn position(&self) -> Option<(&str, usize, usize)> {
-        let (file, offset) = self.place.as_ref()?;
+        let (file, offset) = self.location.as_ref()?;
         let before = file.text.get(..*offset)?;
         let column = before.rsplit('\n').next()?.chars().count();
         Some((&file.name, before.matches('\n').count() + 1, column + 1))

@@ -186,13 +186,13 @@ impl RuleFiles {
 
 /// Fetches and parses a rule file. A syntax error is left in the document, and is no failure.
 async fn parse_file(iri: String, sources: &Sources) -> Result<ParsedFile, Failure> {
-    let content = sources.input(&iri).await?;
+    let content = sources.fetch_input(&iri).await?;
     let text = content.text()?;
     let mut document = content.parse_text(&text, Tolerance::Statements);
     let mut lacks_dot = false;
     match &document.error {
         None => {}
-        Some(error) if error.is_of_syntax() => {
+        Some(error) if error.is_syntax_error() => {
             let repaired = content.parse_text(&format!("{text}\n."), Tolerance::Statements);
             if repaired.error.is_none() {
                 document = repaired;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 impl Plan {
     /// The assets that `name` matches: as an IRI, as the end of one with or without `.ttl`, or as a
     /// title.
-    pub fn find(&self, name: &str) -> Vec<AssetId> {
+    pub fn find_assets(&self, name: &str) -> Vec<AssetId> {
         let name = name.trim_start_matches("./");
         let ends_with_name = |iri: &str| {
             [iri, iri.trim_end_matches(".ttl")].iter().any(|iri| {
@@ -51,7 +51,7 @@ impl Plan {
             leads_to_rule[id] = Some(leads);
             return leads;
         }
-        let listed = self.assets[id].next().split_off(self.assets[id].required.len());
+        let listed = self.assets[id].successors().split_off(self.assets[id].required.len());
         let kept =
             listed.into_iter().filter(|&next| self.prune(next, rule, leads_to_rule)).collect_vec();
         let lists = match &mut self.assets[id].role {

@@ -95,7 +95,7 @@ impl Asset {
     }
 
     /// The assets that this one requires or may lead to, in the order in which they would run.
-    pub fn next(&self) -> Vec<AssetId> {
+    pub fn successors(&self) -> Vec<AssetId> {
         let lists: &[&[AssetId]] = match &self.role {
             Role::Manifest { entries, includes, finally, .. } => &[entries, includes, finally],
             Role::Entry { on_success, on_failure, .. } => &[on_success, on_failure],

@@ -5,7 +5,7 @@ use super::diagnostic::{Diagnostic, Severity};
 use super::files::PropertyValue;
 use super::origin::QueryOrigin;
 use crate::rdf::terms::text_of;
-use crate::sparql::{Macro, Options, Statement, expand, undefined_macro};
+use crate::sparql::{Macro, ParseOptions, Statement, expand_macros, undefined_macro};
 
 /// A test's query or an action's update.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ impl Query {
     pub(super) fn parse(
         value: &PropertyValue,
         iri: &str,
-        options: Options<'_>,
+        options: ParseOptions<'_>,
         macros: &[Macro],
     ) -> Result<Self, Box<Diagnostic>> {
         let text = text_of(&value.term);
@@ -33,14 +33,13 @@ impl Query {
             );
             return Err(error.at(&value.file, value.file.mention_offset(&text)).into());
         }
-        let parsed = expand(&text, macros).and_then(|expanded| {
-            Statement::parse(&expanded, Options { base: Some(&value.file.iri), ..options }).map_err(
-                |error| {
+        let parsed = expand_macros(&text, macros).and_then(|expanded| {
+            Statement::parse(&expanded, ParseOptions { base: Some(&value.file.iri), ..options })
+                .map_err(|error| {
                     let mut error = undefined_macro(&expanded, macros).unwrap_or(error);
                     error.offset = origin.offset_before_expansion(&expanded, error.offset);
                     error
-                },
-            )
+                })
         });
         match parsed {
             Ok(statement) => Ok(Self { statement, origin }),

@@ -119,6 +119,6 @@ impl RuleSet {
 pub enum RuleSetError {
     #[error("the folder {0} has no _manifest.ttl")]
     NoManifest(String),
-    #[error("there is no rule folder {0}; those that ship are: {shipped}", shipped = Locator::shipped_rules().join(", "))]
+    #[error("there is no rule folder {0}; those that ship are: {shipped}", shipped = Locator::built_in_rule_sets().join(", "))]
     NotFound(String),
 }

@@ -9,8 +9,8 @@ use super::vocabulary::*;
 use crate::rdf::prefixes::KGI;
 use crate::rdf::terms::text_of;
 use crate::source::Sources;
-use crate::sparql::Options;
-use crate::system::nearest;
+use crate::sparql::ParseOptions;
+use crate::system::closest_match;
 use oxigraph::model::Term;
 use oxigraph::model::vocab::rdf;
 use std::collections::HashSet;
@@ -23,7 +23,7 @@ impl Plan {
     /// A plan that cannot run, since it has no roots. It has the diagnostics of the files `iris`,
     /// and an action for each of their queries whose text is not in `parsed_queries`. Those queries
     /// are parsed as rules of the main phase.
-    pub async fn survey(
+    pub async fn load_standalone(
         iris: &[String],
         parsed_queries: &HashSet<String>,
         sources: &Sources,
@@ -72,7 +72,7 @@ impl Plan {
                 match Query::parse(
                     value,
                     iri,
-                    Options { wrap_construct: true, ..Options::default() },
+                    ParseOptions { wrap_construct: true, ..ParseOptions::default() },
                     &[],
                 ) {
                     Ok(query) => plan.assets.push(Asset {
@@ -116,7 +116,8 @@ fn misspelling_warning(value: &PropertyValue) -> Option<Diagnostic> {
     }
     let same_name =
         known.iter().map(String::as_str).find(|term| term.ends_with(&format!(":{local}")));
-    let suggestion = same_name.or_else(|| nearest(&written, known.iter().map(String::as_str)))?;
+    let suggestion =
+        same_name.or_else(|| closest_match(&written, known.iter().map(String::as_str)))?;
     let warning = Diagnostic::new(
         Severity::Warning,
         &value.file.iri,

@@ -60,11 +60,15 @@ pub struct Description {
 /// or service, or else the only dataset in `graph`. It must have a title or an abstract, and not be
 /// a subset.
 fn find_dataset<'a>(graph: Graph<'a>, url: &str) -> Option<Node<'a>> {
-    let addresses = ADDRESS_PROPERTIES.into_iter().flat_map(|property| graph.pairs(property));
+    let addresses =
+        ADDRESS_PROPERTIES.into_iter().flat_map(|property| graph.subjects_and_objects(property));
     let mut nodes =
         addresses.filter(|(_, address)| address.text() == url).map(|(node, _)| node).collect_vec();
     for property in DISTRIBUTION_PROPERTIES {
-        let parents = graph.pairs(property).filter(|(_, part)| nodes.contains(part)).collect_vec();
+        let parents = graph
+            .subjects_and_objects(property)
+            .filter(|(_, part)| nodes.contains(part))
+            .collect_vec();
         nodes.splice(..0, parents.into_iter().map(|(parent, _)| parent));
     }
     nodes.splice(
@@ -72,10 +76,10 @@ fn find_dataset<'a>(graph: Graph<'a>, url: &str) -> Option<Node<'a>> {
         nodes.iter().flat_map(|service| service.values("dcat:servesDataset")).collect_vec(),
     );
     let is_described = |node: &Node<'_>| {
-        node.words(TITLE_PROPERTIES).or(node.words(ABSTRACT_PROPERTIES)).is_some()
+        node.display_text(TITLE_PROPERTIES).or(node.display_text(ABSTRACT_PROPERTIES)).is_some()
     };
-    let subsets = graph.pairs("void:subset").map(|(_, subset)| subset).collect_vec();
-    let datasets = (graph.pairs("rdf:type"))
+    let subsets = graph.subjects_and_objects("void:subset").map(|(_, subset)| subset).collect_vec();
+    let datasets = (graph.subjects_and_objects("rdf:type"))
         .filter(|(node, class)| class.text().ends_with("Dataset") && !subsets.contains(node))
         .map(|(node, _)| node);
     nodes.retain(|node| is_described(node) && !subsets.contains(node));
@@ -105,7 +109,7 @@ impl Description {
             .collect_vec();
         let display_text = |value: Node<'_>| {
             value
-                .words(NAME_PROPERTIES)
+                .display_text(NAME_PROPERTIES)
                 .or((!value.term().is_blank_node()).then(|| value.text().into()))
         };
         let facts = FACTS.iter().filter_map(|&(label, properties)| {
@@ -126,8 +130,8 @@ impl Description {
         }
         facts.retain(|(_, values)| !values.is_empty());
         Self {
-            title: dataset.words(TITLE_PROPERTIES),
-            abstract_text: dataset.words(ABSTRACT_PROPERTIES),
+            title: dataset.display_text(TITLE_PROPERTIES),
+            abstract_text: dataset.display_text(ABSTRACT_PROPERTIES),
             facts,
         }
     }

@@ -20,7 +20,7 @@ pub struct Change<T> {
 
 /// A total, a class or a property whose count changed.
 #[derive(Debug, Serialize)]
-pub struct Moved {
+pub struct CountChange {
     pub name: String,
     pub old: u64,
     pub new: u64,
@@ -28,7 +28,7 @@ pub struct Moved {
 
 /// A class or a property that only one index has, with its count if that was measured.
 #[derive(Debug, Serialize)]
-pub struct Term {
+pub struct CountedTerm {
     pub name: String,
     pub count: Option<u64>,
 }
@@ -36,9 +36,9 @@ pub struct Term {
 /// The changes to an endpoint's classes, or to its properties. Each list has its largest first.
 #[derive(Debug, Default, Serialize)]
 pub struct TermChanges {
-    pub added: Vec<Term>,
-    pub removed: Vec<Term>,
-    pub changed: Vec<Moved>,
+    pub added: Vec<CountedTerm>,
+    pub removed: Vec<CountedTerm>,
+    pub changed: Vec<CountChange>,
 }
 
 /// The changes to one endpoint.
@@ -48,7 +48,7 @@ pub struct EndpointDiff {
     pub url: String,
     /// `None` unless both indexes have a verdict, and they differ.
     pub verdict: Option<Change<Verdict>>,
-    pub totals: Vec<Moved>,
+    pub totals: Vec<CountChange>,
     pub classes: TermChanges,
     pub properties: TermChanges,
     /// A note on each thing that could not be compared, with the reason.
@@ -133,7 +133,11 @@ impl EndpointDiff {
         for (i, (_, name)) in TOTALS.into_iter().enumerate() {
             let lacking = match sides.map(|(_, _, statistics)| statistics.totals[i]) {
                 [Some(old), Some(new)] => {
-                    self.totals.extend((old != new).then(|| Moved { name: name.into(), old, new }));
+                    self.totals.extend((old != new).then(|| CountChange {
+                        name: name.into(),
+                        old,
+                        new,
+                    }));
                     continue;
                 }
                 [None, None] => continue,
@@ -158,7 +162,7 @@ impl EndpointDiff {
         let mut only_in = |side: &TermList<'_>, other: &TermList<'_>| {
             let extra = side.terms.iter().filter(|(name, _)| !other.terms.contains_key(*name));
             let extra: Vec<_> =
-                extra.map(|(&name, &count)| Term { name: name.into(), count }).collect();
+                extra.map(|(&name, &count)| CountedTerm { name: name.into(), count }).collect();
             if other.is_complete || extra.is_empty() {
                 return extra;
             }
@@ -179,7 +183,7 @@ impl EndpointDiff {
         for (&name, &count) in &new.terms {
             match (old.terms.get(name), count) {
                 (Some(&Some(old)), Some(new)) if old != new => {
-                    terms.changed.push(Moved { name: name.into(), old, new })
+                    terms.changed.push(CountChange { name: name.into(), old, new })
                 }
                 (Some(old), new) if old.is_some() != new.is_some() => uncounted += 1,
                 _ => {}

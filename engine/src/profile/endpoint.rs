@@ -61,7 +61,7 @@ impl Profile<'_> {
             verdict: verdict.and_then(|word| serde_json::from_value(word.into()).ok()),
             problems: problems.lines().map(MeasurementProblem::parse).collect(),
             server: activity.string("qd:server"),
-            row_cap: activity.one("qd:rowCap"),
+            row_cap: activity.parse_single_value("qd:rowCap"),
             access: AccessPath::of_activity(activity),
             ..Self::default()
         }

@@ -8,11 +8,11 @@ use crate::index::Summary;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
 use crate::rdf::read::Tolerance;
-use crate::rdf::terms::{text_of, with_plain_tag};
+use crate::rdf::terms::{text_of, with_lowercase_tag};
 use crate::source::{Locator, Sources};
 use crate::store::disk::{DiskId, Snapshot};
 use crate::store::{Dataset, Store};
-use crate::system::compute;
+use crate::system::run_on_cpu_pool;
 use itertools::Itertools;
 use oxigraph::model::Quad;
 use std::path::Path;
@@ -47,10 +47,10 @@ impl IndexFile {
 /// The summary beside the index at `index`, a path or a URL, if there is one.
 pub async fn read_summary(index: &str, sources: &Sources) -> Result<Option<Summary>, ProfileError> {
     let summary_path = Summary::path_beside(Path::new(&Locator::iri_of_name(index)));
-    let content = sources.input(&summary_path.to_string_lossy()).await;
+    let content = sources.fetch_input(&summary_path.to_string_lossy()).await;
     match content.and_then(|content| Ok((content.text()?, content.name()))) {
         Ok((text, name)) => Ok(Some(Summary::parse(name, &text)?)),
-        Err(failure) if failure.is_absence() => Ok(None),
+        Err(failure) if failure.is_not_found() => Ok(None),
         Err(failure) => Err(failure.into()),
     }
 }
@@ -59,21 +59,23 @@ impl OutputFile {
     /// Reads `file`, a path or a URL. One bad statement fails the read, since whatever was skipped
     /// would seem to be missing from the data.
     pub async fn read(file: &str, sources: &Sources) -> Result<Self, ProfileError> {
-        let content = sources.input(&Locator::iri_of_name(file)).await?;
+        let content = sources.fetch_input(&Locator::iri_of_name(file)).await?;
         let document = content.read(content.reader(Tolerance::Statements)).await;
         let name = content.name();
-        if let Some(error) = document.error.as_ref().filter(|error| !error.is_of_syntax()) {
+        if let Some(error) = document.error.as_ref().filter(|error| !error.is_syntax_error()) {
             return Err(content.failure(error).into());
         }
-        let quads = document.whole().map_err(|fault| ProfileError::Syntax(name.clone(), fault))?;
+        let quads = document
+            .into_complete_quads()
+            .map_err(|fault| ProfileError::Syntax(name.clone(), fault))?;
         let server_status = expand(SERVER_STATUS).into();
         if !quads.has_named_graph()
             && quads.triples().any(|[_, property, _]| *property == server_status)
         {
-            return Ok(Self::Status(Status::of_store(&name, &quads.into())?));
+            return Ok(Self::Status(Status::from_store(&name, &quads.into())?));
         }
         let summary = read_summary(content.iri(), sources).await?;
-        let store = compute(|| quads.into()).await;
+        let store = run_on_cpu_pool(|| quads.into()).await;
         Ok(Self::Index(IndexFile { name, store, summary }.into()))
     }
 }
@@ -90,12 +92,15 @@ pub fn outputs_in(store: &Snapshot) -> (Store, Status) {
     let index_graphs = store.graphs().filter(|&graph| has_index_name(graph));
     let index = copy_graphs(store, index_graphs.chain(graphs_with("void:sparqlEndpoint")));
     let status =
-        Status::of_store("the status file", &copy_graphs(store, graphs_with(SERVER_STATUS)));
+        Status::from_store("the status file", &copy_graphs(store, graphs_with(SERVER_STATUS)));
     (index, status.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default())
 }
 
 /// Copies `graphs` from `store` to a store in memory.
 fn copy_graphs(store: &Snapshot, graphs: impl Iterator<Item = DiskId>) -> Store {
     let quads = graphs.unique().flat_map(|graph| store.quads(Some(graph)));
-    quads.map(|quad| Quad { object: with_plain_tag(quad.object), ..quad }).collect::<Quads>().into()
+    quads
+        .map(|quad| Quad { object: with_lowercase_tag(quad.object), ..quad })
+        .collect::<Quads>()
+        .into()
 }

@@ -54,7 +54,10 @@ fn stem(url: &str) -> String {
 
 /// The stem and the URL of each endpoint that the traces of the run's queries name.
 fn traced_endpoints(store: &Store) -> Vec<(String, String)> {
-    let traces = store.graph(LOGS.as_str()).into_iter().flat_map(|logs| logs.pairs("earl:subject"));
+    let traces = store
+        .graph(LOGS.as_str())
+        .into_iter()
+        .flat_map(|logs| logs.subjects_and_objects("earl:subject"));
     let urls = traces.map(|(_, url)| url.text()).dedup().filter(|url| url != INDEX_ENDPOINT);
     urls.map(|url| (stem(&url), url.into())).collect()
 }
@@ -106,7 +109,7 @@ impl<'a> IndexProfile<'a> {
 
     /// Adds the profile of `url` from the `prov:Activity` of its run, and from its catalog graph.
     fn add_activity(&mut self, activity: Node<'_>, stem: &str, url: &str) {
-        let started = activity.one("prov:startedAtTime");
+        let started = activity.parse_single_value("prov:startedAtTime");
         self.started = self.started.into_iter().chain(started).min();
         self.has_partial_catalog |= activity.value("qd:partialCatalog").is_some();
         let catalog_descriptions = activity
@@ -180,7 +183,7 @@ impl<'a> IndexProfile<'a> {
     /// fuller ones. IndeGx's rules put what they measure on the endpoint itself or on a node in
     /// `kgi:`, and mix it with what datasets assert, so other nodes are skipped.
     fn add_other_statistics(&mut self, graph: Graph<'a>) {
-        for (dataset, endpoint) in graph.pairs("void:sparqlEndpoint") {
+        for (dataset, endpoint) in graph.subjects_and_objects("void:sparqlEndpoint") {
             let url = endpoint.text();
             if dataset != endpoint && !dataset.text().starts_with(KGI) {
                 continue;

@@ -24,17 +24,18 @@ pub struct Dimension {
 
 /// The dimensions in an endpoint's quality graph. They and their scores are sorted by label.
 pub(super) fn read(graph: Graph<'_>) -> Vec<Dimension> {
-    let measured = graph.pairs("dqv:isMeasurementOf").filter_map(|(measurement, metric)| {
-        let metric = metric.in_graph("urn:quadrat:quality")?;
-        let score = Score {
-            label: metric.words(&["skos:prefLabel"])?,
-            value: measurement.one("dqv:value")?,
-            comment: measurement.string("rdfs:comment").unwrap_or_default(),
-        };
-        let dimension = metric.value("dqv:inDimension")?.words(&["skos:prefLabel"])?;
-        let is_mean = metric.value("qd:meanOf").is_some();
-        Some((dimension, (is_mean, score)))
-    });
+    let measured =
+        graph.subjects_and_objects("dqv:isMeasurementOf").filter_map(|(measurement, metric)| {
+            let metric = metric.in_graph("urn:quadrat:quality")?;
+            let score = Score {
+                label: metric.display_text(&["skos:prefLabel"])?,
+                value: measurement.parse_single_value("dqv:value")?,
+                comment: measurement.string("rdfs:comment").unwrap_or_default(),
+            };
+            let dimension = metric.value("dqv:inDimension")?.display_text(&["skos:prefLabel"])?;
+            let is_mean = metric.value("qd:meanOf").is_some();
+            Some((dimension, (is_mean, score)))
+        });
     let dimensions = measured.into_group_map().into_iter().map(|(label, measurements)| {
         let (means, mut scores): (Vec<_>, Vec<_>) =
             measurements.into_iter().partition(|(is_mean, _)| *is_mean);

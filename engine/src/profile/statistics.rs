@@ -36,7 +36,12 @@ fn partitions<'a>(
     let found = node.values(has_partition).filter_map(|partition| {
         let term = partition.value(key)?;
         let (name, is_iri) = (term.text(), term.term().is_named_node());
-        Some(Partition { name, is_iri, count: partition.one(count), node: partition })
+        Some(Partition {
+            name,
+            is_iri,
+            count: partition.parse_single_value(count),
+            node: partition,
+        })
     });
     let mut all = found.collect_vec();
     all.sort_by(|a, b| (Reverse(a.count), &a.name).cmp(&(Reverse(b.count), &b.name)));
@@ -88,7 +93,7 @@ impl<'a> Statistics<'a> {
         };
         Self {
             is_from_index_rules,
-            totals: TOTALS.map(|(property, _)| dataset.one(property)),
+            totals: TOTALS.map(|(property, _)| dataset.parse_single_value(property)),
             classes: deduplicated(partitions(
                 dataset,
                 ["void:classPartition", "void:class", "void:entities"],

@@ -5,7 +5,7 @@ use super::budget::Budget;
 use super::error::EvaluationError;
 use super::evaluate::Evaluation;
 use crate::rdf::Rows;
-use crate::rdf::write::{is_lost_in_xml, write_quads};
+use crate::rdf::write::{is_unwritable_in_xml, write_quads};
 use crate::store::Dataset;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -22,7 +22,7 @@ const CONTROL_CHARACTER_IN_XML: &str =
 /// The syntax in which an answer is written: a results format for `SELECT` and `ASK`, or an RDF
 /// syntax for `CONSTRUCT` and `DESCRIBE`.
 #[derive(Clone, Copy, Debug)]
-pub enum Format {
+pub enum AnswerFormat {
     Solutions(QueryResultsFormat),
     Rdf(RdfFormat),
 }
@@ -84,16 +84,16 @@ impl<D: Dataset> Evaluation<D> {
     pub fn write_answer(
         self,
         query: Query,
-        format: Format,
+        format: AnswerFormat,
         out: &mut dyn Write,
     ) -> io::Result<u64> {
         self.with_results(query, |results, check_count| match (results, format) {
-            (QueryResults::Boolean(value), Format::Solutions(format)) => {
+            (QueryResults::Boolean(value), AnswerFormat::Solutions(format)) => {
                 let out = QueryResultsSerializer::from_format(format)
                     .serialize_boolean_to_writer(out, value)?;
                 writeln!(out).map(|()| 1)
             }
-            (QueryResults::Solutions(solutions), Format::Solutions(format)) => {
+            (QueryResults::Solutions(solutions), AnswerFormat::Solutions(format)) => {
                 let serializer = QueryResultsSerializer::from_format(format);
                 let mut writer = serializer
                     .serialize_solutions_to_writer(out, solutions.variables().to_vec())?;
@@ -101,7 +101,7 @@ impl<D: Dataset> Evaluation<D> {
                 for solution in solutions {
                     let solution = solution.map_err(io::Error::other)?;
                     if format == QueryResultsFormat::Xml
-                        && solution.iter().any(|(_, term)| is_lost_in_xml(term))
+                        && solution.iter().any(|(_, term)| is_unwritable_in_xml(term))
                     {
                         return Err(io::Error::other(CONTROL_CHARACTER_IN_XML));
                     }
@@ -111,7 +111,7 @@ impl<D: Dataset> Evaluation<D> {
                 }
                 writer.finish().map(|_| count)
             }
-            (QueryResults::Graph(triples), Format::Rdf(syntax)) => {
+            (QueryResults::Graph(triples), AnswerFormat::Rdf(syntax)) => {
                 let quads = distinct_triples(triples).zip(1..).map(|(triple, count)| {
                     Ok(check_count(count).and(triple)?.in_graph(GraphName::DefaultGraph))
                 });

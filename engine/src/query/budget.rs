@@ -21,10 +21,10 @@ impl Default for Budget {
 
 impl Budget {
     /// No limits, for a query that a user asks directly and can interrupt.
-    pub const NONE: Self = Self { time: Duration::MAX, rows: usize::MAX, bytes: usize::MAX };
+    pub const UNLIMITED: Self = Self { time: Duration::MAX, rows: usize::MAX, bytes: usize::MAX };
 
     /// This budget with `factor` times the time and the rows. Memory stays as it is.
-    pub fn times(self, factor: usize) -> Self {
+    pub fn scaled(self, factor: usize) -> Self {
         Self {
             time: self.time.saturating_mul(factor.try_into().unwrap_or(u32::MAX)),
             rows: self.rows.saturating_mul(factor),

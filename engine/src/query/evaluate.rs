@@ -30,7 +30,7 @@ use std::sync::Arc;
 const ROWS_PER_BUDGET: usize = 250_000;
 
 /// A custom function that queries can call by its IRI. `None` is an evaluation error.
-pub type Function = Arc<dyn Fn(&[Term]) -> Option<Term> + Send + Sync>;
+pub type CustomFunction = Arc<dyn Fn(&[Term]) -> Option<Term> + Send + Sync>;
 
 /// A store, and the settings with which queries are evaluated over it.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ pub struct Evaluation<D = Store> {
     /// The graphs of `FROM` and `FROM NAMED`.
     pub dataset: Option<QueryDataset>,
     pub base_iri: Option<Iri<String>>,
-    pub functions: Vec<(NamedNode, Function)>,
+    pub functions: Vec<(NamedNode, CustomFunction)>,
     /// Only the distinct solutions matter, so fewer copies of one may come, in any order.
     pub ignores_duplicates: bool,
     /// Set for an untrusted query, which then also checks its budget more often.
@@ -92,13 +92,13 @@ impl<D: Dataset> Evaluation<D> {
         variables: &[Variable],
     ) -> Result<Rows, EvaluationError> {
         let mut rows = Rows::new(variables.to_vec());
-        self.for_each(pattern, variables, |row| rows.rows.push(row.to_vec()))?;
+        self.for_each_row(pattern, variables, |row| rows.rows.push(row.to_vec()))?;
         Ok(rows)
     }
 
     /// Hands each solution of `pattern`, in the columns `variables`, to `consume`, whose time and
     /// memory count against the budget too.
-    pub fn for_each(
+    pub fn for_each_row(
         &self,
         pattern: GraphPattern,
         variables: &[Variable],
@@ -148,7 +148,7 @@ impl<D: Dataset> Evaluation<D> {
         if self.cancellation.is_some() {
             budget_checks.rewrite(inner);
         }
-        let budget = self.budget.times(1 + self.tables.max_rows() / ROWS_PER_BUDGET);
+        let budget = self.budget.scaled(1 + self.tables.max_rows() / ROWS_PER_BUDGET);
         let monitor = Arc::new(Monitor::new(budget, self.cancellation.clone()));
         let evaluator = budget_checks.register_functions(evaluator, &monitor);
         let evaluate = || {
@@ -197,7 +197,7 @@ impl<D: Dataset> Evaluation<D> {
 
     /// The graphs that `GRAPH ?g` visits. `None` if one is named by a blank node.
     fn named_graphs(&self) -> Option<Vec<NamedNode>> {
-        let monitor = Monitor::new(Budget::NONE, None);
+        let monitor = Monitor::new(Budget::UNLIMITED, None);
         let view =
             DatasetView::new(&*self.store, self.dialect, self.dataset.as_ref(), &monitor, None);
         let graphs = self.store.graphs().filter(|&graph| view.is_enumerated(graph));

@@ -2,7 +2,7 @@
 //! to match changed triples.
 
 use super::error::EvaluationError;
-use crate::rdf::terms::with_plain_tag;
+use crate::rdf::terms::with_lowercase_tag;
 use crate::sparql::algebra::{Rewrite, call};
 use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
@@ -117,7 +117,7 @@ impl Filter {
             unreachable!("a BIND stays one")
         };
         let values =
-            values.iter().map(|(variable, term)| (*variable, with_plain_tag(term.clone())));
+            values.iter().map(|(variable, term)| (*variable, with_lowercase_tag(term.clone())));
         self.evaluator.evaluate_effective_boolean_value_expression(&expression, values)
             == Some(true)
     }

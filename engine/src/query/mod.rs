@@ -19,10 +19,10 @@ mod sorting;
 mod tables;
 mod view;
 
-pub use answer::{Answer, Format};
+pub use answer::{Answer, AnswerFormat};
 pub use budget::Budget;
 pub use cancellation::Cancellation;
 pub use dialect::{Dialect, coerces_argument};
 pub use error::EvaluationError;
-pub use evaluate::{Evaluation, Function};
+pub use evaluate::{CustomFunction, Evaluation};
 pub use filter::Filter;

@@ -4,7 +4,7 @@
 use super::budget::Budget;
 use super::cancellation::Cancellation;
 use super::error::EvaluationError;
-use crate::system::held_by_this_thread;
+use crate::system::bytes_held_by_this_thread;
 use cpu_time::ThreadTime;
 use std::sync::atomic::{AtomicIsize, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -44,7 +44,7 @@ impl Monitor {
             cancellation,
             started: Instant::now(),
             cpu_started: ThreadTime::now().as_duration(),
-            held_at_start: held_by_this_thread(),
+            held_at_start: bytes_held_by_this_thread(),
             held_at_last_check: 0.into(),
             steps: 0.into(),
         }
@@ -63,7 +63,7 @@ impl Monitor {
     pub fn step(&self) {
         let steps = self.steps.load(Relaxed).wrapping_add(1);
         let before = self.held_at_last_check.load(Relaxed);
-        let held = held_by_this_thread().wrapping_sub(self.held_at_start);
+        let held = bytes_held_by_this_thread().wrapping_sub(self.held_at_start);
         self.steps.store(steps, Relaxed);
         if !steps.is_multiple_of(STEPS_PER_CHECK) && held.abs_diff(before) < LARGE_CHANGE_BYTES {
             return;

@@ -9,7 +9,7 @@ use super::lexical_form::LexicalForms;
 use super::monitor::Monitor;
 use super::plan::value_sets::TrimmedPredicate;
 use crate::rdf::Dictionary;
-use crate::rdf::terms::with_plain_tag;
+use crate::rdf::terms::with_lowercase_tag;
 use crate::store::Dataset;
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
@@ -64,7 +64,7 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
     /// Decodes `predicate`, if it is an IRI that the planner made up to mean a real predicate
     /// without each subject's least and greatest values.
     fn trimmed_predicate(&self, predicate: D::Id) -> Option<TrimmedPredicate<D::Id>> {
-        let index = self.store.spare_number(predicate)?;
+        let index = self.store.computed_term_number(predicate)?;
         let decode = || TrimmedPredicate::decode(&self.computed_terms.borrow()[index], self.store);
         *self.trimmed_predicates.borrow_mut().entry(predicate).or_insert_with(decode)
     }
@@ -73,7 +73,7 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
     fn is_named(&self, graph: D::Id) -> bool {
         match &self.from_named {
             Some(graphs) => graphs.contains(&graph),
-            None => !self.store.is_unnamed(graph) || self.dialect == Dialect::Corese,
+            None => !self.store.is_default_graph(graph) || self.dialect == Dialect::Corese,
         }
     }
 
@@ -151,12 +151,12 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
     fn internalize_term(&self, term: Term) -> Result<D::Id, Infallible> {
         self.monitor.step();
         Ok(self.store.id(&term).unwrap_or_else(|| {
-            self.store.spare_id(self.computed_terms.borrow_mut().insert_full(term).0)
+            self.store.computed_term_id(self.computed_terms.borrow_mut().insert_full(term).0)
         }))
     }
 
     fn externalize_expression_term(&self, id: D::Id) -> Result<ExpressionTerm, Infallible> {
-        let term = with_plain_tag(self.externalize_term(id)?);
+        let term = with_lowercase_tag(self.externalize_term(id)?);
         if let Some(lexical_forms) = &self.lexical_forms {
             lexical_forms.record(&term);
         }
@@ -165,7 +165,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
 
     fn externalize_term(&self, id: D::Id) -> Result<Term, Infallible> {
         self.monitor.step();
-        Ok(match self.store.spare_number(id) {
+        Ok(match self.store.computed_term_number(id) {
             Some(index) => self.computed_terms.borrow()[index].clone(),
             None => self.store.term(id).into_owned(),
         })

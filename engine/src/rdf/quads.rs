@@ -99,7 +99,7 @@ impl Quads {
     }
 
     /// Adds a triple to the default graph for each of `values`. `property` is a prefixed name.
-    pub fn say<T: Into<Term>>(
+    pub fn push_values<T: Into<Term>>(
         &mut self,
         subject: &(impl Into<Term> + Clone),
         property: &'static str,
@@ -135,7 +135,7 @@ impl Quads {
     }
 
     /// Moves the quads of the default graph, or with `all` every quad, to `graph`.
-    pub fn move_to(&mut self, graph: GraphName, all: bool) {
+    pub fn move_to_graph(&mut self, graph: GraphName, all: bool) {
         let graph = self.intern_graph(graph);
         for quad in &mut self.list {
             if all || quad[3] == DEFAULT_GRAPH {

@@ -25,7 +25,7 @@ impl Rows {
     }
 
     /// Projects the rows onto `variables`, in that order. A variable without a column is unbound.
-    pub fn select(self, variables: &[Variable]) -> Vec<Row> {
+    pub fn project(self, variables: &[Variable]) -> Vec<Row> {
         if self.variables == variables {
             return self.rows;
         }

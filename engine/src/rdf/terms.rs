@@ -55,7 +55,7 @@ pub fn repair_iri(text: &str) -> Option<NamedNode> {
 }
 
 /// Parses an IRI that a user entered, with or without angle brackets.
-pub fn typed_iri(text: &str) -> Result<NamedNode, oxiri::IriParseError> {
+pub fn parse_user_iri(text: &str) -> Result<NamedNode, oxiri::IriParseError> {
     let text = text.trim();
     NamedNode::new(text.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or(text))
 }
@@ -80,7 +80,7 @@ pub fn map_language_tag(term: &Term, change: impl FnOnce(&str) -> String) -> Opt
 }
 
 /// `term` with any language tag in lower case, which is how parsed queries have their tags.
-pub fn with_plain_tag(term: Term) -> Term {
+pub fn with_lowercase_tag(term: Term) -> Term {
     let has_capital = |tag: &str| tag.bytes().any(|byte| byte.is_ascii_uppercase());
     match &term {
         Term::Literal(text) if text.language().is_some_and(has_capital) => {

@@ -2,7 +2,7 @@
 //! and checks the result of each item.
 
 use super::bulk_items::BulkItem;
-use super::server::{Server, describe_error};
+use super::server::{SearchServer, describe_error};
 use crate::http::Method;
 use crate::source::{Batches, Failure, FailureKind};
 use futures::{Stream, StreamExt};
@@ -71,7 +71,7 @@ impl Batcher {
     }
 }
 
-impl Server {
+impl SearchServer {
     /// Sends one request. Returns the name of the action and the server's response for each of
     /// `items`.
     async fn post_bulk(&self, items: &[BulkItem]) -> Result<Vec<(String, ItemResponse)>, Failure> {

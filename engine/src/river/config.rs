@@ -10,8 +10,8 @@ use super::query_source::HarvestQuery;
 use super::sync::SyncOptions;
 use crate::graphs::Input;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::typed_iri;
-use crate::source::{Fetch, Locator, NamedBy, Place, Sources};
+use crate::rdf::terms::parse_user_iri;
+use crate::source::{DocumentLocation, FetchOptions, Locator, NamedBy, Sources};
 use crate::system::fingerprint;
 use indexmap::IndexMap;
 use oxigraph::model::NamedNode;
@@ -108,8 +108,8 @@ impl RiverReader<'_> {
         let path =
             if !Path::new(name).exists() && beside.exists() { &beside } else { Path::new(name) };
         let iri = if Locator::is_iri(name) { name.into() } else { Locator::iri_of_path(path) };
-        match self.sources.locator.place(&iri, NamedBy::User) {
-            Ok(Place::File(path)) => path.display().to_string(),
+        match self.sources.locator.locate(&iri, NamedBy::User) {
+            Ok(DocumentLocation::File(path)) => path.display().to_string(),
             _ => iri,
         }
     }
@@ -118,11 +118,12 @@ impl RiverReader<'_> {
     async fn read_file(&self, key: &str, name: &str) -> Result<String, RiverError> {
         let name = self.locate(name);
         let iri = if Locator::is_iri(&name) { name } else { Locator::iri_of_path(name.as_ref()) };
-        let fetch = Fetch {
+        let fetch = FetchOptions {
             accept: "application/ld+json, application/json, */*;q=0.5",
-            ..Fetch::by(NamedBy::User)
+            ..FetchOptions::by(NamedBy::User)
         };
-        let text = self.sources.content(&iri, fetch).await.and_then(|content| content.text());
+        let text =
+            self.sources.fetch_document(&iri, fetch).await.and_then(|content| content.text());
         text.map_err(|failure| RiverError::Unreadable(failure.at(self.options.describe_key(key))))
     }
 
@@ -186,7 +187,7 @@ impl RiverReader<'_> {
 
     /// Parses an IRI in the value of the option `key`.
     fn iri(&self, key: &str, text: &str) -> Result<NamedNode, RiverError> {
-        typed_iri(text)
+        parse_user_iri(text)
             .map_err(|reason| self.options.error(key, format!("{text:?} is not an IRI ({reason})")))
     }
 
@@ -304,7 +305,8 @@ impl River {
         by_graph: bool,
         sources: &Sources,
     ) -> Result<Self, RiverError> {
-        let content = sources.input(iri).await.and_then(|file| Ok((file.name(), file.text()?)));
+        let content =
+            sources.fetch_input(iri).await.and_then(|file| Ok((file.name(), file.text()?)));
         let (name, text) = content.map_err(RiverError::Unreadable)?;
         let mut root = JsonOptions::new(name.clone(), parse_json(&name, &text)?)?;
         // The two sections may also be wrapped in an object `syncReq`.

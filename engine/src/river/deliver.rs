@@ -14,8 +14,8 @@ use super::field_names::FieldNames;
 use super::harvested::HarvestResult;
 use super::indexes::{IndexInfo, NewIndex};
 use super::iri_hash::{IriHash, iri_hash};
-use super::job::{Job, Report};
-use super::server::{Hit, Server, SourceFields};
+use super::job::{RiverJob, RiverReport};
+use super::server::{Hit, SearchServer, SourceFields};
 use super::state::{RiverState, StateIndex, hash64};
 use crate::http::Method;
 use foldhash::{HashMap, HashSet};
@@ -30,8 +30,8 @@ const MAX_DELETIONS_PER_REQUEST: usize = 5000;
 
 /// One run's connection to the river's index, with what was known of that index when the run began.
 pub(super) struct Delivery<'a> {
-    job: &'a Job,
-    server: &'a Server,
+    job: &'a RiverJob,
+    server: &'a SearchServer,
     state_index: StateIndex<'a>,
     /// The indexes behind the river's index name, which may be an alias. Empty if the name is
     /// unused.
@@ -49,7 +49,7 @@ fn joined_uuids(indexes: &[IndexInfo]) -> String {
 impl<'a> Delivery<'a> {
     /// Reads the index's definition and the river's state. This comes before the harvest, so that
     /// the sources are not queried in vain if the server fails.
-    pub async fn open(job: &'a Job, server: &'a Server) -> Result<Self, RiverError> {
+    pub async fn open(job: &'a RiverJob, server: &'a SearchServer) -> Result<Self, RiverError> {
         let index = &job.river.index;
         let existing = server.find_indexes(index).await?;
         if existing.is_empty() && job.river.is_update {
@@ -67,7 +67,7 @@ impl<'a> Delivery<'a> {
             if state.has_pending_writes() {
                 server.scan(index, SourceFields::All, |hit| state.recover(&hit)).await?;
             }
-            if job.adopts {
+            if job.adopt {
                 let adopt = |hit: Hit| state.record_write(&hit.id, hit.sequence_number);
                 server.scan(index, SourceFields::None, adopt).await?;
             }
@@ -131,7 +131,7 @@ impl<'a> Delivery<'a> {
     /// Enters the server's result for the document `id` in the report and in the river's state.
     fn record_result(
         &self,
-        report: &mut Report,
+        report: &mut RiverReport,
         state: &mut RiverState,
         id: String,
         result: ItemResult,
@@ -159,7 +159,7 @@ impl<'a> Delivery<'a> {
         harvest: &HarvestResult,
         index: &str,
         state: &mut RiverState,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<HashSet<IriHash>, RiverError> {
         let data = harvest.data.clone();
         let field_names = state.field_names.clone();
@@ -193,7 +193,7 @@ impl<'a> Delivery<'a> {
     /// Fails unless `--force` was given. Called when an empty source would delete all the river's
     /// documents.
     fn require_force_to_empty(&self) -> Result<(), RiverError> {
-        if self.job.forces {
+        if self.job.force {
             return Ok(());
         }
         Err(RiverError::Delivery(format!(
@@ -208,7 +208,7 @@ impl<'a> Delivery<'a> {
         &self,
         current_ids: &HashSet<IriHash>,
         state: &mut RiverState,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let mut present_ids = HashSet::default();
@@ -223,7 +223,7 @@ impl<'a> Delivery<'a> {
                 .as_str()
                 .is_some_and(|cluster_id| Some(cluster_id) != river.cluster_id.as_deref());
             if !state.owns(&hit) {
-                report.foreign += 1;
+                report.not_owned += 1;
             } else if !current_ids.contains(&iri_hash(&hit.id)) && !is_of_other_cluster {
                 deletions.push(BulkItem::delete(hit));
             }
@@ -268,7 +268,7 @@ impl<'a> Delivery<'a> {
         &self,
         harvest: &HarvestResult,
         state: &mut RiverState,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let interrupted_writes = std::mem::take(&mut state.pending_writes);
@@ -295,7 +295,7 @@ impl<'a> Delivery<'a> {
         &self,
         harvest: &HarvestResult,
         field_names: FieldNames,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let state_index = self.state_index.for_partial_updates();
         let uuids = joined_uuids(&self.existing);
@@ -309,7 +309,7 @@ impl<'a> Delivery<'a> {
     async fn deliver_in_place(
         &mut self,
         harvest: &HarvestResult,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let mut state = std::mem::take(&mut self.state);
@@ -332,7 +332,7 @@ impl<'a> Delivery<'a> {
         &self,
         harvest: &HarvestResult,
         new_index: &NewIndex,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let alias = &self.job.river.index;
         let mut state = RiverState::default();
@@ -343,7 +343,7 @@ impl<'a> Delivery<'a> {
         }
         let abort =
             |reason: &str| Err(RiverError::Delivery(format!("{reason}; {alias} is as it was")));
-        if report.failed > 0 && !self.existing.is_empty() && !self.job.forces {
+        if report.failed > 0 && !self.existing.is_empty() && !self.job.force {
             return abort(
                 "--force puts the new index in place without the documents that were refused",
             );
@@ -375,7 +375,7 @@ impl<'a> Delivery<'a> {
     async fn deliver_to_new_index(
         &self,
         harvest: &HarvestResult,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let new_index = self
@@ -397,7 +397,7 @@ impl<'a> Delivery<'a> {
             }
             return Err(error);
         }
-        report.is_fresh = true;
+        report.used_new_index = true;
         Ok(())
     }
 
@@ -407,7 +407,7 @@ impl<'a> Delivery<'a> {
     pub async fn deliver(
         mut self,
         harvest: &HarvestResult,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<(), RiverError> {
         let river = &self.job.river;
         let writes_everything = river.sync.is_none() && !river.is_update;

@@ -240,7 +240,7 @@ impl<'a> Harvester<'a> {
             match text {
                 Ok(text) => data.page_texts.insert(&url, &text)?,
                 Err(failure) => {
-                    had_transient_error |= failure.may_pass()
+                    had_transient_error |= failure.is_transient()
                         || matches!(failure.kind, FailureKind::Timeout | FailureKind::Throttled);
                     tracing::warn!("there is no textContent from {url:?}: {failure}");
                 }

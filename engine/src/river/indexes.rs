@@ -2,7 +2,7 @@
 //! an old index by a new one behind an alias.
 
 use super::document::{LANGUAGE, SORT_LABEL, SUGGEST};
-use super::server::Server;
+use super::server::SearchServer;
 use crate::http::Method;
 use crate::source::Failure;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ fn index_definition(river: &str, max_suggestion_length: usize) -> Value {
     })
 }
 
-impl Server {
+impl SearchServer {
     /// The indexes behind a name, an alias or a wildcard pattern.
     pub(super) async fn find_indexes(&self, name: &str) -> Result<Vec<IndexInfo>, Failure> {
         let query = "filter_path=*.aliases,*.mappings._meta,*.settings.index";

@@ -9,29 +9,29 @@ use std::sync::Arc;
 const MAX_LISTED_FAILURES: usize = 10;
 
 /// One run of a river, the file that names the RDF sources and the search index.
-pub struct Job {
+pub struct RiverJob {
     pub river: River,
     /// Tells this river from all others, on any machine. The river's state is saved under it.
     pub identity: String,
     /// The river's name for people, which is also its document's id in the `statusIndex`.
     pub name: String,
     /// `--force`: continue even if the source is empty or documents are refused.
-    pub forces: bool,
+    pub force: bool,
     /// `--adopt`: treat every document in the index as written by this river.
-    pub adopts: bool,
+    pub adopt: bool,
     pub sources: Arc<Sources>,
     pub progress: Progress,
 }
 
 /// The counts of documents that a run has handled.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct RiverReport {
     pub written: u64,
     pub deleted: u64,
     /// Documents in the index that this river did not write. Counted only by a run that may delete.
-    pub foreign: u64,
+    pub not_owned: u64,
     /// The documents went to a new index, and not into the existing one.
-    pub is_fresh: bool,
+    pub used_new_index: bool,
     /// Documents that could not be built or were refused.
     pub failed: u64,
     /// The reasons for the first few that failed.
@@ -40,7 +40,7 @@ pub struct Report {
     pub(super) lacks_page_text: bool,
 }
 
-impl Report {
+impl RiverReport {
     pub(super) fn add_failure(&mut self, reason: String) {
         self.failed += 1;
         if self.failures.len() < MAX_LISTED_FAILURES {

@@ -4,7 +4,7 @@
 //! string, and a single value counts as a list. They return `None` for an absent or null key.
 
 use super::error::RiverError;
-use crate::system::unknown_key;
+use crate::system::unknown_key_warning;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -172,7 +172,7 @@ impl JsonOptions {
     /// Warns of each key that was never looked up.
     pub fn warn_of_unknown_keys(self) {
         for key in self.values.keys() {
-            let unknown = unknown_key(key, self.known_keys.iter().copied());
+            let unknown = unknown_key_warning(key, self.known_keys.iter().copied());
             tracing::warn!("{}", self.error(key, format!("the key {unknown}")));
         }
     }

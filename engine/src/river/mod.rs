@@ -3,7 +3,7 @@
 //!
 //! A *river* is a JSON file that names the RDF sources, the form of the documents, and the search
 //! index. A *full run* harvests everything, and a *sync* only the resources that have changed.
-//! [`River`] is the parsed file, and [`Job`] runs it.
+//! [`River`] is the parsed file, and [`RiverJob`] runs it.
 
 mod bulk;
 mod bulk_items;
@@ -30,5 +30,5 @@ mod sync;
 
 pub use config::River;
 pub use error::RiverError;
-pub use job::{Job, Report};
-pub use server::Server;
+pub use job::{RiverJob, RiverReport};
+pub use server::SearchServer;

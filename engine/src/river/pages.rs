@@ -27,7 +27,7 @@ pub(super) async fn fetch_page(address: &str, sources: &Sources) -> Result<Strin
     let request =
         Request { max_bytes: Some(MAX_PAGE_BYTES), ..Request::get(url, "text/*, */*;q=0.5") };
     let decode = |response: &Response| {
-        let bytes = response.whole()?;
+        let bytes = response.complete_body()?;
         Ok(match encoding_rs::UTF_8.decode(bytes) {
             (text, _, had_errors) if !had_errors => text.into(),
             _ => encoding_rs::WINDOWS_1252.decode(bytes).0.into(),

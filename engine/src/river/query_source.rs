@@ -3,14 +3,14 @@
 
 use super::error::RiverError;
 use crate::graphs::remote_query::{as_select, triple_of, with_dataset};
-use crate::graphs::{Opened, Progress};
+use crate::graphs::{OpenedStore, Progress};
 use crate::query::{Budget, Dialect, Evaluation};
 use crate::rdf::Row;
 use crate::rdf::read::Tolerance;
-use crate::source::{BatchLimit, Drain, Failure, FailureKind, NamedBy, Select, Source, Sources};
+use crate::source::{BatchLimit, Failure, FailureKind, NamedBy, RowSink, Select, Source, Sources};
 use crate::sparql::algebra::in_scope;
 use crate::sparql::parse_query;
-use crate::store::disk::UNNAMED;
+use crate::store::disk::UNNAMED_GRAPH;
 use crate::store::{JENA_IS_UNREADABLE, StoreError, StoreKind, rocksdb};
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
@@ -51,7 +51,7 @@ pub(super) enum QuerySource {
     },
     Store {
         name: String,
-        store: Opened,
+        store: OpenedStore,
     },
 }
 
@@ -59,7 +59,7 @@ impl HarvestQuery {
     /// Parses a `CONSTRUCT`, a `DESCRIBE`, or a `SELECT` of `?s ?p ?o`. The error is a message for
     /// the user.
     pub fn new(text: &str) -> Result<Self, String> {
-        let query = parse_query(text).map_err(|error| error.located(text))?;
+        let query = parse_query(text).map_err(|error| error.message_with_line(text))?;
         let (mut select, mut template) = as_select(text, &query);
         match &query {
             Query::Ask { .. } => return Err("an ASK gives no triples".into()),
@@ -84,7 +84,7 @@ impl HarvestQuery {
             template.iter().flatten().contains(&TermPattern::from(variable.clone()))
         });
         select.distinct = !select.variables.is_empty();
-        select.needs_witness = true;
+        select.verify_by_count = true;
         Ok(Self { parsed: query, select, template })
     }
 
@@ -117,14 +117,14 @@ impl QuerySource {
             Some(StoreKind::Jena) => {
                 return Err(RiverError::Settings(format!("tdbLocation: {JENA_IS_UNREADABLE}")));
             }
-            Some(StoreKind::Oxigraph) => Opened::of_quads(
+            Some(StoreKind::Oxigraph) => OpenedStore::from_quads(
                 rocksdb::read(folder).map_err(|error| StoreError::new(folder, error))?,
             )?,
-            Some(StoreKind::Embedded) => Opened::data_of_store(folder)?,
+            Some(StoreKind::Embedded) => OpenedStore::open_without_provenance(folder)?,
             None => {
-                Opened::of(
+                OpenedStore::open_or_load(
                     &[name.into()],
-                    Some(&UNNAMED.into_owned()),
+                    Some(&UNNAMED_GRAPH.into_owned()),
                     sources,
                     Tolerance::Statements,
                     progress,
@@ -145,11 +145,11 @@ impl QuerySource {
         &self,
         mut select: Select,
         dataset: Option<&QueryDataset>,
-        row_sink: Drain,
+        row_sink: RowSink,
     ) -> Result<(), Failure> {
         match self {
             Self::Endpoint { url, source, .. } => {
-                select.drain = Some(row_sink);
+                select.sink = Some(row_sink);
                 source.select(&select).await.map(drop).map_err(|failure| failure.at(url))
             }
             Self::Store { name, store } => {
@@ -165,11 +165,11 @@ impl QuerySource {
                     unreachable!("it starts with SELECT")
                 };
                 let mut evaluation =
-                    Evaluation::new(store.snapshot.clone(), Dialect::Standard, Budget::NONE);
+                    Evaluation::new(store.snapshot.clone(), Dialect::Standard, Budget::UNLIMITED);
                 evaluation.dataset = dataset.cloned();
                 evaluation.base_iri = base_iri;
                 evaluation
-                    .for_each(pattern, &select.variables, &*row_sink.0)
+                    .for_each_row(pattern, &select.variables, &*row_sink.0)
                     .map_err(|reason| unsupported(&reason))
             }
         }
@@ -180,7 +180,7 @@ impl QuerySource {
     pub async fn rows(&self, body: String, variables: &[&str]) -> Result<Vec<Row>, Failure> {
         let rows = Arc::new(Mutex::new(Vec::new()));
         let shared = rows.clone();
-        let row_sink = Drain(Arc::new(move |row| {
+        let row_sink = RowSink(Arc::new(move |row| {
             shared.lock().unwrap_or_else(PoisonError::into_inner).push(row.to_vec())
         }));
         self.for_each_row(Select::new(body, variables, true), None, row_sink).await?;
@@ -206,7 +206,7 @@ impl QuerySource {
         };
         let template =
             query.template.iter().map(|triple| triple.each_ref().map(template_term)).collect_vec();
-        let row_sink = Drain(Arc::new(move |row| {
+        let row_sink = RowSink(Arc::new(move |row| {
             for triple in &template {
                 let terms = triple.each_ref().map(|term| match term {
                     TemplateTerm::Constant(term) => Some(term),
@@ -239,7 +239,7 @@ impl QuerySource {
         let probe = async || {
             let select = Select {
                 limit: Some(1),
-                is_test: true,
+                may_be_refused: true,
                 ..Select::new("GRAPH ?g { ?s ?p ?o }".into(), &["g"], false)
             };
             match source.select(&select).await {

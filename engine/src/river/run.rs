@@ -10,23 +10,23 @@ use super::field_names::FieldNames;
 use super::harvested::{HarvestResult, HarvestedData};
 use super::harvester::Harvester;
 use super::iri_hash::iri_hash;
-use super::job::{Job, Report};
-use super::server::Server;
+use super::job::{RiverJob, RiverReport};
+use super::server::SearchServer;
 use super::sync::{SyncCandidate, SyncTime};
-use crate::system::{lock, slug};
+use crate::system::{slug, try_lock_file};
 use itertools::Itertools;
 use jiff::Timestamp;
 use std::io::Write;
 use std::ops::ControlFlow;
 
-impl Job {
+impl RiverJob {
     /// Reads all that the documents are built from. A sync reads the resources that have changed
     /// since `last_run`, and those whose document id `is_missing` from the index.
     async fn harvest(
         &self,
         last_run: Option<Timestamp>,
         is_missing: impl Fn(&str) -> bool,
-        report: &mut Report,
+        report: &mut RiverReport,
     ) -> Result<HarvestResult, RiverError> {
         // The time is rounded down, because sources often omit the fraction of a second.
         let started = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
@@ -79,7 +79,11 @@ impl Job {
 
     /// Writes the lines of the bulk API to `out`, for `--print`. A sync then knows of no earlier
     /// run, and deletes nothing. A closed pipe is not an error.
-    pub async fn print(&self, mut out: impl Write, report: &mut Report) -> Result<(), RiverError> {
+    pub async fn print(
+        &self,
+        mut out: impl Write,
+        report: &mut RiverReport,
+    ) -> Result<(), RiverError> {
         let harvest = self.harvest(None, |_| false, report).await?;
         let mut fields = FieldNames::default();
         fields.add(possible_fields(&harvest.data));
@@ -97,11 +101,15 @@ impl Job {
 
     /// Brings the river's index on `server` up to date. Fails if the river is already running on
     /// this machine.
-    pub async fn send(&self, server: &Server, report: &mut Report) -> Result<(), RiverError> {
+    pub async fn send(
+        &self,
+        server: &SearchServer,
+        report: &mut RiverReport,
+    ) -> Result<(), RiverError> {
         // A second run would delete the first one's new index, which does not have its alias yet.
         let lock_key = format!("{} {} {}", server.url, self.river.index, self.identity);
         let lock_file = format!(".quadrat-{}.lock", slug("river", &lock_key));
-        let lock = lock(&std::env::temp_dir().join(lock_file));
+        let lock = try_lock_file(&std::env::temp_dir().join(lock_file));
         if matches!(lock, Ok(None)) {
             return Err(RiverError::State("another run of this river is under way".into()));
         }

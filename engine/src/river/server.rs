@@ -13,7 +13,7 @@ const JSON: &str = "application/json";
 const HITS_PER_PAGE: usize = 5000;
 
 /// A client for one search server.
-pub struct Server {
+pub struct SearchServer {
     /// The server's URL, without credentials.
     pub url: Url,
     client: Client,
@@ -54,7 +54,7 @@ pub(super) fn describe_error(error: &Value) -> String {
 
 /// Parses the JSON body of a successful response, or turns the response into a failure.
 fn parse_response<T: DeserializeOwned>(response: &Response) -> Result<T, Failure> {
-    match (response.status, &response.broken) {
+    match (response.status, &response.body_error) {
         (200..300, Some(broken)) => Err(broken.clone().into()),
         (200..300, None) => serde_json::from_slice(&response.body).map_err(|_| {
             Failure::new(FailureKind::Malformed, "its answer is not that of a search server")
@@ -62,16 +62,16 @@ fn parse_response<T: DeserializeOwned>(response: &Response) -> Result<T, Failure
         (401, _) => {
             let reason =
                 "it refuses the login, or needs one (QUADRAT_SEARCH_USER, QUADRAT_SEARCH_PASSWORD)";
-            Err(response.status_failure(reason).into())
+            Err(response.status_error(reason).into())
         }
         _ => {
             let body = serde_json::from_slice::<Value>(&response.body).unwrap_or_default();
-            Err(response.status_failure(&describe_error(&body["error"])).into())
+            Err(response.status_error(&describe_error(&body["error"])).into())
         }
     }
 }
 
-impl Server {
+impl SearchServer {
     /// `client` must not be the one that reads the RDF sources. It trusts the server's host, and an
     /// address in the data must not be trusted for being on that host.
     pub fn new(mut url: Url, client: Client) -> Result<Self, RiverError> {
@@ -87,7 +87,7 @@ impl Server {
     }
 
     pub(super) fn max_concurrent_requests(&self) -> usize {
-        self.client.in_flight(&self.url)
+        self.client.max_in_flight(&self.url)
     }
 
     /// Sends a request to `path` with the query string `query`, and parses the JSON response.

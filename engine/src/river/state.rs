@@ -7,7 +7,7 @@
 
 use super::error::RiverError;
 use super::field_names::FieldNames;
-use super::server::{Hit, Server};
+use super::server::{Hit, SearchServer};
 use crate::http::Method;
 use crate::system::fingerprint;
 use base64::Engine;
@@ -71,7 +71,7 @@ struct StateRecord {
 
 /// Reads and writes one river's states in the hidden index.
 pub(super) struct StateIndex<'a> {
-    server: &'a Server,
+    server: &'a SearchServer,
     /// The name of the hidden index.
     name: String,
     /// The river's identity.
@@ -155,7 +155,7 @@ impl RiverState {
 
 impl<'a> StateIndex<'a> {
     /// The states that `river` has for the search index or alias `index`.
-    pub fn new(server: &'a Server, index: &str, river: &'a str) -> Self {
+    pub fn new(server: &'a SearchServer, index: &str, river: &'a str) -> Self {
         Self { server, name: format!("{index}-quadrat-state"), river }
     }
 

@@ -5,7 +5,7 @@ use super::error::RiverError;
 use super::json_options::JsonOptions;
 use super::query_source::QuerySource;
 use crate::rdf::terms::{is_well_formed, text_of};
-use crate::sparql::algebra::certain;
+use crate::sparql::algebra::always_bound_variables;
 use crate::sparql::parse_query;
 use itertools::Itertools;
 use jiff::civil::DateTime;
@@ -94,10 +94,13 @@ fn read_conditions(
     let Some(text) = options.text_or_empty(key)? else { return Ok(None) };
     let text = format!("{}\n", text.trim_start_matches('.'));
     let query = format!("SELECT * {{ {text} }}");
-    match parse_query(&query).map_err(|error| options.error(key, error.located(&query)))? {
+    match parse_query(&query)
+        .map_err(|error| options.error(key, error.message_with_line(&query)))?
+    {
         Query::Select { pattern: GraphPattern::Project { inner, .. }, .. } => {
-            let binds_resource =
-                certain(&inner).iter().any(|variable| variable.as_str() == "resource");
+            let binds_resource = always_bound_variables(&inner)
+                .iter()
+                .any(|variable| variable.as_str() == "resource");
             Ok(Some(Conditions { text, binds_resource }))
         }
         _ => Err(options.error(key, "expected the inside of a WHERE { }")),

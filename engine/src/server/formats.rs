@@ -3,7 +3,7 @@
 
 use super::connections::count_until_sent;
 use super::error::ErrorResponse;
-use crate::query::Format;
+use crate::query::AnswerFormat;
 use crate::rdf::write::syntax_named;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
@@ -165,16 +165,16 @@ pub(super) fn negotiate_result(
     gives_triples: bool,
     headers: &HeaderMap,
     name: Option<&str>,
-) -> Result<(&'static str, Format), ErrorResponse> {
+) -> Result<(&'static str, AnswerFormat), ErrorResponse> {
     if gives_triples {
         return negotiate_rdf(headers, name)
-            .map(|(media_type, syntax)| (media_type, Format::Rdf(syntax)));
+            .map(|(media_type, syntax)| (media_type, AnswerFormat::Rdf(syntax)));
     }
     let name = name.and_then(|name| {
         QueryResultsFormat::from_extension(name).or(QueryResultsFormat::from_media_type(name))
     });
     negotiate_among(&SOLUTION_MEDIA_TYPES, headers, name, QueryResultsFormat::from_media_type)
-        .map(|(media_type, format)| (media_type, Format::Solutions(format)))
+        .map(|(media_type, format)| (media_type, AnswerFormat::Solutions(format)))
 }
 
 /// A 200 response with `body`, or a 503 if too many large responses are waiting to be read.

@@ -5,10 +5,10 @@ use super::formats::{self, Parameters, content_type, ok_response};
 use super::service::ServiceState;
 use super::worker;
 use crate::query::EvaluationError;
-use crate::rdf::read::{Reader, Sink, Tally, Tolerance};
-use crate::rdf::terms::{scoped_blank_node, typed_iri};
+use crate::rdf::read::{QuadSink, Reader, Tally, Tolerance};
+use crate::rdf::terms::{parse_user_iri, scoped_blank_node};
 use crate::rdf::write::write_quads;
-use crate::store::disk::{DiskId, Load, Snapshot, Staging, UNNAMED, Writer};
+use crate::store::disk::{DiskId, Load, Snapshot, Staging, UNNAMED_GRAPH, Writer};
 use axum::body::Body;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -27,20 +27,20 @@ const MAX_UPLOAD_BYTES: usize = 512 << 30;
 static WRITE_LOCK: Mutex<()> = Mutex::new(());
 
 /// The graph that `?graph=IRI` or `?default` names. The store keeps the default graph under the
-/// name `UNNAMED`.
+/// name `UNNAMED_GRAPH`.
 fn target_graph(parameters: &Parameters) -> Result<NamedNode, ErrorResponse> {
     match (parameters.one("graph")?, parameters.one("default")?) {
-        (Some(iri), None) => typed_iri(iri).map_err(|reason| {
+        (Some(iri), None) => parse_user_iri(iri).map_err(|reason| {
             ErrorResponse::bad_request(format!("`graph` is not an IRI ({reason})"))
         }),
-        (None, Some(_)) => Ok(UNNAMED.into()),
+        (None, Some(_)) => Ok(UNNAMED_GRAPH.into()),
         _ => Err(ErrorResponse::bad_request("name one graph, as ?graph=IRI or ?default")),
     }
 }
 
 /// Whether `graph` exists. The default graph always does.
 fn has_graph(store: &Snapshot, graph: &NamedNode) -> bool {
-    *graph == UNNAMED || store.has_graph(DiskId::of(graph.into()))
+    *graph == UNNAMED_GRAPH || store.has_graph(DiskId::of(graph.into()))
 }
 
 fn graph_not_found() -> ErrorResponse {
@@ -92,7 +92,7 @@ struct Upload<'a> {
     store_error: Option<io::Error>,
 }
 
-impl Sink for Upload<'_> {
+impl QuadSink for Upload<'_> {
     fn begin(&mut self, _: RdfFormat) {
         self.blank_node_scope = fastrand::u128(..);
     }
@@ -133,7 +133,7 @@ fn commit(
         ),
         _ => ErrorResponse::internal(error),
     })?;
-    let existed = has_graph(&writer.whole().map_err(ErrorResponse::internal)?, graph);
+    let existed = has_graph(&writer.full_snapshot().map_err(ErrorResponse::internal)?, graph);
     let mut upload = Upload {
         staging: writer.stage(),
         graph,
@@ -149,7 +149,7 @@ fn commit(
                 syntax: Some(syntax),
                 tolerance: Tolerance::Strict,
                 keeps_tag_case: true,
-                ..Reader::new(if *graph == UNNAMED { "" } else { graph.as_str() })
+                ..Reader::new(if *graph == UNNAMED_GRAPH { "" } else { graph.as_str() })
             };
             // More than an empty JSON object or array.
             let has_content = file.metadata().map_err(ErrorResponse::internal)?.len() > 4;
@@ -176,12 +176,12 @@ fn commit(
     let mut change = || {
         let parts = upload.staging.finish()?;
         if !appends {
-            writer.clear(graph.as_str());
+            writer.clear_graph(graph.as_str());
         }
         if !parts.is_empty() {
-            writer.put(
+            writer.add_load(
                 graph.as_str(),
-                Load { triples: upload.triples, parts, ..Load::default() },
+                Load { triples: upload.triples, segments: parts, ..Load::default() },
                 false,
             )?;
         }
@@ -221,7 +221,7 @@ pub(super) async fn write(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, ErrorResponse> {
-    let folder = service.shelf.store.clone().ok_or_else(|| {
+    let folder = service.data.store.clone().ok_or_else(|| {
         ErrorResponse::new(
             StatusCode::FORBIDDEN,
             "this server reads files, and takes no writes".into(),
@@ -244,7 +244,7 @@ pub(super) async fn write(
     let result = tokio::task::spawn_blocking(move || {
         let _guard = WRITE_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         let status = commit(&folder, &graph, content, method == Method::POST)?;
-        service.shelf.refresh().map(|()| status.into_response())
+        service.data.refresh().map(|()| status.into_response())
     });
     result.await.map_err(ErrorResponse::internal)?
 }

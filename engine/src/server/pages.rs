@@ -9,10 +9,10 @@ use super::sparql;
 use super::worker::{self, RequestContext};
 use crate::rdf::Rows;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::{best_text, graph_term, text_of, typed_iri};
+use crate::rdf::terms::{best_text, graph_term, parse_user_iri, text_of};
 use crate::sparql::algebra;
 use crate::store::Dataset;
-use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED};
+use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED_GRAPH};
 use crate::web::ASSETS;
 use crate::web::server_pages::{
     self, EditorPage, GraphRow, GraphsPage, ResourcePage, Statement, TermCell,
@@ -72,10 +72,10 @@ impl RequestContext {
     /// recorded for its loads does not count as data.
     fn graphs_page(&self, start: usize) -> Result<Response, ErrorResponse> {
         let store = self.store();
-        let provenance = self.service.shelf.store.as_deref().map(Snapshot::open_provenance);
+        let provenance = self.service.data.store.as_deref().map(Snapshot::open_provenance);
         let provenance = provenance.transpose().map_err(ErrorResponse::internal)?;
         let provenance_count = |id: DiskId| {
-            provenance.as_ref().map_or(0, |provenance| provenance.count(id.anywhere()))
+            provenance.as_ref().map_or(0, |provenance| provenance.count(id.without_location()))
         };
         let has_data = |&id: &DiskId| {
             store.scan([None, None, None, Some(id)]).nth(provenance_count(id)).is_some()
@@ -88,7 +88,7 @@ impl RequestContext {
             .collect_vec();
         let manifest = self
             .service
-            .shelf
+            .data
             .store
             .as_ref()
             .and_then(|folder| Manifest::read(folder).ok())
@@ -100,7 +100,7 @@ impl RequestContext {
             let (loads, load_count) =
                 self.loads(load_targets.get(&*name).copied().unwrap_or(&name))?;
             Ok(GraphRow {
-                name: (!store.is_unnamed(*id)).then(|| name.into_owned()),
+                name: (!store.is_default_graph(*id)).then(|| name.into_owned()),
                 triples: store.count(*id).saturating_sub(provenance_count(*id)),
                 loads,
                 load_count,
@@ -136,7 +136,7 @@ impl RequestContext {
                 property: TermCell::new(&store.term(property), None),
                 value: TermCell::new(&store.term(value), self.label(value)),
                 graphs: quads
-                    .filter(|quad| !store.is_unnamed(quad[GRAPH]))
+                    .filter(|quad| !store.is_default_graph(quad[GRAPH]))
                     .take(3)
                     .map(|quad| text_of(&store.term(quad[GRAPH])).into())
                     .collect(),
@@ -216,9 +216,9 @@ pub(super) async fn resource(service: ServiceState, uri: Uri) -> Result<Response
         let term = if input.starts_with("_:") {
             Some(graph_term(&input))
         } else {
-            typed_iri(&input).ok().map(Term::from)
+            parse_user_iri(&input).ok().map(Term::from)
         };
-        let id = DiskId::of(term.as_ref().map_or(UNNAMED.into(), Term::as_ref));
+        let id = DiskId::of(term.as_ref().map_or(UNNAMED_GRAPH.into(), Term::as_ref));
         let name = term.as_ref().map(|term| text_of(term).into_owned());
         let outgoing = context.statements(id, SUBJECT, OBJECT);
         let incoming = context.statements(id, OBJECT, SUBJECT);
@@ -250,7 +250,7 @@ pub(super) async fn editor(
     worker::run(&service, move |context| {
         let result = text.as_deref().map(|text| {
             let query = sparql::parse(text)?;
-            let gives_triples = algebra::gives_triples(&query);
+            let gives_triples = algebra::returns_graph(&query);
             context
                 .first_rows(query, MAX_SHOWN)
                 .map(|(rows, count)| server_pages::ResultTable::new(&rows, count, gives_triples))
@@ -273,7 +273,7 @@ fn load_targets(manifest: &Manifest) -> HashMap<&str, &str> {
     let graphs = manifest.loads.iter().flat_map(|(target, loads)| {
         loads
             .iter()
-            .flat_map(|load| &load.parts)
+            .flat_map(|load| &load.segments)
             .flat_map(|part| &part.graphs)
             .map(move |graph| (graph.as_str(), target.as_str()))
     });

@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// A server's data and settings. [`Service::serve`] starts the server.
 pub struct Service {
     /// The store or the files that are served.
-    pub shelf: ServedData,
+    pub data: ServedData,
     pub access: Access,
     pub schema: graphql::Schema,
     /// The limits on each query.

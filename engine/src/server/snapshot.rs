@@ -3,12 +3,12 @@
 
 use super::coverage::Coverage;
 use super::error::ErrorResponse;
-use crate::graphs::{GraphError, Opened, Progress};
+use crate::graphs::{GraphError, OpenedStore, Progress};
 use crate::index::Summary;
 use crate::profile::{IndexProfile, outputs_in, read_summary};
 use crate::rdf::read::Tolerance;
 use crate::source::{Locator, Sources};
-use crate::store::disk::{self, UNNAMED};
+use crate::store::disk::{self, UNNAMED_GRAPH};
 use crate::web::{Report, SiteInfo};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ type FileVersions = Vec<Option<(SystemTime, u64)>>;
 
 /// The served data at one moment.
 pub(super) struct ServedSnapshot {
-    pub opened: Opened,
+    pub opened: OpenedStore,
     /// The versions of the files from which the snapshot was read.
     versions: FileVersions,
     /// The summary of the run, if a served file is an index with one beside it.
@@ -67,7 +67,7 @@ impl ServedSnapshot {
     fn of_store(folder: &Path) -> Result<Arc<Self>, GraphError> {
         let versions = file_versions([disk::manifest_path(folder)]);
         Ok(Self {
-            opened: Opened::store(folder)?,
+            opened: OpenedStore::open(folder)?,
             versions,
             summary: None,
             report: OnceLock::new(),
@@ -81,9 +81,9 @@ impl ServedSnapshot {
         progress: Progress,
     ) -> Result<Arc<Self>, GraphError> {
         let versions = versions_with_summaries(files);
-        let opened = Opened::of(
+        let opened = OpenedStore::open_or_load(
             files,
-            Some(&UNNAMED.into_owned()),
+            Some(&UNNAMED_GRAPH.into_owned()),
             sources,
             Tolerance::Statements,
             progress,

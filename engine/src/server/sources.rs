@@ -28,7 +28,7 @@ pub(super) async fn handle(
         // The editor asks while the query is being typed, so a syntax error is not an HTTP error.
         let json = match parse_query(text) {
             Ok(query) => candidates_json(&context.report().coverage, &query),
-            Err(error) => json!({"error": error.located(text)}),
+            Err(error) => json!({"error": error.message_with_line(text)}),
         };
         Ok(ok_response("application/json", json.to_string()))
     })

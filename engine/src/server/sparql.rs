@@ -4,12 +4,12 @@ use super::error::ErrorResponse;
 use super::formats::{self, Parameters, accepts_html, header_text, ok_response};
 use super::service::ServiceState;
 use super::{query_size, worker};
-
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
-use crate::rdf::terms::typed_iri;
+use crate::rdf::terms::parse_user_iri;
 use crate::rdf::write::write_quads;
 use crate::sparql::{algebra, parse_query};
+
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -44,7 +44,7 @@ fn updates_forbidden() -> ErrorResponse {
 /// Parses a client's query. Fails if it is too large, or has a `SERVICE`.
 pub(super) fn parse(text: &str) -> Result<Query, ErrorResponse> {
     let query = parse_query(text).map_err(|error| {
-        ErrorResponse::bad_request(format!("syntax error, {}", error.located(text)))
+        ErrorResponse::bad_request(format!("syntax error, {}", error.message_with_line(text)))
     })?;
     query_size::check(&query).map_err(ErrorResponse::too_expensive)?;
     match algebra::has_service(&query) {
@@ -57,7 +57,7 @@ pub(super) fn parse(text: &str) -> Result<Query, ErrorResponse> {
 /// is given.
 fn with_dataset(mut query: Query, parameters: &Parameters) -> Result<Query, ErrorResponse> {
     let graphs = |name: &str| {
-        let iris = parameters.all(name).filter(|iri| !iri.is_empty()).map(typed_iri);
+        let iris = parameters.all(name).filter(|iri| !iri.is_empty()).map(parse_user_iri);
         iris.collect::<Result<Vec<_>, _>>().map_err(|reason| {
             ErrorResponse::bad_request(format!("{name} is not an IRI ({reason})"))
         })
@@ -84,11 +84,11 @@ fn service_description(headers: &HeaderMap) -> Result<Response, ErrorResponse> {
     ))
     .map_err(ErrorResponse::bad_request)?;
     let mut quads = Quads::default();
-    quads.say(&url, "rdf:type", [expand("sd:Service")]);
-    quads.say(&url, "sd:endpoint", [url.clone()]);
-    quads.say(&url, "sd:supportedLanguage", [expand("sd:SPARQL11Query")]);
-    quads.say(&url, "sd:feature", [expand("sd:UnionDefaultGraph")]);
-    quads.say(
+    quads.push_values(&url, "rdf:type", [expand("sd:Service")]);
+    quads.push_values(&url, "sd:endpoint", [url.clone()]);
+    quads.push_values(&url, "sd:supportedLanguage", [expand("sd:SPARQL11Query")]);
+    quads.push_values(&url, "sd:feature", [expand("sd:UnionDefaultGraph")]);
+    quads.push_values(
         &url,
         "sd:resultFormat",
         RESULT_FORMATS.map(|format| {
@@ -121,7 +121,7 @@ pub(super) async fn handle(
     };
     worker::run_query(&service, &text.clone(), move |context| {
         let query = with_dataset(parse(&text)?, &parameters)?;
-        let gives_triples = algebra::gives_triples(&query);
+        let gives_triples = algebra::returns_graph(&query);
         let (media_type, format) =
             formats::negotiate_result(gives_triples, &headers, parameters.all("format").next())?;
         let mut body = Vec::new();

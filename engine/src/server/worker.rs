@@ -4,8 +4,7 @@
 
 use super::error::ErrorResponse;
 use super::service::Service;
-use super::snapshot::RenderedReport;
-use super::snapshot::ServedSnapshot;
+use super::snapshot::{RenderedReport, ServedSnapshot};
 use crate::query::{Cancellation, Dialect, Evaluation, EvaluationError};
 use crate::sparql::count_tokens;
 use crate::store::disk::Snapshot;
@@ -111,7 +110,7 @@ pub(super) async fn run_query<T: Send + 'static>(
     if is_small && INLINE_TIME < service.budget.time {
         let context = RequestContext {
             service: service.clone(),
-            snapshot: service.shelf.current_snapshot()?,
+            snapshot: service.data.current_snapshot()?,
             cancellation: Cancellation::default(),
             started: Instant::now(),
             time_limit: INLINE_TIME,
@@ -135,7 +134,7 @@ pub(super) async fn run<T: Send + 'static>(
     let permit = THREAD_PERMITS.acquire().await;
     let result = tokio::task::spawn_blocking(move || {
         let _permit = permit;
-        let snapshot = service.shelf.current_snapshot()?;
+        let snapshot = service.data.current_snapshot()?;
         task(&RequestContext {
             time_limit: service.budget.time,
             service,

@@ -17,7 +17,7 @@ pub struct BlankNodeLabels {
 
 impl BlankNodeLabels {
     /// Counts one response.
-    pub fn note(&mut self, response: &[Row]) {
+    pub fn observe(&mut self, response: &[Row]) {
         self.responses += usize::from(response.iter().any(Rows::has_blank_node));
         self.responses_with_first_label += usize::from(has_first_label(response));
     }
@@ -33,7 +33,7 @@ impl BlankNodeLabels {
     }
 
     /// Whether the server seems to number the blank nodes of each response from the start.
-    pub fn restart(&self) -> bool {
+    pub fn restart_in_each_response(&self) -> bool {
         self.responses_with_first_label == self.responses
     }
 }

@@ -3,8 +3,10 @@
 
 use super::failure::{Failure, FailureKind};
 use crate::rdf::Quads;
-use crate::rdf::read::{Contexts, Document, ReadError, Reader, Sink, Tally, Tolerance, read_text};
-use crate::rdf::terms::with_plain_tag;
+use crate::rdf::read::{
+    ContextLoader, Document, QuadSink, ReadError, Reader, Tally, Tolerance, read_text,
+};
+use crate::rdf::terms::with_lowercase_tag;
 use crate::store::{self, StoreKind, disk};
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
@@ -26,7 +28,7 @@ pub struct Content {
     /// The largest size after decompression.
     pub(super) max_bytes: u64,
     /// Loads JSON-LD contexts.
-    pub(super) contexts: Contexts,
+    pub(super) contexts: ContextLoader,
     /// A folder to skip, if the document is a folder that holds it.
     pub(super) ignored: Option<PathBuf>,
 }
@@ -124,8 +126,8 @@ impl Content {
             syntax: self.syntax,
             tolerance,
             max_bytes: self.max_bytes,
-            contexts: self.contexts.clone(),
-            ignored: self.ignored.clone(),
+            context_loader: self.contexts.clone(),
+            ignored_folder: self.ignored.clone(),
             ..Reader::new(&self.base)
         }
     }
@@ -145,16 +147,16 @@ impl Content {
     /// Parses the document, skipping bad statements. Fails if it is truncated or is mostly not RDF.
     pub async fn parse(&self, tolerance: Tolerance) -> Result<Document, Failure> {
         let mut document = self.read(self.reader(tolerance)).await;
-        match document.error.take().or(document.tally.check().err()) {
+        match document.error.take().or(document.tally.check_mostly_valid().err()) {
             Some(error) => Err(self.failure(&error)),
             None => Ok(document),
         }
     }
 
     /// Parses the document, and fails for any bad statement.
-    pub async fn parse_whole(&self) -> Result<Quads, Failure> {
+    pub async fn parse_strict(&self) -> Result<Quads, Failure> {
         let document = self.parse(Tolerance::Statements).await?;
-        document.whole().map_err(|fault| self.failure(&ReadError::Syntax(fault)))
+        document.into_complete_quads().map_err(|fault| self.failure(&ReadError::Syntax(fault)))
     }
 
     /// Parses `text` with the document's syntax and base IRI. Terms are kept as they are written,
@@ -173,12 +175,12 @@ impl Content {
     fn read_into(
         &self,
         reader: &Reader,
-        sink: &mut dyn Sink,
+        sink: &mut dyn QuadSink,
         tally: &mut Tally,
     ) -> Result<(), ReadError> {
         let mut accept = |quad: Quad| {
             tally.accepted += 1;
-            sink.accept(Quad { object: with_plain_tag(quad.object), ..quad })
+            sink.accept(Quad { object: with_lowercase_tag(quad.object), ..quad })
         };
         match &self.body {
             Body::Path(path) => match StoreKind::of(path) {

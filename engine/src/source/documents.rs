@@ -4,11 +4,11 @@
 use super::address::NamedBy;
 use super::content::{Body, Content};
 use super::failure::{Failure, FailureKind};
-use super::locator::Place;
+use super::locator::DocumentLocation;
 use super::record::{Download, Record, ResponseMetadata};
 use super::sources::Sources;
-use crate::http::{Caller, Request, Response, Retries, Spool};
-use crate::rdf::read::{Contexts, built_in_context, syntax_of_name};
+use crate::http::{Caller, DownloadTarget, Request, Response, Retries};
+use crate::rdf::read::{ContextLoader, built_in_context, syntax_of_name};
 use crate::system::fingerprint;
 use oxigraph::io::RdfFormat;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub fn announced_syntax(media_type: Option<&str>) -> Option<RdfFormat> {
 
 /// How to fetch a document.
 #[derive(Clone, Copy)]
-pub struct Fetch<'a> {
+pub struct FetchOptions<'a> {
     pub named_by: NamedBy,
     /// Counts and paces the request, if it belongs to a source.
     pub caller: Option<&'a Caller>,
@@ -45,7 +45,7 @@ pub struct Fetch<'a> {
     pub is_dump: bool,
 }
 
-impl Fetch<'_> {
+impl FetchOptions<'_> {
     /// The default options for an address that `named_by` chose.
     pub fn by(named_by: NamedBy) -> Self {
         Self {
@@ -62,15 +62,19 @@ impl Fetch<'_> {
 
 impl Failure {
     /// Whether the failure only means that there is no such document, which is a definite answer.
-    pub fn is_absence(&self) -> bool {
+    pub fn is_not_found(&self) -> bool {
         self.kind == FailureKind::Html || matches!(self.status, Some(400..=406 | 410))
     }
 }
 
 impl Sources {
     /// Finds the document at `iri`, and downloads it if it is on the web.
-    pub async fn content(&self, iri: &str, fetch: Fetch<'_>) -> Result<Content, Failure> {
-        let Fetch { named_by, timeout, retries, .. } = fetch;
+    pub async fn fetch_document(
+        &self,
+        iri: &str,
+        fetch: FetchOptions<'_>,
+    ) -> Result<Content, Failure> {
+        let FetchOptions { named_by, timeout, retries, .. } = fetch;
         // The client tells several logins for one URL apart by a fragment, which then has to stay.
         let fragment_names_login =
             iri.contains('#') && iri.parse().is_ok_and(|url| self.client.has_login(&url));
@@ -84,17 +88,19 @@ impl Sources {
             contexts: self.contexts(contexts_named_by),
             ignored: self.settings.output_folder.clone(),
         };
-        let mut url = match self.locator.place(iri, named_by)? {
-            Place::File(path) => return Ok(content_of(iri, Body::Path(path), named_by)),
-            Place::Embedded(bytes) => return Ok(content_of(iri, Body::Embedded(bytes), named_by)),
-            Place::Web(_) if self.settings.offline => {
+        let mut url = match self.locator.locate(iri, named_by)? {
+            DocumentLocation::File(path) => return Ok(content_of(iri, Body::Path(path), named_by)),
+            DocumentLocation::Embedded(bytes) => {
+                return Ok(content_of(iri, Body::Embedded(bytes), named_by));
+            }
+            DocumentLocation::Web(_) if self.settings.offline => {
                 let message = format!("{iri} is on the web, which tests do not use");
                 return Err(Failure::new(FailureKind::File, message).with_status(404));
             }
-            Place::Web(url) => url,
+            DocumentLocation::Web(url) => url,
         };
         let iri = if self.client.take_login(&mut url) { url.to_string() } else { iri.into() };
-        self.client.reserve(&url);
+        self.client.reserve_url(&url);
         let mut default_max_bytes = MAX_SERVER_NAMED_BYTES;
         if named_by == NamedBy::User {
             self.client.trust(&url);
@@ -119,27 +125,35 @@ impl Sources {
 
     /// Fetches a manifest, a catalog or a config that the user named. A run cannot start without
     /// it, so it has its own retry settings.
-    pub async fn input(&self, iri: &str) -> Result<Content, Failure> {
-        self.content(iri, Fetch { retries: self.settings.file_retries, ..Fetch::by(NamedBy::User) })
-            .await
+    pub async fn fetch_input(&self, iri: &str) -> Result<Content, Failure> {
+        self.fetch_document(
+            iri,
+            FetchOptions { retries: self.settings.file_retries, ..FetchOptions::by(NamedBy::User) },
+        )
+        .await
     }
 
     /// A loader of JSON-LD contexts, which fetches each once. A context may be a local file only if
     /// `named_by` is the user, which callers pass only for the user's documents on disk.
-    pub fn contexts(&self, named_by: NamedBy) -> Contexts {
+    pub fn contexts(&self, named_by: NamedBy) -> ContextLoader {
         let (sources, runtime) = (self.this.clone(), tokio::runtime::Handle::current());
         Arc::new(move |url| {
             let sources = sources.upgrade().ok_or("the run has ended")?;
-            let is_mapped =
-                matches!(sources.locator.place(url, NamedBy::Server), Ok(Place::File(_)));
+            let is_mapped = matches!(
+                sources.locator.locate(url, NamedBy::Server),
+                Ok(DocumentLocation::File(_))
+            );
             if let Some(context) = built_in_context(url).filter(|_| !is_mapped) {
                 return Ok(context);
             }
             let named_by = if url.starts_with("file:") { named_by } else { NamedBy::Server };
-            let fetch =
-                Fetch { accept: "application/ld+json, application/json", ..Fetch::by(named_by) };
-            let text =
-                runtime.block_on(sources.content(url, fetch)).and_then(|content| content.text());
+            let fetch = FetchOptions {
+                accept: "application/ld+json, application/json",
+                ..FetchOptions::by(named_by)
+            };
+            let text = runtime
+                .block_on(sources.fetch_document(url, fetch))
+                .and_then(|content| content.text());
             text.map(String::into_bytes)
                 .map_err(|failure| format!("{url}: {failure}; --map {url}=FILE reads a copy"))
         })
@@ -156,13 +170,16 @@ impl Sources {
         let validate = |response: &Response| {
             // Virtuoso gives status 500 for a `/.well-known/void` that was never set up.
             if response.status == 500 && request.url.path() == "/.well-known/void" {
-                return Err(Failure::from(response.status_failure("")).with_status(404));
+                return Err(Failure::from(response.status_error("")).with_status(404));
             }
-            Ok(Record { body: response.whole()?.into(), metadata: metadata_of(&request, response) })
+            Ok(Record {
+                body: response.complete_body()?.into(),
+                metadata: metadata_of(&request, response),
+            })
         };
         let fetch = self.client.send(&request, caller, validate);
         let record =
-            self.journal.get_or_fetch(journal_key(&request), fetch, Failure::is_absence).await?;
+            self.journal.get_or_fetch(journal_key(&request), fetch, Failure::is_not_found).await?;
         Ok((record.metadata, Body::Fetched(record.body.into())))
     }
 
@@ -179,15 +196,21 @@ impl Sources {
                 Failure::new(FailureKind::File, format!("cannot keep the download: {error}"))
             };
             let file = self.journal.scratch_file().map_err(unwritable)?.into_temp_path();
-            let spool = Spool {
+            let spool = DownloadTarget {
                 path: file.to_path_buf(),
                 progress: |_| (),
                 budget: Some(self.settings.budget),
             };
-            let request =
-                Request { spool: Some(spool), max_bytes: Some(max_bytes as usize), ..request };
+            let request = Request {
+                download_to: Some(spool),
+                max_bytes: Some(max_bytes as usize),
+                ..request
+            };
             let validate = |response: &Response| {
-                response.whole().map(|_| metadata_of(&request, response)).map_err(Failure::from)
+                response
+                    .complete_body()
+                    .map(|_| metadata_of(&request, response))
+                    .map_err(Failure::from)
             };
             Ok(Download { metadata: self.client.send(&request, caller, validate).await?, file })
         };

@@ -68,7 +68,7 @@ const HTTP_KINDS: [(HttpErrorKind, FailureKind); 12] = [
     (HttpErrorKind::Timeout, FailureKind::Timeout),
     (HttpErrorKind::Throttled, FailureKind::Throttled),
     (HttpErrorKind::TooLarge, FailureKind::TooLarge),
-    (HttpErrorKind::Cut, FailureKind::Cut),
+    (HttpErrorKind::Truncated, FailureKind::Cut),
     (HttpErrorKind::Malformed, FailureKind::Malformed),
     (HttpErrorKind::Budget, FailureKind::Budget),
     (HttpErrorKind::File, FailureKind::File),

@@ -5,7 +5,7 @@
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::paging;
-use super::select::{Drain, Select, Selected};
+use super::select::{RowSink, Select, SelectResult};
 use crate::rdf::Row;
 use crate::rdf::terms::text_of;
 use itertools::Itertools;
@@ -79,19 +79,19 @@ impl FloatColumns {
 }
 
 /// The complete result of `select`, with exact floats.
-pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selected, Failure> {
+pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<SelectResult, Failure> {
     let float_columns = FloatColumns::default();
     // The sink must not get rounded floats. It gets their rows from the second query.
-    let sink_without_floats = select.drain.clone().map(|Drain(sink)| {
+    let sink_without_floats = select.sink.clone().map(|RowSink(sink)| {
         let float_columns = float_columns.clone();
-        Drain(Arc::new(move |row| {
+        RowSink(Arc::new(move |row| {
             if !float_columns.observe(row) {
                 sink(row)
             }
         }))
     });
     let first =
-        paging::select(endpoint, &Select { drain: sink_without_floats, ..select.clone() }).await?;
+        paging::select(endpoint, &Select { sink: sink_without_floats, ..select.clone() }).await?;
     for row in &first.rows {
         float_columns.observe(row);
     }
@@ -108,9 +108,9 @@ pub(super) async fn select(endpoint: &Endpoint, select: &Select) -> Result<Selec
         with_texts.body += &format!(" BIND(IF(isNumeric({value}), STR({value}), \"\") AS {text})");
         with_texts.variables.push(text);
     }
-    with_texts.drain = with_texts.drain.map(|Drain(sink)| {
+    with_texts.sink = with_texts.sink.map(|RowSink(sink)| {
         let columns = columns.clone();
-        Drain(Arc::new(move |row| sink(&with_exact_floats(row, &columns))))
+        RowSink(Arc::new(move |row| sink(&with_exact_floats(row, &columns))))
     });
     let mut selected = paging::select(endpoint, &with_texts).await?;
     for row in &mut selected.rows {

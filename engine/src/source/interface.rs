@@ -5,7 +5,7 @@ use super::dump::DumpReport;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::local::LocalSource;
-use super::select::{Select, Selected};
+use super::select::{Select, SelectResult};
 use super::settings::SourceSettings;
 use super::stats::SourceStats;
 use super::{float_precision, paging};
@@ -66,7 +66,7 @@ impl Source {
 
     /// Like [`select`](Self::select), but leaves floats as the server rounded them, and does not
     /// hand the remaining rows to the query's row sink.
-    pub(super) async fn select_raw(&self, select: &Select) -> Result<Selected, Failure> {
+    pub(super) async fn select_raw(&self, select: &Select) -> Result<SelectResult, Failure> {
         match &self.backend {
             Backend::Endpoint(endpoint) => paging::select(endpoint, select).await,
             Backend::Local(local) => local.select(select).await,
@@ -76,16 +76,16 @@ impl Source {
     /// All the rows of `select`, or as many as its limit asks for.
     ///
     /// The blank nodes of an endpoint carry the endpoint's labels, which mean nothing elsewhere.
-    pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
+    pub async fn select(&self, select: &Select) -> Result<SelectResult, Failure> {
         let mut selected = match &self.backend {
             Backend::Endpoint(endpoint)
-                if endpoint.sources.settings.copies && self.is_virtuoso().await? =>
+                if endpoint.sources.settings.exact_floats && self.is_virtuoso().await? =>
             {
                 Box::pin(float_precision::select(endpoint, select)).await?
             }
             _ => self.select_raw(select).await?,
         };
-        if let Some(sink) = &select.drain {
+        if let Some(sink) = &select.sink {
             sink.take_rows(&mut selected.rows);
         }
         Ok(selected)
@@ -93,7 +93,7 @@ impl Source {
 
     /// Checks that the source can be queried: an endpoint has answered or answers now, and files
     /// have been read. Returns an endpoint's `Server` header.
-    pub async fn reach(&self) -> Result<Option<String>, Failure> {
+    pub async fn connect(&self) -> Result<Option<String>, Failure> {
         match &self.backend {
             Backend::Endpoint(endpoint) => endpoint.server().await,
             Backend::Local(local) => local.open().await.map(|_| None),
@@ -160,7 +160,7 @@ impl Source {
         }
     }
 
-    pub fn facts(&self) -> SourceStats {
+    pub fn stats(&self) -> SourceStats {
         match &self.backend {
             Backend::Endpoint(endpoint) => endpoint.facts(),
             Backend::Local(local) => local.facts(),

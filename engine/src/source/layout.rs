@@ -6,7 +6,7 @@ use super::failure::{Failure, FailureKind};
 use super::interface::Source;
 use super::select::Select;
 use super::settings::SourceSettings;
-use crate::sparql::{Graphs, Layout};
+use crate::sparql::{DataGraphs, Layout};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use oxigraph::model::{NamedNode, Term};
@@ -79,8 +79,11 @@ impl Source {
         pattern: String,
         limit: usize,
     ) -> Result<Vec<Option<Term>>, Failure> {
-        let select =
-            Select { limit: Some(limit), is_test: true, ..Select::new(pattern, &["g"], limit > 1) };
+        let select = Select {
+            limit: Some(limit),
+            may_be_refused: true,
+            ..Select::new(pattern, &["g"], limit > 1)
+        };
         Ok(self.select_raw(&select).await?.rows.into_iter().flatten().collect())
     }
 
@@ -104,13 +107,13 @@ impl Source {
         }
         let system_graphs = self.system_graphs().await?;
         let in_both = Layout {
-            graphs: Graphs::Both,
-            repeats: true,
+            graphs: DataGraphs::Both,
+            may_repeat_triples: true,
             system_graphs,
             ..in_default_graph(Some(true))
         };
         let Some(system_graph) = in_both.system_graphs.first() else {
-            return Ok(match self.settings().files_as {
+            return Ok(match self.settings().simulated_layout {
                 Some(graphs) => Layout { graphs, ..in_both },
                 // A file's default graph is the union of its graphs, each triple once.
                 None if self.is_local() => in_default_graph(Some(true)),
@@ -138,7 +141,7 @@ impl Source {
             Err(failure) if failure.is_too_heavy() => true,
             graphs => graphs?.len() > 1,
         };
-        Ok(Layout { graphs: Graphs::Named, repeats, ..in_both })
+        Ok(Layout { graphs: DataGraphs::Named, may_repeat_triples: repeats, ..in_both })
     }
 
     /// The source's non-empty graphs that are not data: those that the config names, and those in

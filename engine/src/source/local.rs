@@ -3,14 +3,14 @@
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
 use super::failure::{Failure, FailureKind, too_many_rows};
-use super::select::{Select, Selected};
+use super::select::{Select, SelectResult};
 use super::sources::Sources;
 use super::stats::SourceStats;
 use crate::http::Caller;
 use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
-use crate::sparql::Graphs;
+use crate::sparql::DataGraphs;
 use crate::store::Store;
-use crate::system::compute;
+use crate::system::run_on_cpu_pool;
 use oxigraph::model::{GraphName, NamedNode, Quad};
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
@@ -37,7 +37,7 @@ impl LocalSource {
     /// A source of the dumps that a catalog gives for a dataset.
     pub fn dumps(sources: Arc<Sources>, dumps: Vec<Dump>) -> Self {
         Self {
-            caller: Caller::new(sources.settings.spacing),
+            caller: Caller::new(sources.settings.request_interval),
             sources,
             dumps,
             is_from_catalog: true,
@@ -126,7 +126,7 @@ impl LocalSource {
     }
 
     /// Evaluates `select`, within the limits on time, rows and memory.
-    pub async fn select(&self, select: &Select) -> Result<Selected, Failure> {
+    pub async fn select(&self, select: &Select) -> Result<SelectResult, Failure> {
         let store = self.open().await?;
         let unsupported = |message: String| Failure::new(FailureKind::Unsupported, message);
         let query = SparqlParser::new().parse_query(&select.text(select.limit));
@@ -142,14 +142,14 @@ impl LocalSource {
         };
         let mut evaluation = Evaluation::new(store, self.dialect, budget);
         evaluation.base_iri = base_iri;
-        if self.sources.settings.files_as == Some(Graphs::Named)
+        if self.sources.settings.simulated_layout == Some(DataGraphs::Named)
             && self.dialect == Dialect::Standard
         {
             evaluation.dataset = Some(QueryDataset { default: Vec::new(), named: None });
         }
         let variables = select.variables.clone();
-        match compute(move || evaluation.rows(pattern, &variables)).await {
-            Ok(rows) => Ok(Selected::new(rows.rows, select.limit)),
+        match run_on_cpu_pool(move || evaluation.rows(pattern, &variables)).await {
+            Ok(rows) => Ok(SelectResult::new(rows.rows, select.limit)),
             Err(EvaluationError::Query(message)) => Err(unsupported(message)),
             Err(error @ EvaluationError::Panic) => {
                 Err(Failure::new(FailureKind::Incomplete, format!("the query {error}")))

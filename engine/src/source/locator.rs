@@ -32,7 +32,7 @@ static EMBEDDED: &[(&str, Dir<'_>)] = &[
 
 /// Where a document can be read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum DocumentLocation {
     File(PathBuf),
     /// The content of a file that is built into the program.
     Embedded(&'static [u8]),
@@ -74,7 +74,7 @@ impl Locator {
     }
 
     /// The names of the rule sets that are built in.
-    pub fn shipped_rules() -> impl Iterator<Item = &'static str> {
+    pub fn built_in_rule_sets() -> impl Iterator<Item = &'static str> {
         EMBEDDED.iter().filter_map(|(folder, _)| folder.strip_prefix("rules/"))
     }
 
@@ -104,11 +104,11 @@ impl Locator {
     }
 
     /// Where `iri` can be read. Fails for a `file:` IRI that the user did not name.
-    pub fn place(&self, iri: &str, named_by: NamedBy) -> Result<Place, Failure> {
+    pub fn locate(&self, iri: &str, named_by: NamedBy) -> Result<DocumentLocation, Failure> {
         let mapped = (self.maps.iter())
             .find_map(|(prefix, folder)| join_within(folder, iri.strip_prefix(prefix)?));
         if let Some(path) = mapped {
-            return Ok(Place::File(path));
+            return Ok(DocumentLocation::File(path));
         }
         let url = Url::parse(iri)
             .map_err(|error| Failure::new(FailureKind::File, format!("not a URL: {error}")))?;
@@ -123,25 +123,27 @@ impl Locator {
                 FailureKind::Blocked,
                 "a `file:` address that comes from a server or its data is not read",
             )),
-            (_, NamedBy::User) => Ok(self.in_checkout(&url).map_or(Place::Web(url), Place::File)),
-            (_, NamedBy::Server) => Ok(Place::Web(url)),
+            (_, NamedBy::User) => Ok(self
+                .in_checkout(&url)
+                .map_or(DocumentLocation::Web(url), DocumentLocation::File)),
+            (_, NamedBy::Server) => Ok(DocumentLocation::Web(url)),
         }
     }
 
     /// Whether `iri` names an existing file, on disk or built in.
     pub fn has_file(&self, iri: &str) -> bool {
-        match self.place(iri, NamedBy::User) {
-            Ok(Place::File(path)) => path.is_file(),
-            Ok(Place::Embedded(_)) => true,
+        match self.locate(iri, NamedBy::User) {
+            Ok(DocumentLocation::File(path)) => path.is_file(),
+            Ok(DocumentLocation::Embedded(_)) => true,
             _ => false,
         }
     }
 
     /// Looks for a path in one of the [`MOUNTS`] under the root, then as it is, and then among the
     /// built-in files. `catalog` and `catalogs` stand in for each other.
-    fn file(&self, path: PathBuf) -> Place {
+    fn file(&self, path: PathBuf) -> DocumentLocation {
         let Some(relative) = strip_mount_root(&path) else {
-            return Place::File(path);
+            return DocumentLocation::File(path);
         };
         let embedded = EMBEDDED.iter().find_map(|(folder, files)| {
             // The path of a folder that has only one file stands for that file.
@@ -160,8 +162,8 @@ impl Locator {
         let under_root = self.root.join(relative);
         let candidates = [Some(under_root.clone()), in_alias_folder, Some(path.clone())];
         match (candidates.into_iter().flatten().find(|path| path.exists()), embedded) {
-            (None, Some(bytes)) => Place::Embedded(bytes),
-            (found, _) => Place::File(found.unwrap_or(under_root)),
+            (None, Some(bytes)) => DocumentLocation::Embedded(bytes),
+            (found, _) => DocumentLocation::File(found.unwrap_or(under_root)),
         }
     }
 

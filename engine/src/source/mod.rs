@@ -32,14 +32,14 @@ pub use address::{Address, NamedBy, endpoint_url, has_endpoint_path, may_be_file
 pub use batches::{BatchLimit, Batches};
 pub use blank_nodes::{BlankNodeLabels, replace_blank_node_rows};
 pub use content::Content;
-pub use documents::{Fetch, RDF_ACCEPT, announced_syntax};
+pub use documents::{FetchOptions, RDF_ACCEPT, announced_syntax};
 pub use dump::Dump;
 pub use endpoint::{Probe, graphs_in, with_graphs, without_graphs, without_query};
 pub use failure::{Failure, FailureKind, too_many_rows};
 pub use interface::Source;
 pub use journal::{Journal, JournalError, JournalMode};
-pub use locator::{Locator, Place};
-pub use select::{Drain, Select, Selected, count_in};
+pub use locator::{DocumentLocation, Locator};
+pub use select::{RowSink, Select, SelectResult, count_in};
 pub use settings::SourceSettings;
 pub use sources::Sources;
 pub use validate::{ServerLimit, excerpt, validate_rows};

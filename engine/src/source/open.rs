@@ -33,7 +33,7 @@ impl Sources {
         budget: Option<Duration>,
     ) -> Source {
         let Some(mut url) = endpoint_url(&address.url) else {
-            let file = Dump { address, syntax: None, is_rdf: true, unread: None };
+            let file = Dump { address, syntax: None, is_declared_rdf: true, skip_reason: None };
             return LocalSource::file(self.clone(), file, graphs).into();
         };
         self.client.take_login(&mut url);
@@ -42,20 +42,29 @@ impl Sources {
         }
         let query_url = if graphs.is_empty() { url.clone() } else { without_graphs(&url) };
         self.client.share_login(&url, &query_url);
-        let mut endpoint =
-            Endpoint::new(self.clone(), query_url, Caller::new(self.settings.spacing), budget);
+        let mut endpoint = Endpoint::new(
+            self.clone(),
+            query_url,
+            Caller::new(self.settings.request_interval),
+            budget,
+        );
         endpoint.graphs = graphs;
         endpoint.into()
     }
 
     /// Opens an address that looks like an endpoint's as a file. Its content has to look like RDF.
     pub fn open_file(self: &Arc<Self>, address: &Address) -> Source {
-        let file = Dump { address: address.clone(), syntax: None, is_rdf: false, unread: None };
+        let file = Dump {
+            address: address.clone(),
+            syntax: None,
+            is_declared_rdf: false,
+            skip_reason: None,
+        };
         LocalSource::file(self.clone(), file, Vec::new()).into()
     }
 
     /// A source that sends nothing: every query to it fails with `failure`.
-    pub fn closed(self: &Arc<Self>, failure: Failure) -> Source {
+    pub fn always_failing(self: &Arc<Self>, failure: Failure) -> Source {
         LocalSource::ready(self.clone(), Err(failure), Dialect::Standard).into()
     }
 
@@ -73,7 +82,7 @@ impl Sources {
     }
 
     /// A store in memory as a source.
-    pub fn of_store(self: &Arc<Self>, store: Arc<Store>, dialect: Dialect) -> Source {
+    pub fn open_store(self: &Arc<Self>, store: Arc<Store>, dialect: Dialect) -> Source {
         LocalSource::ready(self.clone(), Ok(store), dialect).into()
     }
 }

@@ -1,4 +1,4 @@
-//! A `SELECT` query for a source ([`Select`]) and its result ([`Selected`]). Besides its text, a
+//! A `SELECT` query for a source ([`Select`]) and its result ([`SelectResult`]). Besides its text, a
 //! query carries what is known about its result, which helps to check that the result is complete.
 
 use crate::rdf::Row;
@@ -28,26 +28,26 @@ pub struct Select {
     /// pages.
     pub unlimited_body: Option<String>,
     /// The body is sure to have a row, like an aggregate without `GROUP BY`.
-    pub has_a_row: bool,
+    pub always_has_row: bool,
     /// The rows are those of a `GROUP BY`.
     pub is_grouped: bool,
     /// The body has an `ORDER BY` somewhere.
     pub has_order_by: bool,
     /// Check even a quick response against a `COUNT`, because a missing row would make the caller
     /// delete something.
-    pub needs_witness: bool,
+    pub verify_by_count: bool,
     /// The most rows that the caller needs.
     pub limit: Option<usize>,
     /// The number of rows to ask for in one request.
     pub page_size: Option<usize>,
     /// The query tests what the server supports. A refusal is then a definite answer, and a resumed
     /// run does not ask again.
-    pub is_test: bool,
+    pub may_be_refused: bool,
     /// The time limit for each request, in place of the default.
     pub timeout: Option<Duration>,
     /// Receives the rows, so that a long result is not held in memory. The result then has an empty
     /// row in place of each.
-    pub drain: Option<Drain>,
+    pub sink: Option<RowSink>,
 }
 
 /// A callback that receives the rows of a result as they arrive.
@@ -55,11 +55,11 @@ pub struct Select {
 /// The callback may get a row twice, in any order, and before the result is known to be complete.
 /// The labels of blank nodes mean nothing.
 #[derive(Clone)]
-pub struct Drain(pub Arc<RowCallback>);
+pub struct RowSink(pub Arc<RowCallback>);
 
 type RowCallback = dyn Fn(&[Option<Term>]) + Send + Sync;
 
-impl Drain {
+impl RowSink {
     /// Moves each row to the callback, and leaves an empty row in its place.
     pub(super) fn take_rows(&self, rows: &mut [Row]) {
         for row in rows.iter_mut().map(std::mem::take).filter(|row| !row.is_empty()) {
@@ -68,7 +68,7 @@ impl Drain {
     }
 }
 
-impl std::fmt::Debug for Drain {
+impl std::fmt::Debug for RowSink {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("RowSink")
     }
@@ -76,21 +76,21 @@ impl std::fmt::Debug for Drain {
 
 /// The result of a [`Select`].
 #[derive(Debug, Default)]
-pub struct Selected {
+pub struct SelectResult {
     /// Each row has its cells in the order of the query's `variables`.
     pub rows: Vec<Row>,
     /// The query's limit was reached, so there may be more rows.
-    pub limited: bool,
+    pub reached_limit: bool,
     /// The rows came in pages, and so not in the order that the body gives.
     pub is_paged: bool,
 }
 
-impl Selected {
+impl SelectResult {
     /// A result of at most `limit` of `rows`.
     pub(super) fn new(mut rows: Vec<Row>, limit: Option<usize>) -> Self {
         let limited = limit.is_some_and(|limit| rows.len() >= limit);
         rows.truncate(limit.unwrap_or(usize::MAX));
-        Self { rows, limited, is_paged: false }
+        Self { rows, reached_limit: limited, is_paged: false }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The limits and options that apply to every source: an endpoint, a dump or a store.
 
 use crate::http::Retries;
-use crate::sparql::Graphs;
+use crate::sparql::DataGraphs;
 use oxigraph::model::NamedNode;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub struct SourceSettings {
     /// The minimum time between two requests to one endpoint.
-    pub spacing: Option<Duration>,
+    pub request_interval: Option<Duration>,
     /// The total time that one endpoint gets.
     pub budget: Duration,
     /// The most rows in one result, over all its pages.
@@ -26,7 +26,7 @@ pub struct SourceSettings {
     pub offline: bool,
     /// Send a query to Virtuoso again if it rounded floats, to get all their digits. This is for
     /// commands that keep results as data.
-    pub copies: bool,
+    pub exact_floats: bool,
     /// The folder that a run writes to. It is skipped when a folder around it is read.
     pub output_folder: Option<PathBuf>,
     /// Graphs that never count as a source's data.
@@ -34,24 +34,24 @@ pub struct SourceSettings {
     /// Graphs that always count as data, even if they look like a server's settings.
     pub data_graphs: Vec<NamedNode>,
     /// Makes local files imitate a server that keeps its data in these graphs, for rule tests.
-    pub files_as: Option<Graphs>,
+    pub simulated_layout: Option<DataGraphs>,
 }
 
 impl Default for SourceSettings {
     fn default() -> Self {
         Self {
-            spacing: None,
+            request_interval: None,
             budget: Duration::from_secs(3600),
             max_rows: 2_000_000,
             file_retries: Retries::default(),
             max_file_bytes: 1 << 30,
             max_dump_bytes: 512 << 20,
             offline: false,
-            copies: false,
+            exact_floats: false,
             output_folder: None,
             system_graphs: Vec::new(),
             data_graphs: Vec::new(),
-            files_as: None,
+            simulated_layout: None,
         }
     }
 }

@@ -6,7 +6,7 @@ pub struct SourceStats {
     /// The number of HTTP requests sent to the source.
     pub requests: u64,
     /// The number of terms in its results that were repaired or are ill-formed.
-    pub odd_terms: usize,
+    pub invalid_terms: usize,
     /// The most rows that the source gives in one response. `None` unless a response was seen to be
     /// truncated.
     pub row_cap: Option<usize>,

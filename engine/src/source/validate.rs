@@ -90,8 +90,8 @@ pub(super) fn validate(response: &Response, query: &str) -> Result<Results, Fail
     if !(200..300).contains(&status) {
         return Err(classify_error_status(response, query));
     }
-    let unreadable = match &response.broken {
-        Some(error) if error.kind != HttpErrorKind::Cut => return Err(error.clone().into()),
+    let unreadable = match &response.body_error {
+        Some(error) if error.kind != HttpErrorKind::Truncated => return Err(error.clone().into()),
         Some(_) => Unreadable::Cut,
         None => match results::read(&response.body) {
             Ok(Results { warning: Some(warning), .. }) => {
@@ -114,9 +114,11 @@ pub(super) fn validate(response: &Response, query: &str) -> Result<Results, Fail
             format!("the server failed after it had begun to answer: {}", excerpt(error)),
         )
         .with_status(status),
-        (_, Unreadable::Cut) => response.broken.clone().map(Failure::from).unwrap_or_else(|| {
-            Failure::new(FailureKind::Cut, "the answer broke off before its end")
-        }),
+        (_, Unreadable::Cut) => {
+            response.body_error.clone().map(Failure::from).unwrap_or_else(|| {
+                Failure::new(FailureKind::Cut, "the answer broke off before its end")
+            })
+        }
         (_, Unreadable::WebPage) => {
             Failure::new(FailureKind::Html, "it answers with an HTML page, not with SPARQL results")
         }
@@ -136,7 +138,7 @@ fn classify_error_status(response: &Response, query: &str) -> Failure {
     let text = without_echo(&response.body, query);
     let is_web_page = results::is_web_page(&response.body);
     let mut failure =
-        Failure::from(response.status_failure(&excerpt(if is_web_page { "" } else { &text })));
+        Failure::from(response.status_error(&excerpt(if is_web_page { "" } else { &text })));
     let kind_in_header =
         (response.header("x-sql-state") == Some("S1TAT")).then_some(FailureKind::Timeout);
     failure.kind = match (response.status, kind_in_header.or_else(|| classify_message(&text))) {

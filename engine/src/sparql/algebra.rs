@@ -97,7 +97,7 @@ impl<'a> Node<'a> {
     }
 
     /// Visits this node and then its descendants.
-    pub fn each(self, mut visit: impl FnMut(Node<'a>)) {
+    pub fn for_each(self, mut visit: impl FnMut(Node<'a>)) {
         self.any(&mut |node| {
             visit(node);
             false
@@ -116,9 +116,9 @@ impl<'a> Node<'a> {
     }
 
     /// Every variable that is mentioned, in scope or not, with repeats.
-    pub fn mentions(self) -> Vec<&'a Variable> {
+    pub fn mentioned_variables(self) -> Vec<&'a Variable> {
         let mut mentioned = Vec::new();
-        self.each(|node| match node {
+        self.for_each(|node| match node {
             Node::Expression(Expression::Variable(variable) | Expression::Bound(variable)) => {
                 mentioned.push(variable)
             }
@@ -187,20 +187,22 @@ pub fn in_scope(pattern: &GraphPattern) -> Vec<Variable> {
 
 /// Variables that every solution of `pattern` binds, perhaps with repeats. The variable of a `BIND`
 /// is never among them, since its expression may fail.
-pub fn certain(pattern: &GraphPattern) -> Vec<Variable> {
+pub fn always_bound_variables(pattern: &GraphPattern) -> Vec<Variable> {
     use GraphPattern::*;
     let bound_among = |pattern, allowed: &[Variable]| {
-        let mut bound = certain(pattern);
+        let mut bound = always_bound_variables(pattern);
         bound.retain(|variable| allowed.contains(variable));
         bound
     };
     match pattern {
         Bgp { .. } | Path { .. } => in_scope(pattern),
-        Join { left, right } | Lateral { left, right } => [certain(left), certain(right)].concat(),
-        Union { left, right } => bound_among(left, &certain(right)),
-        LeftJoin { left, .. } | Minus { left, .. } => certain(left),
+        Join { left, right } | Lateral { left, right } => {
+            [always_bound_variables(left), always_bound_variables(right)].concat()
+        }
+        Union { left, right } => bound_among(left, &always_bound_variables(right)),
+        LeftJoin { left, .. } | Minus { left, .. } => always_bound_variables(left),
         Graph { name, inner } => {
-            let mut bound = certain(inner);
+            let mut bound = always_bound_variables(inner);
             if let NamedNodePattern::Variable(name) = name {
                 bound.push(name.clone());
             }
@@ -220,7 +222,7 @@ pub fn certain(pattern: &GraphPattern) -> Vec<Variable> {
         | Distinct { inner }
         | Reduced { inner }
         | Slice { inner, .. }
-        | Service { inner, .. } => certain(inner),
+        | Service { inner, .. } => always_bound_variables(inner),
     }
 }
 
@@ -278,7 +280,7 @@ pub fn pattern_of(query: &Query) -> &GraphPattern {
 }
 
 /// Whether the answer to `query` is a graph.
-pub fn gives_triples(query: &Query) -> bool {
+pub fn returns_graph(query: &Query) -> bool {
     matches!(query, Query::Construct { .. } | Query::Describe { .. })
 }
 

@@ -5,9 +5,9 @@
 //! - `$once()` is `DISTINCT` for a source where a pattern may match one triple twice.
 //!
 //! They expand to a general form that is right for any source without system graphs. Before a
-//! `SERVICE` body is sent, [`fit`] replaces that by the simplest form that is right for its source.
+//! `SERVICE` body is sent, [`fit_to_layout`] replaces that by the simplest form that is right for its source.
 
-use super::layout::{Graphs, Layout};
+use super::layout::{DataGraphs, Layout};
 use super::lexer::{Tokens, apply_edits};
 use super::macros::Macro;
 use itertools::Itertools;
@@ -48,7 +48,7 @@ pub(super) fn has_once_before_star(text: &str) -> bool {
 }
 
 /// Rewrites the built-in macros in the expanded `text` for a source with `layout`.
-pub fn fit(text: &str, layout: &Layout) -> String {
+pub fn fit_to_layout(text: &str, layout: &Layout) -> String {
     let tokens = Tokens::new(text);
     let simplify_match = |open: usize| {
         let union = tokens.closing(open + 1) + 1;
@@ -60,9 +60,9 @@ pub fn fit(text: &str, layout: &Layout) -> String {
             return None;
         }
         let pattern = match layout.graphs {
-            Graphs::Default => format!("{} .", inner(open + 1)),
-            Graphs::Named => inner(union + 1).into(),
-            Graphs::Both => return None,
+            DataGraphs::Default => format!("{} .", inner(open + 1)),
+            DataGraphs::Named => inner(union + 1).into(),
+            DataGraphs::Both => return None,
         };
         let close = tokens.closing(open);
         let needs_braces = open > 0 && !tokens.is_any(open - 1, &["{", "}", ".", ")"])
@@ -74,7 +74,8 @@ pub fn fit(text: &str, layout: &Layout) -> String {
         text,
         (0..tokens.len()).filter(|&i| tokens.is(i, "{")).filter_map(simplify_match).collect(),
     );
-    let text = text.replace(ONCE_EXPANSION, if layout.repeats { "DISTINCT" } else { "" });
+    let text =
+        text.replace(ONCE_EXPANSION, if layout.may_repeat_triples { "DISTINCT" } else { "" });
     if !layout.system_graphs.is_empty() {
         return text.replace(SYSTEM_GRAPHS_PLACEHOLDER, &layout.system_graphs.iter().join(", "));
     }

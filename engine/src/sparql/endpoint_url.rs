@@ -29,17 +29,17 @@ pub(super) fn with_placeholders(text: &str) -> String {
 
 /// The value of `$rawEndpointUrl` for one execution.
 #[derive(Clone, Copy)]
-pub struct Binding<'a>(pub &'a NamedNode);
+pub struct EndpointBinding<'a>(pub &'a NamedNode);
 
-impl Binding<'_> {
+impl EndpointBinding<'_> {
     /// A rule's `text` as its author wrote it, with `<url>` in place of the variable.
-    pub fn source(self, text: &str) -> String {
+    pub fn bind_rule_text(self, text: &str) -> String {
         text.replace(VARIABLE, &self.0.to_string())
     }
 
     /// A `text` from a parsed rule, such as a `SERVICE` body, with `<url>` in place of the
     /// placeholders.
-    pub fn text(self, text: &str) -> String {
+    pub fn bind_placeholders(self, text: &str) -> String {
         let iri = self.0.to_string();
         text.replace(PLACEHOLDER_IN_STRING, &iri.replace('\'', "\\'"))
             .replace(ENDPOINT_PLACEHOLDER, &iri)
@@ -121,7 +121,7 @@ impl Binding<'_> {
     }
 }
 
-impl Rewrite for Binding<'_> {
+impl Rewrite for EndpointBinding<'_> {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         match pattern {
             GraphPattern::Bgp { patterns } => {

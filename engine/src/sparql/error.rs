@@ -33,14 +33,14 @@ impl SyntaxError {
     }
 
     /// The message, followed by the remedy if there is one.
-    pub fn with_remedy(&self) -> String {
+    pub fn message_with_remedy(&self) -> String {
         [&self.message].into_iter().chain(&self.remedy).join("; ")
     }
 
     /// The mistake's line number in `text`, followed by the message and the remedy.
-    pub fn located(&self, text: &str) -> String {
+    pub fn message_with_line(&self, text: &str) -> String {
         let line = 1 + text.get(..self.offset).unwrap_or_default().matches('\n').count();
-        format!("line {line}: {}", self.with_remedy())
+        format!("line {line}: {}", self.message_with_remedy())
     }
 
     /// Locates and explains the mistake for which `parse` rejects the text of `tokens`. `None` if

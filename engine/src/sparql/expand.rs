@@ -6,7 +6,7 @@ use super::error::SyntaxError;
 use super::lexer::{TokenKind, Tokens, apply_edits};
 use super::limits::MAX_BYTES;
 use super::macros::Macro;
-use crate::system::nearest;
+use crate::system::closest_match;
 use itertools::Itertools;
 
 /// How deep macros may use macros.
@@ -18,7 +18,7 @@ pub fn undefined_macro(text: &str, macros: &[Macro]) -> Option<SyntaxError> {
     let is_use =
         |&i: &usize| tokens.text(i).starts_with('$') && text[tokens.span(i).end..].starts_with('(');
     let used = (0..tokens.len()).find(is_use)?;
-    let suggestion = nearest(
+    let suggestion = closest_match(
         tokens.text(used),
         BUILTIN_MACROS.iter().chain(macros).map(|defined| defined.name.as_str()),
     );
@@ -38,7 +38,7 @@ pub fn undefined_macro(text: &str, macros: &[Macro]) -> Option<SyntaxError> {
 
 /// `text` with each use of a built-in macro, or of one of `macros`, replaced. Of two macros with
 /// one name, the later counts. Unknown macros are left as they are.
-pub fn expand(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
+pub fn expand_macros(text: &str, macros: &[Macro]) -> Result<String, SyntaxError> {
     let mut text = text.to_owned();
     let mut uses = 0;
     for depth in 0..MAX_DEPTH {

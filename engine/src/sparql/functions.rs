@@ -126,7 +126,7 @@ impl FunctionDefinition {
                 SparqlParser::new().parse_query(&format!("{prologue}ASK {{ FILTER({text}\n) }}"));
             let Query::Ask { pattern, .. } = query.ok()? else { return None };
             let mut outermost = None;
-            Node::Pattern(&pattern).each(|node| {
+            Node::Pattern(&pattern).for_each(|node| {
                 if let Node::Expression(expression) = node {
                     outermost.get_or_insert_with(|| expression.clone());
                 }

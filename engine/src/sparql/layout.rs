@@ -5,7 +5,7 @@ use oxigraph::model::NamedNode;
 
 /// The graphs that a pattern has to read to see all of a source's data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Graphs {
+pub enum DataGraphs {
     #[default]
     Default,
     Named,
@@ -15,9 +15,9 @@ pub enum Graphs {
 /// How a source spreads its data over graphs.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    pub graphs: Graphs,
+    pub graphs: DataGraphs,
     /// A pattern that reads `graphs` may match one triple more than once.
-    pub repeats: bool,
+    pub may_repeat_triples: bool,
     /// `None` if the source refuses queries about named graphs.
     pub has_named_graphs: Option<bool>,
     /// The graphs that hold the server's settings or the like, and are no part of the data.

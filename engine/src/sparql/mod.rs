@@ -1,6 +1,6 @@
 //! Parses SPARQL, and inspects its text and its algebra.
 //!
-//! A rule's query or update goes through [`expand()`], which replaces macros, and then through
+//! A rule's query or update goes through [`expand_macros`], which replaces macros, and then through
 //! [`Statement::parse`], once for all endpoints. The part outside `SERVICE` becomes algebra. Each
 //! `SERVICE` body stays text, so that it can be sent as its author wrote it.
 //!
@@ -27,14 +27,14 @@ mod service;
 mod statement;
 mod vocabulary;
 
-pub use builtin_macros::{fit, needs_layout};
-pub use endpoint_url::Binding;
-pub use expand::{expand, undefined_macro};
+pub use builtin_macros::{fit_to_layout, needs_layout};
+pub use endpoint_url::EndpointBinding;
+pub use expand::{expand_macros, undefined_macro};
 pub use form::{Form, Operation, TemplateQuad, WhereClause};
-pub use layout::{Graphs, Layout};
+pub use layout::{DataGraphs, Layout};
 pub use lexer::string_literals;
 pub use macros::Macro;
-pub use parse::Options;
+pub use parse::ParseOptions;
 pub use query::{count_tokens, parse_query, split_select, split_where};
 pub use service::ServiceBody;
 pub use statement::{Statement, is_service};

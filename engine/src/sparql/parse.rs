@@ -21,7 +21,7 @@ use spargebra::{SparqlParser, SparqlSyntaxError};
 
 /// How a rule's text is to be parsed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options<'a> {
+pub struct ParseOptions<'a> {
     /// The IRI against which relative IRIs outside `SERVICE` are resolved.
     pub base: Option<&'a str>,
     /// Send the `WHERE` clause of a `CONSTRUCT` that has no `SERVICE` to `$rawEndpointUrl`, the
@@ -35,7 +35,7 @@ pub struct Options<'a> {
 impl Statement {
     /// Parses a query or an update. Beyond standard SPARQL, `text` may use `$rawEndpointUrl`,
     /// define functions after the query, and have the mistakes that the Corese engine accepts.
-    pub fn parse(text: &str, options: Options<'_>) -> Result<Self, SyntaxError> {
+    pub fn parse(text: &str, options: ParseOptions<'_>) -> Result<Self, SyntaxError> {
         let prepared = with_placeholders(text);
         let tokens = tokenize_within_limits(&prepared)?;
         let mut repairs = Vec::new();

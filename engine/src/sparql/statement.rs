@@ -30,7 +30,7 @@ pub struct Statement {
 
 impl Statement {
     /// Whether the result may depend on the order in which the store gives its rows.
-    pub fn sees_order(&self) -> bool {
+    pub fn depends_on_row_order(&self) -> bool {
         let depends_on_order = |aggregate: &AggregateExpression| {
             use AggregateFunction::{GroupConcat, Sample};
             matches!(

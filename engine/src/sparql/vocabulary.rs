@@ -35,10 +35,10 @@ impl Statement {
     }
 
     /// The properties and classes in the triple patterns outside `SERVICE`, each as `<iri>`.
-    pub fn reads(&self) -> Vec<String> {
+    pub fn vocabulary_read(&self) -> Vec<String> {
         let mut iris = Vec::new();
         for pattern in self.form.patterns() {
-            Node::Pattern(pattern).each(|node| {
+            Node::Pattern(pattern).for_each(|node| {
                 if let Node::Pattern(GraphPattern::Bgp { patterns }) = node {
                     iris.extend(patterns.iter().filter_map(|triple| {
                         property_or_class(triple.predicate.clone().into(), &triple.object)
@@ -50,7 +50,7 @@ impl Statement {
     }
 
     /// The properties and classes in the `INSERT` templates, each as `<iri>`.
-    pub fn writes(&self) -> Vec<String> {
+    pub fn vocabulary_inserted(&self) -> Vec<String> {
         let inserted = self.templates().into_iter().flat_map(|(insert, ..)| insert);
         inserted
             .filter_map(|[_, property, object, _]| {

@@ -13,7 +13,7 @@ pub trait Dataset: 'static {
     type Id: Copy + Ord + Hash;
 
     /// Whether `graph` is the one that holds the triples of the default graph.
-    fn is_unnamed(&self, graph: Self::Id) -> bool;
+    fn is_default_graph(&self, graph: Self::Id) -> bool;
 
     /// The id of `term`. `None` if the dataset does not know the term.
     fn id(&self, term: &Term) -> Option<Self::Id>;
@@ -42,16 +42,16 @@ pub trait Dataset: 'static {
 
     /// An id for a term that a query computes and the dataset lacks. The query numbers such terms
     /// from 0.
-    fn spare_id(&self, number: usize) -> Self::Id;
+    fn computed_term_id(&self, number: usize) -> Self::Id;
 
     /// The number of the computed term that `id` stands for. `None` for a term of the dataset.
-    fn spare_number(&self, id: Self::Id) -> Option<usize>;
+    fn computed_term_number(&self, id: Self::Id) -> Option<usize>;
 }
 
 impl Dataset for Store {
     type Id = Id;
 
-    fn is_unnamed(&self, graph: Id) -> bool {
+    fn is_default_graph(&self, graph: Id) -> bool {
         graph == DEFAULT_GRAPH
     }
 
@@ -79,11 +79,11 @@ impl Dataset for Store {
         self.has_non_canonical_literal
     }
 
-    fn spare_id(&self, number: usize) -> Id {
+    fn computed_term_id(&self, number: usize) -> Id {
         self.next_id() + number as Id
     }
 
-    fn spare_number(&self, id: Id) -> Option<usize> {
+    fn computed_term_number(&self, id: Id) -> Option<usize> {
         Some(id.checked_sub(self.next_id())? as usize)
     }
 }

@@ -53,7 +53,10 @@ impl<'a> Graph<'a> {
 
     /// The subject and object of each triple with `property`. This scans the whole graph, and so
     /// builds no index.
-    pub fn pairs(self, property: &'static str) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
+    pub fn subjects_and_objects(
+        self,
+        property: &'static str,
+    ) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
         let property = self.store.id(&expand(property).into());
         let graphs = match self.name {
             _ if property.is_none() => Vec::new(),
@@ -112,12 +115,12 @@ impl<'a> Node<'a> {
     }
 
     /// The object of `property` as a `T`. `None` unless there is exactly one, and it parses.
-    pub fn one<T: FromStr>(self, property: &'static str) -> Option<T> {
+    pub fn parse_single_value<T: FromStr>(self, property: &'static str) -> Option<T> {
         self.values(property).exactly_one().ok()?.parse()
     }
 
     /// A literal to show, preferably in English, from the first of `properties` that has one.
-    pub fn words(self, properties: &[&'static str]) -> Option<String> {
+    pub fn display_text(self, properties: &[&'static str]) -> Option<String> {
         properties.iter().find_map(|property| best_text(self.values(property).map(Self::term)))
     }
 }

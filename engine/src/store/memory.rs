@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 /// An indexed set of quads. Literals keep their lexical forms.
 ///
-/// A store made by [`Store::over`] is an overlay: it has all the quads of its base, and records
+/// A store made by [`Store::overlay_on`] is an overlay: it has all the quads of its base, and records
 /// only its own changes. So each endpoint of a run gets a store at no cost, and shares no lock.
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -55,7 +55,7 @@ impl From<Quads> for Store {
 
 impl Store {
     /// An overlay on `base`, with no changes yet.
-    pub fn over(base: Arc<Store>) -> Self {
+    pub fn overlay_on(base: Arc<Store>) -> Self {
         Self::with_base(Some(base))
     }
 

@@ -32,7 +32,7 @@ impl PendingFile {
 
     /// Like [`write`](Self::write), but neither syncs the file nor keeps it open and locked. This
     /// is for writing many files in a folder that the caller has locked.
-    pub fn unsynced(target: &Path, text: &str) -> io::Result<Self> {
+    pub fn write_unsynced(target: &Path, text: &str) -> io::Result<Self> {
         let mut pending = Self::create(target, |file| {
             file.write_all(text.as_bytes()).and_then(|()| file.flush())
         })?;
@@ -65,7 +65,7 @@ impl PendingFile {
     }
 
     /// Renames the temporary file over the target.
-    pub fn publish(mut self) -> io::Result<()> {
+    pub fn commit(mut self) -> io::Result<()> {
         fs::rename(&self.temporary, &self.target)?;
         // Another process may have taken the temporary name by now, so `drop` must not delete it.
         self.temporary.clear();
@@ -104,12 +104,12 @@ pub fn write_atomically(
     target: &Path,
     fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    PendingFile::write(target, fill)?.publish()
+    PendingFile::write(target, fill)?.commit()
 }
 
 /// Locks the file at `path`, creating it if needed, until the returned file is dropped. Returns
 /// `None` if another process holds the lock.
-pub fn lock(path: &Path) -> io::Result<Option<File>> {
+pub fn try_lock_file(path: &Path) -> io::Result<Option<File>> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let file = File::create(path)?;
     match file.try_lock() {
@@ -132,9 +132,9 @@ mod tests {
             PendingFile::write(&path, |file| file.write_all(text.as_bytes())).unwrap()
         };
         let (first, second) = (pending("the first, which is longer"), pending("the second"));
-        second.publish().unwrap();
+        second.commit().unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), "the second");
-        first.publish().unwrap();
+        first.commit().unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), "the first, which is longer");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }

@@ -11,7 +11,7 @@ thread_local! {
 
 /// The bytes that this thread has allocated, minus those it has freed. A thread may free another's
 /// memory, so only the difference between two readings is meaningful.
-pub fn held_by_this_thread() -> isize {
+pub fn bytes_held_by_this_thread() -> isize {
     HELD_BYTES.get()
 }
 

@@ -7,8 +7,8 @@ mod memory;
 mod suggestion;
 mod threads;
 
-pub use atomic::{PendingFile, lock, write_atomically};
+pub use atomic::{PendingFile, try_lock_file, write_atomically};
 pub use hash::{fingerprint, md5_hex, slug};
-pub use memory::{MeteredAllocator, held_by_this_thread};
-pub use suggestion::{nearest, unknown_key};
-pub use threads::{change, compute, cores, in_line, new_runtime};
+pub use memory::{MeteredAllocator, bytes_held_by_this_thread};
+pub use suggestion::{closest_match, unknown_key_warning};
+pub use threads::{cores, new_runtime, run_on_cpu_pool, run_on_cpu_pool_mut, with_priority};

@@ -47,12 +47,12 @@ tokio::task_local! {
 /// Runs `task` with a `priority` for the jobs that it hands to the pool. Lower numbers run first.
 /// When the cores cannot keep up, tasks thus finish one after another, and few hold their memory at
 /// once.
-pub async fn in_line<T>(priority: usize, task: impl Future<Output = T>) -> T {
+pub async fn with_priority<T>(priority: usize, task: impl Future<Output = T>) -> T {
     PRIORITY.scope(priority, task).await
 }
 
 /// Runs `work` on the pool when a thread is free. A panic in `work` is resumed in the caller.
-pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn run_on_cpu_pool<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     static ARRIVALS: AtomicU64 = AtomicU64::new(0);
     let queue = || QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
     let (sender, receiver) = oneshot::channel();
@@ -70,9 +70,9 @@ pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     receiver.await.expect("every job is run").unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// Like [`compute`], for work that mutates `state`. The state is moved to the pool and back, so it
+/// Like [`run_on_cpu_pool`], for work that mutates `state`. The state is moved to the pool and back, so it
 /// is left at its default if the future is dropped early.
-pub async fn change<S: Default + Send + 'static, T: Send + 'static>(
+pub async fn run_on_cpu_pool_mut<S: Default + Send + 'static, T: Send + 'static>(
     state: &mut S,
     work: impl FnOnce(&mut S) -> T + Send + 'static,
 ) -> T {
@@ -81,7 +81,7 @@ pub async fn change<S: Default + Send + 'static, T: Send + 'static>(
         let result = work(&mut taken);
         (result, taken)
     };
-    let (result, changed) = compute(job).await;
+    let (result, changed) = run_on_cpu_pool(job).await;
     *state = changed;
     result
 }

@@ -4,7 +4,7 @@
 
 use super::text;
 use crate::catalog::Skipped;
-use crate::catalog::status::{Status, Watched};
+use crate::catalog::status::{MonitoredAddress, Status};
 use crate::profile::{AccessPath, IndexProfile, Profile};
 use crate::system::slug;
 use itertools::Itertools;
@@ -46,14 +46,14 @@ pub struct ReportEntry<'a> {
     pub page: String,
     pub profile: Option<&'a Profile<'a>>,
     /// The endpoint's history in the status file.
-    pub(super) availability: Option<&'a Watched>,
+    pub(super) availability: Option<&'a MonitoredAddress>,
 }
 
 impl<'a> ReportEntry<'a> {
     fn new(
         url: &'a str,
         profile: Option<&'a Profile<'a>>,
-        availability: Option<&'a Watched>,
+        availability: Option<&'a MonitoredAddress>,
     ) -> Self {
         let name = text::short_address(url);
         let is_endpoint_url = profile.is_none_or(|profile| {
@@ -106,7 +106,7 @@ impl<'a> Report<'a> {
             accesses.flat_map(|access| access.endpoint.iter().chain(&access.dumps)).collect();
         // If there is an index, an endpoint or a dump that was measured is shown with its dataset,
         // and any other dump is not shown.
-        let monitored = status.current().filter(|(url, availability)| {
+        let monitored = status.listed_addresses().filter(|(url, availability)| {
             index.profiles.is_empty() || !availability.is_dump && !measured_urls.contains(url)
         });
         let entries =
@@ -128,7 +128,7 @@ impl<'a> Report<'a> {
         let site = SiteInfo {
             title: title.into(),
             indexed_at: index.started,
-            checked_at: status.checked(),
+            checked_at: status.last_check_time(),
             has_index: !index.profiles.is_empty(),
             has_endpoints: !entries.is_empty(),
             is_served: false,

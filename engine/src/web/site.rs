@@ -5,7 +5,7 @@ use super::endpoint;
 use super::overview::OverviewPage;
 use super::report::Report;
 use super::search::SearchPage;
-use crate::system::{PendingFile, lock};
+use crate::system::{PendingFile, try_lock_file};
 use askama::Template;
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -27,7 +27,7 @@ pub const ASSETS: [(&str, &str); 4] = [
 pub enum SiteError {
     /// Writing would replace this file, which quadrat did not write.
     #[error("{0} is not a page of a report, and was left as it is; write to another folder")]
-    Foreign(PathBuf),
+    NotAReportPage(PathBuf),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
 }
@@ -65,15 +65,17 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
     if let Some(page) =
         [&overview, &search].into_iter().find(|page| page.exists() && !is_report_page(page))
     {
-        return Err(SiteError::Foreign(page.clone()));
+        return Err(SiteError::NotAReportPage(page.clone()));
     }
     let busy = || io::Error::other("another run is writing it");
-    let _lock = (lock(&folder.join("quadrat/.lock")).and_then(|lock| lock.ok_or_else(busy)))
-        .map_err(|error| SiteError::Write(folder.into(), error))?;
+    let _lock = (try_lock_file(&folder.join("quadrat/.lock"))
+        .and_then(|lock| lock.ok_or_else(busy)))
+    .map_err(|error| SiteError::Write(folder.into(), error))?;
     let mut pending_files = Vec::new();
     let mut add = |path: PathBuf, text: askama::Result<String>| {
-        let pending =
-            text.map_err(io::Error::other).and_then(|text| PendingFile::unsynced(&path, &text));
+        let pending = text
+            .map_err(io::Error::other)
+            .and_then(|text| PendingFile::write_unsynced(&path, &text));
         pending_files.push((pending.map_err(|error| SiteError::Write(path.clone(), error))?, path));
         Ok(())
     };
@@ -85,7 +87,7 @@ pub fn write_site(report: &Report<'_>, folder: &Path) -> Result<PathBuf, SiteErr
 
     let mut written = HashSet::new();
     for (pending, path) in pending_files {
-        pending.publish().map_err(|error| SiteError::Write(path.clone(), error))?;
+        pending.commit().map_err(|error| SiteError::Write(path.clone(), error))?;
         written.insert(path);
     }
     for page in fs::read_dir(&pages).into_iter().flatten().flatten().map(|entry| entry.path()) {

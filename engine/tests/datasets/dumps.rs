@@ -2,8 +2,8 @@
 //! damaged dumps, and dumps that replace an unreachable endpoint.
 
 use super::{FileServer, index_catalog, provenance, serialize_as, tar, zip};
-use crate::support::data::{assert_exact, assert_none_wrong, dataset, numbers};
-use crate::support::{Project, Reply, Server, gzip};
+use crate::support::data::{assert_exact, assert_none_wrong, numbers, random_dataset};
+use crate::support::{MockResponse, MockServer, Project, gzip};
 use serde_json::json;
 
 /// Two parts of one dataset. Their blank nodes have the same triples, but are different nodes.
@@ -48,7 +48,9 @@ fn every_archive_format_gives_the_same_figures_in_every_command() {
         project.write(&format!("nested/{name}"), text);
     }
     for _ in 0..2 {
-        project.quadrat("run --endpoint nested -o nested/out/index.trig").ended(0, &["1 complete"]);
+        project
+            .quadrat("run --endpoint nested -o nested/out/index.trig")
+            .assert_exit(0, &["1 complete"]);
         assert!(project.read("nested/out/index.trig").contains("void:triples 6"));
     }
 }
@@ -57,7 +59,7 @@ fn every_archive_format_gives_the_same_figures_in_every_command() {
 fn parts_are_joined_and_copies_are_counted_once() {
     let site = FileServer::new();
     let project = Project::new();
-    let turtle = dataset(60, 3) + ":l :p ( 1 1 [ :q 2 ] ) .";
+    let turtle = random_dataset(60, 3) + ":l :p ( 1 1 [ :q 2 ] ) .";
     let index_dumps = |urls: &[String]| {
         let distributions =
             urls.iter().map(|url| format!(":d dcat:distribution [ dcat:downloadURL <{url}> ] ."));
@@ -146,7 +148,7 @@ fn a_truncated_oversized_or_non_rdf_dump_gives_no_figures() {
     let compressed = gzip(&lines[..50_000]);
     let archive =
         tar(&[("1.ttl", "<urn:a> <urn:b> 1 .".into()), ("2.ttl", "<urn:a> <urn:b> 2 .".into())]);
-    project.config(json!({ "maxDumpSize": 1 }));
+    project.write_config(json!({ "maxDumpSize": 1 }));
     for (url, reason) in [
         (site.put("cut.nt.gz", &compressed[..compressed.len() / 2]), "cannot read"),
         (site.put("cut.nt", &lines[..10_030]), "it was cut"),
@@ -174,7 +176,7 @@ fn a_truncated_oversized_or_non_rdf_dump_gives_no_figures() {
 
     site.take_requested_paths();
     let run = index_catalog(
-        project.config(json!({ "maxDumpSize": 0 })),
+        project.write_config(json!({ "maxDumpSize": 0 })),
         &format!(":d void:dataDump <{tables}> ."),
         "",
     );
@@ -188,7 +190,7 @@ fn a_truncated_oversized_or_non_rdf_dump_gives_no_figures() {
 fn a_dump_replaces_a_dead_endpoint_and_the_summary_and_index_agree_on_the_verdict() {
     let site = FileServer::new();
     let project = Project::new();
-    let turtle = dataset(30, 5);
+    let turtle = random_dataset(30, 5);
     let dead = site.url("sparql");
     let dump = site.turtle("dump.ttl", &turtle);
     let catalog = format!(":d void:sparqlEndpoint <{dead}> ; void:dataDump <{dump}> .");
@@ -256,9 +258,11 @@ fn dumps_in_a_fetched_catalog_obey_the_address_guard_and_host_limits() {
     let project = Project::with_actions(&["LOAD $rawEndpointUrl"]);
     let secret = format!(
         "file://{}",
-        project.turtle("secret.ttl", ":s :p 'hush' .").path("secret.ttl").display()
+        project.write_turtle("secret.ttl", ":s :p 'hush' .").path("secret.ttl").display()
     );
-    let other = Server::at("127.0.0.2", None, "", |_, _| Reply::new(200, "<urn:a> <urn:b> 1 ."));
+    let other = MockServer::on_host("127.0.0.2", None, "", |_, _| {
+        MockResponse::new(200, "<urn:a> <urn:b> 1 .")
+    });
     let parts: Vec<_> =
         (0..12).map(|n| site.turtle(&format!("{n}.ttl"), &format!(":s :p {n} ."))).collect();
     let catalog = format!(

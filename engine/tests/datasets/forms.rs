@@ -60,7 +60,7 @@ fn every_dataset_is_an_entry_or_is_skipped_with_its_reason() {
         let all = catalog_lines(&project, &format!("c.{extension}"));
         assert_eq!(all, [&ENTRIES[..], &["skipped :t", "skipped :w", "skipped :x"]].concat());
     }
-    let reasons = project.listed("c.ttl --skipped", "reason");
+    let reasons = project.catalog_column("c.ttl --skipped", "reason");
     assert!(
         ["text/csv", "not a SPARQL service", "ftp:"]
             .iter()
@@ -85,7 +85,7 @@ fn a_folder_of_schema_org_descriptions_needs_no_network() {
     project.write("c/README.md", "http://example.org/readme").write("c/package.json", "{}");
     assert_eq!(catalog_lines(&project, "c"), [":a :a.nt", ":b :b.nt"]);
     project.write("c/cut.jsonld", &dataset("c", "https://schema.org")[..90]);
-    project.quadrat("catalog list c").ended(0, &["read only in part", "cut.jsonld"]);
+    project.quadrat("catalog list c").assert_exit(0, &["read only in part", "cut.jsonld"]);
 }
 
 #[test]
@@ -125,11 +125,11 @@ fn hydra_pages_are_followed_and_a_failed_page_removes_no_dataset() {
     let run = |output: &str| {
         project.quadrat(&format!("run --rate 2000 --strict --catalog {first} -o {output}"))
     };
-    run("old.trig").ended(0, &["3 datasets: 3 complete"]);
-    project.quadrat(&format!("catalog status {first} -o s.ttl")).ended(0, &["3 online"]);
+    run("old.trig").assert_exit(0, &["3 datasets: 3 complete"]);
+    project.quadrat(&format!("catalog status {first} -o s.ttl")).assert_exit(0, &["3 online"]);
 
     site.remove("catalog?page=3");
-    run("new.trig").ended(1, &["2 datasets: 2 complete", "read only in part", "page=3"]);
+    run("new.trig").assert_exit(1, &["2 datasets: 2 complete", "read only in part", "page=3"]);
     std::fs::remove_file(project.path("new.summary.json")).unwrap();
     let diff = project.json("diff old.trig new.trig");
     assert_eq!(
@@ -137,10 +137,10 @@ fn hydra_pages_are_followed_and_a_failed_page_removes_no_dataset() {
         (&json!([]), &json!("http://example.org/d3"))
     );
     project.quadrat(&format!("catalog status {first} -o s.ttl")).succeeded();
-    assert_eq!(project.listed("s.ttl", "status"), ["online"; 3]);
+    assert_eq!(project.catalog_column("s.ttl", "status"), ["online"; 3]);
 
     put_catalog_page(&site, 2, &format!("hydra:next <{first}>"));
-    run("new.trig").ended(1, &["says that it has 3 datasets"]);
+    run("new.trig").assert_exit(1, &["says that it has 3 datasets"]);
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn linked_descriptions_are_fetched_but_a_remote_catalog_cannot_link_to_a_local_f
     let [a, b, gone, part] = ["a#it", "b.ttl", "gone", "a-dump"].map(|name| site.url(name));
     let file = format!(
         "file://{}",
-        project.turtle("own.ttl", ":own void:dataDump :own.nt .").path("own.ttl").display()
+        project.write_turtle("own.ttl", ":own void:dataDump :own.nt .").path("own.ttl").display()
     );
     site.turtle("a", &format!("<{a}> dcat:distribution <{part}> ."));
     site.turtle("a-dump", &format!("<{part}> dcat:downloadURL :a.nt ."));
@@ -163,5 +163,5 @@ fn linked_descriptions_are_fetched_but_a_remote_catalog_cannot_link_to_a_local_f
         format!("skipped {file}"),
     ];
     assert_eq!(catalog_lines(&project, &url), expected);
-    project.quadrat(&format!("catalog list {url}")).ended(0, &["read only in part", "404"]);
+    project.quadrat(&format!("catalog list {url}")).assert_exit(0, &["read only in part", "404"]);
 }

@@ -2,15 +2,15 @@
 //! graphs. Otherwise the endpoint is measured once for all of them.
 
 use super::{FileServer, index_catalog, provenance};
-use crate::support::data::{assert_exact, dataset, numbers};
-use crate::support::{Project, Server};
+use crate::support::data::{assert_exact, numbers, random_dataset};
+use crate::support::{MockServer, Project};
 use oxigraph::sparql::results::QueryResultsFormat::Json;
 use regex::Regex;
 
 /// The endpoint's TriG, followed by the Turtle of two of its graphs: the museum's `:g` and the
 /// archive's `:h`.
 fn endpoint_data() -> [String; 3] {
-    let museum = dataset(40, 1);
+    let museum = random_dataset(40, 1);
     let archive = numbers(30);
     [format!(":x :p 0 . :g {{ {museum} }} :h {{ {archive} }} :i {{ :y :p 0 }}"), museum, archive]
 }
@@ -33,7 +33,7 @@ fn without_from(query: &str) -> String {
 #[test]
 fn graphs_are_measured_separately_by_any_rules_and_under_a_row_cap() {
     let [trig, museum, archive] = endpoint_data();
-    let server = Server::with(&trig, |request, data| data.answer(request).capped(20));
+    let server = MockServer::with_handler(&trig, |request, data| data.answer(request).capped(20));
     let project = Project::with_actions(&[
         "INSERT { $rawEndpointUrl :out ?n } WHERE { SERVICE $rawEndpointUrl { SELECT (COUNT(*) AS ?n) { ?s :p ?o } } }",
         "INSERT { $rawEndpointUrl :out ?g } WHERE { SERVICE $rawEndpointUrl { GRAPH ?g { ?s ?p ?o } } }",
@@ -53,7 +53,7 @@ fn graphs_are_measured_separately_by_any_rules_and_under_a_row_cap() {
 #[test]
 fn protocol_parameters_replace_an_ignored_from_and_ignoring_both_gives_no_figures() {
     let [trig, museum, _] = endpoint_data();
-    let by_parameters = Server::with(&trig, |request, data| {
+    let by_parameters = MockServer::with_handler(&trig, |request, data| {
         let form = url::form_urlencoded::parse(
             request.target.split_once('?').unwrap_or_default().1.as_bytes(),
         );
@@ -71,8 +71,9 @@ fn protocol_parameters_replace_an_ignored_from_and_ignoring_both_gives_no_figure
         &museum,
     );
 
-    let ignores_both =
-        Server::with(&trig, |request, data| data.answer_as(&without_from(&request.query), 0, Json));
+    let ignores_both = MockServer::with_handler(&trig, |request, data| {
+        data.answer_as(&without_from(&request.query), 0, Json)
+    });
     let run = index_catalog(&Project::new(), &two_graph_catalog(&ignores_both.url), "")
         .for_entry(":museum");
     assert!(run.verdict() == "unreachable unsupported" && !run.trig.contains("triples"));
@@ -81,7 +82,7 @@ fn protocol_parameters_replace_an_ignored_from_and_ignoring_both_gives_no_figure
 #[test]
 fn a_missing_graph_is_a_failure_and_not_a_count_of_zero() {
     let [trig, _, archive] = endpoint_data();
-    let url = Server::new(&trig).url;
+    let url = MockServer::new(&trig).url;
     let catalog = format!(
         ":lost void:sparqlEndpoint <{url}> ; sd:namedGraph :none .
         :half void:sparqlEndpoint <{url}> ; sd:namedGraph [ sd:name :none ], [ sd:name :h ] .
@@ -112,7 +113,7 @@ fn datasets_without_graphs_are_measured_together_or_from_their_dumps_if_the_endp
             site.turtle("archive.ttl", &archive)
         )
     };
-    let run = index_catalog(&project, &catalog(&Server::new(&trig).url), "");
+    let run = index_catalog(&project, &catalog(&MockServer::new(&trig).url), "");
     assert_exact(&run, &trig);
     assert_eq!(run.summary["endpoints"][0]["title"], "Museum; Archive");
     assert_eq!(

@@ -8,7 +8,7 @@ mod graphs;
 mod omissions;
 mod records;
 
-use crate::support::{PREFIXES, Project, Reply, Run, Server};
+use crate::support::{MockResponse, MockServer, PREFIXES, Project, RunOutput};
 use oxigraph::io::{RdfFormat, RdfParser, RdfSerializer};
 use std::collections::HashMap;
 use std::io::Write;
@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex};
 /// A mock web server for files. A request whose query string matches no file gets the file at its
 /// path alone, or else status 404.
 struct FileServer {
-    server: Server,
+    server: MockServer,
     files: Arc<Mutex<HashMap<String, Vec<u8>>>>,
 }
 
@@ -25,11 +25,13 @@ impl FileServer {
     fn new() -> Self {
         let files = Arc::<Mutex<HashMap<String, Vec<u8>>>>::default();
         let served = files.clone();
-        let server = Server::with("", move |request, _| {
+        let server = MockServer::with_handler("", move |request, _| {
             let files = served.lock().unwrap();
             let target = &request.target[1..];
             let file = files.get(target).or(files.get(target.split('?').next().unwrap()));
-            file.map_or(Reply::new(404, "not found"), |file| Reply::new(200, &file[..]))
+            file.map_or(MockResponse::new(404, "not found"), |file| {
+                MockResponse::new(200, &file[..])
+            })
         });
         Self { server, files }
     }
@@ -93,14 +95,14 @@ fn tar(members: &[(&str, String)]) -> Vec<u8> {
 }
 
 /// Writes the Turtle `catalog` to `c.ttl`, runs quadrat on it with `flags`, and asserts success.
-fn index_catalog(project: &Project, catalog: &str, flags: &str) -> Run {
+fn index_catalog(project: &Project, catalog: &str, flags: &str) -> RunOutput {
     project
-        .turtle("c.ttl", catalog)
+        .write_turtle("c.ttl", catalog)
         .quadrat(&format!("run --rate 2000 --catalog c.ttl {flags}"))
         .succeeded()
 }
 
 /// The values of `property`, such as `qd:verdict`, on the `prov:Activity` nodes in the run's index.
-fn provenance(run: &Run, property: &str) -> Vec<String> {
+fn provenance(run: &RunOutput, property: &str) -> Vec<String> {
     run.select(&format!("?value {{ GRAPH ?g {{ [] a prov:Activity ; {property} ?value }} }}"))
 }

@@ -3,7 +3,7 @@
 
 use super::{FileServer, index_catalog};
 use crate::support::data::assert_exact;
-use crate::support::{Project, Server};
+use crate::support::{MockServer, Project};
 use serde_json::json;
 
 #[test]
@@ -36,9 +36,11 @@ fn an_unreadable_part_of_a_dump_makes_the_dataset_partial() {
         assert_eq!(run.verdict(), verdict, "{other}");
         assert!(run.summary["endpoints"][0].to_string().contains(&other));
     }
-    project.turtle("c.ttl", &format!(":d void:dataDump <{first}>, <http://127.0.0.2:1/2.nt> ."));
     project
-        .config(json!({"sources": [{"kind": "rdf", "url": "c.ttl"}], "hosts": {"127.0.0.1": {}}}));
+        .write_turtle("c.ttl", &format!(":d void:dataDump <{first}>, <http://127.0.0.2:1/2.nt> ."));
+    project.write_config(
+        json!({"sources": [{"kind": "rdf", "url": "c.ttl"}], "hosts": {"127.0.0.1": {}}}),
+    );
     project.quadrat("catalog refresh -o r.ttl").succeeded();
     assert_eq!(project.quadrat("run --catalog r.ttl").verdict(), "partial file");
 }
@@ -59,7 +61,7 @@ fn a_dump_that_replaces_an_endpoint_is_restricted_to_the_graphs_of_the_dataset()
 fn subsets_are_entries_and_a_default_graph_selects_the_entire_endpoint() {
     let site = FileServer::new();
     let project = Project::new();
-    let server = Server::new(":a :p 0 . :g { :a :p 1 }");
+    let server = MockServer::new(":a :p 0 . :g { :a :p 1 }");
     let url = &server.url;
     let dump = site.turtle("d.ttl", ":a :p 2 .");
     let run = index_catalog(&project, &format!(
@@ -74,7 +76,7 @@ fn subsets_are_entries_and_a_default_graph_selects_the_entire_endpoint() {
 #[test]
 fn each_row_of_a_table_is_accounted_for() {
     let project = Project::new();
-    let server = Server::new(":a :p 1 .");
+    let server = MockServer::new(":a :p 1 .");
     project.write(
         "c.csv",
         format!("title,iri,endpoint\nC,urn:c,\nD,urn:d,{0}\nE,urn:e,{0}\n", server.url),
@@ -88,17 +90,17 @@ fn each_row_of_a_table_is_accounted_for() {
 fn a_status_file_remembers_skipped_datasets_and_unread_pages() {
     let site = FileServer::new();
     let project = Project::new();
-    let server = Server::new(":a :p 1 .");
+    let server = MockServer::new(":a :p 1 .");
     let empty = site.put("2.ttl", "");
     let first = site.turtle("1.ttl", &format!(":d void:sparqlEndpoint <{}> . :none a dcat:Dataset ; dcterms:description 'No source' . [] hydra:nextPage <{empty}> .", server.url));
-    project.config(json!({"hosts": {"127.0.0.1": {}}}));
+    project.write_config(json!({"hosts": {"127.0.0.1": {}}}));
     for catalog in [&first, "s.ttl"] {
         project
             .quadrat(&format!("catalog status {catalog} -o s.ttl"))
-            .ended(0, &["read only in part"]);
+            .assert_exit(0, &["read only in part"]);
         project
             .quadrat("run --rate 2000 --catalog s.ttl --strict")
-            .ended(1, &["1 complete, 1 skipped", "read only in part"]);
+            .assert_exit(1, &["1 complete, 1 skipped", "read only in part"]);
     }
 }
 
@@ -115,5 +117,5 @@ fn pages_that_differ_only_by_a_token_are_all_read() {
             &format!(":d{number} void:sparqlEndpoint :e{number} . {}", next.unwrap_or_default()),
         );
     }
-    assert_eq!(project.listed(&site.url(pages[0]), "url").len(), 3);
+    assert_eq!(project.catalog_column(&site.url(pages[0]), "url").len(), 3);
 }

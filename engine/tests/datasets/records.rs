@@ -4,7 +4,7 @@
 use super::forms::{ENTRIES, MIXED_CATALOG, catalog_lines};
 use super::{FileServer, index_catalog};
 use crate::support::data::assert_exact;
-use crate::support::{Project, Server};
+use crate::support::{MockServer, Project};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -12,7 +12,7 @@ use serde_json::json;
 fn a_status_file_covers_dumps_and_lists_the_same_entries_as_its_catalog() {
     let site = FileServer::new();
     let project = Project::new();
-    let server = Server::new(":g { :a :p 1 } :h { :a :p 2, 3 }");
+    let server = MockServer::new(":g { :a :p 1 } :h { :a :p 2, 3 }");
     let url = &server.url;
     let dump = site.turtle("d.ttl", ":a :p 4 .");
     let gone = site.url("gone.ttl");
@@ -25,10 +25,10 @@ fn a_status_file_covers_dumps_and_lists_the_same_entries_as_its_catalog() {
     };
     for title in ["Old", "New"] {
         project
-            .turtle("c.ttl", &catalog(title))
+            .write_turtle("c.ttl", &catalog(title))
             .quadrat("catalog status c.ttl -o s.ttl")
-            .ended(0, &["2 online, 1 offline"]);
-        project.quadrat("catalog status s.ttl -o s.ttl").ended(0, &["2 online, 1 offline"]);
+            .assert_exit(0, &["2 online, 1 offline"]);
+        project.quadrat("catalog status s.ttl -o s.ttl").assert_exit(0, &["2 online, 1 offline"]);
     }
     let status = project.read("s.ttl");
     assert_eq!(
@@ -38,7 +38,7 @@ fn a_status_file_covers_dumps_and_lists_the_same_entries_as_its_catalog() {
     assert!(status.contains("New") && !status.contains("Old") && status.contains("statusFormat 2"));
     let sorted = |catalog| catalog_lines(&project, catalog).into_iter().sorted().collect_vec();
     assert_eq!(sorted("s.ttl"), sorted("c.ttl"));
-    assert_eq!(project.listed("s.ttl --status offline", "url"), [&*gone]);
+    assert_eq!(project.catalog_column("s.ttl --status offline", "url"), [&*gone]);
     let run = project.quadrat("run --rate 2000 --catalog s.ttl --skip-offline");
     assert_exact(&run.for_entry(":graph"), ":a :p 1 .");
     assert_exact(&run.for_entry(":dump"), ":a :p 4 .");
@@ -50,7 +50,7 @@ fn a_status_file_covers_dumps_and_lists_the_same_entries_as_its_catalog() {
 
     index_catalog(&project, &format!(":whole void:sparqlEndpoint <{url}> ."), "");
     project.quadrat("catalog status c.ttl -o s.ttl").succeeded();
-    assert_eq!(project.listed("s.ttl", "url"), [&**url]);
+    assert_eq!(project.catalog_column("s.ttl", "url"), [&**url]);
 }
 
 #[test]
@@ -60,9 +60,9 @@ fn a_refresh_keeps_all_sources_of_a_dataset_and_trusts_none_of_their_addresses()
     let hostile = ":h void:dataDump <file:///etc/data.nt>, <http://10.0.0.1/d.nt> .
         :v dcterms:publisher [ void:dataDump <file:///etc/other.nt> ] .";
     let url = site.turtle("c.ttl", &format!("{MIXED_CATALOG} {hostile}"));
-    project.config(json!({ "sources": [{ "kind": "rdf", "url": url }] }));
+    project.write_config(json!({ "sources": [{ "kind": "rdf", "url": url }] }));
     let refreshed = |new: &str| {
-        project.quadrat("catalog refresh -o r.ttl").ended(0, &[new]);
+        project.quadrat("catalog refresh -o r.ttl").assert_exit(0, &[new]);
         catalog_lines(&project, "r.ttl").into_iter().sorted().collect_vec()
     };
     assert_eq!(refreshed("5 dataset(s), 5 new"), ENTRIES);

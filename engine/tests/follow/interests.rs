@@ -2,7 +2,7 @@
 //! feed of changesets, the graph patterns to replicate, and the subscriber whose store receives
 //! them.
 
-use super::{ANY_P_PATTERN, STORE, set};
+use super::{ANY_P_PATTERN, EMBEDDED_TARGET, parse_statements};
 use crate::support::{IRAP, Project};
 
 #[test]
@@ -37,9 +37,9 @@ fn a_mistake_names_its_node_and_property() {
     ];
     for (subscriber, message) in subscribers {
         project
-            .interest(subscriber, ANY_P_PATTERN)
+            .write_interest(subscriber, ANY_P_PATTERN)
             .follow("")
-            .ended(2, &[&format!("<http://example.org/s>, {message}")]);
+            .assert_exit(2, &[&format!("<http://example.org/s>, {message}")]);
     }
     let too_many_patterns = format!("i:bgp '{}'", "?a :p [] . ".repeat(41));
     let interests = [
@@ -67,24 +67,30 @@ fn a_mistake_names_its_node_and_property() {
     ];
     for (interest, message) in interests {
         project
-            .interest(STORE, interest)
+            .write_interest(EMBEDDED_TARGET, interest)
             .follow("")
-            .ended(2, &[&format!("<http://example.org/i>, {message}")]);
+            .assert_exit(2, &[&format!("<http://example.org/i>, {message}")]);
     }
     project
-        .interest(&format!("{STORE} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"), ANY_P_PATTERN)
+        .write_interest(
+            &format!("{EMBEDDED_TARGET} ; i:piTrackingMethod 'LIVE_ON_SOURCE'"),
+            ANY_P_PATTERN,
+        )
         .follow("")
-        .ended(2, &["/i>, sourceEndpoint"]);
+        .assert_exit(2, &["/i>, sourceEndpoint"]);
     project
-        .interest(&format!("{STORE} ; i:piStoreBaseURI './replica/'"), ANY_P_PATTERN)
+        .write_interest(
+            &format!("{EMBEDDED_TARGET} ; i:piStoreBaseURI './replica/'"),
+            ANY_P_PATTERN,
+        )
         .follow("")
-        .ended(2, &["piStoreBaseURI"]);
+        .assert_exit(2, &["piStoreBaseURI"]);
     project
-        .turtle("i.ttl", &format!("{IRAP} :i a i:Interest . :j i:subscriber :nobody ."))
+        .write_turtle("i.ttl", &format!("{IRAP} :i a i:Interest . :j i:subscriber :nobody ."))
         .follow("")
-        .ended(2, &["/i>, subscriber", "/j>, subscriber"]);
-    project.turtle("i.ttl", ":a :b :c .").follow("").ended(2, &["it has no"]);
-    project.turtle("i.ttl", "\n:a :b").follow("").ended(2, &["i.ttl, line 2"]);
+        .assert_exit(2, &["/i>, subscriber", "/j>, subscriber"]);
+    project.write_turtle("i.ttl", ":a :b :c .").follow("").assert_exit(2, &["it has no"]);
+    project.write_turtle("i.ttl", "\n:a :b").follow("").assert_exit(2, &["i.ttl, line 2"]);
     assert!(!project.path("replica").exists());
 }
 
@@ -92,31 +98,31 @@ fn a_mistake_names_its_node_and_property() {
 fn a_loosely_written_interest_file_is_accepted() {
     let project = Project::new();
     let interest = "i:bgp \"\"\"?s :p/^:q ?o # any\n FILTER(xsd:integer('1') = 1)\"\"\" ; i:ogp '' ; i:opg 'x' ; i:changesetBaseURI <feed/>";
-    project.interest(
+    project.write_interest(
         "i:targetType ' tdb ' ; i:targetEndpoint <replica> ; i:piTrackingMethod i:LOCAL",
         interest,
     );
     project.write("i.ttl", format!("\u{feff}{}", project.read("i.ttl").replace('\n', "\r\n")));
-    project
-        .publish(0, &[("added", ":a :p 1, 2 . :b :q 1 .")])
-        .follow("")
-        .ended(0, &["opg: the property is unknown and ignored", "nearest known one is `ogp`"]);
-    assert_eq!(project.held("replica"), set(":a :p 1 . :b :q 1 ."));
+    project.publish_changeset(0, &[("added", ":a :p 1, 2 . :b :q 1 .")]).follow("").assert_exit(
+        0,
+        &["opg: the property is unknown and ignored", "nearest known one is `ogp`"],
+    );
+    assert_eq!(project.dump_store("replica"), parse_statements(":a :p 1 . :b :q 1 ."));
 }
 
 #[test]
 fn a_moved_feed_continues_at_its_cursor() {
     let project = Project::new();
-    project.interest(STORE, ANY_P_PATTERN).assert_replica_after(
+    project.write_interest(EMBEDDED_TARGET, ANY_P_PATTERN).assert_replica_after(
         0,
         &[("added", ":a :p 1 .")],
         ":a :p 1 .",
     );
-    project.publish(1, &[("removed", ":a :p 1 .")]);
+    project.publish_changeset(1, &[("removed", ":a :p 1 .")]);
     std::fs::rename(project.path("feed"), project.path("moved")).unwrap();
     project
-        .interest(STORE, &format!("{ANY_P_PATTERN} ; i:changesetBaseURI 'moved'"))
+        .write_interest(EMBEDDED_TARGET, &format!("{ANY_P_PATTERN} ; i:changesetBaseURI 'moved'"))
         .follow("")
-        .ended(0, &["new address", "1 changeset(s)"]);
-    assert_eq!(project.held("replica"), set(""));
+        .assert_exit(0, &["new address", "1 changeset(s)"]);
+    assert_eq!(project.dump_store("replica"), parse_statements(""));
 }

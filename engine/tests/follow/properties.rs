@@ -3,10 +3,10 @@
 //! equal Oxigraph's result for `CONSTRUCT { bgp ogp } WHERE { bgp OPTIONAL { ogp } }` on the
 //! source.
 
-use super::STORE;
+use super::EMBEDDED_TARGET;
 use super::targets::endpoint_target;
-use crate::load::triples;
-use crate::support::{Delivery, IRAP, PREFIXES, Project, Reply, Server, n_triples};
+use crate::load::canonical_quads;
+use crate::support::{Delivery, IRAP, MockResponse, MockServer, PREFIXES, Project, n_triples};
 use fastrand::Rng;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -89,7 +89,7 @@ fn expected_replica(interests: &[[PatternGroup; 2]], source: &SourceTriples) -> 
         let QueryResults::Graph(graph) = query.on_store(&store).execute().unwrap() else { unreachable!() };
         graph.map(|triple| format!("{} .\n", triple.unwrap())).join("")
     });
-    triples(&results.collect::<String>())
+    canonical_quads(&results.collect::<String>())
 }
 
 /// Changes `source` at random, and returns the kind and the Turtle of each file of that changeset.
@@ -135,16 +135,16 @@ fn check_random_case(seed: u64) {
     let is_seeded = random.bool();
     let hang = Arc::new(Mutex::new(Hang::Off));
     let server_hang = hang.clone();
-    let target = Server::with("", move |request, data| {
+    let target = MockServer::with_handler("", move |request, data| {
         let mut hang = server_hang.lock().unwrap();
         if *hang == Hang::Off || !request.body.contains(" DATA") {
-            return data.obey(request);
+            return data.execute(request);
         } else if std::mem::replace(&mut *hang, Hang::Triggered) == Hang::AfterUpdate {
-            data.obey(request);
+            data.execute(request);
         }
-        Reply::new(204, "").delivered(Delivery::Never)
+        MockResponse::new(204, "").delivered(Delivery::Never)
     });
-    let source_endpoint = Server::new("");
+    let source_endpoint = MockServer::new("");
     let interests = (0..random.usize(1..3)).map(|_| {
         let mut variables = Vec::new();
         let bgp = random_group(random, &mut variables, false);
@@ -161,7 +161,7 @@ fn check_random_case(seed: u64) {
     let method = if is_live { "LIVE_ON_SOURCE" } else { "LOCAL" };
     let mut file = format!(
         "{IRAP} :s {} ; i:piTrackingMethod '{method}' ; qd:outputFeed 'out' .",
-        if is_remote { endpoint_target(&target) } else { STORE.into() }
+        if is_remote { endpoint_target(&target) } else { EMBEDDED_TARGET.into() }
     );
     if seed % 4 > 1 {
         file = file.replace("qd:outputFeed 'out'", "i:piStoreBaseURI 'aside'");
@@ -176,15 +176,23 @@ fn check_random_case(seed: u64) {
     }
     let mut source: SourceTriples =
         (0..if is_seeded { 30 } else { 0 }).map(|_| random_triple(random)).collect();
-    project.turtle("i.ttl", &file).turtle("seed.ttl", &source.iter().join("\n"));
+    project.write_turtle("i.ttl", &file).write_turtle("seed.ttl", &source.iter().join("\n"));
     let flags = if is_seeded { "--seed seed.ttl" } else { "" };
-    let replica =
-        || if is_remote { triples(&target.data().triples()) } else { project.held("replica") };
+    let replica = || {
+        if is_remote {
+            canonical_quads(&target.data().triples())
+        } else {
+            project.dump_store("replica")
+        }
+    };
 
     let mut last_run_time = Duration::from_millis(20);
     for number in 0..10 {
         let files = random_changeset(random, &mut source);
-        project.publish(number, &files.each_ref().map(|(kind, text)| (*kind, text.as_str())));
+        project.publish_changeset(
+            number,
+            &files.each_ref().map(|(kind, text)| (*kind, text.as_str())),
+        );
         source_endpoint.data().update(&format!(
             "{PREFIXES} CLEAR ALL ; INSERT DATA {{ {} }}",
             source.iter().join("\n")
@@ -214,12 +222,12 @@ fn check_random_case(seed: u64) {
         }
     }
     if project.path("out").exists() {
-        project.interest(
+        project.write_interest(
             "i:targetType 'TDB' ; i:targetEndpoint 'copy'",
             "i:bgp '?s ?p ?o' ; i:changesetBaseURI 'out'",
         );
         project.follow("").succeeded();
-        assert_eq!(project.held("copy"), replica(), "seed {seed}");
+        assert_eq!(project.dump_store("copy"), replica(), "seed {seed}");
     } else if !is_live {
         // The replica and the partial matches together are the triples that match any one pattern.
         let single_patterns =
@@ -232,7 +240,8 @@ fn check_random_case(seed: u64) {
                 ]
             })
             .collect_vec();
-        let stored = replica().into_iter().chain(project.held("aside")).sorted().collect_vec();
+        let stored =
+            replica().into_iter().chain(project.dump_store("aside")).sorted().collect_vec();
         assert_eq!(stored, expected_replica(&single_patterns, &source), "seed {seed}");
     }
 }

@@ -1,14 +1,14 @@
 //! Tests of the targets of `quadrat follow`, which are the embedded stores and SPARQL endpoints
 //! that hold a replica: targets that also have other data, and endpoints that refuse updates.
 
-use super::{ANY_P_PATTERN, ATHLETE_PATTERNS, STORE, set};
-use crate::load::triples;
-use crate::support::{Project, Reply, Server};
+use super::{ANY_P_PATTERN, ATHLETE_PATTERNS, EMBEDDED_TARGET, parse_statements};
+use crate::load::canonical_quads;
+use crate::support::{MockResponse, MockServer, Project};
 use itertools::Itertools;
 use std::sync::{Arc, Mutex};
 
 /// Returns the properties of a subscriber whose target is the endpoint `server`.
-pub fn endpoint_target(server: &Server) -> String {
+pub fn endpoint_target(server: &MockServer) -> String {
     format!("i:targetType 'SPARQL_ENDPOINT' ; i:targetEndpoint '{}'", server.url)
 }
 
@@ -16,20 +16,25 @@ pub fn endpoint_target(server: &Server) -> String {
 fn matching_triples_in_the_target_count_as_source_data_and_others_are_kept() {
     let existing = ":a a :Athlete ; :goals 01 ; :age 3 . :b :goals 2 . :c :page :x . :d :page :y .";
     let (project, server) =
-        (Project::new(), Server::with(existing, |request, data| data.obey(request)));
+        (Project::new(), MockServer::with_handler(existing, |request, data| data.execute(request)));
     project
-        .turtle("had.ttl", existing)
+        .write_turtle("had.ttl", existing)
         .quadrat("load had.ttl --store replica --no-provenance")
         .succeeded();
-    project
-        .publish(0, &[("removed", ":a :goals 01 . :c :page :x ."), ("added", ":b a :Athlete .")]);
-    let expected = set(":a :age 3 . :b a :Athlete ; :goals 2 . :d :page :y .");
-    project.interest(&endpoint_target(&server), ATHLETE_PATTERNS).follow("").succeeded();
-    assert_eq!(triples(&server.data().triples()), expected);
-    let loaded = project.held("replica");
-    project.interest(STORE, ATHLETE_PATTERNS).follow("--seed replica").succeeded();
-    let replica = set(":b a :Athlete ; :goals 2 .");
-    assert_eq!(project.held("replica"), loaded.into_iter().chain(replica).sorted().collect_vec());
+    project.publish_changeset(
+        0,
+        &[("removed", ":a :goals 01 . :c :page :x ."), ("added", ":b a :Athlete .")],
+    );
+    let expected = parse_statements(":a :age 3 . :b a :Athlete ; :goals 2 . :d :page :y .");
+    project.write_interest(&endpoint_target(&server), ATHLETE_PATTERNS).follow("").succeeded();
+    assert_eq!(canonical_quads(&server.data().triples()), expected);
+    let loaded = project.dump_store("replica");
+    project.write_interest(EMBEDDED_TARGET, ATHLETE_PATTERNS).follow("--seed replica").succeeded();
+    let replica = parse_statements(":b a :Athlete ; :goals 2 .");
+    assert_eq!(
+        project.dump_store("replica"),
+        loaded.into_iter().chain(replica).sorted().collect_vec()
+    );
 }
 
 #[test]
@@ -37,12 +42,12 @@ fn other_graphs_of_a_store_are_not_touched() {
     let project = Project::new();
     let load = |graph: &str| {
         project
-            .turtle("data.ttl", ":a :p 1 .")
+            .write_turtle("data.ttl", ":a :p 1 .")
             .quadrat(&format!("load data.ttl --store replica --no-provenance --graph {graph}"))
             .succeeded()
     };
     load("urn:before");
-    project.interest(&format!("{STORE} ; qd:graph <urn:replica>"), ANY_P_PATTERN);
+    project.write_interest(&format!("{EMBEDDED_TARGET} ; qd:graph <urn:replica>"), ANY_P_PATTERN);
     project.assert_replica_after(
         0,
         &[("added", ":a :p 1, 2 .")],
@@ -55,7 +60,7 @@ fn other_graphs_of_a_store_are_not_touched() {
         "<urn:before> { :a :p 1 } <urn:after> { :a :p 1 }",
     );
     assert_eq!(
-        project.rows("--store replica", "SELECT DISTINCT ?g { GRAPH ?g {} } ORDER BY ?g"),
+        project.query_rows("--store replica", "SELECT DISTINCT ?g { GRAPH ?g {} } ORDER BY ?g"),
         ["urn:after", "urn:before"]
     );
 }
@@ -63,7 +68,7 @@ fn other_graphs_of_a_store_are_not_touched() {
 #[test]
 fn a_replica_that_was_dropped_is_filled_again() {
     let project = Project::new();
-    project.interest(&format!("{STORE} ; qd:graph <urn:replica>"), ANY_P_PATTERN);
+    project.write_interest(&format!("{EMBEDDED_TARGET} ; qd:graph <urn:replica>"), ANY_P_PATTERN);
     project.assert_replica_after(0, &[("added", ":a :p 1, 2 .")], "<urn:replica> { :a :p 1, 2 }");
     for (number, files) in [(1, ("removed", ":a :p 1 .")), (2, ("added", ":a :p 2 ."))] {
         project.quadrat("drop urn:replica --store replica").succeeded();
@@ -73,55 +78,65 @@ fn a_replica_that_was_dropped_is_filled_again() {
 
 #[test]
 fn a_refused_update_does_not_advance_the_cursor() {
-    let refusal = Arc::new(Mutex::new(None::<Reply>));
+    let refusal = Arc::new(Mutex::new(None::<MockResponse>));
     let server_refusal = refusal.clone();
-    let server =
-        Server::with("", move |request, data| match server_refusal.lock().unwrap().clone() {
+    let server = MockServer::with_handler("", move |request, data| {
+        match server_refusal.lock().unwrap().clone() {
             Some(reply) if request.body.contains(" DATA") => reply,
-            _ => data.obey(request),
-        });
+            _ => data.execute(request),
+        }
+    });
     let project = Project::new();
     project
-        .interest(&endpoint_target(&server), ANY_P_PATTERN)
-        .publish(0, &[("added", ":a :p :zero .")])
+        .write_interest(&endpoint_target(&server), ANY_P_PATTERN)
+        .publish_changeset(0, &[("added", ":a :p :zero .")])
         .follow("")
         .succeeded();
-    project.publish(1, &[("removed", ":a :p :zero ."), ("added", ":a :p :one .")]);
-    let page = Reply::new(200, "<html>Editor").header("Content-Type", "text/html");
+    project.publish_changeset(1, &[("removed", ":a :p :zero ."), ("added", ":a :p :one .")]);
+    let page = MockResponse::new(200, "<html>Editor").header("Content-Type", "text/html");
     for (reply, message) in [
-        (Reply::new(400, "read only"), "read only"),
-        (Reply::new(401, ""), "QUADRAT_STORE_USER"),
+        (MockResponse::new(400, "read only"), "read only"),
+        (MockResponse::new(401, ""), "QUADRAT_STORE_USER"),
         (page, "web page"),
     ] {
         *refusal.lock().unwrap() = Some(reply);
-        project.follow("").ended(1, &["did not take an update", message]);
+        project.follow("").assert_exit(1, &["did not take an update", message]);
         project
             .quadrat("follow i.ttl --status")
-            .ended(0, &["at 2015-01-01-00-000000, 1 changeset(s) behind"]);
+            .assert_exit(0, &["at 2015-01-01-00-000000, 1 changeset(s) behind"]);
     }
     *refusal.lock().unwrap() = None;
-    project.follow("").ended(0, &["up to date"]);
-    assert_eq!(triples(&server.data().triples()), set(":a :p :one ."));
+    project.follow("").assert_exit(0, &["up to date"]);
+    assert_eq!(canonical_quads(&server.data().triples()), parse_statements(":a :p :one ."));
 }
 
 #[test]
 fn an_endpoint_keeps_a_value_with_two_lexical_forms_and_gets_iris_for_blank_nodes() {
     let (project, target, partial_matches) = (
         Project::new(),
-        Server::with("", |request, data| data.obey(request)),
-        Server::with("", |request, data| data.obey(request)),
+        MockServer::with_handler("", |request, data| data.execute(request)),
+        MockServer::with_handler("", |request, data| data.execute(request)),
     );
-    project.interest(
+    project.write_interest(
         &format!("{} ; i:piStoreBaseURI '{}'", endpoint_target(&target), partial_matches.url),
         ATHLETE_PATTERNS,
     );
     project
-        .publish(0, &[("added", ":a a :Athlete ; :goals 1, 01 . _:b a :Athlete ; :goals 2 .")])
+        .publish_changeset(
+            0,
+            &[("added", ":a a :Athlete ; :goals 1, 01 . _:b a :Athlete ; :goals 2 .")],
+        )
         .follow("")
         .succeeded();
     assert_eq!(target.data().triples().matches("<urn:quadrat:genid:").count(), 2);
-    project.publish(1, &[("removed", ":a :goals 01 . _:b :goals 2 .")]).follow("").succeeded();
-    assert_eq!(triples(&target.data().triples()), set(":a a :Athlete ; :goals 1 ."));
+    project
+        .publish_changeset(1, &[("removed", ":a :goals 01 . _:b :goals 2 .")])
+        .follow("")
+        .succeeded();
+    assert_eq!(
+        canonical_quads(&target.data().triples()),
+        parse_statements(":a a :Athlete ; :goals 1 .")
+    );
     assert_eq!(partial_matches.data().triples().lines().count(), 1);
 }
 
@@ -130,7 +145,7 @@ fn a_large_replica_stays_exact_and_in_few_segments() {
     let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(3));
     let mut source = std::collections::BTreeSet::new();
     let line = |n: &u16| format!("<urn:s:{}> <http://example.org/p> \"{n}\" .\n", n / 3);
-    project.interest(STORE, ANY_P_PATTERN);
+    project.write_interest(EMBEDDED_TARGET, ANY_P_PATTERN);
     for number in 0..14 {
         let [removed, added] = [6000, 2500].map(|count| {
             std::iter::repeat_with(|| random.u16(..20_000))
@@ -142,32 +157,35 @@ fn a_large_replica_stays_exact_and_in_few_segments() {
         let files = [("removed", removed), ("added", added)]
             .map(|(kind, numbers)| (kind, numbers.iter().map(line).collect::<String>()));
         project
-            .changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)
+            .write_changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)
             .follow("")
             .succeeded();
         assert_eq!(
-            project.rows("--store replica", "SELECT (COUNT(*) AS ?n) { ?s :p ?o }"),
+            project.query_rows("--store replica", "SELECT (COUNT(*) AS ?n) { ?s :p ?o }"),
             [source.len().to_string()]
         );
         assert!(project.path("replica/segments").read_dir().unwrap().count() <= 8);
     }
-    assert_eq!(project.held("replica"), triples(&source.iter().map(line).collect::<String>()));
+    assert_eq!(
+        project.dump_store("replica"),
+        canonical_quads(&source.iter().map(line).collect::<String>())
+    );
 }
 
 #[test]
 fn a_refused_triple_is_named_and_can_be_skipped() {
-    let server = Server::with("", |request, data| {
+    let server = MockServer::with_handler("", |request, data| {
         match request.body.contains("poison") || request.body.lines().count() > 9 {
-            true => Reply::new(400, "bad value"),
-            false => data.obey(request),
+            true => MockResponse::new(400, "bad value"),
+            false => data.execute(request),
         }
     });
     let project = Project::new();
     let accepted = format!(":a :p {} .", (0..20).join(", "));
     project
-        .interest(&endpoint_target(&server), ANY_P_PATTERN)
-        .publish(0, &[("added", &format!("{accepted} :b :p 'poison' ."))]);
-    project.follow("").ended(
+        .write_interest(&endpoint_target(&server), ANY_P_PATTERN)
+        .publish_changeset(0, &[("added", &format!("{accepted} :b :p 'poison' ."))]);
+    project.follow("").assert_exit(
         1,
         &[
             "<http://example.org/b> <http://example.org/p> \"poison\"",
@@ -175,34 +193,37 @@ fn a_refused_triple_is_named_and_can_be_skipped() {
             "--skip-refused",
         ],
     );
-    project.follow("--skip-refused").ended(0, &["poison", "up to date"]);
-    assert_eq!(triples(&server.data().triples()), set(&accepted));
+    project.follow("--skip-refused").assert_exit(0, &["poison", "up to date"]);
+    assert_eq!(canonical_quads(&server.data().triples()), parse_statements(&accepted));
 }
 
 #[test]
 fn a_seed_repairs_the_target_and_includes_its_existing_triples() {
-    let (project, server) =
-        (Project::new(), Server::with(":old :p 1 . :a :p 1 .", |request, data| data.obey(request)));
+    let (project, server) = (
+        Project::new(),
+        MockServer::with_handler(":old :p 1 . :a :p 1 .", |request, data| data.execute(request)),
+    );
     project
-        .interest(&endpoint_target(&server), ANY_P_PATTERN)
-        .turtle("1.ttl", ":a :p 1 . :b :p 1 .")
-        .turtle("2.ttl", ":a :p 1 . :b :p 1 .");
-    project.publish(0, &[("removed", ":old :p 1 . :a :p 1 .")]).follow("--seed 1.ttl").succeeded();
-    assert_eq!(triples(&server.data().triples()), set(":b :p 1 ."));
+        .write_interest(&endpoint_target(&server), ANY_P_PATTERN)
+        .write_turtle("1.ttl", ":a :p 1 . :b :p 1 .")
+        .write_turtle("2.ttl", ":a :p 1 . :b :p 1 .");
+    project
+        .publish_changeset(0, &[("removed", ":old :p 1 . :a :p 1 .")])
+        .follow("--seed 1.ttl")
+        .succeeded();
+    assert_eq!(canonical_quads(&server.data().triples()), parse_statements(":b :p 1 ."));
     server.data().update("CLEAR ALL");
     project.follow("--seed 2.ttl").succeeded();
-    assert_eq!(triples(&server.data().triples()), set(":b :p 1 ."));
+    assert_eq!(canonical_quads(&server.data().triples()), parse_statements(":b :p 1 ."));
 }
 
 #[test]
 fn two_replicas_in_one_store_leave_each_other_alone() {
     let project = Project::new();
-    project.interest(&format!("{STORE} ; qd:graph :g"), ANY_P_PATTERN).assert_replica_after(
-        0,
-        &[("added", ":a :p 1 ; :q 1 .")],
-        ":g { :a :p 1 }",
-    );
-    project.interest(STORE, "i:bgp '?s :p ?o ; :q ?q'").assert_replica_after(
+    project
+        .write_interest(&format!("{EMBEDDED_TARGET} ; qd:graph :g"), ANY_P_PATTERN)
+        .assert_replica_after(0, &[("added", ":a :p 1 ; :q 1 .")], ":g { :a :p 1 }");
+    project.write_interest(EMBEDDED_TARGET, "i:bgp '?s :p ?o ; :q ?q'").assert_replica_after(
         0,
         &[],
         ":a :p 1 ; :q 1 . :g { :a :p 1 }",

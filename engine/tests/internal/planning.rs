@@ -6,10 +6,10 @@ use super::properties::{
 };
 use super::server::PREFIXES;
 use crate::federation;
-use crate::graphs::Opened;
+use crate::graphs::OpenedStore;
 use crate::query::{Budget, Dialect, Evaluation};
 use crate::rdf::Quads;
-use crate::sparql::{Options, Statement};
+use crate::sparql::{ParseOptions, Statement};
 use crate::store::{Dataset, Store};
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser};
@@ -62,10 +62,11 @@ fn planning_changes_no_result() {
             let expected = oxigraph::store::Store::new().unwrap();
             let evaluator = SparqlEvaluator::new().without_optimizations();
             evaluator.parse_update(&update).unwrap().on_store(&expected).execute().unwrap();
-            let statement = Statement::parse(&update, Options::default()).unwrap();
+            let statement = Statement::parse(&update, ParseOptions::default()).unwrap();
             let mut store = Arc::default();
-            let outcome = runtime
-                .block_on(async { federation::update(&statement, &mut store, &context()).await });
+            let outcome = runtime.block_on(async {
+                federation::run_action(&statement, &mut store, &context()).await
+            });
             prop_assert!(outcome.faults.is_empty(), "{:?}", outcome.faults);
             let [actual, expected] =
                 [store.quads().into_quads().collect_vec(), expected.iter().try_collect().unwrap()]
@@ -116,7 +117,7 @@ fn patterns_with_paths() -> impl Strategy<Value = (String, String)> {
 /// duplicates.
 fn sorted_solutions(data: Arc<impl Dataset>, query: &str) -> Vec<String> {
     let query = SparqlParser::new().parse_query(query).unwrap();
-    let (rows, _) = Evaluation::new(data, Dialect::Standard, Budget::NONE)
+    let (rows, _) = Evaluation::new(data, Dialect::Standard, Budget::UNLIMITED)
         .first_rows(query, usize::MAX)
         .unwrap();
     rows.rows.iter().map(|row| format!("{row:?}")).sorted().collect()
@@ -150,7 +151,7 @@ fn the_memory_and_disk_stores_give_each_solution_its_standard_multiplicity() {
             );
             prop_assert_eq!(
                 &sorted_solutions(
-                    Opened::of_quads(quads).unwrap().snapshot.clone(),
+                    OpenedStore::from_quads(quads).unwrap().snapshot.clone(),
                     &query(&tested)
                 ),
                 &expected

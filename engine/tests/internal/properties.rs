@@ -3,11 +3,11 @@
 //! optimiser turned off, gives the expected solutions. The other internal tests share the
 //! generators and helpers here.
 
-use super::server::{Data, PREFIXES, Server};
-use crate::federation::{self, Context};
+use super::server::{MockDataset, MockServer, PREFIXES};
+use crate::federation::{self, ExecutionContext};
 use crate::http::{Client, Settings};
 use crate::source::{Journal, JournalMode, Locator, SourceSettings, Sources};
-use crate::sparql::{Options, Statement};
+use crate::sparql::{ParseOptions, Statement};
 use crate::{query::Budget, rdf::Quads};
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
@@ -122,12 +122,12 @@ fn expected_solutions(local: &str, remote: &str, pattern: &str) -> Vec<Vec<Optio
 }
 
 /// A context for executing statements, with a temporary journal and practically no rate limit.
-pub fn context() -> Context {
+pub fn context() -> ExecutionContext {
     let client = Client::new(Settings { rate: 1e6, ..Settings::default() }).unwrap();
     let journal = Journal::temporary(JournalMode::Fresh).unwrap();
     let locator = Locator::new(".".into(), Vec::new());
     let sources = Sources::new(client, journal, locator, SourceSettings::default());
-    Context::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
+    ExecutionContext::new(sources, oxsdatatypes::DateTime::now(), Budget::default())
 }
 
 /// Runs `test` on generated `inputs`, with a fixed seed. The number of cases is `PROPTEST_CASES`,
@@ -155,15 +155,15 @@ async fn federated_solutions(
     batch_size: usize,
     page_size: Option<usize>,
 ) -> Vec<Vec<Option<Term>>> {
-    let context = Context { batch_size: Some(batch_size), page_size, ..context() };
+    let context = ExecutionContext { batch_size: Some(batch_size), page_size, ..context() };
     let template = COLUMNS.iter().map(|column| format!("; :{column} ?{column}")).join(" ");
     let pattern = pattern.replace(REMOTE, &format!("SERVICE <{url}>"));
     let update = format!(
         "{PREFIXES} INSERT DATA {{ GRAPH :local {{ {local} }} }} ; INSERT {{ [] a :Row {template} }} WHERE {{ {pattern} }}"
     );
     let mut store = Arc::default();
-    let outcome = federation::update(
-        &Statement::parse(&update, Options::default()).unwrap(),
+    let outcome = federation::run_action(
+        &Statement::parse(&update, ParseOptions::default()).unwrap(),
         &mut store,
         &context,
     )
@@ -181,9 +181,9 @@ async fn federated_solutions(
 
 #[test]
 fn federated_evaluation_gives_the_same_solutions_as_local_evaluation() {
-    let data_and_cap = Arc::new(Mutex::new((Data::new(""), 0)));
+    let data_and_cap = Arc::new(Mutex::new((MockDataset::new(""), 0)));
     let current = data_and_cap.clone();
-    let server = Server::with("", move |request, _| {
+    let server = MockServer::with_handler("", move |request, _| {
         let (data, cap) = &*current.lock().unwrap();
         data.answer_as(&request.query, request.serial, Json).capped(*cap)
     });
@@ -192,7 +192,7 @@ fn federated_evaluation_gives_the_same_solutions_as_local_evaluation() {
     check_property(
         (turtle_data(), turtle_data(), pattern(), sizes),
         |(local, remote, pattern, (batch, page, cap))| {
-            *data_and_cap.lock().unwrap() = (Data::new(&remote).unoptimised(), cap);
+            *data_and_cap.lock().unwrap() = (MockDataset::new(&remote).unoptimised(), cap);
             let actual =
                 runtime.block_on(federated_solutions(&local, &pattern, &server.url, batch, page));
             prop_assert_eq!(

@@ -2,10 +2,10 @@
 //! `QUADRAT_W3C_TESTS` has to name a checkout of `w3c/rdf-tests`.
 
 use super::properties::context;
-use crate::graphs::Opened;
-use crate::query::{Budget, Dialect, Evaluation, Format};
+use crate::graphs::OpenedStore;
+use crate::query::{AnswerFormat, Budget, Dialect, Evaluation};
 use crate::rdf::{Quads, canonical_form};
-use crate::sparql::{Options, Statement};
+use crate::sparql::{ParseOptions, Statement};
 use crate::store::Store;
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser};
@@ -206,11 +206,15 @@ fn actual_result<D: crate::store::Dataset>(
 ) -> TestResult<Vec<Quad>> {
     let evaluation = Evaluation::new(data, Dialect::Standard, Budget::default());
     let mut bytes = Vec::new();
-    if crate::sparql::algebra::gives_triples(&query) {
-        evaluation.write_answer(query, Format::Rdf(RdfFormat::NTriples), &mut bytes)?;
+    if crate::sparql::algebra::returns_graph(&query) {
+        evaluation.write_answer(query, AnswerFormat::Rdf(RdfFormat::NTriples), &mut bytes)?;
         return Ok(RdfParser::from_format(RdfFormat::NTriples).for_slice(&bytes).try_collect()?);
     }
-    evaluation.write_answer(query, Format::Solutions(QueryResultsFormat::Json), &mut bytes)?;
+    evaluation.write_answer(
+        query,
+        AnswerFormat::Solutions(QueryResultsFormat::Json),
+        &mut bytes,
+    )?;
     parse_solutions(&bytes, QueryResultsFormat::Json, is_ordered)
 }
 
@@ -257,14 +261,17 @@ fn query_test(manifest: &Document, action: &Term, result: &Term) -> TestResult {
     let data: Quads = data.into_iter().collect();
     let expected = expected_result(
         &term_text(result),
-        crate::sparql::algebra::gives_triples(&query),
+        crate::sparql::algebra::returns_graph(&query),
         is_ordered,
     )?;
     compare(
         actual_result(Arc::new(Store::from(data.clone())), query.clone(), is_ordered)?,
         expected.clone(),
     )?;
-    compare(actual_result(Opened::of_quads(data)?.snapshot.clone(), query, is_ordered)?, expected)
+    compare(
+        actual_result(OpenedStore::from_quads(data)?.snapshot.clone(), query, is_ordered)?,
+        expected,
+    )
 }
 
 /// Runs an update test the way that a rule's action is run. Only the store in memory takes updates.
@@ -285,11 +292,13 @@ async fn update_test(manifest: &Document, action: &Term, result: &Term) -> TestR
         TestResult::Ok(all)
     };
     let file = term_text(&manifest.value(action, &ut("request")).ok_or("no request")?);
-    let statement =
-        Statement::parse(&read_text(&file)?, Options { base: Some(&file), ..Options::default() })
-            .map_err(|error| error.message)?;
+    let statement = Statement::parse(
+        &read_text(&file)?,
+        ParseOptions { base: Some(&file), ..ParseOptions::default() },
+    )
+    .map_err(|error| error.message)?;
     let mut store = Arc::new(Store::from(dataset(action)?.into_iter().collect::<Quads>()));
-    let outcome = crate::federation::update(&statement, &mut store, &context()).await;
+    let outcome = crate::federation::run_action(&statement, &mut store, &context()).await;
     match outcome.faults.first() {
         Some(fault) => Err(fault.message.clone().into()),
         None => compare(store.quads().into_quads().collect(), dataset(result)?),
@@ -299,9 +308,7 @@ async fn update_test(manifest: &Document, action: &Term, result: &Term) -> TestR
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the W3C's files, in QUADRAT_W3C_TESTS"]
 async fn the_w3c_evaluation_tests_pass() {
-    let Some(folder) = std::env::var_os("QUADRAT_W3C_TESTS") else {
-        return eprintln!("skipped, since QUADRAT_W3C_TESTS is not set");
-    };
+    let folder = std::env::var_os("QUADRAT_W3C_TESTS").expect("QUADRAT_W3C_TESTS is not set");
     let root =
         Url::from_directory_path(std::fs::canonicalize(folder).unwrap().join("sparql")).unwrap();
     let mut pending = SUITES.map(|suite| root.join(suite).unwrap().to_string()).to_vec();

@@ -7,7 +7,7 @@ mod failures;
 mod opensearch;
 mod sources;
 
-use crate::support::{Project, Reply, Run, Server};
+use crate::support::{MockResponse, MockServer, Project, RunOutput};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -27,7 +27,7 @@ impl Project {
         self.write("r.json", with_full_iris(&json!({"type": "eeaRDF", "eeaRDF": options})))
     }
 
-    fn print_river(&self) -> Run {
+    fn print_river(&self) -> RunOutput {
         self.quadrat("river r.json --print --rate 5000")
     }
 
@@ -61,7 +61,7 @@ fn without_generated_fields(mut options: Value) -> Value {
 /// Returns the documents, by ID, that a river with `options` makes from `turtle`.
 fn documents_of(turtle: &str, mut options: Value) -> Value {
     options["uris"] = json!(["data.ttl"]);
-    Project::new().turtle("data.ttl", turtle).write_river(options).documents()
+    Project::new().write_turtle("data.ttl", turtle).write_river(options).documents()
 }
 
 #[test]
@@ -126,9 +126,11 @@ fn a_context_names_properties() {
     let project = Project::new();
     let context = json!({"@context": [{"ex": "http://example.org/", "@vocab": "http://example.org/v/"},
         {"one": {"@id": "ex:p"}, "two": "ex:q", "three": {"@id": "ex:r"}, "four": {"@type": "@id"}, "id": "@id", "back": {"@reverse": "ex:s"}}]});
-    let server = Server::with("", move |_, _| Reply::new(200, format!("\u{feff}{context}")));
+    let server = MockServer::with_handler("", move |_, _| {
+        MockResponse::new(200, format!("\u{feff}{context}"))
+    });
     project
-        .turtle("data.ttl", ":a :p 1 ; :q 2 ; :r 3 ; <http://example.org/v/four> 4 ; :s 5 .")
+        .write_turtle("data.ttl", ":a :p 1 ; :q 2 ; :r 3 ; <http://example.org/v/four> 4 ; :s 5 .")
         .write("names.json", r#"{"http://example.org/r": "own"}"#);
     project.write_river(without_generated_fields(
         json!({"urls": "data.ttl", "context": server.url, "normProp": "names.json"}),
@@ -173,7 +175,7 @@ fn embedding_stops_at_a_cycle() {
         "_embedded": {":in": "Cc", ":n": "Bb", "_embedded": {":in": "Aa", ":n": "Cc"}}});
     let documents = documents_of(data, without_generated_fields(options.clone()));
     assert_eq!((&documents[":a"], &documents[":d"]), (&expected, &json!({":in": ":nothing"})));
-    let server = Server::new(data);
+    let server = MockServer::new(data);
     let mut options = without_generated_fields(options);
     options["endpoint"] = server.url.into();
     options["query"] = "DESCRIBE <http://example.org/a>".into();
@@ -184,15 +186,15 @@ fn embedding_stops_at_a_cycle() {
 fn text_comes_from_the_web_and_never_from_a_file() {
     let (project, pages) = (
         Project::new(),
-        Server::with("", |request, _| match request.target.as_str() {
-            "/old" => Reply::new(200, b"caf\xE9 \x80"),
-            "/new" => Reply::new(200, "café"),
-            _ => Reply::new(404, ""),
+        MockServer::with_handler("", |request, _| match request.target.as_str() {
+            "/old" => MockResponse::new(200, b"caf\xE9 \x80"),
+            "/new" => MockResponse::new(200, "café"),
+            _ => MockResponse::new(404, ""),
         }),
     );
     let origin = &pages.origin;
     let secret = project.write("secret", "x").path("secret");
-    project.turtle(
+    project.write_turtle(
         "data.ttl",
         &format!(
             ":a :t <{origin}/old> . :b :t '{origin}/new' . :c :t <{origin}/none>, <file://{0}>, '{0}' .",
@@ -203,7 +205,7 @@ fn text_comes_from_the_web_and_never_from_a_file() {
         json!({"uris": ["data.ttl"], "indexTextFrom": ":t"}),
     ));
     assert!(!project.print_river().stdout.contains("textContent") && pages.requests().is_empty());
-    let documents = project.config(json!({"hosts": {"127.0.0.1": {}}})).documents();
+    let documents = project.write_config(json!({"hosts": {"127.0.0.1": {}}})).documents();
     assert_eq!(
         [":a", ":b", ":c"].map(|id| documents[id]["textContent"].as_str()),
         [Some("café €"), Some("café"), None]
@@ -222,7 +224,7 @@ fn an_error_in_the_river_file_names_its_position_or_key() {
         (r#"{"eeaRDF": {"uris": ["x"]}, "index": {"index": "a,*"}}"#, "cannot name an index"),
     ];
     for (text, message) in texts {
-        project.write("r.json", text).print_river().ended(2, &[message]);
+        project.write("r.json", text).print_river().assert_exit(2, &[message]);
     }
     project.write("jena/nodes.dat", "").write("a.ttl", "");
     let options = [
@@ -242,11 +244,11 @@ fn an_error_in_the_river_file_names_its_position_or_key() {
         (json!({"uris": ["none.ttl"]}), "none.ttl"),
     ];
     for (options, message) in options {
-        project.write_river(options).print_river().ended(2, &[message]);
+        project.write_river(options).print_river().assert_exit(2, &[message]);
     }
     project.write("r.json", "\u{feff}".to_owned() + r#"{"syncReq": {"eeaRDF": {"uris": ["b.nt"], "updateDocuments": true, "normprop": {}}, "index": {"index": "x", "type": "t"}}}"#);
     let run = project.write("b.nt", "<urn:a> <urn:p> \"1\" .").print_river();
-    run.ended(
+    run.assert_exit(
         0,
         &["normprop: the key is unknown and ignored; the nearest known one is `normProp`"],
     );
@@ -254,7 +256,7 @@ fn an_error_in_the_river_file_names_its_position_or_key() {
         run.stdout.starts_with("{\"update\":{\"_index\":\"x\",\"_id\":\"urn:a\"}}\n{\"doc\":{")
             && run.stdout.ends_with("}}\n")
     );
-    project.quadrat("river r.json").ended(2, &["--to"]);
+    project.quadrat("river r.json").assert_exit(2, &["--to"]);
 }
 
 #[test]

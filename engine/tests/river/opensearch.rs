@@ -6,7 +6,7 @@
 
 use super::with_full_iris;
 use crate::support::real::opensearch;
-use crate::support::{PREFIXES, Project, Reply, Run, Server};
+use crate::support::{MockResponse, MockServer, PREFIXES, Project, RunOutput};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::process::Command;
@@ -62,7 +62,7 @@ impl SearchIndex<'_> {
     }
 
     /// Writes the river file named `river`, and runs it against this index.
-    fn run(&self, write_river: &str, options: Value, flags: &str) -> Run {
+    fn run(&self, write_river: &str, options: Value, flags: &str) -> RunOutput {
         self.project.write(
             write_river,
             with_full_iris(
@@ -72,8 +72,8 @@ impl SearchIndex<'_> {
         self.project.quadrat(&format!("river {write_river} --to {} --rate 2000 {flags}", self.url))
     }
 
-    fn run_on_turtle(&self, write_river: &str, turtle: &str) -> Run {
-        self.project.turtle("data.ttl", turtle);
+    fn run_on_turtle(&self, write_river: &str, turtle: &str) -> RunOutput {
+        self.project.write_turtle("data.ttl", turtle);
         self.run(write_river, json!({"uris": ["data.ttl"], "generateSortLabel": true}), "")
     }
 }
@@ -81,9 +81,10 @@ impl SearchIndex<'_> {
 fn searches_fold_accents(index: &SearchIndex<'_>) {
     let data = ":a dcterms:title 'Élan vital'@fr ; :p '2020-01-01' ; :p.q 'dotted' ; <http://example.org/r..s> 'odd' .
         :b dcterms:title 'Αθήνα', 'Москва', '東京都' ; :p 'no date' . :c dcterms:title 'Zoe\u{308}' ; :who 'name::Ada;;role::author' .";
-    index
-        .run_on_turtle("r.json", data)
-        .ended(0, &["3 document(s) written to a fresh index", "is called http://example.org/p_q"]);
+    index.run_on_turtle("r.json", data).assert_exit(
+        0,
+        &["3 document(s) written to a fresh index", "is called http://example.org/p_q"],
+    );
     let title = "http://purl.org/dc/terms/title";
     for (field, word, id) in [
         (title, "ELAN", ":a"),
@@ -111,10 +112,10 @@ fn searches_fold_accents(index: &SearchIndex<'_>) {
     }
     assert_eq!(index.search(json!({"sort": "labelSort"}))["hits"]["hits"][0]["_id"], ":a");
 
-    index.project.turtle("more.ttl", ":a :p 'new' . :nobody :p 1 .");
+    index.project.write_turtle("more.ttl", ":a :p 'new' . :nobody :p 1 .");
     index
         .run("update.json", json!({"uris": ["more.ttl"], "updateDocuments": true}), "")
-        .ended(1, &["1 document(s) written", "nobody: status 404"]);
+        .assert_exit(1, &["1 document(s) written", "nobody: status 404"]);
     let updated =
         &index.search(json!({"query": {"ids": {"values": [":a"]}}}))["hits"]["hits"][0]["_source"];
     assert_eq!(
@@ -131,11 +132,11 @@ fn a_full_run_replaces_only_documents_that_it_owns(index: &SearchIndex<'_>) {
         &format!("{}/_settings", index.name),
         json!({"max_result_window": 77_777}),
     );
-    index.project.turtle("more.ttl", ":b :q 1 .");
+    index.project.write_turtle("more.ttl", ":b :q 1 .");
     index
         .run("update.json", json!({"uris": ["more.ttl"], "updateDocuments": true}), "")
         .succeeded();
-    index.run_on_turtle("a.json", ":a :p 2 . :c :p 1 .").ended(0, &["fresh"]);
+    index.run_on_turtle("a.json", ":a :p 2 . :c :p 1 .").assert_exit(0, &["fresh"]);
     assert!(
         index.ids() == ":a :c"
             && index.concrete_indexes().len() == 1
@@ -147,20 +148,22 @@ fn a_full_run_replaces_only_documents_that_it_owns(index: &SearchIndex<'_>) {
             .to_string()
             .contains("77777")
     );
-    index.run_on_turtle("a.json", "").ended(1, &["--force"]);
+    index.run_on_turtle("a.json", "").assert_exit(1, &["--force"]);
     index
         .run_on_turtle("a.json", ":x :p 'plain' . :y :p 'a::b;;c::d' .")
-        .ended(1, &["status 400", "is as it was"]);
+        .assert_exit(1, &["status 400", "is as it was"]);
     assert!(index.ids() == ":a :c" && index.concrete_indexes().len() == 1);
 
-    index.run_on_turtle("other/a.json", ":c :p 5 . :d :p 1 .").ended(0, &["in place"]);
-    index.run_on_turtle("a.json", ":e :p 1 .").ended(0, &["in place, 1 deleted"]);
+    index.run_on_turtle("other/a.json", ":c :p 5 . :d :p 1 .").assert_exit(0, &["in place"]);
+    index.run_on_turtle("a.json", ":e :p 1 .").assert_exit(0, &["in place, 1 deleted"]);
     assert_eq!(index.ids(), ":c :d :e");
-    index.project.turtle("data.ttl", "");
-    index.run("other/a.json", json!({"uris": ["data.ttl"]}), "--force").ended(0, &["2 deleted"]);
-    index.run_on_turtle("a.json", ":f :p 1 .").ended(0, &["fresh"]);
+    index.project.write_turtle("data.ttl", "");
+    index
+        .run("other/a.json", json!({"uris": ["data.ttl"]}), "--force")
+        .assert_exit(0, &["2 deleted"]);
+    index.run_on_turtle("a.json", ":f :p 1 .").assert_exit(0, &["fresh"]);
     index.request("PUT", &format!("{}/_doc/by-hand", index.name), json!({}));
-    index.run_on_turtle("a.json", ":g :p 1 .").ended(0, &["in place"]);
+    index.run_on_turtle("a.json", ":g :p 1 .").assert_exit(0, &["in place"]);
     assert_eq!(index.ids(), ":g by-hand");
     index.run("a.json", json!({"uris": ["data.ttl"]}), "--adopt").succeeded();
     assert_eq!(index.ids(), ":g");
@@ -172,14 +175,16 @@ fn a_river_owns_the_documents_of_its_killed_run(index: &SearchIndex<'_>) {
     index.run_on_turtle("r.json", ":a :p 1 .").succeeded();
     let mut command = index
         .project
-        .turtle("data.ttl", &many)
+        .write_turtle("data.ttl", &many)
         .command(&format!("river r.json --to {} --rate 10", index.url));
     let mut child = command.spawn().unwrap();
     while index.search(json!({}))["hits"]["total"]["value"].as_u64() < Some(100) {
         index.request("POST", &format!("{}/_refresh", index.name), Value::Null);
     }
     child.kill().and_then(|()| child.wait()).unwrap();
-    index.run_on_turtle("r.json", ":b :p 1 .").ended(0, &["; 1 that this river did not write"]);
+    index
+        .run_on_turtle("r.json", ":b :p 1 .")
+        .assert_exit(0, &["; 1 that this river did not write"]);
     assert_eq!(index.ids(), ":b theirs");
 }
 
@@ -197,25 +202,25 @@ fn a_sync_adds_changes_and_deletes(index: &SearchIndex<'_>) {
     let data = ["a", "b", "c", "d"]
         .map(|name| format!(":{name} a :A ; :at {old} ; :p 'first' ; :q 1 ."))
         .concat();
-    let source = Server::with(&data, move |request, data| {
+    let source = MockServer::with_handler(&data, move |request, data| {
         match server_count_fails.load(Relaxed) && request.query.contains("COUNT") {
-            true => Reply::new(500, "too heavy"),
+            true => MockResponse::new(500, "too heavy"),
             false => data.answer(request).capped(3),
         }
     });
     let options = json!({"indexType": "sync", "endpoint": source.url, "syncTimeProp": ":at", "syncConditions": "?resource a <http://example.org/A>", "syncOldData": true});
     let sync = || index.run("s.json", options.clone(), "");
-    sync().ended(0, &["4 document(s) written in place, 0 deleted"]);
-    sync().ended(0, &["0 document(s) written in place, 0 deleted"]);
+    sync().assert_exit(0, &["4 document(s) written in place, 0 deleted"]);
+    sync().assert_exit(0, &["0 document(s) written in place, 0 deleted"]);
     source.data().update(&format!(
         "{PREFIXES} DELETE WHERE {{ :a ?p ?o }} ; DELETE WHERE {{ :b ?p ?o }} ; DELETE DATA {{ :c a :A }} ;
         INSERT DATA {{ :b a :A ; :at {new} ; :p 'second' . :e a :A ; :at {new} . :f a :A ; :at {new} }}"
     ));
     count_fails.store(true, Relaxed);
-    sync().ended(1, &["too heavy"]);
+    sync().assert_exit(1, &["too heavy"]);
     assert_eq!(index.ids(), ":a :b :c :d theirs");
     count_fails.store(false, Relaxed);
-    sync().ended(0, &["3 document(s) written in place, 2 deleted"]);
+    sync().assert_exit(0, &["3 document(s) written in place, 2 deleted"]);
     assert_eq!(
         [
             index.ids(),
@@ -251,7 +256,7 @@ fn a_sync_adds_changes_and_deletes(index: &SearchIndex<'_>) {
     index
         .project
         .quadrat(&format!("river j.json --name java --to {}", index.url))
-        .ended(0, &["3 document(s) written"]);
+        .assert_exit(0, &["3 document(s) written"]);
     assert!(
         index.request("GET", "status/_doc/java", Value::Null)["_source"]["updated_at"].as_i64()
             > Some(1_500_000_000)
@@ -266,7 +271,7 @@ fn the_registry_job_sends_its_index(index: &SearchIndex<'_>) {
     job.env("QUADRAT", env!("CARGO_BIN_EXE_quadrat")).env("QUADRAT_SEARCH_URL", index.url);
     index
         .project
-        .finish(
+        .run_command(
             job.env("QUADRAT_CONFIG", concat!(env!("CARGO_MANIFEST_DIR"), "/config/default.json")),
         )
         .succeeded();

@@ -2,7 +2,7 @@
 //! files. A *full run* reads everything, and a *sync* only the resources that have changed.
 
 use super::without_generated_fields;
-use crate::support::{PREFIXES, Project, Reply, Server};
+use crate::support::{MockResponse, MockServer, PREFIXES, Project};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -19,8 +19,10 @@ fn things(count: usize) -> String {
 #[test]
 fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
     let (project, data) = (Project::new(), things(300));
-    let server = Server::with(&data, |request, data| data.answer(request).capped(70).relabelled());
-    project.turtle("data.ttl", &data).quadrat("load data.ttl --no-provenance").succeeded();
+    let server = MockServer::with_handler(&data, |request, data| {
+        data.answer(request).capped(70).relabelled()
+    });
+    project.write_turtle("data.ttl", &data).quadrat("load data.ttl --no-provenance").succeeded();
     let queries = [
         "CONSTRUCT { ?s ?p ?o } WHERE { ?s a :Thing ; ?p ?o }",
         "DESCRIBE ?x { ?x a :Thing }",
@@ -48,16 +50,16 @@ fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
 #[test]
 fn a_subject_in_several_sources_is_one_document_or_none() {
     let (project, server) =
-        (Project::new(), Server::new(":a :p 1 ; :q :b . :g { :b rdfs:label 'B' . :a :r 9 }"));
+        (Project::new(), MockServer::new(":a :p 1 ; :q :b . :g { :b rdfs:label 'B' . :a :r 9 }"));
     let queries = ["p", "q"].map(|name| format!("{PREFIXES} CONSTRUCT WHERE {{ ?s :{name} ?o }}"));
     project
-        .turtle("a,b.ttl", ":a :p 1, 2 .")
-        .turtle("q.rq", "CONSTRUCT { ?s ?p ?o } { GRAPH ?g { ?s ?p ?o FILTER(?o = 9) } }");
+        .write_turtle("a,b.ttl", ":a :p 1, 2 .")
+        .write_turtle("q.rq", "CONSTRUCT { ?s ?p ?o } { GRAPH ?g { ?s ?p ?o FILTER(?o = 9) } }");
     project.write_river(without_generated_fields(
         json!({"endpoint": server.url, "query": queries, "queryPath": "q.rq", "uris": ["a,b.ttl"]}),
     ));
     assert_eq!(project.documents(), json!({":a": {":p": ["1", "2"], ":q": "B", ":r": "9"}}));
-    let run = project.turtle("a,b.ttl", ":a :p").print_river();
+    let run = project.write_turtle("a,b.ttl", ":a :p").print_river();
     assert_eq!((run.status, run.stdout.as_str()), (1, ""));
 }
 
@@ -92,7 +94,7 @@ fn a_sync_fetches_possibly_changed_resources_in_any_time_format() {
     ];
     let data = times.map(|(name, time)| format!(":{name} a :A ; :at {time} .")).concat()
         + ":other a :B ; :at '2020-01-01' .";
-    let (project, server) = (Project::new(), Server::new(&data));
+    let (project, server) = (Project::new(), MockServer::new(&data));
     let sync = |start: &str, conditions: &str, deletes: bool| {
         let options = json!({"indexType": "SYNC", "endpoint": server.url, "syncTimeProp": ":at", "startTime": start, "syncConditions": conditions, "syncOldData": deletes});
         ids(&project.write_river(options).documents())
@@ -115,16 +117,17 @@ fn a_sync_fetches_possibly_changed_resources_in_any_time_format() {
 fn a_sync_by_graph_continues_after_one_resource_fails() {
     let data = ":new :at '2020-01-01' ; :kind :web . :old :at '2001-01-01' ; :kind :web . :meta { :mail :at '2020-01-01' }
         :new { :a :p 1 . :bad :p 1 } :old { :b :p 1 } :mail { :c :p 1 }";
-    let server = Server::with(data, |request, data| match request.query.contains("/bad>") {
-        true => Reply::new(400, "no"),
-        false => data.answer(request),
-    });
+    let server =
+        MockServer::with_handler(data, |request, data| match request.query.contains("/bad>") {
+            true => MockResponse::new(400, "no"),
+            false => data.answer(request),
+        });
     let mut options = json!({"indexType": "sync", "endpoint": server.url, "syncTimeProp": ":at", "startTime": "2010-01-01"});
     let project = Project::new();
     project
         .write_river(options.clone())
         .quadrat("river r.json --print --by-graph --rate 5000")
-        .ended(1, &["org/a\"", "org/c\"", "1 document(s) failed", "/bad>"]);
+        .assert_exit(1, &["org/a\"", "org/c\"", "1 document(s) failed", "/bad>"]);
     options["graphSyncConditions"] =
         "?graph <http://example.org/kind> ?kind FILTER(?resource != <urn:x>)".into();
     assert_eq!(project.write_river(options).print_river().stdout.lines().count(), 2);
@@ -132,10 +135,10 @@ fn a_sync_by_graph_continues_after_one_resource_fails() {
 
 #[test]
 fn labels_come_in_smaller_batches_from_a_server_that_takes_only_short_urls() {
-    let server = Server::with(&things(300), |request, data| {
+    let server = MockServer::with_handler(&things(300), |request, data| {
         match (request.method.as_str(), request.target.len()) {
-            ("POST", _) => Reply::new(405, ""),
-            (_, 4000..) => Reply::new(414, ""),
+            ("POST", _) => MockResponse::new(405, ""),
+            (_, 4000..) => MockResponse::new(414, ""),
             _ => data.answer(request),
         }
     });

@@ -1,11 +1,11 @@
 //! Tests of `quadrat serve` with real clients, which `.ci/run` installs: Python libraries and
 //! Chromium.
 
-use crate::support::{Browser, Project, Reply, Served, Server};
+use crate::support::{Browser, MockResponse, MockServer, Project, ServeProcess};
 use std::process::Command;
 
 /// Indexes the demo catalog, and serves that index.
-fn serve_demo_index(flags: &str) -> (Project, Served) {
+fn serve_demo_index(flags: &str) -> (Project, ServeProcess) {
     let project = Project::new();
     project.quadrat("run").succeeded();
     let server = project.serve(&format!("output/index.trig {flags}"));
@@ -18,8 +18,8 @@ fn python_clients_can_query_the_server() {
     let (project, server) = serve_demo_index("");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/clients.py");
     project
-        .finish(Command::new("python3").args([script, &server.url]).env("no_proxy", "*"))
-        .ended(0, &["5 endpoints"]);
+        .run_command(Command::new("python3").args([script, &server.url]).env("no_proxy", "*"))
+        .assert_exit(0, &["5 endpoints"]);
 }
 
 #[test]
@@ -44,18 +44,20 @@ fn chromium_edits_queries_and_explores() {
     for page in ["", "terms.html", "graphs", "resource?iri=https://library.example.org/dataset"] {
         browser.visit(&format!("{}/{page}", server.url));
     }
-    browser.assert_quiet_but_for(&server.url);
+    browser.assert_quiet_except(&server.url);
 }
 
 #[test]
 #[ignore = "needs chromedriver"]
 fn a_browser_reads_across_origins_only_if_allowed() {
     let sites = [(); 2].map(|()| {
-        Server::with("", |_, _| Reply::new(200, "<p>Hello").header("Content-Type", "text/html"))
+        MockServer::with_handler("", |_, _| {
+            MockResponse::new(200, "<p>Hello").header("Content-Type", "text/html")
+        })
     });
     let ((_project, server), browser) =
         (serve_demo_index(&format!("--allow-origin {}", sites[0].origin)), Browser::new(800));
-    let read = |site: &Server| {
+    let read = |site: &MockServer| {
         browser.visit(&site.origin);
         let fetch = format!(
             "fetch('{}/sparql?query=ASK%7B%7D').then(response => response.ok, () => false)",

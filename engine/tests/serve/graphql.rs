@@ -3,7 +3,7 @@
 //! data.
 
 use super::serve_trig;
-use crate::support::{Project, Served};
+use crate::support::{Project, ServeProcess};
 use serde_json::{Value, json};
 
 /// Sample data for the built-in schema of the Linked Data Aggregator, an older GraphQL service.
@@ -25,7 +25,7 @@ const BIOLOGY: &str = r#"PREFIX s: <http://schema.org/> PREFIX dwc: <http://rs.t
 /// Sends `query`, asserts that it has no errors, and returns its `data`. A `:` at the start of a
 /// string stands for `http://example.org/`.
 #[track_caller]
-fn query_data(server: &Served, query: &str) -> Value {
+fn query_data(server: &ServeProcess, query: &str) -> Value {
     let mut response = server.graphql(&query.replace("\":", "\"http://example.org/"), Value::Null);
     assert!(response.get("errors").is_none(), "{response}");
     response["data"].take()
@@ -80,11 +80,11 @@ fn the_linked_data_aggregator_schema_answers_its_queries() {
             "{response}"
         );
     }
-    server.get("/graphql?query=%7Bhello%7D").is(200, "Hello");
+    server.get("/graphql?query=%7Bhello%7D").assert_response(200, "Hello");
     server
         .send("POST /graphql", &[], "{\"query\": \"{hello}\", \"variables\": []}")
-        .is(200, "Hello");
-    server.send("POST /graphql", &[], "{").is(400, "errors");
+        .assert_response(200, "Hello");
+    server.send("POST /graphql", &[], "{").assert_response(400, "errors");
     assert_eq!(
         server.graphql("{\n nothing }", Value::Null)["errors"][0]["locations"][0]["line"],
         2
@@ -130,8 +130,10 @@ fn depth_and_cost_are_limited() {
 
 #[test]
 fn the_index_schema_exposes_statistics_and_status() {
-    let (project, endpoint) =
-        (Project::new(), crate::support::Server::new(":a a :C ; :p 1, 2 . :b a :C . :c a :D ."));
+    let (project, endpoint) = (
+        Project::new(),
+        crate::support::MockServer::new(":a a :C ; :p 1, 2 . :b a :C . :c a :D ."),
+    );
     project
         .write("list.txt", format!("{}\nhttp://127.0.0.1:1/sparql", endpoint.url))
         .quadrat("catalog status list.txt -o status.ttl")
@@ -163,7 +165,7 @@ fn a_custom_mapping_is_served_and_validated() {
     let project = Project::new();
     let prefix_declaration =
         "\u{feff}extend schema @prefix(name: \"\", iri: \"http://example.org/\")\r\n";
-    project.turtle("data.ttl", ":a :age 30 ; :knows :b . :b :age 7 ; :isYoung true .");
+    project.write_turtle("data.ttl", ":a :age 30 ; :knows :b . :b :age 7 ; :isYoung true .");
     project.write("m.graphql", format!("{prefix_declaration}type Query {{ older(than: Int = 10): [Person] @pattern(is: \"?value :age ?age FILTER(?age > ?than)\") }}
         type Person {{ id: ID age: Int isYoung: Boolean friends: [Person] @path(is: \":knows\") }}"));
     let data = query_data(
@@ -182,6 +184,6 @@ fn a_custom_mapping_is_served_and_validated() {
         project
             .write("m.graphql", format!("{prefix_declaration}type Query {{ {field} }}"))
             .quadrat("serve data.ttl --mapping m.graphql")
-            .ended(2, &[text]);
+            .assert_exit(2, &[text]);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 #[test]
 fn pages_show_graphs_provenance_and_resources() {
     let project = Project::new();
-    project.turtle(
+    project.write_turtle(
         "data.ttl",
         ":a rdfs:label '<script>x</script>' ; :p <javascript:alert(1)>, [ :q 1 ] . :b :p :a .",
     );
@@ -15,32 +15,36 @@ fn pages_show_graphs_provenance_and_resources() {
     let server = project.serve("");
     server
         .get("/")
-        .is(200, "urn:g</a></th>\n  <td class=\"number\">5<")
-        .is(200, "/data.ttl<small title=");
+        .assert_response(200, "urn:g</a></th>\n  <td class=\"number\">5<")
+        .assert_response(200, "/data.ttl<small title=");
     let page = server.get("/resource?iri=%3Chttp://example.org/a%3E");
-    page.is(200, "What points to it")
-        .is(200, "resource?iri=javascript%3Aalert")
-        .is(200, "&#60;script&#62;x");
+    page.assert_response(200, "What points to it")
+        .assert_response(200, "resource?iri=javascript%3Aalert")
+        .assert_response(200, "&#60;script&#62;x");
     assert!(!page.body.contains("<script>x") && !page.body.contains("href=\"javascript"));
     let blank_node_link =
         page.body.split('"').find(|attribute| attribute.starts_with("resource?iri=_")).unwrap();
-    server.get(&format!("/{blank_node_link}")).is(200, "http://example.org/q");
-    server.get("/resource?iri=no%20iri").is(200, "not an IRI");
-    server.get("/editor?query=DESCRIBE%20%3Chttp://example.org/b%3E").is(200, "1 row<");
+    server.get(&format!("/{blank_node_link}")).assert_response(200, "http://example.org/q");
+    server.get("/resource?iri=no%20iri").assert_response(200, "not an IRI");
+    server
+        .get("/editor?query=DESCRIBE%20%3Chttp://example.org/b%3E")
+        .assert_response(200, "1 row<");
     assert!(
         !server
             .get("/editor?query=%3C/textarea%3E%3Cb%3E")
-            .is(200, "syntax error")
+            .assert_response(200, "syntax error")
             .body
             .contains("<b>")
     );
-    server.get("/endpoints/none.html").is(404, "");
+    server.get("/endpoints/none.html").assert_response(404, "");
 }
 
 #[test]
 fn a_served_index_has_report_pages_and_finds_endpoints_for_a_query() {
     let project = Project::new();
-    project.turtle("a.ttl", ":x a :C ; :p 1 .").turtle("b.ttl", ":x a :D ; :p 1 ; :q 2 .");
+    project
+        .write_turtle("a.ttl", ":x a :C ; :p 1 .")
+        .write_turtle("b.ttl", ":x a :D ; :p 1 ; :q 2 .");
     project.quadrat("run --endpoint a.ttl --endpoint b.ttl --report").succeeded();
     project.quadrat("load output/index.trig").succeeded();
     let main_element = |page: &str| page[page.find("<main").unwrap()..].to_owned();
@@ -59,7 +63,9 @@ fn a_served_index_has_report_pages_and_finds_endpoints_for_a_query() {
             let json: Value = serde_json::from_str(&response.body).unwrap();
             let endpoints = json["endpoints"].as_array().unwrap();
             for endpoint in endpoints {
-                server.get(&format!("/{}", endpoint["page"].as_str().unwrap())).is(200, "Classes");
+                server
+                    .get(&format!("/{}", endpoint["page"].as_str().unwrap()))
+                    .assert_response(200, "Classes");
             }
             endpoints
                 .iter()

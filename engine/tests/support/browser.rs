@@ -142,14 +142,14 @@ impl Browser {
     /// Asserts that no page so far logged to the console or made a network request.
     #[track_caller]
     pub fn assert_quiet(&self) {
-        self.assert_quiet_but_for("file:");
+        self.assert_quiet_except("file:");
     }
 
     /// Asserts that no page so far logged to the console, and that every request went to a `data:`
     /// URL or to one that starts with `url_prefix`. The style sheet has to be among the requests,
     /// which shows that they were recorded.
     #[track_caller]
-    pub fn assert_quiet_but_for(&self, url_prefix: &str) {
+    pub fn assert_quiet_except(&self, url_prefix: &str) {
         assert_eq!(self.post("/se/log", json!({"type": "browser"})), json!([]));
         let events = self.post("/se/log", json!({"type": "performance"}));
         let events =

@@ -1,7 +1,7 @@
 //! Generated test datasets, and assertions on the VoID figures that a run computed for them. The
 //! expected figures are counted here in Rust, without SPARQL.
 
-use super::{PREFIXES, Run};
+use super::{PREFIXES, RunOutput};
 use itertools::Itertools;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Triple;
@@ -15,7 +15,7 @@ pub fn numbers(count: usize) -> String {
 
 /// Random Turtle, one triple a line, with many classes and properties, blank nodes, language tags
 /// and shared objects. The same `seed` gives the same text.
-pub fn dataset(resources: usize, seed: u64) -> String {
+pub fn random_dataset(resources: usize, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let node = |i: usize| if i % 17 == 16 { format!("_:n{i}") } else { format!(":r{i}") };
     let mut text = String::new();
@@ -75,7 +75,7 @@ fn expected_figures(trig: &str) -> Figures {
 }
 
 /// Reads the figures from the `computed` graphs of the run's index.
-fn indexed_figures(run: &Run) -> Figures {
+fn indexed_figures(run: &RunOutput) -> Figures {
     let rows = run.select(
         "?a ?b ?n { GRAPH ?g { ?d a void:Dataset
             { ?d ?a ?n FILTER(isNumeric(?n)) }
@@ -101,21 +101,21 @@ fn indexed_figures(run: &Run) -> Figures {
 /// Asserts that the run's first endpoint is complete, and that the index has exactly the figures of
 /// `trig`.
 #[track_caller]
-pub fn assert_exact(run: &Run, trig: &str) {
+pub fn assert_exact(run: &RunOutput, trig: &str) {
     assert_eq!(run.verdict(), "complete", "{}", run.summary);
     assert_eq!(indexed_figures(run), expected_figures(trig));
 }
 
 /// Asserts that each figure in the index is right for `trig`, and returns how many are missing.
 #[track_caller]
-pub fn assert_none_wrong(run: &Run, trig: &str) -> usize {
+pub fn assert_none_wrong(run: &RunOutput, trig: &str) -> usize {
     let indexed = indexed_figures(run);
     let expected = expected_figures(trig);
     indexed.iter().for_each(|(name, count)| assert_eq!(Some(count), expected.get(name), "{name}"));
     expected.len() - indexed.len()
 }
 
-impl Run {
+impl RunOutput {
     /// This run's output, with the summary and the index narrowed to the catalog entry `url`. A
     /// leading `:` stands for `http://example.org/`.
     #[track_caller]

@@ -25,14 +25,19 @@ impl Project {
     /// Writes `i.ttl`, with one subscriber and one interest. Each argument is a Turtle
     /// predicate-object list for that node. The feed is the folder `feed`, unless `interest` names
     /// another.
-    pub fn interest(&self, subscriber: &str, interest: &str) -> &Self {
+    pub fn write_interest(&self, subscriber: &str, interest: &str) -> &Self {
         let feed = if interest.contains("BaseURI") { "" } else { "i:changesetBaseURI 'feed' ;" };
-        self.turtle("i.ttl", &format!("{IRAP} :s a i:Subscriber ; {subscriber} . :i a i:Interest ; i:subscriber :s ; {feed} {interest} ."))
+        self.write_turtle("i.ttl", &format!("{IRAP} :s a i:Subscriber ; {subscriber} . :i a i:Interest ; i:subscriber :s ; {feed} {interest} ."))
     }
 
     /// Adds the changeset `id` to the folder `feed`, and marks it as the latest. Each of `files` is
     /// a kind, such as `added` or `removed`, and its N-Triples. Empty files are skipped.
-    pub fn changeset(&self, feed: &str, id: &str, files: &[(&str, impl AsRef<[u8]>)]) -> &Self {
+    pub fn write_changeset(
+        &self,
+        feed: &str,
+        id: &str,
+        files: &[(&str, impl AsRef<[u8]>)],
+    ) -> &Self {
         for (kind, text) in files.iter().filter(|(_, text)| !text.as_ref().is_empty()) {
             self.write(&format!("{feed}/{}.{kind}.nt.gz", id.replace('-', "/")), gzip(text));
         }
@@ -41,8 +46,8 @@ impl Project {
 
     /// Adds changeset `number` of one fixed hour to the folder named `feed`. Each of `files` is a
     /// kind, such as `added` or `removed`, and its Turtle.
-    pub fn publish(&self, number: usize, files: &[(&str, &str)]) -> &Self {
+    pub fn publish_changeset(&self, number: usize, files: &[(&str, &str)]) -> &Self {
         let files: Vec<_> = files.iter().map(|&(kind, turtle)| (kind, n_triples(turtle))).collect();
-        self.changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)
+        self.write_changeset("feed", &format!("2015-01-01-00-{number:06}"), &files)
     }
 }

@@ -12,6 +12,6 @@ mod server;
 
 pub use browser::Browser;
 pub use feed::{IRAP, gzip, n_triples};
-pub use project::{Project, Run, action};
-pub use served::Served;
-pub use server::{Data, Delivery, PREFIXES, Reply, Request, Server, self_signed};
+pub use project::{Project, RunOutput, action};
+pub use served::ServeProcess;
+pub use server::{Delivery, MockDataset, MockResponse, MockServer, PREFIXES, Request, self_signed};

@@ -23,7 +23,7 @@ pub fn action(update: &str) -> String {
 pub struct Project(tempfile::TempDir);
 
 /// The output of one execution of the program.
-pub struct Run {
+pub struct RunOutput {
     /// The exit code, or -1 if a signal ended the process.
     pub status: i32,
     pub stdout: String,
@@ -42,7 +42,7 @@ impl Project {
     /// A project whose rule set `r` has these manifest entries, given in Turtle.
     pub fn with_entries(entries: &str) -> Self {
         let project = Self::new();
-        project.turtle(
+        project.write_turtle(
             "rules/r/_manifest.ttl",
             &format!("<> a mf:Manifest ; mf:entries ( {entries} ) ."),
         );
@@ -67,7 +67,7 @@ impl Project {
 
     /// Writes a Turtle file. [`PREFIXES`] is put at its start, and at the start of each `'''`
     /// string, since those hold SPARQL.
-    pub fn turtle(&self, name: &str, text: &str) -> &Self {
+    pub fn write_turtle(&self, name: &str, text: &str) -> &Self {
         let parts = text
             .split("'''")
             .enumerate()
@@ -76,7 +76,7 @@ impl Project {
     }
 
     /// Writes the config file that the program reads by default.
-    pub fn config(&self, config: Value) -> &Self {
+    pub fn write_config(&self, config: Value) -> &Self {
         self.write("config/default.json", config.to_string())
     }
 
@@ -99,9 +99,9 @@ impl Project {
     }
 
     /// Runs `command` to its end, and reads the index and the summary from their default paths.
-    pub fn finish(&self, command: &mut Command) -> Run {
+    pub fn run_command(&self, command: &mut Command) -> RunOutput {
         let output = command.output().unwrap();
-        Run {
+        RunOutput {
             status: output.status.code().unwrap_or(-1),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
@@ -112,20 +112,20 @@ impl Project {
     }
 
     /// Runs the program with `arguments`, which is split at whitespace.
-    pub fn quadrat(&self, arguments: &str) -> Run {
-        self.finish(&mut self.command(arguments))
+    pub fn quadrat(&self, arguments: &str) -> RunOutput {
+        self.run_command(&mut self.command(arguments))
     }
 
     /// Runs the rule set `r` on `endpoint`, which may be followed by more flags, and asserts
     /// success.
-    pub fn run(&self, endpoint: &str) -> Run {
+    pub fn run_rules(&self, endpoint: &str) -> RunOutput {
         self.quadrat(&format!("run --rules r --rate 2000 --endpoint {endpoint}")).succeeded()
     }
 
     /// Runs the program with `-o file`. [`Run::trig`] then holds the content of `file`.
-    pub fn quadrat_to_file(&self, file: &str, arguments: &str) -> Run {
+    pub fn quadrat_to_file(&self, file: &str, arguments: &str) -> RunOutput {
         let run = self.quadrat(&format!("{arguments} -o {file}"));
-        Run { trig: self.read(file), ..run }
+        RunOutput { trig: self.read(file), ..run }
     }
 
     /// Runs the program with `--format json`, asserts success, and parses what it printed.
@@ -137,19 +137,19 @@ impl Project {
     }
 
     /// The value of `field` in each row that `catalog list` prints with `arguments`.
-    pub fn listed(&self, arguments: &str, field: &str) -> Vec<String> {
+    pub fn catalog_column(&self, arguments: &str, field: &str) -> Vec<String> {
         let rows = self.json(&format!("catalog list {arguments}"));
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         rows.as_array().unwrap().iter().map(|row| text(&row[field])).collect()
     }
 
     /// Runs the rule set `r` with an empty file as its endpoint, for rules that need no server.
-    pub fn run_locally(&self) -> Run {
-        self.write("empty.ttl", "").run("empty.ttl")
+    pub fn run_locally(&self) -> RunOutput {
+        self.write("empty.ttl", "").run_rules("empty.ttl")
     }
 }
 
-impl Run {
+impl RunOutput {
     /// Asserts that the exit code is 0.
     #[track_caller]
     pub fn succeeded(self) -> Self {
@@ -159,7 +159,7 @@ impl Run {
 
     /// Asserts that the exit code is `status`, and that each of `phrases` is in stdout or stderr.
     #[track_caller]
-    pub fn ended(&self, status: i32, phrases: &[&str]) {
+    pub fn assert_exit(&self, status: i32, phrases: &[&str]) {
         let printed = format!("{}{}", self.stdout, self.stderr);
         assert_eq!(self.status, status, "{printed}");
         phrases.iter().for_each(|phrase| {

@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 /// A running `quadrat serve`. Dropping it kills the process.
-pub struct Served {
+pub struct ServeProcess {
     /// The server's base URL, without a trailing slash.
     pub url: String,
     pub process: ChildGuard,
@@ -16,7 +16,7 @@ pub struct Served {
 }
 
 /// An HTTP response from `quadrat serve`.
-pub struct Answer {
+pub struct ServeResponse {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: String,
@@ -24,15 +24,15 @@ pub struct Answer {
 
 impl Project {
     /// Starts `quadrat serve` with `arguments` on a free port.
-    pub fn serve(&self, arguments: &str) -> Served {
-        Served::new(&mut self.command(&format!("serve --bind 127.0.0.1:0 {arguments}")))
+    pub fn serve(&self, arguments: &str) -> ServeProcess {
+        ServeProcess::new(&mut self.command(&format!("serve --bind 127.0.0.1:0 {arguments}")))
     }
 }
 
-impl Answer {
+impl ServeResponse {
     /// Asserts that the response has this `status`, and that its body contains `text`.
     #[track_caller]
-    pub fn is(&self, status: u16, text: &str) -> &Self {
+    pub fn assert_response(&self, status: u16, text: &str) -> &Self {
         assert!(self.status == status && self.body.contains(text), "{} {}", self.status, self.body);
         self
     }
@@ -43,7 +43,7 @@ impl Answer {
     }
 }
 
-impl Served {
+impl ServeProcess {
     /// Spawns `command`, and takes the URL from the first line that it prints.
     pub fn new(command: &mut Command) -> Self {
         let mut process = ChildGuard(command.stdout(Stdio::piped()).spawn().unwrap());
@@ -57,7 +57,7 @@ impl Served {
     }
 
     /// Sends a request. `request_line` is a method and a path, such as `GET /sparql`.
-    pub fn send(&self, request_line: &str, headers: &[(&str, &str)], body: &str) -> Answer {
+    pub fn send(&self, request_line: &str, headers: &[(&str, &str)], body: &str) -> ServeResponse {
         let (method, path) = request_line.split_once(' ').unwrap();
         self.runtime.block_on(async {
             let client = reqwest::Client::builder()
@@ -71,17 +71,17 @@ impl Served {
             let response = request.body(body.to_owned()).send().await.unwrap();
             let status = response.status().as_u16();
             let headers = response.headers().clone();
-            Answer { status, headers, body: response.text().await.unwrap() }
+            ServeResponse { status, headers, body: response.text().await.unwrap() }
         })
     }
 
-    pub fn get(&self, path: &str) -> Answer {
+    pub fn get(&self, path: &str) -> ServeResponse {
         self.send(&format!("GET {path}"), &[], "")
     }
 
     /// Posts a SPARQL query of any form, which may use [`PREFIXES`], and asks for the media type
     /// `accept`.
-    pub fn ask(&self, query: &str, accept: &str) -> Answer {
+    pub fn query(&self, query: &str, accept: &str) -> ServeResponse {
         self.send(
             "POST /sparql",
             &[("content-type", "application/sparql-query"), ("accept", accept)],
@@ -92,9 +92,9 @@ impl Served {
     /// The solutions of a `SELECT` as lines of CSV, without the header, and with `:` for
     /// `http://example.org/`.
     #[track_caller]
-    pub fn rows(&self, query: &str) -> Vec<String> {
-        self.ask(query, "text/csv")
-            .is(200, "")
+    pub fn query_rows(&self, query: &str) -> Vec<String> {
+        self.query(query, "text/csv")
+            .assert_response(200, "")
             .body
             .replace("http://example.org/", ":")
             .lines()

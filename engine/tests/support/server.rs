@@ -48,7 +48,7 @@ pub enum Delivery {
     /// The response is sent normally.
     Complete,
     /// The connection closes half way through the body.
-    Cut,
+    Truncated,
     /// Nothing is sent, and the connection stays open until the client gives up.
     Never,
     /// The body is followed by a space every 50 ms, without end.
@@ -59,14 +59,14 @@ pub enum Delivery {
 
 /// The HTTP response that a handler chooses.
 #[derive(Clone)]
-pub struct Reply {
+pub struct MockResponse {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
     pub delivery: Delivery,
 }
 
-impl Reply {
+impl MockResponse {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: Vec::new(), body: body.into(), delivery: Delivery::Complete }
     }
@@ -118,12 +118,12 @@ impl Reply {
 
 /// A mock server's dataset. It is held in two stores that scan it in opposite orders, so that a
 /// test can imitate a server whose order of solutions changes between requests.
-pub struct Data {
+pub struct MockDataset {
     stores: [Store; 2],
     evaluator: SparqlEvaluator,
 }
 
-impl Data {
+impl MockDataset {
     /// Parses `trig`, which may use [`PREFIXES`].
     pub fn new(trig: &str) -> Self {
         let text = format!("{PREFIXES}{trig}");
@@ -144,7 +144,7 @@ impl Data {
     }
 
     /// Executes the request as an update if it has that media type, and otherwise as a query.
-    pub fn obey(&self, request: &Request) -> Reply {
+    pub fn execute(&self, request: &Request) -> MockResponse {
         if request
             .headers
             .get("content-type")
@@ -153,7 +153,7 @@ impl Data {
             return self.answer(request);
         }
         self.update(&request.body);
-        Reply::new(204, "")
+        MockResponse::new(204, "")
     }
 
     /// Executes a SPARQL update.
@@ -171,13 +171,13 @@ impl Data {
     }
 
     /// The correct response to the request's query, in JSON.
-    pub fn answer(&self, request: &Request) -> Reply {
+    pub fn answer(&self, request: &Request) -> MockResponse {
         self.answer_as(&request.query, 0, QueryResultsFormat::Json)
     }
 
     /// The correct response to a `SELECT` or an `ASK`, in `format`. Even and odd values of `order`
     /// scan the data in opposite orders. An empty query gets status 404, and any other error 400.
-    pub fn answer_as(&self, query: &str, order: usize, format: QueryResultsFormat) -> Reply {
+    pub fn answer_as(&self, query: &str, order: usize, format: QueryResultsFormat) -> MockResponse {
         let evaluate = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let serializer = QueryResultsSerializer::from_format(format);
             let prepared = self.evaluator.clone().parse_query(query)?;
@@ -199,11 +199,11 @@ impl Data {
             })
         };
         match evaluate() {
-            _ if query.is_empty() => Reply::new(404, "no query"),
-            Ok(body) => Reply::new(200, body)
+            _ if query.is_empty() => MockResponse::new(404, "no query"),
+            Ok(body) => MockResponse::new(200, body)
                 .header("Content-Type", format.media_type())
                 .header("Server", "Test/1"),
-            Err(error) => Reply::new(400, error.to_string()),
+            Err(error) => MockResponse::new(400, error.to_string()),
         }
     }
 }
@@ -224,18 +224,18 @@ pub fn self_signed() -> (Arc<rustls::ServerConfig>, String) {
 }
 
 /// Chooses the response to a request.
-type Handler = dyn Fn(&Request, &Data) -> Reply + Send + Sync;
+type Handler = dyn Fn(&Request, &MockDataset) -> MockResponse + Send + Sync;
 
 /// The state that a [`Server`] shares with the threads of its connections.
 struct ServerState {
-    data: Data,
+    data: MockDataset,
     handler: Box<Handler>,
     log: Mutex<Vec<Request>>,
     in_flight: AtomicUsize,
 }
 
 /// A mock server on a free port. It keeps listening until the process ends, even if it is dropped.
-pub struct Server {
+pub struct MockServer {
     /// The scheme, host and port.
     pub origin: String,
     /// The origin followed by `/sparql`. The handler gets the requests for every other path too.
@@ -243,26 +243,26 @@ pub struct Server {
     state: Arc<ServerState>,
 }
 
-impl Server {
+impl MockServer {
     /// Starts a server that answers every query on `trig` correctly.
     pub fn new(trig: &str) -> Self {
-        Self::with(trig, |request, data| data.answer(request))
+        Self::with_handler(trig, |request, data| data.answer(request))
     }
 
     /// Starts a server on 127.0.0.1 whose responses `handler` chooses.
-    pub fn with(
+    pub fn with_handler(
         trig: &str,
-        handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static,
+        handler: impl Fn(&Request, &MockDataset) -> MockResponse + Send + Sync + 'static,
     ) -> Self {
-        Self::at("127.0.0.1", None, trig, handler)
+        Self::on_host("127.0.0.1", None, trig, handler)
     }
 
     /// Starts a server on the loopback address `host`. It speaks HTTPS if `tls` is given.
-    pub fn at(
+    pub fn on_host(
         host: &str,
         tls: Option<Arc<rustls::ServerConfig>>,
         trig: &str,
-        handler: impl Fn(&Request, &Data) -> Reply + Send + Sync + 'static,
+        handler: impl Fn(&Request, &MockDataset) -> MockResponse + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind((host, 0)).unwrap();
         let origin = format!(
@@ -271,7 +271,7 @@ impl Server {
             listener.local_addr().unwrap()
         );
         let state = Arc::new(ServerState {
-            data: Data::new(trig),
+            data: MockDataset::new(trig),
             handler: Box::new(handler),
             log: Mutex::default(),
             in_flight: 0.into(),
@@ -294,7 +294,7 @@ impl Server {
         server
     }
 
-    pub fn data(&self) -> &Data {
+    pub fn data(&self) -> &MockDataset {
         &self.state.data
     }
 
@@ -332,10 +332,10 @@ impl ServerState {
             }
             let mut head = format!("HTTP/1.1 {} -\r\n", reply.status);
             reply.headers.iter().for_each(|(name, value)| head += &format!("{name}: {value}\r\n"));
-            if matches!(reply.delivery, Delivery::Complete | Delivery::Cut) {
+            if matches!(reply.delivery, Delivery::Complete | Delivery::Truncated) {
                 head += &format!("Content-Length: {}\r\n", reply.body.len());
             }
-            let length = if reply.delivery == Delivery::Cut {
+            let length = if reply.delivery == Delivery::Truncated {
                 reply.body.len() / 2
             } else {
                 reply.body.len()

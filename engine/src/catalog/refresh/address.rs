@@ -1,7 +1,7 @@
 //! Normalises and compares the URLs that `quadrat catalog refresh` finds in registries, so that
 //! junk is dropped and duplicates are merged.
 
-use crate::http::{Client, host_name, looks_private, take_keys};
+use crate::http::{Client, host_name, looks_private, take_secret_parameters};
 use crate::source::without_query;
 use oxigraph::model::NamedNode;
 use url::Url;
@@ -15,7 +15,7 @@ pub(super) fn canonical_url(text: &str) -> Option<Url> {
     let _ = url.set_username("");
     let _ = url.set_password(None);
     url.set_fragment(None);
-    take_keys(&mut url);
+    take_secret_parameters(&mut url);
     if url.query() == Some("") || url.query_pairs().any(|(name, _)| name == "query") {
         url = without_query(&url);
     }
@@ -30,7 +30,7 @@ pub(super) fn canonical_url(text: &str) -> Option<Url> {
 
 /// Whether `url` looks like a private address, and the config does not list its host under `hosts`.
 pub(super) fn is_private(url: &Url, client: &Client) -> bool {
-    looks_private(url) && !client.is_listed(url)
+    looks_private(url) && !client.is_configured_host(url)
 }
 
 /// Equal for URLs that `catalog refresh` merges as duplicates.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// A registry in which `catalog refresh` looks for endpoints and datasets.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
-pub struct Declared {
+pub struct RegistryConfig {
     /// How the registry is read: `rdf` or `list` for a catalog in any format, `sparql` for an
     /// endpoint, or `json` for a JSON API.
     pub kind: String,

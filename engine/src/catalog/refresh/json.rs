@@ -1,11 +1,11 @@
 //! Reads endpoint addresses from all the pages of a JSON API, for a registry of the kind `json` in
 //! `quadrat catalog refresh`.
 
-use super::config::{Declared, PageNumbering};
+use super::config::{PageNumbering, RegistryConfig};
 use crate::catalog::vocabulary::ENCODE_FOR_URI;
 use crate::http::{Caller, Request, Response};
 use crate::rdf::read::read_text;
-use crate::source::{Failure, FailureKind, NamedBy, Place, Sources};
+use crate::source::{DocumentLocation, Failure, FailureKind, NamedBy, Sources};
 use crate::system::fingerprint;
 use indexmap::IndexSet;
 use percent_encoding::utf8_percent_encode;
@@ -56,15 +56,15 @@ fn parse(text: &str) -> Result<Value, Failure> {
 /// user, and may therefore be a private address.
 async fn fetch(url: &Url, sources: &Sources, is_first: bool) -> Result<Page, Failure> {
     let named_by = if is_first { NamedBy::User } else { NamedBy::Server };
-    if !matches!(sources.locator.place(url.as_str(), named_by)?, Place::Web(_)) {
-        let text = sources.input(url.as_str()).await?.text()?;
+    if !matches!(sources.locator.locate(url.as_str(), named_by)?, DocumentLocation::Web(_)) {
+        let text = sources.fetch_input(url.as_str()).await?.text()?;
         return Ok(Page { json: parse(&text)?, url: url.clone(), link: None });
     }
     if is_first {
         sources.client.trust(url);
     }
     let read_page = |response: &Response| {
-        let text = read_text(response.whole()?, sources.settings.max_file_bytes)
+        let text = read_text(response.complete_body()?, sources.settings.max_file_bytes)
             .map_err(|error| Failure::new(FailureKind::Malformed, error.to_string()))?;
         let mut links = response.headers.get_all("link").into_iter();
         let link = links.find_map(|link| Some(NEXT_LINK.captures(link.to_str().ok()?)?[1].into()));
@@ -88,7 +88,7 @@ fn is_past_the_end(json: &Value) -> bool {
 
 impl JsonApi {
     /// Validates the JSON keys of `config`. The error is a message for the user.
-    pub fn new(config: &Declared) -> Result<Self, String> {
+    pub fn new(config: &RegistryConfig) -> Result<Self, String> {
         let path = |key: &str, text: &String| {
             JsonPath::parse(text).map_err(|error| {
                 format!("`{key}` is not a JSONPath, such as $.results[*].url: {error}")

@@ -5,11 +5,12 @@
 
 use super::address::{UrlKey, canonical_url, is_private, is_under, url_key};
 use super::registry::RegistryContents;
+use crate::catalog::entry::Dataset;
 use crate::catalog::managed_file::{FileFormat, format_version, time_literal, times};
+use crate::catalog::read::Catalog;
 use crate::catalog::secrets::printable_part;
 use crate::catalog::triples::prefixed_name;
 use crate::catalog::vocabulary::{DROPPED, address_node, is_address_property};
-use crate::catalog::{Catalog, Dataset};
 use crate::http::Client;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
@@ -157,7 +158,9 @@ impl<'a> Merger<'a> {
         }
         let nodes_by_endpoint = earlier.nodes_by_endpoint();
         for entry in &earlier.entries {
-            let Some(endpoint) = entry.endpoint.as_ref().filter(|_| entry.is_its_address()) else {
+            let Some(endpoint) =
+                entry.endpoint.as_ref().filter(|_| entry.is_named_after_endpoint())
+            else {
                 self.named_entries.extend(
                     entry.datasets.first().map(|dataset| (dataset.name.as_str().into(), false)),
                 );
@@ -250,7 +253,7 @@ impl<'a> Merger<'a> {
             .filter(|dataset| !self.user_described.contains(dataset.name.as_str()))
         {
             let Some(mut copy) = self.copy_description(dataset, false) else { continue };
-            Arc::make_mut(&mut copy.description).say(
+            Arc::make_mut(&mut copy.description).push_values(
                 &dataset.node,
                 "pav:importedFrom",
                 repair_iri(source),
@@ -281,37 +284,45 @@ impl<'a> Merger<'a> {
     pub fn quads(&self, time: Timestamp) -> Quads {
         let mut quads = Quads::default();
         let root = expand(CATALOG_FORMAT.root);
-        quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
-        quads.say(
+        quads.push_values(&root, "rdf:type", [expand("dcat:Catalog")]);
+        quads.push_values(
             &root,
             CATALOG_FORMAT.version_property,
             [format_version(!self.copies.is_empty())],
         );
-        quads.say(&root, "pav:lastRefreshedOn", [time_literal(time)]);
-        quads.say(&root, "dcat:dataset", self.copies.values().map(|dataset| dataset.node.clone()));
+        quads.push_values(&root, "pav:lastRefreshedOn", [time_literal(time)]);
+        quads.push_values(
+            &root,
+            "dcat:dataset",
+            self.copies.values().map(|dataset| dataset.node.clone()),
+        );
         for (key, endpoint) in &self.endpoints {
             let node = address_node(&endpoint.url);
             let url = NamedNode::new_unchecked(&endpoint.url);
             let twin = self.endpoints.get(&key.with_other_scheme());
-            quads.say(&root, "dcat:dataset", [node.clone()]);
-            quads.say(&node, "rdf:type", [expand("dcat:Dataset")]);
-            quads.say(&node, "void:sparqlEndpoint", [url.clone()]);
-            quads.say(&node, "dcat:endpointURL", [url]);
-            quads.say(
+            quads.push_values(&root, "dcat:dataset", [node.clone()]);
+            quads.push_values(&node, "rdf:type", [expand("dcat:Dataset")]);
+            quads.push_values(&node, "void:sparqlEndpoint", [url.clone()]);
+            quads.push_values(&node, "dcat:endpointURL", [url]);
+            quads.push_values(
                 &node,
                 "dcterms:title",
                 endpoint.title.as_deref().filter(|_| !endpoint.has_title).map(Literal::from),
             );
-            quads.say(&node, "qd:twin", twin.map(|twin| address_node(&twin.url)));
-            quads.say(&node, "qd:harvested", endpoint.is_harvested.then(|| Literal::from(true)));
+            quads.push_values(&node, "qd:twin", twin.map(|twin| address_node(&twin.url)));
+            quads.push_values(
+                &node,
+                "qd:harvested",
+                endpoint.is_harvested.then(|| Literal::from(true)),
+            );
             for (source, span) in &endpoint.sightings {
-                quads.say(&node, "pav:importedFrom", repair_iri(source));
+                quads.push_values(&node, "pav:importedFrom", repair_iri(source));
                 if let Some((first, last)) = *span {
                     let sighting = BlankNode::default();
-                    quads.say(&node, "qd:sighting", [sighting.clone()]);
-                    quads.say(&sighting, "qd:source", repair_iri(source));
-                    quads.say(&sighting, "qd:firstSeen", [time_literal(first)]);
-                    quads.say(&sighting, "qd:lastSeen", [time_literal(last)]);
+                    quads.push_values(&node, "qd:sighting", [sighting.clone()]);
+                    quads.push_values(&sighting, "qd:source", repair_iri(source));
+                    quads.push_values(&sighting, "qd:firstSeen", [time_literal(first)]);
+                    quads.push_values(&sighting, "qd:lastSeen", [time_literal(last)]);
                 }
             }
         }

@@ -9,6 +9,6 @@ mod merge;
 mod registry;
 mod run;
 
-pub use config::Declared;
-pub use registry::Directory;
+pub use config::RegistryConfig;
+pub use registry::Registry;
 pub use run::refresh;

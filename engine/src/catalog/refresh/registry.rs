@@ -2,9 +2,10 @@
 //! a JSON API. This file validates a registry's settings and fetches its contents, for `quadrat
 //! catalog refresh`.
 
-use super::config::Declared;
+use super::config::RegistryConfig;
 use super::json::JsonApi;
-use crate::catalog::{Catalog, Dataset};
+use crate::catalog::entry::Dataset;
+use crate::catalog::read::Catalog;
 use crate::rdf::terms::text_of;
 use crate::source::{Failure, FailureKind, NamedBy, Select, Sources};
 use crate::sparql::algebra::{has_order_by, in_scope};
@@ -52,19 +53,19 @@ enum RegistryKind {
 }
 
 /// A registry whose settings have been validated.
-pub struct Directory {
+pub struct Registry {
     /// The registry's URL, without any login.
     pub iri: String,
     kind: RegistryKind,
 }
 
-impl Directory {
+impl Registry {
     /// Validates `config`, whose `url` must already be an IRI and not a path. The error is a
     /// message for the user.
-    pub fn new(config: &Declared, sources: &Sources) -> Result<Self, String> {
+    pub fn new(config: &RegistryConfig, sources: &Sources) -> Result<Self, String> {
         let mut url = Url::parse(&config.url).map_err(|error| format!("`url`: {error}"))?;
         sources.client.take_login(&mut url);
-        let Declared { query, path, template, next, page, .. } = config;
+        let RegistryConfig { query, path, template, next, page, .. } = config;
         let has_json_keys =
             path.is_some() || template.is_some() || next.is_some() || page.is_some();
         let kind = match (config.kind.trim().to_ascii_lowercase().as_str(), query) {
@@ -98,7 +99,7 @@ impl Directory {
                 };
                 for entry in &catalog.entries {
                     contents.datasets.extend(entry.datasets_to_copy().cloned());
-                    match entry.endpoint.as_ref().filter(|_| entry.is_its_address()) {
+                    match entry.endpoint.as_ref().filter(|_| entry.is_named_after_endpoint()) {
                         Some(endpoint) => contents.endpoints.push(DiscoveredEndpoint {
                             address: endpoint.url.clone(),
                             title: entry.title.clone(),

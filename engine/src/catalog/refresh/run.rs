@@ -3,9 +3,9 @@
 
 use super::address::canonical_url;
 use super::merge::{CATALOG_FORMAT, MANAGED_PROPERTIES, Merger, RegistryReport};
-use super::registry::Directory;
+use super::registry::Registry;
 use crate::catalog::error::CatalogError;
-use crate::catalog::managed_file::{Record, now};
+use crate::catalog::managed_file::{ManagedFile, now};
 use crate::source::Sources;
 use futures::future::join_all;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use url::Url;
 #[derive(Debug)]
 pub struct RefreshReport {
     /// A report for each registry, in the config's order.
-    pub yields: Vec<RegistryReport>,
+    pub registries: Vec<RegistryReport>,
     /// The number of entries that the catalog has now.
     pub entries: usize,
     /// How many of those entries are new.
@@ -28,9 +28,9 @@ pub struct RefreshReport {
 /// Fails without touching the file if it is not a catalog, if all registries fail, or if the
 /// catalog would be empty.
 pub async fn refresh(
-    registries: &[Directory],
+    registries: &[Registry],
     excluded: &[Url],
-    file: Record,
+    file: ManagedFile,
     sources: &Arc<Sources>,
     on_fetched: impl Fn(&str) + Sync,
 ) -> Result<RefreshReport, CatalogError> {
@@ -39,14 +39,14 @@ pub async fn refresh(
         let is_from_quadrat =
             earlier.quadrat_root(CATALOG_FORMAT).map_err(|reason| file.refusal(&reason))?.is_some();
         let graph = earlier.store.union();
-        let is_status = graph.pairs("schema:serverStatus").next().is_some();
+        let is_status = graph.subjects_and_objects("schema:serverStatus").next().is_some();
         if is_status
             || earlier.store.is_empty()
             || earlier.require_datasets().is_err() && !is_from_quadrat
         {
             return Err(file.refusal("is not a catalog in RDF"));
         }
-        if !is_from_quadrat && graph.pairs("qd:sighting").next().is_some() {
+        if !is_from_quadrat && graph.subjects_and_objects("qd:sighting").next().is_some() {
             return Err(file.refusal("is damaged (its end is missing)"));
         }
         for warning in &earlier.warnings {
@@ -94,7 +94,7 @@ pub async fn refresh(
         |address: &str| canonical_url(address).is_some_and(|url| merger.is_excluded(&url));
     file.save(merger.quads(time), &merger.copies(), MANAGED_PROPERTIES, is_excluded)?;
     Ok(RefreshReport {
-        yields: reports,
+        registries: reports,
         entries: merger.entry_count(),
         new: merger.new_entry_count(),
     })

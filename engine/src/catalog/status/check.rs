@@ -3,11 +3,11 @@
 
 use super::condition::Condition;
 use super::file::MANAGED_PROPERTIES;
-use super::model::{Check, Status, Watched};
+use super::model::{Check, MonitoredAddress, Status};
 use super::target::Target;
-use crate::catalog::Catalog;
 use crate::catalog::error::CatalogError;
-use crate::catalog::managed_file::{Record, now};
+use crate::catalog::managed_file::{ManagedFile, now};
+use crate::catalog::read::Catalog;
 use crate::source::{Probe, Sources};
 use futures::future::join_all;
 use itertools::Itertools;
@@ -24,7 +24,7 @@ impl Status {
     /// called as each check ends.
     pub async fn update(
         catalog: &Catalog,
-        file: Record,
+        file: ManagedFile,
         sources: &Arc<Sources>,
         on_checked: impl Fn(&Target, Condition) + Sync,
     ) -> Result<Self, CatalogError> {
@@ -101,7 +101,7 @@ impl Status {
         if was_contacted {
             history.record(self.times.len(), latest.condition);
         }
-        let monitored = Watched {
+        let monitored = MonitoredAddress {
             title: target.title.clone().or_else(|| earlier?.title.clone()),
             first_online: earlier.and_then(|earlier| earlier.first_online).or(online),
             last_online: online.or_else(|| earlier?.last_online),

@@ -4,10 +4,10 @@
 
 use super::condition::Condition;
 use super::history::{CheckTimes, History};
-use super::model::{Check, Status, WINDOWS, Watched};
-use crate::catalog::Catalog;
+use super::model::{Check, MonitoredAddress, Status, WINDOWS};
 use crate::catalog::error::CatalogError;
 use crate::catalog::managed_file::{FileFormat, format_version, root_in, time_literal, times};
+use crate::catalog::read::Catalog;
 use crate::catalog::vocabulary::address_node;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
@@ -48,16 +48,20 @@ impl Catalog {
     pub(super) fn omission_quads(&self) -> Quads {
         let mut quads = Quads::default();
         let root = expand(STATUS_FORMAT.root);
-        quads.say(
+        quads.push_values(
             &root,
             "qd:gap",
             self.unread_parts.iter().map(|part| Literal::from(part.as_str())),
         );
         for skipped in &self.skipped {
             let node = BlankNode::default();
-            quads.say(&root, "qd:skipped", [node.clone()]);
-            quads.say(&node, "qd:skippedDataset", [Literal::from(skipped.dataset.as_str())]);
-            quads.say(&node, "qd:reason", [Literal::from(skipped.reason.as_str())]);
+            quads.push_values(&root, "qd:skipped", [node.clone()]);
+            quads.push_values(
+                &node,
+                "qd:skippedDataset",
+                [Literal::from(skipped.dataset.as_str())],
+            );
+            quads.push_values(&node, "qd:reason", [Literal::from(skipped.reason.as_str())]);
         }
         quads
     }
@@ -65,13 +69,13 @@ impl Catalog {
     /// The status that the catalog records. `None` if it is not a status file.
     pub fn status(&self) -> Result<Option<Status>, CatalogError> {
         Status::of_catalog(self)
-            .map_err(|reason| CatalogError::Wrong(format!("{} {reason}", self.name)))
+            .map_err(|reason| CatalogError::Usage(format!("{} {reason}", self.name)))
     }
 }
 
 /// Reads the status of one address, without its history. `None` if `node` has no time of a check.
 /// IndeGx's files may give a time or a status twice.
-fn read_address(node: Node<'_>) -> Option<Watched> {
+fn read_address(node: Node<'_>) -> Option<MonitoredAddress> {
     let time = times(node, "schema:dateModified").max()?;
     let online_times = ["pav:sourceAccessedOn", "pav:sourceLastAccessedOn", "dcterms:available"];
     let online_times =
@@ -85,8 +89,8 @@ fn read_address(node: Node<'_>) -> Option<Watched> {
     let condition =
         Condition::all().find(|condition| Some(condition.name()) == condition_name.as_deref());
     let online_times = online_times.into_iter().chain(is_online.then_some(time));
-    Some(Watched {
-        title: node.words(&["dcterms:title"]),
+    Some(MonitoredAddress {
+        title: node.display_text(&["dcterms:title"]),
         latest: Check {
             time,
             condition: condition.unwrap_or(if is_online {
@@ -95,20 +99,20 @@ fn read_address(node: Node<'_>) -> Option<Watched> {
                 Condition::Unknown
             }),
             reason: node.string("qd:reason"),
-            latency: node.one("qd:latency"),
+            latency: node.parse_single_value("qd:latency"),
             server: node.string("qd:server"),
             moved_to: node.string("qd:movedTo"),
         },
         first_online: online_times.clone().min(),
         last_online: online_times.max(),
-        is_retired: node.one("qd:retired") == Some(true),
+        is_retired: node.parse_single_value("qd:retired") == Some(true),
         is_dump: node.value("dcat:downloadURL").is_some()
             && node.value("dcat:endpointURL").is_none(),
-        is_entire_entry: node.one("qd:listed") == Some(true),
+        is_entire_entry: node.parse_single_value("qd:listed") == Some(true),
         days: Vec::new(),
         history: History::default(),
         dumps: node.values("void:dataDump").map(|dump| dump.text().into()).collect(),
-        named_by: match node.one("qd:harvested") {
+        named_by: match node.parse_single_value("qd:harvested") {
             Some(true) => NamedBy::Server,
             _ => NamedBy::User,
         },
@@ -118,12 +122,12 @@ fn read_address(node: Node<'_>) -> Option<Watched> {
 impl Status {
     /// Reads a status file from its triples. `name` is for messages. The result is empty if the
     /// triples are not those of a status file.
-    pub fn of_store(name: &str, store: &Store) -> Result<Self, CatalogError> {
+    pub fn from_store(name: &str, store: &Store) -> Result<Self, CatalogError> {
         let status = root_in(store.union(), STATUS_FORMAT)
             .and_then(|root| Self::from_graph(store.union(), root));
         status
             .map(Option::unwrap_or_default)
-            .map_err(|reason| CatalogError::Wrong(format!("{name} {reason}")))
+            .map_err(|reason| CatalogError::Usage(format!("{name} {reason}")))
     }
 
     /// Reads a status file that was loaded as a catalog. `None` if it is not one. An error
@@ -148,10 +152,10 @@ impl Status {
             {
                 return Err(damaged(&format!("{} has no history", lost.text())));
             }
-        } else if graph.pairs("qd:history").next().is_some() {
+        } else if graph.subjects_and_objects("qd:history").next().is_some() {
             return Err(damaged("its end is missing"));
         }
-        for (node, _) in graph.pairs("schema:serverStatus") {
+        for (node, _) in graph.subjects_and_objects("schema:serverStatus") {
             let url = ADDRESS_PROPERTIES.into_iter().find_map(|property| node.string(property));
             let url = url.and_then(|url| NamedNode::new(url.trim()).ok());
             let (Some(url), Some(mut monitored)) = (url, read_address(node)) else { continue };
@@ -186,15 +190,15 @@ impl Status {
         let decimal = |number: f64| Literal::new_typed_literal(number.to_string(), xsd::DECIMAL);
         let mut quads = Quads::default();
         let root = expand(STATUS_FORMAT.root);
-        quads.say(&root, "rdf:type", [expand("dcat:Catalog")]);
-        quads.say(
+        quads.push_values(&root, "rdf:type", [expand("dcat:Catalog")]);
+        quads.push_values(
             &root,
             STATUS_FORMAT.version_property,
             [format_version(
                 has_copies || self.endpoints.values().any(|monitored| monitored.is_dump),
             )],
         );
-        quads.say(&root, "qd:checks", [Literal::from(self.times.to_string())]);
+        quads.push_values(&root, "qd:checks", [Literal::from(self.times.to_string())]);
         for (url, monitored) in &self.endpoints {
             let node = address_node(url);
             let latest = &monitored.latest;
@@ -205,18 +209,22 @@ impl Status {
                 false => "schema:OfflineTemporarily",
             };
             if monitored.is_dump {
-                quads.say(&root, "qd:download", [node.clone()]);
-                quads.say(&node, "rdf:type", [expand("dcat:Distribution")]);
-                quads.say(&node, "dcat:downloadURL", [NamedNode::new_unchecked(url)]);
+                quads.push_values(&root, "qd:download", [node.clone()]);
+                quads.push_values(&node, "rdf:type", [expand("dcat:Distribution")]);
+                quads.push_values(&node, "dcat:downloadURL", [NamedNode::new_unchecked(url)]);
             } else {
-                quads.say(&root, "dcat:service", [node.clone()]);
-                quads.say(&node, "rdf:type", ["sd:Service", "dcat:DataService"].map(expand));
-                quads.say(&node, "dcat:endpointURL", [NamedNode::new_unchecked(url)]);
-                quads.say(&node, "sd:endpoint", [NamedNode::new_unchecked(url)]);
+                quads.push_values(&root, "dcat:service", [node.clone()]);
+                quads.push_values(
+                    &node,
+                    "rdf:type",
+                    ["sd:Service", "dcat:DataService"].map(expand),
+                );
+                quads.push_values(&node, "dcat:endpointURL", [NamedNode::new_unchecked(url)]);
+                quads.push_values(&node, "sd:endpoint", [NamedNode::new_unchecked(url)]);
             }
-            quads.say(&node, "qd:listed", flag(monitored.is_entire_entry));
-            quads.say(&node, "dcterms:title", text(&monitored.title));
-            quads.say(
+            quads.push_values(&node, "qd:listed", flag(monitored.is_entire_entry));
+            quads.push_values(&node, "dcterms:title", text(&monitored.title));
+            quads.push_values(
                 &node,
                 "void:dataDump",
                 monitored.dumps.iter().filter_map(|url| repair_iri(url)),
@@ -224,23 +232,31 @@ impl Status {
             for dump in monitored.dumps.iter().filter(|url| {
                 self.endpoints.get(*url).is_some_and(|dump| dump.named_by == NamedBy::Server)
             }) {
-                quads.say(&NamedNode::new_unchecked(dump), "qd:harvested", flag(true));
+                quads.push_values(&NamedNode::new_unchecked(dump), "qd:harvested", flag(true));
             }
-            quads.say(&node, "schema:serverStatus", [expand(status)]);
-            quads.say(&node, "schema:dateModified", [time_literal(latest.time)]);
-            quads.say(&node, "pav:sourceAccessedOn", monitored.first_online.map(time_literal));
-            quads.say(&node, "pav:sourceLastAccessedOn", monitored.last_online.map(time_literal));
-            quads.say(&node, "dcterms:available", monitored.last_online.map(time_literal));
-            quads.say(&node, "qd:condition", [Literal::from(latest.condition.name())]);
-            quads.say(&node, "qd:reason", text(&latest.reason));
-            quads.say(&node, "qd:latency", latest.latency.map(decimal));
-            quads.say(&node, "qd:server", text(&latest.server));
-            quads.say(&node, "qd:movedTo", latest.moved_to.as_deref().and_then(repair_iri));
-            quads.say(&node, "qd:history", [Literal::from(monitored.history.to_string())]);
-            quads.say(&node, "qd:retired", flag(monitored.is_retired));
-            quads.say(&node, "qd:harvested", flag(monitored.named_by == NamedBy::Server));
+            quads.push_values(&node, "schema:serverStatus", [expand(status)]);
+            quads.push_values(&node, "schema:dateModified", [time_literal(latest.time)]);
+            quads.push_values(
+                &node,
+                "pav:sourceAccessedOn",
+                monitored.first_online.map(time_literal),
+            );
+            quads.push_values(
+                &node,
+                "pav:sourceLastAccessedOn",
+                monitored.last_online.map(time_literal),
+            );
+            quads.push_values(&node, "dcterms:available", monitored.last_online.map(time_literal));
+            quads.push_values(&node, "qd:condition", [Literal::from(latest.condition.name())]);
+            quads.push_values(&node, "qd:reason", text(&latest.reason));
+            quads.push_values(&node, "qd:latency", latest.latency.map(decimal));
+            quads.push_values(&node, "qd:server", text(&latest.server));
+            quads.push_values(&node, "qd:movedTo", latest.moved_to.as_deref().and_then(repair_iri));
+            quads.push_values(&node, "qd:history", [Literal::from(monitored.history.to_string())]);
+            quads.push_values(&node, "qd:retired", flag(monitored.is_retired));
+            quads.push_values(&node, "qd:harvested", flag(monitored.named_by == NamedBy::Server));
             for (property, days) in UPTIME_PROPERTIES.into_iter().zip(WINDOWS) {
-                quads.say(&node, property, monitored.uptime(days).share().map(decimal));
+                quads.push_values(&node, property, monitored.uptime(days).share().map(decimal));
             }
         }
         quads

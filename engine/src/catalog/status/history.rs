@@ -54,12 +54,12 @@ impl fmt::Display for CheckTimes {
 
 /// A number of checks, and how many of them found the address online.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct CheckTally {
     pub online: u32,
     pub checks: u32,
 }
 
-impl Tally {
+impl CheckTally {
     /// The share of checks that found the address online, from 0 to 1, to four places. It is 0 or 1
     /// only if all checks agree, and `None` if there were none.
     pub fn share(self) -> Option<f64> {
@@ -69,7 +69,7 @@ impl Tally {
     }
 }
 
-impl std::iter::Sum for Tally {
+impl std::iter::Sum for CheckTally {
     fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
         tallies.fold(Self::default(), |sum, tally| Self {
             online: sum.online + tally.online,
@@ -120,8 +120,8 @@ impl History {
     }
 
     /// A tally for each of the last `days` days, the latest first. `ages` is [`CheckTimes::ages`].
-    pub fn by_day(&self, mut ages: &[usize], days: usize) -> Vec<Tally> {
-        let mut tallies = vec![Tally::default(); days];
+    pub fn by_day(&self, mut ages: &[usize], days: usize) -> Vec<CheckTally> {
+        let mut tallies = vec![CheckTally::default(); days];
         for &(count, condition) in &self.0 {
             let (run_ages, later_ages) = ages.split_at(count);
             ages = later_ages;
@@ -169,8 +169,9 @@ mod tests {
         for days in [1, 7, 30, 365] {
             let from = times.last().unwrap().as_second() - days as i64 * DAY;
             let inside = results.iter().filter(|(time, _)| *time > from);
-            let expected = inside.map(|&(_, online)| Tally { online: online.into(), checks: 1 });
-            let tally: Tally = history.by_day(&times.ages(), days).into_iter().sum();
+            let expected =
+                inside.map(|&(_, online)| CheckTally { online: online.into(), checks: 1 });
+            let tally: CheckTally = history.by_day(&times.ages(), days).into_iter().sum();
             assert_eq!(tally, expected.sum());
         }
     }

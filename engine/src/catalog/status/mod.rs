@@ -10,5 +10,5 @@ mod model;
 mod target;
 
 pub use condition::Condition;
-pub use history::Tally;
-pub use model::{Status, WINDOWS, Watched};
+pub use history::CheckTally;
+pub use model::{MonitoredAddress, Status, WINDOWS};

@@ -2,7 +2,7 @@
 //! its latest check and its uptime.
 
 use super::condition::Condition;
-use super::history::{CheckTimes, History, Tally};
+use super::history::{CheckTally, CheckTimes, History};
 use crate::rdf::terms::repair_iri;
 use crate::source::{NamedBy, Probe};
 use indexmap::IndexMap;
@@ -28,7 +28,7 @@ pub struct Check {
 
 /// The status of an endpoint or a dump that is monitored, or once was.
 #[derive(Clone, Debug)]
-pub struct Watched {
+pub struct MonitoredAddress {
     pub title: Option<String>,
     pub latest: Check,
     pub first_online: Option<Timestamp>,
@@ -39,16 +39,16 @@ pub struct Watched {
     /// Whether the entire endpoint is an entry, besides the datasets in some of its graphs.
     pub(super) is_entire_entry: bool,
     /// A tally for each of the 365 days up to the file's latest check, the latest first.
-    pub days: Vec<Tally>,
+    pub days: Vec<CheckTally>,
     pub(super) history: History,
     /// The URLs of the endpoint's dumps, unless a copied description gives them.
     pub(super) dumps: Vec<String>,
     pub(super) named_by: NamedBy,
 }
 
-impl Watched {
+impl MonitoredAddress {
     /// The tally of the checks in the last `days` days.
-    pub fn uptime(&self, days: usize) -> Tally {
+    pub fn uptime(&self, days: usize) -> CheckTally {
         self.days.iter().take(days).copied().sum()
     }
 }
@@ -59,7 +59,7 @@ pub struct Status {
     /// The times of all checks.
     pub(super) times: CheckTimes,
     /// The status of each endpoint and dump, by URL.
-    pub endpoints: IndexMap<String, Watched>,
+    pub endpoints: IndexMap<String, MonitoredAddress>,
 }
 
 impl Check {
@@ -79,12 +79,12 @@ impl Check {
 
 impl Status {
     /// The time of the latest check. `None` if there has been none.
-    pub fn checked(&self) -> Option<Timestamp> {
+    pub fn last_check_time(&self) -> Option<Timestamp> {
         self.times.last()
     }
 
     /// The addresses that the catalog still lists, each with its status.
-    pub fn current(&self) -> impl Iterator<Item = (&String, &Watched)> {
+    pub fn listed_addresses(&self) -> impl Iterator<Item = (&String, &MonitoredAddress)> {
         self.endpoints.iter().filter(|(_, monitored)| !monitored.is_retired)
     }
 
@@ -93,7 +93,7 @@ impl Status {
     pub fn worst_of<'a>(
         &self,
         addresses: impl IntoIterator<Item = &'a String>,
-    ) -> Option<&Watched> {
+    ) -> Option<&MonitoredAddress> {
         let monitored =
             addresses.into_iter().filter_map(|url| self.endpoints.get(repair_iri(url)?.as_str()));
         monitored

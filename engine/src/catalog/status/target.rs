@@ -1,6 +1,6 @@
 //! Lists the addresses of a catalog that `quadrat catalog status` checks, and probes one of them.
 
-use crate::catalog::Catalog;
+use crate::catalog::read::Catalog;
 use crate::rdf::terms::repair_iri;
 use crate::source::{Address, Probe, Sources, may_be_file};
 use indexmap::IndexMap;
@@ -28,7 +28,8 @@ impl Catalog {
     /// The endpoints and dumps of all entries, each address once.
     pub fn targets(&self) -> Vec<Target> {
         let mut targets = IndexMap::new();
-        let entries_per_service = self.entries.iter().filter_map(|entry| entry.service()).counts();
+        let entries_per_service =
+            self.entries.iter().filter_map(|entry| entry.service_url()).counts();
         for entry in &self.entries {
             let is_copied = entry.datasets_to_copy().next().is_some();
             for address in entry.addresses() {
@@ -46,12 +47,13 @@ impl Catalog {
                     may_be_file: entry.may_be_file,
                 });
                 target.is_dump &= is_dump;
-                if is_dump || entry.is_its_address() {
+                if is_dump || entry.is_named_after_endpoint() {
                     target.title = target.title.take().or(entry.title.clone());
                 }
                 if !is_dump && !is_copied {
-                    target.is_entire_entry =
-                        entry.service().is_some_and(|service| entries_per_service[&service] > 1);
+                    target.is_entire_entry = entry
+                        .service_url()
+                        .is_some_and(|service| entries_per_service[&service] > 1);
                     target.dumps =
                         entry.dumps.iter().map(|dump| dump.address.url.clone()).collect();
                 }

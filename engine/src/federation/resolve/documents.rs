@@ -46,14 +46,14 @@ impl Resolver<'_> {
             })
             .collect();
         check_address_count(iris.len())?;
-        let mut store = Store::over(self.evaluation.store.clone());
+        let mut store = Store::overlay_on(self.evaluation.store.clone());
         for chunk in iris.chunks(CONCURRENT_DOCUMENTS) {
             let documents =
                 join_all(chunk.iter().map(|iri| load::read_document(iri, named_by, self.context)))
                     .await;
             for (iri, (mut quads, failure)) in chunk.iter().zip(documents) {
                 let graph = corese::document_graph(iri);
-                quads.move_to(
+                quads.move_to_graph(
                     NamedNode::try_from(graph.clone())
                         .map_or(GraphName::DefaultGraph, GraphName::from),
                     true,
@@ -63,7 +63,7 @@ impl Resolver<'_> {
                 let party = Party::Third(iri.clone());
                 self.warnings.extend(
                     failure
-                        .filter(|failure| !failure.is_absence())
+                        .filter(|failure| !failure.is_not_found())
                         .map(|failure| Fault::new(party, failure)),
                 );
             }

@@ -3,7 +3,7 @@
 
 use crate::federation::corese;
 use crate::query::Evaluation;
-use crate::sparql::algebra::{self, Node, certain, in_scope, is_unit};
+use crate::sparql::algebra::{self, Node, always_bound_variables, in_scope, is_unit};
 use crate::sparql::is_service;
 use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::term::NamedNodePattern;
@@ -65,8 +65,10 @@ pub(super) fn apply_filter(pattern: GraphPattern, condition: &Expression) -> Gra
     {
         let mut shared = in_scope(table);
         shared.retain(|variable| in_scope(&pattern).contains(variable));
-        let is_bound =
-            |variable| certain(table).contains(variable) && certain(&pattern).contains(variable);
+        let is_bound = |variable| {
+            always_bound_variables(table).contains(variable)
+                && always_bound_variables(&pattern).contains(variable)
+        };
         if !shared.is_empty() && shared.iter().all(is_bound) {
             let keys = algebra::distinct((**table).clone(), shared.clone());
             return match is_negated {

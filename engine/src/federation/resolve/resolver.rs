@@ -10,17 +10,18 @@ use super::error::ResolveError;
 use super::patterns::{
     apply_filter, binds_service_variable, is_extension_call, is_remote, load_argument, reads_index,
 };
-use crate::federation::context::Context;
+use crate::federation::context::ExecutionContext;
 use crate::federation::corese::{self, ServiceReport};
 use crate::federation::fault::Fault;
 use crate::query::{Dialect, Evaluation};
 use crate::rdf::Rows;
 use crate::sparql::Statement;
 use crate::sparql::algebra::{
-    self, Node, certain, conjuncts, expressions, expressions_mut, in_scope, is_unit, operands_mut,
+    self, Node, always_bound_variables, conjuncts, expressions, expressions_mut, in_scope, is_unit,
+    operands_mut,
 };
 use crate::store::Store;
-use crate::system::compute;
+use crate::system::run_on_cpu_pool;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use oxigraph::model::Variable;
@@ -33,7 +34,7 @@ const MIN_SECOND_LIMIT: usize = 1000;
 /// Resolves the pattern of one query or operation. `service` and `documents` add methods to it.
 pub struct Resolver<'a> {
     pub(super) statement: &'a Statement,
-    pub(super) context: &'a Context,
+    pub(super) context: &'a ExecutionContext,
     /// False when the statement runs ahead of its turn, and the index cannot be read yet.
     pub(super) has_index: bool,
     /// Holds the tables, and so has to evaluate the resolved pattern.
@@ -53,7 +54,7 @@ impl<'a> Resolver<'a> {
     /// that needs the index.
     pub fn new(
         statement: &'a Statement,
-        context: &'a Context,
+        context: &'a ExecutionContext,
         store: Option<Arc<Store>>,
         dataset: Option<QueryDataset>,
     ) -> Self {
@@ -106,7 +107,7 @@ impl<'a> Resolver<'a> {
         }
         let evaluation = self.evaluation.clone();
         let variables = variables.to_vec();
-        (compute(move || evaluation.rows(pattern, &variables)).await)
+        (run_on_cpu_pool(move || evaluation.rows(pattern, &variables)).await)
             .map_err(|error| ResolveError::Fault(error.into()))
     }
 
@@ -221,9 +222,9 @@ impl<'a> Resolver<'a> {
             pattern = GraphPattern::Graph { name, inner: Box::new(pattern) };
         }
         let variables = in_scope(&pattern);
-        let always_bound = certain(&pattern);
+        let always_bound = always_bound_variables(&pattern);
         for filter in &constraints.filters {
-            let used = Node::Expression(filter).mentions();
+            let used = Node::Expression(filter).mentioned_variables();
             if used.iter().all(|variable| variables.contains(variable)) {
                 // A later pattern may bind what a row leaves unbound, so such a row is kept.
                 let unbound = used.into_iter().filter(|variable| !always_bound.contains(variable));

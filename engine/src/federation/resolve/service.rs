@@ -5,13 +5,13 @@ use super::constraints::Constraints;
 use super::error::{ResolveError, check_address_count};
 use super::resolver::Resolver;
 use crate::federation::call::ServiceCall;
-use crate::federation::context::{Context, INDEX_ENDPOINT};
+use crate::federation::context::{ExecutionContext, INDEX_ENDPOINT};
 use crate::federation::corese::{self, ServiceReport};
 use crate::federation::fault::{Fault, FaultKind, Party};
 use crate::query::Dialect;
 use crate::rdf::terms::text_of;
 use crate::rdf::{Row, Rows};
-use crate::source::{Address, NamedBy, Selected, Source};
+use crate::source::{Address, NamedBy, SelectResult, Source};
 use crate::sparql::ServiceBody;
 use crate::sparql::algebra::{self, in_scope, is_unit};
 use futures::future::join_all;
@@ -52,7 +52,8 @@ impl Resolver<'_> {
         columns.retain(|variable| {
             body.always_bound.contains(variable) || body.inputs().contains(variable)
         });
-        let mut table = Rows::new(body.needed.clone().unwrap_or_else(|| body.variables.clone()));
+        let mut table =
+            Rows::new(body.needed_variables.clone().unwrap_or_else(|| body.variables.clone()));
         let report_variable = Variable::new_unchecked(format!(
             "{}{}",
             corese::REPORT_VARIABLE_PREFIX,
@@ -85,8 +86,8 @@ impl Resolver<'_> {
             table.variables.push(report_variable.clone());
         }
         for ((target, _), answer) in calls.into_iter().zip(answers) {
-            self.called_indexed_source |= target.party == Party::Own;
-            if target.party != Party::Own {
+            self.called_indexed_source |= target.party == Party::IndexedSource;
+            if target.party != Party::IndexedSource {
                 let faults = target
                     .source
                     .problems()
@@ -95,7 +96,7 @@ impl Resolver<'_> {
                 self.warnings.extend(faults);
             }
             let (rows, report) = match answer {
-                Ok((Selected { rows, limited, .. }, report)) => {
+                Ok((SelectResult { rows, reached_limit: limited, .. }, report)) => {
                     self.hit_limit |= limited;
                     self.set_functions(Some(&report));
                     (rows, Some(report.term()))
@@ -171,17 +172,17 @@ impl Resolver<'_> {
         address: Term,
         name: &NamedNodePattern,
     ) -> Result<ServiceTarget, ResolveError> {
-        let indexed_source = self.context.own.as_ref();
+        let indexed_source = self.context.indexed_source.as_ref();
         let text = text_of(&address);
         let (url, options) =
             corese::split_options(&text, indexed_source.map(|(iri, _)| iri.as_str()));
         let wants_report = options.contains(&"mode=report");
         let (source, party) = match indexed_source {
-            Some((iri, source)) if iri.as_str() == url => (source.clone(), Party::Own),
+            Some((iri, source)) if iri.as_str() == url => (source.clone(), Party::IndexedSource),
             _ if url == INDEX_ENDPOINT && !self.has_index => return Err(ResolveError::NeedsIndex),
             _ if url == INDEX_ENDPOINT => {
                 let index =
-                    self.context.sources.of_store(self.evaluation.store.clone(), Dialect::Corese);
+                    self.context.sources.open_store(self.evaluation.store.clone(), Dialect::Corese);
                 (Arc::new(index), Party::Rule)
             }
             _ => {
@@ -189,7 +190,7 @@ impl Resolver<'_> {
                     || url == self.context.endpoint.as_str()
                     || self.statement.has_constant(&address);
                 let named_by = if is_chosen_by_user { NamedBy::User } else { NamedBy::Server };
-                let Context { third_parties, sources, .. } = self.context;
+                let ExecutionContext { third_parties, sources, .. } = self.context;
                 (
                     third_parties.get(Address { url: url.clone(), named_by }, sources),
                     Party::Third(url.clone()),
@@ -207,7 +208,7 @@ impl Resolver<'_> {
         values: &Rows,
         variables: &[Variable],
         limit: Option<usize>,
-    ) -> Result<(Selected, ServiceReport), Fault> {
+    ) -> Result<(SelectResult, ServiceReport), Fault> {
         let call = ServiceCall {
             url: &target.url,
             source: &target.source,
@@ -220,7 +221,7 @@ impl Resolver<'_> {
         let selected = call.run(values).await?;
         let report = ServiceReport {
             url: target.url.clone(),
-            server: target.source.reach().await.ok().flatten(),
+            server: target.source.connect().await.ok().flatten(),
         };
         Ok((selected, report))
     }

@@ -6,7 +6,7 @@ use super::client::Feed;
 use super::id::ChangesetId;
 use crate::follow::error::FollowError;
 use crate::follow::pattern::{PatternSet, Triple};
-use crate::rdf::read::{Reader, Sink, SyntaxFault, Tally};
+use crate::rdf::read::{QuadSink, Reader, SyntaxFault, Tally};
 use flate2::bufread::MultiGzDecoder;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::{Quad, Term};
@@ -47,7 +47,7 @@ struct ParsedFile {
     first_fault: String,
 }
 
-impl Sink for ParsedFile {
+impl QuadSink for ParsedFile {
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         let triple = [quad.subject.into(), quad.predicate.into(), quad.object];
         self.good_lines += 1;

@@ -5,7 +5,7 @@ use super::id::{ChangesetId, FirstPublished};
 use crate::follow::error::FollowError;
 use crate::http::{Caller, Request, Response};
 use crate::rdf::read::read_text;
-use crate::source::{Failure, Place, Sources};
+use crate::source::{DocumentLocation, Failure, Sources};
 use itertools::Itertools;
 use regex::Regex;
 use std::io::ErrorKind;
@@ -34,7 +34,7 @@ pub struct FeedAddress {
     /// The address as it is shown to the user, without credentials.
     pub name: String,
     /// The feed's URL or folder.
-    pub root: Place,
+    pub root: DocumentLocation,
     /// The path, below `root`, of the file that names the newest changeset.
     pub last_published: String,
 }
@@ -43,7 +43,7 @@ impl FeedAddress {
     /// The address in a form that does not depend on the current directory.
     pub fn key(&self) -> String {
         match &self.root {
-            Place::File(folder) => folder.display().to_string(),
+            DocumentLocation::File(folder) => folder.display().to_string(),
             _ => self.name.clone(),
         }
     }
@@ -70,9 +70,9 @@ impl Feed {
     /// The content of the file at `path`. `None` only if the feed says that there is no such file.
     pub(super) async fn fetch(&self, path: &str) -> Result<Option<Vec<u8>>, FollowError> {
         let root = match &self.address.root {
-            Place::Web(root) => root,
-            Place::Embedded(_) => return Ok(None),
-            Place::File(root) => {
+            DocumentLocation::Web(root) => root,
+            DocumentLocation::Embedded(_) => return Ok(None),
+            DocumentLocation::File(root) => {
                 return match tokio::fs::read(root.join(path)).await {
                     Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
                     read => read.map(Some).map_err(|error| self.error_at(path, error)),
@@ -91,7 +91,7 @@ impl Feed {
         };
         let read_response = |response: &Response| match response.status {
             404 => Ok::<_, Failure>(None),
-            _ => Ok(Some(response.whole()?.to_vec())),
+            _ => Ok(Some(response.complete_body()?.to_vec())),
         };
         let result = self.sources.client.send(&request, &self.caller, read_response).await;
         result.map_err(|failure| self.error_at(path, failure))
@@ -125,7 +125,7 @@ impl Feed {
     pub(super) async fn list_folder(&self, folder: &[u32]) -> Option<Vec<u32>> {
         let path: String = folder.iter().map(|part| format!("{part:02}/")).collect();
         let numbers = match &self.address.root {
-            Place::File(root) => {
+            DocumentLocation::File(root) => {
                 let names = root.join(path).read_dir().ok()?.map_ok(|entry| entry.file_name());
                 let names: Vec<_> = names.try_collect().ok()?;
                 names

@@ -2,7 +2,7 @@
 //! itself is in `copy`.
 
 use super::resume::ResumeState;
-use super::tree::Tree;
+use super::tree::FileTree;
 use crate::graphs::error::GraphError;
 use crate::graphs::inputs::Input;
 use crate::graphs::load::Loader;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 /// Which graphs to copy.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wanted {
+pub enum GraphSelector {
     /// All named graphs but system graphs, or the default graph if there is no named one.
     All,
     /// The named graphs that have an `rdf:type` triple, except system graphs.
@@ -30,7 +30,7 @@ pub enum Destination {
     /// The embedded store.
     Store(Box<Loader>),
     /// A tree of files.
-    Files(Tree),
+    Files(FileTree),
 }
 
 /// Copies graphs from one endpoint.
@@ -83,17 +83,20 @@ impl Mirror {
 
     /// The graphs that `wanted` stand for. `None` is the default graph. System graphs, which hold
     /// the server's settings, are skipped unless they are named.
-    pub async fn graphs(&self, wanted: &[Wanted]) -> Result<Vec<Option<NamedNode>>, GraphError> {
+    pub async fn graphs(
+        &self,
+        wanted: &[GraphSelector],
+    ) -> Result<Vec<Option<NamedNode>>, GraphError> {
         let mut graphs = Vec::new();
         for wanted in wanted {
             let triple = match wanted {
-                Wanted::All => "?s ?p ?o",
-                Wanted::Typed => "?s a ?o",
-                Wanted::Default => {
+                GraphSelector::All => "?s ?p ?o",
+                GraphSelector::Typed => "?s a ?o",
+                GraphSelector::Default => {
                     graphs.push(None);
                     continue;
                 }
-                Wanted::Named(name) => {
+                GraphSelector::Named(name) => {
                     graphs.push(Some(name.clone()));
                     continue;
                 }
@@ -104,7 +107,7 @@ impl Mirror {
             let names = rows.iter().flatten().flatten().map(text_of).sorted().collect_vec();
             let system_graphs =
                 if names.is_empty() { Vec::new() } else { self.source.system_graphs().await? };
-            if names.is_empty() && *wanted == Wanted::All {
+            if names.is_empty() && *wanted == GraphSelector::All {
                 tracing::warn!("{} has no named graph, so its default graph is copied", self.url);
                 graphs.push(None);
             }

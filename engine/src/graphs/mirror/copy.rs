@@ -4,7 +4,7 @@ use super::copier::{Destination, Mirror};
 use super::triples::in_graph;
 use crate::graphs::error::GraphError;
 use crate::graphs::inputs::{Input, LoadRequest};
-use crate::graphs::load::Outcome;
+use crate::graphs::load::LoadOutcome;
 use crate::source::NamedBy;
 use oxigraph::io::RdfFormat;
 use oxigraph::model::NamedNode;
@@ -18,7 +18,7 @@ impl Mirror {
         graph: Option<&NamedNode>,
         by_dumps: bool,
         to: &mut Destination,
-    ) -> Result<Outcome, GraphError> {
+    ) -> Result<LoadOutcome, GraphError> {
         let name = self.name_of(graph);
         if let Err(error) = NamedNode::new(name.as_str()) {
             return Err(GraphError::Mirror(format!(

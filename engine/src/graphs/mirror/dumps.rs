@@ -5,7 +5,7 @@ use super::copier::{Destination, Mirror};
 use crate::graphs::error::GraphError;
 use crate::graphs::fetch::{FetchedFile, fetch};
 use crate::graphs::inputs::{Input, LoadRequest};
-use crate::graphs::load::Outcome;
+use crate::graphs::load::LoadOutcome;
 use crate::rdf::read::syntax_of_name;
 use crate::rdf::terms::text_of;
 use crate::source::{NamedBy, Select};
@@ -80,7 +80,7 @@ impl Mirror {
         &self,
         graph: NamedNode,
         to: &mut Destination,
-    ) -> Result<Outcome, GraphError> {
+    ) -> Result<LoadOutcome, GraphError> {
         let inputs = self.dumps_of(&graph).await?;
         let tree = match to {
             Destination::Store(loader) => return loader.load(&LoadRequest { graph, inputs }).await,

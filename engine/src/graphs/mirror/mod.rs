@@ -8,5 +8,5 @@ mod resume;
 mod tree;
 mod triples;
 
-pub use copier::{Destination, Mirror, Wanted};
-pub use tree::Tree;
+pub use copier::{Destination, GraphSelector, Mirror};
+pub use tree::FileTree;

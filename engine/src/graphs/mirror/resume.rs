@@ -6,7 +6,7 @@
 
 use crate::graphs::error::GraphError;
 use crate::source::{Journal, JournalMode};
-use crate::system::{lock, slug};
+use crate::system::{slug, try_lock_file};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
@@ -53,7 +53,7 @@ impl ResumeState {
         resumes: bool,
     ) -> Result<(Self, Journal), GraphError> {
         let folder = destination.join(".mirror").join(slug(url, url));
-        let lock = lock(&folder.join("lock"))?.ok_or_else(|| {
+        let lock = try_lock_file(&folder.join("lock"))?.ok_or_else(|| {
             GraphError::Mirror(format!(
                 "another process is mirroring {url} to {}",
                 destination.display()

@@ -4,7 +4,7 @@
 
 use crate::graphs::error::GraphError;
 use crate::graphs::inputs::SD_NAME;
-use crate::graphs::load::Outcome;
+use crate::graphs::load::LoadOutcome;
 use crate::graphs::names::without_http;
 use crate::system::{fingerprint, md5_hex, write_atomically};
 use itertools::Itertools;
@@ -21,7 +21,7 @@ const MAX_NAME_LENGTH: usize = 100;
 const RESERVED_PREFIXES: [&str; 2] = ["spo.", "input_"];
 
 /// The folder that graphs are mirrored to.
-pub struct Tree {
+pub struct FileTree {
     root: PathBuf,
     /// Whether one invalid triple fails a graph.
     is_strict: bool,
@@ -74,7 +74,7 @@ fn write_with_name_file(
     write_atomically(&name_file(file), |out| writeln!(out, "{}", graph.as_str()))
 }
 
-impl Tree {
+impl FileTree {
     pub fn new(root: PathBuf, is_strict: bool) -> Self {
         Self { root, is_strict }
     }
@@ -111,7 +111,7 @@ impl Tree {
         query: &str,
         file: &Path,
         count: u64,
-    ) -> Result<Outcome, GraphError> {
+    ) -> Result<LoadOutcome, GraphError> {
         let folder = self.folder(endpoint, "__sd_name__", graph);
         let lines = || io::Result::Ok(BufReader::new(File::open(file)?).lines());
         let bad: Vec<_> = lines()?.filter_ok(|line| line.starts_with('!')).try_collect()?;
@@ -132,11 +132,11 @@ impl Tree {
         let rejects = (!bad.is_empty())
             .then(|| fs::write(&rejects, bad.join("\n") + "\n").map(|()| rejects))
             .transpose()?;
-        Ok(Outcome {
+        Ok(LoadOutcome {
             triples: count - bad.len() as u64,
             rejected: bad.len() as u64,
-            rejects,
-            ..Outcome::default()
+            rejects_file: rejects,
+            ..LoadOutcome::default()
         })
     }
 
@@ -147,7 +147,7 @@ impl Tree {
         endpoint: &str,
         graph: &NamedNode,
         dumps: impl Iterator<Item = (&'a str, Option<&'static str>, &'a Path)>,
-    ) -> Result<Outcome, GraphError> {
+    ) -> Result<LoadOutcome, GraphError> {
         let folder = self.folder(endpoint, "__PIVOT__", graph);
         let mut stale = name_files_in(&folder).collect_vec();
         let mut files = 0;
@@ -165,6 +165,6 @@ impl Tree {
             fs::remove_file(&name)?;
             let _ = fs::remove_file(name.with_extension(""));
         }
-        Ok(Outcome { files, ..Outcome::default() })
+        Ok(LoadOutcome { saved_dumps: files, ..LoadOutcome::default() })
     }
 }

@@ -33,7 +33,7 @@ fn to_n_triples(row: &Row) -> String {
 impl Mirror {
     /// The number of triples that the endpoint counts in `graph`. Fails for 0, which means that
     /// there is no such graph.
-    pub async fn size(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
+    pub async fn triple_count(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
         match self.count(graph).await? {
             0 => Err(GraphError::Mirror("the endpoint has no triple in it".into())),
             triples => Ok(triples),
@@ -47,8 +47,9 @@ impl Mirror {
             None => "SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(),
         };
         let count = Select::new(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
-        let rows =
-            self.select_uncached(Select { at_most: Some(1), has_a_row: true, ..count }).await?;
+        let rows = self
+            .select_uncached(Select { at_most: Some(1), always_has_row: true, ..count })
+            .await?;
         count_in(&rows).ok_or_else(|| {
             GraphError::Mirror("the endpoint's answer to a COUNT has no number".into())
         })
@@ -62,7 +63,7 @@ impl Mirror {
         file: &File,
     ) -> Result<u64, GraphError> {
         let name = self.name_of(graph).into_string();
-        let expected = self.size(graph).await?;
+        let expected = self.triple_count(graph).await?;
         let prologue = self.state.begin(&name, expected)?;
         let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
             let select =

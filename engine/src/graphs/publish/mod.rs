@@ -5,4 +5,4 @@ mod settings;
 mod target;
 mod vendor;
 
-pub use target::Target;
+pub use target::PublishTarget;

@@ -126,7 +126,7 @@ impl SettingsFile {
             .map_err(|error| error.to_string())?;
         Ok((
             settings,
-            StoreEndpoints { query, update, is_virtuoso, login, patience: Some(REQUEST_TIMEOUT) },
+            StoreEndpoints { query, update, is_virtuoso, login, timeout: Some(REQUEST_TIMEOUT) },
         ))
     }
 }

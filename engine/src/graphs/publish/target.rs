@@ -28,13 +28,13 @@ use std::sync::Arc;
 const CONCURRENT_CHUNKS: usize = 2;
 
 /// A remote store that graphs are published to.
-pub struct Target {
+pub struct PublishTarget {
     store: RemoteStore,
     settings: UploadSettings,
     progress: Progress,
 }
 
-impl Target {
+impl PublishTarget {
     /// The store that a `triplestore.yaml` describes. `file` may also be the URL of a `quadrat
     /// serve`.
     pub fn open(
@@ -218,14 +218,18 @@ impl Target {
         let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
         let Some(last) = loads.last() else { return Ok(false) };
         // For each load that the store lacks, whether it is to be appended there.
-        let pending = || loads.iter().filter_map(|load| load.owed.get(self.name()));
+        let pending = || loads.iter().filter_map(|load| load.pending_publications.get(self.name()));
         if pending().next().is_none() && (appends || self.still_has(last, shared).await?) {
             return Ok(false);
         }
         let appends = appends && pending().all(|&appends| appends);
-        let is_to_send = |load: &Load| !appends || load.owed.contains_key(self.name());
-        let parts =
-            loads.iter().filter(|load| is_to_send(load)).flat_map(|load| &load.parts).collect_vec();
+        let is_to_send =
+            |load: &Load| !appends || load.pending_publications.contains_key(self.name());
+        let parts = loads
+            .iter()
+            .filter(|load| is_to_send(load))
+            .flat_map(|load| &load.segments)
+            .collect_vec();
         let graphs =
             parts.iter().flat_map(|part| &part.graphs).chain(earlier.iter().filter(|_| !appends));
         let loaded = Arc::new(writer.snapshot(parts.iter().copied())?);
@@ -233,7 +237,7 @@ impl Target {
         for name in graphs.unique() {
             let adds = appends || Some(name.as_str()) == shared;
             // Loads into other graphs may have quads in this one too.
-            let all_parts = writer.manifest.parts().filter(|part| part.graphs.contains(name));
+            let all_parts = writer.manifest.segments().filter(|part| part.graphs.contains(name));
             let snapshot =
                 if adds { loaded.clone() } else { Arc::new(writer.snapshot(all_parts)?) };
             self.publish(&snapshot, name, adds).await?;
@@ -247,7 +251,7 @@ impl Target {
             .flatten()
             .filter(|load| is_to_send(load))
         {
-            load.owed.remove(self.name());
+            load.pending_publications.remove(self.name());
             load.published.insert(self.name().into(), counts.clone());
         }
         Ok(true)

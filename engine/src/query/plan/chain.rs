@@ -11,7 +11,7 @@ use super::planner::Planner;
 use super::simplify::{for_each_exists, push_filter};
 use super::value_sets;
 use crate::query::budget_checks::with_budget_check;
-use crate::sparql::algebra::{self, Node, certain, in_scope, is_unit};
+use crate::sparql::algebra::{self, Node, always_bound_variables, in_scope, is_unit};
 use crate::store::Dataset;
 use itertools::Itertools;
 use oxigraph::model::Variable;
@@ -99,7 +99,7 @@ fn take_at<T>(list: &mut Vec<T>, indexes: &[usize]) -> Vec<T> {
 }
 
 fn variables_of(filter: &Expression) -> Vec<&Variable> {
-    Node::Expression(filter).mentions()
+    Node::Expression(filter).mentioned_variables()
 }
 
 impl<'a> Chain<'a> {
@@ -200,7 +200,7 @@ impl<'a> Chain<'a> {
             !node.is_volatile()
                 && !node.any(&mut |node| matches!(node, Node::Pattern(_)))
                 && node
-                    .mentions()
+                    .mentioned_variables()
                     .into_iter()
                     .all(|variable| always_bound.contains(variable) || may_be_open(variable))
         };
@@ -290,8 +290,8 @@ impl<D: Dataset> Planner<'_, D> {
     fn append(&mut self, chain: &mut Chain<'_>, next: usize) {
         let Operand { mut pattern, trimmed, mut variables, accepts_bindings, .. } =
             chain.operands.remove(next);
-        let newly_bound = certain(&pattern);
-        Node::Pattern(&pattern).each(|node| {
+        let newly_bound = always_bound_variables(&pattern);
+        Node::Pattern(&pattern).for_each(|node| {
             if let Node::Pattern(inner) = node {
                 chain.max_table_rows = chain.max_table_rows.max((self.table_rows)(inner));
             }

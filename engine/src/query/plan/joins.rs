@@ -3,7 +3,9 @@
 //! A lookup join (`LATERAL`) evaluates its right side once for each row of its left side, with that
 //! row's values. A hash join evaluates each side once.
 
-use crate::sparql::algebra::{self, Node, certain, children, expressions, in_scope, is_unit};
+use crate::sparql::algebra::{
+    self, Node, always_bound_variables, children, expressions, in_scope, is_unit,
+};
 use oxigraph::model::Variable;
 use spargebra::algebra::GraphPattern;
 
@@ -31,8 +33,8 @@ pub(super) fn as_subquery(pattern: GraphPattern) -> GraphPattern {
 pub(super) fn accepts_bindings(pattern: &GraphPattern, bound: &[Variable]) -> bool {
     // `node` must not see a value from `bound` where `input` would leave the variable unbound.
     let is_unaffected = |node: Node<'_>, input: &GraphPattern| {
-        let always_bound = certain(input);
-        (node.mentions().into_iter())
+        let always_bound = always_bound_variables(input);
+        (node.mentioned_variables().into_iter())
             .all(|variable| always_bound.contains(variable) || !bound.contains(variable))
     };
     let operator_accepts = match pattern {

@@ -60,7 +60,10 @@ impl<F: Fn() -> Option<Vec<NamedNode>>> Rewrite for PerGraph<F> {
                     GraphPattern::Filter { .. }
                     | GraphPattern::LeftJoin { .. }
                     | GraphPattern::Extend { .. },
-                ) => self.dialect == Dialect::Standard && node.mentions().contains(&&*variable),
+                ) => {
+                    self.dialect == Dialect::Standard
+                        && node.mentioned_variables().contains(&&*variable)
+                }
                 _ => false,
             })
             && let Some(graphs) = (self.graphs)()

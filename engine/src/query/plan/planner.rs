@@ -62,7 +62,14 @@ fn needed_from_first_child(
         | GraphPattern::Minus { .. }
             if !other_parts.iter().any(|node| node.is_volatile()) =>
         {
-            Some(other_parts.into_iter().flat_map(Node::mentions).chain(needed).cloned().collect())
+            Some(
+                other_parts
+                    .into_iter()
+                    .flat_map(Node::mentioned_variables)
+                    .chain(needed)
+                    .cloned()
+                    .collect(),
+            )
         }
         _ => None,
     }

@@ -3,7 +3,8 @@
 
 use super::joins::{MAX_LOOKUP_VALUES, lateral};
 use crate::sparql::algebra::{
-    self, Node, Rewrite, certain, children_mut, conjuncts, expressions_mut, in_scope, operands_mut,
+    self, Node, Rewrite, always_bound_variables, children_mut, conjuncts, expressions_mut,
+    in_scope, operands_mut,
 };
 use itertools::Itertools;
 use oxigraph::model::{BlankNode, Literal, Variable};
@@ -65,14 +66,14 @@ impl Rewrite for Simplify {
                     Node::Pattern(&inner).any(&mut |node| match node {
                         Node::Pattern(
                             GraphPattern::LeftJoin { left, .. } | GraphPattern::Minus { left, .. },
-                        ) => !certain(left).contains(variable),
+                        ) => !always_bound_variables(left).contains(variable),
                         other => matches!(other, Node::Pattern(GraphPattern::Project { .. })),
                     })
                 };
                 *pattern = match &name {
                     NamedNodePattern::Variable(variable)
                         if needs_one_graph_at_a_time(variable)
-                            || !certain(&inner).contains(variable) =>
+                            || !always_bound_variables(&inner).contains(variable) =>
                     {
                         lateral(in_graph(GraphPattern::default(), &name), inner)
                     }
@@ -91,9 +92,9 @@ struct MinusAsNotExists;
 impl Rewrite for MinusAsNotExists {
     fn pattern(&mut self, pattern: &mut GraphPattern) {
         let GraphPattern::Minus { left, right } = pattern else { return };
-        let always_bound = certain(left);
+        let always_bound = always_bound_variables(left);
         let left_variables = in_scope(left);
-        if certain(right).iter().any(|variable| always_bound.contains(variable)) {
+        if always_bound_variables(right).iter().any(|variable| always_bound.contains(variable)) {
             return;
         }
         let mut right = std::mem::take(&mut **right);
@@ -139,8 +140,10 @@ fn in_list_as_values(filter: &Expression, inner: &GraphPattern) -> Option<GraphP
         !matches!(node, Node::Pattern(Bgp { .. } | Graph { .. } | Join { .. } | Values { .. }))
     });
     let bindings = list.iter().unique().map(row).collect::<Option<Vec<_>>>()?;
-    (has_only_triples && bindings.len() <= MAX_LOOKUP_VALUES && certain(inner).contains(variable))
-        .then(|| GraphPattern::Values { variables: vec![variable.clone()], bindings })
+    (has_only_triples
+        && bindings.len() <= MAX_LOOKUP_VALUES
+        && always_bound_variables(inner).contains(variable))
+    .then(|| GraphPattern::Values { variables: vec![variable.clone()], bindings })
 }
 
 /// Whether `bindings` are those of `VALUES ?v { UNDEF }`, which joins like `{}`.
@@ -206,14 +209,14 @@ fn share_a_variable(left: &GraphPattern, right: &GraphPattern) -> bool {
 /// Filters that meet become one.
 pub(super) fn push_filter(mut pattern: GraphPattern, filter: Expression) -> GraphPattern {
     let node = Node::Expression(&filter);
-    let used = node.mentions();
+    let used = node.mentioned_variables();
     let can_move = !node.is_volatile();
     let below = match &mut pattern {
         GraphPattern::Extend { inner, variable, .. } if can_move && !used.contains(&&*variable) => {
             inner
         }
         GraphPattern::LeftJoin { left, right, .. } if can_move => {
-            let always_bound = certain(left);
+            let always_bound = always_bound_variables(left);
             let optional = in_scope(right);
             if used
                 .iter()

@@ -5,10 +5,10 @@
 use super::error::{ReadError, SyntaxFault};
 use super::folder::files_in;
 use super::limits::ByteLimited;
-use super::names::{is_dump_name, is_vague_name, syntax_of_name};
+use super::names::{is_ambiguous_name, is_dump_name, syntax_of_name};
 use super::parser::DocumentParser;
 use super::reader::{Reader, Tolerance};
-use super::sink::{Output, Sink};
+use super::sink::{Output, QuadSink};
 use super::syntax::{self, SAMPLE_BYTES, looks_like_rdf};
 use super::tally::Tally;
 use super::text::{decoded, decompressed, read_start};
@@ -42,7 +42,7 @@ impl Reader {
     pub fn read(
         &self,
         mut input: impl Read,
-        sink: &mut dyn Sink,
+        sink: &mut dyn QuadSink,
         tally: &mut Tally,
     ) -> Result<(), ReadError> {
         InputFile::new(self).run(sink, tally, |file, output| file.read_stream(&mut input, output))
@@ -52,7 +52,7 @@ impl Reader {
     pub fn read_path(
         &self,
         path: &Path,
-        sink: &mut dyn Sink,
+        sink: &mut dyn QuadSink,
         tally: &mut Tally,
     ) -> Result<(), ReadError> {
         InputFile::new(self).run(sink, tally, |file, output| file.read_path(path, output))
@@ -85,7 +85,7 @@ impl<'a> InputFile<'a> {
             depth: 0,
             member: None,
             base,
-            may_not_be_rdf: reader.is_doubtful,
+            may_not_be_rdf: reader.may_not_be_rdf,
         }
     }
 
@@ -93,7 +93,7 @@ impl<'a> InputFile<'a> {
     /// size limit was passed is `TooLarge`, and an input with only other files is `NotRdf`.
     fn run(
         self,
-        sink: &mut dyn Sink,
+        sink: &mut dyn QuadSink,
         tally: &mut Tally,
         read: impl FnOnce(&Self, &mut Output<'_>) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
@@ -176,7 +176,7 @@ impl<'a> InputFile<'a> {
     /// Reads each file under `folder` that is named like RDF or an archive, with its `file:` URL as
     /// the base IRI.
     fn read_folder(&self, folder: &Path, output: &mut Output<'_>) -> Result<(), ReadError> {
-        let paths = files_in(folder, self.reader.ignored.as_deref())?;
+        let paths = files_in(folder, self.reader.ignored_folder.as_deref())?;
         if paths.is_empty() {
             return Err(ReadError::NotRdf("the folder is empty".into()));
         }
@@ -213,7 +213,7 @@ impl<'a> InputFile<'a> {
             let mut member = self.member(name)?;
             // If the archive is known to hold RDF, its only file is RDF, whatever its name.
             member.may_not_be_rdf &= members.len() > 1 || self.may_not_be_rdf;
-            if member.may_not_be_rdf && !is_vague_name(name) {
+            if member.may_not_be_rdf && !is_ambiguous_name(name) {
                 output.tally.skip_non_rdf(name);
                 continue;
             }
@@ -241,7 +241,7 @@ impl<'a> InputFile<'a> {
                 continue;
             }
             let member = self.member(name)?;
-            if member.may_not_be_rdf && !is_vague_name(name) {
+            if member.may_not_be_rdf && !is_ambiguous_name(name) {
                 output.tally.skip_non_rdf(name);
                 continue;
             }

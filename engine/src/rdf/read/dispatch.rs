@@ -6,7 +6,7 @@ use super::limits::MemoryLimited;
 use super::parser::DocumentParser;
 use super::tags::TagCases;
 use super::{json, syntax};
-use crate::system::held_by_this_thread;
+use crate::system::bytes_held_by_this_thread;
 use oxigraph::io::RdfFormat::{self, JsonLd, N3, NQuads, NTriples, RdfXml, TriG, Turtle};
 use std::io::{BufReader, Read};
 
@@ -31,7 +31,7 @@ impl DocumentParser<'_, '_> {
         let mut parser = DocumentParser { tag_cases: tag_cases.as_ref(), ..self };
         parser.output.sink.begin(syntax);
         let baseline = parser.memory_baseline;
-        baseline.set(held_by_this_thread());
+        baseline.set(bytes_held_by_this_thread());
         let max_bytes = parser.reader.max_bytes;
         let limited = |input| MemoryLimited { input, baseline, max_bytes };
         match syntax {
@@ -57,7 +57,7 @@ impl DocumentParser<'_, '_> {
             (TriG, None | Some(N3)) if syntax::is_line_based(sample) => NQuads,
             (TriG, Some(Turtle)) if self.is_strict() => Turtle,
             (RdfXml, _)
-                if self.reader.is_wary
+                if self.reader.requires_rdf_namespace
                     && !String::from_utf8_lossy(sample).contains(syntax::RDF_NAMESPACE) =>
             {
                 let reason =

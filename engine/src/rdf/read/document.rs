@@ -2,7 +2,7 @@
 //! callers that do not stream.
 
 use super::error::{ReadError, SyntaxFault};
-use super::sink::Sink;
+use super::sink::QuadSink;
 use super::tally::Tally;
 use crate::rdf::quads::{DEFAULT_GRAPH, Id, Quads};
 use crate::rdf::terms::{is_well_formed, repair_iri};
@@ -20,7 +20,7 @@ pub struct Document {
     /// The error that ended the reading early, if any. `quads` has what came before it.
     pub error: Option<ReadError>,
     /// For each file, the index of its first quad and its syntax.
-    pub parts: Vec<(usize, RdfFormat)>,
+    pub file_starts: Vec<(usize, RdfFormat)>,
 }
 
 /// The sink that fills a [`Document`].
@@ -49,10 +49,10 @@ impl Collector {
     }
 }
 
-impl Sink for Collector {
+impl QuadSink for Collector {
     fn begin(&mut self, syntax: RdfFormat) {
         self.blank_nodes = HashMap::default();
-        self.document.parts.push((self.document.quads.len(), syntax));
+        self.document.file_starts.push((self.document.quads.len(), syntax));
     }
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
@@ -74,7 +74,7 @@ impl Document {
     /// files. With no scope they keep their labels.
     pub fn collect(
         scope: Option<&str>,
-        read: impl FnOnce(&mut dyn Sink, &mut Tally) -> Result<(), ReadError>,
+        read: impl FnOnce(&mut dyn QuadSink, &mut Tally) -> Result<(), ReadError>,
     ) -> Self {
         let scope = scope.map(|scope| fingerprint(&[scope]));
         let mut collector =
@@ -91,7 +91,7 @@ impl Document {
     }
 
     /// The quads if there was no fault at all, and otherwise the first fault.
-    pub fn whole(self) -> Result<Quads, SyntaxFault> {
+    pub fn into_complete_quads(self) -> Result<Quads, SyntaxFault> {
         let fault = self.faults().next();
         fault.map_or(Ok(self.quads), Err)
     }

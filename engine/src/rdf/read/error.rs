@@ -78,7 +78,7 @@ pub enum ReadError {
 
 impl ReadError {
     /// Whether the file's text could be read, and the error is that it is not valid RDF.
-    pub fn is_of_syntax(&self) -> bool {
+    pub fn is_syntax_error(&self) -> bool {
         matches!(self, Self::Syntax(_) | Self::NotRdf(_))
     }
 

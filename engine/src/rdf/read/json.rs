@@ -5,7 +5,7 @@ use super::error::{ReadError, SyntaxFault, truncated_error};
 use super::limits::{MAX_STATEMENT_BYTES, check_json_limits};
 use super::parser::DocumentParser;
 use super::syntax::{JSON_LD, has_content};
-use crate::rdf::terms::{map_language_tag, with_plain_tag};
+use crate::rdf::terms::{map_language_tag, with_lowercase_tag};
 use foldhash::HashMap;
 use oxigraph::io::{LoadedDocument, RdfParseError, RdfParser};
 use oxigraph::model::{Quad, Term};
@@ -126,7 +126,7 @@ impl DocumentParser<'_, '_> {
     fn accept_json(&mut self, quad: Quad) -> Result<(), ReadError> {
         match self.reader.keeps_tag_case {
             true => self.accept(quad),
-            false => self.accept(Quad { object: with_plain_tag(quad.object), ..quad }),
+            false => self.accept(Quad { object: with_lowercase_tag(quad.object), ..quad }),
         }
     }
 
@@ -142,7 +142,7 @@ impl DocumentParser<'_, '_> {
         let parser = if is_lenient { parser.lenient() } else { parser };
         let parser = parser.clone().with_base_iri(self.base).unwrap_or(parser);
         let context_error = Arc::new(OnceLock::new());
-        let loader = AssertUnwindSafe((self.reader.contexts.clone(), context_error.clone()));
+        let loader = AssertUnwindSafe((self.reader.context_loader.clone(), context_error.clone()));
         let quads = parser.for_reader(BufReader::new(text)).with_document_loader(move |url| {
             let (contexts, context_error) = &*loader;
             let checked = |content: Vec<u8>| {

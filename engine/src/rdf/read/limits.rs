@@ -2,7 +2,7 @@
 //! decompression bomb, from exhausting the memory or the stack.
 
 use super::error::{ReadError, SyntaxFault};
-use crate::system::held_by_this_thread;
+use crate::system::bytes_held_by_this_thread;
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
@@ -47,7 +47,7 @@ impl<R: Read> Read for MemoryLimited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let limit =
             self.max_bytes.clamp(MAX_STATEMENT_BYTES / 32, MAX_STATEMENT_BYTES) * STATEMENT_COPIES;
-        let held = held_by_this_thread().wrapping_sub(self.baseline.get());
+        let held = bytes_held_by_this_thread().wrapping_sub(self.baseline.get());
         if u64::try_from(held).is_ok_and(|held| held > limit) {
             let reason = format!(
                 "a statement is nested so deep that it takes more than {} MiB to read",

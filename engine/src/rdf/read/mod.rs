@@ -1,6 +1,6 @@
 //! The reader through which quadrat parses every RDF file. It takes files as people save them:
 //! compressed, in archives and folders, with a byte order mark, or slightly invalid. It passes
-//! their quads to a [`Sink`] one by one, and counts what it skips in a [`Tally`].
+//! their quads to a [`QuadSink`] one by one, and counts what it skips in a [`Tally`].
 //!
 //! A [`Reader`] holds the options. `archive` finds the documents in the input, `dispatch` chooses
 //! each one's syntax, and `lines`, `turtle`, `xml` and `json` parse them.
@@ -31,12 +31,12 @@ pub use document::Document;
 pub use error::{ReadError, SyntaxFault, offset_of};
 pub use folder::files_in;
 pub use names::{
-    COMPRESSION_EXTENSIONS, STORE_MANIFEST, extension, in_unread_archive, is_dump_name,
-    is_rdf_name, is_vague_name, stem, syntax_of_name,
+    COMPRESSION_EXTENSIONS, STORE_MANIFEST, extension, is_ambiguous_name, is_dump_name,
+    is_rdf_name, stem, strip_unsupported_archive_extension, syntax_of_name,
 };
-pub use reader::{Contexts, Reader, Tolerance};
+pub use reader::{ContextLoader, Reader, Tolerance};
 pub use schema_org::built_in_context;
-pub use sink::Sink;
+pub use sink::QuadSink;
 pub use syntax::{is_markup, looks_like_rdf};
-pub use tally::{Tally, counted};
+pub use tally::{Tally, count_with_noun};
 pub use text::{read_text, read_text_file};

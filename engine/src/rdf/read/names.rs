@@ -43,7 +43,7 @@ pub fn is_dump_name(name: &str) -> bool {
 
 /// Whether `name` has no extension or a generic one, so that only the content can tell if it is
 /// RDF.
-pub fn is_vague_name(name: &str) -> bool {
+pub fn is_ambiguous_name(name: &str) -> bool {
     matches!(extension(name).as_deref(), None | Some("xml" | "json" | "txt"))
 }
 
@@ -63,7 +63,7 @@ pub fn stem(name: &str) -> Option<&str> {
 
 /// `name` without `.7z` or `.rar`, the archive formats that cannot be read. `None` if it has
 /// neither extension.
-pub fn in_unread_archive(name: &str) -> Option<&str> {
+pub fn strip_unsupported_archive_extension(name: &str) -> Option<&str> {
     let (stem, extension) = name.rsplit_once('.')?;
     ["7z", "rar"]
         .iter()

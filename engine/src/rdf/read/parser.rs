@@ -8,7 +8,7 @@ use super::reader::{Reader, Tolerance};
 use super::sink::Output;
 use super::tags::TagCases;
 use crate::rdf::terms::is_well_formed;
-use crate::system::held_by_this_thread;
+use crate::system::bytes_held_by_this_thread;
 use oxigraph::model::{GraphNameRef, Quad, TermRef};
 use std::cell::Cell;
 use std::io;
@@ -52,7 +52,7 @@ impl DocumentParser<'_, '_> {
             return Err(io::Error::other(reason).into());
         }
         self.output.sink.accept(quad).map_err(ReadError::Sink)?;
-        self.memory_baseline.set(held_by_this_thread());
+        self.memory_baseline.set(bytes_held_by_this_thread());
         Ok(())
     }
 

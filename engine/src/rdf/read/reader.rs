@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 /// Loads the remote JSON-LD context at a URL. The error is a message for the user.
-pub type Contexts = Arc<dyn Fn(&str) -> Result<Vec<u8>, String> + Send + Sync>;
+pub type ContextLoader = Arc<dyn Fn(&str) -> Result<Vec<u8>, String> + Send + Sync>;
 
 /// The faults that the reader skips. Any other fault ends the reading.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,15 +35,15 @@ pub struct Reader {
     pub keeps_tag_case: bool,
     /// Whether to refuse XML that lacks RDF's namespace. It may be valid RDF/XML, but is more
     /// likely an error message.
-    pub is_wary: bool,
+    pub requires_rdf_namespace: bool,
     /// Whether nothing declares the file to be RDF. It is then read only if its content looks like
     /// RDF.
-    pub is_doubtful: bool,
+    pub may_not_be_rdf: bool,
     /// The size limit for the input, after decompression.
     pub max_bytes: u64,
-    pub contexts: Contexts,
+    pub context_loader: ContextLoader,
     /// A subfolder to skip when a folder is read.
-    pub ignored: Option<PathBuf>,
+    pub ignored_folder: Option<PathBuf>,
 }
 
 impl Reader {
@@ -59,11 +59,11 @@ impl Reader {
             tolerance: Tolerance::default(),
             checks_terms: true,
             keeps_tag_case: false,
-            is_wary: false,
-            is_doubtful: false,
+            requires_rdf_namespace: false,
+            may_not_be_rdf: false,
             max_bytes: u64::MAX,
-            contexts: Arc::new(contexts),
-            ignored: None,
+            context_loader: Arc::new(contexts),
+            ignored_folder: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use oxigraph::model::Quad;
 use std::io;
 
 /// Receives the quads that the reader parses, and the statements that it skips.
-pub trait Sink {
+pub trait QuadSink {
     /// Called at the start of each document. Blank node labels are local to a document.
     fn begin(&mut self, _syntax: RdfFormat) {}
 
@@ -23,6 +23,6 @@ pub trait Sink {
 
 /// The caller's sink, and the counts of what it has been given.
 pub(super) struct Output<'a> {
-    pub sink: &'a mut dyn Sink,
+    pub sink: &'a mut dyn QuadSink,
     pub tally: &'a mut Tally,
 }

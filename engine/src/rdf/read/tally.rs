@@ -44,7 +44,7 @@ impl Tally {
 
     /// Fails if at least half of the statements were rejected, or if there are bad files and no
     /// statement was accepted.
-    pub fn check(&self) -> Result<(), ReadError> {
+    pub fn check_mostly_valid(&self) -> Result<(), ReadError> {
         let Self { accepted, rejected, .. } = self;
         match self.faults.first() {
             Some(first) if *accepted == 0 && self.bad_files > 0 => {
@@ -60,10 +60,10 @@ impl Tally {
 
     /// A message with the number of bad statements and files, and the first few faults. `None` if
     /// there were none.
-    pub fn damage(&self) -> Option<String> {
+    pub fn describe_faults(&self) -> Option<String> {
         let counts = [(self.rejected, "bad statement"), (self.bad_files, "bad file")];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0);
-        let counts = counts.map(|(count, noun)| counted(count, noun)).join(" and ");
+        let counts = counts.map(|(count, noun)| count_with_noun(count, noun)).join(" and ");
         let total = self.rejected + self.bad_files;
         let first = if total > MAX_SHOWN as u64 { ", the first" } else { "" };
         let places =
@@ -73,17 +73,20 @@ impl Tally {
 
     /// A message about the files that were skipped because they are not RDF. `None` if there were
     /// none.
-    pub fn passed_over(&self) -> Option<String> {
+    pub fn describe_non_rdf_files(&self) -> Option<String> {
         let names =
             self.non_rdf_names.iter().take(MAX_SHOWN).map(|name| format!("{name:?}")).join(", ");
         let more = if self.non_rdf_files > MAX_SHOWN as u64 { ", …" } else { "" };
         (self.non_rdf_files > 0).then(|| {
-            format!("{} left out as not RDF: {names}{more}", counted(self.non_rdf_files, "file"))
+            format!(
+                "{} left out as not RDF: {names}{more}",
+                count_with_noun(self.non_rdf_files, "file")
+            )
         })
     }
 }
 
 /// `count` and `noun`, in the plural if it has to be.
-pub fn counted(count: u64, noun: &str) -> String {
+pub fn count_with_noun(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

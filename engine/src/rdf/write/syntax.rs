@@ -20,11 +20,11 @@ pub const SYNTAXES: [[&str; 2]; 6] = [
 pub fn syntax_named(name: &str) -> Option<RdfFormat> {
     let named = SYNTAXES.iter().find(|[known, _]| known.eq_ignore_ascii_case(name));
     let extension = named.map_or(name, |[_, extension]| extension);
-    RdfFormat::from_extension(extension).filter(|_| name != "txt")
+    RdfFormat::from_extension(extension).filter(|_| !name.eq_ignore_ascii_case("txt"))
 }
 
 /// Whether `term` is a literal with a control character that would not survive in XML.
-pub fn is_lost_in_xml(term: &Term) -> bool {
+pub fn is_unwritable_in_xml(term: &Term) -> bool {
     matches!(term, Term::Literal(text) if text.value().contains(|c| c < ' ' && !matches!(c, '\t' | '\n')))
 }
 
@@ -37,7 +37,7 @@ fn prepare_for_xml(mut quad: Quad) -> io::Result<Quad> {
         .chars()
         .rev()
         .take_while(|&c| c.is_alphanumeric() || "_-.".contains(c));
-    if is_lost_in_xml(&quad.object) || !predicate_end.any(|c| c.is_alphabetic() || c == '_') {
+    if is_unwritable_in_xml(&quad.object) || !predicate_end.any(|c| c.is_alphabetic() || c == '_') {
         let triple: String = quad.to_string().chars().take(300).collect();
         return Err(io::Error::other(format!(
             "RDF/XML cannot hold {triple}; choose another syntax"

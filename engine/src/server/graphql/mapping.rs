@@ -90,7 +90,7 @@ impl FieldCompiler<'_> {
             "{}SELECT * {{ {body}\n}}",
             self.prologues.get(&file_of(field)).map_or("", String::as_str)
         );
-        let query = parse_query(&text).map_err(|error| error.located(&text))?;
+        let query = parse_query(&text).map_err(|error| error.message_with_line(&text))?;
         match query {
             _ if has_service(&query) => Err("SERVICE is not supported".into()),
             Query::Select { pattern: GraphPattern::Project { inner, .. }, .. }

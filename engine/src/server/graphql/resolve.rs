@@ -171,7 +171,7 @@ impl<'a> Resolver<'a> {
             left: evaluation.table(table).into(),
             right: pattern.clone().into(),
         };
-        evaluation.for_each(
+        evaluation.for_each_row(
             lateral,
             &["this", "value", "order"].map(Variable::new_unchecked),
             |row| {

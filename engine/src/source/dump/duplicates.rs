@@ -4,7 +4,7 @@
 //! node in each file. So triples that blank nodes connect are compared together, by a hash that
 //! does not depend on labels.
 
-use crate::rdf::read::{Document, counted};
+use crate::rdf::read::{Document, count_with_noun};
 use crate::rdf::{DEFAULT_GRAPH, Id, IdQuad, Quads};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
@@ -80,9 +80,13 @@ struct Part {
 pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
     let mut parts = Vec::new();
     for (file, (_, document)) in files.iter().enumerate() {
-        let ends =
-            document.parts.iter().skip(1).map(|&(start, _)| start).chain([document.quads.len()]);
-        parts.extend(document.parts.iter().zip(ends).map(|(&(start, syntax), end)| Part {
+        let ends = document
+            .file_starts
+            .iter()
+            .skip(1)
+            .map(|&(start, _)| start)
+            .chain([document.quads.len()]);
+        parts.extend(document.file_starts.iter().zip(ends).map(|(&(start, syntax), end)| Part {
             file,
             range: start..end,
             syntax,
@@ -133,7 +137,7 @@ pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
         let (url, _) = &files[file];
         let (other, _) = &files[original];
         let duplicates = is_duplicate.iter().filter(|&&is_duplicate| is_duplicate).count();
-        let statements = counted(duplicates as u64, "statement");
+        let statements = count_with_noun(duplicates as u64, "statement");
         messages.push(if duplicates == is_duplicate.len() {
             format!("all the data of {url} is in {other}, which was taken")
         } else if file == original {

@@ -6,15 +6,16 @@
 use super::duplicates;
 use crate::http::Caller;
 use crate::rdf::read::{
-    Document, ReadError, Reader, Tolerance, counted, in_unread_archive, stem, syntax_of_name,
+    Document, ReadError, Reader, Tolerance, count_with_noun, stem,
+    strip_unsupported_archive_extension, syntax_of_name,
 };
 use crate::source::address::Address;
 use crate::source::content::Content;
-use crate::source::documents::Fetch;
+use crate::source::documents::FetchOptions;
 use crate::source::failure::{Failure, FailureKind};
 use crate::source::sources::Sources;
 use crate::store::Store;
-use crate::system::compute;
+use crate::system::run_on_cpu_pool;
 use futures::future::join_all;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -28,18 +29,18 @@ pub struct Dump {
     pub syntax: Option<RdfFormat>,
     /// Whether the file is declared to be RDF. If it is not, and turns out not to be RDF, it is
     /// skipped without a problem being reported.
-    pub is_rdf: bool,
+    pub is_declared_rdf: bool,
     /// The reason for not even fetching the file, if there is one.
-    pub unread: Option<String>,
+    pub skip_reason: Option<String>,
 }
 
 /// Which of a dataset's files were read, skipped or lost.
 #[derive(Clone, Debug, Default)]
 pub struct DumpReport {
     /// The addresses of the files whose quads were taken.
-    pub taken: Vec<String>,
+    pub loaded: Vec<String>,
     /// A message for each file or part that was skipped without losing data.
-    pub left_out: Vec<String>,
+    pub skipped: Vec<String>,
     /// The failures by which data was lost.
     pub problems: Vec<Failure>,
     /// None of the files is RDF, and none was declared to be.
@@ -88,8 +89,8 @@ impl Dump {
             .position(|&preferred| Some(preferred) == syntax);
         let is_uncompressed = path.rsplit('.').next().and_then(RdfFormat::from_extension).is_some();
         (
-            self.unread.is_some(),
-            syntax_rank.unwrap_or(if self.is_rdf { 4 } else { 5 }),
+            self.skip_reason.is_some(),
+            syntax_rank.unwrap_or(if self.is_declared_rdf { 4 } else { 5 }),
             is_uncompressed,
         )
     }
@@ -102,9 +103,9 @@ impl DumpReader<'_> {
         for dump in self.dumps {
             let url = &dump.address.url;
             let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
-            let in_archive = in_unread_archive(path);
+            let in_archive = strip_unsupported_archive_extension(path);
             let shared_stem =
-                stem(in_archive.unwrap_or(path)).or(in_archive).filter(|_| dump.is_rdf);
+                stem(in_archive.unwrap_or(path)).or(in_archive).filter(|_| dump.is_declared_rdf);
             let name = match shared_stem {
                 Some(stem) => {
                     GroupName::Stem(stem.split_once("://").map_or(stem, |(_, rest)| rest))
@@ -118,17 +119,17 @@ impl DumpReader<'_> {
     }
 
     async fn fetch(&self, dump: &Dump) -> Result<Content, Failure> {
-        if let Some(reason) = &dump.unread {
+        if let Some(reason) = &dump.skip_reason {
             return Err(Failure::new(FailureKind::File, reason)
                 .at(format!("cannot read {}", dump.address.url)));
         }
-        let fetch = Fetch {
+        let fetch = FetchOptions {
             caller: Some(self.caller),
             max_bytes: self.is_from_catalog.then_some(self.sources.settings.max_dump_bytes),
             is_dump: true,
-            ..Fetch::by(dump.address.named_by)
+            ..FetchOptions::by(dump.address.named_by)
         };
-        let content = self.sources.content(&dump.address.url, fetch).await;
+        let content = self.sources.fetch_document(&dump.address.url, fetch).await;
         content.map_err(|failure| {
             self.name_size_limit(failure.at(format!("cannot download {}", dump.address.url)))
         })
@@ -156,26 +157,26 @@ impl DumpReader<'_> {
         content: Result<Content, Failure>,
         used_bytes: u64,
     ) -> Result<Document, DumpError> {
-        let is_optional = dump.unread.is_some() && !dump.is_rdf;
+        let is_optional = dump.skip_reason.is_some() && !dump.is_declared_rdf;
         let content =
             content.map_err(if is_optional { DumpError::NotRdf } else { DumpError::Failed })?;
         let default_reader = content.reader(Tolerance::Lenient);
         let reader = Reader {
             syntax: default_reader.syntax.or(dump.syntax),
-            is_doubtful: !dump.is_rdf,
+            may_not_be_rdf: !dump.is_declared_rdf,
             max_bytes: default_reader.max_bytes.saturating_sub(used_bytes),
             ..default_reader
         };
         let mut document = content.read(reader).await;
         let empty = || ReadError::NotRdf("it has no triples".into());
-        let error = document.error.take().or(document.tally.check().err());
+        let error = document.error.take().or(document.tally.check_mostly_valid().err());
         match error.or((self.is_from_catalog && document.quads.is_empty()).then(empty)) {
             None => Ok(document),
             Some(ReadError::TooLarge(_)) => Err(DumpError::Failed(
                 self.name_size_limit(content.failure(&ReadError::TooLarge(content.max_bytes))),
             )),
             Some(error @ (ReadError::NotRdf(_) | ReadError::WebPage))
-                if !dump.is_rdf && document.tally.faults.is_empty() =>
+                if !dump.is_declared_rdf && document.tally.faults.is_empty() =>
             {
                 Err(DumpError::NotRdf(content.failure(&error)))
             }
@@ -201,7 +202,7 @@ impl DumpReader<'_> {
             if let Some((taken, _)) =
                 best.as_ref().filter(|(_, document)| document.tally.faults.is_empty())
             {
-                report.left_out.push(format!("{url} was not read, since its name is that of {taken} in another syntax or compression"));
+                report.skipped.push(format!("{url} was not read, since its name is that of {taken} in another syntax or compression"));
                 continue;
             }
             let content = match first.take() {
@@ -218,16 +219,16 @@ impl DumpReader<'_> {
                             true => best.replace((url, document)).map(|(url, _)| url),
                             false => Some(url),
                         };
-                    report.left_out.extend(worse.map(|url| {
+                    report.skipped.extend(worse.map(|url| {
                         format!("{url} has faults, and the same data in another syntax was taken")
                     }));
                 }
-                Err(DumpError::NotRdf(failure)) => report.left_out.push(failure.message),
+                Err(DumpError::NotRdf(failure)) => report.skipped.push(failure.message),
                 Err(DumpError::Failed(failure)) => failures.push(failure),
             }
         }
         match &best {
-            Some((taken, _)) => report.left_out.extend(
+            Some((taken, _)) => report.skipped.extend(
                 failures.iter().map(|failure| format!("{failure}; {taken} was taken in its place")),
             ),
             None => report.problems.extend(failures),
@@ -247,13 +248,13 @@ impl DumpReader<'_> {
                 continue;
             };
             used_bytes += document.tally.bytes;
-            report
-                .left_out
-                .extend(document.tally.passed_over().map(|files| format!("{url}: {files}")));
+            report.skipped.extend(
+                document.tally.describe_non_rdf_files().map(|files| format!("{url}: {files}")),
+            );
             report.problems.extend(
                 document
                     .tally
-                    .damage()
+                    .describe_faults()
                     .map(|damage| Failure::new(FailureKind::File, damage).at(url)),
             );
             files.push((url.to_owned(), document));
@@ -263,17 +264,19 @@ impl DumpReader<'_> {
             let mut problems = std::mem::take(&mut report.problems).into_iter();
             let mut failure = problems
                 .next()
-                .unwrap_or_else(|| Failure::new(FailureKind::File, report.left_out.join("; ")));
+                .unwrap_or_else(|| Failure::new(FailureKind::File, report.skipped.join("; ")));
             if problems.len() > 0 {
-                failure.message +=
-                    &format!("; {} failed too", counted(problems.len() as u64, "other file"));
+                failure.message += &format!(
+                    "; {} failed too",
+                    count_with_noun(problems.len() as u64, "other file")
+                );
             }
             return (Err(failure), report);
         }
         let is_from_catalog = self.is_from_catalog;
-        compute(move || {
+        run_on_cpu_pool(move || {
             if is_from_catalog {
-                report.left_out.extend(duplicates::remove(&mut files));
+                report.skipped.extend(duplicates::remove(&mut files));
             }
             let (urls, documents): (_, Vec<_>) = files.into_iter().unzip();
             let mut largest_first = documents
@@ -283,7 +286,7 @@ impl DumpReader<'_> {
                 .rev();
             let mut store = Store::from(largest_first.next().unwrap_or_default());
             largest_first.for_each(|quads| store.insert(quads));
-            (Ok(store), DumpReport { taken: urls, ..report })
+            (Ok(store), DumpReport { loaded: urls, ..report })
         })
         .await
     }

@@ -66,7 +66,7 @@ pub(super) struct Observations {
 impl Endpoint {
     /// An endpoint whose time `budget`, if it has one, starts now.
     pub fn new(sources: Arc<Sources>, url: Url, caller: Caller, budget: Option<Duration>) -> Self {
-        let slot_count = sources.client.in_flight(&url).min(1 << 16);
+        let slot_count = sources.client.max_in_flight(&url).min(1 << 16);
         Self {
             slots: Semaphore::new(slot_count),
             slot_count: slot_count as u32,
@@ -106,7 +106,7 @@ impl Endpoint {
         let observations = self.observations();
         SourceStats {
             requests: self.caller.requests(),
-            odd_terms: observations.odd_terms.values().sum(),
+            invalid_terms: observations.odd_terms.values().sum(),
             row_cap: observations.row_cap,
         }
     }

@@ -52,7 +52,7 @@ impl Endpoint {
                     Err(failure) => failure,
                 };
                 next_cost = next_cost.max(self.caller.requests() - requests_before).max(5);
-                if failure.may_pass() {
+                if failure.is_transient() {
                     retries.times = Some(0);
                     next_cost = 1;
                 }
@@ -68,7 +68,7 @@ impl Endpoint {
                 first_failure = Some(failure);
             }
             if first_failure.as_ref().is_some_and(|failure| {
-                failure.kind != FailureKind::Unsupported && !failure.may_pass()
+                failure.kind != FailureKind::Unsupported && !failure.is_transient()
             }) {
                 break;
             }
@@ -103,7 +103,7 @@ impl Endpoint {
             // request is redirected and loses them on the way.
             let is_safe = may_carry_credentials(url, &moved) && !self.sources.client.has_login(url);
             Ok(Route {
-                url: if response.moved_for_good && is_safe { moved } else { url.clone() },
+                url: if response.moved_permanently && is_safe { moved } else { url.clone() },
                 method,
                 trivial: trivial.into(),
                 server: response.header("server").map(String::from),

@@ -3,12 +3,12 @@
 
 use super::connection::Endpoint;
 use super::route::{Route, without_query};
-use crate::http::{Caller, Reply, Request, Response, take_keys};
+use crate::http::{Caller, Request, Response, ResponseInfo, take_secret_parameters};
 use crate::rdf::read::{is_archive, looks_like_rdf};
 use crate::source::address::{Address, endpoint_url};
 use crate::source::documents::RDF_ACCEPT;
 use crate::source::failure::{Failure, FailureKind};
-use crate::source::locator::Place;
+use crate::source::locator::DocumentLocation;
 use crate::source::results::is_web_page;
 use crate::source::sources::Sources;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct Probe {
     /// The reason why the source is not online. `None` if it is.
     pub failure: Option<Failure>,
     /// The HTTP reply that held the first answer, or else the last reply.
-    pub reply: Option<Reply>,
+    pub reply: Option<ResponseInfo>,
     /// No request was sent, because the host had asked for a long pause.
     pub was_not_asked: bool,
     /// The endpoint said that it has no triple in any graph.
@@ -39,7 +39,7 @@ impl Probe {
         Self {
             was_not_asked: failure.kind == FailureKind::Throttled && caller.requests() == 0,
             failure: Some(failure),
-            reply: caller.last_reply(),
+            reply: caller.last_response(),
             ..Self::default()
         }
     }
@@ -54,19 +54,19 @@ impl Sources {
         }
     }
 
-    /// Checks a file. If nothing declares it to be RDF (`is_doubtful`), its start has to look like
+    /// Checks a file. If nothing declares it to be RDF, its start has to look like
     /// RDF.
     pub async fn probe_file(&self, address: &Address, is_doubtful: bool) -> Probe {
         let caller = self.probe_caller();
         match self.check_file(address, is_doubtful, &caller).await {
-            Ok(()) => Probe { reply: caller.last_reply(), ..Probe::default() },
+            Ok(()) => Probe { reply: caller.last_response(), ..Probe::default() },
             Err(failure) => Probe::failed(failure, &caller),
         }
     }
 
     /// An HTTP caller that has a probe's time, and remembers its last reply.
     fn probe_caller(&self) -> Caller {
-        Caller::watching(self.client.settings().timeout.mul_f64(TIMEOUT_FACTOR))
+        Caller::with_time_budget(self.client.settings().timeout.mul_f64(TIMEOUT_FACTOR))
     }
 
     /// Succeeds if the file exists. Of a file on the web, only the start is fetched.
@@ -88,14 +88,14 @@ impl Sources {
                 Err(Failure::new(FailureKind::Malformed, "it is not RDF"))
             }
             200..300 => Ok(()),
-            _ => Err(response.status_failure("").into()),
+            _ => Err(response.status_error("").into()),
         };
-        match self.locator.place(&address.url, address.named_by)? {
-            Place::File(path) if !path.exists() => {
+        match self.locator.locate(&address.url, address.named_by)? {
+            DocumentLocation::File(path) if !path.exists() => {
                 Err(Failure::new(FailureKind::File, "there is no such file").with_status(404))
             }
-            Place::File(_) | Place::Embedded(_) => Ok(()),
-            Place::Web(url) => {
+            DocumentLocation::File(_) | DocumentLocation::Embedded(_) => Ok(()),
+            DocumentLocation::Web(url) => {
                 let request =
                     Request { max_bytes: Some(256 << 10), ..Request::get(url, RDF_ACCEPT) };
                 self.client.send(&request, caller, validate).await
@@ -117,13 +117,13 @@ impl Endpoint {
             Ok(route) => route,
             Err(failure) => return Probe::failed(failure, &self.caller),
         };
-        let reply = self.caller.last_reply();
-        let mut moved_to = (reply.as_ref().filter(|reply| reply.moved_for_good))
+        let reply = self.caller.last_response();
+        let mut moved_to = (reply.as_ref().filter(|reply| reply.moved_permanently))
             .map(|reply| without_query(&reply.url))
             .filter(|url| *url != without_query(&self.url));
         if let Some(url) = &mut moved_to {
             // The URL is written to the catalog, so it must not hold an API key.
-            take_keys(url);
+            take_secret_parameters(url);
         }
         let is_empty = self.has_no_solution(&route, ANY_TRIPLE).await
             && self.has_no_solution(&route, ANY_QUAD).await;

@@ -47,7 +47,7 @@ pub(super) fn request(
             let form = form_urlencoded::Serializer::new(String::new())
                 .append_pair("query", query)
                 .finish();
-            request.body = Some((Request::form_type(query), form));
+            request.body = Some((Request::form_content_type(query), form));
         }
         Method::Direct => {
             let media_type = if query.is_ascii() {

@@ -11,7 +11,7 @@ use crate::rdf::Row;
 use crate::rdf::terms::text_of;
 use crate::source::endpoint::{Endpoint, ResponseRows};
 use crate::source::failure::{Failure, FailureKind};
-use crate::source::select::{Select, Selected, count_of};
+use crate::source::select::{Select, SelectResult, count_of};
 use crate::source::validate::ServerLimit;
 use itertools::Itertools;
 use oxigraph::model::Variable;
@@ -28,10 +28,11 @@ const MANY_PAGES: usize = 500;
 pub(in crate::source) async fn select(
     endpoint: &Endpoint,
     select: &Select,
-) -> Result<Selected, Failure> {
+) -> Result<SelectResult, Failure> {
     let mut request_limit = [select.limit, select.page_size].into_iter().flatten().min();
     let response = loop {
-        match endpoint.ask(&select.text(request_limit), select.timeout, select.is_test).await {
+        match endpoint.ask(&select.text(request_limit), select.timeout, select.may_be_refused).await
+        {
             Err(failure) if is_too_long(&failure) => {
                 let smaller = FALLBACK_PAGE_SIZES
                     .into_iter()
@@ -42,19 +43,19 @@ pub(in crate::source) async fn select(
         }
     };
     let ResponseRows { rows, maybe_more, may_be_cut, attempt } = response;
-    let mut rows = rows.select(&select.variables);
+    let mut rows = rows.project(&select.variables);
     if select.is_grouped && matches!(&rows[..], [only] if is_empty_group(only)) {
-        return Ok(Selected::default());
+        return Ok(SelectResult::default());
     }
     let first_length = rows.len();
-    if first_length == 0 && select.has_a_row {
+    if first_length == 0 && select.always_has_row {
         return Err(no_aggregate());
     }
     let is_enough =
         [select.limit, select.at_most].into_iter().flatten().any(|enough| first_length >= enough);
     let is_full_page = request_limit == Some(first_length);
     let mut counted = None;
-    if !is_enough && !is_full_page && (may_be_cut || select.needs_witness) {
+    if !is_enough && !is_full_page && (may_be_cut || select.verify_by_count) {
         counted = Box::pin(Pager::new(endpoint, select, &rows).count_up_to(select.limit)).await?;
     }
     let is_complete = match counted {
@@ -77,7 +78,7 @@ pub(in crate::source) async fn select(
         endpoint.set_row_cap(first_length);
     }
     let is_paged = !is_complete && rows.len() > first_length;
-    Ok(Selected { is_paged, ..Selected::new(rows, select.limit) })
+    Ok(SelectResult { is_paged, ..SelectResult::new(rows, select.limit) })
 }
 
 fn silently_truncated() -> Failure {

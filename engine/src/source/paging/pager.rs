@@ -4,7 +4,7 @@
 use crate::rdf::{Row, Rows};
 use crate::source::endpoint::Endpoint;
 use crate::source::failure::{Failure, FailureKind, too_many_rows};
-use crate::source::select::{Drain, Select, count_of};
+use crate::source::select::{RowSink, Select, count_of};
 use oxigraph::model::Variable;
 
 const COUNT_VARIABLE: &str = "quadrat_rows";
@@ -22,7 +22,7 @@ pub(super) struct Pager<'a> {
     /// Paging stops once it has this many rows.
     pub limit: Option<usize>,
     /// Receives the rows as the pages arrive.
-    pub drain: Option<Drain>,
+    pub drain: Option<RowSink>,
     /// A row that is known to be in the result.
     pub sample: Option<Row>,
 }
@@ -37,7 +37,7 @@ impl<'a> Pager<'a> {
             columns: select.variables.clone(),
             size: first.len().max(1),
             limit: select.limit,
-            drain: select.drain.clone(),
+            drain: select.sink.clone(),
             sample: first.first().cloned(),
         }
     }
@@ -70,7 +70,7 @@ impl<'a> Pager<'a> {
             .ask(&format!("SELECT (COUNT(*) AS ?{COUNT_VARIABLE}) WHERE {{ {rows} }}"))
             .await
         {
-            Ok(rows) => match &rows.select(&[Variable::new_unchecked(COUNT_VARIABLE)])[..] {
+            Ok(rows) => match &rows.project(&[Variable::new_unchecked(COUNT_VARIABLE)])[..] {
                 [row] => row[0].as_ref().and_then(count_of),
                 [] => return Err(no_aggregate()),
                 _ => None,

@@ -3,7 +3,7 @@
 use crate::rdf::{Row, Rows};
 use crate::source::blank_nodes::BlankNodeLabels;
 use crate::source::failure::{Failure, FailureKind};
-use crate::source::select::Drain;
+use crate::source::select::RowSink;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use std::hash::BuildHasher;
@@ -37,7 +37,7 @@ pub(super) struct Pages {
     key_columns: Vec<usize>,
     pub rows: Vec<Row>,
     /// The sink, which gets the rows before the latest page.
-    sink: Option<Drain>,
+    sink: Option<RowSink>,
     /// The number of rows that have been handed to the sink.
     drained_rows: usize,
     page_count: usize,
@@ -49,7 +49,7 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(key_columns: Vec<usize>, sink: Option<Drain>) -> Self {
+    pub fn new(key_columns: Vec<usize>, sink: Option<RowSink>) -> Self {
         Self {
             sink,
             drained_rows: 0,
@@ -82,7 +82,7 @@ impl Pages {
             sink.take_rows(&mut self.rows[self.drained_rows..]);
             self.drained_rows = self.rows.len();
         }
-        self.labels.note(&page);
+        self.labels.observe(&page);
         for row in page {
             let hash = self.hash(&row);
             run_hash = run_hash.filter(|&run_hash| run_hash == hash);

@@ -110,7 +110,7 @@ impl Pager<'_> {
                 format!("SELECT {columns} WHERE {{ {{ {sorted} }} }} {slice}")
             }
         };
-        Ok(self.ask(&query).await?.select(&self.columns))
+        Ok(self.ask(&query).await?.project(&self.columns))
     }
 
     /// Fetches the pages by `OFFSET`. If `total` is known, each page has to have exactly its share.
@@ -198,7 +198,7 @@ impl Pager<'_> {
             let group = filtered_by_hash(if includes_from { ">=" } else { ">" }, &from);
             let query =
                 format!("SELECT {projection} WHERE {group} ORDER BY ?{KEY_VARIABLE} LIMIT {size}");
-            let mut page = self.ask(&query).await?.select(&columns);
+            let mut page = self.ask(&query).await?.project(&columns);
             let keys = (page.iter_mut())
                 .map(|row| Some(text_of(&row.pop()??).into_owned()))
                 .collect::<Option<Vec<_>>>()
@@ -252,7 +252,7 @@ impl Pager<'_> {
     /// nodes are requested again, together and in reverse order. If they do not fit into one
     /// response, that response has to show that the server keeps its labels.
     async fn with_matched_blank_nodes(&self, mut pages: Pages) -> Result<Vec<Row>, PagingError> {
-        if !pages.labels.need_matching() || self.select.drain.is_some() {
+        if !pages.labels.need_matching() || self.select.sink.is_some() {
             return Ok(pages.rows);
         }
         let has_blank = |&column: &usize| {
@@ -274,17 +274,18 @@ impl Pager<'_> {
             self.group
         );
         let refetched = match self.ask(&query).await {
-            Ok(rows) => rows.select(&self.columns),
+            Ok(rows) => rows.project(&self.columns),
             Err(failure) if failure.kind == FailureKind::Unsupported => Vec::new(),
             Err(failure) => return Err(failure.into()),
         };
         let count = pages.rows.iter().filter(|row| Rows::has_blank_node(row)).count();
-        pages.labels.note(&refetched);
+        pages.labels.observe(&refetched);
         if refetched.len() == count || self.limit.is_some() && refetched.len() > count {
             replace_blank_node_rows(&mut pages.rows, refetched);
         } else if refetched.is_empty()
             || !refetched.iter().all(|row| pages.contains(row))
-            || pages.labels.restart() && !self.has_one_blank_node(&blank_columns).await?
+            || pages.labels.restart_in_each_response()
+                && !self.has_one_blank_node(&blank_columns).await?
         {
             let message = "the rows with blank nodes do not fit into one answer, \
                 and the server's labels for them change from one answer to the next";

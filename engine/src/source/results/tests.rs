@@ -1,6 +1,7 @@
 //! Tests of the reader of SPARQL results, on sound, odd and damaged bodies.
 
-use super::{Unreadable, read};
+use super::error::Unreadable;
+use super::read;
 use crate::rdf::terms::is_well_formed;
 use itertools::Itertools;
 use oxigraph::model::vocab::rdf;

@@ -2,6 +2,7 @@
 //! rows it can have, and which of its columns are stable.
 
 use crate::sparql::algebra::{Node, children, in_scope};
+use crate::sparql::endpoint_url::ENDPOINT_PLACEHOLDER;
 use crate::sparql::repair::parse_with_repairs;
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::{
@@ -44,7 +45,7 @@ pub(super) fn reads_default_graph(pattern: &GraphPattern) -> bool {
 }
 
 fn is_quadrat_iri(iri: &NamedNode) -> bool {
-    iri.as_str().starts_with("urn:quadrat:")
+    iri.as_str().starts_with("urn:quadrat:") && iri.to_string() != ENDPOINT_PLACEHOLDER
 }
 
 fn is_quadrat_term(term: &TermPattern) -> bool {
@@ -113,7 +114,7 @@ pub(super) fn volatile_variables(pattern: &GraphPattern) -> Vec<Variable> {
             || node.any(&mut |node| {
                 matches!(node, Node::Expression(Expression::FunctionCall(Function::Now, _)))
             })
-            || node.mentions().iter().any(|variable| volatile.contains(variable))
+            || node.mentioned_variables().iter().any(|variable| volatile.contains(variable))
     };
     match pattern {
         GraphPattern::Extend { variable, expression, .. } if varies(expression, &volatile) => {

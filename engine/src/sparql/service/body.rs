@@ -8,10 +8,10 @@ use super::analysis::{
 };
 use super::inputs::Inputs;
 use crate::rdf::Row;
-use crate::sparql::algebra::{Node, certain, has_order_by, in_scope, is_grouped};
+use crate::sparql::algebra::{Node, always_bound_variables, has_order_by, in_scope, is_grouped};
 use crate::sparql::builtin_macros::{is_match_graph_variable, needs_layout};
 use crate::sparql::endpoint_url::ENDPOINT_PLACEHOLDER;
-use crate::sparql::layout::Graphs;
+use crate::sparql::layout::DataGraphs;
 use crate::sparql::lexer::{Tokens, apply_edits};
 use oxigraph::model::{NamedNode, Variable};
 use spargebra::SparqlSyntaxError;
@@ -37,7 +37,7 @@ pub struct ServiceBody {
     pub always_bound: Vec<Variable>,
     /// The variables that the rest of the statement uses, if only their distinct values matter.
     /// `None` if all rows and columns are to be fetched.
-    pub needed: Option<Vec<Variable>>,
+    pub needed_variables: Option<Vec<Variable>>,
     /// The variables whose values may differ from one request to the next.
     pub volatile: Vec<Variable>,
     /// The most rows that the body can have, if there is such a bound.
@@ -95,8 +95,8 @@ impl ServiceBody {
         Ok(Self {
             index: 0,
             target: String::new(),
-            always_bound: certain(&pattern),
-            needed: is_narrowed.then_some(needed),
+            always_bound: always_bound_variables(&pattern),
+            needed_variables: is_narrowed.then_some(needed),
             volatile,
             text_without_limit: has_unordered_limit.then(|| without_limit_and_offset(&text)),
             max_rows,
@@ -110,7 +110,7 @@ impl ServiceBody {
     }
 
     /// Whether the body is sent to `$rawEndpointUrl`.
-    pub fn is_own(&self) -> bool {
+    pub fn targets_indexed_source(&self) -> bool {
         self.target == ENDPOINT_PLACEHOLDER
     }
 
@@ -125,9 +125,9 @@ impl ServiceBody {
 
     /// The one kind of graph that the body reads: only the default graph, or only named graphs
     /// whose names `statement_text` uses for nothing but `GRAPH`. Otherwise `None`.
-    pub fn sole_graphs(&self, statement_text: &str) -> Option<Graphs> {
+    pub fn only_graphs_read(&self, statement_text: &str) -> Option<DataGraphs> {
         let mut graph_names = Vec::new();
-        Node::Pattern(&self.pattern).each(|node| {
+        Node::Pattern(&self.pattern).for_each(|node| {
             if let Node::Pattern(GraphPattern::Graph { name, .. }) = node {
                 graph_names.push(name);
             }
@@ -142,16 +142,16 @@ impl ServiceBody {
             NamedNodePattern::NamedNode(_) => false,
         };
         match (reads_default_graph(&self.pattern), &graph_names[..]) {
-            (true, []) => Some(Graphs::Default),
+            (true, []) => Some(DataGraphs::Default),
             (false, [_, ..]) if graph_names.iter().all(is_only_used_as_graph) => {
-                Some(Graphs::Named)
+                Some(DataGraphs::Named)
             }
             _ => None,
         }
     }
 
     /// Whether a `$match` macro has a path of several steps, which is followed within one graph.
-    pub fn matches_path(&self) -> bool {
+    pub fn has_multi_step_match(&self) -> bool {
         let has_several_steps = |pattern: &GraphPattern| match pattern {
             GraphPattern::Bgp { patterns } => patterns.len() > 1,
             GraphPattern::Path { path, .. } => !matches!(
@@ -177,7 +177,7 @@ impl ServiceBody {
 
     /// Makes calls fetch all rows and columns, for a statement to which duplicate rows matter.
     pub(in crate::sparql) fn keep_all_rows(&mut self) {
-        self.needed = None;
+        self.needed_variables = None;
     }
 
     /// Whether the body calls the custom `function`.

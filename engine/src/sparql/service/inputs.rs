@@ -7,7 +7,7 @@
 
 use super::analysis::parse_group;
 use crate::rdf::Row;
-use crate::sparql::algebra::{certain, in_scope};
+use crate::sparql::algebra::{always_bound_variables, in_scope};
 use crate::sparql::lexer::{SelectTokens, Tokens, apply_edits};
 use itertools::Itertools;
 use oxigraph::model::Variable;
@@ -98,7 +98,7 @@ impl Inputs {
         };
         if !in_scope(&pattern).contains(variable) {
             self.add_site(tokens, Some(select.where_brace), variable, Placement::Within);
-        } else if certain(&pattern).contains(variable)
+        } else if always_bound_variables(&pattern).contains(variable)
             && keeps_values_separate(tokens, select.where_brace, name)
         {
             self.add_site(tokens, Some(select.where_brace), variable, Placement::Beside);

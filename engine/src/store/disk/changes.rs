@@ -32,7 +32,7 @@ impl Change {
 impl Writer {
     /// Adds the quads staged in `added`, and deletes those in `removed`, as a new generation. No
     /// quad may be in both. The change still has to be committed.
-    pub fn change(&mut self, mut added: Staging, mut removed: Staging) -> io::Result<Change> {
+    pub fn apply_change(&mut self, mut added: Staging, mut removed: Staging) -> io::Result<Change> {
         let change = Change { added: added.finish()?, removed: removed.finish()? };
         let removals =
             change.removed.iter().map(|entry| SegmentEntry { removes: true, ..entry.clone() });
@@ -45,8 +45,8 @@ impl Writer {
     }
 
     /// A snapshot of the complete store, including what has not been committed.
-    pub fn whole(&self) -> io::Result<Snapshot> {
-        self.snapshot(self.manifest.parts())
+    pub fn full_snapshot(&self) -> io::Result<Snapshot> {
+        self.snapshot(self.manifest.segments())
     }
 
     /// Merges the latest generations into one, if they have outgrown an earlier one. The store's
@@ -72,9 +72,9 @@ impl Writer {
         let removals =
             removals.map(|entry| SegmentEntry { removes: false, ..entry.clone() }).collect_vec();
         if !removals.is_empty() {
-            let earlier_count = self.manifest.parts().count() - merge_count;
-            let earlier = self.snapshot(self.manifest.parts().take(earlier_count))?;
-            let current = self.whole()?;
+            let earlier_count = self.manifest.segments().count() - merge_count;
+            let earlier = self.snapshot(self.manifest.segments().take(earlier_count))?;
+            let current = self.full_snapshot()?;
             let removals = self.snapshot(&removals)?;
             for quad @ [s, p, o, g] in removals.stream(None) {
                 let is_in = |store: &Snapshot| store.graphs_with([s, p, o]).contains(&g);
@@ -84,7 +84,7 @@ impl Writer {
             }
         }
         self.manifest.changes.truncate(kept);
-        self.change(added, removed).map(drop)
+        self.apply_change(added, removed).map(drop)
     }
 }
 

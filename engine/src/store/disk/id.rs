@@ -29,7 +29,7 @@ impl DiskId {
     }
 
     /// This id without its location, so that it can be searched for in another snapshot.
-    pub fn anywhere(self) -> Self {
+    pub fn without_location(self) -> Self {
         Self { segment: NO_SEGMENT, ..self }
     }
 

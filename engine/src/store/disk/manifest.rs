@@ -46,17 +46,17 @@ pub struct Load {
     /// A fingerprint of the settings that decide what is written. It is emptied when some of the
     /// load's quads are dropped, so that the load no longer counts as up to date.
     #[serde(rename = "settings")]
-    pub settings: String,
+    pub settings_fingerprint: String,
     /// The IRI that describes this load in the provenance, if any was written.
     #[serde(rename = "nodeSet")]
-    pub node_set: Option<String>,
+    pub provenance_node: Option<String>,
     pub triples: u64,
     #[serde(rename = "parts")]
-    pub parts: Vec<SegmentEntry>,
+    pub segments: Vec<SegmentEntry>,
     /// The external stores to which the load has yet to be published, each with whether it is to be
     /// appended there.
     #[serde(rename = "owed")]
-    pub owed: BTreeMap<String, bool>,
+    pub pending_publications: BTreeMap<String, bool>,
     /// For each external store that has the load, the number of triples that each of its graphs had
     /// there after publishing.
     pub published: BTreeMap<String, BTreeMap<String, u64>>,
@@ -87,11 +87,11 @@ pub struct Manifest {
     /// For each graph that has lost such `changes` to a load or a drop, the version at which that
     /// last happened.
     #[serde(rename = "emptied", default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub emptied: BTreeMap<String, u64>,
+    pub emptied_at_version: BTreeMap<String, u64>,
     /// Any JSON that the store's user wants committed atomically with the quads. `follow` keeps its
     /// cursors here.
     #[serde(rename = "note", default, skip_serializing_if = "serde_json::Value::is_null")]
-    pub note: serde_json::Value,
+    pub metadata: serde_json::Value,
 }
 
 /// The path of the manifest of the store in `folder`. Each commit replaces that file.
@@ -121,7 +121,7 @@ impl Manifest {
     }
 
     /// All segments of the store: those of loads, and then those of single changes.
-    pub fn parts(&self) -> impl Iterator<Item = &SegmentEntry> {
-        self.loads.values().flatten().flat_map(|load| &load.parts).chain(&self.changes)
+    pub fn segments(&self) -> impl Iterator<Item = &SegmentEntry> {
+        self.loads.values().flatten().flat_map(|load| &load.segments).chain(&self.changes)
     }
 }

@@ -20,6 +20,6 @@ mod writer;
 pub use changes::Change;
 pub use id::DiskId;
 pub use manifest::{Load, Manifest, Origin, is_store, manifest_path};
-pub use snapshot::{Snapshot, UNNAMED};
+pub use snapshot::{Snapshot, UNNAMED_GRAPH};
 pub use staging::{Staging, terms_of};
 pub use writer::Writer;

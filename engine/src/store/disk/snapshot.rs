@@ -31,7 +31,7 @@ const TERM_INDEX_THRESHOLD: usize = 32;
 
 /// The graph name under which a store on disk keeps a default graph: that of a replica, or of a
 /// file that is queried directly.
-pub const UNNAMED: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
+pub const UNNAMED_GRAPH: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
 
 /// A read-only view of some or all segments of a store.
 pub struct Snapshot {
@@ -42,7 +42,7 @@ pub struct Snapshot {
     /// For each graph, the segments that have quads of it.
     graphs: HashMap<DiskId, Vec<u32>>,
     has_non_canonical_literal: bool,
-    /// The hash of [`UNNAMED`].
+    /// The hash of [`UNNAMED_GRAPH`].
     unnamed_hash: TermHash,
     /// The number of searches among many segments so far.
     searches: AtomicUsize,
@@ -60,7 +60,7 @@ struct OpenSegment {
 impl Snapshot {
     /// Opens the complete store in `folder`.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Self::open_latest(folder, |manifest| Self::of(folder, manifest.parts()))
+        Self::open_latest(folder, |manifest| Self::of(folder, manifest.segments()))
     }
 
     /// Opens the store in `folder` without the provenance of its loads.
@@ -70,7 +70,7 @@ impl Snapshot {
                 .into_iter()
                 .map(|entry| &entry.file)
                 .collect();
-            Self::of(folder, manifest.parts().filter(|entry| !provenance.contains(&entry.file)))
+            Self::of(folder, manifest.segments().filter(|entry| !provenance.contains(&entry.file)))
         })
     }
 
@@ -112,7 +112,7 @@ impl Snapshot {
             removals: Vec::new(),
             graphs: HashMap::default(),
             has_non_canonical_literal: false,
-            unnamed_hash: hash_of(UNNAMED.into()),
+            unnamed_hash: hash_of(UNNAMED_GRAPH.into()),
             searches: 0.into(),
             term_index: OnceLock::new(),
             counts: Mutex::default(),
@@ -171,7 +171,7 @@ impl Snapshot {
 
     /// The graphs that have `triple`, whose ids may come from another snapshot.
     pub fn graphs_with(&self, triple: [DiskId; 3]) -> impl Iterator<Item = DiskId> + '_ {
-        let [s, p, o] = triple.map(|id| Some(id.anywhere()));
+        let [s, p, o] = triple.map(|id| Some(id.without_location()));
         self.scan([s, p, o, None]).map(|quad| quad[3])
     }
 
@@ -302,10 +302,13 @@ impl Snapshot {
         count
     }
 
-    /// Like [`stream`](Self::stream), but with terms, and with [`UNNAMED`] as the default graph.
+    /// Like [`stream`](Self::stream), but with terms, and with [`UNNAMED_GRAPH`] as the default graph.
     pub fn quads(&self, graph: Option<DiskId>) -> impl Iterator<Item = Quad> + '_ {
         self.stream(graph).filter_map(|[s, p, o, g]| {
-            quad_of(self.terms([s, p, o]), (!self.is_unnamed(g)).then(|| self.term(g).into_owned()))
+            quad_of(
+                self.terms([s, p, o]),
+                (!self.is_default_graph(g)).then(|| self.term(g).into_owned()),
+            )
         })
     }
 }
@@ -318,7 +321,9 @@ fn provenance_segments<'a>(
 ) -> io::Result<Vec<&'a SegmentEntry>> {
     let mut entries = Vec::new();
     for load in manifest.loads.values().flatten() {
-        let (Some(node), Some(last)) = (&load.node_set, load.parts.last()) else { continue };
+        let (Some(node), Some(last)) = (&load.provenance_node, load.segments.last()) else {
+            continue;
+        };
         let node = NamedNodeRef::new_unchecked(node).into();
         if Snapshot::of(folder, [last])?.id(&node).is_some() {
             entries.push(last);
@@ -330,7 +335,7 @@ fn provenance_segments<'a>(
 impl Dataset for Snapshot {
     type Id = DiskId;
 
-    fn is_unnamed(&self, graph: DiskId) -> bool {
+    fn is_default_graph(&self, graph: DiskId) -> bool {
         graph.hash() == self.unnamed_hash
     }
 
@@ -394,11 +399,11 @@ impl Dataset for Snapshot {
         self.has_non_canonical_literal
     }
 
-    fn spare_id(&self, number: usize) -> DiskId {
+    fn computed_term_id(&self, number: usize) -> DiskId {
         DiskId::new(number as TermHash, NO_SEGMENT, number as Id)
     }
 
-    fn spare_number(&self, id: DiskId) -> Option<usize> {
+    fn computed_term_number(&self, id: DiskId) -> Option<usize> {
         (id.segment == NO_SEGMENT).then_some(id.number as usize)
     }
 }

@@ -6,7 +6,7 @@ use super::manifest::{FORMAT, Load, Manifest, SEGMENTS_FOLDER, SegmentEntry, is_
 use super::snapshot::Snapshot;
 use super::staging::Staging;
 use crate::rdf::read::STORE_MANIFEST;
-use crate::system::{lock, write_atomically};
+use crate::system::{try_lock_file, write_atomically};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
@@ -58,7 +58,7 @@ impl Writer {
                 "it is in use by another process that writes to it",
             )
         };
-        let lock = lock(&folder.join(LOCK_FILE))?.ok_or_else(busy)?;
+        let lock = try_lock_file(&folder.join(LOCK_FILE))?.ok_or_else(busy)?;
         let manifest = match is_store(folder) {
             true => Manifest::read(folder)?,
             false => Manifest::default(),
@@ -78,7 +78,7 @@ impl Writer {
 
     /// A writer for a dry run. It starts with the manifest of the store in `folder`, but writes
     /// only to a temporary folder.
-    pub fn rehearse(folder: &Path) -> io::Result<Self> {
+    pub fn open_dry_run(folder: &Path) -> io::Result<Self> {
         let temporary = tempfile::tempdir()?;
         let mut writer = Self::open(temporary.path())?;
         if is_store(folder) {
@@ -112,16 +112,16 @@ impl Writer {
 
     /// Adds `load` to the loads of `graph`. With `replaces`, it first removes the graph's earlier
     /// loads, and any other quads in the graph. Fails if the store would have too many segments.
-    pub fn put(&mut self, graph: &str, mut load: Load, replaces: bool) -> io::Result<()> {
-        self.assign_serial(&mut load.parts);
+    pub fn add_load(&mut self, graph: &str, mut load: Load, replaces: bool) -> io::Result<()> {
+        self.assign_serial(&mut load.segments);
         let loads = &mut self.manifest.loads;
         let replaced = if replaces {
-            loads.get(graph).into_iter().flatten().map(|load| load.parts.len()).sum()
+            loads.get(graph).into_iter().flatten().map(|load| load.segments.len()).sum()
         } else {
             0
         };
-        let existing: usize = loads.values().flatten().map(|load| load.parts.len()).sum();
-        if existing - replaced + load.parts.len() > MAX_SEGMENTS {
+        let existing: usize = loads.values().flatten().map(|load| load.segments.len()).sum();
+        if existing - replaced + load.segments.len() > MAX_SEGMENTS {
             let message = format!(
                 "a store holds {MAX_SEGMENTS} segments; load several files into one graph at once"
             );
@@ -129,7 +129,7 @@ impl Writer {
         }
         if replaces {
             loads.remove(graph);
-            self.clear(graph);
+            self.clear_graph(graph);
         }
         self.manifest.loads.entry(graph.into()).or_default().push(load);
         Ok(())
@@ -137,17 +137,17 @@ impl Writer {
 
     /// Empties `graph`, whichever loads or changes put quads into it. Other graphs keep their
     /// quads.
-    pub fn clear(&mut self, graph: &str) {
+    pub fn clear_graph(&mut self, graph: &str) {
         for load in self.manifest.loads.values_mut().flatten() {
-            if remove_graph(&mut load.parts, graph) {
+            if remove_graph(&mut load.segments, graph) {
                 // The load no longer matches its source, so it must not count as up to date.
-                load.settings.clear();
+                load.settings_fingerprint.clear();
             }
         }
         if remove_graph(&mut self.manifest.changes, graph) {
-            self.manifest.emptied.insert(graph.into(), self.manifest.version);
+            self.manifest.emptied_at_version.insert(graph.into(), self.manifest.version);
         }
-        let has_segments = |loads: &Vec<Load>| loads.iter().any(|load| !load.parts.is_empty());
+        let has_segments = |loads: &Vec<Load>| loads.iter().any(|load| !load.segments.is_empty());
         if self.manifest.loads.get(graph).is_some_and(|loads| !has_segments(loads)) {
             self.manifest.loads.remove(graph);
         }
@@ -187,8 +187,8 @@ impl Writer {
     fn delete_unlisted_segments(&self, other: &Manifest) {
         let listed: HashSet<_> = self
             .manifest
-            .parts()
-            .chain(other.parts())
+            .segments()
+            .chain(other.segments())
             .map(|segment| segment.file.as_ref())
             .collect();
         for entry in self.folder.join(SEGMENTS_FOLDER).read_dir().into_iter().flatten().flatten() {
