@@ -8,7 +8,7 @@ use crate::query::{Answer, Budget, Dialect, Evaluation};
 use crate::rdf::read::Tolerance;
 use crate::sparql::algebra::has_service;
 use crate::sparql::parse_query;
-use crate::store::disk::UNNAMED_GRAPH;
+use crate::store::UNNAMED_GRAPH;
 use std::path::Path;
 use std::sync::Arc;
 

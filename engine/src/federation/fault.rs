@@ -76,6 +76,9 @@ impl From<EvaluationError> for Fault {
             EvaluationError::Query(message) => {
                 return Self::of_rule(FaultKind::BrokenRule, message);
             }
+            EvaluationError::Io(message) => {
+                return Self::of_rule(FailureKind::File.into(), message);
+            }
             EvaluationError::Panic => {
                 return Self::of_rule(FaultKind::BrokenRule, error.to_string());
             }

@@ -1,7 +1,7 @@
 //! The address of a store that `quadrat follow` writes to: a replica's target, or a store that gets
 //! a copy of its partial matches.
 
-use crate::store::disk;
+use crate::store::UNNAMED_GRAPH;
 use oxigraph::model::{NamedNode, NamedNodeRef};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ impl Location {
 
     /// The graph's name in an embedded store, where the default graph has a name too.
     pub fn stored_graph(&self) -> NamedNodeRef<'_> {
-        self.graph().map_or(disk::UNNAMED_GRAPH, NamedNode::as_ref)
+        self.graph().map_or(UNNAMED_GRAPH, NamedNode::as_ref)
     }
 
     /// Whether a query of one location may see the triples of the other. A query of an embedded

@@ -8,11 +8,11 @@ use super::inputs::load_requests;
 use super::load::{LoadOptions, Loader};
 use super::progress::Progress;
 use super::provenance::Provenance;
-use crate::rdf::Quads;
 use crate::rdf::read::{QuadSink, Reader, Tally, Tolerance};
+use crate::rdf::{Quads, terms_of};
 use crate::source::{Locator, Sources};
-use crate::store::StoreError;
 use crate::store::disk::{self, Snapshot, Writer};
+use crate::store::{StoreError, UNNAMED_GRAPH};
 use oxigraph::model::{NamedNode, Quad};
 use std::io;
 use std::path::Path;
@@ -88,7 +88,7 @@ impl OpenedStore {
         let mut writer = Writer::open(folder.path())?;
         let mut staging = writer.stage();
         for quad in quads.into_quads() {
-            staging.push(disk::terms_of(&quad, disk::UNNAMED_GRAPH))?;
+            staging.push(terms_of(&quad, UNNAMED_GRAPH))?;
         }
         writer.apply_change(staging, writer.stage())?;
         Ok(Self { snapshot: writer.full_snapshot()?.into(), _folder: Some(folder) })

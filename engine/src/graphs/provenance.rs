@@ -90,7 +90,7 @@ impl LoadRecord<'_> {
 impl Provenance {
     /// Settings that write no provenance.
     pub(super) fn none() -> Self {
-        let placeholder = crate::store::disk::UNNAMED_GRAPH.into_owned();
+        let placeholder = crate::store::UNNAMED_GRAPH.into_owned();
         Self {
             placement: Placement::Nowhere,
             base: placeholder.clone(),

@@ -20,10 +20,19 @@ pub enum EvaluationError {
     /// The evaluator rejected the query, with this message.
     #[error("{0}")]
     Query(String),
+    /// A temporary file cannot be written.
+    #[error("{0}")]
+    Io(String),
 }
 
 impl From<spareval::QueryEvaluationError> for EvaluationError {
     fn from(error: spareval::QueryEvaluationError) -> Self {
         Self::Query(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for EvaluationError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error.to_string())
     }
 }

@@ -1,6 +1,7 @@
 //! [`Evaluation`] rewrites and plans a query, and runs Oxigraph's evaluator on it over a local
 //! store, within a budget. Every local query goes through here.
 
+use super::batch::replace_heavy_parts;
 use super::budget::Budget;
 use super::budget_checks::BudgetChecks;
 use super::cancellation::Cancellation;
@@ -73,6 +74,7 @@ impl<D: Dataset> Evaluation<D> {
             functions: Vec::new(),
             ignores_duplicates: false,
             cancellation: None,
+
             tables: Tables::default(),
         }
     }
@@ -123,9 +125,30 @@ impl<D: Dataset> Evaluation<D> {
     /// enforce the limit on rows. The dataset is `self.dataset`, whatever the query says.
     pub(super) fn execute<T>(
         &self,
+        query: Query,
+        consume: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
+    ) -> Result<T, EvaluationError> {
+        catch_unwind(AssertUnwindSafe(|| self.execute_unwinding(query, consume))).unwrap_or_else(
+            |payload| {
+                Err(match payload.downcast::<std::io::Error>() {
+                    Ok(error) => (*error).into(),
+                    Err(payload) => {
+                        payload.downcast().map_or(EvaluationError::Panic, |error| *error)
+                    }
+                })
+            },
+        )
+    }
+
+    /// Like [`execute`](Self::execute), but unwinds when the budget is spent or the store fails.
+    fn execute_unwinding<T>(
+        &self,
         mut query: Query,
         consume: impl FnOnce(QueryResults<'_>, Budget) -> Result<T, EvaluationError>,
     ) -> Result<T, EvaluationError> {
+        let budget = self.budget.scaled(1 + self.tables.max_rows() / ROWS_PER_BUDGET);
+        let monitor = Arc::new(Monitor::new(budget, self.cancellation.clone()));
+        let wanted_rows = if matches!(query, Query::Ask { .. }) { 1 } else { usize::MAX };
         let lexical_forms = (self.has_non_canonical_literal
             || self.store.has_non_canonical_literal())
         .then(LexicalForms::default);
@@ -134,12 +157,32 @@ impl<D: Dataset> Evaluation<D> {
         | Query::Describe { pattern, dataset, .. }
         | Query::Ask { pattern, dataset, .. }) = &mut query;
         *dataset = None;
+        let mut tables = self.tables.clone();
+        if self.dialect == Dialect::Standard && self.dataset.is_none() {
+            let Self { base_iri, cancellation, .. } = self;
+            let evaluate = |expression: &Expression, rows| {
+                values_of(expression, rows, base_iri, budget, cancellation)
+            };
+            replace_heavy_parts(
+                pattern,
+                wanted_rows,
+                &*self.store,
+                &mut tables,
+                (&monitor, cancellation.clone()),
+                &evaluate,
+            )?;
+        }
         let (inner, variables) = match pattern {
             GraphPattern::Project { inner, variables } => (&mut **inner, variables.clone()),
             other => (other, Vec::new()),
         };
-        *inner = self.rewrite_and_plan(std::mem::take(inner), &variables, lexical_forms.clone());
-        let mut evaluator = self.evaluator();
+        *inner = self.rewrite_and_plan(
+            std::mem::take(inner),
+            &variables,
+            lexical_forms.clone(),
+            &tables,
+        );
+        let mut evaluator = self.evaluator(tables);
         if let Some(lexical_forms) = &lexical_forms {
             evaluator = lexical_forms.register_functions(evaluator);
         }
@@ -148,22 +191,15 @@ impl<D: Dataset> Evaluation<D> {
         if self.cancellation.is_some() {
             budget_checks.rewrite(inner);
         }
-        let budget = self.budget.scaled(1 + self.tables.max_rows() / ROWS_PER_BUDGET);
-        let monitor = Arc::new(Monitor::new(budget, self.cancellation.clone()));
         let evaluator = budget_checks.register_functions(evaluator, &monitor);
-        let evaluate = || {
-            let view = DatasetView::new(
-                &*self.store,
-                self.dialect,
-                self.dataset.as_ref(),
-                &monitor,
-                lexical_forms,
-            );
-            consume(evaluator.prepare(&query).execute(&view)?, budget)
-        };
-        catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|payload| {
-            Err(payload.downcast().map_or(EvaluationError::Panic, |error| *error))
-        })
+        let view = DatasetView::new(
+            &*self.store,
+            self.dialect,
+            self.dataset.as_ref(),
+            &monitor,
+            lexical_forms,
+        );
+        consume(evaluator.prepare(&query).execute(&view)?, budget)
     }
 
     /// Rewrites `pattern` for the dialect and around the evaluator's deviations from the standard,
@@ -173,6 +209,7 @@ impl<D: Dataset> Evaluation<D> {
         mut pattern: GraphPattern,
         variables: &[Variable],
         lexical_forms: Option<LexicalForms>,
+        tables: &Tables,
     ) -> GraphPattern {
         if let Some(mut lexical_forms) = lexical_forms {
             lexical_forms.rewrite(&mut pattern);
@@ -191,7 +228,7 @@ impl<D: Dataset> Evaluation<D> {
         plan::paths::UnfoldPaths.rewrite(&mut pattern);
         plan::per_graph::PerGraph { graphs: || self.named_graphs(), dialect: self.dialect }
             .rewrite(&mut pattern);
-        let table_rows = |pattern: &GraphPattern| self.tables.row_count(pattern);
+        let table_rows = |pattern: &GraphPattern| tables.row_count(pattern);
         plan::plan(pattern, &*self.store, &table_rows, self.ignores_duplicates.then_some(variables))
     }
 
@@ -205,13 +242,37 @@ impl<D: Dataset> Evaluation<D> {
     }
 
     /// An evaluator that has the dialect's functions, the caller's functions and the tables.
-    fn evaluator(&self) -> QueryEvaluator {
-        let evaluator = dialect::register_functions(QueryEvaluator::new())
-            .with_default_service_handler(self.tables.clone());
+    fn evaluator(&self, tables: Tables) -> QueryEvaluator {
+        let evaluator =
+            dialect::register_functions(QueryEvaluator::new()).with_default_service_handler(tables);
         self.functions.iter().cloned().fold(evaluator, |evaluator, (name, function)| {
             evaluator.with_custom_function(name, move |terms| function(terms))
         })
     }
+}
+
+/// The value of `expression` for each of `rows`, in their order.
+fn values_of(
+    expression: &Expression,
+    rows: Rows,
+    base_iri: &Option<Iri<String>>,
+    budget: Budget,
+    cancellation: &Option<Cancellation>,
+) -> Result<Vec<Option<Term>>, EvaluationError> {
+    let budget = Budget { rows: usize::MAX, ..budget };
+    let mut evaluation = Evaluation {
+        base_iri: base_iri.clone(),
+        cancellation: cancellation.clone(),
+
+        ..Evaluation::<Store>::new(Arc::default(), Dialect::Standard, budget)
+    };
+    let variable = Variable::new_unchecked("value");
+    let inner = evaluation.table(rows).into();
+    let pattern =
+        GraphPattern::Extend { inner, variable: variable.clone(), expression: expression.clone() };
+    let mut values = Vec::new();
+    evaluation.for_each_row(pattern, &[variable], |row| values.push(row[0].clone()))?;
+    Ok(values)
 }
 
 /// Replaces each `NOW()` by this literal.

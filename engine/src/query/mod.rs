@@ -4,6 +4,7 @@
 //! evaluator, `spareval`. Nothing here uses the network.
 
 mod answer;
+mod batch;
 mod budget;
 mod budget_checks;
 mod cancellation;

@@ -4,8 +4,8 @@
 //! In the algebra, a table is a `SERVICE` with a made-up IRI, which [`Tables`] answers from memory.
 
 use super::error::EvaluationError;
-use crate::rdf::Rows;
-use oxigraph::model::{Literal, NamedNode};
+use crate::rdf::{Row, Rows};
+use oxigraph::model::{Literal, NamedNode, Variable};
 use oxiri::Iri;
 use spareval::{DefaultServiceHandler, QuerySolutionIter};
 use spargebra::algebra::GraphPattern;
@@ -21,21 +21,48 @@ pub(super) fn is_table(pattern: &GraphPattern) -> bool {
         if name.as_str().starts_with(TABLE_PREFIX))
 }
 
+/// Rows that can be read by their positions.
+pub(super) trait Table: Send + Sync + 'static {
+    fn variables(&self) -> &[Variable];
+
+    fn row_count(&self) -> usize;
+
+    fn row(&self, index: usize) -> Row;
+
+    fn is_always_bound(&self, column: usize) -> bool;
+}
+
+impl Table for Rows {
+    fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn row(&self, index: usize) -> Row {
+        self.rows[index].clone()
+    }
+
+    fn is_always_bound(&self, column: usize) -> bool {
+        self.rows.iter().all(|row| row[column].is_some())
+    }
+}
+
 /// The tables of one evaluation.
 #[derive(Clone, Default)]
-pub(super) struct Tables(Vec<Arc<Rows>>);
+pub(super) struct Tables(Vec<Arc<dyn Table>>);
 
 impl Tables {
     /// Keeps `rows`, and returns the pattern that reads them.
-    pub fn add(&mut self, rows: Rows) -> GraphPattern {
+    pub fn add(&mut self, rows: impl Table) -> GraphPattern {
         // The body is never evaluated. Planners learn from its sample rows that any column may
         // hold IRIs and literals, and which columns are always bound.
-        let width = rows.variables.len();
+        let width = rows.variables().len();
         let iri = Some(GroundTerm::from(NamedNode::new_unchecked(TABLE_PREFIX)));
-        let literal_if_always_bound = |column: usize| {
-            let is_always_bound = rows.rows.iter().all(|row| row[column].is_some());
-            is_always_bound.then(|| Literal::from(0).into())
-        };
+        let literal_if_always_bound =
+            |column| rows.is_always_bound(column).then(|| Literal::from(0).into());
         let samples = vec![
             vec![iri; width],
             vec![Some(Literal::from(0).into()); width],
@@ -44,7 +71,7 @@ impl Tables {
         let pattern = GraphPattern::Service {
             name: NamedNode::new_unchecked(format!("{TABLE_PREFIX}{}", self.0.len())).into(),
             inner: Box::new(GraphPattern::Values {
-                variables: rows.variables.clone(),
+                variables: rows.variables().to_vec(),
                 bindings: samples,
             }),
             silent: false,
@@ -57,7 +84,7 @@ impl Tables {
     pub fn row_count(&self, pattern: &GraphPattern) -> usize {
         match pattern {
             GraphPattern::Service { name: NamedNodePattern::NamedNode(name), .. } => {
-                self.get(name).map_or(0, |table| table.rows.len())
+                self.get(name).map_or(0, |table| table.row_count())
             }
             _ => 0,
         }
@@ -65,10 +92,10 @@ impl Tables {
 
     /// The number of rows of the largest table.
     pub fn max_rows(&self) -> usize {
-        self.0.iter().map(|table| table.rows.len()).max().unwrap_or_default()
+        self.0.iter().map(|table| table.row_count()).max().unwrap_or_default()
     }
 
-    fn get(&self, name: &NamedNode) -> Option<&Arc<Rows>> {
+    fn get(&self, name: &NamedNode) -> Option<&Arc<dyn Table>> {
         self.0.get(name.as_str().strip_prefix(TABLE_PREFIX)?.parse::<usize>().ok()?)
     }
 }
@@ -87,8 +114,8 @@ impl DefaultServiceHandler for Tables {
             .ok_or_else(|| EvaluationError::Query(format!("SERVICE {name} is not supported here")))?
             .clone();
         Ok(QuerySolutionIter::from_tuples(
-            table.variables.clone().into(),
-            (0..table.rows.len()).map(move |i| Ok(table.rows[i].clone())),
+            table.variables().into(),
+            (0..table.row_count()).map(move |i| Ok(table.row(i))),
         ))
     }
 }

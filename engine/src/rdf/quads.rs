@@ -4,7 +4,9 @@
 use super::prefixes::expand;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use oxigraph::model::{GraphName, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term};
+use oxigraph::model::{
+    GraphName, GraphNameRef, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad, Term, TermRef,
+};
 
 /// The index of a term in a [`Dictionary`].
 pub type Id = u32;
@@ -61,20 +63,9 @@ impl Quads {
         &self.terms[id as usize]
     }
 
-    /// The dictionary's terms, in the order of their ids.
-    pub fn terms(&self) -> impl Iterator<Item = &Term> {
-        self.terms.iter()
-    }
-
     /// The quads as ids, in the order they were added.
     pub fn ids(&self) -> &[IdQuad] {
         &self.list
-    }
-
-    /// Keeps the quads whose index in the list `keep` accepts.
-    pub fn retain_at(&mut self, keep: impl Fn(usize) -> bool) {
-        let mut positions = 0..;
-        self.list.retain(|_| positions.next().is_some_and(&keep));
     }
 
     /// Adds a quad whose ids are from this list's dictionary.
@@ -202,4 +193,14 @@ pub fn quad_of([subject, predicate, object]: [Term; 3], graph: Option<Term>) -> 
         object,
         graph,
     ))
+}
+
+/// The terms of `quad`, with `graph` in place of the default graph.
+pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4] {
+    let graph = match quad.graph_name.as_ref() {
+        GraphNameRef::NamedNode(name) => name.into(),
+        GraphNameRef::BlankNode(name) => name.into(),
+        GraphNameRef::DefaultGraph => graph.into(),
+    };
+    [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), quad.object.as_ref(), graph]
 }

@@ -11,8 +11,8 @@ use crate::rdf::Rows;
 use crate::rdf::prefixes::expand;
 use crate::rdf::terms::{best_text, graph_term, parse_user_iri, text_of};
 use crate::sparql::algebra;
-use crate::store::Dataset;
-use crate::store::disk::{DiskId, Manifest, Snapshot, UNNAMED_GRAPH};
+use crate::store::disk::{DiskId, Manifest, Snapshot};
+use crate::store::{Dataset, UNNAMED_GRAPH};
 use crate::web::ASSETS;
 use crate::web::server_pages::{
     self, EditorPage, GraphRow, GraphsPage, ResourcePage, Statement, TermCell,

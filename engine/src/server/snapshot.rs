@@ -8,7 +8,7 @@ use crate::index::Summary;
 use crate::profile::{IndexProfile, outputs_in, read_summary};
 use crate::rdf::read::Tolerance;
 use crate::source::{Locator, Sources};
-use crate::store::disk::{self, UNNAMED_GRAPH};
+use crate::store::{UNNAMED_GRAPH, disk};
 use crate::web::{Report, SiteInfo};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,9 @@ use crate::rdf::read::{
     ContextLoader, Document, QuadSink, ReadError, Reader, Tally, Tolerance, read_text,
 };
 use crate::rdf::terms::with_lowercase_tag;
+use crate::store::working::StagedQuads;
 use crate::store::{self, StoreKind, disk};
+use crate::system::Scratch;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use std::fs::File;
@@ -44,6 +46,14 @@ pub(super) enum Body {
     Fetched(Arc<[u8]>),
     /// A response's body in a temporary file.
     Downloaded(Arc<TempPath>),
+}
+
+/// What was read of a dump.
+pub(super) struct StagedDocument {
+    pub quads: StagedQuads,
+    pub tally: Tally,
+    /// The error that ended the reading early, if any.
+    pub error: Option<ReadError>,
 }
 
 impl Content {
@@ -139,6 +149,20 @@ impl Content {
             Document::collect(Some(&content.iri), |sink, tally| {
                 content.read_into(&reader, sink, tally)
             })
+        };
+        let document = tokio::task::spawn_blocking(read).await;
+        document.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    /// Like [`read`](Self::read), but in bounded memory: the quads are staged for a working store.
+    pub(super) async fn stage(&self, reader: Reader, scratch: &Scratch) -> StagedDocument {
+        let content = self.clone();
+        let mut quads = StagedQuads::new(&self.iri, scratch);
+        let read = move || {
+            let mut tally = Tally::default();
+            let result = content.read_into(&reader, &mut quads, &mut tally);
+            let error = result.and_then(|()| quads.finish().map_err(ReadError::Sink)).err();
+            StagedDocument { quads, tally, error }
         };
         let document = tokio::task::spawn_blocking(read).await;
         document.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))

@@ -7,6 +7,7 @@
 
 use super::failure::{Failure, FailureKind};
 use super::record::{Recorded, ResponseMetadata, ScratchFolder};
+use crate::system::Scratch;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions};
@@ -199,6 +200,11 @@ impl Journal {
     /// The reason why a record could not be written, if that has happened.
     pub fn failed_to_write(&self) -> Option<&str> {
         self.write_error.get().map(String::as_str)
+    }
+
+    /// The place for the temporary files of working stores.
+    pub(super) fn scratch(&self) -> Scratch {
+        Scratch::new(&self.scratch.0)
     }
 
     /// A temporary file for a download.

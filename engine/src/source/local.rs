@@ -1,5 +1,5 @@
-//! A source that is evaluated in this process: RDF files, which are read into memory at the first
-//! query, or a store that is already there.
+//! A source that is evaluated in this process: RDF files, which are read into a working store at the
+//! first query, or a store in memory.
 
 use super::dump::{Downloads, Dump, DumpReader, DumpReport};
 use super::failure::{Failure, FailureKind, too_many_rows};
@@ -9,13 +9,26 @@ use super::stats::SourceStats;
 use crate::http::Caller;
 use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
 use crate::sparql::DataGraphs;
-use crate::store::Store;
+use crate::store::working::{NumberedQuads, WorkingStore};
+use crate::store::{Dataset, Store};
 use crate::system::run_on_cpu_pool;
-use oxigraph::model::{GraphName, NamedNode, Quad};
+use foldhash::HashSet;
+use itertools::Itertools;
+use oxigraph::model::NamedNode;
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
 use std::sync::Arc;
 use tokio::sync::{Mutex, OnceCell};
+
+/// A query over files gets its time once more for each this many quads.
+const QUADS_PER_TIMEOUT: usize = 5_000_000;
+
+/// The quads of a [`LocalSource`].
+#[derive(Clone)]
+pub(super) enum LocalStore {
+    Memory(Arc<Store>),
+    Working(Arc<WorkingStore>),
+}
 
 /// Files or a store in memory, queried like an endpoint.
 pub(super) struct LocalSource {
@@ -30,7 +43,7 @@ pub(super) struct LocalSource {
     /// The files, between their download and their parsing.
     downloads: Mutex<Option<Downloads>>,
     /// The files' quads, and which files were read. Set at the first use.
-    store: OnceCell<(Result<Arc<Store>, Failure>, DumpReport)>,
+    store: OnceCell<(Result<LocalStore, Failure>, DumpReport)>,
 }
 
 impl LocalSource {
@@ -61,7 +74,7 @@ impl LocalSource {
     ) -> Self {
         Self {
             dialect,
-            store: OnceCell::from((store, DumpReport::default())),
+            store: OnceCell::from((store.map(LocalStore::Memory), DumpReport::default())),
             ..Self::dumps(sources, Vec::new())
         }
     }
@@ -93,52 +106,51 @@ impl LocalSource {
     }
 
     /// The store to query. The first call downloads and parses the files.
-    pub async fn open(&self) -> Result<Arc<Store>, Failure> {
+    pub async fn open(&self) -> Result<LocalStore, Failure> {
         let read = async || {
             self.download().await;
             let downloads = self.downloads.lock().await.take().unwrap_or_default();
-            let (store, report) = self.reader().read(downloads).await;
-            (store.and_then(|store| self.restrict_to_graphs(store)).map(Arc::new), report)
+            let (quads, report) = self.reader().read(downloads).await;
+            let (graphs, is_from_catalog) = (self.graphs.clone(), self.is_from_catalog);
+            let index = move || {
+                let store =
+                    WorkingStore::new(restrict_to_graphs(quads?, &graphs, is_from_catalog)?);
+                Ok(LocalStore::Working(store.map_err(file_failure)?.into()))
+            };
+            (run_on_cpu_pool(index).await, report)
         };
         let (store, _) = self.store.get_or_init(|| Box::pin(read())).await;
         store.clone()
     }
 
-    /// Restricts `store` to `self.graphs`, as `FROM` and `FROM NAMED` with each of them would.
-    /// Fails if one is missing, except that a catalog's dumps that have none of them are kept as
-    /// they are.
-    fn restrict_to_graphs(&self, store: Store) -> Result<Store, Failure> {
-        let is_missing = |graph: &&NamedNode| store.graph(graph.as_str()).is_none();
-        if self.graphs.is_empty()
-            || self.is_from_catalog && self.graphs.iter().all(|graph| is_missing(&graph))
-        {
-            return Ok(store);
-        } else if let Some(graph) = self.graphs.iter().find(is_missing) {
-            return Err(Failure::new(FailureKind::File, format!("the file has no graph {graph}")));
-        }
-        let is_wanted =
-            |quad: &Quad| self.graphs.iter().any(|graph| quad.graph_name.as_ref() == graph.into());
-        let also_in_default_graph =
-            |quad: Quad| [Quad { graph_name: GraphName::DefaultGraph, ..quad.clone() }, quad];
-        let quads: crate::rdf::Quads =
-            store.quads().into_quads().filter(is_wanted).flat_map(also_in_default_graph).collect();
-        Ok(quads.into())
-    }
-
     /// Evaluates `select`, within the limits on time, rows and memory.
     pub async fn select(&self, select: &Select) -> Result<SelectResult, Failure> {
-        let store = self.open().await?;
+        let time = select.timeout.unwrap_or(self.sources.client.settings().timeout);
+        let budget = |quads: usize| Budget {
+            time: time.saturating_mul(1 + (quads / QUADS_PER_TIMEOUT) as u32),
+            rows: self.sources.settings.max_rows,
+            bytes: Budget::default().bytes + 200 * quads.min(QUADS_PER_TIMEOUT),
+        };
+        match self.open().await? {
+            LocalStore::Memory(store) => self.select_in(budget(store.len()), store, select).await,
+            LocalStore::Working(store) => {
+                self.select_in(budget(store.quad_count()), store, select).await
+            }
+        }
+    }
+
+    async fn select_in(
+        &self,
+        budget: Budget,
+        store: Arc<impl Dataset + Send + Sync>,
+        select: &Select,
+    ) -> Result<SelectResult, Failure> {
         let unsupported = |message: String| Failure::new(FailureKind::Unsupported, message);
         let query = SparqlParser::new().parse_query(&select.text(select.limit));
         let Query::Select { pattern, base_iri, .. } =
             query.map_err(|error| unsupported(error.to_string()))?
         else {
             return Err(unsupported("not a SELECT query".into()));
-        };
-        let budget = Budget {
-            time: select.timeout.unwrap_or(self.sources.client.settings().timeout),
-            rows: self.sources.settings.max_rows,
-            bytes: Budget::default().bytes + 200 * store.len(),
         };
         let mut evaluation = Evaluation::new(store, self.dialect, budget);
         evaluation.base_iri = base_iri;
@@ -154,6 +166,7 @@ impl LocalSource {
             Err(error @ EvaluationError::Panic) => {
                 Err(Failure::new(FailureKind::Incomplete, format!("the query {error}")))
             }
+            Err(EvaluationError::Io(message)) => Err(Failure::new(FailureKind::File, message)),
             Err(EvaluationError::Rows(limit)) => Err(too_many_rows(limit)),
             Err(error @ EvaluationError::Time(_)) => {
                 Err(Failure::new(FailureKind::Timeout, format!("the query {error}")))
@@ -161,4 +174,35 @@ impl LocalSource {
             Err(error) => Err(Failure::new(FailureKind::TooLarge, format!("the query {error}"))),
         }
     }
+}
+
+fn file_failure(error: std::io::Error) -> Failure {
+    Failure::new(FailureKind::File, error.to_string())
+}
+
+/// Restricts `quads` to the graphs called `names`, unless that is empty. Fails if one is missing,
+/// except that a catalog's dumps that have none of them are kept as they are.
+fn restrict_to_graphs(
+    mut quads: NumberedQuads,
+    names: &[NamedNode],
+    is_from_catalog: bool,
+) -> Result<NumberedQuads, Failure> {
+    if names.is_empty() {
+        return Ok(quads);
+    }
+    let all = || quads.files.iter().flat_map(|file| file.iter());
+    let present: HashSet<_> = all().map(|&[.., graph]| graph).dedup().collect();
+    let id_of =
+        |name: &NamedNode| quads.terms.id(name.as_ref().into()).filter(|id| present.contains(id));
+    let wanted: HashSet<_> = names.iter().filter_map(id_of).collect();
+    if is_from_catalog && wanted.is_empty() {
+        return Ok(quads);
+    } else if let Some(graph) = names.iter().find(|name| id_of(name).is_none()) {
+        return Err(Failure::new(FailureKind::File, format!("the file has no graph {graph}")));
+    }
+    // As with `FROM` and `FROM NAMED`, their triples are in the default graph too.
+    let kept = all().filter(|[.., graph]| wanted.contains(graph));
+    let kept = kept.flat_map(|&quad @ [s, p, o, _]| [[s, p, o, quads.default_graph], quad]);
+    quads.files = vec![quads.scratch.collect(kept).map_err(file_failure)?];
+    Ok(quads)
 }

@@ -1,11 +1,13 @@
-//! The interface through which the query planner and evaluator read quads, and its implementation
-//! for the store in memory. The store on disk implements it too.
+//! The interface through which the query planner and evaluator read quads, and its implementations
+//! for the store in memory and the working store. The store on disk implements it too.
 
 use super::memory::Store;
+use super::working::WorkingStore;
 use crate::rdf::{DEFAULT_GRAPH, Id};
 use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::hash::Hash;
+use std::panic::resume_unwind;
 
 /// A read-only set of quads whose terms are represented by ids.
 pub trait Dataset: 'static {
@@ -27,6 +29,17 @@ pub trait Dataset: 'static {
 
     /// The approximate number of quads that match a pattern, if it is known without reading them.
     fn estimate(&self, _: [Option<Self::Id>; 4]) -> Option<usize> {
+        None
+    }
+
+    /// The same quads in a working store, for a query whose triple patterns have about this many
+    /// `matches` each. `None` if there is none, and if making one would cost more than it saves.
+    /// Making one takes a while, during which `step` is called for each quad.
+    fn working_store(
+        &self,
+        _matches: &dyn Fn() -> Vec<usize>,
+        _step: &dyn Fn(),
+    ) -> Option<WorkingStore> {
         None
     }
 
@@ -85,5 +98,57 @@ impl Dataset for Store {
 
     fn computed_term_number(&self, id: Id) -> Option<usize> {
         Some(id.checked_sub(self.next_id())? as usize)
+    }
+}
+
+impl Dataset for WorkingStore {
+    type Id = Id;
+
+    fn is_default_graph(&self, graph: Id) -> bool {
+        graph == self.default_graph()
+    }
+
+    fn id(&self, term: &Term) -> Option<Id> {
+        self.terms().id(term.as_ref())
+    }
+
+    fn term(&self, id: Id) -> Cow<'_, Term> {
+        Cow::Owned(self.terms().term(id))
+    }
+
+    /// Unwinds with an `io::Error` if an index is needed and cannot be written.
+    fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = [Id; 4]> + '_ {
+        let can_match = pattern.iter().flatten().all(|&id| id < self.terms().count());
+        let index = can_match.then(|| self.index_for(pattern.map(|id| id.is_some())));
+        let index = index.transpose().unwrap_or_else(|error| resume_unwind(Box::new(error)));
+        index.into_iter().flat_map(move |index| index.scan(pattern))
+    }
+
+    fn estimate(&self, pattern: [Option<Id>; 4]) -> Option<usize> {
+        Some(self.index_for(pattern.map(|id| id.is_some())).ok()?.range(pattern).len())
+    }
+
+    fn working_store(&self, _: &dyn Fn() -> Vec<usize>, _: &dyn Fn()) -> Option<WorkingStore> {
+        Some(self.clone())
+    }
+
+    fn graphs(&self) -> impl Iterator<Item = Id> + '_ {
+        self.graph_sizes().keys().copied()
+    }
+
+    fn is_hidden(&self, _: Id) -> bool {
+        false
+    }
+
+    fn has_non_canonical_literal(&self) -> bool {
+        self.has_non_canonical_term()
+    }
+
+    fn computed_term_id(&self, number: usize) -> Id {
+        self.terms().count() + number as Id
+    }
+
+    fn computed_term_number(&self, id: Id) -> Option<usize> {
+        Some(id.checked_sub(self.terms().count())? as usize)
     }
 }

@@ -13,21 +13,26 @@ pub(super) const GSPO: usize = 0;
 pub(super) const GPOS: usize = 1;
 pub(super) const SPOG: usize = 2;
 pub(super) const POSG: usize = 3;
-const OSPG: usize = 4;
+pub(super) const OSPG: usize = 4;
 
 /// A quad's four 32-bit ids, with the first position of its order in the highest bits.
-pub(super) type Key = u128;
+pub type Key = u128;
 
+#[inline]
 pub(super) fn to_key(quad: IdQuad, order: usize) -> Key {
     ORDERS[order].iter().fold(0, |key, &position| key << 32 | Key::from(quad[position]))
 }
 
-pub(super) fn from_key(key: Key, order: usize) -> IdQuad {
-    let mut quad = [0; 4];
-    for (i, &position) in ORDERS[order].iter().enumerate() {
-        quad[position] = (key >> (96 - 32 * i)) as Id;
+#[inline]
+pub fn from_key(key: Key, order: usize) -> IdQuad {
+    let [a, b, c, d] = [96, 64, 32, 0].map(|shift| (key >> shift) as Id);
+    match order {
+        GSPO => [b, c, d, a],
+        GPOS => [d, b, c, a],
+        SPOG => [a, b, c, d],
+        POSG => [c, a, b, d],
+        _ => [b, c, a, d],
     }
-    quad
 }
 
 /// The best order for a pattern, given which of subject, predicate, object and graph it binds.
@@ -43,6 +48,7 @@ pub(super) fn order_for(is_bound: [bool; 4]) -> usize {
 
 /// The lowest and the highest key that a match of `pattern` can have in `order`. Keys in between
 /// still have to be checked with [`matches_pattern`].
+#[inline]
 pub(super) fn bounds(pattern: [Option<Id>; 4], order: usize) -> (Key, Key) {
     let (mut low, mut high) = ([Id::MIN; 4], [Id::MAX; 4]);
     for &position in &ORDERS[order] {
@@ -53,6 +59,7 @@ pub(super) fn bounds(pattern: [Option<Id>; 4], order: usize) -> (Key, Key) {
 }
 
 /// Whether `quad` has the ids that `pattern` binds.
+#[inline]
 pub(super) fn matches_pattern(quad: &IdQuad, pattern: &[Option<Id>; 4]) -> bool {
     (0..4).all(|i| pattern[i].is_none_or(|id| id == quad[i]))
 }

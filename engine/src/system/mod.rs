@@ -4,11 +4,17 @@
 mod atomic;
 mod hash;
 mod memory;
+mod scratch;
+mod sorted_runs;
 mod suggestion;
 mod threads;
 
 pub use atomic::{PendingFile, try_lock_file, write_atomically};
 pub use hash::{fingerprint, md5_hex, slug};
 pub use memory::{MeteredAllocator, bytes_held_by_this_thread};
+pub use scratch::{Array, ArrayWriter, Scratch};
+pub use sorted_runs::SortedRuns;
 pub use suggestion::{closest_match, unknown_key_warning};
-pub use threads::{cores, new_runtime, run_on_cpu_pool, run_on_cpu_pool_mut, with_priority};
+pub use threads::{
+    cores, new_runtime, on_threads, run_on_cpu_pool, run_on_cpu_pool_mut, with_priority,
+};

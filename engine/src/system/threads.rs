@@ -85,3 +85,20 @@ pub async fn run_on_cpu_pool_mut<S: Default + Send + 'static, T: Send + 'static>
     *state = changed;
     result
 }
+
+/// Calls `work` on this thread and at the same time on others, on one for each core but on no more
+/// than `max_threads`. Unlike a pool's, the threads are new, so a long job cannot hold up a short one.
+pub fn on_threads<T: Send>(max_threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let spawn =
+            |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work).ok();
+        let others: Vec<_> = (1..max_threads.min(cores())).map_while(spawn).collect();
+        let mut results = vec![work()];
+        results.extend(
+            others
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))),
+        );
+        results
+    })
+}

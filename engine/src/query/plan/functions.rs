@@ -1,6 +1,7 @@
 //! Rewrites a query where Oxigraph gives a function another value than the standard does:
 //!
 //! - `BNODE(name)` must give a different blank node in each solution;
+//! - `COUNT(expression)` must skip the rows in which the expression is an error;
 //! - `GROUP_CONCAT` must give a string without a language tag.
 
 use crate::sparql::algebra::{Node, Rewrite, operands_mut};
@@ -11,7 +12,7 @@ use spargebra::algebra::{
 
 const SOLUTION_ID_PREFIX: &str = "_:solution";
 
-/// Makes both corrections, and counts the variables that it adds so that each has its own name.
+/// Makes these corrections, and counts the variables that it adds so that each has its own name.
 #[derive(Default)]
 pub struct StandardFunctions {
     variable_count: usize,
@@ -74,8 +75,23 @@ impl Rewrite for StandardFunctions {
             {
                 scope_bnode_names(&self.solution_id(inner), expression);
             }
-            GraphPattern::Group { aggregates, .. } => {
+            GraphPattern::Group { inner, aggregates, .. } => {
                 for (variable, aggregate) in aggregates {
+                    if let AggregateExpression::FunctionCall {
+                        name: AggregateFunction::Count,
+                        expr,
+                        ..
+                    } = aggregate
+                        && !matches!(expr, Expression::Variable(_))
+                    {
+                        let variable = self.fresh_variable("_:counted");
+                        let expression = std::mem::replace(expr, variable.clone().into());
+                        **inner = GraphPattern::Extend {
+                            inner: std::mem::take(inner),
+                            variable,
+                            expression,
+                        };
+                    }
                     if let AggregateExpression::FunctionCall {
                         name: AggregateFunction::GroupConcat { .. },
                         ..

@@ -1,69 +1,90 @@
 //! Parses N-Triples and N-Quads for the RDF reader. Each line is one statement, so a bad line can
 //! be skipped without losing any other.
 
-use super::error::{ReadError, SyntaxFault, truncated_error};
+use super::block::{BadLine, ParsedBlock, parse_block};
+use super::error::{ReadError, truncated_error};
 use super::limits::{MAX_STATEMENT_BYTES, too_long_error};
 use super::parser::DocumentParser;
-use oxigraph::io::{RdfFormat, RdfParser};
+use crate::system::cores;
+use oxigraph::io::RdfFormat;
 use regex::bytes::Regex;
-use std::io::{BufRead, Read};
-use std::sync::LazyLock;
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read};
+use std::sync::{LazyLock, mpsc};
 
 /// The input is parsed in blocks of this many bytes, extended to the end of a line.
-const BLOCK_BYTES: u64 = 256 << 10;
+const BLOCK_BYTES: u64 = 1 << 20;
 
 /// Matches a line that ends as a statement does, and so was not truncated.
 static STATEMENT_END: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(>|"|"@\S+|_:\S+)\s*\.\s*$"#).expect("a valid expression"));
 
+/// The next block of complete lines. It is empty at the end of the input.
+fn read_block(input: &mut impl BufRead) -> Result<Vec<u8>, ReadError> {
+    let mut block = Vec::with_capacity(BLOCK_BYTES as usize + (4 << 10));
+    input.take(BLOCK_BYTES).read_to_end(&mut block)?;
+    match input.take(MAX_STATEMENT_BYTES).read_until(b'\n', &mut block)? as u64 {
+        MAX_STATEMENT_BYTES => Err(too_long_error("a line")),
+        _ => Ok(block),
+    }
+}
+
 impl DocumentParser<'_, '_> {
-    /// Parses each block in one go, and line by line only if it has an error.
+    /// Reads and decompresses blocks on this thread while other threads parse the earlier ones.
+    /// The results are passed on in the order of the file.
     pub(super) fn parse_lines(
         &mut self,
         syntax: RdfFormat,
         mut input: impl BufRead,
     ) -> Result<(), ReadError> {
-        let parser = RdfParser::from_format(syntax);
-        let parse = |parser: &RdfParser, text: &[u8]| {
-            parser.clone().for_slice(text).collect::<Result<Vec<_>, _>>()
-        };
-        let line_parser =
-            if self.reader.checks_terms { parser.clone() } else { parser.clone().lenient() };
-        let mut block = Vec::new();
-        let mut line_number = 0;
+        let checks_terms = self.reader.checks_terms;
+        // Tags are matched with the input in order, which reading far ahead would upset.
+        let max_bytes_ahead =
+            if self.tag_cases.is_some() { 0 } else { 4 * cores() * BLOCK_BYTES as usize };
+        // Each block that is being parsed: its size, and the channel for its result.
+        let mut pending = VecDeque::<(usize, mpsc::Receiver<ParsedBlock>)>::new();
+        let mut lines_before = 0;
         loop {
-            block.clear();
-            input.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)?;
-            if input.by_ref().take(MAX_STATEMENT_BYTES).read_until(b'\n', &mut block)? as u64
-                == MAX_STATEMENT_BYTES
-            {
-                return Err(too_long_error("a line"));
-            } else if block.is_empty() {
-                return Ok(());
-            }
-            if let Ok(quads) = parse(&parser, &block) {
-                quads.into_iter().try_for_each(|quad| self.accept(quad))?;
-                line_number += block.iter().filter(|&&byte| byte == b'\n').count();
-                continue;
-            }
-            for line in block.split_inclusive(|&byte| byte == b'\n') {
-                line_number += 1;
-                match parse(&line_parser, line) {
-                    Ok(quads) => quads.into_iter().try_for_each(|quad| self.accept(quad))?,
-                    Err(error) => {
-                        let mut fault = SyntaxFault::from_parser(&error);
-                        let column = fault
-                            .position
-                            .filter(|&(line, _)| line == 1)
-                            .map_or(1, |(_, column)| column);
-                        fault.position = Some((line_number, column));
-                        if !line.ends_with(b"\n") && !STATEMENT_END.is_match(line) {
-                            return Err(truncated_error(fault));
-                        }
-                        self.reject(line.trim_ascii_end(), fault)?;
-                    }
+            let mut end = None;
+            match read_block(&mut input) {
+                Ok(text) if !text.is_empty() => {
+                    let (sender, receiver) = mpsc::channel();
+                    let is_whole_file = lines_before == 0
+                        && pending.is_empty()
+                        && text.len() < BLOCK_BYTES as usize;
+                    pending.push_back((text.len(), receiver));
+                    let parse = move || _ = sender.send(parse_block(&text, syntax, checks_terms));
+                    if is_whole_file { parse() } else { rayon::spawn(parse) }
                 }
+                result => end = Some(result.map(drop)),
+            }
+            while (end.is_some()
+                || pending.iter().map(|(bytes, _)| bytes).sum::<usize>() > max_bytes_ahead)
+                && let Some((_, receiver)) = pending.pop_front()
+            {
+                let parsed = receiver.recv().map_err(io::Error::other)?;
+                self.accept_block(&parsed.block)?;
+                parsed
+                    .bad_lines
+                    .into_iter()
+                    .try_for_each(|line| self.reject_line(line, lines_before))?;
+                lines_before += parsed.line_count;
+            }
+            if let Some(result) = end {
+                return result;
             }
         }
+    }
+
+    /// Skips a bad line of the block that follows `lines_before` lines. Fails if the line shows
+    /// that the file was truncated.
+    fn reject_line(&mut self, line: BadLine, lines_before: usize) -> Result<(), ReadError> {
+        let BadLine { index, text, mut fault } = line;
+        let column = fault.position.filter(|&(line, _)| line == 1).map_or(1, |(_, column)| column);
+        fault.position = Some((lines_before + index + 1, column));
+        if !text.ends_with(b"\n") && !STATEMENT_END.is_match(&text) {
+            return Err(truncated_error(fault));
+        }
+        self.reject(text.trim_ascii_end(), fault)
     }
 }

@@ -6,6 +6,7 @@
 //! each one's syntax, and `lines`, `turtle`, `xml` and `json` parse them.
 
 mod archive;
+mod block;
 mod dispatch;
 mod document;
 mod error;
@@ -27,6 +28,7 @@ mod xml;
 mod xml_literal;
 
 pub use archive::is_archive;
+pub use block::{NO_GRAPH, QuadBlock};
 pub use document::Document;
 pub use error::{ReadError, SyntaxFault, offset_of};
 pub use folder::files_in;

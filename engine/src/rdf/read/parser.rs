@@ -2,6 +2,7 @@
 //! quads to the caller's sink, and counting the statements that are skipped. The files for each
 //! syntax add their methods to [`DocumentParser`].
 
+use super::block::QuadBlock;
 use super::error::{ReadError, SyntaxFault};
 use super::limits::BYTES_PER_STATEMENT;
 use super::reader::{Reader, Tolerance};
@@ -39,11 +40,27 @@ impl DocumentParser<'_, '_> {
     /// Passes a quad to the sink without validating its terms. Fails if there are more statements
     /// than the size limit allows.
     pub fn accept(&mut self, quad: Quad) -> Result<(), ReadError> {
-        self.output.tally.accepted += 1;
+        self.count_accepted(1)?;
         let quad = match self.tag_cases {
             Some(tag_cases) => tag_cases.restore(quad),
             None => quad,
         };
+        self.output.sink.accept(quad).map_err(ReadError::Sink)?;
+        self.memory_baseline.set(bytes_held_by_this_thread());
+        Ok(())
+    }
+
+    /// Like [`accept`](Self::accept), for many quads at once.
+    pub fn accept_block(&mut self, block: &QuadBlock) -> Result<(), ReadError> {
+        if self.tag_cases.is_some() {
+            return block.decoded().try_for_each(|quad| self.accept(quad));
+        }
+        self.count_accepted(block.quads.len() as u64)?;
+        self.output.sink.accept_block(block).map_err(ReadError::Sink)
+    }
+
+    fn count_accepted(&mut self, statements: u64) -> Result<(), ReadError> {
+        self.output.tally.accepted += statements;
         let max_statements = self.reader.max_bytes / BYTES_PER_STATEMENT;
         if self.output.tally.accepted > max_statements {
             let reason = format!(
@@ -51,8 +68,6 @@ impl DocumentParser<'_, '_> {
             );
             return Err(io::Error::other(reason).into());
         }
-        self.output.sink.accept(quad).map_err(ReadError::Sink)?;
-        self.memory_baseline.set(bytes_held_by_this_thread());
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The interface through which the RDF reader hands quads to its caller.
 
+use super::block::QuadBlock;
 use super::error::SyntaxFault;
 use super::tally::Tally;
 use oxigraph::io::RdfFormat;
@@ -13,6 +14,11 @@ pub trait QuadSink {
 
     /// Receives a quad. An error stops the reading.
     fn accept(&mut self, quad: Quad) -> io::Result<()>;
+
+    /// Receives many quads at once. A sink that works on encoded terms saves much time here.
+    fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        block.decoded().try_for_each(|quad| self.accept(quad))
+    }
 
     /// Receives a skipped statement. `text` is its source lines or its N-Quads form, and is empty
     /// if a file in an archive or a folder failed.

@@ -4,15 +4,18 @@
 //! node in each file. So triples that blank nodes connect are compared together, by a hash that
 //! does not depend on labels.
 
-use crate::rdf::read::{Document, count_with_noun};
-use crate::rdf::{DEFAULT_GRAPH, Id, IdQuad, Quads};
-use foldhash::HashMap;
+use crate::rdf::encoding::BLANK_NODE;
+use crate::rdf::read::count_with_noun;
+use crate::rdf::{Id, IdQuad};
+use crate::store::working::NumberedQuads;
+use crate::system::SortedRuns;
 use foldhash::quality::FixedState;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 use petgraph::unionfind::UnionFind;
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash};
+use std::io;
 use std::ops::Range;
 
 /// A blank node's hash covers the triples up to this many steps from it.
@@ -22,45 +25,65 @@ fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// For each quad, the hash of its triple, or of all the triples that blank nodes connect it with.
-fn triple_hashes(quads: &Quads) -> Vec<u64> {
-    let is_blank = |id: Id| quads.term(id).is_blank_node();
-    let mut term_hashes =
-        quads.terms().map(|term| if term.is_blank_node() { 0 } else { hash(term) }).collect_vec();
-    let with_blank = quads.ids().iter().filter(|&&[s, _, o, _]| is_blank(s) || is_blank(o));
-    let with_blank = with_blank.map(|&[s, p, o, _]| [s, p, o]).unique().collect_vec();
-    let hash_triple =
-        |term_hashes: &[u64], triple: [Id; 3]| hash(triple.map(|id| term_hashes[id as usize]));
-    for _ in 0..ROUNDS {
-        let mut next_hashes = term_hashes.clone();
-        for &triple @ [subject, _, object] in &with_blank {
-            for (position, id) in
-                [subject, object].into_iter().enumerate().filter(|&(_, id)| is_blank(id))
-            {
-                next_hashes[id as usize] = next_hashes[id as usize]
-                    .wrapping_add(hash((position, hash_triple(&term_hashes, triple))));
+/// Hashes triples without regard to the labels of their blank nodes.
+struct TripleHasher {
+    /// The ids of the blank nodes.
+    blank_nodes: Range<Id>,
+    /// For each blank node, the hash of all the triples that blank nodes connect it with.
+    component_hashes: Vec<u64>,
+}
+
+impl TripleHasher {
+    fn new(quads: &NumberedQuads) -> io::Result<Self> {
+        let blank_nodes = quads.terms.ids_of_kind(BLANK_NODE);
+        let number = |id: Id| blank_nodes.contains(&id).then(|| (id - blank_nodes.start) as usize);
+        let triples =
+            quads.files.iter().flat_map(|file| file.iter()).map(|&[s, p, o, _]| [s, p, o]);
+        let mut sorted = SortedRuns::of(
+            &quads.scratch,
+            triples.filter(|&[s, _, o]| number(s).or(number(o)).is_some()),
+        )?;
+        let triples = quads.scratch.collect(sorted.merged().dedup())?;
+        let hash_triple = |node_hashes: &[u64], triple: [Id; 3]| {
+            hash(triple.map(|id| number(id).map(|number| node_hashes[number]).ok_or(id)))
+        };
+        let mut node_hashes = vec![0_u64; blank_nodes.len()];
+        for _ in 0..ROUNDS {
+            let mut next_hashes = node_hashes.clone();
+            for &triple @ [subject, _, object] in triples.iter() {
+                for (position, node) in [subject, object].into_iter().enumerate() {
+                    if let Some(node) = number(node) {
+                        next_hashes[node] = next_hashes[node]
+                            .wrapping_add(hash((position, hash_triple(&node_hashes, triple))));
+                    }
+                }
             }
+            node_hashes = next_hashes;
         }
-        term_hashes = next_hashes;
+        let mut components = UnionFind::<Id>::new(blank_nodes.len());
+        for (subject, object) in triples.iter().filter_map(|&[s, _, o]| number(s).zip(number(o))) {
+            components.union(subject as Id, object as Id);
+        }
+        let components = components.into_labeling();
+        let mut sums = vec![0_u64; blank_nodes.len()];
+        for &triple @ [subject, _, object] in triples.iter() {
+            let sum = &mut sums
+                [components[number(subject).or(number(object)).expect("each has one")] as usize];
+            *sum = sum.wrapping_add(hash_triple(&node_hashes, triple));
+        }
+        let component_hashes =
+            components.iter().map(|&component| sums[component as usize]).collect();
+        Ok(Self { blank_nodes, component_hashes })
     }
-    let mut components = UnionFind::<Id>::new(term_hashes.len());
-    for &[subject, _, object] in with_blank.iter().filter(|&&[s, _, o]| is_blank(s) && is_blank(o))
-    {
-        components.union(subject, object);
+
+    /// The hash of a quad's triple, or of all the triples that blank nodes connect it with.
+    fn hash(&self, [s, p, o, _]: IdQuad) -> u64 {
+        let node = [s, o].into_iter().find(|id| self.blank_nodes.contains(id));
+        node.map_or_else(
+            || hash([s, p, o]),
+            |node| self.component_hashes[(node - self.blank_nodes.start) as usize],
+        )
     }
-    let component = |[s, _, o]: [Id; 3]| {
-        [s, o].into_iter().find(|&id| is_blank(id)).map(|id| components.find(id))
-    };
-    let mut sums = HashMap::<_, u64>::default();
-    for &triple in &with_blank {
-        let sum = sums.entry(component(triple)).or_default();
-        *sum = sum.wrapping_add(hash_triple(&term_hashes, triple));
-    }
-    let hash_quad = |&[s, p, o, _]: &IdQuad| match component([s, p, o]) {
-        None => hash_triple(&term_hashes, [s, p, o]),
-        component => sums[&component],
-    };
-    quads.ids().iter().map(hash_quad).collect()
 }
 
 /// A file, or one member of an archive.
@@ -72,73 +95,102 @@ struct Part {
     syntax: RdfFormat,
 }
 
-/// Removes duplicate statements from `files`, each a URL and its document, and then the files that
-/// are left empty. Returns a message for each file that lost statements.
+/// In place of a quad's position: the record only says that its part has a triple, in some graph.
+const NO_QUAD: u64 = u64::MAX;
+
+/// For each quad that an earlier one of `parts` has too, in another file or syntax: the index of
+/// its part, its position in its file, and the index of that earlier part.
+fn repeated_quads(quads: &NumberedQuads, parts: &[Part]) -> io::Result<SortedRuns<[u64; 3]>> {
+    let hasher = &TripleHasher::new(quads)?;
+    let records = (0..).zip(parts).flat_map(|(index, part)| {
+        let file = &quads.files[part.file];
+        part.range.clone().flat_map(move |position| {
+            let quad @ [.., graph] = file[position];
+            let triple = hasher.hash(quad);
+            // A triple that names no graph duplicates one in any graph.
+            let is_named = graph != quads.default_graph && !hasher.blank_nodes.contains(&graph);
+            let key = if is_named { hash((triple, graph)) } else { triple };
+            [[key, index, position as u64]]
+                .into_iter()
+                .chain(is_named.then_some([triple, index, NO_QUAD]))
+        })
+    });
+    let mut records = SortedRuns::of(&quads.scratch, records)?;
+    // The key of the last record, and the first part that has that key.
+    let mut first = None;
+    let repeated = records.merged().filter_map(|[key, index, position]| {
+        let (_, earlier) =
+            *first.insert(first.filter(|&(last, _)| last == key).unwrap_or((key, index)));
+        let (part, other) = (&parts[index as usize], &parts[earlier as usize]);
+        let is_elsewhere = other.file != part.file || other.syntax != part.syntax;
+        (is_elsewhere && position != NO_QUAD).then_some([index, position, earlier])
+    });
+    SortedRuns::of(&quads.scratch, repeated)
+}
+
+/// Removes duplicate statements from the files of `quads`, and returns a message for each file that
+/// lost some. Each file has a URL, and the first position and the syntax of each of its documents.
 ///
 /// Two parts of a dump may well have blank nodes that look alike. So a file or member counts as a
 /// copy only if another file has all of it, or if most of it is there in another syntax.
-pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
+pub(super) fn remove(
+    quads: &mut NumberedQuads,
+    urls: &[String],
+    documents: &[Vec<(usize, RdfFormat)>],
+) -> io::Result<Vec<String>> {
     let mut parts = Vec::new();
-    for (file, (_, document)) in files.iter().enumerate() {
-        let ends = document
-            .file_starts
-            .iter()
-            .skip(1)
-            .map(|&(start, _)| start)
-            .chain([document.quads.len()]);
-        parts.extend(document.file_starts.iter().zip(ends).map(|(&(start, syntax), end)| Part {
+    for (file, starts) in documents.iter().enumerate() {
+        let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([quads.files[file].len()]);
+        parts.extend(starts.iter().zip(ends).map(|(&(start, syntax), end)| Part {
             file,
             range: start..end,
             syntax,
         }));
     }
     if parts.iter().map(|part| (part.file, part.syntax)).all_equal() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let quads_of = files.iter().map(|(_, document)| &document.quads).collect_vec();
-    let ids = |part: &Part| &quads_of[part.file].ids()[part.range.clone()];
     // The first copy is kept, so parts that name graphs go first, and then the larger ones.
     parts.sort_by_cached_key(|part| {
-        Reverse((ids(part).iter().any(|&[.., graph]| graph != DEFAULT_GRAPH), part.range.len()))
+        let mut graphs =
+            quads.files[part.file][part.range.clone()].iter().map(|&[.., graph]| graph);
+        Reverse((graphs.any(|graph| graph != quads.default_graph), part.range.len()))
     });
-    let hashes = files.iter().map(|(_, document)| triple_hashes(&document.quads)).collect_vec();
-    let mut is_duplicate = hashes.iter().map(|hashes| vec![false; hashes.len()]).collect_vec();
-    // For each file, a file whose statements it duplicates.
-    let mut originals = vec![None; files.len()];
-    let mut seen = HashMap::<u64, &Part>::default();
-    for part in &parts {
-        let quads = quads_of[part.file];
-        let triples = &hashes[part.file][part.range.clone()];
-        // A triple that names no graph duplicates one in any graph.
-        let keys = triples.iter().zip(ids(part)).map(|(&triple, &[.., graph_id])| {
-            match quads.term(graph_id) {
-                graph if graph_id == DEFAULT_GRAPH || graph.is_blank_node() => triple,
-                graph => hash((triple, graph)),
-            }
-        });
-        let keys = keys.collect_vec();
-        let is_other = |other: &&Part| other.file != part.file || other.syntax != part.syntax;
-        let earlier = keys.iter().map(|key| seen.get(key).copied().filter(is_other)).collect_vec();
-        let in_other_syntax =
-            earlier.iter().flatten().filter(|other| other.syntax != part.syntax).count();
-        if earlier.iter().all(Option::is_some) || 2 * in_other_syntax > keys.len() {
-            for (index, other) in part.range.clone().zip(&earlier) {
-                is_duplicate[part.file][index] = other.is_some();
-                originals[part.file] = originals[part.file].or(other.map(|other| other.file));
-            }
-        }
-        for &key in keys.iter().chain(triples) {
-            seen.entry(key).or_insert(part);
-        }
+    let mut repeated = repeated_quads(quads, &parts)?;
+    // For each part, how many of its quads are repeated at all, and how many in another syntax.
+    let mut counts = vec![(0, 0); parts.len()];
+    for [index, _, earlier] in repeated.merged() {
+        let (all, in_other_syntax) = &mut counts[index as usize];
+        *all += 1;
+        *in_other_syntax +=
+            usize::from(parts[earlier as usize].syntax != parts[index as usize].syntax);
     }
+    let is_copy = |index: usize| {
+        let (length, (all, in_other_syntax)) = (parts[index].range.len(), counts[index]);
+        all == length || 2 * in_other_syntax > length
+    };
+    // For each file, a file whose statements it duplicates.
+    let mut originals = vec![None; urls.len()];
+    let duplicates = repeated.merged().filter(|&[index, ..]| is_copy(index as usize)).map(
+        |[index, position, earlier]| {
+            let file = parts[index as usize].file;
+            originals[file].get_or_insert(parts[earlier as usize].file);
+            [file as u64, position]
+        },
+    );
+    let mut duplicates = SortedRuns::of(&quads.scratch, duplicates)?;
+    let mut duplicates = duplicates.merged().peekable();
     let mut messages = Vec::new();
-    for (file, (is_duplicate, original)) in is_duplicate.iter().zip(originals).enumerate() {
+    for (file, original) in originals.into_iter().enumerate() {
         let Some(original) = original else { continue };
-        let (url, _) = &files[file];
-        let (other, _) = &files[original];
-        let duplicates = is_duplicate.iter().filter(|&&is_duplicate| is_duplicate).count();
-        let statements = count_with_noun(duplicates as u64, "statement");
-        messages.push(if duplicates == is_duplicate.len() {
+        let all = &quads.files[file];
+        let is_kept =
+            |&(position, _): &(u64, _)| duplicates.next_if_eq(&[file as u64, position]).is_none();
+        let kept =
+            quads.scratch.collect((0..).zip(all.iter()).filter(is_kept).map(|(_, &quad)| quad))?;
+        let statements = count_with_noun((all.len() - kept.len()) as u64, "statement");
+        let (url, other) = (&urls[file], &urls[original]);
+        messages.push(if kept.is_empty() {
             format!("all the data of {url} is in {other}, which was taken")
         } else if file == original {
             format!("{url} holds {statements} in more than one syntax, which are counted once")
@@ -147,9 +199,7 @@ pub(super) fn remove(files: &mut Vec<(String, Document)>) -> Vec<String> {
                 "{url} repeats {statements} of {other} in another syntax, which are counted once"
             )
         });
-        let (_, document) = &mut files[file];
-        document.quads.retain_at(|index| !is_duplicate[index]);
+        quads.files[file] = kept;
     }
-    files.retain(|(_, document)| !document.quads.is_empty());
-    messages
+    Ok(messages)
 }

@@ -1,4 +1,4 @@
-//! Reads the files (dumps) of one dataset into a store in memory.
+//! Reads the files (dumps) of one dataset into a working store.
 //!
 //! A catalog often gives the same data in several syntaxes or compressions. Such files are
 //! *alternatives*: they are tried best first, until one has no fault.
@@ -6,16 +6,16 @@
 use super::duplicates;
 use crate::http::Caller;
 use crate::rdf::read::{
-    Document, ReadError, Reader, Tolerance, count_with_noun, stem,
-    strip_unsupported_archive_extension, syntax_of_name,
+    ReadError, Reader, Tolerance, count_with_noun, stem, strip_unsupported_archive_extension,
+    syntax_of_name,
 };
 use crate::source::address::Address;
-use crate::source::content::Content;
+use crate::source::content::{Content, StagedDocument};
 use crate::source::documents::FetchOptions;
 use crate::source::failure::{Failure, FailureKind};
 use crate::source::sources::Sources;
-use crate::store::Store;
-use crate::system::run_on_cpu_pool;
+use crate::store::working::NumberedQuads;
+use crate::system::{Array, run_on_cpu_pool};
 use futures::future::join_all;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -156,7 +156,7 @@ impl DumpReader<'_> {
         dump: &Dump,
         content: Result<Content, Failure>,
         used_bytes: u64,
-    ) -> Result<Document, DumpError> {
+    ) -> Result<StagedDocument, DumpError> {
         let is_optional = dump.skip_reason.is_some() && !dump.is_declared_rdf;
         let content =
             content.map_err(if is_optional { DumpError::NotRdf } else { DumpError::Failed })?;
@@ -167,10 +167,10 @@ impl DumpReader<'_> {
             max_bytes: default_reader.max_bytes.saturating_sub(used_bytes),
             ..default_reader
         };
-        let mut document = content.read(reader).await;
+        let mut document = content.stage(reader, &self.sources.journal.scratch()).await;
         let empty = || ReadError::NotRdf("it has no triples".into());
         let error = document.error.take().or(document.tally.check_mostly_valid().err());
-        match error.or((self.is_from_catalog && document.quads.is_empty()).then(empty)) {
+        match error.or((self.is_from_catalog && document.quads.count() == 0).then(empty)) {
             None => Ok(document),
             Some(ReadError::TooLarge(_)) => Err(DumpError::Failed(
                 self.name_size_limit(content.failure(&ReadError::TooLarge(content.max_bytes))),
@@ -193,9 +193,9 @@ impl DumpReader<'_> {
         first: Result<Content, Failure>,
         used_bytes: u64,
         report: &mut DumpReport,
-    ) -> Option<(&'d str, Document)> {
+    ) -> Option<(&'d str, StagedDocument)> {
         let mut first = Some(first);
-        let mut best = None::<(&str, Document)>;
+        let mut best = None::<(&str, StagedDocument)>;
         let mut failures = Vec::new();
         for dump in group {
             let url = &*dump.address.url;
@@ -211,8 +211,8 @@ impl DumpReader<'_> {
             };
             match self.parse(dump, content, used_bytes).await {
                 Ok(document) => {
-                    let rank = |document: &Document| {
-                        (document.tally.faults.is_empty(), document.quads.len())
+                    let rank = |document: &StagedDocument| {
+                        (document.tally.faults.is_empty(), document.quads.count())
                     };
                     let worse =
                         match best.as_ref().is_none_or(|(_, best)| rank(&document) > rank(best)) {
@@ -237,7 +237,7 @@ impl DumpReader<'_> {
     }
 
     /// Parses `downloads`, and merges their quads. Fails only if no file can be read.
-    pub async fn read(&self, downloads: Downloads) -> (Result<Store, Failure>, DumpReport) {
+    pub async fn read(&self, downloads: Downloads) -> (Result<NumberedQuads, Failure>, DumpReport) {
         let mut report = DumpReport::default();
         let mut files = Vec::new();
         let mut used_bytes = 0;
@@ -274,19 +274,25 @@ impl DumpReader<'_> {
             return (Err(failure), report);
         }
         let is_from_catalog = self.is_from_catalog;
+        let scratch = self.sources.journal.scratch();
         run_on_cpu_pool(move || {
-            if is_from_catalog {
-                report.skipped.extend(duplicates::remove(&mut files));
-            }
-            let (urls, documents): (_, Vec<_>) = files.into_iter().unzip();
-            let mut largest_first = documents
-                .into_iter()
-                .map(|document| document.quads)
-                .sorted_by_key(|quads| quads.len())
-                .rev();
-            let mut store = Store::from(largest_first.next().unwrap_or_default());
-            largest_first.for_each(|quads| store.insert(quads));
-            (Ok(store), DumpReport { loaded: urls, ..report })
+            let (urls, staged): (Vec<_>, Vec<_>) =
+                files.into_iter().map(|(url, document)| (url, document.quads)).unzip();
+            let documents = staged.iter().map(|quads| quads.document_starts.clone()).collect_vec();
+            let quads = NumberedQuads::new(staged, &scratch).and_then(|mut quads| {
+                if is_from_catalog {
+                    report.skipped.extend(duplicates::remove(&mut quads, &urls, &documents)?);
+                }
+                let is_taken = |&(_, file): &(_, &Array<_>)| !is_from_catalog || !file.is_empty();
+                report.loaded = urls
+                    .into_iter()
+                    .zip(&quads.files)
+                    .filter(is_taken)
+                    .map(|(url, _)| url)
+                    .collect();
+                Ok(quads)
+            });
+            (quads.map_err(|error| Failure::new(FailureKind::File, error.to_string())), report)
         })
         .await
     }

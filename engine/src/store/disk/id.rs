@@ -1,8 +1,8 @@
 //! The id of a term in the store on disk. That store consists of *segments*, files that each number
 //! their own terms, so a term is identified across them by its hash.
 
-use super::encoding::{TermHash, hash_of};
 use crate::rdf::Id;
+use crate::rdf::encoding::{TermHash, hash_of};
 use oxigraph::model::TermRef;
 use std::cmp::Ordering;
 

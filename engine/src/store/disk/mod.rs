@@ -8,7 +8,6 @@
 //! decides.
 
 mod changes;
-mod encoding;
 mod id;
 mod manifest;
 mod segment;
@@ -20,6 +19,6 @@ mod writer;
 pub use changes::Change;
 pub use id::DiskId;
 pub use manifest::{Load, Manifest, Origin, is_store, manifest_path};
-pub use snapshot::{Snapshot, UNNAMED_GRAPH};
-pub use staging::{Staging, terms_of};
+pub use snapshot::Snapshot;
+pub use staging::Staging;
 pub use writer::Writer;

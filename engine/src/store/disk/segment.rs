@@ -7,14 +7,14 @@
 //! are little-endian. A term's number is the rank of its hash, so all segments sort their quads
 //! alike, and their scans can be merged.
 
-use super::encoding::{self, TermHash};
+use crate::rdf::encoding::{self, TermHash};
 use crate::rdf::terms::text_of;
-use crate::rdf::{Id, IdQuad, is_non_canonical};
+use crate::rdf::{Id, IdQuad};
+use crate::store::buffer::QuadBuffer;
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
-use foldhash::HashMap;
 use itertools::Itertools;
 use memmap2::Mmap;
-use oxigraph::model::{Term, TermRef};
+use oxigraph::model::TermRef;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -29,16 +29,7 @@ const MAX_TEXT_BYTES: usize = 192 << 20;
 /// Collects the quads of one segment in memory. Until it is written, terms are numbered in order of
 /// arrival.
 #[derive(Default)]
-pub(super) struct SegmentBuilder {
-    numbers: HashMap<TermHash, Id>,
-    /// For each term, the offset in `text` at which it ends.
-    ends: Vec<usize>,
-    /// The encoded terms, one after another.
-    text: Vec<u8>,
-    quads: Vec<IdQuad>,
-    /// Whether any term is a literal that the evaluator would rewrite to its canonical form.
-    has_non_canonical_literal: bool,
-}
+pub(super) struct SegmentBuilder(QuadBuffer);
 
 /// The facts about a written segment that the store's manifest records.
 pub(super) struct SegmentSummary {
@@ -48,59 +39,35 @@ pub(super) struct SegmentSummary {
 }
 
 impl SegmentBuilder {
-    fn intern(&mut self, term: TermRef<'_>) -> Id {
-        let start = self.text.len();
-        let next = self.ends.len() as Id;
-        encoding::encode(term, &mut self.text);
-        let number = *self.numbers.entry(encoding::hash(&self.text[start..])).or_insert(next);
-        if number == next {
-            self.ends.push(self.text.len());
-            let is_typed_literal = self.text[start] == b'^';
-            if is_typed_literal && !self.has_non_canonical_literal {
-                self.has_non_canonical_literal = is_non_canonical(&term.into());
-            }
-        } else {
-            self.text.truncate(start);
-        }
-        number
-    }
-
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
-        let quad = quad.map(|term| self.intern(term));
-        self.quads.push(quad);
+        let quad = quad.map(|term| self.0.intern(term));
+        self.0.quads.push(quad);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.quads.is_empty()
+        self.0.quads.is_empty()
     }
 
     pub fn is_full(&self) -> bool {
-        self.quads.len() >= MAX_QUADS || self.text.len() >= MAX_TEXT_BYTES
+        self.0.quads.len() >= MAX_QUADS || self.0.terms.text_bytes() >= MAX_TEXT_BYTES
     }
 
     /// Renumbers the terms by hash, sorts the quads and drops duplicates, and writes and syncs the
     /// file.
-    pub fn write(mut self, path: &Path) -> io::Result<SegmentSummary> {
-        let terms = std::mem::take(&mut self.numbers).into_iter().sorted_unstable().collect_vec();
-        let text = |number: Id| {
-            let start = number.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
-            &self.text[start..self.ends[number as usize]]
-        };
-        let graphs = self.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
-        let mut ranks = vec![0; terms.len()];
-        for (rank, &(_, number)) in (0..).zip(&terms) {
-            ranks[number as usize] = rank;
-        }
-        let ranked =
-            |quad: &IdQuad| orders::to_key(quad.map(|number| ranks[number as usize]), SPOG);
-        let mut keys = self.quads.iter().map(ranked).sorted_unstable().dedup().collect_vec();
+    pub fn write(self, path: &Path) -> io::Result<SegmentSummary> {
+        let mut buffer = self.0;
+        let terms = buffer.sort_terms(|hash, _| hash);
+        let text = |number: Id| buffer.terms.get(number);
+        let graphs = buffer.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
+        let keys = buffer.quads.iter().map(|&quad| orders::to_key(quad, SPOG));
+        let mut keys = keys.sorted_unstable().dedup().collect_vec();
         // With one graph, the orders that start with it are the same as two of the others.
         let first_order = if graphs.len() == 1 { SPOG } else { GSPO };
         let stored_orders = first_order..ORDERS.len();
 
         let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
         file.write_all(MAGIC)?;
-        for count in [terms.len(), keys.len(), stored_orders.len(), self.text.len()] {
+        for count in [terms.len(), keys.len(), stored_orders.len(), buffer.terms.text_bytes()] {
             file.write_all(&(count as u64).to_le_bytes())?;
         }
         terms.iter().try_for_each(|(hash, _)| file.write_all(&hash.to_le_bytes()))?;
@@ -120,10 +87,10 @@ impl SegmentBuilder {
             previous_order = order;
         }
         file.into_inner()?.sync_all()?;
-        let name = |number| text_of(&encoding::decode(text(number))).into_owned();
+        let name = |rank: Id| text_of(&encoding::decode(text(terms[rank as usize].1))).into_owned();
         Ok(SegmentSummary {
             graphs: graphs.into_iter().map(name).collect(),
-            has_non_canonical_literal: self.has_non_canonical_literal,
+            has_non_canonical_literal: buffer.has_non_canonical_literal,
             quads: keys.len(),
         })
     }
@@ -213,10 +180,11 @@ impl Segment {
         (hashes.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id)
     }
 
-    pub fn term(&self, number: Id) -> Term {
+    /// The term with this number, encoded.
+    pub fn encoded(&self, number: Id) -> &[u8] {
         let ends = self.map[self.ends.clone()].as_chunks().0;
         let end = |number: Id| self.text_start + u64::from_le_bytes(ends[number as usize]) as usize;
-        encoding::decode(&self.map[number.checked_sub(1).map_or(self.text_start, end)..end(number)])
+        &self.map[number.checked_sub(1).map_or(self.text_start, end)..end(number)]
     }
 
     /// Finds where a scan for `pattern` starts. Returns the keys from the first possible match to

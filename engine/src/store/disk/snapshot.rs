@@ -4,15 +4,18 @@
 //! terms. A segment holds either additions or deletions, and of the segments that have a quad, the
 //! latest decides. A scan merges the scans of the segments that may have matches.
 
-use super::encoding::{TermHash, hash_of};
 use super::id::{DiskId, NO_SEGMENT};
 use super::manifest::{Manifest, SEGMENTS_FOLDER, SegmentEntry};
 use super::segment::Segment;
 use super::term_index::TermIndex;
+use crate::rdf::encoding::{TermHash, decode, hash_of};
 use crate::rdf::terms::graph_term;
 use crate::rdf::{Id, IdQuad, quad_of};
+use crate::store::buffer::UNNAMED_GRAPH;
 use crate::store::dataset::Dataset;
 use crate::store::orders::{self, GSPO, ORDERS};
+use crate::store::working::{NumberedQuads, StagedQuads, WorkingStore};
+use crate::system::Scratch;
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNodeRef, Quad, Term};
@@ -29,9 +32,8 @@ const RELEASE_STRIDE: usize = 1 << 20;
 /// more than this many such searches.
 const TERM_INDEX_THRESHOLD: usize = 32;
 
-/// The graph name under which a store on disk keeps a default graph: that of a replica, or of a
-/// file that is queried directly.
-pub const UNNAMED_GRAPH: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("urn:quadrat:unnamed");
+/// A query that reads fewer quads than this is quick enough without a working store.
+const MIN_ROWS_FOR_COPY: usize = 20_000;
 
 /// A read-only view of some or all segments of a store.
 pub struct Snapshot {
@@ -49,6 +51,8 @@ pub struct Snapshot {
     term_index: OnceLock<TermIndex>,
     /// The cached results of [`count`](Self::count).
     counts: Mutex<HashMap<DiskId, usize>>,
+    /// A copy for heavy queries, once one has needed it. It holds `None` if it could not be written.
+    working_copy: OnceLock<Option<WorkingStore>>,
 }
 
 struct OpenSegment {
@@ -116,6 +120,7 @@ impl Snapshot {
             searches: 0.into(),
             term_index: OnceLock::new(),
             counts: Mutex::default(),
+            working_copy: OnceLock::new(),
         };
         for (index, entry) in (0..).zip(entries.into_iter().sorted_by_key(|entry| entry.serial)) {
             if entry.removes {
@@ -293,6 +298,19 @@ impl Snapshot {
         unshared.chain(merged)
     }
 
+    /// Copies all quads to a working store in the system's temporary folder.
+    fn to_working_store(&self, step: &dyn Fn()) -> io::Result<WorkingStore> {
+        let scratch = Scratch::new(&std::env::temp_dir());
+        let mut staged = StagedQuads::new("", &scratch);
+        for quad in self.stream(None) {
+            step();
+            staged.push_encoded(
+                quad.map(|id| (id.hash(), self.segment(id.segment).encoded(id.number))),
+            )?;
+        }
+        WorkingStore::new(NumberedQuads::new(vec![staged], &scratch)?)
+    }
+
     /// The number of triples in `graph`. The first call for a graph scans it.
     pub fn count(&self, graph: DiskId) -> usize {
         let counts = || self.counts.lock().unwrap_or_else(PoisonError::into_inner);
@@ -347,7 +365,7 @@ impl Dataset for Snapshot {
     }
 
     fn term(&self, id: DiskId) -> Cow<'_, Term> {
-        Cow::Owned(self.segment(id.segment).term(id.number))
+        Cow::Owned(decode(self.segment(id.segment).encoded(id.number)))
     }
 
     fn scan(&self, pattern: [Option<DiskId>; 4]) -> impl Iterator<Item = [DiskId; 4]> + '_ {
@@ -384,6 +402,28 @@ impl Dataset for Snapshot {
                 })
                 .sum(),
         )
+    }
+
+    /// A copy costs less for each quad than Oxigraph's evaluator does for each row. So it pays if
+    /// the query reads much of the store, and none of its patterns narrows it to a small part.
+    fn working_store(
+        &self,
+        matches: &dyn Fn() -> Vec<usize>,
+        step: &dyn Fn(),
+    ) -> Option<WorkingStore> {
+        let matches = matches();
+        let (fewest, all) = (*matches.iter().min()?, matches.iter().sum::<usize>());
+        let size = self.estimate([None; 4])?;
+        let pays = all >= size / 2 && fewest >= size / 100;
+        let copy =
+            || self.to_working_store(step).inspect_err(|error| tracing::warn!("{error}")).ok();
+        if all < MIN_ROWS_FOR_COPY {
+            None
+        } else if pays {
+            self.working_copy.get_or_init(copy).clone()
+        } else {
+            self.working_copy.get()?.clone()
+        }
     }
 
     fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {

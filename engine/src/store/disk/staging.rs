@@ -3,7 +3,7 @@
 
 use super::manifest::SegmentEntry;
 use super::segment::SegmentBuilder;
-use oxigraph::model::{GraphNameRef, NamedNodeRef, Quad, Term, TermRef};
+use oxigraph::model::{Term, TermRef};
 use std::io;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
@@ -82,14 +82,4 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let _ = self.wait();
     }
-}
-
-/// The terms of `quad` for [`Staging::push`], with `graph` in place of the default graph.
-pub fn terms_of<'a>(quad: &'a Quad, graph: NamedNodeRef<'a>) -> [TermRef<'a>; 4] {
-    let graph = match quad.graph_name.as_ref() {
-        GraphNameRef::NamedNode(name) => name.into(),
-        GraphNameRef::BlankNode(name) => name.into(),
-        GraphNameRef::DefaultGraph => graph.into(),
-    };
-    [quad.subject.as_ref().into(), quad.predicate.as_ref().into(), quad.object.as_ref(), graph]
 }

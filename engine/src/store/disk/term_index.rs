@@ -1,8 +1,8 @@
 //! An in-memory index from terms to the *segments* (the files of a store on disk) that have them.
 //! With it, a join over thousands of graphs does not have to search every segment.
 
-use super::encoding::TermHash;
 use super::segment::Segment;
+use crate::rdf::encoding::TermHash;
 use itertools::Itertools;
 
 /// A segment with more terms is not indexed, and is always a candidate. Such segments are few, and

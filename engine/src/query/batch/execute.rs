@@ -1,0 +1,379 @@
+//! Runs a batch plan over a working store, on all cores.
+//!
+//! Each leaf of the plan, with the steps above it, is a *pipeline*. The leaf's rows are cut into
+//! pieces, and each thread takes one piece after another through all the steps, in batches.
+
+use super::aggregate::{Counter, Tallies, record_length};
+use super::expression::{EvaluateExpression, MemoizedFunction};
+use super::limits::{Interruption, Limits, ThreadLimits};
+use super::plan::{Aggregation, Lookup, LookupKind, Node, Place, Plan, Slot, Step, UNBOUND};
+use super::terms::Terms;
+use crate::rdf::Id;
+use crate::rdf::encoding::{BLANK_NODE, IRI};
+use crate::store::Key;
+use crate::store::working::Index;
+use crate::system::{Array, on_threads};
+use itertools::Itertools;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+/// The number of rows that go through a step at once, and of a leaf's rows in one piece.
+/// Tests take few, so that small data makes many batches.
+const BATCH_ROWS: usize = if cfg!(test) { 16 } else { 4096 };
+
+/// The result of `plan`: the ids of its columns, row after row.
+pub(super) fn execute(
+    plan: &Plan,
+    terms: &Terms,
+    limits: &Limits,
+    evaluate: &EvaluateExpression<'_>,
+) -> Result<Array<Id>, Interruption> {
+    let memo_bytes = (4 * terms.store.scratch().buffer_bytes).min(limits.budget.bytes)
+        / plan.functions.len().max(2);
+    let functions =
+        plan.functions.iter().map(|function| MemoizedFunction::new(function, terms, memo_bytes));
+    let execution = Execution {
+        width: plan.width,
+        functions: functions.collect(),
+        iris: terms.store.terms().ids_of_kind(IRI),
+        blank_nodes: terms.store.terms().ids_of_kind(BLANK_NODE),
+        terms,
+        limits,
+        evaluate,
+    };
+    execution.aggregate(&plan.root)
+}
+
+/// What all threads share.
+struct Execution<'a> {
+    width: usize,
+    functions: Vec<MemoizedFunction<'a>>,
+    /// The ids of the store's IRIs.
+    iris: Range<Id>,
+    blank_nodes: Range<Id>,
+    terms: &'a Terms,
+    limits: &'a Limits,
+    evaluate: &'a EvaluateExpression<'a>,
+}
+
+/// A step, with the index that it needs if it is a lookup that can match.
+type PreparedStep<'a> = (&'a Step, Option<Index<'a>>);
+
+/// The rows of a leaf.
+enum Leaf<'a> {
+    /// Rows that have a value for each of these slots.
+    Rows(&'a [Slot], &'a [Id]),
+    /// The row that binds nothing.
+    Unit,
+    /// The matches of a lookup that has no input, among these keys.
+    Scan(&'a Lookup, Index<'a>, &'a [Key]),
+}
+
+impl<'a> Execution<'a> {
+    fn aggregate(&self, aggregation: &'a Aggregation) -> Result<Array<Id>, Interruption> {
+        if record_length(aggregation) < 4 {
+            self.aggregate_in::<1>(aggregation)
+        } else {
+            self.aggregate_in::<2>(aggregation)
+        }
+    }
+
+    /// Aggregates with records of `N` 128-bit numbers.
+    fn aggregate_in<const N: usize>(
+        &self,
+        aggregation: &'a Aggregation,
+    ) -> Result<Array<Id>, Interruption> {
+        let tallies = Tallies::<N>::new(aggregation, self.terms.store.scratch());
+        self.run(&aggregation.input, &[], &tallies)?;
+        tallies.finish(self.terms, &mut ThreadLimits::new(self.limits, &false.into()))
+    }
+
+    /// Takes the rows of `node` through `steps` into `tallies`.
+    fn run<const N: usize>(
+        &self,
+        node: &'a Node,
+        steps: &[PreparedStep<'a>],
+        tallies: &Tallies<'_, N>,
+    ) -> Result<(), Interruption> {
+        match (node, steps) {
+            (Node::Then(input, step), _) => {
+                let index = match step {
+                    Step::Lookup(lookup) => self.index_for(lookup)?,
+                    _ => None,
+                };
+                // A branch that joins with a term that the store lacks has no rows.
+                if index.is_none()
+                    && matches!(step, Step::Lookup(Lookup { kind: LookupKind::Join, .. }))
+                {
+                    return Ok(());
+                }
+                self.run(input, &[&[(step, index)], steps].concat(), tallies)
+            }
+            (Node::Union(left, right), _) => {
+                self.run(left, steps, tallies)?;
+                self.run(right, steps, tallies)
+            }
+            (
+                Node::Unit,
+                [
+                    (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index)),
+                    later @ ..,
+                ],
+            ) => {
+                let keys = index.range(pattern_for(lookup, &[]));
+                self.run_pipeline(&Leaf::Scan(lookup, *index, keys), later, tallies)
+            }
+            (Node::Values(slots, rows), _) if slots.is_empty() => {
+                rows.iter().try_for_each(|_| self.run(&Node::Unit, steps, tallies))
+            }
+            (Node::Unit, _) => self.run_pipeline(&Leaf::Unit, steps, tallies),
+            (Node::Values(slots, rows), _) => {
+                self.run_pipeline(&Leaf::Rows(slots, &rows.concat()), steps, tallies)
+            }
+            (Node::Aggregated(aggregation, slots), _) => {
+                self.run_pipeline(&Leaf::Rows(slots, &self.aggregate(aggregation)?), steps, tallies)
+            }
+        }
+    }
+
+    /// The index in which `lookup` finds its matches. `None` if it cannot have any.
+    fn index_for(&self, lookup: &Lookup) -> Result<Option<Index<'a>>, Interruption> {
+        let store = &self.terms.store;
+        let is_missing =
+            |place: &Place| matches!(place, Place::Term(id) if !self.terms.is_stored(*id));
+        let has_graph = match lookup.places[3] {
+            Place::AnyGraph => true,
+            Place::Term(graph) => {
+                graph != store.default_graph() && store.graph_sizes().contains_key(&graph)
+            }
+            _ => store.graph_sizes().keys().any(|&graph| graph != store.default_graph()),
+        };
+        let is_bound = lookup.places.map(|place| matches!(place, Place::Term(_) | Place::Bound(_)));
+        let can_match = has_graph && !lookup.places.iter().any(is_missing);
+        Ok(can_match.then(|| store.index_for(is_bound)).transpose()?)
+    }
+
+    fn run_pipeline<const N: usize>(
+        &self,
+        leaf: &Leaf<'_>,
+        steps: &[PreparedStep<'a>],
+        tallies: &Tallies<'_, N>,
+    ) -> Result<(), Interruption> {
+        let row_count = match leaf {
+            Leaf::Rows(slots, ids) => ids.len() / slots.len(),
+            Leaf::Unit => 1,
+            Leaf::Scan(.., keys) => keys.len(),
+        };
+        let (next_row, is_stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let work = || {
+            let mut worker = Worker {
+                execution: self,
+                counters: tallies.counters(),
+                limits: ThreadLimits::new(self.limits, &is_stopped),
+            };
+            let starts = std::iter::repeat_with(|| next_row.fetch_add(BATCH_ROWS, Relaxed));
+            for start in starts.take_while(|&start| start < row_count) {
+                worker.run_piece(leaf, start..row_count.min(start + BATCH_ROWS), steps)?;
+            }
+            worker.counters.iter_mut().try_for_each(|counter| counter.flush(self.limits))
+        };
+        let results = on_threads(row_count.div_ceil(BATCH_ROWS), || {
+            work().inspect_err(|_| is_stopped.store(true, Relaxed))
+        });
+        results
+            .into_iter()
+            .filter(|result| !matches!(result, Err(Interruption::ByOtherThread)))
+            .try_collect()
+    }
+
+    /// Whether the term `id` is of the `kind` that a [`Step::IsKind`] asks for.
+    fn is_kind(&self, id: Id, kind: Option<u8>) -> Id {
+        let found = if self.iris.contains(&id) {
+            Some(IRI)
+        } else if self.blank_nodes.contains(&id) {
+            Some(BLANK_NODE)
+        } else if self.terms.is_stored(id) {
+            None
+        } else if id == UNBOUND {
+            return UNBOUND;
+        } else {
+            Some(self.terms.encoded(id)[0]).filter(|kind| [IRI, BLANK_NODE].contains(kind))
+        };
+        self.terms.booleans[usize::from(found == kind)]
+    }
+}
+
+/// The ids that `lookup` searches for, with the values of `row`.
+#[inline]
+fn pattern_for(lookup: &Lookup, row: &[Id]) -> [Option<Id>; 4] {
+    lookup.places.map(|place| match place {
+        Place::Term(id) => Some(id),
+        Place::Bound(slot) => Some(row[slot]),
+        Place::Free(_) | Place::AnyGraph => None,
+    })
+}
+
+/// One thread of a pipeline.
+struct Worker<'a, const N: usize> {
+    execution: &'a Execution<'a>,
+    counters: Vec<Counter<'a, N>>,
+    limits: ThreadLimits<'a>,
+}
+
+impl<const N: usize> Worker<'_, N> {
+    /// Takes the rows of `leaf` at the positions `piece` through `steps`.
+    fn run_piece(
+        &mut self,
+        leaf: &Leaf<'_>,
+        piece: Range<usize>,
+        steps: &[PreparedStep<'_>],
+    ) -> Result<(), Interruption> {
+        let width = self.execution.width;
+        let unit = vec![UNBOUND; width];
+        let mut rows = Vec::with_capacity(piece.len() * width);
+        match *leaf {
+            Leaf::Unit => rows = unit,
+            Leaf::Rows(slots, ids) => {
+                rows.resize(piece.len() * width, UNBOUND);
+                let values = ids[piece.start * slots.len()..].chunks_exact(slots.len());
+                for (row, values) in rows.chunks_exact_mut(width).zip(values) {
+                    slots.iter().zip(values).for_each(|(&slot, &id)| row[slot] = id);
+                }
+            }
+            Leaf::Scan(lookup, index, keys) => {
+                for position in piece {
+                    self.extend_with_match(&mut rows, &unit, lookup, index, keys, position);
+                }
+            }
+        }
+        self.limits.spend(BATCH_ROWS)?;
+        self.push(&mut rows, steps)
+    }
+
+    /// If the quad at `position` in `keys` matches `lookup` for `row`, adds `row` to `output` with
+    /// the lookup's variables bound, and gives `true`.
+    #[inline(always)]
+    fn extend_with_match(
+        &self,
+        output: &mut Vec<Id>,
+        row: &[Id],
+        lookup: &Lookup,
+        index: Index<'_>,
+        keys: &[Key],
+        position: usize,
+    ) -> bool {
+        let quad = index.quad(keys[position]);
+        let is_in_wrong_graph = match lookup.places[3] {
+            // The copies of a triple are adjacent, and the union of all graphs has it once.
+            Place::AnyGraph => position > 0 && keys[position - 1] >> 32 == keys[position] >> 32,
+            _ => quad[3] == self.execution.terms.store.default_graph(),
+        };
+        if is_in_wrong_graph {
+            return false;
+        }
+        let start = output.len();
+        output.extend_from_slice(row);
+        let extended = &mut output[start..];
+        let is_match = lookup.places.iter().zip(quad).all(|(&place, id)| match place {
+            Place::Free(slot) if extended[slot] == UNBOUND => {
+                extended[slot] = id;
+                true
+            }
+            Place::Free(slot) | Place::Bound(slot) => extended[slot] == id,
+            Place::Term(wanted) => wanted == id,
+            Place::AnyGraph => true,
+        });
+        if !is_match {
+            output.truncate(start);
+        }
+        is_match
+    }
+
+    /// Takes a batch of `rows` through `steps` and counts what comes out. Leaves `rows` empty.
+    fn push(
+        &mut self,
+        rows: &mut Vec<Id>,
+        mut steps: &[PreparedStep<'_>],
+    ) -> Result<(), Interruption> {
+        let Execution { width, terms, limits, functions, evaluate, .. } = self.execution;
+        let width = *width;
+        while let [(step, index), later @ ..] = steps
+            && !rows.is_empty()
+        {
+            steps = later;
+            match step {
+                Step::Lookup(lookup) => {
+                    self.look_up(rows, lookup, *index, later)?;
+                    rows.clear();
+                }
+                Step::Filter(slot) => {
+                    let mut kept = 0;
+                    for start in (0..rows.len()).step_by(width) {
+                        if rows[start + slot] == terms.booleans[1] {
+                            if kept != start {
+                                rows.copy_within(start..start + width, kept);
+                            }
+                            kept += width;
+                        }
+                    }
+                    rows.truncate(kept);
+                }
+                &&Step::Copy { from, to } => {
+                    rows.chunks_exact_mut(width).for_each(|row| row[to] = row[from])
+                }
+                &&Step::IsKind { kind, of, to } => rows
+                    .chunks_exact_mut(width)
+                    .for_each(|row| row[to] = self.execution.is_kind(row[of], kind)),
+                Step::Apply { function, inputs, to } => {
+                    functions[*function].apply(rows, width, (inputs, *to), terms, evaluate)?;
+                    terms.check_size(limits.budget.bytes)?;
+                    self.limits.spend(rows.len() / width)?;
+                }
+            }
+        }
+        self.counters.iter_mut().try_for_each(|counter| counter.add(rows, width, limits))?;
+        rows.clear();
+        Ok(())
+    }
+
+    /// Applies `lookup` to each of `rows`, and takes the results through the `later` steps.
+    fn look_up(
+        &mut self,
+        rows: &[Id],
+        lookup: &Lookup,
+        index: Option<Index<'_>>,
+        later: &[PreparedStep<'_>],
+    ) -> Result<(), Interruption> {
+        let width = self.execution.width;
+        let mut output = Vec::with_capacity(rows.len());
+        for row in rows.chunks_exact(width) {
+            let mut has_match = false;
+            if let Some(index) = index {
+                let keys = index.range(pattern_for(lookup, row));
+                for position in 0..keys.len() {
+                    self.limits.spend(1)?;
+                    if !self.extend_with_match(&mut output, row, lookup, index, keys, position) {
+                        continue;
+                    }
+                    has_match = true;
+                    if let LookupKind::Exists(_) = lookup.kind {
+                        output.truncate(output.len() - width);
+                        break;
+                    } else if output.len() >= BATCH_ROWS * width {
+                        self.push(&mut output, later)?;
+                    }
+                }
+            }
+            let keeps_row = match lookup.kind {
+                LookupKind::Join => false,
+                LookupKind::Optional => !has_match,
+                LookupKind::Exists(is_wanted) => has_match == is_wanted,
+            };
+            if keeps_row {
+                output.extend_from_slice(row);
+            }
+        }
+        self.limits.spend(rows.len() / width)?;
+        self.push(&mut output, later)
+    }
+}

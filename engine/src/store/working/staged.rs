@@ -1,0 +1,172 @@
+//! Takes the quads of one file, archive or folder from the RDF reader, in bounded memory. They are
+//! cut into *chunks*, each of which numbers its own terms.
+
+use super::dictionary::{DictionaryWriter, TermDictionary, sort_key};
+use crate::rdf::encoding::{self, BLANK_NODE, TermHash};
+use crate::rdf::read::{NO_GRAPH, QuadBlock, QuadSink};
+use crate::rdf::{Id, IdQuad, terms_of};
+use crate::store::buffer::{QuadBuffer, UNNAMED_GRAPH};
+use crate::system::{Array, Scratch, fingerprint};
+use foldhash::HashMap;
+use oxigraph::io::RdfFormat;
+use oxigraph::model::{BlankNode, BlankNodeRef, Quad, TermRef};
+use std::io;
+use std::thread::JoinHandle;
+
+/// A parser gives an anonymous blank node a random 128-bit number, which is all but never below this.
+const MIN_RANDOM_ID: u128 = 1 << 64;
+
+/// Consecutive quads, in the ids of their own dictionary.
+pub(super) struct Chunk {
+    pub terms: TermDictionary,
+    pub quads: Array<IdQuad>,
+    pub has_non_canonical_literal: bool,
+}
+
+impl Chunk {
+    fn new(mut buffer: QuadBuffer, scratch: &Scratch) -> io::Result<Self> {
+        let mut terms = DictionaryWriter::new(scratch);
+        for (key, id) in buffer.sort_terms(sort_key) {
+            terms.push(key, buffer.terms.get(id))?;
+        }
+        Ok(Self {
+            terms: terms.finish()?,
+            quads: scratch.array(buffer.quads)?,
+            has_non_canonical_literal: buffer.has_non_canonical_literal,
+        })
+    }
+}
+
+/// The quads of one file, in the file's order. The default graph is named [`UNNAMED_GRAPH`].
+pub struct StagedQuads {
+    scratch: Scratch,
+    /// The quads of the chunk that is being filled.
+    buffer: QuadBuffer,
+    /// The thread that sorts and writes the previous chunk meanwhile.
+    writing: Option<JoinHandle<io::Result<Chunk>>>,
+    chunks: Vec<Chunk>,
+    /// The number of quads that have left the buffer.
+    flushed: usize,
+    /// For each document in the file, the index of its first quad and its syntax.
+    pub document_starts: Vec<(usize, RdfFormat)>,
+    /// Sets the blank nodes of this file apart from those of others.
+    file_scope: u128,
+    /// The current document's anonymous blank nodes, numbered in order so that they get the same
+    /// labels on every reading.
+    anonymous_nodes: HashMap<u128, u32>,
+}
+
+impl StagedQuads {
+    /// `name` has to differ between the files that go into one store.
+    pub fn new(name: &str, scratch: &Scratch) -> Self {
+        Self {
+            scratch: scratch.clone(),
+            buffer: QuadBuffer::default(),
+            writing: None,
+            chunks: Vec::new(),
+            flushed: 0,
+            document_starts: Vec::new(),
+            file_scope: fingerprint(&[name]),
+            anonymous_nodes: HashMap::default(),
+        }
+    }
+
+    /// The number of quads, counting duplicates.
+    pub fn count(&self) -> usize {
+        self.flushed + self.buffer.quads.len()
+    }
+
+    /// Adds a quad of encoded terms with their hashes. Blank nodes keep their labels.
+    pub(in crate::store) fn push_encoded(
+        &mut self,
+        quad: [(TermHash, &[u8]); 4],
+    ) -> io::Result<()> {
+        let quad = quad.map(|(hash, encoded)| self.buffer.intern_encoded(hash, encoded));
+        self.buffer.quads.push(quad);
+        self.flush_if_full()
+    }
+
+    /// The id of the current document's blank node whose label has the hash `label`.
+    fn blank_node(&mut self, label: TermHash) -> Id {
+        let document = self.document_starts.len() as u128;
+        let id = label.wrapping_add(self.file_scope).wrapping_add(document);
+        self.buffer.intern(BlankNode::new_from_unique_id(id).as_ref().into())
+    }
+
+    fn intern(&mut self, term: TermRef<'_>) -> Id {
+        let TermRef::BlankNode(node) = term else { return self.buffer.intern(term) };
+        let label = match BlankNodeRef::unique_id(&node).filter(|&id| id >= MIN_RANDOM_ID) {
+            Some(random_id) => {
+                let next = self.anonymous_nodes.len() as u32;
+                encoding::hash(&self.anonymous_nodes.entry(random_id).or_insert(next).to_le_bytes())
+            }
+            None => encoding::hash_of(term),
+        };
+        self.blank_node(label)
+    }
+
+    fn flush_if_full(&mut self) -> io::Result<()> {
+        if self.buffer.bytes() < self.scratch.buffer_bytes {
+            return Ok(());
+        }
+        self.wait()?;
+        let (buffer, scratch) = (self.take_buffer(), self.scratch.clone());
+        self.writing = Some(std::thread::spawn(move || Chunk::new(buffer, &scratch)));
+        Ok(())
+    }
+
+    fn take_buffer(&mut self) -> QuadBuffer {
+        self.flushed += self.buffer.quads.len();
+        std::mem::take(&mut self.buffer)
+    }
+
+    /// Waits until the previous chunk has been written.
+    fn wait(&mut self) -> io::Result<()> {
+        if let Some(writing) = self.writing.take() {
+            self.chunks
+                .push(writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(())
+    }
+
+    /// Makes a chunk of the last quads, and frees the buffers.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.anonymous_nodes = HashMap::default();
+        let buffer = self.take_buffer();
+        let last =
+            (!buffer.quads.is_empty()).then(|| Chunk::new(buffer, &self.scratch)).transpose();
+        self.wait()?;
+        self.chunks.extend(last?);
+        Ok(())
+    }
+
+    pub(super) fn into_chunks(mut self) -> io::Result<Vec<Chunk>> {
+        self.finish()?;
+        Ok(self.chunks)
+    }
+}
+
+impl QuadSink for StagedQuads {
+    fn begin(&mut self, syntax: RdfFormat) {
+        self.anonymous_nodes = HashMap::default();
+        self.document_starts.push((self.count(), syntax));
+    }
+
+    fn accept(&mut self, quad: Quad) -> io::Result<()> {
+        let quad = terms_of(&quad, UNNAMED_GRAPH).map(|term| self.intern(term));
+        self.buffer.quads.push(quad);
+        self.flush_if_full()
+    }
+
+    fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        let intern = |(hash, encoded): (TermHash, &[u8])| match encoded[0] {
+            BLANK_NODE => self.blank_node(hash),
+            _ => self.buffer.intern_encoded(hash, encoded),
+        };
+        let ids: Vec<_> = block.terms.iter().map(intern).collect();
+        let default_graph = self.buffer.intern(UNNAMED_GRAPH.into());
+        let renumber = |id: Id| if id == NO_GRAPH { default_graph } else { ids[id as usize] };
+        self.buffer.quads.extend(block.quads.iter().map(|quad| quad.map(renumber)));
+        self.flush_if_full()
+    }
+}
