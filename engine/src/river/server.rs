@@ -2,7 +2,7 @@
 //! Elasticsearch.
 
 use super::error::RiverError;
-use crate::http::{Caller, Client, Login, Method, Request, Response};
+use crate::http::{Caller, Client, Login, LoginSettings, Method, Request, Response};
 use crate::source::{Failure, FailureKind, excerpt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,8 +17,10 @@ pub struct SearchServer {
     /// The server's URL, without credentials.
     pub url: Url,
     client: Client,
-    /// The `Authorization` header, if the credentials came from the environment.
+    /// The `Authorization` header, if the credentials came from the environment. Credentials that
+    /// came in the URL are kept by `client` instead.
     authorization: Option<String>,
+    /// What `client` remembers across all requests to this server, such as whether retries help.
     caller: Caller,
 }
 
@@ -72,15 +74,21 @@ fn parse_response<T: DeserializeOwned>(response: &Response) -> Result<T, Failure
 }
 
 impl SearchServer {
-    /// `client` must not be the one that reads the RDF sources. It trusts the server's host, and an
-    /// address in the data must not be trusted for being on that host.
+    /// A client for the server at `url`. The credentials come from `url` if it has any, and
+    /// otherwise from the environment variables `QUADRAT_SEARCH_*`.
+    ///
+    /// This lets `client` connect to the server's host even if its address is private, as that of
+    /// `localhost` is. So `client` must not be the one that reads the RDF sources, or a URL in
+    /// their data could reach that host too.
     pub fn new(mut url: Url, client: Client) -> Result<Self, RiverError> {
         client.trust(&url);
+        // Moves any credentials from `url` into `client`, so that messages can show `url`.
         let has_login_in_url = client.take_login(&mut url);
         let login = if has_login_in_url {
             None
         } else {
-            Login::from_environment("QUADRAT_SEARCH", &Default::default())?
+            // The default settings name no other variables to read.
+            Login::from_environment("QUADRAT_SEARCH", &LoginSettings::default())?
         };
         let authorization = login.as_ref().map(Login::authorization);
         Ok(Self { url, client, authorization, caller: Caller::default() })
@@ -104,6 +112,7 @@ impl SearchServer {
             segments.pop_if_empty().extend(path);
         }
         url.set_query((!query.is_empty()).then_some(query));
+        // The client keeps credentials by exact URL, so extend those of `self.url` to this one.
         self.client.share_login(&self.url, &url);
         let headers =
             Vec::from_iter(self.authorization.clone().map(|value| ("authorization", value)));

@@ -1,5 +1,8 @@
-//! The id of a changeset in a feed that `quadrat follow` reads or writes. The id also gives the
-//! paths of the changeset's files.
+//! Identifies the changesets and the feeds that `quadrat follow` reads or writes. A *feed* is a
+//! series of *changesets*, each of which lists added and removed triples.
+//!
+//! A [`ChangesetId`] names one changeset, and gives the paths of its files. [`FirstPublished`] says
+//! where a feed that quadrat wrote begins, and tells that feed from any other.
 
 use itertools::Itertools;
 use jiff::SignedDuration;
@@ -7,6 +10,12 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
+
+/// Some feeds put a time stamp of this many digits between the hour and the number. Such ids are
+/// refused, because the next id cannot be derived from the previous one.
+const TIME_STAMP_DIGITS: usize = 20;
+/// Each part of a parsed id is below this, so that counting on from it cannot overflow a `u32`.
+const PART_LIMIT: u32 = 1 << 30;
 
 /// `YYYY-MM-DD-HH-NNNNNN`: an hour, and the changeset's number within that hour. The hour is a
 /// label from the publisher's clock, in no time zone.
@@ -19,7 +28,7 @@ pub struct ChangesetId {
 
 impl ChangesetId {
     /// The id with number 0 in the folder `[year, month, day, hour]`. `None` if that is no valid
-    /// hour.
+    /// hour, or if the year is not from 1000 to 9998.
     pub(super) fn first_in([year, month, day, hour]: [u32; 4]) -> Option<Self> {
         let to_i8 = |part: u32| i8::try_from(part).ok();
         let year = year.try_into().ok().filter(|year| (1000..9999).contains(year))?;
@@ -78,13 +87,13 @@ impl FromStr for ChangesetId {
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.trim().split(['-', '/']).collect_vec();
         let excerpt = text.trim().chars().take(60).collect::<String>();
-        if matches!(parts[..], [_, _, _, _, stamp, _] if stamp.len() == 20) {
+        if matches!(parts[..], [_, _, _, _, stamp, _] if stamp.len() == TIME_STAMP_DIGITS) {
             return Err(format!(
                 "{excerpt:?} has a time stamp in it; changesets with such names cannot be counted up to, and are not supported"
             ));
         }
         let id = || {
-            let numbers = parts.iter().map(|part| part.parse().ok().filter(|&n| n < 1 << 30));
+            let numbers = parts.iter().map(|part| part.parse().ok().filter(|&n| n < PART_LIMIT));
             let [year, month, day, hour, number] = numbers.collect_array()?;
             Some(Self::first_in([year?, month?, day?, hour?])?.with_number(number?))
         };

@@ -1,7 +1,14 @@
-//! Sends graphs to one remote store, for `publish` and `load --to`.
+//! Sends graphs to one *remote store*, a triple store on a server, for `publish` and `load --to`.
 //!
-//! A graph is uploaded in chunks to a staging graph, is counted there, and then takes its place by
-//! one update, so readers never see a part of it. A `quadrat serve` takes it in one request.
+//! A graph is uploaded in chunks to a temporary *staging graph*, is counted there, and is then
+//! copied into place by one update. So a failed upload leaves the real graph as it was. Readers can
+//! still see a part of the data: in a default graph that is the union of all graphs, and while
+//! Virtuoso has to copy row by row. A `quadrat serve` needs no staging, and takes a graph in one
+//! request.
+//!
+//! The *embedded store* is quadrat's own, on disk. Its *manifest* is the file that lists its
+//! *loads*. A load is one reading of files into a graph. The manifest records each load's
+//! *segments*, the files that hold its quads, and the remote stores that have it or still lack it.
 
 use super::chunks::{self, SentTriples};
 use super::settings::UploadSettings;
@@ -29,31 +36,31 @@ const CONCURRENT_CHUNKS: usize = 2;
 
 /// A remote store that graphs are published to.
 pub struct PublishTarget {
-    store: RemoteStore,
+    remote: RemoteStore,
     settings: UploadSettings,
     progress: Progress,
 }
 
 impl PublishTarget {
-    /// The store that a `triplestore.yaml` describes. `file` may also be the URL of a `quadrat
-    /// serve`.
+    /// The remote store that `file`, a `triplestore.yaml`, describes. `file` may also be the URL of
+    /// a `quadrat serve`.
     pub fn open(
         file: &Path,
         sources: &Arc<Sources>,
         progress: Progress,
     ) -> Result<Self, GraphError> {
         let (settings, endpoints) = UploadSettings::read(file)?;
-        Ok(Self { store: RemoteStore::new(endpoints, sources.clone()), settings, progress })
+        Ok(Self { remote: RemoteStore::new(endpoints, sources.clone()), settings, progress })
     }
 
-    /// The URL of the store's query endpoint, which names it in messages and in the embedded
+    /// The URL of the remote store's query endpoint, which names it in messages and in the embedded
     /// store's manifest.
     pub fn name(&self) -> &str {
-        self.store.endpoints.query.as_str()
+        self.remote.endpoints.query.as_str()
     }
 
-    /// Replaces the store's `graph` by the graph of that name in `snapshot`, or adds to it. Returns
-    /// the number of triples sent.
+    /// Replaces the remote store's `graph` by the graph of that name in `snapshot` or, if
+    /// `appends`, adds to it. Returns the number of triples sent.
     pub async fn publish(
         &self,
         snapshot: &Arc<Snapshot>,
@@ -70,16 +77,18 @@ impl PublishTarget {
         }
         let Some(id) = snapshot.id(&graph_term(graph)).filter(|&id| snapshot.has_graph(id)) else {
             if !appends {
-                self.store.update_atomically(&format!("CLEAR SILENT GRAPH <{graph}>")).await?;
+                self.remote.update_atomically(&format!("CLEAR SILENT GRAPH <{graph}>")).await?;
             }
             return Ok(0);
         };
         // A fixed name, so that the next attempt cleans up after one that was killed.
         let staging = format!("urn:quadrat:staging:{:032x}", fingerprint(&[graph]));
-        self.store.drop_graph(&staging).await?;
+        self.remote.drop_graph(&staging).await?;
         let staged = async {
             let sent = self.upload_in_chunks(snapshot, id, &staging, graph).await?;
-            let staged_count = self.store.count_triples(&staging).await?;
+            let staged_count = self.remote.count_triples(&staging).await?;
+            // The remote store may count up to `may_merge` fewer triples, because it may keep only
+            // one of two literals with the same value, such as `1` and `01`.
             if staged_count > sent.triples || staged_count + sent.may_merge < sent.triples {
                 let sent = sent.triples;
                 return Err(GraphError::Publish(format!(
@@ -91,28 +100,29 @@ impl PublishTarget {
         let (sent, staged_count) = match staged.await {
             Ok(counts) => counts,
             Err(error) => {
-                let _ = self.store.drop_graph(&staging).await;
+                let _ = self.remote.drop_graph(&staging).await;
                 return Err(error);
             }
         };
         (self.progress)(&format!("moving {graph} into place"));
-        // If its reply is lost, this is sent again. A MOVE would then empty the graph.
+        // The update is sent again if its response is lost, so it has to be safe to repeat. MOVE is
+        // not: the second one would replace the graph by the staging graph, which is gone by then.
         let verb = if appends { "ADD" } else { "COPY" };
-        self.store
+        self.remote
             .update_atomically(&format!("{verb} GRAPH <{staging}> TO GRAPH <{graph}>"))
             .await?;
-        let final_count = self.store.count_triples(graph).await?;
+        let final_count = self.remote.count_triples(graph).await?;
         if final_count < staged_count || final_count > staged_count && !appends {
             return Err(GraphError::Publish(format!(
                 "the store accepted the update, and has {final_count} triples in {graph}, not {staged_count}; they are in {staging}"
             )));
         }
-        self.store.drop_graph(&staging).await?;
+        self.remote.drop_graph(&staging).await?;
         Ok(sent)
     }
 
-    /// Uploads `graph` in one request, which `quadrat serve` makes one commit of, whatever its
-    /// size.
+    /// Uploads `graph` in one request, which `quadrat serve` applies atomically. Returns the number
+    /// of triples sent.
     async fn upload_at_once(
         &self,
         snapshot: &Snapshot,
@@ -125,16 +135,19 @@ impl PublishTarget {
         let triples = snapshot
             .quads(Some(id))
             .map(|quad| Ok(Quad { graph_name: GraphName::DefaultGraph, ..quad }));
-        let sent = write_compressed("".as_ref(), file.as_file(), |out| {
+        // The extension of this name selects the compression, so there is none.
+        let uncompressed = Path::new("");
+        let sent = write_compressed(uncompressed, file.as_file(), |out| {
             write_quads(triples, RdfFormat::NTriples, out)
         })?;
         let method = if appends { Method::POST } else { Method::PUT };
         let url = self.settings.upload_url(graph);
-        // An empty upload tests the token first. A server that refuses it does so before a large
-        // body has gone, which hides its response.
+        // An empty POST, which adds nothing, first tests whether the server accepts our Bearer
+        // token. The server refuses a wrong token without reading the body, so a large upload would
+        // only fail with a broken connection, and not with the reason.
         let empty_file = tempfile::NamedTempFile::new()?;
-        self.store.upload(Method::POST, url.clone(), empty_file.path()).await?;
-        self.store.upload(method, url, file.path()).await?;
+        self.remote.upload(Method::POST, url.clone(), empty_file.path()).await?;
+        self.remote.upload(method, url, file.path()).await?;
         Ok(sent)
     }
 
@@ -158,11 +171,11 @@ impl PublishTarget {
             }
             (self.progress)(&format!("sending chunk {} of {name}", number + 1));
             let sent =
-                self.store.post(self.settings.upload_url(staging), (media_type, chunk)).await;
+                self.remote.post(self.settings.upload_url(staging), (media_type, chunk)).await;
             sent.map_err(|failure| format!("chunk {} was refused: {failure}", number + 1))
         };
-        // Virtuoso's loads into one graph deadlock each other.
-        let concurrency = if self.store.endpoints.is_virtuoso || !pause.is_zero() {
+        // On Virtuoso, concurrent uploads to one graph deadlock each other.
+        let concurrency = if self.remote.endpoints.is_virtuoso || !pause.is_zero() {
             1
         } else {
             CONCURRENT_CHUNKS
@@ -190,58 +203,72 @@ impl PublishTarget {
         })
     }
 
-    /// Whether the store's graphs still have as many triples as they had after `load` was sent. The
-    /// provenance graph `shared` is not compared, since other loads add to it.
+    /// Whether `load` was sent to the remote store, and its graphs there still have as many triples
+    /// as they had then. `shared` is not compared: it is a provenance graph that other loads add
+    /// to.
     async fn still_has(&self, load: &Load, shared: Option<&str>) -> Result<bool, GraphError> {
         let Some(counts) = load.published.get(self.name()) else { return Ok(false) };
         for (graph, &count) in counts.iter().filter(|(graph, _)| Some(graph.as_str()) != shared) {
-            if self.store.count_triples(graph).await? != count {
+            if self.remote.count_triples(graph).await? != count {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Sends the loads into `graph` that the store lacks, and returns whether there were any.
+    /// Brings the remote store up to date with the loads into `graph` in the embedded store, which
+    /// `writer` has open. Returns whether anything had to be sent.
     ///
-    /// `earlier` are the graphs that those loads had quads in before; any that has none now is
-    /// emptied. `shared` is a graph with the provenance of other loads too, and is only added to.
+    /// A load may have quads in further graphs, such as those that a TriG file names. All of these
+    /// graphs are sent.
+    ///
+    /// - `earlier_graphs` are the graphs in which the loads into `graph` had quads before the
+    ///   latest load. When graphs are replaced, these are too, so one with no quads left is
+    ///   emptied.
+    /// - `shared` is a graph with the provenance of other loads too, and is only added to.
+    /// - `appends` is the flag `--append`. With it, only the loads that the remote store lacks are
+    ///   sent, and are added to its graphs. Without it, the graphs are replaced if the remote store
+    ///   lacks a load, or if their numbers of triples there have changed since they were sent.
     pub(in crate::graphs) async fn catch_up(
         &self,
         writer: &mut Writer,
         graph: &str,
-        earlier: &[String],
+        earlier_graphs: &[String],
         shared: Option<&NamedNode>,
         appends: bool,
     ) -> Result<bool, GraphError> {
         let shared = shared.map(NamedNode::as_str);
         let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
         let Some(last) = loads.last() else { return Ok(false) };
-        // For each load that the store lacks, whether it is to be appended there.
+        // For each load that the remote store lacks, whether it is to be appended there.
         let pending = || loads.iter().filter_map(|load| load.pending_publications.get(self.name()));
         if pending().next().is_none() && (appends || self.still_has(last, shared).await?) {
             return Ok(false);
         }
+        // If a load that replaced the graph has not been sent yet, adding is not enough.
         let appends = appends && pending().all(|&appends| appends);
         let is_to_send =
             |load: &Load| !appends || load.pending_publications.contains_key(self.name());
-        let parts = loads
+        let segments = loads
             .iter()
             .filter(|load| is_to_send(load))
             .flat_map(|load| &load.segments)
             .collect_vec();
-        let graphs =
-            parts.iter().flat_map(|part| &part.graphs).chain(earlier.iter().filter(|_| !appends));
-        let loaded = Arc::new(writer.snapshot(parts.iter().copied())?);
+        let graphs = segments
+            .iter()
+            .flat_map(|segment| &segment.graphs)
+            .chain(earlier_graphs.iter().filter(|_| !appends));
+        let loaded = Arc::new(writer.snapshot(segments.iter().copied())?);
         let mut counts = BTreeMap::new();
         for name in graphs.unique() {
             let adds = appends || Some(name.as_str()) == shared;
             // Loads into other graphs may have quads in this one too.
-            let all_parts = writer.manifest.segments().filter(|part| part.graphs.contains(name));
+            let all_segments =
+                writer.manifest.segments().filter(|segment| segment.graphs.contains(name));
             let snapshot =
-                if adds { loaded.clone() } else { Arc::new(writer.snapshot(all_parts)?) };
+                if adds { loaded.clone() } else { Arc::new(writer.snapshot(all_segments)?) };
             self.publish(&snapshot, name, adds).await?;
-            counts.insert(name.clone(), self.store.count_triples(name).await?);
+            counts.insert(name.clone(), self.remote.count_triples(name).await?);
         }
         for load in writer
             .manifest
