@@ -117,7 +117,8 @@ pub(super) struct Config {
     pub max_rows: Option<NonZeroUsize>,
     /// The largest response or document, in MiB. The default is 128.
     pub max_answer_size: Option<Positive>,
-    /// The most MiB of one dataset's decompressed downloads (default 512). 0 downloads no dumps.
+    /// The most MiB of one dataset's decompressed downloads. By default, the free disk space decides.
+    /// 0 downloads no dumps.
     pub max_dump_size: Option<u32>,
     /// Graphs that never count as data, in addition to those that hold a server's configuration.
     pub system_graphs: Vec<Iri>,

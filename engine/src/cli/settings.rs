@@ -147,8 +147,7 @@ impl CommandSettings {
             data_graphs: config.data_graphs.iter().map(|graph| graph.0.clone()).collect(),
             budget: budget.map_or(default.budget, Positive::seconds),
             max_rows: config.max_rows.map_or(default.max_rows, NonZeroUsize::get),
-            max_dump_bytes: (config.max_dump_size)
-                .map_or(default.max_dump_bytes, |size| u64::from(size) << 20),
+            max_dump_bytes: config.max_dump_size.map(|size| u64::from(size) << 20),
             file_retries: Retries {
                 times: config.nb_fetch_retries,
                 delay: config.milliseconds_between_retries.map(milliseconds),

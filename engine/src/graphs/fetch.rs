@@ -95,7 +95,12 @@ pub(super) async fn fetch(
                 sources.client.trust(&url);
             }
             let request = Request {
-                download_to: Some(DownloadTarget { path: path.clone(), progress, budget: None }),
+                download_to: Some(DownloadTarget {
+                    is_copied: false,
+                    path: path.clone(),
+                    progress,
+                    budget: None,
+                }),
                 headers: known_etag.map(|tag| ("if-none-match", tag.into())).into_iter().collect(),
                 ..Request::get(url, RDF_ACCEPT)
             };

@@ -87,6 +87,15 @@ impl DownloadTarget {
                 let message = format!("its download takes more than {budget:?} (`endpointBudget`)");
                 return Err(HttpError::new(HttpErrorKind::Budget, message));
             } else if size >> 20 > mib_before {
+                // Many downloads at once could fill the disk, though each keeps to its limit.
+                if self.is_copied
+                    && fs4::available_space(&self.path).is_ok_and(|free| free < 2 * size)
+                {
+                    return Err(HttpError::new(
+                        HttpErrorKind::TooLarge,
+                        "the disk has too little room for it",
+                    ));
+                }
                 (self.progress)(&format!("{} MiB from {host}", size >> 20));
             }
             file.write_all(&chunk).map_err(write_error)?;

@@ -42,6 +42,8 @@ pub struct DownloadTarget {
     pub progress: fn(&str),
     /// The time limit for the complete download.
     pub budget: Option<Duration>,
+    /// The file will be copied, so the download fails unless the disk keeps room for that.
+    pub is_copied: bool,
 }
 
 /// A request's overrides of the client's retry policy.

@@ -43,7 +43,7 @@ impl EntryRun {
 
     /// Whether `entry` has dumps, and the settings allow downloads.
     fn may_fetch_dumps(&self, entry: &Entry) -> bool {
-        !entry.dumps.is_empty() && self.indexer.context.sources.settings.max_dump_bytes > 0
+        !entry.dumps.is_empty() && self.indexer.context.sources.settings.max_dump_bytes != Some(0)
     }
 
     /// Runs the rules on `entry`, and reports its progress.

@@ -67,6 +67,12 @@ impl Content {
         matches!(self.body, Body::Fetched(_) | Body::Downloaded(_))
     }
 
+    /// The size of the document, if it was downloaded to a file.
+    pub(super) fn downloaded_bytes(&self) -> Option<u64> {
+        let Body::Downloaded(path) = &self.body else { return None };
+        Some(path.metadata().ok()?.len())
+    }
+
     /// The document's path, if it is a folder.
     pub fn folder(&self) -> Option<&PathBuf> {
         match &self.body {

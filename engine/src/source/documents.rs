@@ -197,6 +197,7 @@ impl Sources {
             };
             let file = self.journal.scratch_file().map_err(unwritable)?.into_temp_path();
             let spool = DownloadTarget {
+                is_copied: true,
                 path: file.to_path_buf(),
                 progress: |_| (),
                 budget: Some(self.settings.budget),

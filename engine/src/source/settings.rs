@@ -20,8 +20,8 @@ pub struct SourceSettings {
     /// The largest size of a downloaded file, after decompression.
     pub max_file_bytes: u64,
     /// The largest total size of one dataset's dumps on the web, after decompression. With 0, no
-    /// dump is fetched.
-    pub max_dump_bytes: u64,
+    /// dump is fetched. With `None`, the limit is what the disk can hold.
+    pub max_dump_bytes: Option<u64>,
     /// Treat every document on the web as missing.
     pub offline: bool,
     /// Send a query to Virtuoso again if it rounded floats, to get all their digits. This is for
@@ -45,7 +45,7 @@ impl Default for SourceSettings {
             max_rows: 2_000_000,
             file_retries: Retries::default(),
             max_file_bytes: 1 << 30,
-            max_dump_bytes: 512 << 20,
+            max_dump_bytes: None,
             offline: false,
             exact_floats: false,
             output_folder: None,

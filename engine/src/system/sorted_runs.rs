@@ -34,6 +34,11 @@ impl<T: Pod + Ord> SortedRuns<T> {
         Ok(())
     }
 
+    /// The number of values in all runs.
+    pub fn count(&self) -> usize {
+        self.runs.lock().unwrap_or_else(PoisonError::into_inner).iter().map(|run| run.len()).sum()
+    }
+
     /// The values of all runs in ascending order, with any duplicates.
     pub fn merged(&mut self) -> impl Iterator<Item = T> + '_ {
         let runs = self.runs.get_mut().unwrap_or_else(PoisonError::into_inner);

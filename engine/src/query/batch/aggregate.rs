@@ -1,27 +1,39 @@
 //! Groups rows and computes their measures, in bounded memory.
 //!
 //! Every measure follows from a *tally*: how often each combination of some slots' values occurs.
-//! Each thread counts in a small hash table, and moves full tables to an external sort. Reading the
-//! sorted tallies side by side then gives one group after another.
+//! Each thread counts in a small hash table, and moves full tables to an external sort. Reading a
+//! sorted tally then gives one group after another.
 
 use super::limits::{Interruption, Limits, ThreadLimits};
 use super::plan::{Aggregation, Measure, Slot, UNBOUND};
 use super::terms::Terms;
 use crate::rdf::Id;
 use crate::rdf::encoding::{self, BLANK_NODE};
-use crate::system::{Array, Scratch, SortedRuns, cores};
+use crate::system::{Array, Scratch, SortedRuns, cores, on_threads};
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxigraph::model::Literal;
 use std::cmp::Ordering;
-use std::iter::Peekable;
+use std::sync::{Mutex, PoisonError};
 
 /// The values of a tally's slots, four to a number, with the first in the highest bits. The lowest
 /// 32 bits of the last number are left for the count.
 type Record<const N: usize> = [u128; N];
 
+#[inline(always)]
+fn record_of<const N: usize>(values: impl Iterator<Item = Id>) -> Record<N> {
+    let mut words = [[0; 4]; N];
+    words.as_flattened_mut().iter_mut().zip(values).for_each(|(place, value)| *place = value);
+    words.map(|word| word.into_iter().fold(0, |number, value| number << 32 | u128::from(value)))
+}
+
 fn value_at<const N: usize>(record: &Record<N>, position: usize) -> Id {
     (record[position / 4] >> (96 - 32 * (position % 4))) as Id
+}
+
+fn with_count<const N: usize>(mut record: Record<N>, count: u32) -> Record<N> {
+    record[N - 1] |= u128::from(count);
+    record
 }
 
 /// Splits a record into its values, with the count's bits cleared, and its count.
@@ -70,7 +82,8 @@ impl<'a, const N: usize> Tallies<'a, N> {
         let counters = self.tallies.iter().map(|(extra, runs)| Counter {
             slots: self.aggregation.keys.iter().chain(extra).copied().collect(),
             counts: HashMap::default(),
-            rows_counted: 0,
+            additions: 0,
+            uncounted: 0,
             buffer: Vec::new(),
             max_buffered,
             runs,
@@ -79,63 +92,82 @@ impl<'a, const N: usize> Tallies<'a, N> {
     }
 
     /// The aggregation's result, row after row, in the order of the keys' ids.
-    pub fn finish(
-        mut self,
-        terms: &Terms,
-        limits: &mut ThreadLimits<'_>,
-    ) -> Result<Array<Id>, Interruption> {
+    pub fn finish(self, terms: &Terms, limits: &Limits) -> Result<Array<Id>, Interruption> {
         let Aggregation { keys, measures, .. } = self.aggregation;
-        let mut readers = self
-            .tallies
-            .iter_mut()
-            .map(|(slot, runs)| {
-                let records = runs.merged().map(split_count);
-                let summed = records
-                    .coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) });
-                (*slot, summed.peekable())
-            })
-            .collect_vec();
-        let mut result = self.scratch.writer();
-        let mut count_ids = HashMap::default();
-        let mut states = vec![MeasureState::default(); measures.len()];
-        // With no keys there is one group, even if it has no rows.
-        let mut group = keys.is_empty().then_some([0; N]);
-        while let Some(first) = group.take().or_else(|| Some(readers[0].1.peek()?.0)) {
-            states.fill(MeasureState::default());
-            for (index, (slot, records)) in readers.iter_mut().enumerate() {
-                while let Some((record, count)) = next_in_group(records, &first, keys.len()) {
-                    let value = slot.map_or(UNBOUND, |_| value_at(&record, keys.len()));
-                    for (state, &measure) in states.iter_mut().zip(measures) {
-                        if extra_slot(measure).map_or(index == 0, |wanted| Some(wanted) == *slot) {
-                            state.add(measure, value, count, terms);
-                        }
-                    }
-                    limits.spend(1)?;
-                }
-            }
-            (0..keys.len()).try_for_each(|position| result.push(value_at(&first, position)))?;
-            for (state, measure) in states.iter().zip(measures) {
-                result.push(match measure {
-                    Measure::ExtremeText(..) => state.text_id(terms)?,
-                    _ => *count_ids
-                        .entry(state.count)
-                        .or_insert_with(|| terms.intern(Literal::from(state.count).into())),
-                })?;
-            }
+        let first_slot = self.tallies[0].0;
+        let slot_for = |measure: Measure| extra_slot(measure).or(first_slot);
+        let threads = self.tallies.iter().filter(|(_, runs)| runs.count() > 10_000).count();
+        let waiting = Mutex::new(self.tallies.into_iter());
+        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let read = |(slot, runs)| {
+            let its_measures =
+                measures.iter().copied().filter(|&measure| slot_for(measure) == slot).collect_vec();
+            let groups = read_groups(runs, keys.len(), &its_measures, terms, limits)?;
+            Ok::<_, Interruption>((slot, (groups, keys.len() + its_measures.len())))
+        };
+        let tables = on_threads(threads, || std::iter::from_fn(next).map(read).collect_vec());
+        let mut tables: HashMap<_, _> = tables.into_iter().flatten().try_collect()?;
+        if tables.len() == 1 {
+            return Ok(tables.remove(&first_slot).expect("the only one").0);
         }
-        Ok(result.finish()?)
+        // All tallies have the same groups in the same order, so their columns are put side by side.
+        let mut columns =
+            (0..keys.len()).map(|column| (&tables[&first_slot], column)).collect_vec();
+        for (index, &measure) in measures.iter().enumerate() {
+            let earlier =
+                measures[..index].iter().filter(|&&other| slot_for(other) == slot_for(measure));
+            columns.push((&tables[&slot_for(measure)], keys.len() + earlier.count()));
+        }
+        let (groups, width) = &tables[&first_slot];
+        let row =
+            |group| columns.iter().map(move |&((ids, width), column)| ids[group * width + column]);
+        Ok(self.scratch.collect((0..groups.len() / width).flat_map(row))?)
     }
 }
 
-/// The next of `records`, if its first `keys` values are those of `first`.
-fn next_in_group<const N: usize>(
-    records: &mut Peekable<impl Iterator<Item = (Record<N>, u64)>>,
-    first: &Record<N>,
+/// Reads one tally, and gives a row for each group: its `keys` values, and then `measures`.
+fn read_groups<const N: usize>(
+    mut runs: SortedRuns<Record<N>>,
     keys: usize,
-) -> Option<(Record<N>, u64)> {
-    records.next_if(|(record, _)| {
-        (0..keys).all(|position| value_at(record, position) == value_at(first, position))
-    })
+    measures: &[Measure],
+    terms: &Terms,
+    limits: &Limits,
+) -> Result<Array<Id>, Interruption> {
+    let is_stopped = false.into();
+    let mut limits = ThreadLimits::new(limits, &is_stopped);
+    let mut result = terms.store.scratch().writer();
+    let mut count_ids = HashMap::default();
+    let mut write_group = |key: Record<N>, states: &mut [MeasureState]| {
+        (0..keys).try_for_each(|position| result.push(value_at(&key, position)))?;
+        for (state, measure) in states.iter_mut().map(std::mem::take).zip(measures) {
+            result.push(match measure {
+                Measure::ExtremeText(..) => state.text_id(terms)?,
+                _ => *count_ids
+                    .entry(state.count)
+                    .or_insert_with(|| terms.intern(Literal::from(state.count).into())),
+            })?;
+        }
+        Ok::<_, Interruption>(())
+    };
+    let key_mask: Record<N> = record_of(std::iter::repeat_n(Id::MAX, keys));
+    let key_of = |record: Record<N>| std::array::from_fn(|word| record[word] & key_mask[word]);
+    let mut states = vec![MeasureState::default(); measures.len()];
+    let mut previous = None;
+    for (record, count) in runs.merged().map(split_count) {
+        if let Some(key) = previous.map(key_of).filter(|&key| key != key_of(record)) {
+            write_group(key, &mut states)?;
+        }
+        let is_new = previous.replace(record) != Some(record);
+        for (state, &measure) in states.iter_mut().zip(measures) {
+            state.add(measure, value_at(&record, keys), is_new, count, terms);
+        }
+        limits.spend(1)?;
+    }
+    // With no keys there is one group, even if it has no rows.
+    if let Some(record) = previous.or((keys == 0).then_some([0; N])) {
+        write_group(key_of(record), &mut states)?;
+    }
+    Ok(result.finish()?)
 }
 
 /// One measure of the group that is being read.
@@ -149,13 +181,14 @@ struct MeasureState {
 }
 
 impl MeasureState {
-    /// Takes in a distinct `value` that occurs in `rows` rows.
-    fn add(&mut self, measure: Measure, value: Id, rows: u64, terms: &Terms) {
+    /// Takes in a `value` that occurs in `rows` rows. Unless it `is_new`, the last call had it too.
+    #[inline]
+    fn add(&mut self, measure: Measure, value: Id, is_new: bool, rows: u64, terms: &Terms) {
         match measure {
             Measure::Rows => self.count += rows,
             Measure::Values(_) | Measure::DistinctValues(_) if value == UNBOUND => {}
             Measure::Values(_) => self.count += rows,
-            Measure::DistinctValues(_) => self.count += 1,
+            Measure::DistinctValues(_) => self.count += u64::from(is_new),
             Measure::ExtremeText(_, wanted) => self.add_text(value, wanted, terms),
         }
     }
@@ -183,8 +216,10 @@ impl MeasureState {
 pub(super) struct Counter<'a, const N: usize> {
     slots: Vec<Slot>,
     counts: HashMap<Record<N>, u32>,
-    /// The sum of `counts`.
-    rows_counted: usize,
+    /// How many times `counts` has been added to.
+    additions: usize,
+    /// So many more records go straight to `buffer`, because the last table hardly had a repeated one.
+    uncounted: usize,
     /// Records that have left `counts`, and wait to be sorted.
     buffer: Vec<Record<N>>,
     max_buffered: usize,
@@ -193,35 +228,36 @@ pub(super) struct Counter<'a, const N: usize> {
 
 impl<const N: usize> Counter<'_, N> {
     /// The hash table is kept so small that it stays in the processor's cache.
-    const MAX_COUNTS: usize = 40_000;
+    const MAX_COUNTS: usize = 20_000;
 
     /// Counts `rows`, which are `width` slots long.
     pub fn add(&mut self, rows: &[Id], width: usize, limits: &Limits) -> Result<(), Interruption> {
-        let record_of = |row: &[Id]| {
-            let mut record = [0; N];
-            for (position, &slot) in self.slots.iter().enumerate() {
-                record[position / 4 % N] |= u128::from(row[slot]) << (96 - 32 * (position % 4));
+        let records =
+            rows.chunks_exact(width).map(|row| record_of(self.slots.iter().map(|&slot| row[slot])));
+        for (count, record) in records.dedup_with_count() {
+            if self.uncounted > 0 {
+                self.uncounted -= 1;
+                self.buffer.push(with_count(record, count as u32));
+                continue;
             }
-            record
-        };
-        for (count, record) in rows.chunks_exact(width).map(record_of).dedup_with_count() {
-            *self.counts.entry(record).or_default() += count as u32;
+            self.additions += 1;
+            let total = self.counts.entry(record).or_default();
+            if *total > u32::MAX / 2 {
+                self.buffer.push(with_count(record, std::mem::take(total)));
+            }
+            *total += count as u32;
         }
-        self.rows_counted += rows.len() / width;
-        if self.counts.len() > Self::MAX_COUNTS.min(self.max_buffered)
-            || self.rows_counted > i32::MAX as usize
-        {
+        if self.counts.len() > Self::MAX_COUNTS.min(self.max_buffered) {
+            let is_useless = 10 * self.counts.len() > 8 * self.additions;
+            self.uncounted = if is_useless { 16 * self.additions } else { 0 };
             self.empty_table();
         }
         if self.buffer.len() >= self.max_buffered { self.flush(limits) } else { Ok(()) }
     }
 
     fn empty_table(&mut self) {
-        self.rows_counted = 0;
-        self.buffer.extend(self.counts.drain().map(|(mut record, count)| {
-            record[N - 1] |= u128::from(count);
-            record
-        }));
+        self.additions = 0;
+        self.buffer.extend(self.counts.drain().map(|(record, count)| with_count(record, count)));
     }
 
     /// Hands all that has been counted to the sort.

@@ -85,7 +85,7 @@ impl<'a> Execution<'a> {
     ) -> Result<Array<Id>, Interruption> {
         let tallies = Tallies::<N>::new(aggregation, self.terms.store.scratch());
         self.run(&aggregation.input, &[], &tallies)?;
-        tallies.finish(self.terms, &mut ThreadLimits::new(self.limits, &false.into()))
+        tallies.finish(self.terms, self.limits)
     }
 
     /// Takes the rows of `node` through `steps` into `tallies`.
@@ -164,6 +164,17 @@ impl<'a> Execution<'a> {
             Leaf::Unit => 1,
             Leaf::Scan(.., keys) => keys.len(),
         };
+        let mut steps = steps.to_vec();
+        for (step, index) in steps.iter_mut().filter(|(_, index)| index.is_some()) {
+            if let Step::Lookup(Lookup {
+                places: [Place::Bound(_), Place::Term(predicate), ..],
+                ..
+            }) = step
+            {
+                *index = self.terms.store.index_of_predicate(*predicate, row_count)?.or(*index);
+            }
+        }
+        let steps = &steps[..];
         let (next_row, is_stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
             let mut worker = Worker {
@@ -274,15 +285,15 @@ impl<const N: usize> Worker<'_, N> {
         let start = output.len();
         output.extend_from_slice(row);
         let extended = &mut output[start..];
-        let is_match = lookup.places.iter().zip(quad).all(|(&place, id)| match place {
-            Place::Free(slot) if extended[slot] == UNBOUND => {
-                extended[slot] = id;
-                true
+        let mut is_match = true;
+        for (place, id) in lookup.places.into_iter().zip(quad) {
+            match place {
+                Place::Free(slot) if extended[slot] == UNBOUND => extended[slot] = id,
+                Place::Free(slot) | Place::Bound(slot) => is_match &= extended[slot] == id,
+                Place::Term(wanted) => is_match &= wanted == id,
+                Place::AnyGraph => {}
             }
-            Place::Free(slot) | Place::Bound(slot) => extended[slot] == id,
-            Place::Term(wanted) => wanted == id,
-            Place::AnyGraph => true,
-        });
+        }
         if !is_match {
             output.truncate(start);
         }

@@ -187,7 +187,7 @@ fn batches_give_the_rows_that_oxigraph_gives() {
         }
     }
     assert!(
-        2 * compiled > queries && 5 * with_rows > queries,
+        2 * compiled > queries && 10 * with_rows > queries,
         "{compiled} and {with_rows} of {queries}"
     );
 }

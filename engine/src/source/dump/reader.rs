@@ -1,7 +1,7 @@
 //! Reads the files (dumps) of one dataset into a working store.
 //!
 //! A catalog often gives the same data in several syntaxes or compressions. Such files are
-//! *alternatives*: they are tried best first, until one has no fault.
+//! *alternatives*: they are tried best first, until one has no syntax error.
 
 use super::duplicates;
 use crate::http::Caller;
@@ -9,6 +9,7 @@ use crate::rdf::read::{
     ReadError, Reader, Tolerance, count_with_noun, stem, strip_unsupported_archive_extension,
     syntax_of_name,
 };
+use crate::source::NamedBy;
 use crate::source::address::Address;
 use crate::source::content::{Content, StagedDocument};
 use crate::source::documents::FetchOptions;
@@ -21,13 +22,21 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
 
+/// Unless `maxDumpSize` is set, a download may take this part of the free disk space. The rest is
+/// for its copy in the journal, and for the working store.
+const DISK_BYTES_PER_DOWNLOADED_BYTE: u64 = 4;
+/// A download may expand to this many times its size, or to [`ALWAYS_ALLOWED_BYTES`] if that is
+/// more. Real N-Triples expand up to about 100 times, and a decompression bomb 1,000 times or more.
+const MAX_EXPANSION: u64 = 250;
+const ALWAYS_ALLOWED_BYTES: u64 = 512 << 20;
+
 /// A file that a catalog gives for a dataset.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dump {
     pub address: Address,
     /// The syntax that the catalog states.
     pub syntax: Option<RdfFormat>,
-    /// Whether the file is declared to be RDF. If it is not, and turns out not to be RDF, it is
+    /// Whether the catalog, the user or the file's name says that it is RDF, in whatever syntax. If it is not, and turns out not to be RDF, it is
     /// skipped without a problem being reported.
     pub is_declared_rdf: bool,
     /// The reason for not even fetching the file, if there is one.
@@ -62,7 +71,7 @@ pub(in crate::source) type Downloads = Vec<Result<Content, Failure>>;
 
 /// The reason why a file gave no quads.
 enum DumpError {
-    /// The file is not RDF and was not declared to be, so no data is lost.
+    /// The file was not declared to be RDF, and is not or was not fetched, so no data is lost.
     NotRdf(Failure),
     Failed(Failure),
 }
@@ -103,6 +112,7 @@ impl DumpReader<'_> {
         for dump in self.dumps {
             let url = &dump.address.url;
             let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+            // `d.nt.7z` cannot be read, and is no loss beside `d.nt.gz`.
             let in_archive = strip_unsupported_archive_extension(path);
             let shared_stem =
                 stem(in_archive.unwrap_or(path)).or(in_archive).filter(|_| dump.is_declared_rdf);
@@ -125,21 +135,46 @@ impl DumpReader<'_> {
         }
         let fetch = FetchOptions {
             caller: Some(self.caller),
-            max_bytes: self.is_from_catalog.then_some(self.sources.settings.max_dump_bytes),
+            max_bytes: match self.size_limit() {
+                None if !self.is_from_catalog && dump.address.named_by != NamedBy::User => None,
+                None => Some(self.free_bytes() / DISK_BYTES_PER_DOWNLOADED_BYTE),
+                limit => limit,
+            },
             is_dump: true,
             ..FetchOptions::by(dump.address.named_by)
         };
-        let content = self.sources.fetch_document(&dump.address.url, fetch).await;
-        content.map_err(|failure| {
-            self.name_size_limit(failure.at(format!("cannot download {}", dump.address.url)))
-        })
+        let is_limited_by_disk = fetch.max_bytes.is_some() && self.size_limit().is_none();
+        let mut content =
+            self.sources.fetch_document(&dump.address.url, fetch).await.map_err(|failure| {
+                let failure = failure.at(format!("cannot download {}", dump.address.url));
+                self.explain_too_large(failure, "a quarter of the free disk space")
+            })?;
+        if let Some(size) = content.downloaded_bytes().filter(|_| is_limited_by_disk) {
+            content.max_bytes =
+                (size * MAX_EXPANSION).max(ALWAYS_ALLOWED_BYTES).min(self.free_bytes());
+        }
+        Ok(content)
     }
 
-    /// Adds the setting's name to a failure that ran into `maxDumpSize`.
-    fn name_size_limit(&self, mut failure: Failure) -> Failure {
+    /// The `maxDumpSize` that these files share, if there is one.
+    fn size_limit(&self) -> Option<u64> {
+        self.sources.settings.max_dump_bytes.filter(|_| self.is_from_catalog)
+    }
+
+    /// The free space on the disk that takes the downloads and the working store.
+    fn free_bytes(&self) -> u64 {
+        self.sources.journal.scratch().free_bytes().unwrap_or(ALWAYS_ALLOWED_BYTES)
+    }
+
+    /// If `failure` is about a limit of ours on size, and not a server's refusal, adds where that
+    /// limit comes from: `maxDumpSize`, or else `default_limit`.
+    fn explain_too_large(&self, mut failure: Failure, default_limit: &str) -> Failure {
         if self.is_from_catalog && failure.kind == FailureKind::TooLarge && failure.status.is_none()
         {
-            failure.message += " (`maxDumpSize`)";
+            failure.message += &match self.size_limit() {
+                Some(_) => " (`maxDumpSize`)".into(),
+                None => format!(" (the limit is {default_limit}, unless `maxDumpSize` is set)"),
+            };
         }
         failure
     }
@@ -164,7 +199,9 @@ impl DumpReader<'_> {
         let reader = Reader {
             syntax: default_reader.syntax.or(dump.syntax),
             may_not_be_rdf: !dump.is_declared_rdf,
-            max_bytes: default_reader.max_bytes.saturating_sub(used_bytes),
+            max_bytes: default_reader
+                .max_bytes
+                .saturating_sub(self.size_limit().map_or(0, |_| used_bytes)),
             ..default_reader
         };
         let mut document = content.stage(reader, &self.sources.journal.scratch()).await;
@@ -172,9 +209,10 @@ impl DumpReader<'_> {
         let error = document.error.take().or(document.tally.check_mostly_valid().err());
         match error.or((self.is_from_catalog && document.quads.count() == 0).then(empty)) {
             None => Ok(document),
-            Some(ReadError::TooLarge(_)) => Err(DumpError::Failed(
-                self.name_size_limit(content.failure(&ReadError::TooLarge(content.max_bytes))),
-            )),
+            Some(ReadError::TooLarge(_)) => Err(DumpError::Failed(self.explain_too_large(
+                content.failure(&ReadError::TooLarge(content.max_bytes)),
+                &format!("{MAX_EXPANSION} times its download, or the free disk space"),
+            ))),
             Some(error @ (ReadError::NotRdf(_) | ReadError::WebPage))
                 if !dump.is_declared_rdf && document.tally.faults.is_empty() =>
             {
@@ -211,14 +249,16 @@ impl DumpReader<'_> {
             };
             match self.parse(dump, content, used_bytes).await {
                 Ok(document) => {
-                    let rank = |document: &StagedDocument| {
+                    let quality = |document: &StagedDocument| {
                         (document.tally.faults.is_empty(), document.quads.count())
                     };
-                    let worse =
-                        match best.as_ref().is_none_or(|(_, best)| rank(&document) > rank(best)) {
-                            true => best.replace((url, document)).map(|(url, _)| url),
-                            false => Some(url),
-                        };
+                    let worse = match best
+                        .as_ref()
+                        .is_none_or(|(_, best)| quality(&document) > quality(best))
+                    {
+                        true => best.replace((url, document)).map(|(url, _)| url),
+                        false => Some(url),
+                    };
                     report.skipped.extend(worse.map(|url| {
                         format!("{url} has faults, and the same data in another syntax was taken")
                     }));

@@ -2,6 +2,7 @@
 
 use super::dictionary::TermDictionary;
 use super::numbered::NumberedQuads;
+use super::subjects::{SubjectDirectory, SubjectIndex};
 use crate::rdf::{Id, IdQuad};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
 use crate::system::{Array, Scratch, SortedRuns, cores};
@@ -23,10 +24,9 @@ struct Content {
     graphs: BTreeMap<Id, usize>,
     has_non_canonical_literal: bool,
     /// The quads in SPOG order, from which the other orders are built.
-    by_subject: Array<Key>,
-    /// For each id and one more, the position in `by_subject` of the first quad whose subject is
-    /// not below that id.
-    subject_starts: Array<u64>,
+    by_subject: SubjectIndex,
+    /// The quads of the first few predicates that were looked up by subject very often.
+    by_predicate: [OnceLock<(Id, Result<SubjectIndex, String>)>; 8],
     /// The other orders, by their numbers. The error is the message of a failed build.
     other_orders: [OnceLock<Result<Array<Key>, String>>; ORDERS.len()],
 }
@@ -61,23 +61,16 @@ impl WorkingStore {
         let mut runs =
             sort(&files.iter().map(|file| &file[..]).collect_vec(), |&quad| quad, SPOG, &scratch)?;
         drop(files);
-        let mut by_subject = scratch.writer();
-        let mut subject_starts = scratch.writer();
+        let by_subject = SubjectIndex::new(runs.merged().dedup(), &scratch)?;
         let mut graphs = BTreeMap::new();
-        for key in runs.merged().dedup() {
-            let [subject, .., graph] = orders::from_key(key, SPOG);
-            while subject_starts.len() <= subject as usize {
-                subject_starts.push(by_subject.len() as u64)?;
-            }
-            *graphs.entry(graph).or_default() += 1;
-            by_subject.push(key)?;
-        }
-        while subject_starts.len() <= terms.count() as usize {
-            subject_starts.push(by_subject.len() as u64)?;
+        for (count, graph) in
+            by_subject.keys.iter().map(|&key| orders::from_key(key, SPOG)[3]).dedup_with_count()
+        {
+            *graphs.entry(graph).or_default() += count;
         }
         Ok(Self(Arc::new(Content {
-            by_subject: by_subject.finish()?,
-            subject_starts: subject_starts.finish()?,
+            by_subject,
+            by_predicate: Default::default(),
             other_orders: Default::default(),
             scratch,
             terms,
@@ -106,7 +99,7 @@ impl WorkingStore {
     }
 
     pub fn quad_count(&self) -> usize {
-        self.0.by_subject.len()
+        self.0.by_subject.keys.len()
     }
 
     /// Whether a term is a literal that the evaluator would rewrite to its canonical form.
@@ -117,54 +110,94 @@ impl WorkingStore {
     /// The index for patterns that bind these of subject, predicate, object and graph. It may have
     /// to be built first, with rayon, so this must not be called on one of rayon's threads.
     pub fn index_for(&self, is_bound: [bool; 4]) -> io::Result<Index<'_>> {
-        let Content { scratch, graphs, by_subject, subject_starts, other_orders, .. } = &*self.0;
+        let Content { scratch, graphs, by_subject, other_orders, .. } = &*self.0;
         let order = match orders::order_for(is_bound) {
             GSPO if graphs.len() < 2 || is_bound[0] => SPOG,
             GPOS if graphs.len() < 2 => POSG,
             order => order,
         };
         if order == SPOG {
-            return Ok(Index { keys: by_subject, order, subject_starts });
+            return Ok(Index::by_subject(by_subject, false));
         }
         let build = || {
-            let mut runs = sort(&[by_subject], |&key| orders::from_key(key, SPOG), order, scratch)?;
+            let mut runs =
+                sort(&[&by_subject.keys], |&key| orders::from_key(key, SPOG), order, scratch)?;
             scratch.collect(runs.merged())
         };
         match other_orders[order].get_or_init(|| build().map_err(|error| error.to_string())) {
-            Ok(keys) => Ok(Index { keys, order, subject_starts: &[] }),
+            Ok(keys) => Ok(Index { keys, order, subjects: None, has_one_predicate: false }),
             Err(message) => Err(io::Error::other(message.clone())),
+        }
+    }
+
+    /// An index in which `predicate` is quick to look up by subject, if that is worth making for so
+    /// many `lookups`. It is kept for later queries. This must not be called on rayon's threads.
+    pub fn index_of_predicate(
+        &self,
+        predicate: Id,
+        lookups: usize,
+    ) -> io::Result<Option<Index<'_>>> {
+        let Content { scratch, by_predicate, .. } = &*self.0;
+        let index = self.index_for([false, true, false, false])?;
+        let quads = index.range([None, Some(predicate), None, None]);
+        if lookups < quads.len() / 4 || lookups < self.quad_count() / 100 {
+            return Ok(None);
+        }
+        let build = || {
+            let mut runs = sort(&[quads], |&key| index.quad(key), SPOG, scratch)?;
+            SubjectIndex::new(runs.merged(), scratch)
+        };
+        let mut slots = by_predicate.iter().map(|slot| {
+            slot.get_or_init(|| (predicate, build().map_err(|error| error.to_string())))
+        });
+        match slots.find(|&&(indexed, _)| indexed == predicate) {
+            Some((_, Ok(index))) => Ok(Some(Index::by_subject(index, true))),
+            Some((_, Err(message))) => Err(io::Error::other(message.clone())),
+            None => Ok(None),
         }
     }
 }
 
-/// All the quads of a working store, in one order.
+/// The quads of a working store, or those of one predicate, in one order.
 #[derive(Clone, Copy)]
 pub struct Index<'a> {
     keys: &'a [Key],
     order: usize,
-    /// Empty unless the order starts with the subject.
-    subject_starts: &'a [u64],
+    /// Set if the order starts with the subject.
+    subjects: Option<SubjectDirectory<'a>>,
+    has_one_predicate: bool,
 }
 
 impl<'a> Index<'a> {
-    /// The keys of a range that includes every match of `pattern`. Other quads may lie between them.
-    #[inline]
-    pub fn range(&self, pattern: [Option<Id>; 4]) -> &'a [Key] {
-        let mut keys = self.keys;
-        if let (Some(subject), SPOG) = (pattern[0], self.order) {
-            let Some(&[start, end]) =
-                self.subject_starts.get(subject as usize..subject as usize + 2)
-            else {
-                return &[];
-            };
-            keys = &keys[start as usize..end as usize];
-            if keys.is_empty() || pattern[1].is_none() {
-                return keys;
-            }
+    fn by_subject(index: &'a SubjectIndex, has_one_predicate: bool) -> Self {
+        Self {
+            keys: &index.keys,
+            order: SPOG,
+            subjects: Some(index.directory()),
+            has_one_predicate,
         }
+    }
+
+    /// The keys of a range that includes every match of `pattern`. Other quads may lie between them.
+    #[inline(always)]
+    pub fn range(&self, pattern: [Option<Id>; 4]) -> &'a [Key] {
+        let Some((subject, subjects)) = pattern[0].zip(self.subjects) else {
+            return self.search(self.keys, pattern);
+        };
+        let keys = &self.keys[subjects.positions(subject)];
+        let is_narrowest = pattern[1].is_none() || self.has_one_predicate && pattern[2].is_none();
+        if keys.is_empty() || is_narrowest { keys } else { self.search(keys, pattern) }
+    }
+
+    fn search(&self, keys: &'a [Key], pattern: [Option<Id>; 4]) -> &'a [Key] {
         let (low, high) = orders::bounds(pattern, self.order);
         let keys = &keys[keys.partition_point(|&key| key < low)..];
-        &keys[..keys.partition_point(|&key| key <= high)]
+        // Most ranges are short, so their end is sought in growing steps from their start.
+        let mut limit = 1;
+        while keys.get(limit).is_some_and(|&key| key <= high) {
+            limit *= 4;
+        }
+        &keys[..keys[..limit.min(keys.len())].partition_point(|&key| key <= high)]
     }
 
     /// The quad of one of this index's keys.

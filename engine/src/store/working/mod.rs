@@ -9,6 +9,7 @@ mod dictionary;
 mod index;
 mod numbered;
 mod staged;
+mod subjects;
 
 pub use index::{Index, WorkingStore};
 pub use numbered::NumberedQuads;
