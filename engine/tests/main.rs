@@ -9,6 +9,7 @@ mod catalogs;
 mod chains;
 mod completeness;
 mod config;
+mod damage;
 mod datasets;
 mod deploy;
 mod dialect;

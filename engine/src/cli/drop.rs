@@ -7,7 +7,7 @@ use super::store::StoreFlags;
 use super::terminal;
 use crate::rdf::read::count_with_noun;
 use crate::store::StoreError;
-use crate::store::disk::{DiskId, Manifest, Writer};
+use crate::store::disk::{DiskId, Manifest, Writer, catch_damage};
 use clap::Args;
 use itertools::Itertools;
 use oxigraph::model::NamedNode;
@@ -30,15 +30,16 @@ pub(super) fn run(flags: DropFlags) -> Result<(), CommandError> {
     let snapshot = writer.full_snapshot().map_err(store_error)?;
     let mut messages = Vec::new();
     for graph in flags.graphs.iter().unique() {
-        let triples = snapshot.count(DiskId::of(graph.into()));
-        if triples == 0 {
+        let triples = catch_damage(|| snapshot.count(DiskId::of(graph.into())) as u64).ok();
+        if triples == Some(0) {
             let message = format!("there is no graph {graph}, so none is dropped");
             return Err(CommandError::Usage(message));
         }
         messages.push(format!(
             "{}: dropped {}",
             graph.as_str(),
-            count_with_noun(triples as u64, "triple")
+            triples
+                .map_or("its damaged quads".into(), |triples| count_with_noun(triples, "triple"))
         ));
         writer.clear_graph(graph.as_str());
     }

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::system::new_runtime;
 use clap::{CommandFactory, Parser};
+use std::io;
 use std::process::ExitCode;
+use tokio::task::JoinError;
 
 /// Returns the definition of quadrat's commands and their flags.
 pub fn command() -> clap::Command {
@@ -36,7 +38,16 @@ fn execute_until_interrupted(arguments: Arguments) -> Result<(), CommandError> {
         // On a separate thread, the command gets a large stack and cannot delay Ctrl-C.
         let handle = runtime.handle().clone();
         let task = tokio::task::spawn_blocking(move || handle.block_on(execute(arguments)));
-        let panicked = |_| Err(CommandError::Failed("quadrat met a fault of its own".into()));
+        let panicked = |error: JoinError| {
+            // A damaged store unwinds with its error.
+            let damage = error
+                .try_into_panic()
+                .ok()
+                .and_then(|payload| payload.downcast::<io::Error>().ok());
+            Err(CommandError::Failed(
+                damage.map_or("quadrat met a fault of its own".into(), |damage| damage.to_string()),
+            ))
+        };
         tokio::select! {
             joined = task => joined.unwrap_or_else(panicked),
             Ok(()) = tokio::signal::ctrl_c() => interrupted,

@@ -193,8 +193,13 @@ impl Loader {
             let loaded = load.origins.iter().map(|origin| &origin.url);
             loaded.eq(request.inputs.iter().map(|input| &input.url))
         };
+        // A dry run's writer has no segments.
+        let is_intact = |load: &Load| {
+            self.options.is_dry_run
+                || self.writer.snapshot(&load.segments).is_ok_and(|stored| stored.is_intact())
+        };
         let is_comparable = appends
-            || matches!(loads, [only] if has_same_urls(only) && only.settings_fingerprint == self.settings_hash());
+            || matches!(loads, [only] if has_same_urls(only) && only.settings_fingerprint == self.settings_hash() && is_intact(only));
         let comparable_loads = if is_comparable && !forces { loads } else { &[] };
         let versions_by_url = (comparable_loads.iter().flat_map(|load| &load.origins))
             .into_group_map_by(|origin| origin.url.as_str());

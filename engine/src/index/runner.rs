@@ -72,10 +72,11 @@ impl RuleRunner {
         trace_mode: TraceMode,
         chains: Option<ChainLimiter>,
     ) -> Self {
-        let is_remote =
-            context.indexed_source.as_ref().is_some_and(|(_, source)| !source.is_local());
         Self {
-            prefetcher: is_remote.then(|| Prefetcher::new(plan.clone(), context.clone())),
+            prefetcher: context
+                .indexed_source
+                .is_some()
+                .then(|| Prefetcher::new(plan.clone(), context.clone())),
             has_run: vec![false; plan.assets.len()],
             deferred: Vec::new(),
             actions_run: 0,

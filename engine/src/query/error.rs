@@ -20,7 +20,7 @@ pub enum EvaluationError {
     /// The evaluator rejected the query, with this message.
     #[error("{0}")]
     Query(String),
-    /// A temporary file cannot be written.
+    /// The store is damaged, or a temporary file cannot be written.
     #[error("{0}")]
     Io(String),
 }

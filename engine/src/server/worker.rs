@@ -7,7 +7,7 @@ use super::service::Service;
 use super::snapshot::{RenderedReport, ServedSnapshot};
 use crate::query::{Cancellation, Dialect, Evaluation, EvaluationError};
 use crate::sparql::count_tokens;
-use crate::store::disk::Snapshot;
+use crate::store::disk::{Snapshot, catch_damage};
 use axum::http::StatusCode;
 use std::io;
 use std::sync::Arc;
@@ -80,6 +80,7 @@ impl RequestContext {
                 format!("the query timed out: {}", EvaluationError::Time(self.service.budget.time)),
             ),
             EvaluationError::Query(reason) => ErrorResponse::bad_request(reason),
+            EvaluationError::Io(reason) => ErrorResponse::internal(reason),
             EvaluationError::Panic => {
                 ErrorResponse::internal("a query met a fault in the evaluator")
             }
@@ -115,7 +116,7 @@ pub(super) async fn run_query<T: Send + 'static>(
             started: Instant::now(),
             time_limit: INLINE_TIME,
         };
-        match task(&context) {
+        match catch_damage(|| task(&context)).map_err(ErrorResponse::internal)? {
             Err(ErrorResponse { status: StatusCode::GATEWAY_TIMEOUT, .. }) => {}
             result => return result,
         }
@@ -135,13 +136,14 @@ pub(super) async fn run<T: Send + 'static>(
     let result = tokio::task::spawn_blocking(move || {
         let _permit = permit;
         let snapshot = service.data.current_snapshot()?;
-        task(&RequestContext {
+        let context = RequestContext {
             time_limit: service.budget.time,
             service,
             snapshot,
             cancellation,
             started: Instant::now(),
-        })
+        };
+        catch_damage(|| task(&context)).map_err(ErrorResponse::internal)?
     });
     result.await.map_err(ErrorResponse::internal)?
 }

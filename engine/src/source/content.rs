@@ -7,8 +7,9 @@ use crate::rdf::read::{
     ContextLoader, Document, QuadSink, ReadError, Reader, Tally, Tolerance, read_text,
 };
 use crate::rdf::terms::with_lowercase_tag;
+use crate::store::disk::{self, catch_damage};
 use crate::store::working::StagedQuads;
-use crate::store::{self, StoreKind, disk};
+use crate::store::{self, StoreKind};
 use crate::system::Scratch;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
@@ -215,7 +216,9 @@ impl Content {
         match &self.body {
             Body::Path(path) => match StoreKind::of(path) {
                 Some(StoreKind::Embedded) => {
-                    Ok(disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept)?)
+                    let read =
+                        || disk::Snapshot::open_data(path)?.quads(None).try_for_each(&mut accept);
+                    Ok(catch_damage(read)??)
                 }
                 Some(StoreKind::Oxigraph) => {
                     Ok(store::rocksdb::read(path)?.into_quads().try_for_each(accept)?)

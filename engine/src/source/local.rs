@@ -12,16 +12,26 @@ use crate::sparql::DataGraphs;
 use crate::store::working::{NumberedQuads, WorkingStore};
 use crate::store::{Dataset, Store};
 use crate::system::run_on_cpu_pool;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxigraph::model::NamedNode;
+use oxigraph::model::{NamedNode, Variable};
 use spargebra::algebra::QueryDataset;
 use spargebra::{Query, SparqlParser};
 use std::sync::Arc;
-use tokio::sync::{Mutex, OnceCell};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 /// A query over files gets its time once more for each this many quads.
 const QUADS_PER_TIMEOUT: usize = 5_000_000;
+
+/// Each query uses all cores, but not all the time, so a second one fills the gaps.
+const MAX_EVALUATIONS: usize = 2;
+/// The most cells of results that one source keeps.
+const MAX_KEPT_CELLS: usize = 1_000_000;
+
+type SharedResult = Result<SelectResult, Failure>;
+/// It is locked while its query is evaluated.
+type ResultSlot = Arc<Mutex<Option<SharedResult>>>;
 
 /// The quads of a [`LocalSource`].
 #[derive(Clone)]
@@ -42,6 +52,13 @@ pub(super) struct LocalSource {
     dialect: Dialect,
     /// The files, between their download and their parsing.
     downloads: Mutex<Option<Downloads>>,
+    /// The results of earlier queries over files, by their texts and columns. A query that was sent
+    /// ahead of its rule, or that several rules have, is evaluated once.
+    results: Mutex<HashMap<(String, Vec<Variable>), ResultSlot>>,
+    /// The number of cells in `results`.
+    kept_cells: AtomicUsize,
+    /// Permits to evaluate a query.
+    evaluations: Semaphore,
     /// The files' quads, and which files were read. Set at the first use.
     store: OnceCell<(Result<LocalStore, Failure>, DumpReport)>,
 }
@@ -57,6 +74,9 @@ impl LocalSource {
             graphs: Vec::new(),
             dialect: Dialect::Standard,
             downloads: Mutex::default(),
+            results: Mutex::default(),
+            kept_cells: 0.into(),
+            evaluations: Semaphore::new(MAX_EVALUATIONS),
             store: OnceCell::new(),
         }
     }
@@ -123,8 +143,32 @@ impl LocalSource {
         store.clone()
     }
 
-    /// Evaluates `select`, within the limits on time, rows and memory.
+    /// The result of `select`, from an earlier evaluation if there was one.
     pub async fn select(&self, select: &Select) -> Result<SelectResult, Failure> {
+        if self.dumps.is_empty() {
+            return self.evaluate(select).await;
+        }
+        let key = (select.text(select.limit), select.variables.clone());
+        let slot = self.results.lock().await.entry(key).or_default().clone();
+        let mut slot = slot.lock().await;
+        if let Some(result) = &*slot {
+            return result.clone();
+        }
+        let result = {
+            let _permit = self.evaluations.acquire().await;
+            self.evaluate(select).await
+        };
+        let cells = result.as_ref().map_or(0, |result| result.rows.len() * select.variables.len());
+        let add = |kept: usize| Some(kept + cells).filter(|&kept| kept <= MAX_KEPT_CELLS);
+        if select.volatile.is_empty() && self.kept_cells.fetch_update(Relaxed, Relaxed, add).is_ok()
+        {
+            *slot = Some(result.clone());
+        }
+        result
+    }
+
+    /// Evaluates `select`, within the limits on time, rows and memory.
+    async fn evaluate(&self, select: &Select) -> Result<SelectResult, Failure> {
         let time = select.timeout.unwrap_or(self.sources.client.settings().timeout);
         let budget = |quads: usize| Budget {
             time: time.saturating_mul(1 + (quads / QUADS_PER_TIMEOUT) as u32),

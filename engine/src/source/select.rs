@@ -75,7 +75,7 @@ impl std::fmt::Debug for RowSink {
 }
 
 /// The result of a [`Select`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct SelectResult {
     /// Each row has its cells in the order of the query's `variables`.
     pub rows: Vec<Row>,

@@ -232,20 +232,29 @@ impl<const N: usize> Counter<'_, N> {
 
     /// Counts `rows`, which are `width` slots long.
     pub fn add(&mut self, rows: &[Id], width: usize, limits: &Limits) -> Result<(), Interruption> {
-        let records =
-            rows.chunks_exact(width).map(|row| record_of(self.slots.iter().map(|&slot| row[slot])));
-        for (count, record) in records.dedup_with_count() {
+        let mut rows = rows.chunks_exact(width).peekable();
+        while let Some(row) = rows.next() {
+            let mut count = 1;
+            while rows
+                .next_if(|next| self.slots.iter().all(|&slot| next[slot] == row[slot]))
+                .is_some()
+            {
+                count += 1;
+            }
+            let record = record_of(self.slots.iter().map(|&slot| row[slot]));
             if self.uncounted > 0 {
                 self.uncounted -= 1;
-                self.buffer.push(with_count(record, count as u32));
+                self.buffer.push(with_count(record, count));
                 continue;
             }
             self.additions += 1;
-            let total = self.counts.entry(record).or_default();
-            if *total > u32::MAX / 2 {
-                self.buffer.push(with_count(record, std::mem::take(total)));
+            match self.counts.get_mut(&record) {
+                Some(total) if *total < u32::MAX / 2 => *total += count,
+                _ => {
+                    let overflow = self.counts.insert(record, count);
+                    self.buffer.extend(overflow.map(|total| with_count(record, total)));
+                }
             }
-            *total += count as u32;
         }
         if self.counts.len() > Self::MAX_COUNTS.min(self.max_buffered) {
             let is_useless = 10 * self.counts.len() > 8 * self.additions;

@@ -19,9 +19,12 @@ use crate::system::Array;
 use itertools::Itertools;
 use oxigraph::model::Variable;
 use spargebra::algebra::GraphPattern;
+use std::time::Duration;
 
 /// Under a `LIMIT` of at most this many rows, Oxigraph's evaluator is likely to stop early.
 const FEW_ROWS: usize = 100;
+/// A query with less time than this is expected to be small, and must not wait for an index to be built.
+const MIN_TIME: Duration = Duration::from_millis(100);
 /// A result with computed terms is sorted by them if it has at most this many rows.
 const MAX_SORTED_ROWS: usize = 1 << 20;
 
@@ -35,6 +38,9 @@ pub(in crate::query) fn replace_heavy_parts(
     (monitor, cancellation): (&Monitor, Option<Cancellation>),
     evaluate: &EvaluateExpression<'_>,
 ) -> Result<(), EvaluationError> {
+    if monitor.budget.time < MIN_TIME {
+        return Ok(());
+    }
     let limits = Limits::new(monitor.budget, cancellation);
     Replacer { store, tables, monitor, limits, evaluate }.replace(pattern, wanted_rows)
 }

@@ -3,7 +3,9 @@
 
 use super::compile::compile;
 use super::terms::Terms;
-use crate::query::{Budget, Dialect, Evaluation};
+use crate::query::budget::Budget;
+use crate::query::dialect::Dialect;
+use crate::query::evaluate::Evaluation;
 use crate::rdf::read::{Reader, Tally};
 use crate::sparql::algebra::{Node, in_scope, pattern_of};
 use crate::sparql::parse_query;

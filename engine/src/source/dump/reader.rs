@@ -9,8 +9,7 @@ use crate::rdf::read::{
     ReadError, Reader, Tolerance, count_with_noun, stem, strip_unsupported_archive_extension,
     syntax_of_name,
 };
-use crate::source::NamedBy;
-use crate::source::address::Address;
+use crate::source::address::{Address, NamedBy};
 use crate::source::content::{Content, StagedDocument};
 use crate::source::documents::FetchOptions;
 use crate::source::failure::{Failure, FailureKind};

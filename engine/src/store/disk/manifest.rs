@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 /// The subfolder of the segment files.
 pub(super) const SEGMENTS_FOLDER: &str = "segments";
-/// The version of the manifest's format. Format 1 is the same without `changes`.
-pub(super) const FORMAT: u32 = 2;
+/// The version of the manifest's format. Format 2 is the same, but none of its segments has
+/// checksums. Format 1 has no `changes` either.
+pub(super) const FORMAT: u32 = 3;
 
 /// The manifest's description of one segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]

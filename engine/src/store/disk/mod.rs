@@ -8,15 +8,18 @@
 //! decides.
 
 mod changes;
+mod checksums;
 mod id;
 mod manifest;
 mod segment;
+mod segment_builder;
 mod snapshot;
 mod staging;
 mod term_index;
 mod writer;
 
 pub use changes::Change;
+pub use checksums::catch_damage;
 pub use id::DiskId;
 pub use manifest::{Load, Manifest, Origin, is_store, manifest_path};
 pub use snapshot::Snapshot;

@@ -1,101 +1,27 @@
-//! Writes and reads a *segment*: an immutable file of sorted quads with its own dictionary. The
+//! Reads a *segment*: an immutable file of sorted quads with its own dictionary. The
 //! store on disk consists of such files.
 //!
 //! After [`MAGIC`] come four 64-bit counts: of terms, of quads, of sort orders and of bytes of
 //! text. Then come each term's hash, in ascending order; the offset at which each term's text ends;
 //! the text; and the quads in each order, each as a 128-bit key of four term numbers. All numbers
 //! are little-endian. A term's number is the rank of its hash, so all segments sort their quads
-//! alike, and their scans can be merged.
+//! alike, and their scans can be merged. The checksums of all that come last.
 
-use crate::rdf::encoding::{self, TermHash};
-use crate::rdf::terms::text_of;
+use super::checksums::Checksums;
+use crate::rdf::encoding::TermHash;
 use crate::rdf::{Id, IdQuad};
-use crate::store::buffer::QuadBuffer;
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
 use itertools::Itertools;
 use memmap2::Mmap;
-use oxigraph::model::TermRef;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self};
 use std::ops::Range;
 use std::path::Path;
 
-const MAGIC: &[u8; 16] = b"quadrat quads 1\n";
+pub(super) const MAGIC: &[u8; 16] = b"quadrat quads 2\n";
+/// The start of a segment that has no checksums, and is otherwise the same.
+const MAGIC_WITHOUT_CHECKSUMS: &[u8; 16] = b"quadrat quads 1\n";
 const HEADER_BYTES: usize = MAGIC.len() + 4 * 8;
-/// A segment is built in memory, so this and [`MAX_TEXT_BYTES`] bound the memory that a load takes.
-const MAX_QUADS: usize = 2_000_000;
-const MAX_TEXT_BYTES: usize = 192 << 20;
-
-/// Collects the quads of one segment in memory. Until it is written, terms are numbered in order of
-/// arrival.
-#[derive(Default)]
-pub(super) struct SegmentBuilder(QuadBuffer);
-
-/// The facts about a written segment that the store's manifest records.
-pub(super) struct SegmentSummary {
-    pub graphs: Vec<String>,
-    pub has_non_canonical_literal: bool,
-    pub quads: usize,
-}
-
-impl SegmentBuilder {
-    pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
-        let quad = quad.map(|term| self.0.intern(term));
-        self.0.quads.push(quad);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.quads.is_empty()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.0.quads.len() >= MAX_QUADS || self.0.terms.text_bytes() >= MAX_TEXT_BYTES
-    }
-
-    /// Renumbers the terms by hash, sorts the quads and drops duplicates, and writes and syncs the
-    /// file.
-    pub fn write(self, path: &Path) -> io::Result<SegmentSummary> {
-        let mut buffer = self.0;
-        let terms = buffer.sort_terms(|hash, _| hash);
-        let text = |number: Id| buffer.terms.get(number);
-        let graphs = buffer.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
-        let keys = buffer.quads.iter().map(|&quad| orders::to_key(quad, SPOG));
-        let mut keys = keys.sorted_unstable().dedup().collect_vec();
-        // With one graph, the orders that start with it are the same as two of the others.
-        let first_order = if graphs.len() == 1 { SPOG } else { GSPO };
-        let stored_orders = first_order..ORDERS.len();
-
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
-        file.write_all(MAGIC)?;
-        for count in [terms.len(), keys.len(), stored_orders.len(), buffer.terms.text_bytes()] {
-            file.write_all(&(count as u64).to_le_bytes())?;
-        }
-        terms.iter().try_for_each(|(hash, _)| file.write_all(&hash.to_le_bytes()))?;
-        let mut end = 0;
-        for &(_, number) in &terms {
-            end += text(number).len() as u64;
-            file.write_all(&end.to_le_bytes())?;
-        }
-        terms.iter().try_for_each(|&(_, number)| file.write_all(text(number)))?;
-        let mut previous_order = SPOG;
-        for order in stored_orders {
-            keys.iter_mut().for_each(|key| {
-                *key = orders::to_key(orders::from_key(*key, previous_order), order)
-            });
-            keys.sort_unstable();
-            keys.iter().try_for_each(|key| file.write_all(&key.to_le_bytes()))?;
-            previous_order = order;
-        }
-        file.into_inner()?.sync_all()?;
-        let name = |rank: Id| text_of(&encoding::decode(text(terms[rank as usize].1))).into_owned();
-        Ok(SegmentSummary {
-            graphs: graphs.into_iter().map(name).collect(),
-            has_non_canonical_literal: buffer.has_non_canonical_literal,
-            quads: keys.len(),
-        })
-    }
-}
-
 /// The index of the first number in `sorted` that is not below `wanted`.
 ///
 /// Hashes are spread evenly, and so are subjects, so `guess` can estimate a number's index. That
@@ -118,9 +44,18 @@ fn seek(sorted: &[[u8; 16]], wanted: u128, guess: impl Fn(u128) -> usize) -> usi
     low + sorted[low..high].partition_point(|&bytes| u128::from_le_bytes(bytes) < wanted)
 }
 
-/// A segment file that is mapped into memory, with the byte offsets of its sections.
+/// A part of a segment is not as it was written.
+pub(super) struct Damaged;
+
+/// A segment file that is mapped into memory, with the byte offsets of its sections. A method that
+/// meets damage and cannot return [`Damaged`] unwinds, as `checksums` describes.
+#[derive(Default)]
 pub(super) struct Segment {
-    map: Mmap,
+    /// `None` if the file is missing, or is so damaged that nothing can be read of it.
+    map: Option<Mmap>,
+    checksums: Checksums,
+    /// The error for damage. It names the segment's graphs, and the remedy.
+    damage_message: String,
     hashes: Range<usize>,
     ends: Range<usize>,
     text_start: usize,
@@ -131,26 +66,61 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    /// Maps the file. Fails if its header does not agree with its length.
-    pub fn open(path: &Path) -> io::Result<Self> {
+    /// Maps the file, which holds quads of `graphs`. Damage shows only when the segment is read.
+    pub fn open(path: &Path, graphs: &[String]) -> io::Result<Self> {
         // SAFETY: a segment is never changed once a manifest names it.
         let map = unsafe { Mmap::map(&File::open(path)?)? };
-        let read_counts = || {
-            let counts = map.strip_prefix(MAGIC)?.get(..32)?.as_chunks().0.iter();
-            // The cap keeps the sums below from overflowing.
-            counts.map(|&count| u64::from_le_bytes(count).min(1 << 48) as usize).collect_array()
+        let unreadable = Self::unreadable(path, graphs);
+        Ok(match Self::read_header(map) {
+            Some(segment) => Self { damage_message: unreadable.damage_message, ..segment },
+            None => unreadable,
+        })
+    }
+
+    /// A segment of which every reading fails.
+    pub fn unreadable(path: &Path, graphs: &[String]) -> Self {
+        let names = graphs.iter().take(3).join(", ");
+        let more = if graphs.len() > 3 {
+            format!(" and {} more", graphs.len() - 3)
+        } else {
+            String::new()
         };
-        let damaged = || io::Error::other(format!("{} is damaged", path.display()));
-        let [terms, quads, orders, text_bytes] = read_counts().ok_or_else(damaged)?;
+        let damage_message = format!(
+            "the stored quads of {names}{more} are damaged (in {}); load or mirror that again without --append, or drop it",
+            path.display()
+        );
+        Self { damage_message, ..Self::default() }
+    }
+
+    /// `None` if the header does not agree with the file's length.
+    fn read_header(map: Mmap) -> Option<Self> {
+        let (magic, counts) = map.get(..HEADER_BYTES)?.split_at(MAGIC.len());
+        // The cap keeps the sums below from overflowing.
+        let counts = counts
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&count| u64::from_le_bytes(count).min(1 << 48) as usize);
+        let [terms, quads, orders, text_bytes] = counts.collect_array()?;
         let ends_start = HEADER_BYTES + 16 * terms;
         let text_start = ends_start + 8 * terms;
         let keys_start = text_start + text_bytes;
         let bytes_per_order = 16 * quads;
-        if ![3, 5].contains(&orders) || map.len() != keys_start + bytes_per_order * orders {
-            return Err(damaged());
-        }
-        Ok(Self {
-            map,
+        let body_bytes =
+            keys_start + bytes_per_order * Some(orders).filter(|orders| [3, 5].contains(orders))?;
+        let checksums = match magic {
+            _ if magic == MAGIC && map.len() == Checksums::file_bytes(body_bytes) => {
+                Checksums::new(body_bytes)
+            }
+            _ if magic == MAGIC_WITHOUT_CHECKSUMS && map.len() == body_bytes => {
+                Checksums::default()
+            }
+            _ => return None,
+        };
+        checksums.are_intact(&map, 0..HEADER_BYTES).then(|| Self {
+            map: Some(map),
+            checksums,
+            damage_message: String::new(),
             hashes: HEADER_BYTES..ends_start,
             ends: ends_start..text_start,
             text_start,
@@ -160,56 +130,117 @@ impl Segment {
         })
     }
 
-    fn hashes(&self) -> &[[u8; 16]] {
-        self.map[self.hashes.clone()].as_chunks().0
+    #[cold]
+    pub fn unwind_for_damage(&self) -> ! {
+        std::panic::resume_unwind(Box::new(io::Error::other(self.damage_message.clone())))
+    }
+
+    /// The bytes in `range`, which have not been checked.
+    fn unchecked(&self, range: Range<usize>) -> Result<&[u8], Damaged> {
+        self.map.as_ref().and_then(|map| map.get(range)).ok_or(Damaged)
+    }
+
+    #[inline]
+    fn checked(&self, range: Range<usize>) -> Result<&[u8], Damaged> {
+        let map = self.map.as_ref().ok_or(Damaged)?;
+        map.get(range.clone()).filter(|_| self.checksums.are_intact(map, range)).ok_or(Damaged)
+    }
+
+    /// The number of `N` bytes at the position `at` of the section that begins at `start`.
+    #[inline]
+    fn number_at<const N: usize>(&self, start: usize, at: usize) -> [u8; N] {
+        let bytes = self.checked(start + N * at..start + N * (at + 1));
+        *bytes.ok().and_then(<[u8]>::first_chunk).unwrap_or_else(|| self.unwind_for_damage())
+    }
+
+    /// Checks that a search among the sorted 16-byte numbers of `section` was right to end at the
+    /// position `at`. Whatever else it read, it was if the numbers on both sides are intact.
+    fn check_search(&self, section: &Range<usize>, at: usize) -> Result<(), Damaged> {
+        let start = section.start + 16 * at.saturating_sub(1);
+        self.checked(start..section.end.min(section.start + 16 * (at + 1))).map(drop)
+    }
+
+    /// Whether the whole file is as it was written, as far as that can be told.
+    pub fn is_intact(&self) -> bool {
+        let is_intact =
+            self.map.as_ref().is_some_and(|map| self.checksums.are_intact(map, 0..map.len()));
+        self.release_pages();
+        is_intact
     }
 
     pub fn term_count(&self) -> usize {
-        self.hashes().len()
+        self.hashes.len() / 16
+    }
+
+    /// The hashes of all terms.
+    pub fn hashes(&self) -> Result<impl Iterator<Item = TermHash>, Damaged> {
+        Ok(self
+            .checked(self.hashes.clone())?
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(TermHash::from_le_bytes))
     }
 
     /// The hash of the term with this number.
     pub fn hash(&self, number: Id) -> TermHash {
-        TermHash::from_le_bytes(self.hashes()[number as usize])
+        TermHash::from_le_bytes(self.number_at(self.hashes.start, number as usize))
     }
 
     /// The number of the term with this hash. `None` if the segment lacks the term.
-    pub fn number(&self, hash: TermHash) -> Option<Id> {
-        let hashes = self.hashes();
+    pub fn try_number(&self, hash: TermHash) -> Result<Option<Id>, Damaged> {
+        let hashes = self.unchecked(self.hashes.clone())?.as_chunks().0;
         let at = seek(hashes, hash, |hash| (((hash >> 64) * hashes.len() as u128) >> 64) as usize);
-        (hashes.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id)
+        self.check_search(&self.hashes, at)?;
+        Ok((hashes.get(at) == Some(&hash.to_le_bytes())).then_some(at as Id))
+    }
+
+    /// Like [`try_number`](Self::try_number), but unwinds.
+    pub fn number(&self, hash: TermHash) -> Option<Id> {
+        self.try_number(hash).unwrap_or_else(|Damaged| self.unwind_for_damage())
     }
 
     /// The term with this number, encoded.
     pub fn encoded(&self, number: Id) -> &[u8] {
-        let ends = self.map[self.ends.clone()].as_chunks().0;
-        let end = |number: Id| self.text_start + u64::from_le_bytes(ends[number as usize]) as usize;
-        &self.map[number.checked_sub(1).map_or(self.text_start, end)..end(number)]
+        let end = |number: Id| {
+            self.text_start
+                + u64::from_le_bytes(self.number_at(self.ends.start, number as usize)) as usize
+        };
+        let text = self.checked(number.checked_sub(1).map_or(self.text_start, end)..end(number));
+        text.unwrap_or_else(|Damaged| self.unwind_for_damage())
     }
 
-    /// Finds where a scan for `pattern` starts. Returns the keys from the first possible match to
-    /// the end of the index, the highest key that can match, and the order of the keys. That is
+    /// Finds where a scan for `pattern` starts. Returns the bytes of the index, the position of the
+    /// first key that can match, the highest key that can, and the order of the keys. That is
     /// `order`, or its equivalent if the segment has one graph.
-    fn range(&self, pattern: [Option<Id>; 4], order: usize) -> (&[[u8; 16]], Key, usize) {
+    fn range(
+        &self,
+        pattern: [Option<Id>; 4],
+        order: usize,
+    ) -> Result<(Range<usize>, usize, Key, usize), Damaged> {
         let order = match order {
             GSPO if self.first_order > GSPO => SPOG,
             GPOS if self.first_order > GSPO => POSG,
             stored => stored,
         };
         let start = self.keys_start + (order - self.first_order) * self.bytes_per_order;
-        let keys = self.map[start..start + self.bytes_per_order].as_chunks().0;
+        let section = start..start + self.bytes_per_order;
+        let keys = self.unchecked(section.clone())?.as_chunks().0;
         let (low, high) = orders::bounds(pattern, order);
         let from = match order {
             SPOG => seek(keys, low, |key| (key >> 96) as usize * keys.len() / self.term_count()),
             _ => keys.partition_point(|&key| Key::from_le_bytes(key) < low),
         };
-        (&keys[from..], high, order)
+        self.check_search(&section, from)?;
+        Ok((section, from, high, order))
     }
 
-    /// An upper bound on the number of quads that match `pattern`.
-    pub fn estimate(&self, pattern: [Option<Id>; 4], order: usize) -> usize {
-        let (keys, high, _) = self.range(pattern, order);
-        keys.partition_point(|&key| Key::from_le_bytes(key) <= high)
+    /// An upper bound on the number of quads that match `pattern`, unless the segment is damaged.
+    pub fn estimate(&self, pattern: [Option<Id>; 4], order: usize) -> Result<usize, Damaged> {
+        let (section, from, high, _) = self.range(pattern, order)?;
+        let keys = &self.unchecked(section)?.as_chunks().0[from..];
+        Ok(keys.partition_point(|&key| Key::from_le_bytes(key) <= high))
     }
 
     /// The quads that match `pattern`, sorted in `order`.
@@ -218,8 +249,10 @@ impl Segment {
         pattern: [Option<Id>; 4],
         order: usize,
     ) -> impl Iterator<Item = IdQuad> + '_ {
-        let (keys, high, order) = self.range(pattern, order);
-        (keys.iter().map(|&key| Key::from_le_bytes(key)))
+        let (section, from, high, order) =
+            self.range(pattern, order).unwrap_or_else(|Damaged| self.unwind_for_damage());
+        (from..section.len() / 16)
+            .map(move |at| Key::from_le_bytes(self.number_at(section.start, at)))
             .take_while(move |&key| key <= high)
             .map(move |key| orders::from_key(key, order))
             .filter(move |quad| orders::matches_pattern(quad, &pattern))
@@ -230,7 +263,10 @@ impl Segment {
     pub fn release_pages(&self) {
         // SAFETY: the mapping is shared and read-only, so the same bytes come back when they are read.
         #[cfg(unix)]
-        let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        let _ = self
+            .map
+            .as_ref()
+            .map(|map| unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) });
     }
 }
 

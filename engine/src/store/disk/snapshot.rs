@@ -4,9 +4,10 @@
 //! terms. A segment holds either additions or deletions, and of the segments that have a quad, the
 //! latest decides. A scan merges the scans of the segments that may have matches.
 
+use super::checksums::catch_damage;
 use super::id::{DiskId, NO_SEGMENT};
 use super::manifest::{Manifest, SEGMENTS_FOLDER, SegmentEntry};
-use super::segment::Segment;
+use super::segment::{Damaged, Segment};
 use super::term_index::TermIndex;
 use crate::rdf::encoding::{TermHash, decode, hash_of};
 use crate::rdf::terms::graph_term;
@@ -22,7 +23,7 @@ use oxigraph::model::{NamedNodeRef, Quad, Term};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -126,15 +127,23 @@ impl Snapshot {
             if entry.removes {
                 snapshot.removals.push(index);
             }
-            let segment = Segment::open(&folder.join(SEGMENTS_FOLDER).join(&entry.file))?;
-            let number = |graph: &String| segment.number(hash_of(graph_term(graph).as_ref()));
-            let live = entry.graphs.iter().filter_map(number).sorted().collect_vec();
-            let live_graphs = entry.has_dead_graphs.then(|| live.clone());
+            let mut segment = open_segment(folder, entry)?;
+            let hashes = entry.graphs.iter().map(|graph| hash_of(graph_term(graph).as_ref()));
+            let numbers: Result<Vec<_>, _> =
+                hashes.clone().map(|hash| segment.try_number(hash)).collect();
+            let numbers = numbers.unwrap_or_else(|Damaged| {
+                segment = Segment::unreadable(&segment_path(folder, entry), &entry.graphs);
+                vec![Some(0); entry.graphs.len()]
+            });
+            for (hash, number) in
+                hashes.zip(&numbers).filter_map(|(hash, &number)| Some((hash, number?)))
+            {
+                snapshot.graphs.entry(DiskId::new(hash, index, number)).or_default().push(index);
+            }
+            let live_graphs =
+                entry.has_dead_graphs.then(|| numbers.into_iter().flatten().sorted().collect());
             snapshot.segments.push(OpenSegment { segment, live_graphs });
             snapshot.has_non_canonical_literal |= entry.has_non_canonical_literal;
-            for number in live {
-                snapshot.graphs.entry(snapshot.id_at(index, number)).or_default().push(index);
-            }
         }
         Ok(snapshot)
     }
@@ -167,6 +176,11 @@ impl Snapshot {
     /// Whether the segment at `index` holds deletions.
     fn removes(&self, index: u32) -> bool {
         self.removals.contains(&index)
+    }
+
+    /// Whether all segments are as they were written. This reads them whole.
+    pub fn is_intact(&self) -> bool {
+        self.segments.iter().all(|open| open.segment.is_intact())
     }
 
     /// Whether `graph` has a quad.
@@ -204,16 +218,23 @@ impl Snapshot {
     }
 
     /// `pattern` in the term numbers of one segment. `None` if the segment lacks one of its terms.
-    fn numbers_in(&self, index: u32, pattern: [Option<DiskId>; 4]) -> Option<[Option<Id>; 4]> {
+    fn numbers_in(
+        &self,
+        index: u32,
+        pattern: [Option<DiskId>; 4],
+    ) -> Result<Option<[Option<Id>; 4]>, Damaged> {
         let mut numbers = [None; 4];
         for (number, id) in numbers.iter_mut().zip(pattern) {
             *number = match id {
                 Some(id) if id.segment == index => Some(id.number),
-                Some(id) => Some(self.segment(index).number(id.hash())?),
+                Some(id) => match self.segment(index).try_number(id.hash())? {
+                    None => return Ok(None),
+                    found => found,
+                },
                 None => None,
             };
         }
-        Some(numbers)
+        Ok(Some(numbers))
     }
 
     /// The matches of `pattern` in the live graphs of one segment, sorted in `order`. `None` if the
@@ -225,7 +246,9 @@ impl Snapshot {
         order: usize,
     ) -> Option<impl Iterator<Item = [DiskId; 4]> + '_> {
         let OpenSegment { segment, live_graphs } = &self.segments[index as usize];
-        let numbers = self.numbers_in(index, pattern)?;
+        let numbers = self
+            .numbers_in(index, pattern)
+            .unwrap_or_else(|Damaged| segment.unwind_for_damage())?;
         let quads = segment.scan(numbers, order);
         let quads = quads.filter(move |quad| {
             live_graphs.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
@@ -331,6 +354,26 @@ impl Snapshot {
     }
 }
 
+fn segment_path(folder: &Path, entry: &SegmentEntry) -> PathBuf {
+    folder.join(SEGMENTS_FOLDER).join(&entry.file)
+}
+
+/// Fails if the file is missing because a load has replaced it. One that the store still lists is
+/// damage, which spoils only its own graphs.
+fn open_segment(folder: &Path, entry: &SegmentEntry) -> io::Result<Segment> {
+    let path = segment_path(folder, entry);
+    let is_listed = || {
+        Manifest::read(folder)
+            .is_ok_and(|manifest| manifest.segments().any(|listed| listed.file == entry.file))
+    };
+    match Segment::open(&path, &entry.graphs) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && is_listed() => {
+            Ok(Segment::unreadable(&path, &entry.graphs))
+        }
+        opened => opened,
+    }
+}
+
 /// The segments that hold the provenance of loads. A load writes its provenance last, to a separate
 /// segment. That segment is gone if its graph was dropped, so each load's last segment is checked.
 fn provenance_segments<'a>(
@@ -361,7 +404,18 @@ impl Dataset for Snapshot {
         let hash = hash_of(term.as_ref());
         let mut segments =
             self.candidate_segments(0..self.segments.len() as u32, [hash].into_iter());
-        segments.find_map(|index| Some(self.id_at(index, self.segment(index).number(hash)?)))
+        // A damaged segment matters only if no other has the term.
+        let mut damaged = None;
+        let found = segments.find_map(|index| {
+            let number =
+                self.segment(index).try_number(hash).inspect_err(|_| damaged = Some(index));
+            Some(DiskId::new(hash, index, number.ok()??))
+        });
+        let graph =
+            || self.graphs.get_key_value(&DiskId::of(term.as_ref())).map(|(&graph, _)| graph);
+        found.or_else(|| {
+            damaged.map(|index| graph().unwrap_or_else(|| self.segment(index).unwind_for_damage()))
+        })
     }
 
     fn term(&self, id: DiskId) -> Cow<'_, Term> {
@@ -398,7 +452,7 @@ impl Dataset for Snapshot {
         Some(
             segments
                 .filter_map(|index| {
-                    Some(self.segment(index).estimate(self.numbers_in(index, pattern)?, order))
+                    self.segment(index).estimate(self.numbers_in(index, pattern).ok()??, order).ok()
                 })
                 .sum(),
         )
@@ -415,8 +469,12 @@ impl Dataset for Snapshot {
         let (fewest, all) = (*matches.iter().min()?, matches.iter().sum::<usize>());
         let size = self.estimate([None; 4])?;
         let pays = all >= size / 2 && fewest >= size / 100;
-        let copy =
-            || self.to_working_store(step).inspect_err(|error| tracing::warn!("{error}")).ok();
+        let copy = || {
+            catch_damage(|| self.to_working_store(step))
+                .and_then(|copied| copied)
+                .inspect_err(|error| tracing::warn!("{error}"))
+                .ok()
+        };
         if all < MIN_ROWS_FOR_COPY {
             None
         } else if pays {

@@ -2,7 +2,7 @@
 //! become part of the store only when a committed manifest lists them.
 
 use super::manifest::SegmentEntry;
-use super::segment::SegmentBuilder;
+use super::segment_builder::SegmentBuilder;
 use oxigraph::model::{Term, TermRef};
 use std::io;
 use std::path::PathBuf;

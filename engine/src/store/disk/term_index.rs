@@ -13,7 +13,7 @@ const MAX_TERMS: usize = 100_000;
 pub(super) struct TermIndex {
     /// Sorted pairs of the low 32 bits of a term's hash and a segment that has the term.
     entries: Vec<(u32, u32)>,
-    /// The segments that are too large to be indexed.
+    /// The segments that are too large to be indexed, or damaged.
     large_segments: Vec<u32>,
 }
 
@@ -22,9 +22,8 @@ impl TermIndex {
         let mut entries = Vec::new();
         let mut large_segments = Vec::new();
         for (index, segment) in (0..).zip(segments) {
-            match segment.term_count() {
-                terms @ ..=MAX_TERMS => entries
-                    .extend((0..terms as u32).map(|number| (segment.hash(number) as u32, index))),
+            match (segment.term_count() <= MAX_TERMS).then(|| segment.hashes()) {
+                Some(Ok(hashes)) => entries.extend(hashes.map(|hash| (hash as u32, index))),
                 _ => large_segments.push(index),
             }
         }
