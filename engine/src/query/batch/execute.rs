@@ -15,7 +15,8 @@ use crate::store::working::Index;
 use crate::system::{Array, on_threads};
 use itertools::Itertools;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 /// The number of rows that go through a step at once, and of a leaf's rows in one piece.
 /// Tests take few, so that small data makes many batches.
@@ -61,13 +62,17 @@ type PreparedStep<'a> = (&'a Step, Option<Index<'a>>);
 
 /// The rows of a leaf.
 enum Leaf<'a> {
-    /// Rows that have a value for each of these slots.
-    Rows(&'a [Slot], &'a [Id]),
-    /// The row that binds nothing.
-    Unit,
-    /// The matches of a lookup that has no input, among these keys.
-    Scan(&'a Lookup, Index<'a>, &'a [Key]),
+    /// The result of an aggregation: rows that have a value for each of these slots.
+    Aggregated(&'a [Slot], &'a [Id]),
+    /// A few complete rows, one after another.
+    Rows(&'a [Id]),
+    /// The matches of a lookup for a few rows. Each row comes with the keys that may match.
+    Scans(&'a Lookup, Index<'a>, Vec<(&'a [Id], &'a [Key])>),
 }
+
+/// The work that a thread takes at once: the number of a scan, and positions among its keys or
+/// among the leaf's rows.
+type Piece = (usize, Range<usize>);
 
 impl<'a> Execution<'a> {
     fn aggregate(&self, aggregation: &'a Aggregation) -> Result<Array<Id>, Interruption> {
@@ -95,8 +100,8 @@ impl<'a> Execution<'a> {
         steps: &[PreparedStep<'a>],
         tallies: &Tallies<'_, N>,
     ) -> Result<(), Interruption> {
-        match (node, steps) {
-            (Node::Then(input, step), _) => {
+        match node {
+            Node::Then(input, step) => {
                 let index = match step {
                     Step::Lookup(lookup) => self.index_for(lookup)?,
                     _ => None,
@@ -109,31 +114,43 @@ impl<'a> Execution<'a> {
                 }
                 self.run(input, &[&[(step, index)], steps].concat(), tallies)
             }
-            (Node::Union(left, right), _) => {
+            Node::Union(left, right) => {
                 self.run(left, steps, tallies)?;
                 self.run(right, steps, tallies)
             }
-            (
-                Node::Unit,
-                [
-                    (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index)),
-                    later @ ..,
-                ],
-            ) => {
-                let keys = index.range(pattern_for(lookup, &[]));
-                self.run_pipeline(&Leaf::Scan(lookup, *index, keys), later, tallies)
+            Node::Unit => self.run_from_rows(&vec![UNBOUND; self.width], steps, tallies),
+            Node::Values(slots, values) => {
+                let mut rows = vec![UNBOUND; values.len() * self.width];
+                for (row, values) in rows.chunks_exact_mut(self.width).zip(values) {
+                    slots.iter().zip(values).for_each(|(&slot, &id)| row[slot] = id);
+                }
+                self.run_from_rows(&rows, steps, tallies)
             }
-            (Node::Values(slots, rows), _) if slots.is_empty() => {
-                rows.iter().try_for_each(|_| self.run(&Node::Unit, steps, tallies))
-            }
-            (Node::Unit, _) => self.run_pipeline(&Leaf::Unit, steps, tallies),
-            (Node::Values(slots, rows), _) => {
-                self.run_pipeline(&Leaf::Rows(slots, &rows.concat()), steps, tallies)
-            }
-            (Node::Aggregated(aggregation, slots), _) => {
-                self.run_pipeline(&Leaf::Rows(slots, &self.aggregate(aggregation)?), steps, tallies)
-            }
+            Node::Aggregated(aggregation, slots) => self.run_pipeline(
+                &Leaf::Aggregated(slots, &self.aggregate(aggregation)?),
+                steps,
+                tallies,
+            ),
         }
+    }
+
+    /// A few `rows` would keep only one thread busy, so the matches of a first lookup are shared out.
+    fn run_from_rows<const N: usize>(
+        &self,
+        rows: &[Id],
+        steps: &[PreparedStep<'a>],
+        tallies: &Tallies<'_, N>,
+    ) -> Result<(), Interruption> {
+        let [
+            (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index)),
+            later @ ..,
+        ] = steps
+        else {
+            return self.run_pipeline(&Leaf::Rows(rows), steps, tallies);
+        };
+        let scans =
+            rows.chunks_exact(self.width).map(|row| (row, index.range(pattern_for(lookup, row))));
+        self.run_pipeline(&Leaf::Scans(lookup, *index, scans.collect()), later, tallies)
     }
 
     /// The index in which `lookup` finds its matches. `None` if it cannot have any.
@@ -159,11 +176,12 @@ impl<'a> Execution<'a> {
         steps: &[PreparedStep<'a>],
         tallies: &Tallies<'_, N>,
     ) -> Result<(), Interruption> {
-        let row_count = match leaf {
-            Leaf::Rows(slots, ids) => ids.len() / slots.len(),
-            Leaf::Unit => 1,
-            Leaf::Scan(.., keys) => keys.len(),
+        let lengths = match leaf {
+            Leaf::Aggregated(slots, ids) => vec![ids.len() / slots.len()],
+            Leaf::Rows(rows) => vec![rows.len() / self.width],
+            Leaf::Scans(.., scans) => scans.iter().map(|(_, keys)| keys.len()).collect(),
         };
+        let row_count: usize = lengths.iter().sum();
         let mut steps = steps.to_vec();
         for (step, index) in steps.iter_mut().filter(|(_, index)| index.is_some()) {
             if let Step::Lookup(Lookup {
@@ -175,16 +193,21 @@ impl<'a> Execution<'a> {
             }
         }
         let steps = &steps[..];
-        let (next_row, is_stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let pieces = lengths.iter().enumerate().flat_map(|(scan, &length)| {
+            (0..length)
+                .step_by(BATCH_ROWS)
+                .map(move |start| (scan, start..length.min(start + BATCH_ROWS)))
+        });
+        let (pieces, is_stopped) = (Mutex::new(pieces), AtomicBool::new(false));
+        let next_piece = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || {
             let mut worker = Worker {
                 execution: self,
                 counters: tallies.counters(),
                 limits: ThreadLimits::new(self.limits, &is_stopped),
             };
-            let starts = std::iter::repeat_with(|| next_row.fetch_add(BATCH_ROWS, Relaxed));
-            for start in starts.take_while(|&start| start < row_count) {
-                worker.run_piece(leaf, start..row_count.min(start + BATCH_ROWS), steps)?;
+            while let Some(piece) = next_piece() {
+                worker.run_piece(leaf, piece, steps)?;
             }
             worker.counters.iter_mut().try_for_each(|counter| counter.flush(self.limits))
         };
@@ -232,32 +255,32 @@ struct Worker<'a, const N: usize> {
 }
 
 impl<const N: usize> Worker<'_, N> {
-    /// Takes the rows of `leaf` at the positions `piece` through `steps`.
+    /// Takes the rows of `leaf` in one piece through `steps`.
     fn run_piece(
         &mut self,
         leaf: &Leaf<'_>,
-        piece: Range<usize>,
+        (scan, piece): Piece,
         steps: &[PreparedStep<'_>],
     ) -> Result<(), Interruption> {
         let width = self.execution.width;
-        let unit = vec![UNBOUND; width];
+        self.limits.spend(piece.len())?;
         let mut rows = Vec::with_capacity(piece.len() * width);
         match *leaf {
-            Leaf::Unit => rows = unit,
-            Leaf::Rows(slots, ids) => {
+            Leaf::Rows(all) => rows.extend_from_slice(&all[piece.start * width..piece.end * width]),
+            Leaf::Aggregated(slots, ids) => {
                 rows.resize(piece.len() * width, UNBOUND);
                 let values = ids[piece.start * slots.len()..].chunks_exact(slots.len());
                 for (row, values) in rows.chunks_exact_mut(width).zip(values) {
                     slots.iter().zip(values).for_each(|(&slot, &id)| row[slot] = id);
                 }
             }
-            Leaf::Scan(lookup, index, keys) => {
+            Leaf::Scans(lookup, index, ref scans) => {
+                let (row, keys) = scans[scan];
                 for position in piece {
-                    self.extend_with_match(&mut rows, &unit, lookup, index, keys, position);
+                    self.extend_with_match(&mut rows, row, lookup, index, keys, position);
                 }
             }
         }
-        self.limits.spend(BATCH_ROWS)?;
         self.push(&mut rows, steps)
     }
 

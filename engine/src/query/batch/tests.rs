@@ -128,7 +128,7 @@ impl Generator {
         let graphs = [&["{"][..], &[":g {"], &["{", ":g {", ":a {"]][self.0.usize(..3)];
         let quad = |_| {
             let parts = [
-                &graphs[..],
+                graphs,
                 &["%i", "%i", "_:n", "_:m"],
                 &[":p", ":q", ":a"],
                 &["%i", "%i", "%l", "_:n"],

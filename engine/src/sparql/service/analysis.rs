@@ -45,7 +45,8 @@ pub(super) fn reads_default_graph(pattern: &GraphPattern) -> bool {
 }
 
 fn is_quadrat_iri(iri: &NamedNode) -> bool {
-    iri.as_str().starts_with("urn:quadrat:") && iri.to_string() != ENDPOINT_PLACEHOLDER
+    let placeholder = ENDPOINT_PLACEHOLDER.trim_matches(['<', '>']);
+    iri.as_str().starts_with("urn:quadrat:") && iri.as_str() != placeholder
 }
 
 fn is_quadrat_term(term: &TermPattern) -> bool {
