@@ -6,6 +6,7 @@ mod connections;
 mod coverage;
 mod error;
 mod formats;
+mod graph_list;
 mod graph_store;
 pub mod graphql;
 mod middleware;

@@ -4,6 +4,7 @@
 
 use super::error::ErrorResponse;
 use super::formats::{Parameters, ok_response};
+use super::graph_list::ListedGraph;
 use super::service::ServiceState;
 use super::sparql;
 use super::worker::{self, RequestContext};
@@ -11,7 +12,7 @@ use crate::rdf::Rows;
 use crate::rdf::prefixes::expand;
 use crate::rdf::terms::{best_text, graph_term, parse_user_iri, text_of};
 use crate::sparql::algebra;
-use crate::store::disk::{DiskId, Manifest, Snapshot};
+use crate::store::disk::DiskId;
 use crate::store::{Dataset, UNNAMED_GRAPH};
 use crate::web::ASSETS;
 use crate::web::server_pages::{
@@ -25,7 +26,6 @@ use itertools::Itertools;
 use oxigraph::model::vocab::rdf;
 use oxigraph::model::{NamedNode, Term};
 use spargebra::Query;
-use std::collections::HashMap;
 
 const GRAPHS_PER_PAGE: usize = 100;
 /// The most statements in each direction on a resource's page, and the most rows in the editor.
@@ -68,40 +68,16 @@ impl RequestContext {
         })
     }
 
-    /// The page of the list of graphs that begins at position `start`. The provenance that quadrat
-    /// recorded for its loads does not count as data.
+    /// The page of the list of graphs that begins at position `start`.
     fn graphs_page(&self, start: usize) -> Result<Response, ErrorResponse> {
         let store = self.store();
-        let provenance = self.service.data.store.as_deref().map(Snapshot::open_provenance);
-        let provenance = provenance.transpose().map_err(ErrorResponse::internal)?;
-        let provenance_count = |id: DiskId| {
-            provenance.as_ref().map_or(0, |provenance| provenance.count(id.without_location()))
-        };
-        let has_data = |&id: &DiskId| {
-            store.scan([None, None, None, Some(id)]).nth(provenance_count(id)).is_some()
-        };
-        let graphs = store
-            .graphs()
-            .filter(has_data)
-            .map(|id| (store.term(id).into_owned(), id))
-            .sorted_by_cached_key(|(name, _)| name.to_string())
-            .collect_vec();
-        let manifest = self
-            .service
-            .data
-            .store
-            .as_ref()
-            .and_then(|folder| Manifest::read(folder).ok())
-            .unwrap_or_default();
-        let load_targets = load_targets(&manifest);
-        let row = |(name, id): &(Term, DiskId)| {
+        let graphs = self.snapshot.graphs(self.service.data.store.as_deref())?;
+        let row = |graph: &ListedGraph| {
             self.check_deadline().map_err(|error| self.error_response(error))?;
-            let name = text_of(name);
-            let (loads, load_count) =
-                self.loads(load_targets.get(&*name).copied().unwrap_or(&name))?;
+            let (loads, load_count) = self.loads(&graph.load_target)?;
             Ok(GraphRow {
-                name: (!store.is_default_graph(*id)).then(|| name.into_owned()),
-                triples: store.count(*id).saturating_sub(provenance_count(*id)),
+                name: (!store.is_default_graph(graph.id)).then(|| graph.name.clone()),
+                triples: store.count(graph.id).saturating_sub(graph.provenance_triples),
                 loads,
                 load_count,
             })
@@ -265,17 +241,4 @@ pub(super) async fn editor(
         })
     })
     .await
-}
-
-/// For each graph that a file of quads brought with it, the graph that the file was loaded into,
-/// under which its provenance is recorded.
-fn load_targets(manifest: &Manifest) -> HashMap<&str, &str> {
-    let graphs = manifest.loads.iter().flat_map(|(target, loads)| {
-        loads
-            .iter()
-            .flat_map(|load| &load.segments)
-            .flat_map(|part| &part.graphs)
-            .map(move |graph| (graph.as_str(), target.as_str()))
-    });
-    graphs.filter(|(graph, _)| !manifest.loads.contains_key(*graph)).collect()
 }

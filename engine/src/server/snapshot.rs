@@ -3,6 +3,7 @@
 
 use super::coverage::Coverage;
 use super::error::ErrorResponse;
+use super::graph_list::{ListedGraph, list_graphs};
 use crate::graphs::{GraphError, OpenedStore, Progress};
 use crate::index::Summary;
 use crate::profile::{IndexProfile, outputs_in, read_summary};
@@ -30,6 +31,7 @@ pub(super) struct ServedSnapshot {
     /// The summary of the run, if a served file is an index with one beside it.
     summary: Option<Summary>,
     report: OnceLock<RenderedReport>,
+    graphs: OnceLock<Vec<ListedGraph>>,
 }
 
 /// The report on the index and the status file among the served data. It is empty if there are
@@ -71,6 +73,7 @@ impl ServedSnapshot {
             versions,
             summary: None,
             report: OnceLock::new(),
+            graphs: OnceLock::new(),
         }
         .into())
     }
@@ -95,7 +98,18 @@ impl ServedSnapshot {
             summary = summary
                 .or(summary_beside.inspect_err(|error| tracing::warn!("{error}")).ok().flatten());
         }
-        Ok(Self { opened, versions, summary, report: OnceLock::new() }.into())
+        Ok(Self { opened, versions, summary, report: OnceLock::new(), graphs: OnceLock::new() }
+            .into())
+    }
+
+    /// The graphs that hold data, which are listed on first use. `folder` is the store's folder,
+    /// unless files are served.
+    pub fn graphs(&self, folder: Option<&Path>) -> Result<&[ListedGraph], ErrorResponse> {
+        if let Some(graphs) = self.graphs.get() {
+            return Ok(graphs);
+        }
+        let graphs = list_graphs(&self.opened.snapshot, folder).map_err(ErrorResponse::internal)?;
+        Ok(self.graphs.get_or_init(|| graphs))
     }
 
     /// The report, which is rendered on first use.
