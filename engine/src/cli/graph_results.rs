@@ -3,13 +3,15 @@
 
 use super::exit::CommandError;
 use super::terminal;
-use crate::graphs::GraphError;
+use crate::graphs::{GraphError, Loader};
 
 /// Counts the graphs that a command has reported, and those among them that failed.
 #[derive(Default)]
 pub(super) struct GraphResults {
     graphs: usize,
     failures: usize,
+    /// The results that wait for a commit.
+    uncommitted: Vec<(String, Result<String, GraphError>)>,
 }
 
 impl GraphResults {
@@ -29,10 +31,29 @@ impl GraphResults {
         }
     }
 
+    /// Like [`Self::report`] for a graph that `loader` has loaded, but waits for the commit, so that
+    /// the line is still true after a crash. Commits if that is due, or if the graph `is_last`.
+    pub fn report_after_commit(
+        &mut self,
+        graph: &str,
+        result: Result<String, GraphError>,
+        loader: &mut Loader,
+        is_last: bool,
+    ) -> Result<(), GraphError> {
+        self.uncommitted.push((graph.into(), result));
+        if is_last || loader.is_commit_due() {
+            loader.commit()?;
+            for (graph, result) in std::mem::take(&mut self.uncommitted) {
+                self.report(&graph, result);
+            }
+        }
+        Ok(())
+    }
+
     /// Removes the progress display. Fails if any graph failed.
     pub fn finish(self) -> Result<(), CommandError> {
         terminal::finish_progress();
-        let Self { graphs, failures } = self;
+        let Self { graphs, failures, .. } = self;
         match failures {
             0 => Ok(()),
             _ => Err(CommandError::Failed(format!("{failures} of {graphs} graph(s) failed"))),

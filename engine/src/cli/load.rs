@@ -30,15 +30,10 @@ pub(super) async fn run(flags: LoadFlags) -> Result<(), CommandError> {
     let loads = graphs::load_requests(&flags.sources, flags.graph.as_ref(), &store.sources)?;
     let mut loader = flags.import.open_loader(&store)?;
     let mut results = GraphResults::default();
-    // A graph is reported only after its commit, so that the report is still true after a crash.
-    let mut uncommitted = Vec::new();
     for (number, load) in (1..).zip(&loads) {
         let result = loader.load(load).await.map(|outcome| flags.import.describe(&outcome));
-        uncommitted.push((load.graph.as_str(), result));
-        if number == loads.len() || loader.is_commit_due() {
-            loader.commit()?;
-            uncommitted.drain(..).for_each(|(graph, result)| results.report(graph, result));
-        }
+        let is_last = number == loads.len();
+        results.report_after_commit(load.graph.as_str(), result, &mut loader, is_last)?;
     }
     results.finish()
 }

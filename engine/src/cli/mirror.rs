@@ -66,7 +66,8 @@ pub(super) async fn run(mut flags: MirrorFlags) -> Result<(), CommandError> {
     // If listing the graphs fails, the error is returned below, after the mirror is closed.
     let graphs = mirror.graphs(&selectors).await;
     // `None` is the endpoint's default graph.
-    for graph in graphs.iter().flatten().map(Option::as_ref) {
+    let listed = graphs.as_deref().unwrap_or_default();
+    for (number, graph) in (1..).zip(listed.iter().map(Option::as_ref)) {
         let result = if !import.dry_run {
             let copied = mirror.copy(graph, flags.dumps, &mut destination).await;
             copied.map(|outcome| import.describe(&outcome))
@@ -80,10 +81,16 @@ pub(super) async fn run(mut flags: MirrorFlags) -> Result<(), CommandError> {
                 .await
                 .map(|triples| format!("would copy {}", count_with_noun(triples, "triple")))
         };
-        if let Destination::Store(loader) = &mut destination {
-            loader.commit()?;
+        let name = mirror.name_of(graph);
+        match &mut destination {
+            Destination::Store(loader) => results.report_after_commit(
+                name.as_str(),
+                result,
+                loader,
+                number == listed.len(),
+            )?,
+            Destination::Files(_) => results.report(name.as_str(), result),
         }
-        results.report(mirror.name_of(graph).as_str(), result);
     }
     mirror.close()?;
     if graphs?.is_empty() {

@@ -21,11 +21,12 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tempfile::NamedTempFile;
 
-/// Loads that end within this time of a commit share the next one.
-const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+/// A commit writes the whole manifest. The next one is due after this many times its duration, so
+/// that commits take a small part of the time however many graphs there are.
+const WORK_PER_COMMIT: u32 = 20;
 
 /// How graphs are loaded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,7 +72,7 @@ pub struct Loader {
     provenance: Provenance,
     /// The remote stores that get each graph too.
     targets: Vec<PublishTarget>,
-    last_commit: Instant,
+    commit_due: Instant,
     /// Whether the writer has changes that are not committed.
     is_dirty: bool,
 }
@@ -92,7 +93,7 @@ impl Loader {
             options,
             provenance,
             targets,
-            last_commit: Instant::now(),
+            commit_due: Instant::now(),
             is_dirty: false,
         }
     }
@@ -149,15 +150,16 @@ impl Loader {
 
     /// Whether the caller should commit now, and not wait for further loads.
     pub fn is_commit_due(&self) -> bool {
-        self.last_commit.elapsed() > COMMIT_INTERVAL || !self.targets.is_empty()
+        Instant::now() >= self.commit_due || !self.targets.is_empty()
     }
 
     /// Makes the loads so far durable and visible to readers.
     pub fn commit(&mut self) -> Result<(), GraphError> {
         if std::mem::take(&mut self.is_dirty) {
+            let started = Instant::now();
             self.writer.commit()?;
+            self.commit_due = Instant::now() + started.elapsed() * WORK_PER_COMMIT;
         }
-        self.last_commit = Instant::now();
         Ok(())
     }
 

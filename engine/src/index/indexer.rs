@@ -56,7 +56,7 @@ pub struct Indexer {
     /// One lock for each endpoint URL. Entries that share an endpoint take turns, so that each has
     /// its full time budget.
     pub(super) endpoint_locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    /// Files are held in memory while they are indexed, so only a few may be open at once.
+    /// Each open dataset of files takes buffers and disk space, so only a few are open at once.
     pub(super) file_permits: Semaphore,
 }
 

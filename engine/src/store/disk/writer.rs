@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::staging::Staging;
 use crate::rdf::read::STORE_MANIFEST;
 use crate::system::{try_lock_file, write_atomically};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,11 @@ pub struct Writer {
     folder: PathBuf,
     /// The manifest, including the changes that have not been committed yet.
     pub manifest: Manifest,
+    /// For each graph, the graphs whose loads may have quads of it, so that emptying a graph need
+    /// not look at every load.
+    loaded_with: HashMap<String, HashSet<String>>,
+    /// The number of the loads' segments.
+    load_segments: usize,
     _lock: File,
     /// In a dry run, the temporary folder that `folder` points to. It is deleted on drop.
     dry_run_folder: Option<tempfile::TempDir>,
@@ -63,8 +68,15 @@ impl Writer {
             true => Manifest::read(folder)?,
             false => Manifest::default(),
         };
-        let mut writer =
-            Self { folder: folder.into(), manifest, _lock: lock, dry_run_folder: None };
+        let mut writer = Self {
+            folder: folder.into(),
+            manifest: Manifest::default(),
+            loaded_with: HashMap::new(),
+            load_segments: 0,
+            _lock: lock,
+            dry_run_folder: None,
+        };
+        writer.start_from(manifest);
         if !is_store(folder) {
             writer.commit()?;
         }
@@ -82,10 +94,25 @@ impl Writer {
         let temporary = tempfile::tempdir()?;
         let mut writer = Self::open(temporary.path())?;
         if is_store(folder) {
-            writer.manifest = Manifest::read(folder)?;
+            writer.start_from(Manifest::read(folder)?);
         }
         writer.dry_run_folder = Some(temporary);
         Ok(writer)
+    }
+
+    fn start_from(&mut self, manifest: Manifest) {
+        for (graph, loads) in &manifest.loads {
+            loads.iter().for_each(|load| self.note_load(graph, load));
+        }
+        self.manifest = manifest;
+    }
+
+    /// Records that `load`, a load into `graph`, is in the manifest.
+    fn note_load(&mut self, graph: &str, load: &Load) {
+        self.load_segments += load.segments.len();
+        for name in load.segments.iter().flat_map(|segment| &segment.graphs) {
+            self.loaded_with.entry(name.clone()).or_default().insert(graph.into());
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -120,8 +147,9 @@ impl Writer {
         } else {
             0
         };
-        let existing: usize = loads.values().flatten().map(|load| load.segments.len()).sum();
-        if existing - replaced + load.segments.len() > MAX_SEGMENTS {
+        if self.load_segments + self.manifest.changes.len() - replaced + load.segments.len()
+            > MAX_SEGMENTS
+        {
             let message = format!(
                 "a store holds {MAX_SEGMENTS} segments; load several files into one graph at once"
             );
@@ -129,8 +157,10 @@ impl Writer {
         }
         if replaces {
             loads.remove(graph);
+            self.load_segments -= replaced;
             self.clear_graph(graph);
         }
+        self.note_load(graph, &load);
         self.manifest.loads.entry(graph.into()).or_default().push(load);
         Ok(())
     }
@@ -138,10 +168,14 @@ impl Writer {
     /// Empties `graph`, whichever loads or changes put quads into it. Other graphs keep their
     /// quads.
     pub fn clear_graph(&mut self, graph: &str) {
-        for load in self.manifest.loads.values_mut().flatten() {
-            if remove_graph(&mut load.segments, graph) {
-                // The load no longer matches its source, so it must not count as up to date.
-                load.settings_fingerprint.clear();
+        for loaded in self.loaded_with.remove(graph).unwrap_or_default() {
+            for load in self.manifest.loads.get_mut(&loaded).into_iter().flatten() {
+                self.load_segments -= load.segments.len();
+                if remove_graph(&mut load.segments, graph) {
+                    // The load no longer matches its source, so it must not count as up to date.
+                    load.settings_fingerprint.clear();
+                }
+                self.load_segments += load.segments.len();
             }
         }
         if remove_graph(&mut self.manifest.changes, graph) {
