@@ -6,6 +6,8 @@ use crate::measure::measure;
 use crate::support::Project;
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::Command;
 
 /// Writes `count` N-Triples to the file `name`, ten for each resource. A few of the 100 classes and
 /// 400 properties are very common.
@@ -42,6 +44,32 @@ pub fn index(triples: usize) {
                 &format!("`index`, a file of {count} triples"),
                 &cost.cpu_growth(baseline),
             ));
+    }
+}
+
+/// Times the rule set `index` on `dump`, and the shell command `peer` on the same file. Each time
+/// is the median of five runs, and the two programs take turns.
+pub fn index_dump(dump: &Path, peer: Option<&str>) {
+    let project = Project::new();
+    let mut commands = vec![project.command("run --quiet --endpoint")];
+    commands[0].arg(dump);
+    if let Some(peer) = peer {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", peer]).env("DUMP", dump);
+        commands.push(shell);
+    }
+    let rounds =
+        [(); 5].map(|()| commands.iter().map(|command| measure(command, &[0])).collect::<Vec<_>>());
+    let median = |command: usize| {
+        let mut costs = rounds.each_ref().map(|round| round[command]);
+        costs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
+        costs[costs.len() / 2]
+    };
+    let name = dump.file_name().unwrap().display();
+    let cost = median(0).print_row(&format!("`index`, {name}"), "");
+    if peer.is_some() {
+        let ratio = format!("{:.1}x quadrat's time", median(1).wall / cost.wall);
+        median(1).print_row(&format!("The peer, {name}"), &ratio);
     }
 }
 

@@ -32,6 +32,12 @@ struct Flags {
     /// file $CATALOG, and in $ENDPOINTS, one on each line
     #[arg(long, value_name = "COMMAND")]
     peer: Option<String>,
+    /// An RDF file that the group `file` indexes as well. Repeat the flag for several files
+    #[arg(long, value_name = "FILE")]
+    dump: Vec<PathBuf>,
+    /// A shell command to time beside `index` on each `--dump`. It finds the file in $DUMP
+    #[arg(long, value_name = "COMMAND")]
+    dump_peer: Option<String>,
     /// Add the runs that take minutes: 10 million triples, and holistic_indexing on 20 hosts
     #[arg(long)]
     large: bool,
@@ -61,6 +67,9 @@ fn main() {
         runs::status(&data);
     }
     if wants("file") {
+        for dump in &flags.dump {
+            files::index_dump(&dump.canonicalize().unwrap(), flags.dump_peer.as_deref());
+        }
         files::index(if flags.large { 1_000_000 } else { 100_000 });
     }
     if wants("graphs") {
