@@ -41,6 +41,20 @@ fn string_functions_take_any_term() {
 }
 
 #[test]
+fn an_expression_is_tested_against_a_list_of_iris() {
+    for (test, expected) in [
+        ("DATATYPE(1) IN (xsd:date, xsd:integer)", "true"),
+        ("DATATYPE(1) NOT IN (xsd:date, xsd:integer)", "false"),
+        ("DATATYPE(1.0) IN (xsd:date, xsd:integer)", "false"),
+        ("STR(:a) IN (:a, :b)", "false"),
+        ("DATATYPE(?unbound) IN (:a, :b)", "error"),
+        ("DATATYPE(?unbound) NOT IN (:a, :b)", "error"),
+    ] {
+        assert_eq!(evaluate(&format!(r#"COALESCE({test}, "error")"#)), expected, "{test}");
+    }
+}
+
+#[test]
 fn the_default_graph_is_the_union_of_all_graphs_without_duplicates() {
     let fill = "INSERT DATA { :a :p 1 GRAPH :g { :a :p 1, 2 } GRAPH :h { :a :p 2 } }";
     assert_eq!(run_updates(&[fill, &insert_count("?s ?p ?o")]), ["2"]);

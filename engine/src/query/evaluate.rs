@@ -8,6 +8,7 @@ use super::cancellation::Cancellation;
 use super::dialect::{self, Dialect};
 use super::error::EvaluationError;
 use super::lexical_form::LexicalForms;
+use super::membership::{self, IriLists};
 use super::monitor::Monitor;
 use super::plan;
 use super::sorting::Sorting;
@@ -187,6 +188,8 @@ impl<D: Dataset> Evaluation<D> {
             evaluator = lexical_forms.register_functions(evaluator);
         }
         let evaluator = Sorting::apply_to(inner).register_functions(evaluator);
+        IriLists.rewrite(inner);
+        let evaluator = membership::register_functions(evaluator);
         let mut budget_checks = BudgetChecks::default();
         if self.cancellation.is_some() {
             budget_checks.rewrite(inner);

@@ -14,6 +14,7 @@ mod evaluate;
 mod filter;
 
 mod lexical_form;
+mod membership;
 mod monitor;
 mod plan;
 mod sorting;

@@ -34,7 +34,8 @@ pub trait Dataset: 'static {
 
     /// The same quads in a working store, for a query whose triple patterns have about this many
     /// `matches` each. `None` if there is none, and if making one would cost more than it saves.
-    /// Making one takes a while, during which `step` is called for each quad.
+    /// No `matches` mean that the query gains nothing from one. Making one takes a while, during which
+    /// `step` is called for each quad.
     fn working_store(
         &self,
         _matches: &dyn Fn() -> Vec<usize>,

@@ -466,7 +466,8 @@ impl Dataset for Snapshot {
         step: &dyn Fn(),
     ) -> Option<WorkingStore> {
         let matches = matches();
-        let (fewest, all) = (*matches.iter().min()?, matches.iter().sum::<usize>());
+        let Some(&fewest) = matches.iter().min() else { return self.working_copy.get()?.clone() };
+        let all = matches.iter().sum::<usize>();
         let size = self.estimate([None; 4])?;
         let pays = all >= size / 2 && fewest >= size / 100;
         let copy = || {
