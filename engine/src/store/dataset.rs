@@ -34,11 +34,12 @@ pub trait Dataset: 'static {
 
     /// The same quads in a working store, for a query whose triple patterns have about this many
     /// `matches` each. `None` if there is none, and if making one would cost more than it saves.
-    /// No `matches` mean that the query gains nothing from one. Making one takes a while, during which
-    /// `step` is called for each quad.
+    /// One is made only if the query `gains` from it. That takes a while, during which `step` is
+    /// called for each quad.
     fn working_store(
         &self,
         _matches: &dyn Fn() -> Vec<usize>,
+        _gains: &dyn Fn() -> bool,
         _step: &dyn Fn(),
     ) -> Option<WorkingStore> {
         None
@@ -129,7 +130,12 @@ impl Dataset for WorkingStore {
         Some(self.index_for(pattern.map(|id| id.is_some())).ok()?.range(pattern).len())
     }
 
-    fn working_store(&self, _: &dyn Fn() -> Vec<usize>, _: &dyn Fn()) -> Option<WorkingStore> {
+    fn working_store(
+        &self,
+        _: &dyn Fn() -> Vec<usize>,
+        _: &dyn Fn() -> bool,
+        _: &dyn Fn(),
+    ) -> Option<WorkingStore> {
         Some(self.clone())
     }
 

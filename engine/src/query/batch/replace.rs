@@ -89,11 +89,10 @@ impl<D: Dataset> Replacer<'_, D> {
     fn evaluate(&self, pattern: &GraphPattern) -> Result<Option<ResultTable>, EvaluationError> {
         let mut pattern = pattern.clone();
         UnfoldPaths.rewrite(&mut pattern);
-        let matches = || match is_one_scan_in_little_memory(&pattern) || !compiles(&pattern) {
-            true => Vec::new(),
-            false => match_counts(&pattern, self.store),
-        };
-        let Some(store) = self.store.working_store(&matches, &|| self.monitor.step()) else {
+        let matches = || match_counts(&pattern, self.store);
+        let gains = || !is_one_scan_in_little_memory(&pattern) && compiles(&pattern);
+        let Some(store) = self.store.working_store(&matches, &gains, &|| self.monitor.step())
+        else {
             return Ok(None);
         };
         let terms = Terms::new(store);

@@ -463,11 +463,14 @@ impl Dataset for Snapshot {
     fn working_store(
         &self,
         matches: &dyn Fn() -> Vec<usize>,
+        gains: &dyn Fn() -> bool,
         step: &dyn Fn(),
     ) -> Option<WorkingStore> {
         let matches = matches();
-        let Some(&fewest) = matches.iter().min() else { return self.working_copy.get()?.clone() };
-        let all = matches.iter().sum::<usize>();
+        let (fewest, all) = (*matches.iter().min()?, matches.iter().sum::<usize>());
+        if all < MIN_ROWS_FOR_COPY {
+            return None;
+        }
         let size = self.estimate([None; 4])?;
         let pays = all >= size / 2 && fewest >= size / 100;
         let copy = || {
@@ -476,9 +479,7 @@ impl Dataset for Snapshot {
                 .inspect_err(|error| tracing::warn!("{error}"))
                 .ok()
         };
-        if all < MIN_ROWS_FOR_COPY {
-            None
-        } else if pays {
+        if pays && gains() {
             self.working_copy.get_or_init(copy).clone()
         } else {
             self.working_copy.get()?.clone()
