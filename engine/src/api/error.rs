@@ -59,6 +59,7 @@ impl Error {
             RunError::Setup(_) | RunError::HttpSettings(_) => Self::invalid(error),
             RunError::Catalog(failure) => Self::of_failure(failure),
             RunError::Write(_, ref cause) => io::Error::new(cause.kind(), error.to_string()).into(),
+            RunError::Scratch(error) => error.into(),
             RunError::InUse(_) | RunError::DamagedRunFolder(_) => Self::failed(error),
         }
     }

@@ -109,8 +109,8 @@ async fn run_rules(
     let indexer = Indexer::new(plans.clone(), context, options, Arc::new(()));
     let mut index = Index::default();
     indexer.run_pre_or_post(Phase::Pre, &mut index).await;
-    let base = index.new_layer();
-    indexer.run_main(entries, &base, &mut index).await;
+    let base = index.store.clone();
+    indexer.run_main(entries, &base, &mut index).await.map_err(|error| error.to_string())?;
     indexer.run_pre_or_post(Phase::Post, &mut index).await;
 
     let problems =

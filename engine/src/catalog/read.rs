@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 /// A catalog that has been read. Each of its datasets is either in an entry, which is a unit that a
 /// run indexes, or skipped.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Catalog {
     /// The IRI that the catalog was read from.
     pub iri: String,

@@ -8,7 +8,6 @@ use super::fault::{Fault, FaultKind, Party};
 use super::load::load;
 use super::resolve::{ResolveError, Resolver};
 use super::template::UpdateTemplates;
-use crate::rdf::DEFAULT_GRAPH;
 use crate::sparql::{EndpointBinding, Form, Operation, Statement, WhereClause, algebra};
 use crate::store::Store;
 use crate::system::run_on_cpu_pool_mut;
@@ -115,9 +114,9 @@ async fn modify(
 fn clear(store: &mut Store, target: GraphTarget) {
     let graphs: Vec<_> = match target {
         GraphTarget::NamedNode(name) => store.id(&name.into()).into_iter().collect(),
-        GraphTarget::DefaultGraph => vec![DEFAULT_GRAPH],
+        GraphTarget::DefaultGraph => vec![store.default_graph()],
         GraphTarget::NamedGraphs => {
-            store.graphs().filter(|&graph| graph != DEFAULT_GRAPH).collect()
+            store.graphs().filter(|&graph| graph != store.default_graph()).collect()
         }
         GraphTarget::AllGraphs => store.graphs().collect(),
     };

@@ -2,8 +2,8 @@
 //! output, opening the journal (the file that records every response), and writing the index and
 //! its summary.
 
+use super::content::Index;
 use super::error::RunError;
-use super::in_memory::Index;
 use super::indexer::{Indexer, Progress};
 use super::job::Job;
 use super::output::pending_json;
@@ -70,17 +70,18 @@ impl<'a> ActiveRun<'a> {
     }
 
     /// Awaits `work`, but fails as soon as a write to the journal fails.
-    pub async fn unless_journal_fails(
+    pub async fn unless_journal_fails<T>(
         &self,
-        work: impl Future<Output = Result<(), RunError>>,
-    ) -> Result<(), RunError> {
+        work: impl Future<Output = Result<T, RunError>>,
+    ) -> Result<T, RunError> {
         let error = tokio::select! {
-            result = work => result.map(|()| self.sources.journal.failed_to_write())?,
-            error = self.sources.journal.write_error() => Some(error),
+            result = work => match self.sources.journal.failed_to_write() {
+                Some(error) => error,
+                None => return result,
+            },
+            error = self.sources.journal.write_error() => error,
         };
-        error.map_or(Ok(()), |error| {
-            Err(RunError::Write(self.folder.path.join("journal"), io::Error::other(error)))
-        })
+        Err(RunError::Write(self.folder.path.join("journal"), io::Error::other(error)))
     }
 
     /// Writes the index and its summary, and returns them.
@@ -93,7 +94,7 @@ impl<'a> ActiveRun<'a> {
         if self.job.keeps_store {
             index.save_store(&self.folder.path.join("store"))?;
         }
-        let summary = index.publish(&self.job.output, || Summary {
+        let summary = index.publish(&self.job.output, |traces| Summary {
             format: Summary::FORMAT,
             started: started.to_string(),
             seconds: seconds_since(self.opened_at),
@@ -102,7 +103,7 @@ impl<'a> ActiveRun<'a> {
             skipped: index.skipped.clone(),
             partial_catalog: index.has_partial_catalog,
             problems: index.problems().cloned().collect(),
-            shard,
+            shard: shard.map(|shard| ShardMetadata { traces: Some(traces), ..shard }),
         })?;
         Ok((index.store, summary))
     }

@@ -32,6 +32,9 @@ pub enum RunError {
     DamagedRunFolder(PathBuf),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
+    /// A temporary file of the index cannot be written. The error names the folder.
+    #[error(transparent)]
+    Scratch(io::Error),
 }
 
 impl RunError {

@@ -1,8 +1,8 @@
-//! The [`Indexer`], which holds the rules of a run's three phases and runs them on an index in
-//! memory. This file runs the pre and the post phase, whose rules run once on the whole index.
+//! The [`Indexer`], which holds the rules of a run's three phases and runs them on an index.
+//! This file runs the pre and the post phase, whose rules run once on the whole index.
 //! `main_phase.rs` runs the main phase, whose rules run on each entry of the catalog.
 
-use super::in_memory::Index;
+use super::content::Index;
 use super::inference;
 use super::runner::{RuleRunner, TraceMode};
 use super::summary::EndpointSummary;
@@ -96,11 +96,6 @@ impl Indexer {
         })
     }
 
-    /// Whether a rule queries the traces, so that they have to be in the store.
-    pub(super) fn reads_traces(&self) -> bool {
-        self.trace_mode == TraceMode::InStore
-    }
-
     /// A runner for the rules of `phase`, which read and write `store`.
     pub(super) fn runner(
         &self,
@@ -126,12 +121,6 @@ impl Indexer {
             return;
         }
         self.progress.phase(phase, 0);
-        // Sorting makes the result the same whether the endpoints came from one run or from shards.
-        if phase == Phase::Post
-            && plan.queries().any(|(_, query)| query.statement.depends_on_row_order())
-        {
-            run_on_cpu_pool_mut(&mut index.store, |store| *store = Arc::new(store.sorted())).await;
-        }
         let context = ExecutionContext {
             blank_node_scope: fingerprint(&[phase.name()]),
             budget: self.context.budget.scaled(1 + index.endpoints.len() / ENDPOINTS_PER_BUDGET),

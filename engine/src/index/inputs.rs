@@ -1,8 +1,8 @@
 //! Reads the inputs of a run or a merge, the rules and the catalog, before any rule runs. A fatal
 //! error in them ends the run. Any other is recorded as a problem of the run.
 
+use super::content::Index;
 use super::error::RunError;
-use super::in_memory::Index;
 use super::job::{DatasetSelection, Job};
 use super::summary::Problem;
 use crate::catalog::{Catalog, Entry};

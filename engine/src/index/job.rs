@@ -81,6 +81,7 @@ impl Job {
             locations,
             positions: shard.positions(entries),
             removed: String::new(),
+            traces: None,
         })
     }
 

@@ -3,8 +3,8 @@
 //! result.
 
 use super::active_run::ActiveRun;
+use super::content::Index;
 use super::error::RunError;
-use super::in_memory::Index;
 use super::indexer::Progress;
 use super::inputs::read_rules;
 use super::job::Job;
@@ -12,16 +12,20 @@ use super::shard::{ShardMetadata, fingerprint_of_plan};
 use super::summary::Summary;
 use super::trace::LOGS;
 use crate::manifest::Phase;
-use crate::rdf::Quads;
-use crate::rdf::read::{Document, Reader};
+use crate::rdf::read::{Document, QuadSink, ReadError, Reader, Tally, Tolerance};
+use crate::rdf::{DEFAULT_GRAPH_NAME, Quads, terms_of};
 use crate::store::Store;
-use crate::system::{run_on_cpu_pool, run_on_cpu_pool_mut};
-use futures::{FutureExt, StreamExt, stream};
+use crate::store::working::StagedQuads;
+use crate::system::Scratch;
+use futures::FutureExt;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use oxigraph::io::RdfFormat;
+use oxigraph::model::Quad;
+use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -83,31 +87,62 @@ impl ShardOutput {
     }
 }
 
-/// Parses TriG from the shard `path`. Blank nodes keep their labels, which are the same in all
-/// shards.
-fn parse_trig(input: impl Read, path: &Path) -> Result<Quads, RunError> {
-    let reader = Reader { syntax: Some(RdfFormat::TriG), ..Reader::new("") };
-    let document = Document::collect(None, |sink, tally| reader.read(input, sink, tally));
-    document
-        .into_complete_quads()
-        .or_else(|fault| setup_error(format!("{} is damaged: {fault}", path.display())))
+/// Stages the quads of a shard. Blank nodes keep their labels, which are the same in all shards.
+struct ShardSink<'a> {
+    staged: &'a mut StagedQuads,
+    /// The number of quads in the graph of the traces.
+    traces: usize,
 }
 
-/// Reads a shard's TriG file, and returns its index and its traces. Fails unless it has as many
-/// quads as its summary says.
-fn read_shard(path: &Path, expected_quads: usize) -> Result<(Quads, Quads), RunError> {
-    let file = File::open(path)
-        .or_else(|error| setup_error(format!("cannot read {}: {error}", path.display())))?;
-    let mut quads = parse_trig(file, path)?;
-    let traces = quads.take_graph(&LOGS.into());
-    // A run whose rules read the traces counts them too.
-    if ![quads.len(), quads.len() + traces.len()].contains(&expected_quads) {
-        let (name, count) = (path.display(), quads.len());
-        return setup_error(format!(
-            "{name} has {count} quads, and its summary says {expected_quads}; run that shard again"
-        ));
+impl QuadSink for ShardSink<'_> {
+    fn accept(&mut self, quad: Quad) -> io::Result<()> {
+        self.traces += usize::from(quad.graph_name == LOGS.into());
+        self.staged.push(terms_of(&quad, DEFAULT_GRAPH_NAME))
     }
-    Ok((quads, traces))
+}
+
+impl ShardOutput {
+    fn damaged<T>(&self, fault: impl Display) -> Result<T, RunError> {
+        setup_error(format!("{} is damaged: {fault}", self.path.display()))
+    }
+
+    /// Adds the shard's index to `staged`, and fails unless it has as many quads as its summary
+    /// says. Returns the file, and the bytes of it that were not read because they hold traces.
+    fn stage(&self, staged: &mut StagedQuads) -> Result<(File, Range<u64>), RunError> {
+        let name = self.path.display();
+        let (length, file) = File::open(&self.path)
+            .and_then(|file| Ok((file.metadata()?.len(), file)))
+            .or_else(|error| setup_error(format!("cannot read {name}: {error}")))?;
+        let traces = self.metadata.traces.clone().filter(|traces| traces.end == length);
+        let traces = traces.unwrap_or(length..length);
+        let earlier = staged.count();
+        let (mut sink, mut tally) = (ShardSink { staged, traces: 0 }, Tally::default());
+        match trig_reader().read((&file).take(traces.start), &mut sink, &mut tally) {
+            Err(ReadError::Sink(error)) => return Err(RunError::Scratch(error)),
+            Err(error) => return self.damaged(error.to_fault()),
+            Ok(()) => {}
+        }
+        let (count, expected) = (sink.staged.count() - earlier, self.summary.quads);
+        // A run whose rules read the traces counts them too.
+        if ![count, count - sink.traces].contains(&expected) {
+            let count = count - sink.traces;
+            return setup_error(format!(
+                "{name} has {count} quads, and its summary says {expected}; run that shard again"
+            ));
+        }
+        Ok((file, traces))
+    }
+
+    /// The quads of the pre rules that the shard deleted.
+    fn removed(&self) -> Result<Quads, RunError> {
+        let text = self.metadata.removed.as_bytes();
+        let document = Document::collect(None, |sink, tally| trig_reader().read(text, sink, tally));
+        document.into_complete_quads().or_else(|fault| self.damaged(fault))
+    }
+}
+
+fn trig_reader() -> Reader {
+    Reader { syntax: Some(RdfFormat::TriG), tolerance: Tolerance::Strict, ..Reader::new("") }
 }
 
 impl Shards {
@@ -159,24 +194,15 @@ impl Shards {
         Some(first)
     }
 
-    /// Adds the shards' quads, traces and summaries to `index`. With `reads_traces`, the traces go
-    /// into its store, where the post rules can query them.
-    async fn add_to(self, index: &mut Index, reads_traces: bool) -> Result<(), RunError> {
+    /// Adds the shards' quads, traces and summaries to `index`.
+    async fn add_to(self, index: &mut Index, scratch: &Scratch) -> Result<(), RunError> {
         let mut endpoints = Vec::new();
         let mut removed = Vec::new();
-        let readings = stream::iter(self.0).map(async |output| {
-            let (path, expected_quads) = (output.path.clone(), output.summary.quads);
-            (run_on_cpu_pool(move || read_shard(&path, expected_quads)).await, output)
-        });
-        let mut readings = readings.buffered(2);
-        while let Some((reading, ShardOutput { path, summary, metadata })) = readings.next().await {
-            let (quads, traces) = reading?;
-            run_on_cpu_pool_mut(&mut index.store, |store| Arc::make_mut(store).insert(quads)).await;
-            match reads_traces {
-                true => Arc::make_mut(&mut index.store).insert(traces),
-                false => index.shard_traces.push(Arc::new(traces.into())),
-            }
-            removed.push(parse_trig(metadata.removed.as_bytes(), &path)?);
+        let mut staged = StagedQuads::for_store(scratch);
+        for output in self.0 {
+            index.shard_traces.push(tokio::task::block_in_place(|| output.stage(&mut staged))?);
+            removed.push(output.removed()?);
+            let ShardOutput { summary, metadata, .. } = output;
             endpoints.extend(metadata.positions.into_iter().zip(summary.endpoints));
             index.skipped.extend(summary.skipped);
             index.has_partial_catalog |= summary.partial_catalog;
@@ -186,11 +212,10 @@ impl Shards {
                 }
             }
         }
-        removed.iter().for_each(|quads| Arc::make_mut(&mut index.store).remove(quads, false));
         index.skipped = index.skipped.drain(..).unique().collect();
         endpoints.sort_by_key(|(position, _)| *position);
         index.endpoints = endpoints.into_iter().map(|(_, endpoint)| endpoint).collect();
-        Ok(())
+        index.absorb(staged, removed).await
     }
 }
 
@@ -219,7 +244,7 @@ pub async fn merge(
         );
     }
     let (indexer, started) = active.begin(plans, shards.started(), progress)?;
-    shards.add_to(&mut index, indexer.reads_traces()).await?;
+    shards.add_to(&mut index, &active.sources.journal.scratch()).await?;
     active.unless_journal_fails(indexer.run_pre_or_post(Phase::Post, &mut index).map(Ok)).await?;
     active.finish(index, started, None)
 }

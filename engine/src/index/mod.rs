@@ -7,12 +7,12 @@
 mod action_context;
 mod active_run;
 mod chains;
+mod content;
 mod entry;
 mod entry_graphs;
 mod entry_output;
 mod error;
 mod functions;
-mod in_memory;
 mod indexer;
 mod inference;
 mod inputs;
@@ -29,9 +29,9 @@ mod summary;
 mod test_result;
 mod trace;
 
+pub use content::Index;
 pub use error::RunError;
 pub use functions::NAMES as FUNCTIONS;
-pub use in_memory::Index;
 pub use indexer::{Indexer, IndexerOptions, Progress};
 pub use job::{DatasetSelection, Job};
 pub use merge::{Shards, merge};

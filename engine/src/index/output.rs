@@ -1,61 +1,67 @@
 //! Writes the output of a run or a merge: the index as TriG, its summary as JSON, and on request an
 //! Oxigraph store. Each is written under a temporary name and then renamed.
 
+use super::content::Index;
 use super::error::RunError;
-use super::in_memory::Index;
 use super::summary::Summary;
+use super::trace::Traces;
+use crate::rdf::Quads;
 use crate::rdf::write::TrigWriter;
 use crate::store::{Store, rocksdb};
 use crate::system::PendingFile;
+use oxttl::TriGParser;
 use serde::Serialize;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 impl Index {
-    /// The index, followed by the query traces in one small store for each endpoint and phase, so
-    /// that the traces are never all in memory as quads.
-    fn stores(&self) -> impl Iterator<Item = Arc<Store>> {
-        let traces = self.traces.iter().filter(|traces| !traces.list.is_empty());
-        std::iter::once(self.store.clone())
-            .chain(self.shard_traces.iter().cloned())
-            .chain(traces.map(|traces| Arc::new(traces.quads().into())))
+    /// The traces of this process's queries, for one endpoint and phase at a time, so that they are
+    /// never all in memory as quads.
+    fn trace_quads(&self) -> impl Iterator<Item = Quads> {
+        self.traces.iter().filter(|traces| !traces.list.is_empty()).map(Traces::quads)
     }
 
-    /// Writes the index and its traces. A shard's index keeps its blank node labels, which `merge`
-    /// relies on.
-    fn write_trig(&self, out: impl Write) -> io::Result<()> {
+    /// Writes the index and then its traces, and returns the bytes that hold the traces. A shard's
+    /// index keeps its blank node labels, which `merge` relies on.
+    fn write_trig(&self, out: &mut (impl Write + Seek)) -> io::Result<Range<u64>> {
         let mut writer = TrigWriter::new(out);
         writer.keeps_labels = self.is_shard;
-        self.stores().try_for_each(|store| {
-            writer.write(&*store)?;
-            writer.keeps_labels = false;
-            Ok(())
-        })
+        writer.write(&*self.store)?;
+        writer.keeps_labels = false;
+        let start = if self.is_shard { writer.begin_part().stream_position()? } else { 0 };
+        for (file, bytes) in &self.shard_traces {
+            io::copy(&mut shard_traces(file, bytes)?, writer.begin_part())?;
+        }
+        self.trace_quads().try_for_each(|quads| writer.write(&Store::from(quads)))?;
+        Ok(start..writer.begin_part().stream_position()?)
     }
 
-    /// Writes the index to a temporary file, which replaces `path` when it is published.
-    fn pending_trig(&self, path: &Path) -> Result<PendingFile, RunError> {
-        tokio::task::block_in_place(|| PendingFile::write(path, |file| self.write_trig(file)))
-            .map_err(RunError::writing(path))
+    /// Writes the index to a temporary file, which replaces `path` when it is published. Also
+    /// returns the bytes that hold a shard's traces.
+    fn pending_trig(&self, path: &Path) -> Result<(PendingFile, Range<u64>), RunError> {
+        let mut traces = 0..0;
+        let write = |file: &mut _| self.write_trig(file).map(|bytes| traces = bytes);
+        let file = tokio::task::block_in_place(|| PendingFile::write(path, write));
+        Ok((file.map_err(RunError::writing(path))?, traces))
     }
 
     /// Writes the index as it is now to `path`, with no summary.
     pub(super) fn write_snapshot(&self, path: &Path) -> Result<(), RunError> {
-        self.pending_trig(path)?.commit().map_err(RunError::writing(path))
+        self.pending_trig(path)?.0.commit().map_err(RunError::writing(path))
     }
 
     /// Replaces the index at `path` and the summary beside it. Neither is touched until both are on
     /// disk. `summary` is called after the index is written, so that its duration includes the
-    /// writing.
+    /// writing, with the bytes that hold a shard's traces.
     pub(super) fn publish(
         &self,
         path: &Path,
-        summary: impl FnOnce() -> Summary,
+        summary: impl FnOnce(Range<u64>) -> Summary,
     ) -> Result<Summary, RunError> {
-        let trig = self.pending_trig(path)?;
-        let summary = summary();
+        let (trig, traces) = self.pending_trig(path)?;
+        let summary = summary(traces);
         let summary_path = path.with_extension("summary.json");
         let json = pending_json(&summary_path, &summary)?;
         trig.commit().map_err(RunError::writing(path))?;
@@ -70,12 +76,23 @@ impl Index {
             |folder: &Path| if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
         let save = || {
             remove(&temporary)?;
-            rocksdb::save(&temporary, self.stores())?;
+            let of_shards = self.shard_traces.iter().map(|(file, bytes)| {
+                let quads = TriGParser::new().lenient().for_reader(shard_traces(file, bytes)?);
+                Ok(quads.collect::<Result<_, _>>()?)
+            });
+            let batches = self.store.batches().chain(self.trace_quads()).map(Ok).chain(of_shards);
+            rocksdb::save(&temporary, batches)?;
             remove(folder)?;
             fs::rename(&temporary, folder)
         };
         tokio::task::block_in_place(save).map_err(RunError::writing(folder))
     }
+}
+
+/// Reads the `bytes` of a shard's `file`.
+fn shard_traces<'a>(mut file: &'a fs::File, bytes: &Range<u64>) -> io::Result<impl Read + 'a> {
+    file.seek(SeekFrom::Start(bytes.start))?;
+    Ok(file.take(bytes.end - bytes.start))
 }
 
 /// Writes `value` to a temporary file, which replaces `path` when it is published.

@@ -3,17 +3,17 @@
 //! rules once on the result.
 
 use super::active_run::ActiveRun;
+use super::content::Index;
 use super::error::RunError;
-use super::in_memory::Index;
 use super::indexer::{Indexer, IndexerOptions, Progress};
 use super::inputs::{read_entries, read_rules};
 use super::job::Job;
 use super::summary::{EndpointSummary, Summary};
 use super::trace;
 use crate::catalog::Entry;
-use crate::federation::INDEX_ENDPOINT;
 use crate::http::Client;
 use crate::manifest::Phase;
+use crate::rdf::Quads;
 use crate::rdf::write::IndexedQuads;
 use crate::source::{Journal, JournalMode, Sources};
 use crate::store::Store;
@@ -38,18 +38,14 @@ pub async fn run(
         entries = metadata.positions.iter().map(|&position| entries[position].clone()).collect();
     }
     let (indexer, started) = active.begin(plans, job.now, progress.clone())?;
-    active
-        .unless_journal_fails(run_phases(job, &indexer, &entries, &mut index, &*progress))
-        .await?;
+    let phases = run_phases(job, &indexer, &entries, &mut index, &*progress);
+    let removed = active.unless_journal_fails(phases).await?;
     if let Some(metadata) = &mut metadata {
         metadata.positions = index.endpoints.iter().map(|summary| summary.position).collect();
-    }
-    // Every shard runs the pre rules, but only shard 0 writes their output and traces.
-    if let Some(metadata) = metadata.as_mut().filter(|metadata| metadata.shard.index > 0) {
-        let (added, removed) = index.store.changes();
-        index.store = Arc::new(added.into());
-        metadata.removed = Store::from(removed).to_labelled_trig();
-        index.traces.retain(|traces| traces.endpoint.as_str() != INDEX_ENDPOINT);
+        if metadata.shard.index > 0 {
+            let removed: Quads = removed.into_iter().flat_map(Quads::into_quads).collect();
+            metadata.removed = Store::from(removed).to_labelled_trig();
+        }
     }
     active.finish(index, started, metadata)
 }
@@ -92,33 +88,45 @@ pub async fn run_only(job: &Job, rule: &str) -> Result<(Store, Vec<EndpointSumma
     let indexer = Indexer::new(plans, job.context(&sources, trace::now()), options, Arc::new(()));
     for phase in Phase::ALL.into_iter().take(*rule_phase as usize + 1) {
         let base = index.new_layer();
-        match phase {
-            Phase::Main => indexer.run_main(&entries, &base, &mut index).await,
-            _ => indexer.run_pre_or_post(phase, &mut index).await,
+        if phase != Phase::Main {
+            indexer.run_pre_or_post(phase, &mut index).await;
+            continue;
+        } else if *rule_phase == Phase::Main {
+            index.store = Arc::default();
         }
+        indexer.run_main(&entries, &base, &mut index).await?;
     }
-    let (added, _) = index.store.changes();
-    Ok((added.into(), index.endpoints))
+    let written = match rule_phase {
+        Phase::Main => Arc::unwrap_or_clone(index.store),
+        _ => index.store.changes().0.into(),
+    };
+    Ok((written, index.endpoints))
 }
 
 /// Runs the phases in order, with any snapshots that the job asks for. A shard skips the post
-/// phase.
+/// phase. Returns the quads of the pre rules that the main rules deleted.
 async fn run_phases(
     job: &Job,
     indexer: &Arc<Indexer>,
     entries: &[Entry],
     index: &mut Index,
     progress: &dyn Progress,
-) -> Result<(), RunError> {
+) -> Result<Vec<Quads>, RunError> {
     let snapshot_folder = job.locator.path(Path::new("/output/tmp"));
     indexer.run_pre_or_post(Phase::Pre, index).await;
     if job.writes_phase_snapshots {
         index.write_snapshot(&snapshot_folder.join("pre/indeg.trig"))?;
     }
     progress.phase(Phase::Main, entries.len());
-    let base = index.new_layer();
+    let base = index.store.clone();
+    // Every shard runs the pre rules, but only shard 0 writes their output and traces.
+    if job.shard.as_ref().is_some_and(|(shard, _)| shard.index > 0) {
+        index.store = Arc::default();
+        index.traces.clear();
+    }
+    let mut removed = Vec::new();
     for bin in entries.chunks(job.entries_per_snapshot.unwrap_or(usize::MAX)) {
-        indexer.run_main(bin, &base, index).await;
+        removed.extend(indexer.run_main(bin, &base, index).await?);
         if job.entries_per_snapshot.is_some() {
             let bin_hash = md5_hex(&bin.iter().map(|entry| entry.iri.as_str()).join(","));
             index.write_snapshot(&snapshot_folder.join(format!("main/indegx_{bin_hash}.trig")))?;
@@ -130,5 +138,5 @@ async fn run_phases(
     if job.shard.is_none() {
         indexer.run_pre_or_post(Phase::Post, index).await;
     }
-    Ok(())
+    Ok(removed)
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -117,6 +118,10 @@ pub struct ShardMetadata {
     /// The quads of the pre rules that this shard's main rules deleted, as TriG. Only shard 0
     /// writes the pre rules' output, so the merge has to delete them.
     pub removed: String,
+    /// The bytes at the end of the shard's TriG file that hold the traces of its queries, which the
+    /// merge copies without parsing them.
+    #[serde(default)]
+    pub traces: Option<Range<u64>>,
 }
 
 fn hex_fingerprint<'a>(parts: impl Iterator<Item = &'a str>) -> String {

@@ -7,10 +7,11 @@ use crate::catalog::status::Status;
 use crate::index::Summary;
 use crate::rdf::Quads;
 use crate::rdf::prefixes::expand;
-use crate::rdf::read::Tolerance;
+use crate::rdf::read::{ReadError, Tolerance};
 use crate::rdf::terms::{text_of, with_lowercase_tag};
 use crate::source::{Locator, Sources};
 use crate::store::disk::{DiskId, Snapshot};
+use crate::store::working::StagedQuads;
 use crate::store::{Dataset, Store};
 use crate::system::run_on_cpu_pool;
 use itertools::Itertools;
@@ -60,22 +61,24 @@ impl OutputFile {
     /// would seem to be missing from the data.
     pub async fn read(file: &str, sources: &Sources) -> Result<Self, ProfileError> {
         let content = sources.fetch_input(&Locator::iri_of_name(file)).await?;
-        let document = content.read(content.reader(Tolerance::Statements)).await;
+        let staged = StagedQuads::for_store(&sources.journal.scratch());
+        let document = content.stage(content.reader(Tolerance::Statements), staged).await;
         let name = content.name();
         if let Some(error) = document.error.as_ref().filter(|error| !error.is_syntax_error()) {
             return Err(content.failure(error).into());
         }
-        let quads = document
-            .into_complete_quads()
-            .map_err(|fault| ProfileError::Syntax(name.clone(), fault))?;
-        let server_status = expand(SERVER_STATUS).into();
-        if !quads.has_named_graph()
-            && quads.triples().any(|[_, property, _]| *property == server_status)
+        let last_fault = document.error.as_ref().map(ReadError::to_fault);
+        if let Some(fault) = document.tally.faults.first().cloned().or(last_fault) {
+            return Err(ProfileError::Syntax(name, fault));
+        }
+        let store = run_on_cpu_pool(|| Store::from_staged(document.quads)).await;
+        let store = store.map_err(|error| content.failure(&ReadError::Sink(error)))?;
+        if store.graphs().eq([store.default_graph()])
+            && store.union().subjects_and_objects(SERVER_STATUS).next().is_some()
         {
-            return Ok(Self::Status(Status::from_store(&name, &quads.into())?));
+            return Ok(Self::Status(Status::from_store(&name, &store)?));
         }
         let summary = read_summary(content.iri(), sources).await?;
-        let store = run_on_cpu_pool(|| quads.into()).await;
         Ok(Self::Index(IndexFile { name, store, summary }.into()))
     }
 }

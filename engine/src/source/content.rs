@@ -10,7 +10,6 @@ use crate::rdf::terms::with_lowercase_tag;
 use crate::store::disk::{self, catch_damage};
 use crate::store::working::StagedQuads;
 use crate::store::{self, StoreKind};
-use crate::system::Scratch;
 use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use std::fs::File;
@@ -50,7 +49,7 @@ pub(super) enum Body {
 }
 
 /// What was read of a dump.
-pub(super) struct StagedDocument {
+pub struct StagedDocument {
     pub quads: StagedQuads,
     pub tally: Tally,
     /// The error that ended the reading early, if any.
@@ -162,9 +161,8 @@ impl Content {
     }
 
     /// Like [`read`](Self::read), but in bounded memory: the quads are staged for a working store.
-    pub(super) async fn stage(&self, reader: Reader, scratch: &Scratch) -> StagedDocument {
+    pub async fn stage(&self, reader: Reader, mut quads: StagedQuads) -> StagedDocument {
         let content = self.clone();
-        let mut quads = StagedQuads::new(&self.iri, scratch);
         let read = move || {
             let mut tally = Tally::default();
             let result = content.read_into(&reader, &mut quads, &mut tally);

@@ -203,7 +203,7 @@ impl Journal {
     }
 
     /// The place for the temporary files of working stores.
-    pub(super) fn scratch(&self) -> Scratch {
+    pub fn scratch(&self) -> Scratch {
         Scratch::new(&self.scratch.0)
     }
 

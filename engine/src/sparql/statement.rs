@@ -9,7 +9,7 @@ use super::form::Form;
 use super::service::ServiceBody;
 use oxigraph::model::Term;
 use oxiri::Iri;
-use spargebra::algebra::{AggregateExpression, AggregateFunction, Expression, GraphPattern};
+use spargebra::algebra::{Expression, GraphPattern};
 
 /// A parsed query or update.
 #[derive(Debug)]
@@ -29,28 +29,6 @@ pub struct Statement {
 }
 
 impl Statement {
-    /// Whether the result may depend on the order in which the store gives its rows.
-    pub fn depends_on_row_order(&self) -> bool {
-        let depends_on_order = |aggregate: &AggregateExpression| {
-            use AggregateFunction::{GroupConcat, Sample};
-            matches!(
-                aggregate,
-                AggregateExpression::FunctionCall { name: GroupConcat { .. } | Sample, .. }
-            )
-        };
-        self.form.patterns().into_iter().any(|pattern| {
-            Node::Pattern(pattern).any(&mut |node| match node {
-                Node::Pattern(GraphPattern::Group { aggregates, .. }) => {
-                    aggregates.iter().any(|(_, aggregate)| depends_on_order(aggregate))
-                }
-                Node::Pattern(other) => {
-                    matches!(other, GraphPattern::Slice { .. }) || is_service(other)
-                }
-                Node::Expression(_) => false,
-            })
-        })
-    }
-
     /// Whether `term` is written in a `VALUES` block or an expression of the local part, so that
     /// the rule's author chose it.
     pub fn has_constant(&self, term: &Term) -> bool {

@@ -47,13 +47,17 @@ impl QuadBuffer {
         self.terms.text_bytes() + BYTES_PER_TERM * self.ids.len() + size_of_val(&self.quads[..])
     }
 
-    /// Renumbers the quads so that each term's id is its rank by `key`. Returns the terms' keys and
-    /// their ids in `self.terms`, in that order. No term can be added afterwards.
+    /// Renumbers the quads so that each term's id is its rank by `key`, and then by its encoding.
+    /// Returns the terms' keys and their ids in `self.terms`, in that order. No term can be added
+    /// afterwards.
     pub fn sort_terms(&mut self, key: impl Fn(TermHash, &[u8]) -> u128) -> Vec<(u128, Id)> {
         self.ids = HashMap::default();
         let mut sorted: Vec<_> =
             self.terms.iter().map(|(hash, encoded)| key(hash, encoded)).zip(0..).collect();
         sorted.sort_unstable_by_key(|&(key, _)| key);
+        for same_key in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
+            same_key.sort_unstable_by_key(|&(_, id)| self.terms.get(id));
+        }
         let mut ranks = vec![0; sorted.len()];
         for (rank, &(_, id)) in (0..).zip(&sorted) {
             ranks[id as usize] = rank;

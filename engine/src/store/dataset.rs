@@ -3,7 +3,7 @@
 
 use super::memory::Store;
 use super::working::WorkingStore;
-use crate::rdf::{DEFAULT_GRAPH, Id};
+use crate::rdf::Id;
 use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::hash::Hash;
@@ -67,7 +67,7 @@ impl Dataset for Store {
     type Id = Id;
 
     fn is_default_graph(&self, graph: Id) -> bool {
-        graph == DEFAULT_GRAPH
+        graph == self.default_graph()
     }
 
     fn id(&self, term: &Term) -> Option<Id> {
@@ -75,7 +75,7 @@ impl Dataset for Store {
     }
 
     fn term(&self, id: Id) -> Cow<'_, Term> {
-        Cow::Borrowed(self.term(id))
+        self.term(id)
     }
 
     fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = [Id; 4]> + '_ {

@@ -1,4 +1,4 @@
-//! Navigates an in-memory store from node to node without SPARQL, for code that reads RDF of a
+//! Navigates a [`Store`] from node to node without SPARQL, for code that reads RDF of a
 //! known shape, such as an index or a status file. Properties are given as prefixed names, such as
 //! `"dcterms:title"`.
 
@@ -26,6 +26,13 @@ pub struct Node<'a> {
     id: Id,
 }
 
+fn into_text(term: Cow<'_, Term>) -> Cow<'_, str> {
+    match term {
+        Cow::Borrowed(term) => text_of(term),
+        Cow::Owned(term) => text_of(&term).into_owned().into(),
+    }
+}
+
 impl Store {
     /// The union of all graphs.
     pub fn union(&self) -> Graph<'_> {
@@ -41,7 +48,7 @@ impl Store {
 
     /// Each graph with its name.
     pub fn each_graph(&self) -> impl Iterator<Item = (Cow<'_, str>, Graph<'_>)> {
-        self.graphs().map(|id| (text_of(self.term(id)), Graph { store: self, name: Some(id) }))
+        self.graphs().map(|id| (into_text(self.term(id)), Graph { store: self, name: Some(id) }))
     }
 }
 
@@ -76,13 +83,13 @@ impl PartialEq for Node<'_> {
 }
 
 impl<'a> Node<'a> {
-    pub fn term(self) -> &'a Term {
+    pub fn term(self) -> Cow<'a, Term> {
         self.graph.store.term(self.id)
     }
 
     /// The IRI, the literal's lexical form, or the blank node's label with `_:` in front.
     pub fn text(self) -> Cow<'a, str> {
-        text_of(self.term())
+        into_text(self.term())
     }
 
     /// The node's trimmed text as a `T`, if it parses.
@@ -121,6 +128,10 @@ impl<'a> Node<'a> {
 
     /// A literal to show, preferably in English, from the first of `properties` that has one.
     pub fn display_text(self, properties: &[&'static str]) -> Option<String> {
-        properties.iter().find_map(|property| best_text(self.values(property).map(Self::term)))
+        properties.iter().find_map(|property| {
+            best_text(
+                self.values(property).map(Self::term).collect_vec().iter().map(|term| &**term),
+            )
+        })
     }
 }

@@ -1,7 +1,10 @@
-//! The store in memory, which rules read and write. It interns terms, builds each sorted index when
-//! a query first needs it, and can be an overlay on another store without copying that one.
+//! The store that rules read and write. It interns terms, and builds each sorted index when a query
+//! first needs it. It holds its own changes in memory, and can be an overlay on another such store,
+//! or on a working store of any size, without copying that one.
 
 use super::orders::{self, GSPO, Key, from_key, to_key};
+use super::working::{NumberedQuads, StagedQuads, WorkingStore};
+use crate::rdf::encoding::BLANK_NODE;
 use crate::rdf::write::IndexedQuads;
 use crate::rdf::{
     DEFAULT_GRAPH, DEFAULT_GRAPH_NAME, Dictionary, Id, IdQuad, Quads, is_non_canonical,
@@ -9,16 +12,30 @@ use crate::rdf::{
 use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 use oxigraph::model::Term;
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::io;
+use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
+
+/// What lies under an overlay.
+#[derive(Clone)]
+enum Base {
+    None,
+    Store(Arc<Store>),
+    Working { store: WorkingStore, blank_nodes: Range<Id> },
+}
 
 /// An indexed set of quads. Literals keep their lexical forms.
 ///
 /// A store made by [`Store::overlay_on`] is an overlay: it has all the quads of its base, and records
 /// only its own changes. So each endpoint of a run gets a store at no cost, and shares no lock.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Store {
-    base: Option<Arc<Store>>,
+    base: Base,
+    /// The id of [`DEFAULT_GRAPH_NAME`].
+    default_graph: Id,
     /// Ids below this one belong to the base.
     first_id: Id,
     /// The terms that the base lacks. The first has the id `first_id`.
@@ -36,19 +53,22 @@ pub struct Store {
 
 impl Default for Store {
     fn default() -> Self {
-        let mut store = Self::with_base(None);
-        store.intern(DEFAULT_GRAPH_NAME.into());
-        store
+        Quads::default().into()
     }
 }
 
 impl From<Quads> for Store {
     fn from(quads: Quads) -> Self {
         Self {
+            base: Base::None,
+            default_graph: DEFAULT_GRAPH,
+            first_id: 0,
             has_non_canonical_literal: quads.terms.iter().any(is_non_canonical),
             terms: quads.terms,
             added: quads.list.into_iter().map(|quad| to_key(quad, GSPO)).collect(),
-            ..Self::with_base(None)
+            other_indexes: Default::default(),
+            removed: HashSet::default(),
+            hidden_graphs: HashSet::default(),
         }
     }
 }
@@ -56,22 +76,37 @@ impl From<Quads> for Store {
 impl Store {
     /// An overlay on `base`, with no changes yet.
     pub fn overlay_on(base: Arc<Store>) -> Self {
-        Self::with_base(Some(base))
+        Self {
+            default_graph: base.default_graph,
+            first_id: base.next_id(),
+            has_non_canonical_literal: base.has_non_canonical_literal,
+            hidden_graphs: base.hidden_graphs.clone(),
+            base: Base::Store(base),
+            terms: Dictionary::default(),
+            ..Self::default()
+        }
     }
 
-    fn with_base(base: Option<Arc<Store>>) -> Self {
-        Self {
-            has_non_canonical_literal: base
-                .as_ref()
-                .is_some_and(|base| base.has_non_canonical_literal),
-            first_id: base.as_ref().map_or(0, |base| base.next_id()),
-            hidden_graphs: base.as_ref().map(|base| base.hidden_graphs.clone()).unwrap_or_default(),
-            base,
+    /// A store of `quads`, made by [`StagedQuads::for_store`], which stay in temporary files if they
+    /// are many. Its scans have an order that depends only on the content.
+    pub fn from_staged(quads: StagedQuads) -> io::Result<Self> {
+        let scratch = quads.scratch.clone();
+        let base = WorkingStore::new(NumberedQuads::new(vec![quads], &scratch)?)?;
+        // With this index in place, only queries can fail for lack of disk space.
+        base.index_in(GSPO)?;
+        let mut store = Self {
+            first_id: base.terms().count(),
+            has_non_canonical_literal: base.has_non_canonical_term(),
+            base: Base::Working { blank_nodes: base.terms().ids_of_kind(BLANK_NODE), store: base },
             terms: Dictionary::default(),
-            added: BTreeSet::new(),
-            other_indexes: Default::default(),
-            removed: HashSet::default(),
-        }
+            ..Self::default()
+        };
+        store.default_graph = store.intern(DEFAULT_GRAPH_NAME.into());
+        Ok(store)
+    }
+
+    pub fn default_graph(&self) -> Id {
+        self.default_graph
     }
 
     /// One more than the highest id in use.
@@ -82,19 +117,28 @@ impl Store {
     /// The id of `term`. `None` if neither this store nor its base knows the term.
     pub fn id(&self, term: &Term) -> Option<Id> {
         let index = self.terms.get_index_of(term);
-        index.map(|index| self.first_id + index as Id).or_else(|| self.base.as_ref()?.id(term))
+        index.map(|index| self.first_id + index as Id).or_else(|| self.inherited_id(term))
     }
 
-    pub fn term(&self, id: Id) -> &Term {
+    fn inherited_id(&self, term: &Term) -> Option<Id> {
         match &self.base {
-            Some(base) if id < self.first_id => base.term(id),
-            _ => &self.terms[(id - self.first_id) as usize],
+            Base::None => None,
+            Base::Store(base) => base.id(term),
+            Base::Working { store, .. } => store.terms().id(term.as_ref()),
+        }
+    }
+
+    pub fn term(&self, id: Id) -> Cow<'_, Term> {
+        match &self.base {
+            Base::Store(base) if id < self.first_id => base.term(id),
+            Base::Working { store, .. } if id < self.first_id => Cow::Owned(store.terms().term(id)),
+            _ => Cow::Borrowed(&self.terms[(id - self.first_id) as usize]),
         }
     }
 
     fn intern(&mut self, term: Term) -> Id {
         self.has_non_canonical_literal = self.has_non_canonical_literal || is_non_canonical(&term);
-        let inherited = self.base.as_ref().and_then(|base| base.id(&term));
+        let inherited = self.inherited_id(&term);
         inherited.unwrap_or_else(|| self.first_id + self.terms.insert_full(term).0 as Id)
     }
 
@@ -110,7 +154,15 @@ impl Store {
     }
 
     pub fn len(&self) -> usize {
-        self.base.as_ref().map_or(0, |base| base.len()) + self.added.len() - self.removed.len()
+        self.base_len() + self.added.len() - self.removed.len()
+    }
+
+    fn base_len(&self) -> usize {
+        match &self.base {
+            Base::None => 0,
+            Base::Store(base) => base.len(),
+            Base::Working { store, .. } => store.quad_count(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,7 +176,11 @@ impl Store {
 
     fn base_contains(&self, quad: IdQuad) -> bool {
         quad.iter().all(|&id| id < self.first_id)
-            && self.base.as_ref().is_some_and(|base| base.contains(quad))
+            && match &self.base {
+                Base::None => false,
+                Base::Store(base) => base.contains(quad),
+                Base::Working { .. } => self.scan_base(quad.map(Some)).next().is_some(),
+            }
     }
 
     /// The indexes other than GSPO that have been built so far, each with its order.
@@ -192,23 +248,26 @@ impl Store {
     pub fn scan(&self, pattern: [Option<Id>; 4]) -> impl Iterator<Item = IdQuad> + use<'_> {
         let order = orders::order_for(pattern.map(|id| id.is_some()));
         let (low, high) = orders::bounds(pattern, order);
-        (self.range(order, low, high).map(move |key| from_key(key, order)))
-            .filter(move |quad| orders::matches_pattern(quad, &pattern))
+        let added = (self.index_for(order).range(low..=high).map(move |&key| from_key(key, order)))
+            .filter(move |quad| orders::matches_pattern(quad, &pattern));
+        if self.base_len() == 0 || pattern.iter().flatten().any(|&id| id >= self.first_id) {
+            return Either::Left(added);
+        }
+        let kept = (self.scan_base(pattern))
+            .filter(|quad| self.removed.is_empty() || !self.removed.contains(quad));
+        Either::Right(added.merge_by(kept, move |&a, &b| to_key(a, order) < to_key(b, order)))
     }
 
-    /// The keys from `low` to `high` in the index for `order`, merged with those of the base.
-    fn range(&self, order: usize, low: Key, high: Key) -> impl Iterator<Item = Key> + use<'_> {
-        let added = self.index_for(order).range(low..=high).copied();
+    /// Like [`scan`](Self::scan), in the base alone. Unwinds with an `io::Error` if an index is needed
+    /// and cannot be written.
+    fn scan_base(&self, pattern: [Option<Id>; 4]) -> Box<dyn Iterator<Item = IdQuad> + '_> {
         match &self.base {
-            Some(base) if !base.is_empty() => {
-                let inherited: Box<dyn Iterator<Item = Key> + '_> =
-                    Box::new(base.range(order, low, high));
-                let kept = inherited.filter(move |&key| {
-                    self.removed.is_empty() || !self.removed.contains(&from_key(key, order))
-                });
-                Either::Left(added.merge(kept))
+            Base::None => Box::new(std::iter::empty()),
+            Base::Store(base) => Box::new(base.scan(pattern)),
+            Base::Working { store, .. } => {
+                let index = store.index_in(orders::order_for(pattern.map(|id| id.is_some())));
+                Box::new(index.unwrap_or_else(|error| resume_unwind(Box::new(error))).scan(pattern))
             }
-            _ => Either::Right(added),
         }
     }
 
@@ -228,37 +287,34 @@ impl Store {
     /// The graphs that hold a quad, the default graph and hidden ones included.
     pub fn graphs(&self) -> impl Iterator<Item = Id> + use<'_> {
         let first_from = |graph: Id| {
-            let first = self.range(GSPO, Key::from(graph) << 96, Key::MAX).next()?;
-            Some(from_key(first, GSPO)[3])
+            let first = self.added.range(Key::from(graph) << 96..).next()?;
+            Some(from_key(*first, GSPO)[3])
         };
-        std::iter::successors(first_from(0), move |&graph| first_from(graph + 1))
+        let added = std::iter::successors(first_from(0), move |&graph| first_from(graph + 1));
+        let inherited: Box<dyn Iterator<Item = Id>> = match &self.base {
+            Base::None => Box::new(std::iter::empty()),
+            Base::Store(base) => Box::new(base.graphs()),
+            Base::Working { store, .. } => Box::new(store.graph_sizes().keys().copied()),
+        };
+        let has_quad = |&graph: &Id| {
+            self.removed.is_empty() || self.scan([None, None, None, Some(graph)]).next().is_some()
+        };
+        added.merge(inherited.filter(has_quad)).dedup()
     }
 
     /// A copy of all quads, including those of the base.
     pub fn quads(&self) -> Quads {
-        self.copy(self.range(GSPO, Key::MIN, Key::MAX).map(|key| from_key(key, GSPO)))
+        self.copy(self.all())
     }
 
-    /// A copy whose ids follow the order of the terms' text, so that the order of any scan depends
-    /// only on the content.
-    pub fn sorted(&self) -> Self {
-        let mut used = vec![false; self.next_id() as usize];
-        let quads = || self.range(GSPO, Key::MIN, Key::MAX).map(|key| from_key(key, GSPO));
-        quads().flatten().for_each(|id| used[id as usize] = true);
-        let mut order = (1..self.next_id()).filter(|&id| used[id as usize]).collect_vec();
-        order.sort_by_cached_key(|&id| self.term(id).to_string());
-        let mut copy = Quads::default();
-        let mut new_ids = vec![0; used.len()];
-        for id in order {
-            new_ids[id as usize] = copy.intern_ref(self.term(id));
-        }
-        copy.list = quads().map(|quad| quad.map(|id| new_ids[id as usize])).collect();
-        let mut sorted = Self::from(copy);
-        let hidden_graphs = self.hidden_graphs.iter().map(|&id| self.term(id));
-        for graph in hidden_graphs.sorted_by_key(|graph| graph.to_string()) {
-            sorted.hide(graph.clone());
-        }
-        sorted
+    /// Copies of all quads, a few thousand at a time.
+    pub fn batches(&self) -> impl Iterator<Item = Quads> {
+        let batches = self.all().batching(|quads| Some(self.copy(quads.take(1 << 14))));
+        batches.take_while(|batch| !batch.is_empty())
+    }
+
+    fn all(&self) -> impl Iterator<Item = IdQuad> {
+        self.graphs().flat_map(|graph| self.scan([None, None, None, Some(graph)]))
     }
 
     /// The quads that this overlay added to its base, and those that it removed.
@@ -273,7 +329,7 @@ impl Store {
         let mut ids = HashMap::default();
         for quad in quads {
             let quad =
-                quad.map(|id| *ids.entry(id).or_insert_with(|| copy.intern_ref(self.term(id))));
+                quad.map(|id| *ids.entry(id).or_insert_with(|| copy.intern_ref(&self.term(id))));
             copy.push_ids(quad);
         }
         copy
@@ -285,8 +341,20 @@ impl IndexedQuads for Store {
         self.next_id()
     }
 
-    fn term(&self, id: Id) -> &Term {
+    fn term(&self, id: Id) -> Cow<'_, Term> {
         self.term(id)
+    }
+
+    fn is_blank_node(&self, id: Id) -> bool {
+        match &self.base {
+            Base::Store(base) if id < self.first_id => base.is_blank_node(id),
+            Base::Working { blank_nodes, .. } if id < self.first_id => blank_nodes.contains(&id),
+            _ => self.term(id).is_blank_node(),
+        }
+    }
+
+    fn default_graph(&self) -> Id {
+        self.default_graph
     }
 
     fn graphs(&self) -> impl Iterator<Item = Id> {

@@ -12,7 +12,8 @@ pub const UNAVAILABLE: &str = "this build of quadrat cannot open Oxigraph's stor
 
 #[cfg(feature = "rocksdb")]
 mod implementation {
-    use crate::{rdf::Quads, store::Store};
+    use crate::rdf::Quads;
+    use itertools::Itertools;
     use std::io;
     use std::path::Path;
 
@@ -22,18 +23,19 @@ mod implementation {
         Ok(store.iter().collect::<Result<_, _>>()?)
     }
 
-    /// Makes a store in the empty `folder` from the quads of `stores`.
-    pub fn save(folder: &Path, stores: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+    /// Makes a store in the empty `folder` from `batches`.
+    pub fn save(folder: &Path, batches: impl Iterator<Item = io::Result<Quads>>) -> io::Result<()> {
         let disk = oxigraph::store::Store::open(folder)?;
         let mut loader = disk.bulk_loader();
-        loader.load_quads(stores.flat_map(|store| store.as_ref().quads().into_quads()))?;
+        batches
+            .process_results(|batches| loader.load_quads(batches.flat_map(Quads::into_quads)))??;
         Ok(loader.commit()?)
     }
 }
 
 #[cfg(not(feature = "rocksdb"))]
 mod implementation {
-    use crate::{rdf::Quads, store::Store};
+    use crate::rdf::Quads;
     use std::io;
     use std::path::Path;
 
@@ -43,7 +45,7 @@ mod implementation {
     }
 
     /// Fails: this build has no RocksDB.
-    pub fn save(_: &Path, _: impl Iterator<Item = impl AsRef<Store>>) -> io::Result<()> {
+    pub fn save(_: &Path, _: impl Iterator<Item = io::Result<Quads>>) -> io::Result<()> {
         Err(io::Error::other(super::UNAVAILABLE))
     }
 }

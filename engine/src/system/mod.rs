@@ -12,7 +12,7 @@ mod threads;
 pub use atomic::{PendingFile, try_lock_file, write_atomically};
 pub use hash::{fingerprint, md5_hex, slug};
 pub use memory::{MeteredAllocator, bytes_held_by_this_thread};
-pub use scratch::{Array, ArrayWriter, Scratch};
+pub use scratch::{Array, ArrayWriter, Scratch, release_pages};
 pub use sorted_runs::SortedRuns;
 pub use suggestion::{closest_match, unknown_key_warning};
 pub use threads::{

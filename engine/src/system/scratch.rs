@@ -7,15 +7,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 
-/// The most memory that all the arrays of the process hold together.
-const MAX_BYTES_IN_MEMORY: usize = 192 << 20;
 /// An array that is being written grows, or goes to its file, in steps of this size.
 const STEP_BYTES: usize = 256 << 10;
-
-static BYTES_IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
+/// How often a [small](Scratch::small) scratch releases its mapped pages.
+const RELEASE_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The folder for temporary files, and the size past which data goes there. The files have no
 /// names, so nothing is left behind however the process ends.
@@ -24,11 +23,56 @@ pub struct Scratch {
     folder: Arc<Path>,
     /// The most memory that one array or one buffer should take.
     pub buffer_bytes: usize,
+    pool: Arc<Pool>,
+}
+
+/// What the arrays of one or more [`Scratch`]es share.
+#[derive(Debug, Default)]
+struct Pool {
+    /// The most memory that they hold together.
+    max_bytes: usize,
+    bytes: AtomicUsize,
+    /// The arrays that are in files.
+    maps: Mutex<Vec<Weak<Mmap>>>,
+}
+
+impl Pool {
+    /// The mapped files that are still in use.
+    fn maps(&self) -> MutexGuard<'_, Vec<Weak<Mmap>>> {
+        let mut maps = self.maps.lock().unwrap_or_else(PoisonError::into_inner);
+        maps.retain(|map| map.strong_count() > 0);
+        maps
+    }
+}
+
+/// Tells the system that the pages of a shared, read-only `map` need not count as the process's
+/// memory. They stay in the system's cache.
+pub fn release_pages(map: &Mmap) {
+    // SAFETY: the same bytes come back when the pages are read again.
+    #[cfg(unix)]
+    let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
 }
 
 impl Scratch {
+    /// All scratches that are made this way share 192 MiB of memory for their arrays.
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), buffer_bytes: 64 << 20 }
+        static POOL: LazyLock<Arc<Pool>> =
+            LazyLock::new(|| Arc::new(Pool { max_bytes: 192 << 20, ..Pool::default() }));
+        Self { folder: folder.into(), buffer_bytes: 64 << 20, pool: POOL.clone() }
+    }
+
+    /// A scratch in the same folder that takes an eighth of the memory, and keeps releasing the
+    /// pages of its files. That suits data that is read mostly in order.
+    pub fn small(&self) -> Self {
+        let pool = Arc::new(Pool { max_bytes: self.pool.max_bytes / 8, ..Pool::default() });
+        let watched = Arc::downgrade(&pool);
+        std::thread::spawn(move || {
+            while let Some(maps) = watched.upgrade().map(|pool| pool.maps().clone()) {
+                maps.iter().filter_map(Weak::upgrade).for_each(|map| release_pages(&map));
+                std::thread::sleep(RELEASE_INTERVAL);
+            }
+        });
+        Self { folder: self.folder.clone(), buffer_bytes: self.buffer_bytes / 8, pool }
     }
 
     /// How many values of `T` fit into one buffer, if `sharers` threads divide it among them.
@@ -47,7 +91,7 @@ impl Scratch {
             scratch: self.clone(),
             buffer: Vec::new(),
             capacity: 0,
-            reservation: Reservation(0),
+            reservation: Reservation { pool: self.pool.clone(), bytes: 0 },
             file: None,
             written: 0,
         }
@@ -73,18 +117,21 @@ impl Scratch {
     }
 }
 
-/// A number of bytes that count towards [`MAX_BYTES_IN_MEMORY`] until this is dropped.
-struct Reservation(usize);
+/// A number of bytes that count towards a pool's limit until this is dropped.
+struct Reservation {
+    pool: Arc<Pool>,
+    bytes: usize,
+}
 
 impl Reservation {
     /// Changes the number of bytes, unless all reservations together would be too large.
     fn try_resize(&mut self, bytes: usize) -> bool {
         let resize = |total: usize| {
-            Some(total - self.0 + bytes).filter(|&total| total <= MAX_BYTES_IN_MEMORY)
+            Some(total - self.bytes + bytes).filter(|&total| total <= self.pool.max_bytes)
         };
-        let is_resized = BYTES_IN_MEMORY.fetch_update(Relaxed, Relaxed, resize).is_ok();
+        let is_resized = self.pool.bytes.fetch_update(Relaxed, Relaxed, resize).is_ok();
         if is_resized {
-            self.0 = bytes;
+            self.bytes = bytes;
         }
         is_resized
     }
@@ -92,7 +139,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        BYTES_IN_MEMORY.fetch_sub(self.0, Relaxed);
+        self.pool.bytes.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -101,7 +148,7 @@ pub struct Array<T>(Storage<T>);
 
 enum Storage<T> {
     Memory { values: Vec<T>, _reservation: Reservation },
-    File(Mmap),
+    File(Arc<Mmap>),
 }
 
 impl<T: Pod> Deref for Array<T> {
@@ -162,7 +209,7 @@ impl<T: Pod> ArrayWriter<T> {
         self.write_buffer().map(drop).map_err(|error| self.scratch.explain(error))?;
         self.capacity = step / size_of::<T>();
         self.buffer.shrink_to(2 * self.capacity);
-        self.reservation = Reservation(0);
+        self.reservation.try_resize(0);
         Ok(())
     }
 
@@ -189,6 +236,8 @@ impl<T: Pod> ArrayWriter<T> {
         }
         // SAFETY: the file has no name and is not written to again, so nothing can change it.
         let map = self.write_buffer().and_then(|file| unsafe { Mmap::map(file) });
-        map.map(|map| Array(Storage::File(map))).map_err(|error| self.scratch.explain(error))
+        let map = Arc::new(map.map_err(|error| self.scratch.explain(error))?);
+        self.scratch.pool.maps().push(Arc::downgrade(&map));
+        Ok(Array(Storage::File(map)))
     }
 }

@@ -3,18 +3,23 @@
 //! depends only on the content.
 
 use crate::rdf::prefixes::{PREFIXES, shorten, split};
-use crate::rdf::quads::{DEFAULT_GRAPH, Id};
+use crate::rdf::quads::Id;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use itertools::Itertools;
-use oxigraph::model::vocab::{rdf, xsd};
+use oxigraph::model::vocab::xsd;
 use oxigraph::model::{Literal, Term};
+use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt::Write as _;
 use std::hash::BuildHasher;
 use std::io::{self, Write};
+use std::rc::Rc;
 
 /// Blank nodes nested deeper than this, or in a cycle, get labels.
 const MAX_DEPTH: usize = 12;
+/// The most formatted terms that are kept for their next occurrence.
+const MAX_CACHED_TERMS: usize = 1 << 14;
 const INDENT: &str = "    ";
 
 /// The access to a store that [`TrigWriter`] needs: terms by their ids, and quads by pattern.
@@ -22,7 +27,11 @@ pub trait IndexedQuads {
     /// One more than the highest id of a term.
     fn next_id(&self) -> Id;
 
-    fn term(&self, id: Id) -> &Term;
+    fn term(&self, id: Id) -> Cow<'_, Term>;
+
+    fn is_blank_node(&self, id: Id) -> bool;
+
+    fn default_graph(&self) -> Id;
 
     /// The graphs that have a quad, including the default graph.
     fn graphs(&self) -> impl Iterator<Item = Id>;
@@ -72,12 +81,20 @@ impl<W: Write> TrigWriter<W> {
         Self { out, declared: [false; PREFIXES.len()], labels_used: 0, keeps_labels: false }
     }
 
+    /// The output, for appending other TriG, with no blank node labels. Whatever is written after
+    /// this call declares its prefixes again, so it does not depend on what came before.
+    pub fn begin_part(&mut self) -> &mut W {
+        self.declared.fill(false);
+        &mut self.out
+    }
+
     /// Appends all graphs of `store`: the default graph first, and then the others by name.
     pub fn write(&mut self, store: &impl IndexedQuads) -> io::Result<()> {
         let layout = Layout::of(store, (!self.keeps_labels).then_some(self.labels_used));
         self.labels_used += layout.labels.len();
         self.declare_prefixes(&layout)?;
-        let graphs = (store.graphs()).map(|id| (id != DEFAULT_GRAPH, layout.format_term(id), id));
+        let graphs =
+            (store.graphs()).map(|id| (id != store.default_graph(), layout.format_term(id), id));
         for (is_named, name, graph) in graphs.sorted() {
             let depth = usize::from(is_named);
             if is_named {
@@ -105,10 +122,10 @@ impl<W: Write> TrigWriter<W> {
     /// Writes the `@prefix` lines that the store needs and that have not been written yet.
     fn declare_prefixes(&mut self, layout: &Layout<'_, impl IndexedQuads>) -> io::Result<()> {
         let mut needed = [false; PREFIXES.len()];
-        for (id, _) in
-            (0..).zip(&layout.occurrences).filter(|(_, occurrences)| occurrences.graph.is_some())
-        {
-            let iri = match layout.store.term(id) {
+        let used = (0..).zip(&layout.occurrences).filter(|(_, places)| places.graph != NONE);
+        for (id, _) in used.filter(|&(id, _)| !layout.store.is_blank_node(id)) {
+            let term = layout.store.term(id);
+            let iri = match &*term {
                 Term::NamedNode(node) => node.as_ref(),
                 Term::Literal(literal) if shows_datatype(literal) => literal.datatype(),
                 _ => continue,
@@ -126,15 +143,19 @@ impl<W: Write> TrigWriter<W> {
     }
 }
 
-/// The places where a term occurs, which decide whether a blank node can be nested.
-#[derive(Clone, Copy, Default)]
+/// In [`Occurrences`], in place of an id.
+const NONE: Id = Id::MAX;
+const SHARED: Id = Id::MAX - 1;
+
+/// The places where a term occurs, which decide whether a blank node can be nested. There is one of
+/// these for each term of a store, so it is kept small.
+#[derive(Clone, Copy)]
 struct Occurrences {
-    /// A graph in which the term occurs. `None` if no quad uses the term.
-    graph: Option<Id>,
-    /// The subject of a quad that has the term as its object.
-    parent: Option<Id>,
-    /// Whether the term occurs in several graphs, names a graph, or is an object more than once.
-    is_shared: bool,
+    /// A graph in which the term occurs. [`NONE`] if no quad uses the term.
+    graph: Id,
+    /// The subject of the quad that has the term as its object, or [`NONE`]. [`SHARED`] if the term
+    /// occurs in several graphs, names a graph, or is an object more than once.
+    parent: Id,
 }
 
 /// Formats the terms and subjects of one store, and knows which blank nodes need a label.
@@ -145,69 +166,74 @@ struct Layout<'a, S> {
     /// The number in the label of each blank node that cannot be written in brackets.
     labels: HashMap<Id, usize>,
     keeps_labels: bool,
+    /// Terms that were formatted lately.
+    formatted: RefCell<HashMap<Id, Rc<str>>>,
 }
 
 impl<'a, S: IndexedQuads> Layout<'a, S> {
     /// Numbers the blank nodes that need a label from `first_label` on. With `None`, every blank
     /// node keeps its existing label.
     fn of(store: &'a S, first_label: Option<usize>) -> Self {
-        let mut occurrences = vec![Occurrences::default(); store.next_id() as usize];
+        let mut occurrences =
+            vec![Occurrences { graph: NONE, parent: NONE }; store.next_id() as usize];
         for graph in store.graphs() {
-            occurrences[graph as usize].is_shared = true;
+            occurrences[graph as usize].parent = SHARED;
             for quad @ [subject, _, object, _] in store.scan([None, None, None, Some(graph)]) {
                 for id in quad {
                     let term = &mut occurrences[id as usize];
-                    term.is_shared |=
-                        term.graph.replace(graph).is_some_and(|earlier| earlier != graph);
+                    if ![NONE, graph].contains(&std::mem::replace(&mut term.graph, graph)) {
+                        term.parent = SHARED;
+                    }
                 }
-                let object = &mut occurrences[object as usize];
-                object.is_shared |= object.parent.replace(subject).is_some();
+                let parent = &mut occurrences[object as usize].parent;
+                *parent = if *parent == NONE { subject } else { SHARED };
             }
         }
-        let Some(first_label) = first_label else {
-            return Self { store, occurrences, labels: HashMap::default(), keeps_labels: true };
-        };
-        let is_blank = |id: &Id| store.term(*id).is_blank_node();
         let needs_label = |&id: &Id| {
             let parent = |&id: &Id| {
-                let Occurrences { parent, is_shared, .. } = occurrences[id as usize];
-                parent.filter(|parent| !is_shared && is_blank(parent))
+                let parent = occurrences[id as usize].parent;
+                (parent < SHARED && store.is_blank_node(parent)).then_some(parent)
             };
-            occurrences[id as usize].is_shared
+            occurrences[id as usize].parent == SHARED
                 || std::iter::successors(Some(id), parent).nth(MAX_DEPTH).is_some()
         };
-        let mut labelled =
-            ((0..store.next_id()).filter(needs_label).filter(is_blank)).collect_vec();
-        if labelled.len() > 1 {
-            let structural_hashes = structural_hashes(store);
-            labelled.sort_by_key(|&id| structural_hashes[id as usize]);
+        let mut labels = HashMap::default();
+        if let Some(first_label) = first_label {
+            let blank_nodes = (0..store.next_id()).filter(|&id| store.is_blank_node(id));
+            let mut labelled = blank_nodes.filter(needs_label).collect_vec();
+            if labelled.len() > 1 {
+                let structural_hashes = structural_hashes(store);
+                labelled.sort_by_key(|&id| structural_hashes[id as usize]);
+            }
+            labels.extend(labelled.into_iter().zip(first_label..));
         }
-        Self {
-            store,
-            labels: labelled.into_iter().zip(first_label..).collect(),
-            occurrences,
-            keeps_labels: false,
-        }
+        let keeps_labels = first_label.is_none();
+        Self { store, occurrences, labels, keeps_labels, formatted: RefCell::default() }
     }
 
     /// Whether `id` is a blank node that is written in brackets, without a label.
     fn is_anonymous(&self, id: Id) -> bool {
-        !self.keeps_labels && self.store.term(id).is_blank_node() && !self.labels.contains_key(&id)
+        !self.keeps_labels && self.store.is_blank_node(id) && !self.labels.contains_key(&id)
     }
 
     /// Whether `id` is written inside the block of the subject that refers to it.
     fn is_nested(&self, id: Id) -> bool {
-        self.is_anonymous(id) && self.occurrences[id as usize].parent.is_some()
+        self.is_anonymous(id) && self.occurrences[id as usize].parent != NONE
     }
 
     /// The term `id` in TriG syntax.
-    fn format_term(&self, id: Id) -> String {
-        match self.store.term(id) {
+    fn format_term(&self, id: Id) -> Rc<str> {
+        let mut formatted = self.formatted.borrow_mut();
+        if formatted.len() == MAX_CACHED_TERMS {
+            formatted.clear();
+        }
+        let format = || match &*self.store.term(id) {
             Term::NamedNode(node) => format_iri(node.as_str()),
             Term::Literal(value) => format_literal(value),
             Term::BlankNode(node) if self.keeps_labels => node.to_string(),
             Term::BlankNode(_) => (self.labels.get(&id)).map_or("[]".into(), |n| format!("_:b{n}")),
-        }
+        };
+        formatted.entry(id).or_insert_with(|| format().into()).clone()
     }
 
     /// `subject` with all its properties in `graph`, without the final dot.
@@ -226,9 +252,9 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
             let objects =
                 quads.map(|[_, _, object, _]| self.format_object(object, graph, depth + 1));
             let objects = objects.sorted().collect_vec();
-            let is_type =
-                matches!(self.store.term(predicate), Term::NamedNode(p) if *p == rdf::TYPE);
-            let mut line = if is_type { "a".into() } else { self.format_term(predicate) };
+            let name = self.format_term(predicate);
+            let is_type = &*name == "rdf:type";
+            let mut line = String::from(if is_type { "a" } else { &name });
             let is_short = objects.iter().map(|object| object.len() + 2).sum::<usize>() < 70;
             let gap = if is_short || objects.len() == 1 && !objects[0].contains('\n') {
                 " ".into()
@@ -246,7 +272,7 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
 
     /// An object in TriG syntax. An anonymous blank node is written with its properties in
     /// brackets.
-    fn format_object(&self, object: Id, graph: Id, depth: usize) -> String {
+    fn format_object(&self, object: Id, graph: Id, depth: usize) -> Rc<str> {
         if !self.is_anonymous(object) {
             return self.format_term(object);
         }
@@ -256,10 +282,10 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
         } else if properties.iter().map(String::len).sum::<usize>() < 90
             && !properties.iter().any(|line| line.contains('\n'))
         {
-            format!("[ {} ]", properties.join(" ; "))
+            format!("[ {} ]", properties.join(" ; ")).into()
         } else {
             let separator = format!(" ;\n{}  ", INDENT.repeat(depth));
-            format!("[ {} ]", properties.join(&separator))
+            format!("[ {} ]", properties.join(&separator)).into()
         }
     }
 }
@@ -269,17 +295,14 @@ impl<'a, S: IndexedQuads> Layout<'a, S> {
 fn structural_hashes(store: &impl IndexedQuads) -> Vec<u64> {
     let hasher = FixedState::default();
     let mut structural_hashes: Vec<u64> = (0..store.next_id())
-        .map(|id| match store.term(id) {
-            Term::BlankNode(_) => 0,
-            other => hasher.hash_one(other),
-        })
+        .map(|id| if store.is_blank_node(id) { 0 } else { hasher.hash_one(&*store.term(id)) })
         .collect();
     for _ in 0..3 {
         let mut next = structural_hashes.clone();
         for quad in (store.graphs()).flat_map(|graph| store.scan([None, None, None, Some(graph)])) {
             let around = quad.map(|id| structural_hashes[id as usize]);
             for (position, id) in quad.into_iter().enumerate() {
-                if store.term(id).is_blank_node() {
+                if store.is_blank_node(id) {
                     let hash = &mut next[id as usize];
                     *hash = hash.wrapping_add(hasher.hash_one((around, position)));
                 }

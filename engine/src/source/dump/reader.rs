@@ -15,6 +15,7 @@ use crate::source::documents::FetchOptions;
 use crate::source::failure::{Failure, FailureKind};
 use crate::source::sources::Sources;
 use crate::store::working::NumberedQuads;
+use crate::store::working::StagedQuads;
 use crate::system::{Array, run_on_cpu_pool};
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -203,7 +204,8 @@ impl DumpReader<'_> {
                 .saturating_sub(self.size_limit().map_or(0, |_| used_bytes)),
             ..default_reader
         };
-        let mut document = content.stage(reader, &self.sources.journal.scratch()).await;
+        let staged = StagedQuads::new(content.iri(), &self.sources.journal.scratch());
+        let mut document = content.stage(reader, staged).await;
         let empty = || ReadError::NotRdf("it has no triples".into());
         let error = document.error.take().or(document.tally.check_mostly_valid().err());
         match error.or((self.is_from_catalog && document.quads.count() == 0).then(empty)) {

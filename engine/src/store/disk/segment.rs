@@ -11,6 +11,7 @@ use super::checksums::Checksums;
 use crate::rdf::encoding::TermHash;
 use crate::rdf::{Id, IdQuad};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
+use crate::system::release_pages;
 use itertools::Itertools;
 use memmap2::Mmap;
 use std::fs::File;
@@ -261,12 +262,7 @@ impl Segment {
     /// Tells the system to drop the mapped pages that have been read, which would otherwise count
     /// as the process's memory.
     pub fn release_pages(&self) {
-        // SAFETY: the mapping is shared and read-only, so the same bytes come back when they are read.
-        #[cfg(unix)]
-        let _ = self
-            .map
-            .as_ref()
-            .map(|map| unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) });
+        self.map.iter().for_each(release_pages);
     }
 }
 

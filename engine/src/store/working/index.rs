@@ -110,9 +110,17 @@ impl WorkingStore {
     /// The index for patterns that bind these of subject, predicate, object and graph. It may have
     /// to be built first, with rayon, so this must not be called on one of rayon's threads.
     pub fn index_for(&self, is_bound: [bool; 4]) -> io::Result<Index<'_>> {
+        match orders::order_for(is_bound) {
+            GSPO if is_bound[0] => self.index_in(SPOG),
+            order => self.index_in(order),
+        }
+    }
+
+    /// The index in `order`, or in an equivalent one if there is only one graph.
+    pub(in crate::store) fn index_in(&self, order: usize) -> io::Result<Index<'_>> {
         let Content { scratch, graphs, by_subject, other_orders, .. } = &*self.0;
-        let order = match orders::order_for(is_bound) {
-            GSPO if graphs.len() < 2 || is_bound[0] => SPOG,
+        let order = match order {
+            GSPO if graphs.len() < 2 => SPOG,
             GPOS if graphs.len() < 2 => POSG,
             order => order,
         };

@@ -1,6 +1,6 @@
 //! Gives the terms of several staged files one numbering, by merging their chunks' dictionaries.
 
-use super::dictionary::{DictionaryWriter, TermDictionary};
+use super::dictionary::{DictionaryWriter, TermDictionary, TermOrder};
 use super::staged::{Chunk, StagedQuads};
 use crate::rdf::{Id, IdQuad};
 use crate::store::buffer::UNNAMED_GRAPH;
@@ -23,9 +23,10 @@ pub struct NumberedQuads {
 
 impl NumberedQuads {
     pub fn new(files: Vec<StagedQuads>, scratch: &Scratch) -> io::Result<Self> {
+        let order = files.first().map(|file| file.order).unwrap_or_default();
         let files: Vec<_> = files.into_iter().map(StagedQuads::into_chunks).try_collect()?;
         let chunks = files.iter().flatten().collect_vec();
-        let (terms, new_ids) = merge_dictionaries(&chunks, scratch)?;
+        let (terms, new_ids) = merge_dictionaries(&chunks, order, scratch)?;
         let has_non_canonical_literal = chunks.iter().any(|chunk| chunk.has_non_canonical_literal);
         let mut new_ids = new_ids.into_iter();
         let files = files
@@ -57,25 +58,29 @@ impl NumberedQuads {
 /// new ids of its terms.
 fn merge_dictionaries(
     chunks: &[&Chunk],
+    order: TermOrder,
     scratch: &Scratch,
 ) -> io::Result<(TermDictionary, Vec<Array<Id>>)> {
-    let default_graph = TermDictionary::of_one(UNNAMED_GRAPH.into(), scratch)?;
+    let default_graph = TermDictionary::of_one(UNNAMED_GRAPH.into(), order, scratch)?;
     let dictionaries =
         chunks.iter().map(|chunk| &chunk.terms).chain([&default_graph]).collect_vec();
-    let mut merged = DictionaryWriter::new(scratch);
+    let mut merged = DictionaryWriter::new(order, scratch);
     let mut new_ids = dictionaries.iter().map(|_| scratch.writer()).collect_vec();
-    let keys = dictionaries
-        .iter()
-        .enumerate()
-        .map(|(index, terms)| terms.keys.iter().map(move |&key| (key, index)));
+    let terms = dictionaries.iter().enumerate().map(|(index, terms)| {
+        terms.keys.iter().zip(0..).map(move |(&key, id)| (key, index as u32, id))
+    });
+    let encoded = |index: u32, id: Id| dictionaries[index as usize].encoded(id);
+    let compare = |&(key, index, id): &_, &(other_key, other_index, other_id): &_| {
+        order.compare((key, || encoded(index, id)), (other_key, || encoded(other_index, other_id)))
+    };
     let mut last = None;
-    for (key, index) in keys.kmerge_by(|(a, _), (b, _)| a < b) {
-        let id = match last {
-            Some((last_key, id)) if last_key == key => id,
-            _ => merged.push(key, dictionaries[index].encoded(new_ids[index].len() as Id))?,
+    for term @ (key, index, id) in terms.kmerge_by(|a, b| compare(a, b).is_lt()) {
+        let new_id = match last {
+            Some((last_term, new_id)) if compare(&last_term, &term).is_eq() => new_id,
+            _ => merged.push(key, encoded(index, id))?,
         };
-        new_ids[index].push(id)?;
-        last = Some((key, id));
+        new_ids[index as usize].push(new_id)?;
+        last = Some((term, new_id));
     }
     Ok((merged.finish()?, new_ids.into_iter().map(|ids| ids.finish()).try_collect()?))
 }

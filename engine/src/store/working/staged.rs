@@ -1,15 +1,15 @@
 //! Takes the quads of one file, archive or folder from the RDF reader, in bounded memory. They are
 //! cut into *chunks*, each of which numbers its own terms.
 
-use super::dictionary::{DictionaryWriter, TermDictionary, sort_key};
+use super::dictionary::{DictionaryWriter, TermDictionary, TermOrder};
 use crate::rdf::encoding::{self, BLANK_NODE, TermHash};
 use crate::rdf::read::{NO_GRAPH, QuadBlock, QuadSink};
-use crate::rdf::{Id, IdQuad, terms_of};
+use crate::rdf::{DEFAULT_GRAPH_NAME, Id, IdQuad, Quads, terms_of};
 use crate::store::buffer::{QuadBuffer, UNNAMED_GRAPH};
 use crate::system::{Array, Scratch, fingerprint};
 use foldhash::HashMap;
 use oxigraph::io::RdfFormat;
-use oxigraph::model::{BlankNode, BlankNodeRef, Quad, TermRef};
+use oxigraph::model::{BlankNode, BlankNodeRef, NamedNodeRef, Quad, TermRef};
 use std::io;
 use std::thread::JoinHandle;
 
@@ -24,9 +24,9 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    fn new(mut buffer: QuadBuffer, scratch: &Scratch) -> io::Result<Self> {
-        let mut terms = DictionaryWriter::new(scratch);
-        for (key, id) in buffer.sort_terms(sort_key) {
+    fn new(mut buffer: QuadBuffer, order: TermOrder, scratch: &Scratch) -> io::Result<Self> {
+        let mut terms = DictionaryWriter::new(order, scratch);
+        for (key, id) in buffer.sort_terms(|hash, encoded| order.key(hash, encoded)) {
             terms.push(key, buffer.terms.get(id))?;
         }
         Ok(Self {
@@ -37,9 +37,12 @@ impl Chunk {
     }
 }
 
-/// The quads of one file, in the file's order. The default graph is named [`UNNAMED_GRAPH`].
+/// The quads of one file, in the file's order.
 pub struct StagedQuads {
-    scratch: Scratch,
+    pub(in crate::store) scratch: Scratch,
+    pub(super) order: TermOrder,
+    /// The name that the default graph gets.
+    default_graph: NamedNodeRef<'static>,
     /// The quads of the chunk that is being filled.
     buffer: QuadBuffer,
     /// The thread that sorts and writes the previous chunk meanwhile.
@@ -57,10 +60,13 @@ pub struct StagedQuads {
 }
 
 impl StagedQuads {
-    /// `name` has to differ between the files that go into one store.
+    /// `name` has to differ between the files that go into one store. The default graph is named
+    /// [`UNNAMED_GRAPH`].
     pub fn new(name: &str, scratch: &Scratch) -> Self {
         Self {
             scratch: scratch.clone(),
+            order: TermOrder::Hash,
+            default_graph: UNNAMED_GRAPH,
             buffer: QuadBuffer::default(),
             writing: None,
             chunks: Vec::new(),
@@ -69,6 +75,31 @@ impl StagedQuads {
             file_scope: fingerprint(&[name]),
             anonymous_nodes: HashMap::default(),
         }
+    }
+
+    /// Quads that are to become the base of a [`Store`](crate::store::Store).
+    pub fn for_store(scratch: &Scratch) -> Self {
+        let staged = Self::new("", &scratch.small());
+        Self { order: TermOrder::Text, default_graph: DEFAULT_GRAPH_NAME, ..staged }
+    }
+
+    /// Adds `quads`, whose blank nodes keep their labels.
+    pub fn extend(&mut self, quads: &Quads) -> io::Result<()> {
+        let mut ids = vec![None; quads.terms.len()];
+        for quad in quads.ids() {
+            let quad = quad.map(|id| {
+                *ids[id as usize].get_or_insert_with(|| self.buffer.intern(quads.term(id).as_ref()))
+            });
+            self.buffer.quads.push(quad);
+        }
+        self.flush_if_full()
+    }
+
+    /// Adds a quad, whose blank nodes keep their labels.
+    pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
+        let quad = quad.map(|term| self.buffer.intern(term));
+        self.buffer.quads.push(quad);
+        self.flush_if_full()
     }
 
     /// The number of quads, counting duplicates.
@@ -110,8 +141,8 @@ impl StagedQuads {
             return Ok(());
         }
         self.wait()?;
-        let (buffer, scratch) = (self.take_buffer(), self.scratch.clone());
-        self.writing = Some(std::thread::spawn(move || Chunk::new(buffer, &scratch)));
+        let (buffer, order, scratch) = (self.take_buffer(), self.order, self.scratch.clone());
+        self.writing = Some(std::thread::spawn(move || Chunk::new(buffer, order, &scratch)));
         Ok(())
     }
 
@@ -133,8 +164,9 @@ impl StagedQuads {
     pub fn finish(&mut self) -> io::Result<()> {
         self.anonymous_nodes = HashMap::default();
         let buffer = self.take_buffer();
-        let last =
-            (!buffer.quads.is_empty()).then(|| Chunk::new(buffer, &self.scratch)).transpose();
+        let last = (!buffer.quads.is_empty())
+            .then(|| Chunk::new(buffer, self.order, &self.scratch))
+            .transpose();
         self.wait()?;
         self.chunks.extend(last?);
         Ok(())
@@ -153,7 +185,7 @@ impl QuadSink for StagedQuads {
     }
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        let quad = terms_of(&quad, UNNAMED_GRAPH).map(|term| self.intern(term));
+        let quad = terms_of(&quad, self.default_graph).map(|term| self.intern(term));
         self.buffer.quads.push(quad);
         self.flush_if_full()
     }
@@ -164,7 +196,7 @@ impl QuadSink for StagedQuads {
             _ => self.buffer.intern_encoded(hash, encoded),
         };
         let ids: Vec<_> = block.terms.iter().map(intern).collect();
-        let default_graph = self.buffer.intern(UNNAMED_GRAPH.into());
+        let default_graph = self.buffer.intern(self.default_graph.into());
         let renumber = |id: Id| if id == NO_GRAPH { default_graph } else { ids[id as usize] };
         self.buffer.quads.extend(block.quads.iter().map(|quad| quad.map(renumber)));
         self.flush_if_full()

@@ -1,14 +1,21 @@
 //! The index while a run or a merge builds it: the quads that the rules wrote, the traces of their
 //! queries, and the material for the summary.
 
+use super::error::RunError;
 use super::summary::{EndpointSummary, Problem, RunProblem};
 use super::trace::{LOGS, Traces};
 use crate::catalog::Skipped;
+use crate::rdf::Quads;
 use crate::store::Store;
+use crate::store::working::StagedQuads;
+use crate::system::run_on_cpu_pool;
 use indexmap::IndexMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-/// An index in memory, with all that the rules have written so far.
+/// An index, with all that the rules have written so far.
 pub struct Index {
     pub store: Arc<Store>,
     /// One summary for each endpoint or dataset on which the main rules have run.
@@ -19,8 +26,8 @@ pub struct Index {
     pub(super) has_partial_catalog: bool,
     /// The traces of the queries that this process ran.
     pub(super) traces: Vec<Traces>,
-    /// In a merge, the traces that were read from the shards' outputs.
-    pub(super) shard_traces: Vec<Arc<Store>>,
+    /// In a merge, the shards' files, each with the bytes that hold its traces.
+    pub(super) shard_traces: Vec<(File, Range<u64>)>,
     /// The index is one shard's part of a run, and will be merged with the others.
     pub(super) is_shard: bool,
     /// The problems of the run as a whole, by a key under which repeats are dropped.
@@ -55,6 +62,26 @@ impl Index {
         let base = self.store.clone();
         self.store = Arc::new(Store::overlay_on(base.clone()));
         base
+    }
+
+    /// Adds the `staged` quads, and then deletes the `removed` ones. The result lies in temporary
+    /// files if it is large, and the order of its scans depends only on its content. So the post
+    /// rules give the same whether the entries came from one run or from shards.
+    pub(super) async fn absorb(
+        &mut self,
+        mut staged: StagedQuads,
+        removed: Vec<Quads>,
+    ) -> Result<(), RunError> {
+        let earlier = self.store.clone();
+        let build = move || {
+            earlier.batches().try_for_each(|batch| staged.extend(&batch))?;
+            let mut store = Store::from_staged(staged)?;
+            store.hide(LOGS.into());
+            removed.iter().for_each(|quads| store.remove(quads, false));
+            Ok::<_, io::Error>(store)
+        };
+        self.store = Arc::new(run_on_cpu_pool(build).await.map_err(RunError::Scratch)?);
+        Ok(())
     }
 
     /// Records and logs each of `run_problems` whose key is new.
