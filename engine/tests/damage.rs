@@ -85,3 +85,30 @@ fn a_truncated_or_missing_file_spoils_only_its_graph() {
         project.quadrat("dump").succeeded();
     }
 }
+
+#[test]
+fn damage_to_a_file_that_graphs_share_is_never_taken_for_data_and_loading_again_repairs_it() {
+    let project = Project::new();
+    for graph in 0..40 {
+        let triples = (0..50).map(|n| format!("<urn:s{graph}> <urn:p> \"{graph} {n}\" .\n"));
+        project.write(&format!("data/{graph}.nt"), triples.collect::<String>());
+    }
+    let load = "load data --no-provenance";
+    project.quadrat(load).succeeded();
+    let dump = || project.quadrat("dump --format nquads");
+    let lines = |text: String| text.lines().map(String::from).sorted().collect_vec();
+    let expected = lines(dump().succeeded().stdout);
+    for percent in [5, 25] {
+        let files = project.path("output/store/segments").read_dir().unwrap();
+        let files = files.map(|file| file.unwrap().path()).collect_vec();
+        assert!(files.len() <= 16, "{}", files.len());
+        let largest = files.iter().max_by_key(|file| file.metadata().unwrap().len()).unwrap();
+        let mut bytes = fs::read(largest).unwrap();
+        let position = bytes.len() * percent / 100;
+        bytes[position] ^= 1;
+        fs::write(largest, bytes).unwrap();
+        dump().assert_exit(1, &["data/", "damaged", "load or mirror"]);
+        project.quadrat(load).assert_exit(0, &["loaded 50"]);
+        assert_eq!(lines(dump().succeeded().stdout), expected);
+    }
+}

@@ -133,25 +133,25 @@ impl ReplicaState {
     pub fn open(folder: &Path) -> Result<Self, FollowError> {
         let open = || {
             let writer = Writer::open(folder)?;
-            let metadata = ReplicaMetadata::from_manifest(&writer.manifest)?;
-            Ok(Self { metadata, committed_version: writer.manifest.version, writer })
+            let metadata = ReplicaMetadata::from_manifest(writer.manifest())?;
+            Ok(Self { metadata, committed_version: writer.manifest().version, writer })
         };
         open().map_err(|error| StoreError::new(folder, error).into())
     }
 
     /// Whether every change of the triples has been committed, and has reached the target.
     pub fn is_clean(&self) -> bool {
-        self.metadata.pending.is_none() && self.committed_version == self.writer.manifest.version
+        self.metadata.pending.is_none() && self.committed_version == self.writer.manifest().version
     }
 
     /// Commits the metadata together with any change of the triples.
     pub fn save(&mut self) -> Result<(), FollowError> {
         let json = serde_json::to_value(&self.metadata).map_err(io::Error::other)?;
-        let manifest = &mut self.writer.manifest;
+        let manifest = self.writer.manifest();
         if json != manifest.metadata || self.committed_version != manifest.version {
-            manifest.metadata = json;
+            self.writer.set_metadata(json);
             self.writer.commit().map_err(|error| StoreError::new(self.writer.folder(), error))?;
-            self.committed_version = self.writer.manifest.version;
+            self.committed_version = self.writer.manifest().version;
         }
         Ok(())
     }

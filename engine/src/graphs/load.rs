@@ -24,8 +24,8 @@ use std::sync::Arc;
 use std::time::Instant;
 use tempfile::NamedTempFile;
 
-/// A commit writes the whole manifest. The next one is due after this many times its duration, so
-/// that commits take a small part of the time however many graphs there are.
+/// A commit waits for the disk, and may merge files. The next one is due after this many times its
+/// duration, so that commits take a small part of the time however many graphs there are.
 const WORK_PER_COMMIT: u32 = 20;
 
 /// How graphs are loaded.
@@ -136,8 +136,7 @@ impl Loader {
     fn mark_as_unpublished(&mut self, request: &LoadRequest) {
         let is_requested =
             |origin: &Origin| request.inputs.iter().any(|input| input.url == origin.url);
-        let loads =
-            self.writer.manifest.loads.get_mut(request.graph.as_str()).into_iter().flatten();
+        let loads = self.writer.loads_mut(request.graph.as_str()).iter_mut();
         for load in loads.filter(|load| load.origins.iter().any(is_requested)) {
             for name in self.targets.iter().map(PublishTarget::name) {
                 if !load.published.contains_key(name) {
@@ -163,14 +162,9 @@ impl Loader {
         Ok(())
     }
 
-    /// The loads that make up `graph`: one, and any that were appended to it.
-    fn loads_of(&self, graph: &str) -> &[Load] {
-        self.writer.manifest.loads.get(graph).map_or(&[], Vec::as_slice)
-    }
-
     /// All graphs in which the loads into `graph` have quads.
     fn graphs_of(&self, graph: &str) -> Vec<String> {
-        let parts = self.loads_of(graph).iter().flat_map(|load| &load.segments);
+        let parts = self.writer.loads(graph).iter().flat_map(|load| &load.segments);
         parts.flat_map(|part| &part.graphs).unique().cloned().collect()
     }
 
@@ -190,7 +184,7 @@ impl Loader {
     /// them if any is new.
     async fn fetch_changed(&self, request: &LoadRequest) -> Result<Vec<FetchedFile>, GraphError> {
         let LoadOptions { appends, forces, .. } = self.options;
-        let loads = self.loads_of(request.graph.as_str());
+        let loads = self.writer.loads(request.graph.as_str());
         let has_same_urls = |load: &Load| {
             let loaded = load.origins.iter().map(|origin| &origin.url);
             loaded.eq(request.inputs.iter().map(|input| &input.url))
@@ -198,7 +192,7 @@ impl Loader {
         // A dry run's writer has no segments.
         let is_intact = |load: &Load| {
             self.options.is_dry_run
-                || self.writer.snapshot(&load.segments).is_ok_and(|stored| stored.is_intact())
+                || load.segments.iter().all(|entry| self.writer.is_intact(entry))
         };
         let is_comparable = appends
             || matches!(loads, [only] if has_same_urls(only) && only.settings_fingerprint == self.settings_hash() && is_intact(only));
@@ -232,11 +226,11 @@ impl Loader {
         let files = self.fetch_changed(request).await?;
         if files.is_empty() {
             let triples =
-                self.loads_of(request.graph.as_str()).last().map_or(0, |load| load.triples);
+                self.writer.loads(request.graph.as_str()).last().map_or(0, |load| load.triples);
             return Ok(LoadOutcome { is_unchanged: true, triples, ..LoadOutcome::default() });
         }
         let outcome = tokio::task::block_in_place(|| self.load_files(request, &files));
-        outcome.inspect_err(|_| _ = self.writer.discard_staged())
+        outcome.inspect_err(|_| self.writer.discard_staged())
     }
 
     /// Parses `files` into `staging`, and writes their bad statements to `rejects`. Returns each
@@ -251,7 +245,7 @@ impl Loader {
         let LoadOptions { tolerance, forces, .. } = self.options;
         // An error page that passes for RDF/XML must not replace data, here or in a remote store.
         let may_replace_data =
-            !self.loads_of(graph.as_str()).is_empty() || !self.targets.is_empty();
+            !self.writer.loads(graph.as_str()).is_empty() || !self.targets.is_empty();
         let is_wary = may_replace_data && !forces;
         let skips_bad_files = tolerance == Tolerance::Lenient && files.len() > 1;
         let mut sink = StagingSink {
@@ -298,7 +292,7 @@ impl Loader {
         if all_are_empty && let Some(first) = damage.first() {
             return Err(GraphError::Load(first.clone()));
         }
-        let earlier = self.loads_of(graph.as_str());
+        let earlier = self.writer.loads(graph.as_str());
         if let Some((empty_file, _)) =
             files.iter().zip(&tallies).find(|(_, tally)| tally.accepted + tally.bad_files == 0)
         {
@@ -318,7 +312,10 @@ impl Loader {
         (self.progress)(&format!("indexing {}", graph.as_str()));
         let mut parts = staging.finish()?;
         let loaded = self.writer.snapshot(&parts)?;
-        let triples = loaded.stream(None).count() as u64;
+        let triples = match &parts[..] {
+            [only] => only.quads,
+            _ => loaded.stream(None).count(),
+        } as u64;
         if let [only] = files {
             warn_of_service_description(request, &only.origin.url, &loaded);
         }
@@ -369,7 +366,7 @@ impl Loader {
             segments: parts,
             ..Load::default()
         };
-        self.writer.add_load(graph.as_str(), load, !appends)?;
+        self.writer.add_load(graph.as_str(), load, !appends);
         self.is_dirty = true;
         Ok(LoadOutcome { rejects_file: rejects, ..outcome })
     }
@@ -384,7 +381,7 @@ impl Loader {
     ) -> std::io::Result<Option<PathBuf>> {
         let folder = self.writer.folder().join("rejects");
         let path = |number| folder.join(format!("{}.{number}.rejects", slug(graph, graph)));
-        for stale in number..self.loads_of(graph).len() {
+        for stale in number..self.writer.loads(graph).len() {
             let _ = std::fs::remove_file(path(stale));
         }
         let Some(file) = file else { return Ok(None) };

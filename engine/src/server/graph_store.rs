@@ -184,7 +184,7 @@ fn commit(
                 graph.as_str(),
                 Load { triples: upload.triples, segments: parts, ..Load::default() },
                 false,
-            )?;
+            );
         }
         writer.commit()
     };

@@ -34,14 +34,7 @@ pub trait Dataset: 'static {
 
     /// The same quads in a working store, for a query whose triple patterns have about this many
     /// `matches` each. `None` if there is none, and if making one would cost more than it saves.
-    /// One is made only if the query `gains` from it. That takes a while, during which `step` is
-    /// called for each quad.
-    fn working_store(
-        &self,
-        _matches: &dyn Fn() -> Vec<usize>,
-        _gains: &dyn Fn() -> bool,
-        _step: &dyn Fn(),
-    ) -> Option<WorkingStore> {
+    fn working_store(&self, _matches: &dyn Fn() -> Vec<usize>) -> Option<WorkingStore> {
         None
     }
 
@@ -107,7 +100,7 @@ impl Dataset for WorkingStore {
     type Id = Id;
 
     fn is_default_graph(&self, graph: Id) -> bool {
-        graph == self.default_graph()
+        self.is_default_graph(graph)
     }
 
     fn id(&self, term: &Term) -> Option<Id> {
@@ -130,17 +123,12 @@ impl Dataset for WorkingStore {
         Some(self.index_for(pattern.map(|id| id.is_some())).ok()?.range(pattern).len())
     }
 
-    fn working_store(
-        &self,
-        _: &dyn Fn() -> Vec<usize>,
-        _: &dyn Fn() -> bool,
-        _: &dyn Fn(),
-    ) -> Option<WorkingStore> {
+    fn working_store(&self, _: &dyn Fn() -> Vec<usize>) -> Option<WorkingStore> {
         Some(self.clone())
     }
 
     fn graphs(&self) -> impl Iterator<Item = Id> + '_ {
-        self.graph_sizes().keys().copied()
+        self.graphs().iter().copied()
     }
 
     fn is_hidden(&self, _: Id) -> bool {

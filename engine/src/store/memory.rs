@@ -15,7 +15,6 @@ use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
-use std::ops::Range;
 use std::panic::resume_unwind;
 use std::sync::{Arc, OnceLock};
 
@@ -24,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 enum Base {
     None,
     Store(Arc<Store>),
-    Working { store: WorkingStore, blank_nodes: Range<Id> },
+    Working(WorkingStore),
 }
 
 /// An indexed set of quads. Literals keep their lexical forms.
@@ -97,7 +96,7 @@ impl Store {
         let mut store = Self {
             first_id: base.terms().count(),
             has_non_canonical_literal: base.has_non_canonical_term(),
-            base: Base::Working { blank_nodes: base.terms().ids_of_kind(BLANK_NODE), store: base },
+            base: Base::Working(base),
             terms: Dictionary::default(),
             ..Self::default()
         };
@@ -124,14 +123,14 @@ impl Store {
         match &self.base {
             Base::None => None,
             Base::Store(base) => base.id(term),
-            Base::Working { store, .. } => store.terms().id(term.as_ref()),
+            Base::Working(store) => store.terms().id(term.as_ref()),
         }
     }
 
     pub fn term(&self, id: Id) -> Cow<'_, Term> {
         match &self.base {
             Base::Store(base) if id < self.first_id => base.term(id),
-            Base::Working { store, .. } if id < self.first_id => Cow::Owned(store.terms().term(id)),
+            Base::Working(store) if id < self.first_id => Cow::Owned(store.terms().term(id)),
             _ => Cow::Borrowed(&self.terms[(id - self.first_id) as usize]),
         }
     }
@@ -161,7 +160,7 @@ impl Store {
         match &self.base {
             Base::None => 0,
             Base::Store(base) => base.len(),
-            Base::Working { store, .. } => store.quad_count(),
+            Base::Working(store) => store.quad_count(),
         }
     }
 
@@ -179,7 +178,7 @@ impl Store {
             && match &self.base {
                 Base::None => false,
                 Base::Store(base) => base.contains(quad),
-                Base::Working { .. } => self.scan_base(quad.map(Some)).next().is_some(),
+                Base::Working(_) => self.scan_base(quad.map(Some)).next().is_some(),
             }
     }
 
@@ -264,7 +263,7 @@ impl Store {
         match &self.base {
             Base::None => Box::new(std::iter::empty()),
             Base::Store(base) => Box::new(base.scan(pattern)),
-            Base::Working { store, .. } => {
+            Base::Working(store) => {
                 let index = store.index_in(orders::order_for(pattern.map(|id| id.is_some())));
                 Box::new(index.unwrap_or_else(|error| resume_unwind(Box::new(error))).scan(pattern))
             }
@@ -294,7 +293,7 @@ impl Store {
         let inherited: Box<dyn Iterator<Item = Id>> = match &self.base {
             Base::None => Box::new(std::iter::empty()),
             Base::Store(base) => Box::new(base.graphs()),
-            Base::Working { store, .. } => Box::new(store.graph_sizes().keys().copied()),
+            Base::Working(store) => Box::new(store.graphs().iter().copied()),
         };
         let has_quad = |&graph: &Id| {
             self.removed.is_empty() || self.scan([None, None, None, Some(graph)]).next().is_some()
@@ -348,7 +347,7 @@ impl IndexedQuads for Store {
     fn is_blank_node(&self, id: Id) -> bool {
         match &self.base {
             Base::Store(base) if id < self.first_id => base.is_blank_node(id),
-            Base::Working { blank_nodes, .. } if id < self.first_id => blank_nodes.contains(&id),
+            Base::Working(store) if id < self.first_id => store.terms().kind(id) == BLANK_NODE,
             _ => self.term(id).is_blank_node(),
         }
     }

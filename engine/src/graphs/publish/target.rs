@@ -238,7 +238,7 @@ impl PublishTarget {
         appends: bool,
     ) -> Result<bool, GraphError> {
         let shared = shared.map(NamedNode::as_str);
-        let loads = writer.manifest.loads.get(graph).map_or(&[][..], Vec::as_slice);
+        let loads = writer.loads(graph);
         let Some(last) = loads.last() else { return Ok(false) };
         // For each load that the remote store lacks, whether it is to be appended there.
         let pending = || loads.iter().filter_map(|load| load.pending_publications.get(self.name()));
@@ -264,20 +264,13 @@ impl PublishTarget {
             let adds = appends || Some(name.as_str()) == shared;
             // Loads into other graphs may have quads in this one too.
             let all_segments =
-                writer.manifest.segments().filter(|segment| segment.graphs.contains(name));
+                writer.manifest().segments().filter(|segment| segment.graphs.contains(name));
             let snapshot =
                 if adds { loaded.clone() } else { Arc::new(writer.snapshot(all_segments)?) };
             self.publish(&snapshot, name, adds).await?;
             counts.insert(name.clone(), self.remote.count_triples(name).await?);
         }
-        for load in writer
-            .manifest
-            .loads
-            .get_mut(graph)
-            .into_iter()
-            .flatten()
-            .filter(|load| is_to_send(load))
-        {
+        for load in writer.loads_mut(graph).iter_mut().filter(|load| is_to_send(load)) {
             load.pending_publications.remove(self.name());
             load.published.insert(self.name().into(), counts.clone());
         }

@@ -10,8 +10,6 @@ use super::terms::Terms;
 use crate::rdf::encoding::{BLANK_NODE, IRI};
 use crate::sparql::algebra::{self, conjuncts};
 use crate::store::Dataset;
-use crate::store::working::{NumberedQuads, WorkingStore};
-use crate::system::Scratch;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::model::{Term, Variable};
@@ -20,7 +18,6 @@ use spargebra::algebra::{
 };
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 use std::cmp::Ordering;
-use std::sync::LazyLock;
 
 /// Rows are copied whole, so a plan with more slots than this would be slow.
 const MAX_WIDTH: usize = 64;
@@ -129,15 +126,6 @@ pub(super) fn compile(pattern: &GraphPattern, terms: &Terms) -> Option<(Plan, Ve
     let Compiler { width, functions, .. } = compiler;
     let plan = Plan { root, width, functions };
     (width <= MAX_WIDTH).then(|| (plan, columns.into_keys().collect()))
-}
-
-/// Whether [`compile`] accepts `pattern`, which does not depend on the data.
-pub(super) fn compiles(pattern: &GraphPattern) -> bool {
-    static EMPTY: LazyLock<WorkingStore> = LazyLock::new(|| {
-        let quads = NumberedQuads::new(Vec::new(), &Scratch::new(&std::env::temp_dir()));
-        quads.and_then(WorkingStore::new).expect("an empty store needs no file")
-    });
-    compile(pattern, &Terms::new(EMPTY.clone())).is_some()
 }
 
 /// The columns of an aggregation's result, each with whether it is always bound.

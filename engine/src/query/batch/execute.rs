@@ -33,15 +33,8 @@ pub(super) fn execute(
         / plan.functions.len().max(2);
     let functions =
         plan.functions.iter().map(|function| MemoizedFunction::new(function, terms, memo_bytes));
-    let execution = Execution {
-        width: plan.width,
-        functions: functions.collect(),
-        iris: terms.store.terms().ids_of_kind(IRI),
-        blank_nodes: terms.store.terms().ids_of_kind(BLANK_NODE),
-        terms,
-        limits,
-        evaluate,
-    };
+    let execution =
+        Execution { width: plan.width, functions: functions.collect(), terms, limits, evaluate };
     execution.aggregate(&plan.root)
 }
 
@@ -49,9 +42,6 @@ pub(super) fn execute(
 struct Execution<'a> {
     width: usize,
     functions: Vec<MemoizedFunction<'a>>,
-    /// The ids of the store's IRIs.
-    iris: Range<Id>,
-    blank_nodes: Range<Id>,
     terms: &'a Terms,
     limits: &'a Limits,
     evaluate: &'a EvaluateExpression<'a>,
@@ -161,9 +151,9 @@ impl<'a> Execution<'a> {
         let has_graph = match lookup.places[3] {
             Place::AnyGraph => true,
             Place::Term(graph) => {
-                graph != store.default_graph() && store.graph_sizes().contains_key(&graph)
+                !store.is_default_graph(graph) && store.graphs().binary_search(&graph).is_ok()
             }
-            _ => store.graph_sizes().keys().any(|&graph| graph != store.default_graph()),
+            _ => store.graphs().iter().any(|&graph| !store.is_default_graph(graph)),
         };
         let is_bound = lookup.places.map(|place| matches!(place, Place::Term(_) | Place::Bound(_)));
         let can_match = has_graph && !lookup.places.iter().any(is_missing);
@@ -222,17 +212,12 @@ impl<'a> Execution<'a> {
 
     /// Whether the term `id` is of the `kind` that a [`Step::IsKind`] asks for.
     fn is_kind(&self, id: Id, kind: Option<u8>) -> Id {
-        let found = if self.iris.contains(&id) {
-            Some(IRI)
-        } else if self.blank_nodes.contains(&id) {
-            Some(BLANK_NODE)
-        } else if self.terms.is_stored(id) {
-            None
-        } else if id == UNBOUND {
-            return UNBOUND;
-        } else {
-            Some(self.terms.encoded(id)[0]).filter(|kind| [IRI, BLANK_NODE].contains(kind))
+        let found = match id {
+            UNBOUND => return UNBOUND,
+            _ if self.terms.is_stored(id) => self.terms.store.terms().kind(id),
+            _ => self.terms.encoded(id)[0],
         };
+        let found = Some(found).filter(|kind| [IRI, BLANK_NODE].contains(kind));
         self.terms.booleans[usize::from(found == kind)]
     }
 }
@@ -300,7 +285,7 @@ impl<const N: usize> Worker<'_, N> {
         let is_in_wrong_graph = match lookup.places[3] {
             // The copies of a triple are adjacent, and the union of all graphs has it once.
             Place::AnyGraph => position > 0 && keys[position - 1] >> 32 == keys[position] >> 32,
-            _ => quad[3] == self.execution.terms.store.default_graph(),
+            _ => self.execution.terms.store.is_default_graph(quad[3]),
         };
         if is_in_wrong_graph {
             return false;

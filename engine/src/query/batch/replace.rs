@@ -1,7 +1,7 @@
 //! Finds the parts of a query that are worth evaluating in batches, and replaces each by a table of
 //! its result.
 
-use super::compile::{compile, compiles, match_counts};
+use super::compile::{compile, match_counts};
 use super::execute::execute;
 use super::expression::EvaluateExpression;
 use super::limits::{Interruption, Limits};
@@ -18,8 +18,7 @@ use crate::store::Dataset;
 use crate::system::Array;
 use itertools::Itertools;
 use oxigraph::model::Variable;
-use spargebra::algebra::{AggregateExpression, Expression, GraphPattern};
-use spargebra::term::TermPattern;
+use spargebra::algebra::GraphPattern;
 use std::time::Duration;
 
 /// Under a `LIMIT` of at most this many rows, Oxigraph's evaluator is likely to stop early.
@@ -43,13 +42,12 @@ pub(in crate::query) fn replace_heavy_parts(
         return Ok(());
     }
     let limits = Limits::new(monitor.budget, cancellation);
-    Replacer { store, tables, monitor, limits, evaluate }.replace(pattern, wanted_rows)
+    Replacer { store, tables, limits, evaluate }.replace(pattern, wanted_rows)
 }
 
 struct Replacer<'a, D> {
     store: &'a D,
     tables: &'a mut Tables,
-    monitor: &'a Monitor,
     limits: Limits,
     evaluate: &'a EvaluateExpression<'a>,
 }
@@ -89,10 +87,7 @@ impl<D: Dataset> Replacer<'_, D> {
     fn evaluate(&self, pattern: &GraphPattern) -> Result<Option<ResultTable>, EvaluationError> {
         let mut pattern = pattern.clone();
         UnfoldPaths.rewrite(&mut pattern);
-        let matches = || match_counts(&pattern, self.store);
-        let gains = || !is_one_scan_in_little_memory(&pattern) && compiles(&pattern);
-        let Some(store) = self.store.working_store(&matches, &gains, &|| self.monitor.step())
-        else {
+        let Some(store) = self.store.working_store(&|| match_counts(&pattern, self.store)) else {
             return Ok(None);
         };
         let terms = Terms::new(store);
@@ -103,38 +98,6 @@ impl<D: Dataset> Replacer<'_, D> {
             Err(Interruption::TooManyTerms | Interruption::ByOtherThread) => Ok(None),
         }
     }
-}
-
-/// Whether `pattern` only counts the matches of one triple pattern, or counts or lists them by
-/// predicate or graph. Oxigraph's evaluator does that sooner than a store can be copied.
-fn is_one_scan_in_little_memory(pattern: &GraphPattern) -> bool {
-    let is_plain_count = |(_, aggregate): &(Variable, AggregateExpression)| {
-        use AggregateExpression::{CountSolutions, FunctionCall};
-        matches!(
-            aggregate,
-            CountSolutions { distinct: false }
-                | FunctionCall { distinct: false, expr: Expression::Variable(_), .. }
-        )
-    };
-    let (mut inner, keys) = match pattern {
-        GraphPattern::Group { inner, variables, aggregates }
-            if aggregates.iter().all(is_plain_count) =>
-        {
-            (&**inner, variables)
-        }
-        GraphPattern::Distinct { inner } => match &**inner {
-            GraphPattern::Project { inner, variables } => (&**inner, variables),
-            _ => return false,
-        },
-        _ => return false,
-    };
-    if let GraphPattern::Graph { inner: in_graph, .. } = inner {
-        inner = in_graph;
-    }
-    let GraphPattern::Bgp { patterns } = inner else { return false };
-    let [triple] = &patterns[..] else { return false };
-    let is_key = |term: &TermPattern| matches!(term, TermPattern::Variable(variable) if keys.contains(variable));
-    !is_key(&triple.subject) && !is_key(&triple.object)
 }
 
 fn triple_pattern_count(pattern: &GraphPattern) -> usize {

@@ -153,7 +153,7 @@ fn working_store(trig: &str) -> WorkingStore {
 fn in_memory(store: &WorkingStore) -> Store {
     let term = |id| store.terms().term(id);
     let quads = store.scan([None; 4]).filter_map(|[s, p, o, g]| {
-        crate::rdf::quad_of([s, p, o].map(term), (g != store.default_graph()).then(|| term(g)))
+        crate::rdf::quad_of([s, p, o].map(term), (!store.is_default_graph(g)).then(|| term(g)))
     });
     quads.collect::<crate::rdf::Quads>().into()
 }

@@ -6,15 +6,13 @@
 //! a quad is rewritten only a few times.
 
 use super::manifest::SegmentEntry;
+use super::merge::outgrown_count;
 use super::snapshot::Snapshot;
 use super::staging::Staging;
 use super::writer::Writer;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::io;
-
-/// A generation with fewer quads is always merged with those after it.
-const SMALL_GENERATION: usize = 2048;
 
 /// The segments of one change. They can be read until the store is [compacted](Writer::compact).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,19 +86,9 @@ impl Writer {
     }
 }
 
-/// How many segments at the end of `changes` are to be merged. They reach back to the oldest
-/// generation that is small, or has no more quads than all later ones together.
+/// How many segments at the end of `changes` are to be merged.
 fn segments_to_merge(changes: &[SegmentEntry]) -> usize {
-    let mut later_quads = 0;
-    let mut segments = 0;
-    let mut merge_count = 0;
-    for generation in changes.chunk_by(|a, b| a.serial == b.serial).rev() {
-        let quads: usize = generation.iter().map(|entry| entry.quads).sum();
-        segments += generation.len();
-        if later_quads > 0 && quads <= later_quads.max(SMALL_GENERATION) {
-            merge_count = segments;
-        }
-        later_quads += quads;
-    }
-    merge_count
+    let generations = || changes.chunk_by(|a, b| a.serial == b.serial).rev();
+    let sizes = generations().map(|generation| generation.iter().map(|entry| entry.quads).sum());
+    generations().take(outgrown_count(sizes)).map(<[_]>::len).sum()
 }

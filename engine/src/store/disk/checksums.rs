@@ -6,9 +6,11 @@
 //! Reading a store has no error path, since it is as frequent as reading memory. Damage therefore
 //! unwinds with an `io::Error` as its payload, which [`catch_damage`] turns into that error.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const BLOCK_BYTES: usize = 16 << 10;
@@ -19,17 +21,25 @@ pub fn catch_damage<T>(read: impl FnOnce() -> T) -> io::Result<T> {
         .map_err(|payload| *payload.downcast().unwrap_or_else(|other| resume_unwind(other)))
 }
 
-/// Writes a body, and then its checksums.
-pub(super) struct ChecksumWriter<W> {
-    out: W,
+/// Writes a body to a file, and then its checksums.
+pub(super) struct ChecksumWriter {
+    out: BufWriter<File>,
     /// The block that is being filled.
     block: Vec<u8>,
+    /// A copy of the first block, whose start is written again at the end.
+    first_block: Vec<u8>,
     checksums: Vec<u8>,
 }
 
-impl<W: Write> ChecksumWriter<W> {
-    pub fn new(out: W) -> Self {
-        Self { out, block: Vec::with_capacity(BLOCK_BYTES), checksums: Vec::new() }
+impl ChecksumWriter {
+    /// Starts the body with space for a header of `header_bytes`.
+    pub fn create(path: &Path, header_bytes: usize) -> io::Result<Self> {
+        Ok(Self {
+            out: BufWriter::with_capacity(1 << 20, File::create(path)?),
+            block: vec![0; header_bytes],
+            first_block: Vec::new(),
+            checksums: Vec::new(),
+        })
     }
 
     #[inline]
@@ -48,16 +58,24 @@ impl<W: Write> ChecksumWriter<W> {
     fn write_block(&mut self) -> io::Result<()> {
         self.checksums.extend(crc32fast::hash(&self.block).to_le_bytes());
         self.out.write_all(&self.block)?;
+        if self.first_block.is_empty() {
+            self.first_block.clone_from(&self.block);
+        }
         self.block.clear();
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<W> {
+    /// Completes the file, but does not sync it.
+    pub fn finish(mut self, header: &[u8]) -> io::Result<()> {
         if !self.block.is_empty() {
             self.write_block()?;
         }
+        self.first_block[..header.len()].copy_from_slice(header);
+        self.checksums[..4].copy_from_slice(&crc32fast::hash(&self.first_block).to_le_bytes());
         self.out.write_all(&self.checksums)?;
-        Ok(self.out)
+        self.out.rewind()?;
+        self.out.write_all(header)?;
+        self.out.flush()
     }
 }
 

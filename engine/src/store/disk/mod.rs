@@ -2,20 +2,26 @@
 //! *segments*, and a JSON *manifest* that lists them. A [`Writer`] changes the store, and a
 //! [`Snapshot`] reads it.
 //!
-//! A load writes new segments, and then one rename of the manifest puts them in place of the old
+//! A load writes new segments, and then one change of the manifest puts them in place of the old
 //! ones. So a crash leaves either the old graph or the new one, and readers never wait. Single
 //! quads are added and removed by further segments: of the segments that have a quad, the latest
-//! decides.
+//! decides. Segments are merged as they pile up.
 
 mod changes;
 mod checksums;
 mod id;
 mod manifest;
+mod merge;
+mod merge_plan;
+mod open_segment;
+mod renumbering;
 mod segment;
 mod segment_builder;
+mod segment_writer;
 mod snapshot;
 mod staging;
-mod term_index;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use changes::Change;

@@ -6,6 +6,10 @@
 //! the text; and the quads in each order, each as a 128-bit key of four term numbers. All numbers
 //! are little-endian. A term's number is the rank of its hash, so all segments sort their quads
 //! alike, and their scans can be merged. The checksums of all that come last.
+//!
+//! A segment that several loads share starts with [`MAGIC_WITH_PARTS`]. The keys of each order are
+//! then followed by a 32-bit number for each: that of the *part*, or share of a load, which has the
+//! quad. A quad that several parts have is repeated.
 
 use super::checksums::Checksums;
 use crate::rdf::encoding::TermHash;
@@ -20,9 +24,11 @@ use std::ops::Range;
 use std::path::Path;
 
 pub(super) const MAGIC: &[u8; 16] = b"quadrat quads 2\n";
+pub(super) const MAGIC_WITH_PARTS: &[u8; 16] = b"quadrat quads 3\n";
 /// The start of a segment that has no checksums, and is otherwise the same.
 const MAGIC_WITHOUT_CHECKSUMS: &[u8; 16] = b"quadrat quads 1\n";
-const HEADER_BYTES: usize = MAGIC.len() + 4 * 8;
+pub(super) const HEADER_BYTES: usize = MAGIC.len() + 4 * 8;
+
 /// The index of the first number in `sorted` that is not below `wanted`.
 ///
 /// Hashes are spread evenly, and so are subjects, so `guess` can estimate a number's index. That
@@ -61,14 +67,16 @@ pub(super) struct Segment {
     ends: Range<usize>,
     text_start: usize,
     keys_start: usize,
-    bytes_per_order: usize,
+    quads: usize,
+    /// 16 for the key of a quad, and 4 more if the segment has parts.
+    bytes_per_quad: usize,
     /// The first of [`ORDERS`] that the file has. With one graph, it omits GSPO and GPOS.
     first_order: usize,
 }
 
 impl Segment {
     /// Maps the file, which holds quads of `graphs`. Damage shows only when the segment is read.
-    pub fn open(path: &Path, graphs: &[String]) -> io::Result<Self> {
+    pub fn open(path: &Path, graphs: &[&str]) -> io::Result<Self> {
         // SAFETY: a segment is never changed once a manifest names it.
         let map = unsafe { Mmap::map(&File::open(path)?)? };
         let unreadable = Self::unreadable(path, graphs);
@@ -79,7 +87,7 @@ impl Segment {
     }
 
     /// A segment of which every reading fails.
-    pub fn unreadable(path: &Path, graphs: &[String]) -> Self {
+    pub fn unreadable(path: &Path, graphs: &[&str]) -> Self {
         let names = graphs.iter().take(3).join(", ");
         let more = if graphs.len() > 3 {
             format!(" and {} more", graphs.len() - 3)
@@ -106,11 +114,13 @@ impl Segment {
         let ends_start = HEADER_BYTES + 16 * terms;
         let text_start = ends_start + 8 * terms;
         let keys_start = text_start + text_bytes;
-        let bytes_per_order = 16 * quads;
-        let body_bytes =
-            keys_start + bytes_per_order * Some(orders).filter(|orders| [3, 5].contains(orders))?;
+        let bytes_per_quad = if magic == MAGIC_WITH_PARTS { 20 } else { 16 };
+        let body_bytes = keys_start
+            + quads * bytes_per_quad * Some(orders).filter(|orders| [3, 5].contains(orders))?;
         let checksums = match magic {
-            _ if magic == MAGIC && map.len() == Checksums::file_bytes(body_bytes) => {
+            _ if [MAGIC, MAGIC_WITH_PARTS].iter().any(|known| magic == *known)
+                && map.len() == Checksums::file_bytes(body_bytes) =>
+            {
                 Checksums::new(body_bytes)
             }
             _ if magic == MAGIC_WITHOUT_CHECKSUMS && map.len() == body_bytes => {
@@ -126,7 +136,8 @@ impl Segment {
             ends: ends_start..text_start,
             text_start,
             keys_start,
-            bytes_per_order,
+            quads,
+            bytes_per_quad,
             first_order: ORDERS.len() - orders,
         })
     }
@@ -173,17 +184,6 @@ impl Segment {
         self.hashes.len() / 16
     }
 
-    /// The hashes of all terms.
-    pub fn hashes(&self) -> Result<impl Iterator<Item = TermHash>, Damaged> {
-        Ok(self
-            .checked(self.hashes.clone())?
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(TermHash::from_le_bytes))
-    }
-
     /// The hash of the term with this number.
     pub fn hash(&self, number: Id) -> TermHash {
         TermHash::from_le_bytes(self.number_at(self.hashes.start, number as usize))
@@ -212,21 +212,30 @@ impl Segment {
         text.unwrap_or_else(|Damaged| self.unwind_for_damage())
     }
 
-    /// Finds where a scan for `pattern` starts. Returns the bytes of the index, the position of the
-    /// first key that can match, the highest key that can, and the order of the keys. That is
-    /// `order`, or its equivalent if the segment has one graph.
-    fn range(
-        &self,
-        pattern: [Option<Id>; 4],
-        order: usize,
-    ) -> Result<(Range<usize>, usize, Key, usize), Damaged> {
+    pub fn has_parts(&self) -> bool {
+        self.bytes_per_quad > 16
+    }
+
+    /// The bytes of the keys in `order`, and their real order. That is `order`, or its equivalent if
+    /// the segment has one graph.
+    fn index(&self, order: usize) -> (Range<usize>, usize) {
         let order = match order {
             GSPO if self.first_order > GSPO => SPOG,
             GPOS if self.first_order > GSPO => POSG,
             stored => stored,
         };
-        let start = self.keys_start + (order - self.first_order) * self.bytes_per_order;
-        let section = start..start + self.bytes_per_order;
+        let start = self.keys_start + (order - self.first_order) * self.quads * self.bytes_per_quad;
+        (start..start + 16 * self.quads, order)
+    }
+
+    /// Finds where a scan for `pattern` starts. Returns the bytes of the [`index`](Self::index), the
+    /// position of the first key that can match, the highest key that can, and the order of the keys.
+    fn range(
+        &self,
+        pattern: [Option<Id>; 4],
+        order: usize,
+    ) -> Result<(Range<usize>, usize, Key, usize), Damaged> {
+        let (section, order) = self.index(order);
         let keys = self.unchecked(section.clone())?.as_chunks().0;
         let (low, high) = orders::bounds(pattern, order);
         let from = match order {
@@ -244,19 +253,23 @@ impl Segment {
         Ok(keys.partition_point(|&key| Key::from_le_bytes(key) <= high))
     }
 
-    /// The quads that match `pattern`, sorted in `order`.
+    /// The quads that match `pattern`, sorted in `order`, each with the number of its part. That is 0
+    /// if the segment has no parts.
     pub fn scan(
         &self,
         pattern: [Option<Id>; 4],
         order: usize,
-    ) -> impl Iterator<Item = IdQuad> + '_ {
+    ) -> impl Iterator<Item = (IdQuad, u32)> + '_ {
         let (section, from, high, order) =
             self.range(pattern, order).unwrap_or_else(|Damaged| self.unwind_for_damage());
-        (from..section.len() / 16)
-            .map(move |at| Key::from_le_bytes(self.number_at(section.start, at)))
-            .take_while(move |&key| key <= high)
-            .map(move |key| orders::from_key(key, order))
-            .filter(move |quad| orders::matches_pattern(quad, &pattern))
+        let Range { start: keys, end: parts } = section;
+        let part = move |at| u32::from_le_bytes(self.number_at(parts, at));
+        (from..self.quads)
+            .map(move |at| (Key::from_le_bytes(self.number_at(keys, at)), at))
+            .take_while(move |&(key, _)| key <= high)
+            .map(move |(key, at)| (orders::from_key(key, order), at))
+            .filter(move |(quad, _)| orders::matches_pattern(quad, &pattern))
+            .map(move |(quad, at)| (quad, if self.has_parts() { part(at) } else { 0 }))
     }
 
     /// Tells the system to drop the mapped pages that have been read, which would otherwise count

@@ -1,15 +1,14 @@
-//! Writes a *segment*: an immutable file of sorted quads, in the format that `segment` describes.
+//! Sorts quads in memory, and writes them as a *segment*: an immutable file of the store on disk.
 
-use super::checksums::ChecksumWriter;
-use super::segment::MAGIC;
+use super::manifest::SegmentEntry;
+use super::segment_writer::{SegmentWriter, random_file_name, stored_orders};
 use crate::rdf::terms::text_of;
 use crate::rdf::{Id, encoding};
 use crate::store::buffer::QuadBuffer;
-use crate::store::orders::{self, GSPO, ORDERS, SPOG};
+use crate::store::orders::{self, SPOG};
 use itertools::Itertools;
 use oxigraph::model::TermRef;
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io;
 use std::path::Path;
 
 /// A segment is built in memory, so this and [`MAX_TEXT_BYTES`] bound the memory that a load takes.
@@ -21,13 +20,6 @@ const MAX_TEXT_BYTES: usize = 192 << 20;
 /// arrival.
 #[derive(Default)]
 pub(super) struct SegmentBuilder(QuadBuffer);
-
-/// The facts about a written segment that the store's manifest records.
-pub(super) struct SegmentSummary {
-    pub graphs: Vec<String>,
-    pub has_non_canonical_literal: bool,
-    pub quads: usize,
-}
 
 impl SegmentBuilder {
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
@@ -43,46 +35,37 @@ impl SegmentBuilder {
         self.0.quads.len() >= MAX_QUADS || self.0.terms.text_bytes() >= MAX_TEXT_BYTES
     }
 
-    /// Renumbers the terms by hash, sorts the quads and drops duplicates, and writes and syncs the
-    /// file.
-    pub fn write(self, path: &Path) -> io::Result<SegmentSummary> {
+    /// Renumbers the terms by hash, sorts the quads and drops duplicates, and writes a new file
+    /// in `folder`.
+    pub fn write(self, folder: &Path) -> io::Result<SegmentEntry> {
         let mut buffer = self.0;
         let terms = buffer.sort_terms(|hash, _| hash);
         let text = |number: Id| buffer.terms.get(number);
         let graphs = buffer.quads.iter().map(|quad| quad[3]).dedup().unique().collect_vec();
         let keys = buffer.quads.iter().map(|&quad| orders::to_key(quad, SPOG));
         let mut keys = keys.sorted_unstable().dedup().collect_vec();
-        // With one graph, the orders that start with it are the same as two of the others.
-        let first_order = if graphs.len() == 1 { SPOG } else { GSPO };
-        let stored_orders = first_order..ORDERS.len();
-
-        let mut file = ChecksumWriter::new(BufWriter::with_capacity(1 << 20, File::create(path)?));
-        file.write_all(MAGIC)?;
-        for count in [terms.len(), keys.len(), stored_orders.len(), buffer.terms.text_bytes()] {
-            file.write_all(&(count as u64).to_le_bytes())?;
-        }
-        terms.iter().try_for_each(|(hash, _)| file.write_all(&hash.to_le_bytes()))?;
-        let mut end = 0;
-        for &(_, number) in &terms {
-            end += text(number).len() as u64;
-            file.write_all(&end.to_le_bytes())?;
-        }
-        terms.iter().try_for_each(|&(_, number)| file.write_all(text(number)))?;
+        let file = random_file_name();
+        let mut writer = SegmentWriter::create(
+            &folder.join(&file),
+            terms.iter().map(|&(hash, _)| hash),
+            || terms.iter().map(|&(_, number)| text(number)),
+        )?;
         let mut previous_order = SPOG;
-        for order in stored_orders {
+        for order in stored_orders(graphs.len()) {
             keys.iter_mut().for_each(|key| {
                 *key = orders::to_key(orders::from_key(*key, previous_order), order)
             });
             keys.sort_unstable();
-            keys.iter().try_for_each(|key| file.write_all(&key.to_le_bytes()))?;
+            writer.write_order(keys.iter().copied().map(Ok))?;
             previous_order = order;
         }
-        file.finish()?.into_inner()?.sync_all()?;
         let name = |rank: Id| text_of(&encoding::decode(text(terms[rank as usize].1))).into_owned();
-        Ok(SegmentSummary {
+        Ok(SegmentEntry {
+            file,
             graphs: graphs.into_iter().map(name).collect(),
             has_non_canonical_literal: buffer.has_non_canonical_literal,
-            quads: keys.len(),
+            quads: writer.finish()?,
+            ..SegmentEntry::default()
         })
     }
 }

@@ -6,60 +6,57 @@
 
 use super::checksums::catch_damage;
 use super::id::{DiskId, NO_SEGMENT};
-use super::manifest::{Manifest, SEGMENTS_FOLDER, SegmentEntry};
+use super::manifest::{Manifest, SegmentEntry};
+use super::open_segment::{OpenSegment, releasing_pages};
+use super::renumbering::Renumbering;
 use super::segment::{Damaged, Segment};
-use super::term_index::TermIndex;
 use crate::rdf::encoding::{TermHash, decode, hash_of};
-use crate::rdf::terms::graph_term;
 use crate::rdf::{Id, IdQuad, quad_of};
 use crate::store::buffer::UNNAMED_GRAPH;
 use crate::store::dataset::Dataset;
-use crate::store::orders::{self, GSPO, ORDERS};
-use crate::store::working::{NumberedQuads, StagedQuads, WorkingStore};
+use crate::store::orders::{self, GSPO, Key, ORDERS};
+use crate::store::working::WorkingStore;
 use crate::system::Scratch;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNodeRef, Quad, Term};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// A long scan releases the mapped pages after this many quads.
 const RELEASE_STRIDE: usize = 1 << 20;
-/// The [`TermIndex`] is used for a search among more than this many segments, once there have been
-/// more than this many such searches.
-const TERM_INDEX_THRESHOLD: usize = 32;
 
 /// A query that reads fewer quads than this is quick enough without a working store.
-const MIN_ROWS_FOR_COPY: usize = 20_000;
+const MIN_ROWS_FOR_WORKING_STORE: usize = 20_000;
 
 /// A read-only view of some or all segments of a store.
 pub struct Snapshot {
     /// The segments, the oldest first. Other fields, and ids, refer to them by index.
-    segments: Vec<OpenSegment>,
-    /// The segments that hold deletions. There are few.
-    removals: Vec<u32>,
+    pub(super) segments: Arc<[OpenSegment]>,
     /// For each graph, the segments that have quads of it.
     graphs: HashMap<DiskId, Vec<u32>>,
     has_non_canonical_literal: bool,
     /// The hash of [`UNNAMED_GRAPH`].
     unnamed_hash: TermHash,
-    /// The number of searches among many segments so far.
-    searches: AtomicUsize,
-    term_index: OnceLock<TermIndex>,
     /// The cached results of [`count`](Self::count).
     counts: Mutex<HashMap<DiskId, usize>>,
-    /// A copy for heavy queries, once one has needed it. It holds `None` if it could not be written.
-    working_copy: OnceLock<Option<WorkingStore>>,
+    /// The view for heavy queries, once one has needed it. It holds `None` if it cannot be made.
+    working_store: OnceLock<Option<WorkingStore>>,
 }
 
-struct OpenSegment {
-    segment: Segment,
-    /// The sorted term numbers of the graphs that still count. `None` if all of them do.
-    live_graphs: Option<Vec<Id>>,
+/// Groups `entries` by their files, the oldest first.
+pub(super) fn by_file<'a>(
+    entries: impl IntoIterator<Item = &'a SegmentEntry>,
+) -> IndexMap<&'a str, Vec<&'a SegmentEntry>> {
+    let mut files = IndexMap::<_, Vec<_>>::new();
+    for entry in entries.into_iter().sorted_by_key(|entry| entry.serial) {
+        files.entry(&*entry.file).or_default().push(entry);
+    }
+    files
 }
 
 impl Snapshot {
@@ -73,9 +70,10 @@ impl Snapshot {
         Self::open_latest(folder, |manifest| {
             let provenance: HashSet<_> = provenance_segments(manifest, folder)?
                 .into_iter()
-                .map(|entry| &entry.file)
+                .map(std::ptr::from_ref)
                 .collect();
-            Self::of(folder, manifest.segments().filter(|entry| !provenance.contains(&entry.file)))
+            let is_data = |&entry: &_| !provenance.contains(&std::ptr::from_ref(entry));
+            Self::of(folder, manifest.segments().filter(is_data))
         })
     }
 
@@ -112,44 +110,26 @@ impl Snapshot {
         folder: &Path,
         entries: impl IntoIterator<Item = &'a SegmentEntry>,
     ) -> io::Result<Self> {
-        let mut snapshot = Self {
-            segments: Vec::new(),
-            removals: Vec::new(),
-            graphs: HashMap::default(),
-            has_non_canonical_literal: false,
-            unnamed_hash: hash_of(UNNAMED_GRAPH.into()),
-            searches: 0.into(),
-            term_index: OnceLock::new(),
-            counts: Mutex::default(),
-            working_copy: OnceLock::new(),
-        };
-        for (index, entry) in (0..).zip(entries.into_iter().sorted_by_key(|entry| entry.serial)) {
-            if entry.removes {
-                snapshot.removals.push(index);
-            }
-            let mut segment = open_segment(folder, entry)?;
-            let hashes = entry.graphs.iter().map(|graph| hash_of(graph_term(graph).as_ref()));
-            let numbers: Result<Vec<_>, _> =
-                hashes.clone().map(|hash| segment.try_number(hash)).collect();
-            let numbers = numbers.unwrap_or_else(|Damaged| {
-                segment = Segment::unreadable(&segment_path(folder, entry), &entry.graphs);
-                vec![Some(0); entry.graphs.len()]
-            });
-            for (hash, number) in
-                hashes.zip(&numbers).filter_map(|(hash, &number)| Some((hash, number?)))
-            {
-                snapshot.graphs.entry(DiskId::new(hash, index, number)).or_default().push(index);
-            }
-            let live_graphs =
-                entry.has_dead_graphs.then(|| numbers.into_iter().flatten().sorted().collect());
-            snapshot.segments.push(OpenSegment { segment, live_graphs });
-            snapshot.has_non_canonical_literal |= entry.has_non_canonical_literal;
+        let files = by_file(entries);
+        let (mut segments, mut graphs) = (Vec::new(), HashMap::default());
+        for entries in files.values() {
+            OpenSegment::open(folder, entries, &mut segments, &mut graphs)?;
         }
-        Ok(snapshot)
+        Ok(Self {
+            segments: segments.into(),
+            graphs,
+            has_non_canonical_literal: files
+                .values()
+                .flatten()
+                .any(|entry| entry.has_non_canonical_literal),
+            unnamed_hash: hash_of(UNNAMED_GRAPH.into()),
+            counts: Mutex::default(),
+            working_store: OnceLock::new(),
+        })
     }
 
     fn segment(&self, index: u32) -> &Segment {
-        &self.segments[index as usize].segment
+        &self.segments[index as usize].file
     }
 
     /// The id of the term that has this number in this segment.
@@ -175,12 +155,12 @@ impl Snapshot {
 
     /// Whether the segment at `index` holds deletions.
     fn removes(&self, index: u32) -> bool {
-        self.removals.contains(&index)
+        self.segments[index as usize].removes
     }
 
     /// Whether all segments are as they were written. This reads them whole.
-    pub fn is_intact(&self) -> bool {
-        self.segments.iter().all(|open| open.segment.is_intact())
+    pub(super) fn is_intact(&self) -> bool {
+        self.segments.iter().all(|open| open.file.is_intact())
     }
 
     /// Whether `graph` has a quad.
@@ -197,24 +177,6 @@ impl Snapshot {
     /// The terms for ids of this snapshot.
     pub fn terms<const N: usize>(&self, ids: [DiskId; N]) -> [Term; N] {
         ids.map(|id| self.term(id).into_owned())
-    }
-
-    /// The segments to search for `terms`: either `all` that the caller would search, or the term
-    /// index's candidates if those are fewer.
-    fn candidate_segments(
-        &self,
-        all: impl ExactSizeIterator<Item = u32>,
-        terms: impl Iterator<Item = TermHash>,
-    ) -> impl Iterator<Item = u32> {
-        let uses_index = all.len() > TERM_INDEX_THRESHOLD
-            && self.searches.fetch_add(1, Relaxed) > TERM_INDEX_THRESHOLD;
-        let build = || TermIndex::new(self.segments.iter().map(|open| &open.segment));
-        let fewer =
-            uses_index.then(|| self.term_index.get_or_init(build).candidates(terms)).flatten();
-        match fewer.filter(|fewer| fewer.len() < all.len()) {
-            Some(fewer) => Either::Left(fewer.into_iter()),
-            None => Either::Right(all),
-        }
     }
 
     /// `pattern` in the term numbers of one segment. `None` if the segment lacks one of its terms.
@@ -237,7 +199,7 @@ impl Snapshot {
         Ok(Some(numbers))
     }
 
-    /// The matches of `pattern` in the live graphs of one segment, sorted in `order`. `None` if the
+    /// The live matches of `pattern` in one segment, sorted in `order`. `None` if the
     /// segment lacks one of the pattern's terms.
     fn scan_in(
         &self,
@@ -245,14 +207,11 @@ impl Snapshot {
         pattern: [Option<DiskId>; 4],
         order: usize,
     ) -> Option<impl Iterator<Item = [DiskId; 4]> + '_> {
-        let OpenSegment { segment, live_graphs } = &self.segments[index as usize];
+        let segment = &self.segments[index as usize];
         let numbers = self
             .numbers_in(index, pattern)
-            .unwrap_or_else(|Damaged| segment.unwind_for_damage())?;
+            .unwrap_or_else(|Damaged| segment.file.unwind_for_damage())?;
         let quads = segment.scan(numbers, order);
-        let quads = quads.filter(move |quad| {
-            live_graphs.as_ref().is_none_or(|live| live.binary_search(&quad[3]).is_ok())
-        });
         Some(quads.map(move |quad| quad.map(|number| self.id_at(index, number))))
     }
 
@@ -260,25 +219,8 @@ impl Snapshot {
     /// Within a graph, the quads of one subject are adjacent.
     pub fn stream(&self, graph: Option<DiskId>) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let graphs = graph.map_or_else(|| self.graphs().collect(), |graph| vec![graph]);
-        self.releasing_pages(
-            graphs.into_iter().flat_map(|graph| self.stream_graph(graph)),
-            RELEASE_STRIDE,
-        )
-    }
-
-    /// Passes `items` through, and releases the segments' mapped pages after every `stride` of
-    /// them.
-    fn releasing_pages<T>(
-        &self,
-        items: impl Iterator<Item = T>,
-        stride: usize,
-    ) -> impl Iterator<Item = T> {
-        (1_usize..).zip(items).map(move |(count, item)| {
-            if count % stride == 0 {
-                self.segments.iter().for_each(|open| open.segment.release_pages());
-            }
-            item
-        })
+        let quads = graphs.into_iter().flat_map(|graph| self.stream_graph(graph));
+        releasing_pages(&self.segments, quads, RELEASE_STRIDE)
     }
 
     /// The quads of `graph`, one segment after another, so that only one segment's pages are needed
@@ -286,8 +228,8 @@ impl Snapshot {
     fn stream_graph(&self, graph: DiskId) -> impl Iterator<Item = [DiskId; 4]> + '_ {
         let indexes = self.graphs.get(&graph).map_or(&[][..], Vec::as_slice);
         let scan_segment = move |index: u32, subject: Option<Id>| {
-            let segment = self.segment(index);
-            segment.scan([subject, None, None, segment.number(graph.hash())], GSPO)
+            let graph = self.segment(index).number(graph.hash());
+            self.segments[index as usize].scan([subject, None, None, graph], GSPO)
         };
         // For each segment, the sorted numbers of its subjects that another segment has too.
         let mut shared = vec![Vec::new(); indexes.len()];
@@ -296,7 +238,8 @@ impl Snapshot {
                 let numbers = scan_segment(index, None).map(|quad| quad[0]).dedup();
                 numbers.map(move |number| (self.segment(index).hash(number), at, number))
             });
-            let pairs = self.releasing_pages(subjects.kmerge(), RELEASE_STRIDE / 8).tuple_windows();
+            let pairs = releasing_pages(&self.segments, subjects.kmerge(), RELEASE_STRIDE / 8)
+                .tuple_windows();
             let repeated = pairs
                 .filter(|((hash, ..), (next_hash, ..))| hash == next_hash)
                 .flat_map(|(a, b)| [a, b]);
@@ -321,17 +264,15 @@ impl Snapshot {
         unshared.chain(merged)
     }
 
-    /// Copies all quads to a working store in the system's temporary folder.
-    fn to_working_store(&self, step: &dyn Fn()) -> io::Result<WorkingStore> {
-        let scratch = Scratch::new(&std::env::temp_dir());
-        let mut staged = StagedQuads::new("", &scratch);
-        for quad in self.stream(None) {
-            step();
-            staged.push_encoded(
-                quad.map(|id| (id.hash(), self.segment(id.segment).encoded(id.number))),
-            )?;
-        }
-        WorkingStore::new(NumberedQuads::new(vec![staged], &scratch)?)
+    /// A working store that reads its terms from the segments. Each of its indexes is merged from
+    /// theirs, into `scratch`, when a query first needs it.
+    pub fn to_working_store(&self, scratch: &Scratch) -> io::Result<WorkingStore> {
+        catch_damage(|| {
+            let source = Renumbering::new(self.segments.clone(), false, scratch)?;
+            let graphs = self.graphs().map(DiskId::hash);
+            let size = self.estimate([None; 4]).unwrap_or_default();
+            Ok(WorkingStore::over(source, graphs, size, self.has_non_canonical_literal, scratch))
+        })?
     }
 
     /// The number of triples in `graph`. The first call for a graph scans it.
@@ -354,28 +295,8 @@ impl Snapshot {
     }
 }
 
-fn segment_path(folder: &Path, entry: &SegmentEntry) -> PathBuf {
-    folder.join(SEGMENTS_FOLDER).join(&entry.file)
-}
-
-/// Fails if the file is missing because a load has replaced it. One that the store still lists is
-/// damage, which spoils only its own graphs.
-fn open_segment(folder: &Path, entry: &SegmentEntry) -> io::Result<Segment> {
-    let path = segment_path(folder, entry);
-    let is_listed = || {
-        Manifest::read(folder)
-            .is_ok_and(|manifest| manifest.segments().any(|listed| listed.file == entry.file))
-    };
-    match Segment::open(&path, &entry.graphs) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound && is_listed() => {
-            Ok(Segment::unreadable(&path, &entry.graphs))
-        }
-        opened => opened,
-    }
-}
-
 /// The segments that hold the provenance of loads. A load writes its provenance last, to a separate
-/// segment. That segment is gone if its graph was dropped, so each load's last segment is checked.
+/// segment. That is gone if its graph was dropped, so a load that has lost quads is checked.
 fn provenance_segments<'a>(
     manifest: &'a Manifest,
     folder: &Path,
@@ -385,8 +306,10 @@ fn provenance_segments<'a>(
         let (Some(node), Some(last)) = (&load.provenance_node, load.segments.last()) else {
             continue;
         };
-        let node = NamedNodeRef::new_unchecked(node).into();
-        if Snapshot::of(folder, [last])?.id(&node).is_some() {
+        let node = Some(DiskId::of(NamedNodeRef::new_unchecked(node).into()));
+        if !load.settings_fingerprint.is_empty()
+            || Snapshot::of(folder, [last])?.scan([node, None, None, None]).next().is_some()
+        {
             entries.push(last);
         }
     }
@@ -402,11 +325,9 @@ impl Dataset for Snapshot {
 
     fn id(&self, term: &Term) -> Option<DiskId> {
         let hash = hash_of(term.as_ref());
-        let mut segments =
-            self.candidate_segments(0..self.segments.len() as u32, [hash].into_iter());
         // A damaged segment matters only if no other has the term.
         let mut damaged = None;
-        let found = segments.find_map(|index| {
+        let found = (0..self.segments.len() as u32).find_map(|index| {
             let number =
                 self.segment(index).try_number(hash).inspect_err(|_| damaged = Some(index));
             Some(DiskId::new(hash, index, number.ok()??))
@@ -430,8 +351,6 @@ impl Dataset for Snapshot {
             }
             None => Either::Right(0..self.segments.len() as u32),
         };
-        let candidates =
-            self.candidate_segments(candidates, pattern.into_iter().flatten().map(DiskId::hash));
         let scans =
             candidates.filter_map(move |index| Some((index, self.scan_in(index, pattern, order)?)));
         match scans.at_most_one() {
@@ -445,12 +364,8 @@ impl Dataset for Snapshot {
 
     fn estimate(&self, pattern: [Option<DiskId>; 4]) -> Option<usize> {
         let order = orders::order_for(pattern.map(|id| id.is_some()));
-        let segments = self.candidate_segments(
-            0..self.segments.len() as u32,
-            pattern.into_iter().flatten().map(DiskId::hash),
-        );
         Some(
-            segments
+            (0..self.segments.len() as u32)
                 .filter_map(|index| {
                     self.segment(index).estimate(self.numbers_in(index, pattern).ok()??, order).ok()
                 })
@@ -458,36 +373,31 @@ impl Dataset for Snapshot {
         )
     }
 
-    /// A copy costs less for each quad than Oxigraph's evaluator does for each row. So it pays if
-    /// the query reads much of the store, and none of its patterns narrows it to a small part.
-    fn working_store(
-        &self,
-        matches: &dyn Fn() -> Vec<usize>,
-        gains: &dyn Fn() -> bool,
-        step: &dyn Fn(),
-    ) -> Option<WorkingStore> {
+    /// An index of a working store costs far less for each quad than Oxigraph's evaluator does for each
+    /// row. So it pays if the query reads a good part of the store, and none of its patterns narrows
+    /// it to a small one.
+    fn working_store(&self, matches: &dyn Fn() -> Vec<usize>) -> Option<WorkingStore> {
         let matches = matches();
         let (fewest, all) = (*matches.iter().min()?, matches.iter().sum::<usize>());
-        if all < MIN_ROWS_FOR_COPY {
+        if all < MIN_ROWS_FOR_WORKING_STORE {
             return None;
         }
         let size = self.estimate([None; 4])?;
-        let pays = all >= size / 2 && fewest >= size / 100;
-        let copy = || {
-            catch_damage(|| self.to_working_store(step))
-                .and_then(|copied| copied)
-                .inspect_err(|error| tracing::warn!("{error}"))
-                .ok()
+        let make = || {
+            let scratch = Scratch::new(&std::env::temp_dir());
+            let has_space = |free| free > (size * size_of::<Key>() * ORDERS.len()) as u64;
+            scratch.free_bytes().is_ok_and(has_space).then(|| self.to_working_store(&scratch))?.ok()
         };
-        if pays && gains() {
-            self.working_copy.get_or_init(copy).clone()
+        if all >= size / 8 && fewest >= size / 100 {
+            self.working_store.get_or_init(make).clone()
         } else {
-            self.working_copy.get()?.clone()
+            None
         }
     }
 
     fn graphs(&self) -> impl Iterator<Item = DiskId> + '_ {
-        let has_a_quad = |&graph: &DiskId| self.removals.is_empty() || self.has_graph(graph);
+        let has_removals = self.segments.iter().any(|segment| segment.removes);
+        let has_a_quad = move |&graph: &DiskId| !has_removals || self.has_graph(graph);
         self.graphs.keys().copied().filter(has_a_quad).sorted()
     }
 

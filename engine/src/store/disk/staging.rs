@@ -1,7 +1,8 @@
 //! Writes a stream of quads to new *segments*, the immutable files of the store on disk. They
 //! become part of the store only when a committed manifest lists them.
 
-use super::manifest::SegmentEntry;
+use super::manifest::{SEGMENTS_FOLDER, SegmentEntry};
+use super::merge::{MAX_MERGED_FILES, join};
 use super::segment_builder::SegmentBuilder;
 use oxigraph::model::{Term, TermRef};
 use std::io;
@@ -10,7 +11,7 @@ use std::thread::JoinHandle;
 
 /// The new segments of a load or a change that is in progress.
 pub struct Staging {
-    /// The store's folder of segments.
+    /// The store's folder.
     folder: PathBuf,
     /// The segment that is being filled.
     builder: SegmentBuilder,
@@ -45,35 +46,23 @@ impl Staging {
         Ok(())
     }
 
-    /// Starts writing the current segment, unless it is empty, under a random name.
-    fn flush(&mut self) -> io::Result<()> {
+    /// Starts writing the current segment, unless it is empty.
+    pub(super) fn flush(&mut self) -> io::Result<()> {
         self.wait()?;
         let builder = std::mem::take(&mut self.builder);
-        let file = format!("{:032x}", fastrand::u128(..));
-        let path = self.folder.join(&file);
-        self.writing = (!builder.is_empty()).then(|| {
-            std::thread::spawn(move || {
-                let summary = builder.write(&path)?;
-                Ok(SegmentEntry {
-                    file,
-                    graphs: summary.graphs,
-                    has_dead_graphs: false,
-                    has_non_canonical_literal: summary.has_non_canonical_literal,
-                    quads: summary.quads,
-                    serial: 0,
-                    removes: false,
-                })
-            })
-        });
+        let segments = self.folder.join(SEGMENTS_FOLDER);
+        self.writing =
+            (!builder.is_empty()).then(|| std::thread::spawn(move || builder.write(&segments)));
         Ok(())
     }
 
     /// Writes what is left, and returns the segments of all quads that were pushed since the last
-    /// call.
+    /// call. They are joined, so that there is one for about a billion quads.
     pub fn finish(&mut self) -> io::Result<Vec<SegmentEntry>> {
         self.flush()?;
         self.wait()?;
-        Ok(std::mem::take(&mut self.written))
+        let written = std::mem::take(&mut self.written);
+        written.chunks(MAX_MERGED_FILES).map(|entries| join(&self.folder, entries)).collect()
     }
 }
 

@@ -2,31 +2,37 @@
 //! manifest that lists them. Changes are made to a copy of the manifest, and readers see none of
 //! them before [`Writer::commit`].
 
-use super::manifest::{FORMAT, Load, Manifest, SEGMENTS_FOLDER, SegmentEntry, is_store};
+use super::manifest::{
+    Load, Manifest, SCRATCH_FOLDER, SEGMENTS_FOLDER, SegmentEntry, is_store, sync,
+};
+use super::merge::share_file;
+use super::merge_plan::files_to_merge;
 use super::snapshot::Snapshot;
 use super::staging::Staging;
-use crate::rdf::read::STORE_MANIFEST;
-use crate::system::{try_lock_file, write_atomically};
+use crate::system::try_lock_file;
+use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-/// A reader maps each segment into memory, and systems allow about 65,000 mappings.
-const MAX_SEGMENTS: usize = 50_000;
-const SCRATCH_FOLDER: &str = "scratch";
 const LOCK_FILE: &str = "store.lock";
 
 /// Write access to a store. It holds the store's lock, so there is one writer at a time.
 pub struct Writer {
     folder: PathBuf,
     /// The manifest, including the changes that have not been committed yet.
-    pub manifest: Manifest,
+    pub(super) manifest: Manifest,
+    /// The graphs whose loads have changed since the last commit.
+    changed: HashSet<String>,
+    /// The files that the committed manifest lists.
+    committed_files: HashSet<String>,
+    /// For each file that has been read whole, whether it is as it was written.
+    checked_files: Mutex<HashMap<String, bool>>,
     /// For each graph, the graphs whose loads may have quads of it, so that emptying a graph need
     /// not look at every load.
     loaded_with: HashMap<String, HashSet<String>>,
-    /// The number of the loads' segments.
-    load_segments: usize,
     _lock: File,
     /// In a dry run, the temporary folder that `folder` points to. It is deleted on drop.
     dry_run_folder: Option<tempfile::TempDir>,
@@ -72,7 +78,9 @@ impl Writer {
             folder: folder.into(),
             manifest: Manifest::default(),
             loaded_with: HashMap::new(),
-            load_segments: 0,
+            changed: HashSet::new(),
+            committed_files: HashSet::new(),
+            checked_files: Mutex::default(),
             _lock: lock,
             dry_run_folder: None,
         };
@@ -84,7 +92,7 @@ impl Writer {
         [SEGMENTS_FOLDER, SCRATCH_FOLDER]
             .into_iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-        writer.delete_unlisted_segments(&Manifest::default());
+        writer.discard_staged();
         Ok(writer)
     }
 
@@ -105,14 +113,42 @@ impl Writer {
             loads.iter().for_each(|load| self.note_load(graph, load));
         }
         self.manifest = manifest;
+        self.committed_files = self.listed_files();
     }
 
     /// Records that `load`, a load into `graph`, is in the manifest.
     fn note_load(&mut self, graph: &str, load: &Load) {
-        self.load_segments += load.segments.len();
         for name in load.segments.iter().flat_map(|segment| &segment.graphs) {
             self.loaded_with.entry(name.clone()).or_default().insert(graph.into());
         }
+    }
+
+    /// The manifest, including the changes that have not been committed yet.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The loads that make up `graph`: one, and any that were appended to it.
+    pub fn loads(&self, graph: &str) -> &[Load] {
+        self.manifest.loads.get(graph).map_or(&[], Vec::as_slice)
+    }
+
+    /// The same loads, for recording where they are published.
+    pub fn loads_mut(&mut self, graph: &str) -> &mut [Load] {
+        self.changed.insert(graph.into());
+        self.manifest.loads.get_mut(graph).map_or(&mut [], Vec::as_mut_slice)
+    }
+
+    /// Sets the manifest's [`metadata`](Manifest::metadata).
+    pub fn set_metadata(&mut self, metadata: serde_json::Value) {
+        self.manifest.metadata = metadata;
+    }
+
+    /// Whether the file of `entry` is as it was written. The first call for a file reads it whole.
+    pub fn is_intact(&self, entry: &SegmentEntry) -> bool {
+        let mut checked = self.checked_files.lock().unwrap_or_else(PoisonError::into_inner);
+        let check = || self.snapshot([entry]).is_ok_and(|stored| stored.is_intact());
+        *checked.entry(entry.file.clone()).or_insert_with(check)
     }
 
     pub fn folder(&self) -> &Path {
@@ -126,7 +162,7 @@ impl Writer {
 
     /// Starts writing new segments for this store.
     pub fn stage(&self) -> Staging {
-        Staging::new(self.folder.join(SEGMENTS_FOLDER))
+        Staging::new(self.folder.clone())
     }
 
     /// A snapshot of only these segments, which need not be committed.
@@ -138,44 +174,27 @@ impl Writer {
     }
 
     /// Adds `load` to the loads of `graph`. With `replaces`, it first removes the graph's earlier
-    /// loads, and any other quads in the graph. Fails if the store would have too many segments.
-    pub fn add_load(&mut self, graph: &str, mut load: Load, replaces: bool) -> io::Result<()> {
+    /// loads, and any other quads in the graph.
+    pub fn add_load(&mut self, graph: &str, mut load: Load, replaces: bool) {
         self.assign_serial(&mut load.segments);
-        let loads = &mut self.manifest.loads;
-        let replaced = if replaces {
-            loads.get(graph).into_iter().flatten().map(|load| load.segments.len()).sum()
-        } else {
-            0
-        };
-        if self.load_segments + self.manifest.changes.len() - replaced + load.segments.len()
-            > MAX_SEGMENTS
-        {
-            let message = format!(
-                "a store holds {MAX_SEGMENTS} segments; load several files into one graph at once"
-            );
-            return Err(io::Error::other(message));
-        }
         if replaces {
-            loads.remove(graph);
-            self.load_segments -= replaced;
+            self.manifest.loads.remove(graph);
             self.clear_graph(graph);
         }
         self.note_load(graph, &load);
+        self.changed.insert(graph.into());
         self.manifest.loads.entry(graph.into()).or_default().push(load);
-        Ok(())
     }
 
     /// Empties `graph`, whichever loads or changes put quads into it. Other graphs keep their
     /// quads.
     pub fn clear_graph(&mut self, graph: &str) {
         for loaded in self.loaded_with.remove(graph).unwrap_or_default() {
-            for load in self.manifest.loads.get_mut(&loaded).into_iter().flatten() {
-                self.load_segments -= load.segments.len();
+            for load in self.loads_mut(&loaded) {
                 if remove_graph(&mut load.segments, graph) {
                     // The load no longer matches its source, so it must not count as up to date.
                     load.settings_fingerprint.clear();
                 }
-                self.load_segments += load.segments.len();
             }
         }
         if remove_graph(&mut self.manifest.changes, graph) {
@@ -184,6 +203,7 @@ impl Writer {
         let has_segments = |loads: &Vec<Load>| loads.iter().any(|load| !load.segments.is_empty());
         if self.manifest.loads.get(graph).is_some_and(|loads| !has_segments(loads)) {
             self.manifest.loads.remove(graph);
+            self.changed.insert(graph.into());
         }
     }
 
@@ -198,35 +218,57 @@ impl Writer {
     /// Makes all changes visible atomically, and deletes the segments that are no longer listed. No
     /// [`Staging`] may be in progress, since its segments would be deleted too.
     pub fn commit(&mut self) -> io::Result<()> {
-        // The names of new files, and the rename, have to be on disk before anything is deleted.
-        let sync = |folder: &Path| File::open(folder).map_or(Ok(()), |folder| folder.sync_all());
-        sync(&self.folder.join(SEGMENTS_FOLDER))?;
-        self.manifest.format = FORMAT;
-        self.manifest.version += 1;
-        write_atomically(&self.folder.join(STORE_MANIFEST), |file| {
-            Ok(serde_json::to_writer(file, &self.manifest)?)
-        })?;
-        sync(&self.folder)?;
-        self.delete_unlisted_segments(&Manifest::default());
+        // The store is right without the merge, which the next commit tries again.
+        if let Err(error) = self.merge_loads() {
+            tracing::warn!("cannot merge the files of {}: {error}", self.folder.display());
+        }
+        // New files and their names have to be on disk before the manifest, and that before anything
+        // is deleted.
+        let (segments, listed) = (self.folder.join(SEGMENTS_FOLDER), self.listed_files());
+        for file in listed.difference(&self.committed_files) {
+            File::options().append(true).open(segments.join(file))?.sync_all()?;
+        }
+        sync(&segments)?;
+        // A write that fails may still have taken effect.
+        self.committed_files.extend(listed.iter().cloned());
+        self.manifest.write(&self.folder, &self.changed)?;
+        self.changed.clear();
+        self.committed_files = listed;
+        self.discard_staged();
         Ok(())
     }
 
-    /// Deletes the segments that a failed load has written. No [`Staging`] may be in progress.
-    pub fn discard_staged(&self) -> io::Result<()> {
-        Manifest::read(&self.folder).map(|committed| self.delete_unlisted_segments(&committed))
+    /// Merges the files of loads until they are few, and none consists mostly of dead quads.
+    fn merge_loads(&mut self) -> io::Result<()> {
+        loop {
+            let files = files_to_merge(&self.manifest, |entry| self.is_intact(entry));
+            if files.is_empty() {
+                return Ok(());
+            }
+            let mut entries = Vec::new();
+            for (graph, loads) in &mut self.manifest.loads {
+                let all = loads.iter_mut().flat_map(|load| &mut load.segments);
+                for entry in all.filter(|entry| files.contains(&entry.file)) {
+                    self.changed.insert(graph.clone());
+                    entries.push(entry);
+                }
+            }
+            share_file(&self.folder, &mut entries)?;
+        }
     }
 
-    /// Deletes the segment files that neither this writer's manifest nor `other` lists. A reader
-    /// that has such a file open can go on using it.
-    fn delete_unlisted_segments(&self, other: &Manifest) {
-        let listed: HashSet<_> = self
-            .manifest
-            .segments()
-            .chain(other.segments())
-            .map(|segment| segment.file.as_ref())
-            .collect();
+    fn listed_files(&self) -> HashSet<String> {
+        self.manifest.segments().map(|entry| &entry.file).unique().cloned().collect()
+    }
+
+    /// Deletes the files that neither this writer's manifest nor the committed one lists, such as
+    /// those of a failed load. No [`Staging`] may be in progress. A reader that has such a file open
+    /// can go on using it.
+    pub fn discard_staged(&self) {
+        let listed = self.listed_files();
         for entry in self.folder.join(SEGMENTS_FOLDER).read_dir().into_iter().flatten().flatten() {
-            if !listed.contains(entry.file_name().as_os_str()) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !listed.contains(&name) && !self.committed_files.contains(&name) {
                 let _ = fs::remove_file(entry.path());
             }
         }

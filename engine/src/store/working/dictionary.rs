@@ -9,7 +9,7 @@ use std::io;
 use std::ops::Range;
 
 /// The most terms of a working store. The ids above are left for the terms that queries compute.
-const MAX_TERMS: usize = 4_000_000_000;
+pub const MAX_TERMS: usize = 4_000_000_000;
 
 /// The order in which a dictionary numbers its terms. In both, the ids of each kind of term form one
 /// range.

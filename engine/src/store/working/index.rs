@@ -1,14 +1,17 @@
 //! The sorted indexes of a working store. Each is built when a query first needs it.
 
-use super::dictionary::TermDictionary;
 use super::numbered::NumberedQuads;
+use super::source::SortedSource;
 use super::subjects::{SubjectDirectory, SubjectIndex};
+use super::terms::StoredTerms;
+use crate::rdf::encoding::TermHash;
 use crate::rdf::{Id, IdQuad};
+use crate::store::buffer::UNNAMED_GRAPH;
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
 use crate::system::{Array, Scratch, SortedRuns, cores};
 use itertools::Itertools;
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, OnceLock};
 
@@ -18,17 +21,26 @@ pub struct WorkingStore(Arc<Content>);
 
 struct Content {
     scratch: Scratch,
-    terms: TermDictionary,
-    default_graph: Id,
-    /// The graphs that have a quad, each with its number of quads.
-    graphs: BTreeMap<Id, usize>,
+    terms: StoredTerms,
+    default_graph: Option<Id>,
+    /// The graphs that have a quad, sorted.
+    graphs: Vec<Id>,
+    quad_count: usize,
     has_non_canonical_literal: bool,
-    /// The quads in SPOG order, from which the other orders are built.
-    by_subject: SubjectIndex,
+    /// The quads in SPOG order. Unless the store reads a source, the other orders are built from it.
+    by_subject: Lazy<SubjectIndex>,
     /// The quads of the first few predicates that were looked up by subject very often.
     by_predicate: [OnceLock<(Id, Result<SubjectIndex, String>)>; 8],
-    /// The other orders, by their numbers. The error is the message of a failed build.
-    other_orders: [OnceLock<Result<Array<Key>, String>>; ORDERS.len()],
+    /// The other orders, by their numbers.
+    other_orders: [Lazy<Array<Key>>; ORDERS.len()],
+}
+
+/// An index that is built on first use. The error is the message of a failed build.
+type Lazy<T> = OnceLock<Result<T, String>>;
+
+fn get_or_build<T>(index: &Lazy<T>, build: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {
+    let built = index.get_or_init(|| build().map_err(|error| error.to_string()));
+    built.as_ref().map_err(|message| io::Error::other(message.clone()))
 }
 
 /// The keys of the quads of `parts` in `order`, sorted on all cores.
@@ -61,45 +73,68 @@ impl WorkingStore {
         let mut runs =
             sort(&files.iter().map(|file| &file[..]).collect_vec(), |&quad| quad, SPOG, &scratch)?;
         drop(files);
-        let by_subject = SubjectIndex::new(runs.merged().dedup(), &scratch)?;
-        let mut graphs = BTreeMap::new();
-        for (count, graph) in
-            by_subject.keys.iter().map(|&key| orders::from_key(key, SPOG)[3]).dedup_with_count()
-        {
-            *graphs.entry(graph).or_default() += count;
-        }
+        let by_subject = SubjectIndex::new(scratch.collect(runs.merged().dedup())?, &scratch)?;
+        let mut graphs = BTreeSet::new();
+        graphs.extend(by_subject.keys.iter().map(|&key| orders::from_key(key, SPOG)[3]).dedup());
         Ok(Self(Arc::new(Content {
-            by_subject,
+            quad_count: by_subject.keys.len(),
+            by_subject: Ok(by_subject).into(),
             by_predicate: Default::default(),
             other_orders: Default::default(),
             scratch,
-            terms,
-            default_graph,
-            graphs,
+            terms: StoredTerms::of_dictionary(terms),
+            default_graph: Some(default_graph),
+            graphs: graphs.into_iter().collect(),
             has_non_canonical_literal,
         })))
+    }
+
+    /// A store that reads `source`, which has at most `quad_count` quads, in the `graphs` with these
+    /// hashes.
+    pub(in crate::store) fn over(
+        source: impl SortedSource,
+        graphs: impl Iterator<Item = TermHash>,
+        quad_count: usize,
+        has_non_canonical_literal: bool,
+        scratch: &Scratch,
+    ) -> Self {
+        let graphs = graphs.filter_map(|hash| source.id(hash)).sorted().collect();
+        let terms = StoredTerms::of_source(source, scratch);
+        Self(Arc::new(Content {
+            scratch: scratch.clone(),
+            default_graph: terms.id(UNNAMED_GRAPH.into()),
+            terms,
+            graphs,
+            quad_count,
+            has_non_canonical_literal,
+            by_subject: Default::default(),
+            by_predicate: Default::default(),
+            other_orders: Default::default(),
+        }))
     }
 
     pub fn scratch(&self) -> &Scratch {
         &self.0.scratch
     }
 
-    pub fn terms(&self) -> &TermDictionary {
+    pub fn terms(&self) -> &StoredTerms {
         &self.0.terms
     }
 
-    /// The id of the default graph's name.
-    pub fn default_graph(&self) -> Id {
-        self.0.default_graph
+    /// Whether `graph` is the name of the default graph.
+    #[inline]
+    pub fn is_default_graph(&self, graph: Id) -> bool {
+        self.0.default_graph == Some(graph)
     }
 
-    /// The graphs that have a quad, each with its number of quads.
-    pub fn graph_sizes(&self) -> &BTreeMap<Id, usize> {
+    /// The graphs that have a quad, sorted.
+    pub fn graphs(&self) -> &[Id] {
         &self.0.graphs
     }
 
+    /// The number of quads. For a store that reads a source, it may be too high.
     pub fn quad_count(&self) -> usize {
-        self.0.by_subject.keys.len()
+        self.0.quad_count
     }
 
     /// Whether a term is a literal that the evaluator would rewrite to its canonical form.
@@ -118,24 +153,26 @@ impl WorkingStore {
 
     /// The index in `order`, or in an equivalent one if there is only one graph.
     pub(in crate::store) fn index_in(&self, order: usize) -> io::Result<Index<'_>> {
-        let Content { scratch, graphs, by_subject, other_orders, .. } = &*self.0;
+        let Content { scratch, terms, graphs, by_subject, other_orders, .. } = &*self.0;
         let order = match order {
             GSPO if graphs.len() < 2 => SPOG,
             GPOS if graphs.len() < 2 => POSG,
             order => order,
         };
-        if order == SPOG {
-            return Ok(Index::by_subject(by_subject, false));
-        }
-        let build = || {
-            let mut runs =
-                sort(&[&by_subject.keys], |&key| orders::from_key(key, SPOG), order, scratch)?;
-            scratch.collect(runs.merged())
+        let build = || match terms.source() {
+            Some(source) => source.keys(order, scratch),
+            None => {
+                let keys = self.index_in(SPOG)?.keys;
+                let mut runs = sort(&[keys], |&key| orders::from_key(key, SPOG), order, scratch)?;
+                scratch.collect(runs.merged())
+            }
         };
-        match other_orders[order].get_or_init(|| build().map_err(|error| error.to_string())) {
-            Ok(keys) => Ok(Index { keys, order, subjects: None, has_one_predicate: false }),
-            Err(message) => Err(io::Error::other(message.clone())),
+        if order == SPOG {
+            let index = get_or_build(by_subject, || SubjectIndex::new(build()?, scratch))?;
+            return Ok(Index::by_subject(index, false));
         }
+        let keys = get_or_build(&other_orders[order], build)?;
+        Ok(Index { keys, order, subjects: None, has_one_predicate: false })
     }
 
     /// An index in which `predicate` is quick to look up by subject, if that is worth making for so
@@ -153,7 +190,7 @@ impl WorkingStore {
         }
         let build = || {
             let mut runs = sort(&[quads], |&key| index.quad(key), SPOG, scratch)?;
-            SubjectIndex::new(runs.merged(), scratch)
+            SubjectIndex::new(scratch.collect(runs.merged())?, scratch)
         };
         let mut slots = by_predicate.iter().map(|slot| {
             slot.get_or_init(|| (predicate, build().map_err(|error| error.to_string())))

@@ -107,16 +107,6 @@ impl StagedQuads {
         self.flushed + self.buffer.quads.len()
     }
 
-    /// Adds a quad of encoded terms with their hashes. Blank nodes keep their labels.
-    pub(in crate::store) fn push_encoded(
-        &mut self,
-        quad: [(TermHash, &[u8]); 4],
-    ) -> io::Result<()> {
-        let quad = quad.map(|(hash, encoded)| self.buffer.intern_encoded(hash, encoded));
-        self.buffer.quads.push(quad);
-        self.flush_if_full()
-    }
-
     /// The id of the current document's blank node whose label has the hash `label`.
     fn blank_node(&mut self, label: TermHash) -> Id {
         let document = self.document_starts.len() as u128;

@@ -16,26 +16,24 @@ pub(super) struct SubjectIndex {
 }
 
 impl SubjectIndex {
-    /// Indexes `sorted`, which are distinct keys in SPOG order.
-    pub fn new(sorted: impl Iterator<Item = Key>, scratch: &Scratch) -> io::Result<Self> {
-        let (mut keys, mut subjects, mut starts) =
-            (scratch.writer(), scratch.writer(), scratch.writer());
+    /// Indexes `keys`, which are distinct and in SPOG order.
+    pub fn new(keys: Array<Key>, scratch: &Scratch) -> io::Result<Self> {
+        let (mut subjects, mut starts) = (scratch.writer(), scratch.writer());
         let mut word = [0, 0];
         let mut last_subject = None;
-        for key in sorted {
+        for (position, &key) in (0..).zip(keys.iter()) {
             let [subject, ..] = orders::from_key(key, SPOG);
             if last_subject.replace(subject) != Some(subject) {
                 while subjects.len() < subject as usize / 64 {
                     subjects.push(std::mem::replace(&mut word, [0, starts.len() as u64]))?;
                 }
                 word[0] |= 1 << (subject % 64);
-                starts.push(keys.len() as u64)?;
+                starts.push(position)?;
             }
-            keys.push(key)?;
         }
         subjects.push(word)?;
         starts.push(keys.len() as u64)?;
-        Ok(Self { keys: keys.finish()?, subjects: subjects.finish()?, starts: starts.finish()? })
+        Ok(Self { keys, subjects: subjects.finish()?, starts: starts.finish()? })
     }
 
     pub fn directory(&self) -> SubjectDirectory<'_> {
