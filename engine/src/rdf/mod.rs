@@ -2,6 +2,7 @@
 //! that parses every RDF file, and the writers.
 
 pub mod encoding;
+mod iri;
 mod lexical_form;
 pub mod prefixes;
 mod quads;

@@ -1,10 +1,10 @@
 //! Helpers for single RDF terms: validating and repairing them, converting them to and from text,
 //! and choosing a label by its language.
 
+use super::iri::is_iri;
 use md5::{Digest, Md5};
 use oxigraph::model::{BlankNode, Literal, NamedNode, Term, TermRef};
 use oxilangtag::LanguageTag;
-use oxiri::Iri;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// A blank node that is the same for the same `scope` and `label`, and differs otherwise. A scope
@@ -17,13 +17,13 @@ pub fn scoped_blank_node(scope: u128, label: &str) -> BlankNode {
 /// Whether `term` can be written to an RDF file, or into a query, and read back.
 pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
     match term.into() {
-        TermRef::NamedNode(node) => Iri::parse(node.as_str()).is_ok(),
+        TermRef::NamedNode(node) => is_iri(node.as_str().as_bytes()),
         TermRef::BlankNode(_) => true,
         TermRef::Literal(literal) => match literal.language() {
             Some(tag) => LanguageTag::parse(tag).is_ok(),
             None => {
                 literal.datatype() != oxigraph::model::vocab::rdf::LANG_STRING
-                    && Iri::parse(literal.datatype().as_str()).is_ok()
+                    && is_iri(literal.datatype().as_str().as_bytes())
             }
         },
     }
@@ -32,8 +32,8 @@ pub fn is_well_formed<'a>(term: impl Into<TermRef<'a>>) -> bool {
 /// `text` as an IRI, with the characters that an IRI cannot contain percent-encoded. `None` if it
 /// is relative, or invalid in a way that encoding does not repair.
 pub fn repair_iri(text: &str) -> Option<NamedNode> {
-    if let Ok(iri) = NamedNode::new(text) {
-        return Some(iri);
+    if is_iri(text.as_bytes()) {
+        return Some(NamedNode::new_unchecked(text));
     }
     let mut repaired = String::with_capacity(text.len() + 8);
     let mut in_fragment = false;

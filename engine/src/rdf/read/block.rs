@@ -9,6 +9,7 @@ use super::error::SyntaxFault;
 use crate::rdf::encoding::{
     self, BLANK_NODE, EncodedTerms, IRI, SIMPLE_LITERAL, TAGGED_LITERAL, TYPED_LITERAL,
 };
+use crate::rdf::iri::is_iri;
 use crate::rdf::quads::{Id, IdQuad, quad_of, terms_of};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -17,7 +18,6 @@ use oxigraph::io::{RdfFormat, RdfParser};
 use oxigraph::model::Quad;
 use oxigraph::model::vocab::{rdf, xsd};
 use oxilangtag::LanguageTag;
-use oxiri::Iri;
 use std::hash::BuildHasher;
 
 /// In the graph's position of a [`QuadBlock`]'s quad: the default graph.
@@ -202,10 +202,6 @@ fn take_word<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (word, after) = rest.split_at(memchr(b' ', rest)?);
     *rest = &after[1..];
     Some(word)
-}
-
-fn is_iri(text: &[u8]) -> bool {
-    str::from_utf8(text).is_ok_and(|text| Iri::parse(text).is_ok())
 }
 
 fn is_plain_label(label: &[u8]) -> bool {
