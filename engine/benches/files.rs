@@ -2,7 +2,7 @@
 //! one size, the *baseline*, and then at ten times that size. The other benchmarks use this RDF
 //! too.
 
-use crate::measure::measure;
+use crate::measure::{measure, medians};
 use crate::support::Project;
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -39,37 +39,34 @@ pub fn index(triples: usize) {
     for count in [triples, 10 * triples] {
         write_triples(&project, "data.nt", count);
         let cost = measure(&project.command("run --quiet --strict --endpoint data.nt"), &[0]);
-        baseline =
-            Some(cost.print_row(
-                &format!("`index`, a file of {count} triples"),
-                &cost.cpu_growth(baseline),
-            ));
+        baseline = Some(
+            cost.print_row(&format!("`index`, a file of {count} triples"), &cost.growth(baseline)),
+        );
     }
 }
 
-/// Times the rule set `index` on `dump`, and the shell command `peer` on the same file. Each time
-/// is the median of five runs, and the two programs take turns.
+/// Times the rule sets `index`, `quality` and `summary` on `dump`, and the shell command `peer` on
+/// the same file.
 pub fn index_dump(dump: &Path, peer: Option<&str>) {
     let project = Project::new();
-    let mut commands = vec![project.command("run --quiet --endpoint")];
-    commands[0].arg(dump);
+    let mut names = vec!["`index`", "`quality`", "`summary`"];
+    let run = |name: &&str| {
+        let mut command =
+            project.command(&format!("run --quiet --rules {}", name.trim_matches('`')));
+        command.arg("--endpoint").arg(dump);
+        command
+    };
+    let mut commands: Vec<_> = names.iter().map(run).collect();
     if let Some(peer) = peer {
         let mut shell = Command::new("sh");
         shell.args(["-c", peer]).env("DUMP", dump);
         commands.push(shell);
+        names.push("The peer");
     }
-    let rounds =
-        [(); 5].map(|()| commands.iter().map(|command| measure(command, &[0])).collect::<Vec<_>>());
-    let median = |command: usize| {
-        let mut costs = rounds.each_ref().map(|round| round[command]);
-        costs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
-        costs[costs.len() / 2]
-    };
-    let name = dump.file_name().unwrap().display();
-    let cost = median(0).print_row(&format!("`index`, {name}"), "");
-    if peer.is_some() {
-        let ratio = format!("{:.1}x quadrat's time", median(1).wall / cost.wall);
-        median(1).print_row(&format!("The peer, {name}"), &ratio);
+    let costs = medians(&commands);
+    for (name, cost) in names.iter().zip(&costs) {
+        let ratio = format!("{:.2}x the time of `index`", cost.wall / costs[0].wall);
+        cost.print_row(&format!("{name}, {}", dump.file_name().unwrap().display()), &ratio);
     }
 }
 
@@ -87,7 +84,7 @@ pub fn catalogs() {
             let name = command.split(' ').next().unwrap();
             *baseline = Some(cost.print_row(
                 &format!("`catalog {name}`, {count} endpoints"),
-                &cost.cpu_growth(*baseline),
+                &cost.growth(*baseline),
             ));
         }
     }

@@ -19,8 +19,8 @@ use std::path::PathBuf;
 
 #[derive(Parser)]
 struct Flags {
-    /// Run only the groups with these names: index, indegx, status, file, graphs, follow, river,
-    /// serve, catalog
+    /// Run only the groups with these names: index, indegx, status, file, graphs, many-graphs,
+    /// aggregates, follow, river, serve, catalog
     groups: Vec<String>,
     /// The data that each mock host serves, as Turtle or N-Triples [default: generated]
     #[arg(long, value_name = "FILE")]
@@ -32,7 +32,7 @@ struct Flags {
     /// file $CATALOG, and in $ENDPOINTS, one on each line
     #[arg(long, value_name = "COMMAND")]
     peer: Option<String>,
-    /// An RDF file that the group `file` indexes as well. Repeat the flag for several files
+    /// An RDF file that the group `file` indexes, and `aggregates` queries. Repeat the flag for several files
     #[arg(long, value_name = "FILE")]
     dump: Vec<PathBuf>,
     /// A shell command to time beside `index` on each `--dump`. It finds the file in $DUMP
@@ -74,6 +74,12 @@ fn main() {
     }
     if wants("graphs") {
         graphs::run(if flags.large { 1_000_000 } else { 100_000 });
+    }
+    if wants("many-graphs") {
+        graphs::many_graphs();
+    }
+    if wants("aggregates") {
+        flags.dump.iter().for_each(|dump| graphs::aggregates(&dump.canonicalize().unwrap()));
     }
     if wants("follow") {
         follow::run(if flags.large { 1_000_000 } else { 100_000 });

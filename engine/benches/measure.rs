@@ -79,10 +79,28 @@ impl Cost {
         Self { wall: self.wall + other.wall, cpu: self.cpu + other.cpu, peak_mebibytes }
     }
 
-    /// Compares the CPU time with `baseline`, the cost of a tenth of the work. Returns an empty
+    /// Compares the CPU time and the memory with `baseline`, the cost of a tenth of the work. Returns an empty
     /// string if there is no baseline.
-    pub fn cpu_growth(self, baseline: Option<Self>) -> String {
-        let ratio = |baseline: Self| format!("{:.1}x the CPU of a tenth", self.cpu / baseline.cpu);
+    pub fn growth(self, baseline: Option<Self>) -> String {
+        let ratio = |baseline: Self| {
+            let memory = self.peak_mebibytes as f64 / baseline.peak_mebibytes as f64;
+            format!(
+                "{:.1}x the CPU and {memory:.1}x the memory of a tenth",
+                self.cpu / baseline.cpu
+            )
+        };
         baseline.map(ratio).unwrap_or_default()
     }
+}
+
+/// The median cost of each of `commands`, which take turns for five rounds.
+pub fn medians(commands: &[Command]) -> Vec<Cost> {
+    let rounds =
+        [(); 5].map(|()| commands.iter().map(|command| measure(command, &[0])).collect::<Vec<_>>());
+    let median = |command: usize| {
+        let mut costs = rounds.each_ref().map(|round| round[command]);
+        costs.sort_by(|a, b| a.wall.total_cmp(&b.wall));
+        costs[costs.len() / 2]
+    };
+    (0..commands.len()).map(median).collect()
 }

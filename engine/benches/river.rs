@@ -29,11 +29,8 @@ pub fn run(subjects: usize) {
     let mut baseline = None;
     for count in [subjects, 10 * subjects] {
         let quadrat = measure(&river_project(count).command("river r.json --print"), &[0]);
-        let ratios = format!(
-            "{:.0} documents/s; {}",
-            count as f64 / quadrat.wall,
-            quadrat.cpu_growth(baseline)
-        );
+        let ratios =
+            format!("{:.0} documents/s; {}", count as f64 / quadrat.wall, quadrat.growth(baseline));
         baseline = Some(quadrat.print_row(&format!("`river --print`, {count} subjects"), &ratios));
     }
     if std::env::var_os("QUADRAT_TEST_OPENSEARCH").is_none() {

@@ -47,7 +47,7 @@ impl Testbed {
         let runaways = problems.filter(|problem| problem["kind"] == "runaway").count();
         let ratios = [
             format!("{:.2}x the floor of {requests} requests", cost.wall / floor),
-            cost.cpu_growth(baseline),
+            cost.growth(baseline),
             if incomplete > 0 { format!("{incomplete} not complete") } else { String::new() },
             if runaways > 0 { format!("{runaways} post rules stopped") } else { String::new() },
         ];
@@ -80,7 +80,7 @@ impl Testbed {
 
 /// Times the rule set `index`, and then `report`, `merge` and `diff` on its output.
 pub fn index(data: &str, peer: Option<&str>) {
-    let testbed = Testbed::new(1000, data);
+    let testbed = Testbed::new(2000, data);
     assert_exact(
         &Project::new().quadrat(&format!("run --endpoint {}", testbed.mock_hosts.urls(1).join(""))),
         data,
@@ -93,7 +93,7 @@ pub fn index(data: &str, peer: Option<&str>) {
     }
     let mut run_baseline = None;
     let mut baselines = [None; 3];
-    for hosts in [100, 1000] {
+    for hosts in [200, 2000] {
         run_baseline = Some(testbed.time_run("`index`", hosts, "", run_baseline));
         for shard in 0..2 {
             testbed
@@ -107,8 +107,7 @@ pub fn index(data: &str, peer: Option<&str>) {
         for (command, baseline) in commands.into_iter().zip(&mut baselines) {
             let cost = testbed.quadrat(command);
             let name = command.split(' ').next().unwrap();
-            *baseline =
-                Some(cost.print_row(&format!("`{name}` of that"), &cost.cpu_growth(*baseline)));
+            *baseline = Some(cost.print_row(&format!("`{name}` of that"), &cost.growth(*baseline)));
         }
     }
 }

@@ -93,20 +93,14 @@ impl OpenSegment {
         Ok(())
     }
 
-    /// The live quads that match `pattern`, sorted in `order`, once for each part that has them and
-    /// with the number of that part.
-    pub fn scan_parts(
-        &self,
-        pattern: [Option<Id>; 4],
-        order: usize,
-    ) -> impl Iterator<Item = (IdQuad, u32)> + '_ {
-        self.file.scan(pattern, order).filter(|&(quad, part)| {
-            self.is_all_live
-                || self.parts.get(part as usize).is_some_and(|live| match live {
-                    Live::All => true,
-                    Live::Graphs(graphs) => graphs.binary_search(&quad[3]).is_ok(),
-                })
-        })
+    /// Whether a quad of the file, with the number of its part, is live.
+    #[inline]
+    pub fn is_live(&self, &(quad, part): &(IdQuad, u32)) -> bool {
+        self.is_all_live
+            || self.parts.get(part as usize).is_some_and(|live| match live {
+                Live::All => true,
+                Live::Graphs(graphs) => graphs.binary_search(&quad[3]).is_ok(),
+            })
     }
 
     /// The live quads that match `pattern`, sorted in `order`, each once.
@@ -116,7 +110,8 @@ impl OpenSegment {
         order: usize,
     ) -> impl Iterator<Item = IdQuad> + '_ {
         let mut previous = None;
-        let quads = self.scan_parts(pattern, order).map(|(quad, _)| quad);
+        let quads =
+            self.file.scan(pattern, order).filter(|quad| self.is_live(quad)).map(|(quad, _)| quad);
         quads.filter(move |&quad| !self.file.has_parts() || previous.replace(quad) != Some(quad))
     }
 }

@@ -3,8 +3,8 @@
 //! therefore stay sorted, and are merged in one pass.
 
 use super::open_segment::{OpenSegment, releasing_pages};
-use crate::rdf::Id;
 use crate::rdf::encoding::TermHash;
+use crate::rdf::{Id, IdQuad};
 use crate::store::orders::{self, Key, SPOG};
 use crate::store::working::{MAX_TERMS, SortedSource};
 use crate::system::{Array, Scratch};
@@ -55,6 +55,8 @@ impl Renumbering {
             let numbers = 0..segment.file.term_count() as Id;
             numbers.map(move |number| (segment.file.hash(number), index, number))
         });
+        // An unreadable segment has no terms, and its quads must not be taken to be none.
+        segments.iter().for_each(|segment| _ = segment.file.number(0));
         let mut locations = scratch.writer();
         let mut new_ids = segments.iter().map(|_| scratch.writer()).collect_vec();
         let mut last_hash = None;
@@ -102,9 +104,14 @@ impl Renumbering {
         let scans = self.segments.iter().zip(&self.new_ids).zip(0..);
         let scans = scans.map(move |((open, new_ids), segment)| {
             let new_ids = &new_ids[..];
-            open.scan_parts([None; 4], order).map(move |(quad, part)| {
+            let renumber = move |(quad, part): (IdQuad, u32)| {
                 let key = orders::to_key(quad.map(|number| new_ids[number as usize]), order);
                 Occurrence { key, segment, part }
+            };
+            open.file.batches(order).flat_map(move |batch| {
+                let mut live = Vec::with_capacity(batch.size_hint().0);
+                batch.filter(|quad| open.is_live(quad)).for_each(|quad| live.push(renumber(quad)));
+                live
             })
         });
         let merged = scans.kmerge_by(|a, b| (a.key, b.segment) < (b.key, a.segment));
@@ -131,8 +138,13 @@ impl SortedSource for Renumbering {
     }
 
     fn keys(&self, order: usize, scratch: &Scratch) -> io::Result<Array<Key>> {
-        let latest = self.occurrences(order).dedup_by(|a, b| a.key == b.key);
-        let added = latest.filter(|quad| !self.segments[quad.segment as usize].removes);
-        scratch.collect(added.map(|quad| quad.key))
+        let mut keys = scratch.writer();
+        let mut previous = None;
+        for Occurrence { key, segment, .. } in self.occurrences(order) {
+            if previous.replace(key) != Some(key) && !self.segments[segment as usize].removes {
+                keys.push(key)?;
+            }
+        }
+        keys.finish()
     }
 }

@@ -28,6 +28,7 @@ pub(super) const MAGIC_WITH_PARTS: &[u8; 16] = b"quadrat quads 3\n";
 /// The start of a segment that has no checksums, and is otherwise the same.
 const MAGIC_WITHOUT_CHECKSUMS: &[u8; 16] = b"quadrat quads 1\n";
 pub(super) const HEADER_BYTES: usize = MAGIC.len() + 4 * 8;
+const BATCH_QUADS: usize = 512;
 
 /// The index of the first number in `sorted` that is not below `wanted`.
 ///
@@ -270,6 +271,24 @@ impl Segment {
             .map(move |(key, at)| (orders::from_key(key, order), at))
             .filter(move |(quad, _)| orders::matches_pattern(quad, &pattern))
             .map(move |(quad, at)| (quad, if self.has_parts() { part(at) } else { 0 }))
+    }
+
+    /// Like [`scan`](Self::scan) for all quads, but quicker, since they come in batches.
+    pub fn batches(
+        &self,
+        order: usize,
+    ) -> impl Iterator<Item = impl Iterator<Item = (IdQuad, u32)>> {
+        let (Range { start: keys, end: parts }, order) = self.index(order);
+        let read = |bytes| self.checked(bytes).unwrap_or_else(|Damaged| self.unwind_for_damage());
+        (0..self.quads).step_by(BATCH_QUADS).map(move |from| {
+            let to = self.quads.min(from + BATCH_QUADS);
+            let keys = read(keys + 16 * from..keys + 16 * to).as_chunks().0;
+            let parts = if self.has_parts() { read(parts + 4 * from..parts + 4 * to) } else { &[] };
+            keys.iter().enumerate().map(move |(at, &key)| {
+                let part = parts.as_chunks().0.get(at).copied().map_or(0, u32::from_le_bytes);
+                (orders::from_key(Key::from_le_bytes(key), order), part)
+            })
+        })
     }
 
     /// Tells the system to drop the mapped pages that have been read, which would otherwise count
