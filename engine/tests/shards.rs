@@ -90,6 +90,15 @@ fn merged_shards_equal_one_run() {
         ));
         assert_eq!(comparable_output(merged.succeeded()), unsharded, "{count} shards");
     }
+    // A summary need not say where the traces are.
+    let shards = run_shards(&project, &flags, 2);
+    for name in shards.split(' ').map(|shard| shard.replace(".trig", ".summary.json")) {
+        let mut summary: Value = serde_json::from_str(&project.read(&name)).unwrap();
+        summary["shard"].as_object_mut().unwrap().remove("traces").unwrap();
+        project.write(&name, summary.to_string());
+    }
+    let merged = project.quadrat(&format!("merge {shards} -o output/index.trig")).succeeded();
+    assert_eq!(comparable_output(merged), unsharded);
 }
 
 #[test]
@@ -147,6 +156,8 @@ fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
     project
         .write("cut.trig", "")
         .write("cut.summary.json", project.read("1.summary.json"))
+        .write("spoilt.trig", project.read("1.trig").replace("earl:outcome", "earl outcome"))
+        .write("spoilt.summary.json", project.read("1.summary.json"))
         .write("bare.trig", "");
     for (files, message) in [
         ("0.trig", "missing: 1/2"),
@@ -157,6 +168,7 @@ fn a_missing_repeated_mismatched_or_damaged_shard_is_refused() {
         ("0.trig now.trig", "another --now"),
         ("0.trig whole.trig", "of a whole run"),
         ("0.trig cut.trig", "run that shard again"),
+        ("0.trig spoilt.trig", "spoilt.trig is damaged"),
         ("0.trig bare.trig", "has to lie beside"),
         ("0.trig 1.trig --rules index", "post rules are not those"),
     ] {

@@ -98,7 +98,7 @@ impl<'a> ActiveRun<'a> {
             format: Summary::FORMAT,
             started: started.to_string(),
             seconds: seconds_since(self.opened_at),
-            quads: index.store.len(),
+            quads: index.store.len().saturating_sub(index.uncounted_quads),
             endpoints: index.endpoints.clone(),
             skipped: index.skipped.clone(),
             partial_catalog: index.has_partial_catalog,

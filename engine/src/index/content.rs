@@ -2,6 +2,7 @@
 //! queries, and the material for the summary.
 
 use super::error::RunError;
+use super::shard::TraceBytes;
 use super::summary::{EndpointSummary, Problem, RunProblem};
 use super::trace::{LOGS, Traces};
 use crate::catalog::Skipped;
@@ -12,7 +13,6 @@ use crate::system::run_on_cpu_pool;
 use indexmap::IndexMap;
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 
 /// An index, with all that the rules have written so far.
@@ -27,7 +27,10 @@ pub struct Index {
     /// The traces of the queries that this process ran.
     pub(super) traces: Vec<Traces>,
     /// In a merge, the shards' files, each with the bytes that hold its traces.
-    pub(super) shard_traces: Vec<(File, Range<u64>)>,
+    pub(super) shard_traces: Vec<(File, TraceBytes)>,
+    /// In a merge, the number of quads of `store` that are traces which no rule reads. The summary
+    /// does not count them.
+    pub(super) uncounted_quads: usize,
     /// The index is one shard's part of a run, and will be merged with the others.
     pub(super) is_shard: bool,
     /// The problems of the run as a whole, by a key under which repeats are dropped.
@@ -45,6 +48,7 @@ impl Default for Index {
             has_partial_catalog: false,
             traces: Vec::new(),
             shard_traces: Vec::new(),
+            uncounted_quads: 0,
             is_shard: false,
             problems: IndexMap::new(),
         }

@@ -8,7 +8,7 @@ use super::error::RunError;
 use super::indexer::Progress;
 use super::inputs::read_rules;
 use super::job::Job;
-use super::shard::{ShardMetadata, fingerprint_of_plan};
+use super::shard::{ShardMetadata, TraceBytes, fingerprint_of_plan};
 use super::summary::Summary;
 use super::trace::LOGS;
 use crate::manifest::Phase;
@@ -24,8 +24,7 @@ use oxigraph::io::RdfFormat;
 use oxigraph::model::Quad;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read};
-use std::ops::Range;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -107,17 +106,21 @@ impl ShardOutput {
     }
 
     /// Adds the shard's index to `staged`, and fails unless it has as many quads as its summary
-    /// says. Returns the file, and the bytes of it that were not read because they hold traces.
-    fn stage(&self, staged: &mut StagedQuads) -> Result<(File, Range<u64>), RunError> {
+    /// says. Traces that are intact are not parsed, and are left for `index` to copy.
+    fn stage(&self, staged: &mut StagedQuads, index: &mut Index) -> Result<(), RunError> {
         let name = self.path.display();
-        let (length, file) = File::open(&self.path)
-            .and_then(|file| Ok((file.metadata()?.len(), file)))
-            .or_else(|error| setup_error(format!("cannot read {name}: {error}")))?;
-        let traces = self.metadata.traces.clone().filter(|traces| traces.end == length);
-        let traces = traces.unwrap_or(length..length);
+        let open = || {
+            let mut file = File::open(&self.path)?;
+            let traces = self.metadata.traces.unwrap_or_default();
+            let traces = traces.are_in(&file)?.then_some(traces);
+            file.rewind().map(|()| (file, traces))
+        };
+        let (file, traces) =
+            open().or_else(|error| setup_error(format!("cannot read {name}: {error}")))?;
+        let input = (&file).take(traces.map_or(u64::MAX, |traces| traces.start));
         let earlier = staged.count();
         let (mut sink, mut tally) = (ShardSink { staged, traces: 0 }, Tally::default());
-        match trig_reader().read((&file).take(traces.start), &mut sink, &mut tally) {
+        match trig_reader().read(input, &mut sink, &mut tally) {
             Err(ReadError::Sink(error)) => return Err(RunError::Scratch(error)),
             Err(error) => return self.damaged(error.to_fault()),
             Ok(()) => {}
@@ -130,7 +133,9 @@ impl ShardOutput {
                 "{name} has {count} quads, and its summary says {expected}; run that shard again"
             ));
         }
-        Ok((file, traces))
+        index.uncounted_quads += count - expected;
+        index.shard_traces.extend(traces.map(|traces| (file, traces)));
+        Ok(())
     }
 
     /// The quads of the pre rules that the shard deleted.
@@ -200,7 +205,7 @@ impl Shards {
         let mut removed = Vec::new();
         let mut staged = StagedQuads::for_store(scratch);
         for output in self.0 {
-            index.shard_traces.push(tokio::task::block_in_place(|| output.stage(&mut staged))?);
+            tokio::task::block_in_place(|| output.stage(&mut staged, index))?;
             removed.push(output.removed()?);
             let ShardOutput { summary, metadata, .. } = output;
             endpoints.extend(metadata.positions.into_iter().zip(summary.endpoints));

@@ -3,17 +3,18 @@
 
 use super::content::Index;
 use super::error::RunError;
+use super::shard::TraceBytes;
 use super::summary::Summary;
 use super::trace::Traces;
 use crate::rdf::Quads;
 use crate::rdf::write::TrigWriter;
 use crate::store::{Store, rocksdb};
 use crate::system::PendingFile;
+use flate2::CrcWriter;
 use oxttl::TriGParser;
 use serde::Serialize;
 use std::fs;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::io::{self, Seek, Write};
 use std::path::Path;
 
 impl Index {
@@ -23,25 +24,26 @@ impl Index {
         self.traces.iter().filter(|traces| !traces.list.is_empty()).map(Traces::quads)
     }
 
-    /// Writes the index and then its traces, and returns the bytes that hold the traces. A shard's
-    /// index keeps its blank node labels, which `merge` relies on.
-    fn write_trig(&self, out: &mut (impl Write + Seek)) -> io::Result<Range<u64>> {
-        let mut writer = TrigWriter::new(out);
+    /// Writes the index and then its traces. A shard's index keeps its blank node labels, which
+    /// `merge` relies on.
+    fn write_trig(&self, out: &mut (impl Write + Seek)) -> io::Result<TraceBytes> {
+        let mut writer = TrigWriter::new(&mut *out);
         writer.keeps_labels = self.is_shard;
         writer.write(&*self.store)?;
-        writer.keeps_labels = false;
-        let start = if self.is_shard { writer.begin_part().stream_position()? } else { 0 };
-        for (file, bytes) in &self.shard_traces {
-            io::copy(&mut shard_traces(file, bytes)?, writer.begin_part())?;
+        let start = out.stream_position()?;
+        let mut out = CrcWriter::new(out);
+        for (file, traces) in &self.shard_traces {
+            io::copy(&mut traces.read(file)?, &mut out)?;
         }
+        let mut writer = TrigWriter::new(&mut out);
         self.trace_quads().try_for_each(|quads| writer.write(&Store::from(quads)))?;
-        Ok(start..writer.begin_part().stream_position()?)
+        Ok(TraceBytes { start, crc32: out.crc().sum() })
     }
 
     /// Writes the index to a temporary file, which replaces `path` when it is published. Also
     /// returns the bytes that hold a shard's traces.
-    fn pending_trig(&self, path: &Path) -> Result<(PendingFile, Range<u64>), RunError> {
-        let mut traces = 0..0;
+    fn pending_trig(&self, path: &Path) -> Result<(PendingFile, TraceBytes), RunError> {
+        let mut traces = TraceBytes::default();
         let write = |file: &mut _| self.write_trig(file).map(|bytes| traces = bytes);
         let file = tokio::task::block_in_place(|| PendingFile::write(path, write));
         Ok((file.map_err(RunError::writing(path))?, traces))
@@ -58,7 +60,7 @@ impl Index {
     pub(super) fn publish(
         &self,
         path: &Path,
-        summary: impl FnOnce(Range<u64>) -> Summary,
+        summary: impl FnOnce(TraceBytes) -> Summary,
     ) -> Result<Summary, RunError> {
         let (trig, traces) = self.pending_trig(path)?;
         let summary = summary(traces);
@@ -76,8 +78,8 @@ impl Index {
             |folder: &Path| if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
         let save = || {
             remove(&temporary)?;
-            let of_shards = self.shard_traces.iter().map(|(file, bytes)| {
-                let quads = TriGParser::new().lenient().for_reader(shard_traces(file, bytes)?);
+            let of_shards = self.shard_traces.iter().map(|(file, traces)| {
+                let quads = TriGParser::new().lenient().for_reader(traces.read(file)?);
                 Ok(quads.collect::<Result<_, _>>()?)
             });
             let batches = self.store.batches().chain(self.trace_quads()).map(Ok).chain(of_shards);
@@ -87,12 +89,6 @@ impl Index {
         };
         tokio::task::block_in_place(save).map_err(RunError::writing(folder))
     }
-}
-
-/// Reads the `bytes` of a shard's `file`.
-fn shard_traces<'a>(mut file: &'a fs::File, bytes: &Range<u64>) -> io::Result<impl Read + 'a> {
-    file.seek(SeekFrom::Start(bytes.start))?;
-    Ok(file.take(bytes.end - bytes.start))
 }
 
 /// Writes `value` to a temporary file, which replaces `path` when it is published.

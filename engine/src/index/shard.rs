@@ -4,13 +4,15 @@
 use crate::catalog::Entry;
 use crate::manifest::Plan;
 use crate::system::fingerprint;
+use flate2::CrcReader;
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::fmt;
-use std::ops::Range;
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -118,10 +120,30 @@ pub struct ShardMetadata {
     /// The quads of the pre rules that this shard's main rules deleted, as TriG. Only shard 0
     /// writes the pre rules' output, so the merge has to delete them.
     pub removed: String,
-    /// The bytes at the end of the shard's TriG file that hold the traces of its queries, which the
-    /// merge copies without parsing them.
     #[serde(default)]
-    pub traces: Option<Range<u64>>,
+    pub traces: Option<TraceBytes>,
+}
+
+/// The end of a shard's TriG file, which holds the traces of its queries and has no blank node
+/// label. The merge copies it without parsing it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TraceBytes {
+    pub start: u64,
+    pub crc32: u32,
+}
+
+impl TraceBytes {
+    /// Reads the traces from the shard's `file`.
+    pub(super) fn read(self, mut file: &File) -> io::Result<&File> {
+        file.seek(SeekFrom::Start(self.start)).map(|_| file)
+    }
+
+    /// Whether `file` ends with the traces as they were written.
+    pub(super) fn are_in(self, file: &File) -> io::Result<bool> {
+        let mut reader = CrcReader::new(self.read(file)?);
+        let length = io::copy(&mut reader, &mut io::sink())?;
+        Ok(length > 0 && reader.crc().sum() == self.crc32)
+    }
 }
 
 fn hex_fingerprint<'a>(parts: impl Iterator<Item = &'a str>) -> String {

@@ -364,3 +364,61 @@ impl IndexedQuads for Store {
         self.scan(pattern)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::Scratch;
+    use oxigraph::model::{BlankNode, GraphName, Literal, NamedNode, Quad};
+
+    fn random_quads(random: &mut fastrand::Rng, count: usize) -> Quads {
+        let iri = |number| NamedNode::new_unchecked(format!("http://example.org/{number}"));
+        let quad = |_| {
+            let number = random.u8(..12);
+            let object: Term = match random.u8(..3) {
+                0 => iri(number).into(),
+                1 => BlankNode::new_from_unique_id(number.into()).into(),
+                _ => Literal::from(number.to_string()).into(),
+            };
+            let graph = random.u8(..4).checked_sub(1).map(iri);
+            let graph = graph.map_or(GraphName::DefaultGraph, Into::into);
+            Quad::new(iri(random.u8(..12)), iri(random.u8(..3)), object, graph)
+        };
+        (0..count).map(quad).collect()
+    }
+
+    #[test]
+    fn a_store_in_temporary_files_changes_and_scans_like_one_in_memory() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut scratch = Scratch::new(&std::env::temp_dir());
+        scratch.buffer_bytes = 8 << 10;
+        let mut staged = StagedQuads::for_store(&scratch);
+        let mut in_memory = Store::default();
+        for _ in 0..50 {
+            let quads = random_quads(&mut random, 20);
+            staged.extend(&quads).unwrap();
+            in_memory.insert(quads);
+        }
+        let mut stores = [in_memory, Store::from_staged(staged).unwrap()];
+        for round in 0..20 {
+            assert_eq!(stores[0].to_trig(), stores[1].to_trig());
+            let (added, removed) = (random_quads(&mut random, 30), random_quads(&mut random, 90));
+            let example = added.ids()[0].map(|id| added.term(id));
+            for store in &mut stores {
+                store.remove(&removed, round % 2 == 0);
+                store.insert(added.clone());
+            }
+            for bound in 0..16 {
+                let [expected, found] = stores.each_ref().map(|store| {
+                    let id = |at: usize| store.id(example[at]).filter(|_| bound >> at & 1 == 1);
+                    let quads = store.scan(std::array::from_fn(id)).collect_vec();
+                    let triples = quads.iter().map(|quad| &quad[..3]);
+                    assert!(triples.dedup().all_unique(), "the copies of a triple are adjacent");
+                    let texts = |quad: &IdQuad| quad.map(|id| store.term(id).to_string());
+                    quads.iter().map(texts).sorted().collect_vec()
+                });
+                assert_eq!(found, expected);
+            }
+        }
+    }
+}

@@ -81,13 +81,6 @@ impl<W: Write> TrigWriter<W> {
         Self { out, declared: [false; PREFIXES.len()], labels_used: 0, keeps_labels: false }
     }
 
-    /// The output, for appending other TriG, with no blank node labels. Whatever is written after
-    /// this call declares its prefixes again, so it does not depend on what came before.
-    pub fn begin_part(&mut self) -> &mut W {
-        self.declared.fill(false);
-        &mut self.out
-    }
-
     /// Appends all graphs of `store`: the default graph first, and then the others by name.
     pub fn write(&mut self, store: &impl IndexedQuads) -> io::Result<()> {
         let layout = Layout::of(store, (!self.keeps_labels).then_some(self.labels_used));
