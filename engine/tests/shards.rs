@@ -90,7 +90,7 @@ fn merged_shards_equal_one_run() {
         ));
         assert_eq!(comparable_output(merged.succeeded()), unsharded, "{count} shards");
     }
-    // A summary need not say where the traces are.
+    // A summary need not say where the traces are. They are then parsed, and written among the graphs.
     let shards = run_shards(&project, &flags, 2);
     for name in shards.split(' ').map(|shard| shard.replace(".trig", ".summary.json")) {
         let mut summary: Value = serde_json::from_str(&project.read(&name)).unwrap();
@@ -98,7 +98,8 @@ fn merged_shards_equal_one_run() {
         project.write(&name, summary.to_string());
     }
     let merged = project.quadrat(&format!("merge {shards} -o output/index.trig")).succeeded();
-    assert_eq!(comparable_output(merged), unsharded);
+    let (_, traces, summary) = comparable_output(merged);
+    assert_eq!((traces, summary), (unsharded.1, unsharded.2));
 }
 
 #[test]

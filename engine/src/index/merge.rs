@@ -8,7 +8,7 @@ use super::error::RunError;
 use super::indexer::Progress;
 use super::inputs::read_rules;
 use super::job::Job;
-use super::shard::{ShardMetadata, TraceBytes, fingerprint_of_plan};
+use super::shard::{ShardMetadata, fingerprint_of_plan};
 use super::summary::Summary;
 use super::trace::LOGS;
 use crate::manifest::Phase;
