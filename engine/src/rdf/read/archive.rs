@@ -22,8 +22,12 @@ use url::Url;
 
 /// The deepest nesting of archives and folders that is read.
 const MAX_DEPTH: usize = 3;
-const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const TAR_BLOCK: u64 = 512;
+
+/// Whether the file that begins with the bytes `start` is a zip archive.
+pub fn is_zip(start: &[u8]) -> bool {
+    start.starts_with(b"PK\x03\x04")
+}
 
 fn is_tar(start: &[u8]) -> bool {
     start.get(257..262) == Some(b"ustar") && start.contains(&0)
@@ -31,7 +35,7 @@ fn is_tar(start: &[u8]) -> bool {
 
 /// Whether the file that begins with the bytes `start` is an archive or is compressed.
 pub fn is_archive(start: &[u8]) -> bool {
-    start.starts_with(ZIP_MAGIC)
+    is_zip(start)
         || is_tar(start)
         || niffler::sniff(Box::new(start)).is_ok_and(|(_, format)| format != niffler::Format::No)
 }
@@ -127,7 +131,7 @@ impl<'a> InputFile<'a> {
         }
         let mut file = File::open(path)?;
         let start = read_start(&mut file, TAR_BLOCK)?;
-        match start.starts_with(ZIP_MAGIC) && path.is_file() {
+        match is_zip(&start) && path.is_file() {
             true => self.read_zip(file, output),
             false => self.read_stream(&mut start.chain(file), output),
         }
@@ -140,7 +144,7 @@ impl<'a> InputFile<'a> {
         let mut bytes = ByteLimited { input: decompressed(input)?, count, limit };
         let start = read_start(&mut bytes, TAR_BLOCK)?;
         let mut bytes = start.chain(bytes);
-        if start.starts_with(ZIP_MAGIC) {
+        if is_zip(&start) {
             // A zip archive has its directory at the end, so it needs a seekable file.
             let mut copy = tempfile::tempfile()?;
             io::copy(&mut bytes, &mut copy)?;

@@ -2,23 +2,17 @@
 //! other, so the reader parses many at once.
 //!
 //! Most lines are plain: single spaces, and no escapes or comments. Such a line is only cut into
-//! its terms here, and each distinct term is validated once, by the libraries that Oxigraph's
-//! parser uses. Every other line goes to that parser, which also words all errors.
+//! its terms here. Every other line goes to Oxigraph's parser, which also words all errors.
 
 use super::error::SyntaxFault;
-use crate::rdf::encoding::{
-    self, BLANK_NODE, EncodedTerms, IRI, SIMPLE_LITERAL, TAGGED_LITERAL, TYPED_LITERAL,
-};
-use crate::rdf::iri::is_iri;
+use super::interner::{Interner, Suffix};
+use super::tags::TagCases;
+use crate::rdf::encoding::{self, EncodedTerms, IRI};
 use crate::rdf::quads::{Id, IdQuad, quad_of, terms_of};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use memchr::{memchr, memchr_iter, memchr2};
 use oxigraph::io::{RdfFormat, RdfParser};
-use oxigraph::model::Quad;
-use oxigraph::model::vocab::{rdf, xsd};
-use oxilangtag::LanguageTag;
-use std::hash::BuildHasher;
+use oxigraph::model::vocab::rdf;
+use oxigraph::model::{Quad, Term};
 
 /// In the graph's position of a [`QuadBlock`]'s quad: the default graph.
 pub const NO_GRAPH: Id = Id::MAX;
@@ -57,10 +51,15 @@ pub(super) struct ParsedBlock {
 }
 
 /// Parses the lines of `text`. Without `checks_terms`, invalid IRIs and language tags are accepted.
-pub(super) fn parse_block(text: &[u8], syntax: RdfFormat, checks_terms: bool) -> ParsedBlock {
+pub(super) fn parse_block(
+    text: &[u8],
+    syntax: RdfFormat,
+    checks_terms: bool,
+    keeps_tag_case: bool,
+) -> ParsedBlock {
     let parser = RdfParser::from_format(syntax);
     let parser = if checks_terms { parser } else { parser.lenient() };
-    let mut terms = Interner::default();
+    let mut terms = Interner::new(keeps_tag_case);
     let mut parsed = ParsedBlock::default();
     let mut start = 0;
     let unterminated = (!text.ends_with(b"\n")).then_some(text.len());
@@ -70,7 +69,9 @@ pub(super) fn parse_block(text: &[u8], syntax: RdfFormat, checks_terms: bool) ->
             parsed.block.quads.push(quad);
         } else {
             match parser.clone().for_slice(line).collect::<Result<Vec<_>, _>>() {
-                Ok(quads) => parsed.block.quads.extend(quads.iter().map(|quad| terms.quad(quad))),
+                Ok(quads) => parsed.block.quads.extend(quads.into_iter().map(|quad| {
+                    terms.quad(&if keeps_tag_case { with_tag_as_in(line, quad) } else { quad })
+                })),
                 Err(error) => parsed.bad_lines.push(BadLine {
                     index: parsed.line_count,
                     text: line.into(),
@@ -84,52 +85,22 @@ pub(super) fn parse_block(text: &[u8], syntax: RdfFormat, checks_terms: bool) ->
     parsed
 }
 
-/// Numbers the terms of one block.
-#[derive(Default)]
-struct Interner {
-    terms: EncodedTerms,
-    /// Each term's id, and the hash under which the table has it.
-    ids: HashTable<(Id, u64)>,
-    hasher: RandomState,
-    buffer: Vec<u8>,
+/// `quad` with its language tag, if it has one, in the letter case that `line` has.
+fn with_tag_as_in(line: &[u8], quad: Quad) -> Quad {
+    if !matches!(&quad.object, Term::Literal(literal) if literal.language().is_some()) {
+        return quad;
+    }
+    let tag_cases = TagCases::default();
+    tag_cases.note(line);
+    tag_cases.restore(quad)
 }
 
 impl Interner {
-    /// The id of an encoded term. `None` if the term is new and fails `is_valid`.
-    fn intern(&mut self, encoded: &[u8], is_valid: impl FnOnce(&[u8]) -> bool) -> Option<Id> {
-        let hash = self.hasher.hash_one(encoded);
-        if let Some(&(id, _)) = self.ids.find(hash, |&(id, _)| self.terms.get(id) == encoded) {
-            return Some(id);
-        }
-        is_valid(encoded).then(|| {
-            let id = self.terms.push(encoding::hash(encoded), encoded);
-            self.ids.insert_unique(hash, (id, hash), |&(_, hash)| hash);
-            id
-        })
-    }
-
-    /// Like [`intern`](Self::intern), for the term that `encode` writes.
-    fn intern_with(
-        &mut self,
-        encode: impl FnOnce(&mut Vec<u8>),
-        is_valid: impl FnOnce(&[u8]) -> bool,
-    ) -> Option<Id> {
-        let mut buffer = std::mem::take(&mut self.buffer);
-        buffer.clear();
-        encode(&mut buffer);
-        let id = self.intern(&buffer, is_valid);
-        self.buffer = buffer;
-        id
-    }
-
     /// The ids of a quad that Oxigraph's parser has read.
     fn quad(&mut self, quad: &Quad) -> IdQuad {
         let mut terms = terms_of(quad, rdf::NIL).map(Some);
         terms[3].take_if(|_| quad.graph_name.is_default_graph());
-        terms.map(|term| {
-            term.and_then(|term| self.intern_with(|out| encoding::encode(term, out), |_| true))
-                .unwrap_or(NO_GRAPH)
-        })
+        terms.map(|term| term.map_or(NO_GRAPH, |term| self.term(term)))
     }
 
     /// The ids of the statement on `line`. `None` unless the line is plain and valid.
@@ -154,11 +125,8 @@ impl Interner {
     fn plain_node(&mut self, rest: &mut &[u8]) -> Option<Id> {
         match take_word(rest)? {
             // Without its closing bracket, an IRI is already encoded.
-            [encoded @ .., b'>'] if encoded.first() == Some(&IRI) => {
-                self.intern(encoded, |encoded| is_iri(&encoded[1..]))
-            }
-            [b'_', b':', label @ ..] if is_plain_label(label) => self
-                .intern_with(|out| encoding::encode_parts(BLANK_NODE, None, label, out), |_| true),
+            [encoded @ .., b'>'] if encoded.first() == Some(&IRI) => self.iri(encoded),
+            [b'_', b':', label @ ..] if is_plain_label(label) => self.blank_node(label),
             _ => None,
         }
     }
@@ -168,32 +136,13 @@ impl Interner {
         let end = 1 + memchr(b'"', &rest[1..])?;
         let value = &rest[1..end];
         *rest = &rest[end + 1..];
-        let (kind, qualifier) = match take_word(rest)? {
-            [] => (SIMPLE_LITERAL, None),
-            [b'@', tag @ ..] => (TAGGED_LITERAL, Some(tag)),
-            [b'^', b'^', b'<', datatype @ .., b'>']
-                if datatype == xsd::STRING.as_str().as_bytes() =>
-            {
-                (SIMPLE_LITERAL, None)
-            }
-            [b'^', b'^', b'<', datatype @ .., b'>'] => (TYPED_LITERAL, Some(datatype)),
+        let suffix = match take_word(rest)? {
+            [] => Suffix::None,
+            [b'@', tag @ ..] => Suffix::Tag(tag),
+            [b'^', b'^', b'<', datatype @ .., b'>'] => Suffix::Datatype(datatype),
             _ => return None,
         };
-        let encode = |out: &mut Vec<u8>| {
-            encoding::encode_parts(kind, qualifier, value, out);
-            if let (TAGGED_LITERAL, Some(tag)) = (kind, qualifier) {
-                out[1..=tag.len()].make_ascii_lowercase();
-            }
-        };
-        let is_valid_qualifier = |qualifier: &[u8]| match kind {
-            TAGGED_LITERAL => {
-                str::from_utf8(qualifier).is_ok_and(|tag| LanguageTag::parse(tag).is_ok())
-            }
-            _ => is_iri(qualifier) && qualifier != rdf::LANG_STRING.as_str().as_bytes(),
-        };
-        self.intern_with(encode, |_| {
-            str::from_utf8(value).is_ok() && qualifier.is_none_or(is_valid_qualifier)
-        })
+        self.literal(value, suffix)
     }
 }
 
@@ -270,7 +219,7 @@ mod tests {
                 RdfParser::from_format(syntax).for_slice(line).collect::<Result<Vec<_>, _>>().ok()
             };
             let expected: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').map(parse).collect();
-            let parsed = parse_block(&text, syntax, true);
+            let parsed = parse_block(&text, syntax, true, false);
             let bad: Vec<_> =
                 (0..expected.len()).filter(|&index| expected[index].is_none()).collect();
             assert_eq!(parsed.bad_lines.iter().map(|line| line.index).collect::<Vec<_>>(), bad);

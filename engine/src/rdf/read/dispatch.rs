@@ -2,11 +2,9 @@
 //! declares, and runs the parser for that syntax.
 
 use super::error::ReadError;
-use super::limits::MemoryLimited;
 use super::parser::DocumentParser;
 use super::tags::TagCases;
 use super::{json, syntax};
-use crate::system::bytes_held_by_this_thread;
 use oxigraph::io::RdfFormat::{self, JsonLd, N3, NQuads, NTriples, RdfXml, TriG, Turtle};
 use std::io::{BufReader, Read};
 
@@ -23,22 +21,17 @@ impl DocumentParser<'_, '_> {
         // The JSON-LD parser can keep the case of language tags by itself.
         let scans_tags = self.reader.keeps_tag_case && !matches!(syntax, JsonLd { .. });
         let tag_cases = scans_tags.then(TagCases::default);
-        let input: Box<dyn Read + '_> = match &tag_cases {
-            Some(tag_cases) => Box::new(tag_cases.scan(sample.chain(rest))),
-            None => Box::new(sample.chain(rest)),
-        };
-        let input = BufReader::new(input);
+        let input = BufReader::new(sample.chain(rest));
         let mut parser = DocumentParser { tag_cases: tag_cases.as_ref(), ..self };
         parser.output.sink.begin(syntax);
-        let baseline = parser.memory_baseline;
-        baseline.set(bytes_held_by_this_thread());
-        let max_bytes = parser.reader.max_bytes;
-        let limited = |input| MemoryLimited { input, baseline, max_bytes };
         match syntax {
             NTriples | NQuads => parser.parse_lines(syntax, input),
             JsonLd { .. } => parser.parse_json_ld(json::is_json_lines(sample), input),
-            RdfXml => parser.parse_rdf_xml(limited(input)),
-            _ => parser.parse_turtle(syntax, BufReader::new(limited(input))),
+            RdfXml => match &tag_cases {
+                Some(tag_cases) => parser.parse_rdf_xml(tag_cases.scan(input)),
+                None => parser.parse_rdf_xml(input),
+            },
+            _ => parser.parse_turtle(syntax, input),
         }
     }
 

@@ -43,8 +43,8 @@ pub(super) struct MemoryLimited<'a, R> {
     pub max_bytes: u64,
 }
 
-impl<R: Read> Read for MemoryLimited<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl<R> MemoryLimited<'_, R> {
+    fn check(&self) -> io::Result<()> {
         let limit =
             self.max_bytes.clamp(MAX_STATEMENT_BYTES / 32, MAX_STATEMENT_BYTES) * STATEMENT_COPIES;
         let held = bytes_held_by_this_thread().wrapping_sub(self.baseline.get());
@@ -55,7 +55,25 @@ impl<R: Read> Read for MemoryLimited<'_, R> {
             );
             return Err(io::Error::other(reason));
         }
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for MemoryLimited<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.check()?;
         self.input.read(buffer)
+    }
+}
+
+impl<R: BufRead> BufRead for MemoryLimited<'_, R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.check()?;
+        self.input.fill_buf()
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.input.consume(length);
     }
 }
 

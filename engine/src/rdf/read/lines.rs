@@ -1,19 +1,17 @@
 //! Parses N-Triples and N-Quads for the RDF reader. Each line is one statement, so a bad line can
 //! be skipped without losing any other.
 
+use super::ahead::{PART_BYTES, Parsing, max_parts_ahead};
 use super::block::{BadLine, ParsedBlock, parse_block};
 use super::error::{ReadError, truncated_error};
 use super::limits::{MAX_STATEMENT_BYTES, too_long_error};
 use super::parser::DocumentParser;
-use crate::system::cores;
+use super::reader::Reader;
 use oxigraph::io::RdfFormat;
 use regex::bytes::Regex;
 use std::collections::VecDeque;
-use std::io::{self, BufRead, Read};
-use std::sync::{LazyLock, mpsc};
-
-/// The input is parsed in blocks of this many bytes, extended to the end of a line.
-const BLOCK_BYTES: u64 = 1 << 20;
+use std::io::{BufRead, Read};
+use std::sync::LazyLock;
 
 /// Matches a line that ends as a statement does, and so was not truncated.
 static STATEMENT_END: LazyLock<Regex> =
@@ -21,8 +19,8 @@ static STATEMENT_END: LazyLock<Regex> =
 
 /// The next block of complete lines. It is empty at the end of the input.
 fn read_block(input: &mut impl BufRead) -> Result<Vec<u8>, ReadError> {
-    let mut block = Vec::with_capacity(BLOCK_BYTES as usize + (4 << 10));
-    input.take(BLOCK_BYTES).read_to_end(&mut block)?;
+    let mut block = Vec::with_capacity(PART_BYTES + (4 << 10));
+    input.take(PART_BYTES as u64).read_to_end(&mut block)?;
     match input.take(MAX_STATEMENT_BYTES).read_until(b'\n', &mut block)? as u64 {
         MAX_STATEMENT_BYTES => Err(too_long_error("a line")),
         _ => Ok(block),
@@ -37,32 +35,28 @@ impl DocumentParser<'_, '_> {
         syntax: RdfFormat,
         mut input: impl BufRead,
     ) -> Result<(), ReadError> {
-        let checks_terms = self.reader.checks_terms;
-        // Tags are matched with the input in order, which reading far ahead would upset.
-        let max_bytes_ahead =
-            if self.tag_cases.is_some() { 0 } else { 4 * cores() * BLOCK_BYTES as usize };
-        // Each block that is being parsed: its size, and the channel for its result.
-        let mut pending = VecDeque::<(usize, mpsc::Receiver<ParsedBlock>)>::new();
+        let Reader { checks_terms, keeps_tag_case, .. } = *self.reader;
+        let max_bytes_ahead = max_parts_ahead() * PART_BYTES;
+        // Each block that is being parsed, with its size.
+        let mut pending = VecDeque::<(usize, Parsing<ParsedBlock>)>::new();
         let mut lines_before = 0;
         loop {
             let mut end = None;
             match read_block(&mut input) {
                 Ok(text) if !text.is_empty() => {
-                    let (sender, receiver) = mpsc::channel();
-                    let is_whole_file = lines_before == 0
-                        && pending.is_empty()
-                        && text.len() < BLOCK_BYTES as usize;
-                    pending.push_back((text.len(), receiver));
-                    let parse = move || _ = sender.send(parse_block(&text, syntax, checks_terms));
-                    if is_whole_file { parse() } else { rayon::spawn(parse) }
+                    let size = text.len();
+                    let is_whole_file =
+                        lines_before == 0 && pending.is_empty() && size < PART_BYTES;
+                    let parse = move || parse_block(&text, syntax, checks_terms, keeps_tag_case);
+                    pending.push_back((size, Parsing::start(is_whole_file, parse)));
                 }
                 result => end = Some(result.map(drop)),
             }
             while (end.is_some()
                 || pending.iter().map(|(bytes, _)| bytes).sum::<usize>() > max_bytes_ahead)
-                && let Some((_, receiver)) = pending.pop_front()
+                && let Some((_, parsing)) = pending.pop_front()
             {
-                let parsed = receiver.recv().map_err(io::Error::other)?;
+                let parsed = parsing.wait()?;
                 self.accept_block(&parsed.block)?;
                 parsed
                     .bad_lines

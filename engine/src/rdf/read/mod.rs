@@ -5,12 +5,15 @@
 //! A [`Reader`] holds the options. `archive` finds the documents in the input, `dispatch` chooses
 //! each one's syntax, and `lines`, `turtle`, `xml` and `json` parse them.
 
+mod ahead;
+mod anonymous;
 mod archive;
 mod block;
 mod dispatch;
 mod document;
 mod error;
 mod folder;
+mod interner;
 mod json;
 mod limits;
 mod lines;
@@ -27,7 +30,8 @@ mod turtle;
 mod xml;
 mod xml_literal;
 
-pub use archive::is_archive;
+pub use anonymous::{anonymous_number, random_number};
+pub use archive::{is_archive, is_zip};
 pub use block::{NO_GRAPH, QuadBlock};
 pub use document::Document;
 pub use error::{ReadError, SyntaxFault, offset_of};

@@ -4,7 +4,7 @@
 
 use super::block::QuadBlock;
 use super::error::{ReadError, SyntaxFault};
-use super::limits::BYTES_PER_STATEMENT;
+use super::limits::{BYTES_PER_STATEMENT, MemoryLimited};
 use super::reader::{Reader, Tolerance};
 use super::sink::Output;
 use super::tags::TagCases;
@@ -32,7 +32,13 @@ pub(super) struct DocumentParser<'a, 'o> {
     pub memory_baseline: &'a Cell<isize>,
 }
 
-impl DocumentParser<'_, '_> {
+impl<'a> DocumentParser<'a, '_> {
+    /// `input`, which fails once its parser holds too much memory for one statement.
+    pub fn memory_limited<R>(&self, input: R) -> MemoryLimited<'a, R> {
+        self.memory_baseline.set(bytes_held_by_this_thread());
+        MemoryLimited { input, baseline: self.memory_baseline, max_bytes: self.reader.max_bytes }
+    }
+
     pub fn is_strict(&self) -> bool {
         self.reader.tolerance == Tolerance::Strict
     }
@@ -50,11 +56,8 @@ impl DocumentParser<'_, '_> {
         Ok(())
     }
 
-    /// Like [`accept`](Self::accept), for many quads at once.
+    /// Like [`accept`](Self::accept), for many quads whose language tags are as they should be.
     pub fn accept_block(&mut self, block: &QuadBlock) -> Result<(), ReadError> {
-        if self.tag_cases.is_some() {
-            return block.decoded().try_for_each(|quad| self.accept(quad));
-        }
         self.count_accepted(block.quads.len() as u64)?;
         self.output.sink.accept_block(block).map_err(ReadError::Sink)
     }

@@ -37,6 +37,8 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct TagCases {
     /// The tags that have been scanned, and whose literals the parser has not returned yet.
     queue: RefCell<VecDeque<String>>,
+    /// The end of the text so far, in which a tag may have begun.
+    tail: RefCell<Vec<u8>>,
     /// The latest written form of each lower-case tag. In RDF/XML one `xml:lang` can apply to many
     /// literals.
     latest: RefCell<HashMap<String, String>>,
@@ -46,14 +48,34 @@ pub(super) struct TagCases {
 struct TagScanner<'a, R> {
     tags: &'a TagCases,
     input: R,
-    /// The end of the input so far, in which a tag may have begun.
-    tail: Vec<u8>,
 }
 
 impl TagCases {
     /// Wraps `input`, so that its tags are queued as the parser reads it.
     pub fn scan(&self, input: impl Read) -> impl Read {
-        TagScanner { tags: self, input, tail: Vec::new() }
+        TagScanner { tags: self, input }
+    }
+
+    /// Queues the tags in `text`, which the parser reads next.
+    pub fn note(&self, text: &[u8]) {
+        let (mut queue, mut tail) = (self.queue.borrow_mut(), self.tail.borrow_mut());
+        tail.extend_from_slice(text);
+        let mut scanned = tail.len().saturating_sub(OVERLAP);
+        for found in TAG.find_iter(&tail) {
+            let text = &found.as_bytes()[..found.len() - 1];
+            let tag = text.rsplit(|byte| b"@\"'".contains(byte)).next().unwrap_or_default();
+            queue.push_back(String::from_utf8_lossy(tag).into());
+            scanned = scanned.max(found.end());
+        }
+        tail.drain(..scanned);
+        let excess = queue.len().saturating_sub(MAX_QUEUED);
+        queue.drain(..excess);
+    }
+
+    /// Forgets the text so far, because the parser goes on at another place.
+    pub fn clear(&self) {
+        self.queue.take();
+        self.tail.take();
     }
 
     /// `quad` with its object's language tag in the letter case that the document has.
@@ -78,18 +100,7 @@ impl TagCases {
 impl<R: Read> Read for TagScanner<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
-        self.tail.extend_from_slice(&buffer[..length]);
-        let mut queue = self.tags.queue.borrow_mut();
-        let mut scanned = self.tail.len().saturating_sub(OVERLAP);
-        for found in TAG.find_iter(&self.tail) {
-            let text = &found.as_bytes()[..found.len() - 1];
-            let tag = text.rsplit(|byte| b"@\"'".contains(byte)).next().unwrap_or_default();
-            queue.push_back(String::from_utf8_lossy(tag).into());
-            scanned = scanned.max(found.end());
-        }
-        self.tail.drain(..scanned);
-        let excess = queue.len().saturating_sub(MAX_QUEUED);
-        queue.drain(..excess);
+        self.tags.note(&buffer[..length]);
         Ok(length)
     }
 }

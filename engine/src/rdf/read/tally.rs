@@ -2,6 +2,7 @@
 //! for messages.
 
 use super::error::{ReadError, SyntaxFault};
+use super::limits::BYTES_PER_STATEMENT;
 use itertools::Itertools;
 
 /// The most faults, and the most names of non-RDF files, that are kept.
@@ -40,6 +41,11 @@ impl Tally {
         if self.non_rdf_names.len() < MAX_KEPT {
             self.non_rdf_names.push(name.into());
         }
+    }
+
+    /// Whether the input would have been read the same with a size limit of `max_bytes`.
+    pub fn is_within(&self, max_bytes: u64) -> bool {
+        self.bytes <= max_bytes && self.accepted <= max_bytes / BYTES_PER_STATEMENT
     }
 
     /// Fails if at least half of the statements were rejected, or if there are bad files and no

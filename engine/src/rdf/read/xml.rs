@@ -20,6 +20,7 @@ impl DocumentParser<'_, '_> {
         let parser = if self.is_strict() { parser } else { parser.lenient() };
         let parser = parser.clone().with_base_iri(self.base).unwrap_or(parser);
         let bytes_since_quad = &Cell::new(0);
+        let input = self.memory_limited(input);
         let input = ByteLimited { input, count: bytes_since_quad, limit: MAX_STATEMENT_BYTES };
         for quad in parser.for_reader(input.chain(END_MARKER.as_bytes())) {
             if bytes_since_quad.replace(0) > MAX_STATEMENT_BYTES {

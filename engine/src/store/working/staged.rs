@@ -3,18 +3,15 @@
 
 use super::dictionary::{DictionaryWriter, TermDictionary, TermOrder};
 use crate::rdf::encoding::{self, BLANK_NODE, TermHash};
-use crate::rdf::read::{NO_GRAPH, QuadBlock, QuadSink};
+use crate::rdf::read::{NO_GRAPH, QuadBlock, QuadSink, anonymous_number, random_number};
 use crate::rdf::{DEFAULT_GRAPH_NAME, Id, IdQuad, Quads, terms_of};
 use crate::store::buffer::{QuadBuffer, UNNAMED_GRAPH};
 use crate::system::{Array, Scratch, fingerprint};
 use foldhash::HashMap;
 use oxigraph::io::RdfFormat;
-use oxigraph::model::{BlankNode, BlankNodeRef, NamedNodeRef, Quad, TermRef};
+use oxigraph::model::{BlankNode, NamedNodeRef, Quad, TermRef};
 use std::io;
 use std::thread::JoinHandle;
-
-/// A parser gives an anonymous blank node a random 128-bit number, which is all but never below this.
-const MIN_RANDOM_ID: u128 = 1 << 64;
 
 /// Consecutive quads, in the ids of their own dictionary.
 pub(super) struct Chunk {
@@ -54,9 +51,9 @@ pub struct StagedQuads {
     pub document_starts: Vec<(usize, RdfFormat)>,
     /// Sets the blank nodes of this file apart from those of others.
     file_scope: u128,
-    /// The current document's anonymous blank nodes, numbered in order so that they get the same
-    /// labels on every reading.
-    anonymous_nodes: HashMap<u128, u32>,
+    /// The anonymous blank nodes of the current RDF/XML or JSON-LD document, whose labels are random.
+    /// They are numbered in order, as the reader numbers those of Turtle.
+    anonymous_nodes: HashMap<u128, u64>,
 }
 
 impl StagedQuads {
@@ -107,23 +104,26 @@ impl StagedQuads {
         self.flushed + self.buffer.quads.len()
     }
 
-    /// The id of the current document's blank node whose label has the hash `label`.
-    fn blank_node(&mut self, label: TermHash) -> Id {
-        let document = self.document_starts.len() as u128;
-        let id = label.wrapping_add(self.file_scope).wrapping_add(document);
+    /// The id of the current document's blank node that has the number `node`: the hash of its
+    /// label, or its number among the anonymous nodes, whose new labels are thus in the file's order.
+    fn blank_node(&mut self, node: u128) -> Id {
+        let document = (self.document_starts.len() as u128) << 64;
+        let id = node.wrapping_add(self.file_scope).wrapping_add(document);
         self.buffer.intern(BlankNode::new_from_unique_id(id).as_ref().into())
     }
 
     fn intern(&mut self, term: TermRef<'_>) -> Id {
         let TermRef::BlankNode(node) = term else { return self.buffer.intern(term) };
-        let label = match BlankNodeRef::unique_id(&node).filter(|&id| id >= MIN_RANDOM_ID) {
-            Some(random_id) => {
-                let next = self.anonymous_nodes.len() as u32;
-                encoding::hash(&self.anonymous_nodes.entry(random_id).or_insert(next).to_le_bytes())
+        let number = match self.document_starts.last() {
+            Some((_, RdfFormat::RdfXml | RdfFormat::JsonLd { .. })) => {
+                random_number(node).map(|id| {
+                    let next = self.anonymous_nodes.len() as u64;
+                    *self.anonymous_nodes.entry(id).or_insert(next)
+                })
             }
-            None => encoding::hash_of(term),
+            _ => anonymous_number(node.as_str().as_bytes()),
         };
-        self.blank_node(label)
+        self.blank_node(number.map_or_else(|| encoding::hash_of(term), u128::from))
     }
 
     fn flush_if_full(&mut self) -> io::Result<()> {
@@ -182,7 +182,7 @@ impl QuadSink for StagedQuads {
 
     fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
         let intern = |(hash, encoded): (TermHash, &[u8])| match encoded[0] {
-            BLANK_NODE => self.blank_node(hash),
+            BLANK_NODE => self.blank_node(anonymous_number(&encoded[1..]).map_or(hash, u128::from)),
             _ => self.buffer.intern_encoded(hash, encoded),
         };
         let ids: Vec<_> = block.terms.iter().map(intern).collect();
@@ -190,5 +190,29 @@ impl QuadSink for StagedQuads {
         let renumber = |id: Id| if id == NO_GRAPH { default_graph } else { ids[id as usize] };
         self.buffer.quads.extend(block.quads.iter().map(|quad| quad.map(renumber)));
         self.flush_if_full()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rdf::read::{Reader, Tally};
+
+    #[test]
+    fn anonymous_nodes_are_labelled_in_order_and_alike_on_every_reading() {
+        let subjects = |text: &str| {
+            let mut quads = StagedQuads::new("a", &Scratch::new(&std::env::temp_dir()));
+            Reader::new("").read(text.as_bytes(), &mut quads, &mut Tally::default()).unwrap();
+            let QuadBuffer { terms, quads, .. } = &quads.buffer;
+            quads.iter().map(|quad| terms.get(quad[0]).to_vec()).collect::<Vec<_>>()
+        };
+        let turtle = "[] <urn:p> 1 .\n".repeat(20);
+        let labels = subjects(&turtle.repeat(2));
+        assert!(labels.len() == 40 && labels.is_sorted_by(|a, b| a < b));
+        // From the rare escape on, Oxigraph's parser reads the statements.
+        assert_eq!(subjects(&format!("{turtle}PREFIX : <urn:\\uD83D\\uDE00>\n{turtle}")), labels);
+        let nodes = r#"<r:Description r:value="1"/>"#.repeat(40);
+        let namespace = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+        assert_eq!(subjects(&format!(r#"<r:RDF xmlns:r="{namespace}">{nodes}</r:RDF>"#)), labels);
     }
 }
