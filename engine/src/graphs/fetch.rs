@@ -96,6 +96,7 @@ pub(super) async fn fetch(
             }
             let request = Request {
                 download_to: Some(DownloadTarget {
+                    starts: None,
                     is_copied: false,
                     path: path.clone(),
                     progress,

@@ -2,12 +2,13 @@
 //! each body, and the number of large bodies that are in memory at once.
 
 use super::error::{HttpError, HttpErrorKind};
-use super::message::DownloadTarget;
+use super::message::{DownloadStart, DownloadTarget};
 use super::settings::host_name;
 use std::io::Write;
 use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
+use url::Url;
 
 /// Size tiers, as pairs of a size in bytes and the number of bodies that may exceed it at once. A
 /// body takes its permits in this order, and one that holds the last waits for nothing more, so
@@ -42,10 +43,11 @@ pub(super) fn timed_out(limit: Duration) -> HttpError {
 }
 
 impl DownloadTarget {
-    /// Writes the body of `response` to the file. Fails if no bytes arrive for `timeout`, if the
+    /// Writes the body of `response`, which `url` gave, to the file. Fails if no bytes arrive for `timeout`, if the
     /// body exceeds `max_bytes`, or if the download exceeds its time budget.
     pub(super) async fn download(
         &self,
+        url: &Url,
         response: &mut reqwest::Response,
         timeout: Duration,
         max_bytes: Option<usize>,
@@ -66,6 +68,17 @@ impl DownloadTarget {
         };
         let mut file =
             std::io::BufWriter::new(std::fs::File::create(&self.path).map_err(write_error)?);
+        if let Some(starts) = &self.starts {
+            let media_type = response.headers().get("content-type");
+            starts.send_replace(Some(DownloadStart {
+                path: self.path.clone(),
+                url: url.clone(),
+                media_type: media_type
+                    .and_then(|value| value.to_str().ok())
+                    .map(|text| text.trim().into()),
+                length: response.content_length(),
+            }));
+        }
         let host = host_name(response.url());
         let mut size = 0;
         loop {

@@ -275,7 +275,8 @@ impl Client {
         let mut body = Body::default();
         match hop.download_to.as_ref().filter(|_| incoming.status().is_success()) {
             Some(target) => {
-                body.broken = target.download(&mut incoming, timeout, hop.max_bytes).await.err()
+                body.broken =
+                    target.download(url, &mut incoming, timeout, hop.max_bytes).await.err()
             }
             None => {
                 body = self.body_limiter.read(&mut incoming, max_bytes, deadline, timeout).await

@@ -5,6 +5,7 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use tokio::sync::watch;
 use url::Url;
 
 /// An HTTP request, with its limits and its retry policy.
@@ -44,6 +45,19 @@ pub struct DownloadTarget {
     pub budget: Option<Duration>,
     /// The file will be copied, so the download fails unless the disk keeps room for that.
     pub is_copied: bool,
+    /// Is told each time that the file starts to be written. A retry starts it again.
+    pub starts: Option<watch::Sender<Option<DownloadStart>>>,
+}
+
+/// What is known of a response when its download starts.
+#[derive(Clone, Debug)]
+pub struct DownloadStart {
+    pub path: PathBuf,
+    /// The URL that answered, after any redirects.
+    pub url: Url,
+    pub media_type: Option<String>,
+    /// The size that the file will have, if the server states it.
+    pub length: Option<u64>,
 }
 
 /// A request's overrides of the client's retry policy.

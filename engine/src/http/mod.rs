@@ -22,7 +22,7 @@ pub use client::Client;
 pub use error::{HttpError, HttpErrorKind, RequestError};
 pub use guard::looks_private;
 pub use login::{Login, LoginError, LoginSettings};
-pub use message::{DownloadTarget, Request, Response, Retries};
+pub use message::{DownloadStart, DownloadTarget, Request, Response, Retries};
 pub use reqwest::Method;
 pub use secrets::{take_secret_parameters, without_secrets};
 pub use settings::{HostSettings, Settings, host_name};

@@ -48,6 +48,15 @@ pub(super) enum Body {
     Downloaded(Arc<TempPath>),
 }
 
+/// A dump whose download has started.
+#[derive(Clone)]
+pub struct Arrival {
+    /// The document, whose file is still being written.
+    pub(super) content: Content,
+    /// The size that the file will have.
+    pub(super) length: u64,
+}
+
 /// What was read of a dump.
 pub struct StagedDocument {
     pub quads: StagedQuads,
@@ -111,7 +120,7 @@ impl Content {
         Failure { kind, message, status }
     }
 
-    fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
+    pub(super) fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(match &self.body {
             Body::Path(path) => Box::new(File::open(path)?),
             Body::Downloaded(path) => Box::new(File::open(&**path)?),

@@ -2,17 +2,19 @@
 //! and the documents of `LOAD`. Downloads are recorded in the journal, so each is made once.
 
 use super::address::NamedBy;
-use super::content::{Body, Content};
+use super::content::{Arrival, Body, Content};
 use super::failure::{Failure, FailureKind};
 use super::locator::DocumentLocation;
 use super::record::{Download, Record, ResponseMetadata};
 use super::sources::Sources;
-use crate::http::{Caller, DownloadTarget, Request, Response, Retries};
+use crate::http::{Caller, DownloadStart, DownloadTarget, Request, Response, Retries};
 use crate::rdf::read::{ContextLoader, built_in_context, syntax_of_name};
 use crate::system::fingerprint;
 use oxigraph::io::RdfFormat;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::watch;
+use url::Url;
 
 /// The `Accept` header for an RDF document.
 pub const RDF_ACCEPT: &str = "text/turtle, application/trig, application/n-triples, application/n-quads, \
@@ -40,9 +42,9 @@ pub struct FetchOptions<'a> {
     pub max_bytes: Option<u64>,
     /// The `Accept` header.
     pub accept: &'static str,
-    /// Whether the document is a dump, which is downloaded to disk and may take longer than one
-    /// time-out.
-    pub is_dump: bool,
+    /// Set for a dump, which is downloaded to disk and may take longer than one time-out. Each time
+    /// that its download starts, this is sent the dump, or `None` if its size is not known.
+    pub dump_arrivals: Option<&'a watch::Sender<Option<Arrival>>>,
 }
 
 impl FetchOptions<'_> {
@@ -55,7 +57,7 @@ impl FetchOptions<'_> {
             retries: Retries::default(),
             max_bytes: None,
             accept: RDF_ACCEPT,
-            is_dump: false,
+            dump_arrivals: None,
         }
     }
 }
@@ -110,17 +112,33 @@ impl Sources {
         let request = Request { timeout, retries, ..Request::get(url, fetch.accept) };
         let anonymous = Caller::default();
         let caller = fetch.caller.unwrap_or(&anonymous);
-        let (metadata, body) = match fetch.is_dump {
-            true => Box::pin(self.download_to_disk(request, max_bytes, caller)).await?,
-            false => self.download(request, max_bytes, caller).await?,
+        let downloaded = |metadata: ResponseMetadata, body| {
+            let content = content_of(&iri, body, NamedBy::Server);
+            Content {
+                base: metadata.location.unwrap_or(iri.clone()),
+                syntax: content.syntax.or(announced_syntax(metadata.media_type.as_deref())),
+                max_bytes,
+                ..content
+            }
         };
-        let content = content_of(&iri, body, NamedBy::Server);
-        Ok(Content {
-            base: metadata.location.unwrap_or(iri),
-            syntax: content.syntax.or(announced_syntax(metadata.media_type.as_deref())),
-            max_bytes,
-            ..content
-        })
+        let Some(arrivals) = fetch.dump_arrivals else {
+            let (metadata, body) = self.download(request, max_bytes, caller).await?;
+            return Ok(downloaded(metadata, body));
+        };
+        let (starts, mut started) = watch::channel(None::<DownloadStart>);
+        let first_url = request.url.clone();
+        let announce = async {
+            while started.changed().await.is_ok() {
+                arrivals.send_replace(started.borrow_and_update().clone().and_then(|start| {
+                    let metadata = metadata_of(&first_url, &start.url, start.media_type.as_deref());
+                    let content = downloaded(metadata, Body::Path(start.path));
+                    Some(Arrival { content, length: start.length? })
+                }));
+            }
+        };
+        let download = Box::pin(self.download_to_disk(request, max_bytes, caller, starts));
+        let (metadata, body) = futures::future::join(download, announce).await.0?;
+        Ok(downloaded(metadata, body))
     }
 
     /// Fetches a manifest, a catalog or a config that the user named. A run cannot start without
@@ -174,7 +192,7 @@ impl Sources {
             }
             Ok(Record {
                 body: response.complete_body()?.into(),
-                metadata: metadata_of(&request, response),
+                metadata: metadata_of(&request.url, &response.url, response.header("content-type")),
             })
         };
         let fetch = self.client.send(&request, caller, validate);
@@ -189,6 +207,7 @@ impl Sources {
         request: Request,
         max_bytes: u64,
         caller: &Caller,
+        starts: watch::Sender<Option<DownloadStart>>,
     ) -> Result<(ResponseMetadata, Body), Failure> {
         let key = journal_key(&request);
         let fetch = async {
@@ -198,6 +217,7 @@ impl Sources {
             let file = self.journal.scratch_file().map_err(unwritable)?.into_temp_path();
             let spool = DownloadTarget {
                 is_copied: true,
+                starts: Some(starts),
                 path: file.to_path_buf(),
                 progress: |_| (),
                 budget: Some(self.settings.budget),
@@ -210,7 +230,9 @@ impl Sources {
             let validate = |response: &Response| {
                 response
                     .complete_body()
-                    .map(|_| metadata_of(&request, response))
+                    .map(|_| {
+                        metadata_of(&request.url, &response.url, response.header("content-type"))
+                    })
                     .map_err(Failure::from)
             };
             Ok(Download { metadata: self.client.send(&request, caller, validate).await?, file })
@@ -226,13 +248,14 @@ fn journal_key(request: &Request) -> u128 {
     fingerprint(&["GET", request.url.as_str()])
 }
 
-fn metadata_of(request: &Request, response: &Response) -> ResponseMetadata {
+/// The metadata of the response that `last_url` gave to a request for `first_url`.
+fn metadata_of(first_url: &Url, last_url: &Url, media_type: Option<&str>) -> ResponseMetadata {
     // The query of a redirect's target is often a signature, which has no place in an IRI.
-    let mut location = response.url.clone();
+    let mut location = last_url.clone();
     location.set_query(None);
     ResponseMetadata {
-        media_type: response.header("content-type").map(String::from),
-        location: (response.url != request.url).then(|| location.into()),
+        media_type: media_type.map(String::from),
+        location: (last_url != first_url).then(|| location.into()),
         ..ResponseMetadata::default()
     }
 }

@@ -6,6 +6,7 @@ use super::locator::Locator;
 use super::settings::SourceSettings;
 use crate::http::Client;
 use std::sync::{Arc, Weak};
+use tokio::sync::Semaphore;
 
 /// The HTTP client, the journal of responses, the locator of files and the settings, which all
 /// endpoints, dumps and documents of one command share.
@@ -14,6 +15,8 @@ pub struct Sources {
     pub journal: Journal,
     pub locator: Locator,
     pub settings: SourceSettings,
+    /// One dump at a time may be parsed while it is downloaded, because that takes memory.
+    pub(super) early_parsing: Arc<Semaphore>,
     /// For callbacks that outlive a borrow, such as the loader of JSON-LD contexts.
     pub(super) this: Weak<Self>,
 }
@@ -31,6 +34,7 @@ impl Sources {
             journal,
             locator,
             settings,
+            early_parsing: Semaphore::new(1).into(),
         })
     }
 

@@ -3,7 +3,7 @@
 
 use super::{FileServer, index_catalog, provenance, serialize_as, tar, zip};
 use crate::support::data::{assert_exact, assert_none_wrong, numbers, random_dataset};
-use crate::support::{MockResponse, MockServer, Project, gzip};
+use crate::support::{Delivery, MockResponse, MockServer, Project, gzip};
 use serde_json::json;
 
 /// Two parts of one dataset. Their blank nodes have the same triples, but are different nodes.
@@ -279,4 +279,55 @@ fn dumps_in_a_fetched_catalog_obey_the_address_guard_and_host_limits() {
     );
     assert!(other.requests().is_empty() && !run.trig.contains("hush"));
     assert!(site.server.requests().iter().all(|request| request.in_flight <= 2));
+}
+
+/// More than a MiB of Turtle with `count` anonymous nodes, which is enough to be parsed early.
+fn large_turtle(name: &str, count: usize) -> String {
+    let padding = format!("#{}\n", "-".repeat((3 << 20) / count));
+    let statement = |n| format!("<{name}{n}> <urn:p> [ <urn:q> _:shared ] .\n{padding}");
+    (0..count).map(statement).collect()
+}
+
+#[test]
+fn a_dump_that_is_parsed_during_its_download_has_only_the_quads_of_the_last_attempt() {
+    let stored =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    archive.start_file("d.ttl", stored).unwrap();
+    std::io::Write::write_all(&mut archive, large_turtle("urn:new", 100).as_bytes()).unwrap();
+    let archive = archive.finish().unwrap().into_inner();
+    let server = MockServer::with_handler("", move |request, _| match &*request.target {
+        "/retried.ttl" if request.serial == 1 => {
+            MockResponse::new(200, large_turtle("urn:old", 100)).delivered(Delivery::Truncated)
+        }
+        "/retried.ttl" => MockResponse::new(200, large_turtle("urn:new", 100)),
+        "/moved.ttl" => MockResponse::new(302, "").header("Location", "/new/d.ttl"),
+        "/new/d.ttl" => MockResponse::new(200, large_turtle("", 100)),
+        "/d.zip" => MockResponse::new(200, &archive[..]),
+        _ => MockResponse::new(200, large_turtle("urn:new", 100) + "<urn:cut> <urn:p"),
+    });
+    let query =
+        "SELECT(COUNT(DISTINCT?b)AS?n)(COUNT(DISTINCT?o)AS?m)(MIN(STR(?s))AS?x){?s?p?b.?b?q?o}";
+    let read = |name: &str| {
+        Project::new().quadrat(&format!("query {}/{name} --format csv -q {query}", server.origin))
+    };
+    read("retried.ttl").assert_exit(0, &["100,1,urn:new0"]);
+    assert_eq!(server.take_requests().len(), 2);
+    read("moved.ttl").assert_exit(0, &[&format!("100,1,{}/new/0", server.origin)]);
+    read("d.zip").assert_exit(0, &["100,1,urn:new0"]);
+    read("cut.ttl").assert_exit(1, &["line 201", "it was cut"]);
+}
+
+#[test]
+fn blank_nodes_keep_their_meaning_however_a_file_is_parsed() {
+    let project = Project::new();
+    // A label that looks like a parser's own is used before, in and after a rare statement.
+    let labelled = "_:abcdef0123456789abcdef0123456789 <urn:r> [] .\n";
+    let part = large_turtle("urn:s", 200);
+    project.write("d.trig", format!("{labelled}{part}[] {{ {labelled} }}\n{part}{labelled}"));
+    let count = "SELECT(COUNT(DISTINCT?s)AS?n)(COUNT(DISTINCT?o)AS?m){{?s<urn:r>?o}UNION{GRAPH?g{?s<urn:r>?o}}}";
+    project.quadrat(&format!("query d.trig --format csv -q {count}")).assert_exit(0, &["1,3"]);
+    project
+        .quadrat("query d.trig --format csv -q SELECT(COUNT(DISTINCT?b)AS?n){?b<urn:q>?o}")
+        .assert_exit(0, &["400"]);
 }

@@ -1,6 +1,7 @@
-//! Reads the files (dumps) of one dataset into a store in memory, with each statement once.
+//! Reads the files (dumps) of one dataset into a working store, with each statement once.
 
 mod duplicates;
+mod early;
 mod reader;
 
 pub use reader::Dump;

@@ -4,13 +4,14 @@
 //! *alternatives*: they are tried best first, until one has no syntax error.
 
 use super::duplicates;
+use super::early::EarlyParsing;
 use crate::http::Caller;
 use crate::rdf::read::{
     ReadError, Reader, Tolerance, count_with_noun, stem, strip_unsupported_archive_extension,
     syntax_of_name,
 };
 use crate::source::address::{Address, NamedBy};
-use crate::source::content::{Content, StagedDocument};
+use crate::source::content::{Arrival, Content, StagedDocument};
 use crate::source::documents::FetchOptions;
 use crate::source::failure::{Failure, FailureKind};
 use crate::source::sources::Sources;
@@ -21,6 +22,7 @@ use futures::future::join_all;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use oxigraph::io::RdfFormat;
+use tokio::sync::watch;
 
 /// Unless `maxDumpSize` is set, a download may take this part of the free disk space. The rest is
 /// for its copy in the journal, and for the working store.
@@ -29,6 +31,11 @@ const DISK_BYTES_PER_DOWNLOADED_BYTE: u64 = 4;
 /// more. Real N-Triples expand up to about 100 times, and a decompression bomb 1,000 times or more.
 const MAX_EXPANSION: u64 = 250;
 const ALWAYS_ALLOWED_BYTES: u64 = 512 << 20;
+/// A smaller download is not worth parsing early.
+const MIN_EARLY_BYTES: u64 = 1 << 20;
+/// A download is parsed early only if the disk has this many times its size free, so that its quads
+/// leave room for the download and the journal.
+const DISK_BYTES_PER_EARLY_BYTE: u64 = 16;
 
 /// A file that a catalog gives for a dataset.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,8 +73,15 @@ pub(in crate::source) struct DumpReader<'a> {
     pub is_from_catalog: bool,
 }
 
+/// A file that is on disk.
+pub(in crate::source) struct Fetched {
+    content: Content,
+    /// The parsing that began during its download, if any did.
+    early: Option<EarlyParsing>,
+}
+
 /// The download of the best file in each group of alternatives.
-pub(in crate::source) type Downloads = Vec<Result<Content, Failure>>;
+pub(in crate::source) type Downloads = Vec<Result<Fetched, Failure>>;
 
 /// The reason why a file gave no quads.
 enum DumpError {
@@ -128,11 +142,13 @@ impl DumpReader<'_> {
         groups.into_values().collect()
     }
 
-    async fn fetch(&self, dump: &Dump) -> Result<Content, Failure> {
+    /// Finds or downloads a file. Its parsing may start meanwhile.
+    async fn fetch(&self, dump: &Dump) -> Result<Fetched, Failure> {
         if let Some(reason) = &dump.skip_reason {
             return Err(Failure::new(FailureKind::File, reason)
                 .at(format!("cannot read {}", dump.address.url)));
         }
+        let (arrivals, mut arrived) = watch::channel(None);
         let fetch = FetchOptions {
             caller: Some(self.caller),
             max_bytes: match self.size_limit() {
@@ -140,20 +156,52 @@ impl DumpReader<'_> {
                 None => Some(self.free_bytes() / DISK_BYTES_PER_DOWNLOADED_BYTE),
                 limit => limit,
             },
-            is_dump: true,
+            dump_arrivals: Some(&arrivals),
             ..FetchOptions::by(dump.address.named_by)
         };
         let is_limited_by_disk = fetch.max_bytes.is_some() && self.size_limit().is_none();
-        let mut content =
-            self.sources.fetch_document(&dump.address.url, fetch).await.map_err(|failure| {
-                let failure = failure.at(format!("cannot download {}", dump.address.url));
-                self.explain_too_large(failure, "a quarter of the free disk space")
-            })?;
-        if let Some(size) = content.downloaded_bytes().filter(|_| is_limited_by_disk) {
-            content.max_bytes =
-                (size * MAX_EXPANSION).max(ALWAYS_ALLOWED_BYTES).min(self.free_bytes());
-        }
-        Ok(content)
+        let limited = |mut content: Content, size: u64| {
+            if is_limited_by_disk {
+                content.max_bytes =
+                    (size * MAX_EXPANSION).max(ALWAYS_ALLOWED_BYTES).min(self.free_bytes());
+            }
+            content
+        };
+        let mut download = Box::pin(self.sources.fetch_document(&dump.address.url, fetch));
+        let (mut waiting, mut early) = (None::<Arrival>, None);
+        let result = loop {
+            let permits = self.sources.early_parsing.clone();
+            tokio::select! {
+                biased;
+                result = &mut download => break result,
+                _ = arrived.changed() => {
+                    early = None;
+                    waiting = arrived.borrow_and_update().clone().filter(|arrival| self.is_worth_parsing_early(arrival));
+                }
+                Ok(permit) = permits.acquire_owned(), if waiting.is_some() => {
+                    early = waiting.take().map(|Arrival { content, length }| {
+                        let content = limited(content, length);
+                        let reader = self.reader(dump, &content, 0);
+                        let scratch = self.sources.journal.scratch();
+                        EarlyParsing::start(Arrival { content, length }, reader, &scratch, permit)
+                    });
+                }
+            }
+        };
+        let content = result.map_err(|failure| {
+            let failure = failure.at(format!("cannot download {}", dump.address.url));
+            self.explain_too_large(failure, "a quarter of the free disk space")
+        })?;
+        let Some(size) = content.downloaded_bytes() else {
+            return Ok(Fetched { content, early: None });
+        };
+        let is_last_attempt = !arrived.borrow().has_changed();
+        let early = early.filter(|early| is_last_attempt && early.length == size);
+        Ok(Fetched { content: limited(content, size), early })
+    }
+
+    fn is_worth_parsing_early(&self, &Arrival { length, .. }: &Arrival) -> bool {
+        length >= MIN_EARLY_BYTES && length <= self.free_bytes() / DISK_BYTES_PER_EARLY_BYTE
     }
 
     /// The `maxDumpSize` that these files share, if there is one.
@@ -184,28 +232,39 @@ impl DumpReader<'_> {
         join_all(self.alternatives().iter().map(|group| self.fetch(group[0]))).await
     }
 
-    /// Parses one file. `used_bytes` is how much of the size limit the dataset's other files have
-    /// taken.
-    async fn parse(
-        &self,
-        dump: &Dump,
-        content: Result<Content, Failure>,
-        used_bytes: u64,
-    ) -> Result<StagedDocument, DumpError> {
-        let is_optional = dump.skip_reason.is_some() && !dump.is_declared_rdf;
-        let content =
-            content.map_err(if is_optional { DumpError::NotRdf } else { DumpError::Failed })?;
+    /// The options for reading one file. `used_bytes` is how much of the size limit the dataset's
+    /// other files have taken.
+    fn reader(&self, dump: &Dump, content: &Content, used_bytes: u64) -> Reader {
         let default_reader = content.reader(Tolerance::Lenient);
-        let reader = Reader {
+        Reader {
             syntax: default_reader.syntax.or(dump.syntax),
             may_not_be_rdf: !dump.is_declared_rdf,
             max_bytes: default_reader
                 .max_bytes
                 .saturating_sub(self.size_limit().map_or(0, |_| used_bytes)),
             ..default_reader
+        }
+    }
+
+    /// Parses one file. `used_bytes` is as for [`Self::reader`].
+    async fn parse(
+        &self,
+        dump: &Dump,
+        fetched: Result<Fetched, Failure>,
+        used_bytes: u64,
+    ) -> Result<StagedDocument, DumpError> {
+        let is_optional = dump.skip_reason.is_some() && !dump.is_declared_rdf;
+        let Fetched { content, early } =
+            fetched.map_err(if is_optional { DumpError::NotRdf } else { DumpError::Failed })?;
+        let reader = self.reader(dump, &content, used_bytes);
+        let mut document = if let Some(early) = early
+            && let Some(document) = early.finish(&reader).await
+        {
+            document
+        } else {
+            let staged = StagedQuads::new(content.iri(), &self.sources.journal.scratch());
+            content.stage(reader, staged).await
         };
-        let staged = StagedQuads::new(content.iri(), &self.sources.journal.scratch());
-        let mut document = content.stage(reader, staged).await;
         let empty = || ReadError::NotRdf("it has no triples".into());
         let error = document.error.take().or(document.tally.check_mostly_valid().err());
         match error.or((self.is_from_catalog && document.quads.count() == 0).then(empty)) {
@@ -229,7 +288,7 @@ impl DumpReader<'_> {
     async fn read_best_alternative<'d>(
         &self,
         group: &[&'d Dump],
-        first: Result<Content, Failure>,
+        first: Result<Fetched, Failure>,
         used_bytes: u64,
         report: &mut DumpReport,
     ) -> Option<(&'d str, StagedDocument)> {
@@ -244,11 +303,11 @@ impl DumpReader<'_> {
                 report.skipped.push(format!("{url} was not read, since its name is that of {taken} in another syntax or compression"));
                 continue;
             }
-            let content = match first.take() {
-                Some(content) => content,
+            let fetched = match first.take() {
+                Some(fetched) => fetched,
                 None => self.fetch(dump).await,
             };
-            match self.parse(dump, content, used_bytes).await {
+            match self.parse(dump, fetched, used_bytes).await {
                 Ok(document) => {
                     let quality = |document: &StagedDocument| {
                         (document.tally.faults.is_empty(), document.quads.count())
