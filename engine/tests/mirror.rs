@@ -80,7 +80,11 @@ fn a_copy_that_differs_from_the_count_is_refused() {
         &format!("<urn:a> {{ {} }}", numbered_triples(0..33)),
         |request, data| {
             let reply = data.answer(request);
-            if request.query.contains("AS ?n") { reply.replace("\"33\"", "\"34\"") } else { reply }
+            if request.query.contains("AS ?quadrat_total") {
+                reply.replace("\"33\"", "\"34\"")
+            } else {
+                reply
+            }
         },
     );
     mirror(&Project::new(), &server, "urn:a").assert_exit(1, &["33 triples came", "34"]);

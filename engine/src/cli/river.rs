@@ -24,7 +24,8 @@ const SEARCH_URL_VARIABLE: &str = "QUADRAT_SEARCH_URL";
 
 #[derive(Args)]
 #[command(mut_arg("rate", |flag| flag.help(format!(
-    "The most requests a second to one host [default: 25, and {DEFAULT_SEARCH_RATE} for the search server]"
+    "The most requests a second to one host [default: {}, and {DEFAULT_SEARCH_RATE} for the search server]",
+    Settings::default().rate
 ))))]
 pub(super) struct RiverFlags {
     /// The river file, in the format of the RDF River plugin for Elasticsearch

@@ -2,6 +2,7 @@
 //! on disk), `mirror` copies graphs from an endpoint, `publish` sends graphs to a remote store, and
 //! `query --endpoint` gets an endpoint's complete result. Loads record their provenance.
 
+pub mod by_predicate;
 mod error;
 mod fetch;
 mod files;

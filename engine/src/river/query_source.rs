@@ -2,19 +2,22 @@
 //! with which it harvests triples from them.
 
 use super::error::RiverError;
+use crate::graphs::by_predicate::{count_query, predicates_to_split_by};
 use crate::graphs::remote_query::{as_select, triple_of, with_dataset};
 use crate::graphs::{OpenedStore, Progress};
 use crate::query::{Budget, Dialect, Evaluation};
 use crate::rdf::Row;
 use crate::rdf::read::Tolerance;
-use crate::source::{BatchLimit, Failure, FailureKind, NamedBy, RowSink, Select, Source, Sources};
-use crate::sparql::algebra::in_scope;
+use crate::source::{
+    BatchLimit, Failure, FailureKind, NamedBy, RowSink, Select, Source, Sources, count_in,
+};
+use crate::sparql::algebra::{Node, always_bound_variables, in_scope, pattern_of};
 use crate::sparql::parse_query;
 use crate::store::{JENA_IS_UNREADABLE, StoreError, StoreKind, UNNAMED_GRAPH, rocksdb};
 use itertools::Itertools;
-use oxigraph::model::{NamedNode, Term};
+use oxigraph::model::{NamedNode, Term, Variable};
 use spargebra::Query;
-use spargebra::algebra::QueryDataset;
+use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{TermPattern, TriplePattern};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -90,6 +93,54 @@ impl HarvestQuery {
     /// Whether the user wrote a `SELECT`, whose IRI objects are not replaced by their labels.
     pub fn is_select(&self) -> bool {
         matches!(self.parsed, Query::Select { .. })
+    }
+
+    /// A variable that every row binds to a predicate of the template. `None` if there is none, or
+    /// if two requests may not have the same rows.
+    fn predicate_variable(&self) -> Option<&Variable> {
+        let pattern = pattern_of(&self.parsed);
+        let mut is_slice =
+            |node: Node<'_>| matches!(node, Node::Pattern(GraphPattern::Slice { .. }));
+        if Node::Pattern(pattern).is_volatile() || Node::Pattern(pattern).any(&mut is_slice) {
+            return None;
+        }
+        let is_describe = matches!(self.parsed, Query::Describe { .. });
+        let always_bound = always_bound_variables(pattern);
+        self.template.iter().find_map(|[_, predicate, _]| match predicate {
+            TermPattern::Variable(variable) if is_describe || always_bound.contains(variable) => {
+                Some(variable)
+            }
+            _ => None,
+        })
+    }
+
+    /// Passes each row of the result at an endpoint to `row_sink`, perhaps more than once.
+    async fn fetch(&self, source: &Source, row_sink: RowSink) -> Result<(), Failure> {
+        let whole = Select { sink: Some(row_sink), ..self.select.clone() };
+        // A server that cannot count or list the predicates may still give the result.
+        let count = async || {
+            let query = Select { may_be_refused: true, ..count_query(&whole) };
+            count_in(&source.select(&query).await.ok()?.rows)
+        };
+        if let Some(variable) = self.predicate_variable()
+            && let Some(expected) = count().await
+            && let Ok(Some(predicates)) =
+                predicates_to_split_by(source, &whole, variable, expected).await
+        {
+            let mut fetched = 0;
+            for predicate in predicates {
+                let body = format!("VALUES {variable} {{ {predicate} }} {{{}}}", whole.body);
+                match source.select(&Select { body, ..whole.clone() }).await {
+                    Err(failure) if failure.kind == FailureKind::Unsupported => break,
+                    result => fetched += result?.rows.len() as u64,
+                }
+            }
+            // A missing row would delete a document, so too few are asked for again, all at once.
+            if fetched >= expected || count().await.is_some_and(|now| fetched >= now) {
+                return Ok(());
+            }
+        }
+        source.select(&whole).await.map(drop)
     }
 }
 
@@ -217,15 +268,17 @@ impl QuerySource {
                 }
             }
         }));
-        let select = query.select.clone();
         let dataset = query.parsed.dataset();
         match self {
             Self::Endpoint { url, sources, .. } if dataset.is_some() => {
-                Self::endpoint(&with_dataset(url, &query.parsed, sources), sources)
-                    .for_each_row(select, None, row_sink)
-                    .await
+                let url = with_dataset(url, &query.parsed, sources);
+                let source = sources.open(url.as_str(), NamedBy::User);
+                query.fetch(&source, row_sink).await.map_err(|failure| failure.at(&url))
             }
-            _ => self.for_each_row(select, dataset, row_sink).await,
+            Self::Endpoint { url, source, .. } => {
+                query.fetch(source, row_sink).await.map_err(|failure| failure.at(url))
+            }
+            Self::Store { .. } => self.for_each_row(query.select.clone(), dataset, row_sink).await,
         }
     }
 

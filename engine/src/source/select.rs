@@ -115,7 +115,7 @@ impl Select {
     }
 
     /// A group pattern, with its braces, that has the same rows as the query.
-    pub(super) fn group(&self) -> String {
+    pub fn group(&self) -> String {
         match self.distinct {
             true => format!("{{ SELECT {} WHERE {{{}}} }}", self.projection(), self.body),
             false => format!("{{{}}}", self.body),

@@ -48,6 +48,38 @@ fn every_source_and_form_gives_the_same_documents_under_a_row_cap() {
 }
 
 #[test]
+fn a_large_result_is_fetched_one_predicate_at_a_time() {
+    let values = |count: usize| (0..count).join(", ");
+    let subjects: String = (0..1000).map(|n| format!(":t{n} a :T . ")).collect();
+    let data = format!("{subjects} :all :p {} ; :q {} ; :r :b, [] .", values(60), values(39));
+    let query = format!("{PREFIXES} CONSTRUCT {{ ?s ?p ?o }} {{ ?s a :T . :all ?p ?o }} # end");
+    let project = Project::new();
+    let documents = |key: &str, source: &str| {
+        project
+            .write_river(without_generated_fields(json!({key: source, "query": query})))
+            .documents()
+    };
+    project.write_turtle("data.ttl", &data);
+    let expected = documents("tdbLocation", "data.ttl");
+    assert_eq!(expected[":t999"][":p"].as_array().unwrap().len(), 60);
+
+    let capped = MockServer::with_handler(&data, |request, data| {
+        data.answer(request).capped(40_000).relabelled()
+    });
+    assert!(documents("endpoint", &capped.url) == expected);
+    let pages = capped.queries_containing("OFFSET");
+    assert!(!pages.is_empty());
+    assert!(pages.iter().all(|page| page.contains("VALUES ?p { <http://example.org/p> }")));
+
+    // This server finds nothing for a predicate in `VALUES`, so the query is then sent whole.
+    let faulty = MockServer::with_handler(&data, |request, data| {
+        let query = request.query.replace("VALUES ?p { <http:", "VALUES ?p { <none:");
+        data.answer_as(&query, 0, oxigraph::sparql::results::QueryResultsFormat::Json)
+    });
+    assert!(documents("endpoint", &faulty.url) == expected);
+}
+
+#[test]
 fn a_subject_in_several_sources_is_one_document_or_none() {
     let (project, server) =
         (Project::new(), MockServer::new(":a :p 1 ; :q :b . :g { :b rdfs:label 'B' . :a :r 9 }"));

@@ -2,22 +2,29 @@
 //! their number against the endpoint's count.
 
 use super::copier::Mirror;
+use crate::graphs::by_predicate::{count_query, predicates_to_split_by};
 use crate::graphs::error::GraphError;
 use crate::rdf::terms::is_well_formed;
 use crate::rdf::{Row, Rows};
 use crate::source::{Select, count_in};
 use itertools::Itertools;
-use oxigraph::model::{NamedNode, Term};
+use oxigraph::model::NamedNode;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-
-/// A larger graph is asked for one predicate at a time, since a server sorts all that a query
-/// matches for each page of it.
-const MAX_TRIPLES_AT_ONCE: u64 = 100_000;
 
 /// `pattern` in `graph`, or in the default graph.
 pub(super) fn in_graph(graph: Option<&NamedNode>, pattern: &str) -> String {
     graph.map_or(pattern.into(), |graph| format!("GRAPH {graph} {{ {pattern} }}"))
+}
+
+/// The query for `variables` in the matches of `pattern` in `graph`. A default graph that is a union
+/// may give a triple once for each graph that has it, so its rows are made distinct.
+fn select_in(graph: Option<&NamedNode>, pattern: &str, variables: &[&str]) -> Select {
+    Select::new(in_graph(graph, pattern), variables, graph.is_none())
+}
+
+fn all_triples(graph: Option<&NamedNode>) -> Select {
+    select_in(graph, "?s ?p ?o", &["s", "p", "o"])
 }
 
 /// `row` as a line of N-Triples. A row with an invalid term starts with `!`, so that no parser
@@ -41,15 +48,7 @@ impl Mirror {
     }
 
     async fn count(&self, graph: Option<&NamedNode>) -> Result<u64, GraphError> {
-        // A default graph that is a union may give a triple once for each graph that has it.
-        let triples = match graph {
-            Some(_) => in_graph(graph, "?s ?p ?o"),
-            None => "SELECT DISTINCT ?s ?p ?o { ?s ?p ?o }".into(),
-        };
-        let count = Select::new(format!("SELECT (COUNT(*) AS ?n) {{ {triples} }}"), &["n"], false);
-        let rows = self
-            .select_uncached(Select { at_most: Some(1), always_has_row: true, ..count })
-            .await?;
+        let rows = self.select_uncached(count_query(&all_triples(graph))).await?;
         count_in(&rows).ok_or_else(|| {
             GraphError::Mirror("the endpoint's answer to a COUNT has no number".into())
         })
@@ -65,13 +64,9 @@ impl Mirror {
         let name = self.name_of(graph).into_string();
         let expected = self.triple_count(graph).await?;
         let prologue = self.state.begin(&name, expected)?;
-        let rows_of = async |pattern: &str, variables: &[&str], distinct: bool| {
-            let select =
-                Select::new(in_graph(graph, pattern), variables, distinct || graph.is_none());
-            Ok::<_, GraphError>(
-                self.source.select(&Select { prologue: prologue.clone(), ..select }).await?.rows,
-            )
-        };
+        let with_nonce = |select| Select { prologue: prologue.clone(), ..select };
+        let rows_of =
+            async |select| self.source.select(&with_nonce(select)).await.map(|result| result.rows);
         let mut out = BufWriter::new(file);
         let mut fetched = 0;
         let mut write = |mut rows: Vec<Row>| {
@@ -83,30 +78,21 @@ impl Mirror {
             (self.progress)(&format!("{fetched} of {expected} triples of {name}"));
             std::io::Result::Ok(())
         };
-        let predicates = match expected > MAX_TRIPLES_AT_ONCE {
-            true => {
-                rows_of("?s ?p ?o", &["p"], true).await?.into_iter().flatten().flatten().collect()
-            }
-            false => Vec::new(),
-        };
-        if predicates.is_empty()
-            || !predicates
-                .iter()
-                .all(|predicate| predicate.is_named_node() && is_well_formed(predicate))
+        let whole = with_nonce(all_triples(graph));
+        if let Some(predicates) =
+            predicates_to_split_by(&self.source, &whole, &whole.variables[1], expected).await?
         {
-            write(rows_of("?s ?p ?o", &["s", "p", "o"], false).await?)?;
-        } else {
-            for predicate in predicates.into_iter().sorted_by_key(Term::to_string) {
+            for predicate in predicates {
                 let pattern = format!("?s {predicate} ?o FILTER(!isBlank(?s) && !isBlank(?o))");
-                let mut rows = rows_of(&pattern, &["s", "o"], false).await?;
-                rows.iter_mut().for_each(|row| row.insert(1, Some(predicate.clone())));
+                let mut rows = rows_of(select_in(graph, &pattern, &["s", "o"])).await?;
+                rows.iter_mut().for_each(|row| row.insert(1, Some(predicate.clone().into())));
                 write(rows)?;
             }
             // Blank nodes can be matched only within one result.
-            write(
-                rows_of("?s ?p ?o FILTER(isBlank(?s) || isBlank(?o))", &["s", "p", "o"], false)
-                    .await?,
-            )?;
+            let pattern = "?s ?p ?o FILTER(isBlank(?s) || isBlank(?o))";
+            write(rows_of(select_in(graph, pattern, &["s", "p", "o"])).await?)?;
+        } else {
+            write(rows_of(whole).await?)?;
         }
         out.flush()?;
         let count_after = self.count(graph).await?;
