@@ -42,9 +42,9 @@ impl Cancellation {
         self.0.is_cancelled.load(Relaxed)
     }
 
-    /// Records that the evaluation now holds `held_bytes`, and returns the reason to stop it, if
-    /// there is one.
-    pub(super) fn check(&self, held_bytes: isize) -> Option<EvaluationError> {
+    /// Records that the evaluation now holds `held_bytes`, and returns an error if all
+    /// evaluations together hold too much for that.
+    pub(super) fn check_memory(&self, held_bytes: isize) -> Option<EvaluationError> {
         let growth = held_bytes - self.0.held_bytes.load(Relaxed);
         if growth.abs() > REPORTED_CHANGE_BYTES {
             self.0.held_bytes.store(held_bytes, Relaxed);
@@ -54,6 +54,6 @@ impl Cancellation {
                 return Some(EvaluationError::Memory(held_bytes as usize));
             }
         }
-        self.is_cancelled().then_some(EvaluationError::Cancelled)
+        None
     }
 }

@@ -169,7 +169,7 @@ impl<D: Dataset> Evaluation<D> {
                 wanted_rows,
                 &*self.store,
                 &mut tables,
-                (&monitor, cancellation.clone()),
+                &monitor,
                 &evaluate,
             )?;
         }

@@ -15,11 +15,11 @@ const STEPS_PER_CHECK: u32 = 64;
 /// string.
 const LARGE_CHANGE_BYTES: usize = 1 << 20;
 
-/// Enforces one evaluation's budget. It must be used on the thread that made it, because it reads
-/// that thread's CPU time and allocations.
+/// Enforces one evaluation's budget. Its steps must be counted on the thread that made it, because
+/// they read that thread's CPU time and allocations.
 pub(super) struct Monitor {
     pub budget: Budget,
-    cancellation: Option<Cancellation>,
+    pub cancellation: Option<Cancellation>,
     started: Instant,
     cpu_started: Duration,
     /// The bytes that the thread held before the evaluation.
@@ -50,12 +50,20 @@ impl Monitor {
         }
     }
 
+    /// Fails if the evaluation is cancelled or out of time. Any thread may call this.
+    ///
     /// A cancellable evaluation has a waiting client, so wall-clock time counts. For any other only
-    /// CPU time counts, so that the result is the same on a busy machine, and after a suspension.
-    fn is_out_of_time(&self) -> bool {
-        let cpu_time = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
-        self.started.elapsed() > self.budget.time
+    /// its `cpu_time` counts, so that the result is the same on a busy machine, and after a suspension.
+    pub fn check_time(&self, cpu_time: impl FnOnce() -> Duration) -> Result<(), EvaluationError> {
+        if self.started.elapsed() > self.budget.time
             && (self.cancellation.is_some() || cpu_time() > self.budget.time)
+        {
+            Err(EvaluationError::Time(self.budget.time))
+        } else if self.cancellation.as_ref().is_some_and(Cancellation::is_cancelled) {
+            Err(EvaluationError::Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     /// Counts one step of work. Now and then it checks the budget and the cancellation, and unwinds
@@ -69,12 +77,13 @@ impl Monitor {
             return;
         }
         self.held_at_last_check.store(held, Relaxed);
-        if self.is_out_of_time() {
-            stop(EvaluationError::Time(self.budget.time));
+        let cpu_time = || ThreadTime::now().as_duration().saturating_sub(self.cpu_started);
+        if let Err(error) = self.check_time(cpu_time) {
+            stop(error);
         } else if usize::try_from(held).is_ok_and(|held| held > self.budget.bytes) {
             stop(EvaluationError::Memory(self.budget.bytes));
         } else if let Some(error) =
-            self.cancellation.as_ref().and_then(|cancellation| cancellation.check(held))
+            self.cancellation.as_ref().and_then(|cancellation| cancellation.check_memory(held))
         {
             stop(error);
         }

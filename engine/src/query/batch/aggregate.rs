@@ -92,7 +92,7 @@ impl<'a, const N: usize> Tallies<'a, N> {
     }
 
     /// The aggregation's result, row after row, in the order of the keys' ids.
-    pub fn finish(self, terms: &Terms, limits: &Limits) -> Result<Array<Id>, Interruption> {
+    pub fn finish(self, terms: &Terms, limits: &Limits<'_>) -> Result<Array<Id>, Interruption> {
         let Aggregation { keys, measures, .. } = self.aggregation;
         let first_slot = self.tallies[0].0;
         let slot_for = |measure: Measure| extra_slot(measure).or(first_slot);
@@ -131,7 +131,7 @@ fn read_groups<const N: usize>(
     keys: usize,
     measures: &[Measure],
     terms: &Terms,
-    limits: &Limits,
+    limits: &Limits<'_>,
 ) -> Result<Array<Id>, Interruption> {
     let is_stopped = false.into();
     let mut limits = ThreadLimits::new(limits, &is_stopped);
@@ -231,7 +231,12 @@ impl<const N: usize> Counter<'_, N> {
     const MAX_COUNTS: usize = 20_000;
 
     /// Counts `rows`, which are `width` slots long.
-    pub fn add(&mut self, rows: &[Id], width: usize, limits: &Limits) -> Result<(), Interruption> {
+    pub fn add(
+        &mut self,
+        rows: &[Id],
+        width: usize,
+        limits: &Limits<'_>,
+    ) -> Result<(), Interruption> {
         let mut rows = rows.chunks_exact(width).peekable();
         while let Some(row) = rows.next() {
             let mut count = 1;
@@ -270,7 +275,7 @@ impl<const N: usize> Counter<'_, N> {
     }
 
     /// Hands all that has been counted to the sort.
-    pub fn flush(&mut self, limits: &Limits) -> Result<(), Interruption> {
+    pub fn flush(&mut self, limits: &Limits<'_>) -> Result<(), Interruption> {
         self.empty_table();
         limits.add_sorted_bytes(size_of_val(&self.buffer[..]))?;
         Ok(self.runs.add(std::mem::take(&mut self.buffer))?)

@@ -26,10 +26,10 @@ const BATCH_ROWS: usize = if cfg!(test) { 16 } else { 4096 };
 pub(super) fn execute(
     plan: &Plan,
     terms: &Terms,
-    limits: &Limits,
+    limits: &Limits<'_>,
     evaluate: &EvaluateExpression<'_>,
 ) -> Result<Array<Id>, Interruption> {
-    let memo_bytes = (4 * terms.store.scratch().buffer_bytes).min(limits.budget.bytes)
+    let memo_bytes = (4 * terms.store.scratch().buffer_bytes).min(limits.monitor.budget.bytes)
         / plan.functions.len().max(2);
     let functions =
         plan.functions.iter().map(|function| MemoizedFunction::new(function, terms, memo_bytes));
@@ -43,7 +43,7 @@ struct Execution<'a> {
     width: usize,
     functions: Vec<MemoizedFunction<'a>>,
     terms: &'a Terms,
-    limits: &'a Limits,
+    limits: &'a Limits<'a>,
     evaluate: &'a EvaluateExpression<'a>,
 }
 
@@ -345,7 +345,7 @@ impl<const N: usize> Worker<'_, N> {
                     .for_each(|row| row[to] = self.execution.is_kind(row[of], kind)),
                 Step::Apply { function, inputs, to } => {
                     functions[*function].apply(rows, width, (inputs, *to), terms, evaluate)?;
-                    terms.check_size(limits.budget.bytes)?;
+                    terms.check_size(limits.monitor.budget.bytes)?;
                     self.limits.spend(rows.len() / width)?;
                 }
             }

@@ -1,11 +1,10 @@
 //! Holds the threads of one batch evaluation to the query's budget.
 
-use crate::query::budget::Budget;
-use crate::query::cancellation::Cancellation;
 use crate::query::error::EvaluationError;
+use crate::query::monitor::Monitor;
 use cpu_time::ThreadTime;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Why a batch evaluation gave no result.
 pub(super) enum Interruption {
@@ -24,31 +23,24 @@ impl<E: Into<EvaluationError>> From<E> for Interruption {
 }
 
 /// What the threads of one query have used together.
-pub(super) struct Limits {
-    pub budget: Budget,
-    pub cancellation: Option<Cancellation>,
-    started: Instant,
+pub(super) struct Limits<'a> {
+    pub monitor: &'a Monitor,
     cpu_microseconds: AtomicU64,
     sorted_bytes: AtomicUsize,
 }
 
-impl Limits {
-    pub fn new(budget: Budget, cancellation: Option<Cancellation>) -> Self {
-        Self {
-            budget,
-            cancellation,
-            started: Instant::now(),
-            cpu_microseconds: 0.into(),
-            sorted_bytes: 0.into(),
-        }
+impl<'a> Limits<'a> {
+    pub fn new(monitor: &'a Monitor) -> Self {
+        Self { monitor, cpu_microseconds: 0.into(), sorted_bytes: 0.into() }
     }
 
     /// Counts bytes that are kept for sorting. They may go to disk, so they are limited only for an
     /// untrusted query, which must not fill the disk either.
     pub fn add_sorted_bytes(&self, bytes: usize) -> Result<(), EvaluationError> {
         let total = self.sorted_bytes.fetch_add(bytes, Relaxed) + bytes;
-        match self.cancellation.is_some() && total > self.budget.bytes {
-            true => Err(EvaluationError::Memory(self.budget.bytes)),
+        let Monitor { budget, cancellation, .. } = self.monitor;
+        match cancellation.is_some() && total > budget.bytes {
+            true => Err(EvaluationError::Memory(budget.bytes)),
             false => Ok(()),
         }
     }
@@ -56,7 +48,7 @@ impl Limits {
 
 /// One thread's view of the [`Limits`].
 pub(super) struct ThreadLimits<'a> {
-    limits: &'a Limits,
+    limits: &'a Limits<'a>,
     /// Set when any thread that works on the same rows has stopped.
     is_stopped: &'a AtomicBool,
     cpu_at_last_check: Duration,
@@ -67,7 +59,7 @@ impl<'a> ThreadLimits<'a> {
     /// The budget is checked once in this many units of work.
     const WORK_PER_CHECK: usize = 1 << 15;
 
-    pub fn new(limits: &'a Limits, is_stopped: &'a AtomicBool) -> Self {
+    pub fn new(limits: &'a Limits<'a>, is_stopped: &'a AtomicBool) -> Self {
         Self {
             limits,
             is_stopped,
@@ -83,9 +75,8 @@ impl<'a> ThreadLimits<'a> {
         if self.work_since_check < Self::WORK_PER_CHECK { Ok(()) } else { self.check() }
     }
 
-    /// As in `Monitor`, time is wall-clock time if a client waits, and otherwise CPU time.
     fn check(&mut self) -> Result<(), Interruption> {
-        let Limits { budget, cancellation, started, cpu_microseconds, .. } = self.limits;
+        let Limits { monitor, cpu_microseconds, .. } = self.limits;
         self.work_since_check = 0;
         let now = ThreadTime::now().as_duration();
         let spent = now.saturating_sub(std::mem::replace(&mut self.cpu_at_last_check, now));
@@ -93,14 +84,8 @@ impl<'a> ThreadLimits<'a> {
             Duration::from_micros(cpu_microseconds.fetch_add(spent.as_micros() as u64, Relaxed));
         if self.is_stopped.load(Relaxed) {
             Err(Interruption::ByOtherThread)
-        } else if cancellation.as_ref().is_some_and(Cancellation::is_cancelled) {
-            Err(EvaluationError::Cancelled.into())
-        } else if started.elapsed() > budget.time
-            && (cancellation.is_some() || cpu_time > budget.time)
-        {
-            Err(EvaluationError::Time(budget.time).into())
         } else {
-            Ok(())
+            Ok(monitor.check_time(|| cpu_time)?)
         }
     }
 }

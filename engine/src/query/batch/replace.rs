@@ -7,7 +7,6 @@ use super::expression::EvaluateExpression;
 use super::limits::{Interruption, Limits};
 use super::plan::UNBOUND;
 use super::terms::Terms;
-use crate::query::cancellation::Cancellation;
 use crate::query::error::EvaluationError;
 use crate::query::monitor::Monitor;
 use crate::query::plan::paths::UnfoldPaths;
@@ -35,20 +34,20 @@ pub(in crate::query) fn replace_heavy_parts(
     wanted_rows: usize,
     store: &impl Dataset,
     tables: &mut Tables,
-    (monitor, cancellation): (&Monitor, Option<Cancellation>),
+    monitor: &Monitor,
     evaluate: &EvaluateExpression<'_>,
 ) -> Result<(), EvaluationError> {
     if monitor.budget.time < MIN_TIME {
         return Ok(());
     }
-    let limits = Limits::new(monitor.budget, cancellation);
+    let limits = Limits::new(monitor);
     Replacer { store, tables, limits, evaluate }.replace(pattern, wanted_rows)
 }
 
 struct Replacer<'a, D> {
     store: &'a D,
     tables: &'a mut Tables,
-    limits: Limits,
+    limits: Limits<'a>,
     evaluate: &'a EvaluateExpression<'a>,
 }
 
