@@ -11,7 +11,8 @@ use super::lexical_form::LexicalForms;
 use super::membership::{self, IriLists};
 use super::monitor::Monitor;
 use super::plan;
-use super::sorting::Sorting;
+use super::sorting::{DistinctBeforeSort, Sorting};
+use super::spill::{self, Spiller};
 use super::tables::{self, Tables};
 use super::view::DatasetView;
 use crate::rdf::{Rows, is_non_canonical};
@@ -159,6 +160,15 @@ impl<D: Dataset> Evaluation<D> {
         | Query::Ask { pattern, dataset, .. }) = &mut query;
         *dataset = None;
         let mut tables = self.tables.clone();
+        // An untrusted query must not fill the disk, so it stops at its budget of memory.
+        let scratch = self
+            .cancellation
+            .is_none()
+            .then(|| spill::scratch_for(&*self.store, budget.bytes))
+            .flatten();
+        if scratch.is_some() {
+            DistinctBeforeSort.rewrite(pattern);
+        }
         if self.dialect == Dialect::Standard && self.dataset.is_none() {
             let Self { base_iri, cancellation, .. } = self;
             let evaluate = |expression: &Expression, rows| {
@@ -173,6 +183,7 @@ impl<D: Dataset> Evaluation<D> {
                 &evaluate,
             )?;
         }
+        let selected = algebra::in_scope(pattern);
         let (inner, variables) = match pattern {
             GraphPattern::Project { inner, variables } => (&mut **inner, variables.clone()),
             other => (other, Vec::new()),
@@ -183,11 +194,12 @@ impl<D: Dataset> Evaluation<D> {
             lexical_forms.clone(),
             &tables,
         );
-        let mut evaluator = self.evaluator(tables);
+        let mut evaluator = self.evaluator();
         if let Some(lexical_forms) = &lexical_forms {
             evaluator = lexical_forms.register_functions(evaluator);
         }
-        let evaluator = Sorting::apply_to(inner).register_functions(evaluator);
+        let mut sorting = Sorting::filter_top_rows(inner);
+        let evaluator = sorting.register_functions(evaluator);
         IriLists.rewrite(inner);
         let evaluator = membership::register_functions(evaluator);
         let mut budget_checks = BudgetChecks::default();
@@ -202,6 +214,16 @@ impl<D: Dataset> Evaluation<D> {
             &monitor,
             lexical_forms,
         );
+        if let Some(scratch) = scratch {
+            let (evaluator, base_iri) = (evaluator.clone(), self.base_iri.clone());
+            Spiller { scratch, tables: &mut tables, evaluator, view: &view, base_iri }.rewrite(
+                inner,
+                &selected,
+                wanted_rows,
+            )?;
+        }
+        sorting.rewrite(inner);
+        let evaluator = evaluator.with_default_service_handler(tables);
         consume(evaluator.prepare(&query).execute(&view)?, budget)
     }
 
@@ -244,10 +266,9 @@ impl<D: Dataset> Evaluation<D> {
         graphs.map(|graph| self.store.term(graph).into_owned().try_into().ok()).collect()
     }
 
-    /// An evaluator that has the dialect's functions, the caller's functions and the tables.
-    fn evaluator(&self, tables: Tables) -> QueryEvaluator {
-        let evaluator =
-            dialect::register_functions(QueryEvaluator::new()).with_default_service_handler(tables);
+    /// An evaluator that has the dialect's functions and the caller's.
+    fn evaluator(&self) -> QueryEvaluator {
+        let evaluator = dialect::register_functions(QueryEvaluator::new());
         self.functions.iter().cloned().fold(evaluator, |evaluator, (name, function)| {
             evaluator.with_custom_function(name, move |terms| function(terms))
         })

@@ -18,6 +18,7 @@ mod membership;
 mod monitor;
 mod plan;
 mod sorting;
+mod spill;
 mod tables;
 mod view;
 

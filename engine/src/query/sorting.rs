@@ -4,10 +4,11 @@
 //! sorts those wrongly, or panics. It also sorts all rows, however few a `LIMIT` wants. So a
 //! planned query is rewritten to call the custom functions of this file.
 
+use crate::rdf::terms::with_lowercase_tag;
 use crate::sparql::algebra::{self, Node, Rewrite, call};
 use oxigraph::model::{Literal, NamedNode, Term, Variable};
 use oxsdatatypes::{Date, DateTime, Decimal, Duration, GYear, GYearMonth, Time};
-use spareval::{AggregateFunctionAccumulator, QueryEvaluator};
+use spareval::{AggregateFunctionAccumulator, ExpressionTerm, QueryEvaluator};
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, GraphPattern, OrderExpression,
 };
@@ -81,6 +82,41 @@ fn sort_key(term: &Term) -> String {
     }
 }
 
+/// Appends bytes to `key` that sort as the `value` of one criterion of `ORDER BY` should. They are
+/// never the start of those of another value, so the next criterion can follow them.
+pub(super) fn append_sort_key(value: Option<&Term>, is_descending: bool, key: &mut Vec<u8>) {
+    let start = key.len();
+    // A function gets a literal in its canonical form.
+    let as_argument = |term: &Term| ExpressionTerm::from(with_lowercase_tag(term.clone())).into();
+    let text = value.map(|term| sort_key(&as_argument(term))).unwrap_or_default();
+    key.extend(text.bytes().map(|byte| byte + 1).chain([0]));
+    if is_descending {
+        key[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+/// Moves a `DISTINCT` below the `ORDER BY` of its query, if that sorts only by what is selected.
+/// Fewer rows are then sorted, and the `DISTINCT` need not keep their order.
+pub(super) struct DistinctBeforeSort;
+
+impl Rewrite for DistinctBeforeSort {
+    fn pattern(&mut self, pattern: &mut GraphPattern) {
+        let GraphPattern::Distinct { inner: projection } = pattern else { return };
+        let GraphPattern::Project { inner: sorted, variables } = &mut **projection else { return };
+        let is_by_selected =
+            algebra::expressions(sorted).into_iter().map(Node::Expression).all(|key| {
+                !key.is_volatile()
+                    && key.mentioned_variables().iter().all(|used| variables.contains(used))
+            });
+        if let GraphPattern::OrderBy { inner, .. } = &mut **sorted
+            && is_by_selected
+        {
+            **inner = algebra::distinct(std::mem::take(inner), variables.clone());
+            *pattern = std::mem::take(projection);
+        }
+    }
+}
+
 /// The least or the greatest term so far, with its key.
 struct MinMaxAccumulator {
     /// `Less` for `MIN`, and `Greater` for `MAX`.
@@ -102,6 +138,7 @@ impl AggregateFunctionAccumulator for MinMaxAccumulator {
 }
 
 /// Rewrites a planned query so that it sorts by keys, and takes `MIN` and `MAX` by them.
+#[derive(Default)]
 pub(super) struct Sorting {
     /// The number of variables that have been made for sort keys.
     key_count: usize,
@@ -145,11 +182,10 @@ impl Rewrite for Sorting {
 }
 
 impl Sorting {
-    /// Rewrites `query`. The evaluator then needs [`Self::register_functions`].
-    pub fn apply_to(query: &mut GraphPattern) -> Self {
-        let mut sorting = Self { key_count: 0, top_rows: add_top_rows_filter(query) };
-        sorting.rewrite(query);
-        sorting
+    /// Makes `query` drop the rows that its `LIMIT` does not want before they are sorted. It has yet
+    /// to be rewritten, and the evaluator needs [`Self::register_functions`].
+    pub fn filter_top_rows(query: &mut GraphPattern) -> Self {
+        Self { key_count: 0, top_rows: add_top_rows_filter(query) }
     }
 
     /// Adds the custom functions and aggregates that the rewritten query calls.

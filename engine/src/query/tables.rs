@@ -1,10 +1,11 @@
 //! Lets a local query read tables of rows that were computed beforehand, such as a remote
 //! endpoint's answer.
 //!
-//! In the algebra, a table is a `SERVICE` with a made-up IRI, which [`Tables`] answers from memory.
+//! In the algebra, a table is a `SERVICE` with a made-up IRI, which [`Tables`] answers.
 
 use super::error::EvaluationError;
 use crate::rdf::{Row, Rows};
+use crate::sparql::algebra::{children_mut, limit};
 use oxigraph::model::{Literal, NamedNode, Variable};
 use oxiri::Iri;
 use spareval::{DefaultServiceHandler, QuerySolutionIter};
@@ -21,13 +22,22 @@ pub(super) fn is_table(pattern: &GraphPattern) -> bool {
         if name.as_str().starts_with(TABLE_PREFIX))
 }
 
-/// Rows that can be read by their positions.
+/// Makes Oxigraph's planner take the table that `pattern` reads for empty, so that a join hashes
+/// that side and not the other.
+pub(super) fn prefer_for_hashing(pattern: &mut GraphPattern) {
+    match pattern {
+        GraphPattern::Service { inner, .. } => **inner = limit(std::mem::take(inner), 0),
+        other => children_mut(other).into_iter().for_each(prefer_for_hashing),
+    }
+}
+
+/// Rows that were computed beforehand.
 pub(super) trait Table: Send + Sync + 'static {
     fn variables(&self) -> &[Variable];
 
     fn row_count(&self) -> usize;
 
-    fn row(&self, index: usize) -> Row;
+    fn rows(self: Arc<Self>) -> Box<dyn Iterator<Item = Row>>;
 
     fn is_always_bound(&self, column: usize) -> bool;
 }
@@ -41,8 +51,8 @@ impl Table for Rows {
         self.rows.len()
     }
 
-    fn row(&self, index: usize) -> Row {
-        self.rows[index].clone()
+    fn rows(self: Arc<Self>) -> Box<dyn Iterator<Item = Row>> {
+        Box::new((0..self.rows.len()).map(move |index| self.rows[index].clone()))
     }
 
     fn is_always_bound(&self, column: usize) -> bool {
@@ -57,6 +67,10 @@ pub(super) struct Tables(Vec<Arc<dyn Table>>);
 impl Tables {
     /// Keeps `rows`, and returns the pattern that reads them.
     pub fn add(&mut self, rows: impl Table) -> GraphPattern {
+        self.add_shared(Arc::new(rows))
+    }
+
+    pub fn add_shared(&mut self, rows: Arc<dyn Table>) -> GraphPattern {
         // The body is never evaluated. Planners learn from its sample rows that any column may
         // hold IRIs and literals, and which columns are always bound.
         let width = rows.variables().len();
@@ -76,7 +90,7 @@ impl Tables {
             }),
             silent: false,
         };
-        self.0.push(Arc::new(rows));
+        self.0.push(rows);
         pattern
     }
 
@@ -113,9 +127,6 @@ impl DefaultServiceHandler for Tables {
             .get(name)
             .ok_or_else(|| EvaluationError::Query(format!("SERVICE {name} is not supported here")))?
             .clone();
-        Ok(QuerySolutionIter::from_tuples(
-            table.variables().into(),
-            (0..table.row_count()).map(move |i| Ok(table.row(i))),
-        ))
+        Ok(QuerySolutionIter::from_tuples(table.variables().into(), table.rows().map(Ok)))
     }
 }

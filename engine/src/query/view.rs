@@ -7,19 +7,44 @@
 use super::dialect::Dialect;
 use super::lexical_form::LexicalForms;
 use super::monitor::Monitor;
-use super::plan::value_sets::TrimmedPredicate;
+use super::plan::value_sets::{TrimmedPredicate, is_trimmed_predicate};
 use crate::rdf::Dictionary;
-use crate::rdf::terms::with_lowercase_tag;
+use crate::rdf::terms::{text_of, with_lowercase_tag};
 use crate::store::Dataset;
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
 use oxigraph::model::{NamedNode, Term};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use spargebra::algebra::QueryDataset;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 
 type TrimmedPredicates<Id> = HashMap<Id, Option<TrimmedPredicate<Id>>>;
+
+/// Computed terms get ids until they take this much memory. Tests take little, so that they meet
+/// terms of both kinds.
+const MAX_COMPUTED_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
+/// About how much memory a computed term takes besides its text.
+const BYTES_PER_TERM: usize = 120;
+
+/// A term in the evaluator's rows.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum ViewTerm<Id> {
+    Id(Id),
+    /// A computed term that came too late to get an id. It is freed with the last row that has it.
+    Term(Rc<Term>),
+}
+
+impl<Id: Hash> Hash for ViewTerm<Id> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Id(id) => id.hash(state),
+            Self::Term(term) => term.hash(state),
+        }
+    }
+}
 
 /// A store, as one evaluation sees it.
 pub(super) struct DatasetView<'a, D: Dataset> {
@@ -31,6 +56,7 @@ pub(super) struct DatasetView<'a, D: Dataset> {
     from_named: Option<Vec<D::Id>>,
     /// The terms that the query uses and the store lacks. Their ids follow the store's.
     computed_terms: RefCell<Dictionary>,
+    computed_bytes: Cell<usize>,
     /// A cache for [`Self::trimmed_predicate`].
     trimmed_predicates: RefCell<TrimmedPredicates<D::Id>>,
     /// Is told each term that an expression reads, so that `STR` can see its lexical form.
@@ -55,6 +81,7 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
             from: dataset.map(|dataset| ids(&dataset.default)),
             from_named: dataset.and_then(|dataset| dataset.named.as_ref().map(ids)),
             computed_terms: RefCell::default(),
+            computed_bytes: Cell::new(0),
             trimmed_predicates: RefCell::default(),
             lexical_forms,
             monitor,
@@ -65,8 +92,45 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
     /// without each subject's least and greatest values.
     fn trimmed_predicate(&self, predicate: D::Id) -> Option<TrimmedPredicate<D::Id>> {
         let index = self.store.computed_term_number(predicate)?;
-        let decode = || TrimmedPredicate::decode(&self.computed_terms.borrow()[index], self.store);
+        let decode =
+            || TrimmedPredicate::decode(self.computed_terms.borrow().get_index(index)?, self.store);
         *self.trimmed_predicates.borrow_mut().entry(predicate).or_insert_with(decode)
+    }
+
+    /// The quads that match a pattern. For `graph_name`, `Some(None)` is the default graph, and `None`
+    /// is every named graph.
+    fn quads(
+        &'a self,
+        [subject, predicate, object]: [Option<D::Id>; 3],
+        graph_name: Option<Option<D::Id>>,
+    ) -> impl Iterator<Item = InternalQuad<ViewTerm<D::Id>>> {
+        let graph = match (graph_name, self.from.as_deref()) {
+            (Some(None), Some(&[only])) => Some(only),
+            _ => graph_name.flatten(),
+        };
+        let reads_default_graph = graph_name == Some(None);
+        let pattern = [subject, predicate, object, graph];
+        let quads = match predicate.and_then(|id| self.trimmed_predicate(id)) {
+            Some(trimmed) => Either::Left(trimmed.scan(self.store, pattern)),
+            None => Either::Right(self.store.scan(pattern)),
+        };
+        quads
+            .filter(move |&[.., graph]| {
+                self.monitor.step();
+                match graph_name {
+                    Some(None) => self.is_in_default(graph),
+                    Some(Some(_)) => self.is_named(graph),
+                    None => self.is_enumerated(graph),
+                }
+            })
+            // The default graph is a union, so a triple that several graphs hold counts once.
+            .dedup_by(move |a: &[D::Id; 4], b| reads_default_graph && a[..3] == b[..3])
+            .map(move |[subject, predicate, object, graph]| InternalQuad {
+                subject: ViewTerm::Id(subject),
+                predicate: ViewTerm::Id(predicate),
+                object: ViewTerm::Id(object),
+                graph_name: (!reads_default_graph).then_some(ViewTerm::Id(graph)),
+            })
     }
 
     /// Whether `GRAPH <graph>` can read `graph`.
@@ -93,81 +157,74 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
 }
 
 impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
-    type InternalTerm = D::Id;
+    type InternalTerm = ViewTerm<D::Id>;
     type Error = Infallible;
 
     fn internal_quads_for_pattern(
         &self,
-        subject: Option<&D::Id>,
-        predicate: Option<&D::Id>,
-        object: Option<&D::Id>,
-        graph_name: Option<Option<&D::Id>>,
-    ) -> impl Iterator<Item = Result<InternalQuad<D::Id>, Infallible>> + use<'a, D> {
-        let view = *self;
-        view.monitor.step();
-        // `Some(None)` asks for the default graph, and `None` for every named graph.
-        let graph_name = graph_name.map(|graph| graph.copied());
-        let graph = match (graph_name, view.from.as_deref()) {
-            (Some(None), Some(&[only])) => Some(only),
-            _ => graph_name.flatten(),
+        subject: Option<&Self::InternalTerm>,
+        predicate: Option<&Self::InternalTerm>,
+        object: Option<&Self::InternalTerm>,
+        graph_name: Option<Option<&Self::InternalTerm>>,
+    ) -> impl Iterator<Item = Result<InternalQuad<ViewTerm<D::Id>>, Infallible>> + use<'a, D> {
+        self.monitor.step();
+        // A term without an id matches nothing, and so does an id that no term has.
+        let id = |term: &Self::InternalTerm| match term {
+            ViewTerm::Id(id) => *id,
+            ViewTerm::Term(_) => self.store.computed_term_id(self.computed_terms.borrow().len()),
         };
-        let reads_default_graph = graph_name == Some(None);
-        let pattern = [subject.copied(), predicate.copied(), object.copied(), graph];
-        let quads = match predicate.and_then(|&id| view.trimmed_predicate(id)) {
-            Some(trimmed) => Either::Left(trimmed.scan(view.store, pattern)),
-            None => Either::Right(view.store.scan(pattern)),
-        };
-        quads
-            .filter(move |&[.., graph]| {
-                view.monitor.step();
-                match graph_name {
-                    Some(None) => view.is_in_default(graph),
-                    Some(Some(_)) => view.is_named(graph),
-                    None => view.is_enumerated(graph),
-                }
-            })
-            // The default graph is a union, so a triple that several graphs hold counts once.
-            .dedup_by(move |a: &[D::Id; 4], b| reads_default_graph && a[..3] == b[..3])
-            .map(move |[subject, predicate, object, graph]| {
-                Ok(InternalQuad {
-                    subject,
-                    predicate,
-                    object,
-                    graph_name: (!reads_default_graph).then_some(graph),
-                })
-            })
+        let triple = [subject, predicate, object].map(|term| term.map(id));
+        self.quads(triple, graph_name.map(|graph| graph.map(id))).map(Ok)
     }
 
     fn internal_named_graphs(
         &self,
-    ) -> impl Iterator<Item = Result<D::Id, Infallible>> + use<'a, D> {
+    ) -> impl Iterator<Item = Result<ViewTerm<D::Id>, Infallible>> + use<'a, D> {
         let view = *self;
         (view.store.graphs())
             .inspect(move |_| view.monitor.step())
             .filter(move |&graph| view.is_enumerated(graph))
-            .map(Ok)
+            .map(|graph| Ok(ViewTerm::Id(graph)))
     }
 
-    fn internalize_term(&self, term: Term) -> Result<D::Id, Infallible> {
+    fn internalize_term(&self, term: Term) -> Result<Self::InternalTerm, Infallible> {
         self.monitor.step();
-        Ok(self.store.id(&term).unwrap_or_else(|| {
-            self.store.computed_term_id(self.computed_terms.borrow_mut().insert_full(term).0)
-        }))
+        if let Some(id) = self.store.id(&term) {
+            return Ok(ViewTerm::Id(id));
+        }
+        let mut computed = self.computed_terms.borrow_mut();
+        let number = match computed.get_index_of(&term) {
+            Some(number) => number,
+            None if self.computed_bytes.get() < MAX_COMPUTED_BYTES
+                || is_trimmed_predicate(&term) =>
+            {
+                self.computed_bytes.update(|bytes| bytes + BYTES_PER_TERM + text_of(&term).len());
+                computed.insert_full(term).0
+            }
+            None => return Ok(ViewTerm::Term(term.into())),
+        };
+        Ok(ViewTerm::Id(self.store.computed_term_id(number)))
     }
 
-    fn externalize_expression_term(&self, id: D::Id) -> Result<ExpressionTerm, Infallible> {
-        let term = with_lowercase_tag(self.externalize_term(id)?);
+    fn externalize_expression_term(
+        &self,
+        term: Self::InternalTerm,
+    ) -> Result<ExpressionTerm, Infallible> {
+        let term = with_lowercase_tag(self.externalize_term(term)?);
         if let Some(lexical_forms) = &self.lexical_forms {
             lexical_forms.record(&term);
         }
         Ok(term.into())
     }
 
-    fn externalize_term(&self, id: D::Id) -> Result<Term, Infallible> {
+    fn externalize_term(&self, term: Self::InternalTerm) -> Result<Term, Infallible> {
         self.monitor.step();
-        Ok(match self.store.computed_term_number(id) {
-            Some(index) => self.computed_terms.borrow()[index].clone(),
-            None => self.store.term(id).into_owned(),
+        Ok(match term {
+            ViewTerm::Term(term) => Rc::unwrap_or_clone(term),
+            ViewTerm::Id(id) => match self.store.computed_term_number(id) {
+                Some(index) => self.computed_terms.borrow()[index].clone(),
+                None => self.store.term(id).into_owned(),
+            },
         })
     }
 }

@@ -226,6 +226,18 @@ pub fn always_bound_variables(pattern: &GraphPattern) -> Vec<Variable> {
     }
 }
 
+/// About how many rows the children of `pattern` have to give, if only its first `wanted_rows` are
+/// read. `usize::MAX` stands for all.
+pub fn rows_wanted_from_children(pattern: &GraphPattern, wanted_rows: usize) -> usize {
+    match pattern {
+        GraphPattern::Slice { start, length: Some(length), .. } => {
+            start.saturating_add(wanted_rows.min(*length))
+        }
+        GraphPattern::Group { .. } | GraphPattern::OrderBy { .. } => usize::MAX,
+        _ => wanted_rows,
+    }
+}
+
 /// The operands of a chain of `&&`.
 pub fn conjuncts(expression: &Expression) -> Vec<&Expression> {
     match expression {

@@ -4,6 +4,7 @@
 use super::memory::Store;
 use super::working::WorkingStore;
 use crate::rdf::Id;
+use crate::system::Scratch;
 use oxigraph::model::Term;
 use std::borrow::Cow;
 use std::hash::Hash;
@@ -36,6 +37,11 @@ pub trait Dataset: 'static {
     /// `matches` each. `None` if there is none, and if making one would cost more than it saves.
     fn working_store(&self, _matches: &dyn Fn() -> Vec<usize>) -> Option<WorkingStore> {
         None
+    }
+
+    /// Where a large query keeps its temporary files.
+    fn query_scratch(&self) -> Scratch {
+        Scratch::new(&std::env::temp_dir())
     }
 
     /// The graphs that hold a quad.
@@ -125,6 +131,10 @@ impl Dataset for WorkingStore {
 
     fn working_store(&self, _: &dyn Fn() -> Vec<usize>) -> Option<WorkingStore> {
         Some(self.clone())
+    }
+
+    fn query_scratch(&self) -> Scratch {
+        self.scratch().clone()
     }
 
     fn graphs(&self) -> impl Iterator<Item = Id> + '_ {

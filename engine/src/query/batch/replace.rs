@@ -12,12 +12,13 @@ use crate::query::monitor::Monitor;
 use crate::query::plan::paths::UnfoldPaths;
 use crate::query::tables::{Table, Tables};
 use crate::rdf::{Id, Row};
-use crate::sparql::algebra::{Node, Rewrite, children_mut};
+use crate::sparql::algebra::{Node, Rewrite, children_mut, rows_wanted_from_children};
 use crate::store::Dataset;
 use crate::system::Array;
 use itertools::Itertools;
 use oxigraph::model::Variable;
 use spargebra::algebra::GraphPattern;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Under a `LIMIT` of at most this many rows, Oxigraph's evaluator is likely to stop early.
@@ -70,15 +71,11 @@ impl<D: Dataset> Replacer<'_, D> {
             *pattern = self.tables.add(table);
             return Ok(());
         }
-        let wanted_rows = match pattern {
-            // What is inside these depends on values from outside.
-            GraphPattern::Graph { .. } | GraphPattern::Lateral { .. } => return Ok(()),
-            GraphPattern::Slice { start, length: Some(length), .. } => {
-                start.saturating_add(wanted_rows.min(*length))
-            }
-            GraphPattern::Group { .. } | GraphPattern::OrderBy { .. } => usize::MAX,
-            _ => wanted_rows,
-        };
+        // What is inside these depends on values from outside.
+        if matches!(pattern, GraphPattern::Graph { .. } | GraphPattern::Lateral { .. }) {
+            return Ok(());
+        }
+        let wanted_rows = rows_wanted_from_children(pattern, wanted_rows);
         children_mut(pattern).into_iter().try_for_each(|child| self.replace(child, wanted_rows))
     }
 
@@ -154,10 +151,12 @@ impl Table for ResultTable {
         self.ids.len() / self.variables.len()
     }
 
-    fn row(&self, index: usize) -> Row {
-        let position = self.order.get(index).map_or(index, |&position| position as usize);
-        let ids = &self.ids[position * self.variables.len()..][..self.variables.len()];
-        ids.iter().map(|&id| self.terms.term(id)).collect()
+    fn rows(self: Arc<Self>) -> Box<dyn Iterator<Item = Row>> {
+        Box::new((0..self.row_count()).map(move |index| {
+            let position = self.order.get(index).map_or(index, |&position| position as usize);
+            let ids = &self.ids[position * self.variables.len()..][..self.variables.len()];
+            ids.iter().map(|&id| self.terms.term(id)).collect()
+        }))
     }
 
     fn is_always_bound(&self, column: usize) -> bool {

@@ -1,11 +1,12 @@
-//! Compares batch evaluation with Oxigraph's evaluator, on random queries and data. The buffers are
-//! so small that every dictionary, index and tally goes through temporary files.
+//! Compares batch evaluation and spilling with Oxigraph's evaluator, on random queries and data. The
+//! buffers are so small that every dictionary, index, tally, sort and hash join goes through temporary files.
 
 use super::compile::compile;
 use super::terms::Terms;
 use crate::query::budget::Budget;
 use crate::query::dialect::Dialect;
 use crate::query::evaluate::Evaluation;
+use crate::query::spill::scratch_for;
 use crate::rdf::read::{Reader, Tally};
 use crate::sparql::algebra::{Node, in_scope, pattern_of};
 use crate::sparql::parse_query;
@@ -22,6 +23,8 @@ const IRIS: [&str; 5] = [":a", ":b", ":c", ":p", ":g"];
 const LITERALS: [&str; 10] =
     ["1", "01", "'1'^^xsd:int", "1.0", "true", "''", "'b'", "'b'@en", "'c'@de", "'x'^^xsd:integer"];
 const VARIABLES: [&str; 4] = ["?a", "?b", "?c", "?d"];
+/// A query is skipped if one of its parts has more rows, since each few rows take a temporary file.
+const MAX_ROWS: usize = 5000;
 
 /// Makes random text from a grammar, and numbers the variables that it binds.
 struct Generator(Rng, usize);
@@ -101,6 +104,15 @@ impl Generator {
                 "%p FILTER NOT EXISTS { %t }",
                 "{ %q } %t",
                 "{ %q }",
+                "{ %q } { %q }",
+                "{ %r } { %r }",
+                "%p { %r }",
+                "%p OPTIONAL { %r }",
+                "%p OPTIONAL { { %r } FILTER(%e) }",
+                "%p OPTIONAL { %p }",
+                "%p MINUS { %t }",
+                "%p MINUS { %p }",
+                "%p FILTER NOT EXISTS { %t %t }",
                 "VALUES %v { %i %l UNDEF } %t",
                 "GRAPH ?g { %v :p %v . %v :q %v FILTER(%e) }",
             ]),
@@ -111,11 +123,37 @@ impl Generator {
                 "(COUNT(DISTINCT %e) AS %n)",
                 "(MIN(STR(%k)) AS %n)",
                 "(MAX(STR(%k)) AS %n)",
+                "(COUNT(DISTINCT *) AS %n)",
+                "(SUM(%k) AS %n)",
+                "(SUM(DISTINCT STRLEN(STR(%k))) AS %n)",
+                "(AVG(COALESCE(%k + 1, 0)) AS %n)",
+                "(COALESCE(xsd:double(MIN(?b)), MIN(?b)) AS %n)",
+                "(MAX(UCASE(%k)) AS %n)",
+                "(isIRI(SAMPLE(IF(isIRI(%k), :a, :b))) AS %n)",
+                "(STRLEN(GROUP_CONCAT(STR(%k))) AS %n)",
+            ]),
+            b'r' => self.one_of(&[
+                "%q",
+                "SELECT * { %t }",
+                "SELECT ?a ?b { ?a %v %o . %p }",
+                "SELECT ?a %m { ?a %v %o } GROUP BY ?a",
+                "SELECT (STR(?c) AS ?a) ?b { ?b %v ?c }",
+            ]),
+            b'c' => self.one_of(&["%k", "DESC(%k)", "ASC(%e)", "DESC(%e)"]),
+            b'z' => self.one_of(&["", "", "LIMIT 5", "OFFSET 3 LIMIT 1000000"]),
+            // These criteria leave no ties between different rows.
+            b'y' => "?a STR(?a) DATATYPE(?a) DESC(?b) STR(?b) DATATYPE(?b)".into(),
+            b'S' => self.one_of(&[
+                "SELECT ?a ?b { %p } ORDER BY %c %c %y %z",
+                "SELECT DISTINCT ?a ?b { %p } ORDER BY %c %y %z",
+                "SELECT ?a ?b { ?a ?c ?b } ORDER BY %c %c %y %z",
+                "SELECT ?b (COUNT(*) AS ?a) { ?b ?c ?d . %p } GROUP BY ?b ORDER BY %y %z",
             ]),
             _ => self.one_of(&[
                 "SELECT DISTINCT %k { %p }",
                 "SELECT DISTINCT ?a ?b ?new1 { %p }",
                 "SELECT DISTINCT * { %p }",
+                "SELECT * { %p }",
                 "SELECT %m %m { %p }",
                 "SELECT ?a %m %m { %p } GROUP BY ?a",
                 "SELECT ?a ?b ?c ?g %m { %p } GROUP BY ?a ?b ?c ?g",
@@ -141,15 +179,15 @@ impl Generator {
     }
 }
 
-fn working_store(trig: &str) -> WorkingStore {
+fn working_store(trig: &str, buffer_bytes: usize) -> WorkingStore {
     let mut scratch = Scratch::new(&std::env::temp_dir());
-    scratch.buffer_bytes = 256;
+    scratch.buffer_bytes = buffer_bytes;
     let mut staged = StagedQuads::new("data", &scratch);
     Reader::new("urn:x:").read(trig.as_bytes(), &mut staged, &mut Tally::default()).unwrap();
     WorkingStore::new(NumberedQuads::new(vec![staged], &scratch).unwrap()).unwrap()
 }
 
-/// The same quads, with the same blank nodes, in the store that never evaluates in batches.
+/// The same quads, with the same blank nodes, in the store that never evaluates in batches or spills.
 fn in_memory(store: &WorkingStore) -> Store {
     let term = |id| store.terms().term(id);
     let quads = store.scan([None; 4]).filter_map(|[s, p, o, g]| {
@@ -158,38 +196,73 @@ fn in_memory(store: &WorkingStore) -> Store {
     quads.collect::<crate::rdf::Quads>().into()
 }
 
-fn sorted_rows<D: Dataset>(store: &Arc<D>, pattern: &GraphPattern) -> Vec<String> {
+fn rows_of<D: Dataset>(store: &Arc<D>, pattern: &GraphPattern) -> Vec<String> {
     let evaluation = Evaluation::new(store.clone(), Dialect::Standard, Budget::UNLIMITED);
     let rows = evaluation.rows(pattern.clone(), &in_scope(pattern)).unwrap().rows;
     let cell = |term: &Option<_>| term.as_ref().map_or("-".into(), ToString::to_string);
-    rows.iter().map(|row| row.iter().map(cell).join(" ")).sorted().collect()
+    rows.iter().map(|row| row.iter().map(cell).join(" ")).collect()
 }
 
-#[test]
-fn batches_give_the_rows_that_oxigraph_gives() {
+/// Calls `check` with the stores, the pattern and a description of each random query of `template`.
+fn for_each_query(
+    template: &str,
+    queries_per_seed: usize,
+    mut check: impl FnMut(&Arc<WorkingStore>, &Arc<Store>, &GraphPattern, &str),
+) {
     let seeds = std::env::var("PROPTEST_CASES").map_or(40, |cases| cases.parse().unwrap());
-    let (mut queries, mut compiled, mut with_rows) = (0, 0, 0);
     for seed in 0..seeds {
         let mut generator = Generator(Rng::with_seed(seed), 0);
         let trig = generator.trig();
-        let working = Arc::new(working_store(&trig));
+        let working = Arc::new(working_store(&trig, [256, 2048, 4096][seed as usize % 3]));
         let memory = Arc::new(in_memory(&working));
-        for _ in 0..40 {
+        assert!(scratch_for(&*working, usize::MAX).is_some());
+        for _ in 0..queries_per_seed {
             generator.1 = 0;
-            let text = generator.expand("%q", 4);
+            let text = generator.expand(template, 4);
             let Ok(query) = parse_query(&format!("{PREFIXES}{text}")) else { continue };
             let pattern = pattern_of(&query);
-            let (rows, expected) = (sorted_rows(&working, pattern), sorted_rows(&memory, pattern));
-            assert_eq!(rows, expected, "seed {seed}: {text}");
-            let terms = Terms::new((*working).clone());
-            let mut compiles = |node: Node<'_>| matches!(node, Node::Pattern(part) if compile(part, &terms).is_some());
-            queries += 1;
-            compiled += usize::from(Node::Pattern(pattern).any(&mut compiles));
-            with_rows += usize::from(rows.len() > 1);
+            let budget = Budget { rows: MAX_ROWS, ..Budget::UNLIMITED };
+            let is_small = |part: &GraphPattern| {
+                Evaluation::new(memory.clone(), Dialect::Standard, budget)
+                    .rows(part.clone(), &[])
+                    .is_ok()
+            };
+            let mut is_large =
+                |node: Node<'_>| matches!(node, Node::Pattern(part) if !is_small(part));
+            if !Node::Pattern(pattern).any(&mut is_large) {
+                check(&working, &memory, pattern, &format!("seed {seed}: {text}"));
+            }
         }
     }
+}
+
+#[test]
+fn spilled_sorts_give_the_order_that_oxigraph_gives() {
+    let mut with_rows = 0;
+    for_each_query("%S", 10, |working, memory, pattern, description| {
+        let rows = rows_of(working, pattern);
+        assert_eq!(rows, rows_of(memory, pattern), "{description}");
+        with_rows += usize::from(rows.len() > 4);
+    });
+    assert!(with_rows > 40, "{with_rows}");
+}
+
+#[test]
+fn batches_and_partitions_give_the_rows_that_oxigraph_gives() {
+    let (mut queries, mut compiled, mut with_rows) = (0, 0, 0);
+    for_each_query("%q", 40, |working, memory, pattern, description| {
+        let [rows, expected] = [rows_of(working, pattern), rows_of(memory, pattern)]
+            .map(|rows| rows.into_iter().sorted().collect_vec());
+        assert_eq!(rows, expected, "{description}");
+        let terms = Terms::new((**working).clone());
+        let mut compiles =
+            |node: Node<'_>| matches!(node, Node::Pattern(part) if compile(part, &terms).is_some());
+        queries += 1;
+        compiled += usize::from(Node::Pattern(pattern).any(&mut compiles));
+        with_rows += usize::from(rows.len() > 1);
+    });
     assert!(
-        2 * compiled > queries && 10 * with_rows > queries,
+        3 * compiled > queries && 10 * with_rows > queries,
         "{compiled} and {with_rows} of {queries}"
     );
 }

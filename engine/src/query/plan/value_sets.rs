@@ -65,6 +65,11 @@ impl<Id: Copy + Ord> TrimmedPredicate<Id> {
     }
 }
 
+/// Whether `term` may be the IRI of a trimmed predicate.
+pub(in crate::query) fn is_trimmed_predicate(term: &Term) -> bool {
+    matches!(term, Term::NamedNode(iri) if iri.as_str().starts_with(PREFIX))
+}
+
 /// The graph and the triple of a pattern that is one triple.
 fn triple_of(
     pattern: &mut GraphPattern,
