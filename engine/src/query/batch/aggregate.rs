@@ -6,6 +6,7 @@
 
 use super::limits::{Interruption, Limits, ThreadLimits};
 use super::plan::{Aggregation, Measure, Slot, UNBOUND};
+use super::sink::{Sink, SinkWriter};
 use super::terms::Terms;
 use crate::rdf::Id;
 use crate::rdf::encoding::{self, BLANK_NODE};
@@ -54,7 +55,7 @@ pub(super) struct Tallies<'a, const N: usize> {
 /// The slot that the tally of `measure` has besides the keys.
 fn extra_slot(measure: Measure) -> Option<Slot> {
     match measure {
-        Measure::Rows => None,
+        Measure::Rows | Measure::Copies => None,
         Measure::Values(slot) | Measure::DistinctValues(slot) | Measure::ExtremeText(slot, _) => {
             Some(slot)
         }
@@ -74,21 +75,6 @@ impl<'a, const N: usize> Tallies<'a, N> {
         let tallies =
             slots.map(Some).pad_using(1, |_| None).map(|slot| (slot, SortedRuns::new(scratch)));
         Self { aggregation, scratch, tallies: tallies.collect() }
-    }
-
-    /// The counters for one thread.
-    pub fn counters(&self) -> Vec<Counter<'_, N>> {
-        let max_buffered = self.scratch.buffer_len::<Record<N>>(cores() * self.tallies.len());
-        let counters = self.tallies.iter().map(|(extra, runs)| Counter {
-            slots: self.aggregation.keys.iter().chain(extra).copied().collect(),
-            counts: HashMap::default(),
-            additions: 0,
-            uncounted: 0,
-            buffer: Vec::new(),
-            max_buffered,
-            runs,
-        });
-        counters.collect()
     }
 
     /// The aggregation's result, row after row, in the order of the keys' ids.
@@ -125,6 +111,38 @@ impl<'a, const N: usize> Tallies<'a, N> {
     }
 }
 
+impl<const N: usize> Sink for Tallies<'_, N> {
+    fn writer(&self) -> Box<dyn SinkWriter + '_> {
+        let max_buffered = self.scratch.buffer_len::<Record<N>>(cores() * self.tallies.len());
+        let counters = self.tallies.iter().map(|(extra, runs)| Counter {
+            slots: self.aggregation.keys.iter().chain(extra).copied().collect(),
+            counts: HashMap::default(),
+            additions: 0,
+            uncounted: 0,
+            buffer: Vec::new(),
+            max_buffered,
+            runs,
+        });
+        Box::new(counters.collect_vec())
+    }
+}
+
+impl<const N: usize> SinkWriter for Vec<Counter<'_, N>> {
+    fn add(
+        &mut self,
+        _: usize,
+        rows: &[Id],
+        width: usize,
+        limits: &Limits<'_>,
+    ) -> Result<(), Interruption> {
+        self.iter_mut().try_for_each(|counter| counter.add(rows, width, limits))
+    }
+
+    fn flush(&mut self, limits: &Limits<'_>) -> Result<(), Interruption> {
+        self.iter_mut().try_for_each(|counter| counter.flush(limits))
+    }
+}
+
 /// Reads one tally, and gives a row for each group: its `keys` values, and then `measures`.
 fn read_groups<const N: usize>(
     mut runs: SortedRuns<Record<N>>,
@@ -142,6 +160,9 @@ fn read_groups<const N: usize>(
         for (state, measure) in states.iter_mut().map(std::mem::take).zip(measures) {
             result.push(match measure {
                 Measure::ExtremeText(..) => state.text_id(terms)?,
+                Measure::Copies => {
+                    state.count.try_into().map_err(|_| Interruption::TooManyTerms)?
+                }
                 _ => *count_ids
                     .entry(state.count)
                     .or_insert_with(|| terms.intern(Literal::from(state.count).into())),
@@ -185,7 +206,7 @@ impl MeasureState {
     #[inline]
     fn add(&mut self, measure: Measure, value: Id, is_new: bool, rows: u64, terms: &Terms) {
         match measure {
-            Measure::Rows => self.count += rows,
+            Measure::Rows | Measure::Copies => self.count += rows,
             Measure::Values(_) | Measure::DistinctValues(_) if value == UNBOUND => {}
             Measure::Values(_) => self.count += rows,
             Measure::DistinctValues(_) => self.count += u64::from(is_new),
@@ -213,7 +234,7 @@ impl MeasureState {
 }
 
 /// One thread's part of one tally.
-pub(super) struct Counter<'a, const N: usize> {
+struct Counter<'a, const N: usize> {
     slots: Vec<Slot>,
     counts: HashMap<Record<N>, u32>,
     /// How many times `counts` has been added to.
@@ -231,12 +252,7 @@ impl<const N: usize> Counter<'_, N> {
     const MAX_COUNTS: usize = 20_000;
 
     /// Counts `rows`, which are `width` slots long.
-    pub fn add(
-        &mut self,
-        rows: &[Id],
-        width: usize,
-        limits: &Limits<'_>,
-    ) -> Result<(), Interruption> {
+    fn add(&mut self, rows: &[Id], width: usize, limits: &Limits<'_>) -> Result<(), Interruption> {
         let mut rows = rows.chunks_exact(width).peekable();
         while let Some(row) = rows.next() {
             let mut count = 1;
@@ -275,7 +291,7 @@ impl<const N: usize> Counter<'_, N> {
     }
 
     /// Hands all that has been counted to the sort.
-    pub fn flush(&mut self, limits: &Limits<'_>) -> Result<(), Interruption> {
+    fn flush(&mut self, limits: &Limits<'_>) -> Result<(), Interruption> {
         self.empty_table();
         limits.add_sorted_bytes(size_of_val(&self.buffer[..]))?;
         Ok(self.runs.add(std::mem::take(&mut self.buffer))?)

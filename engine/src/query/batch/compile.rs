@@ -1,10 +1,10 @@
 //! Compiles SPARQL algebra to a batch [`Plan`]. Each function gives `None` for algebra that a plan
 //! cannot express, which is then left to Oxigraph's evaluator.
 
-use super::decompose::{as_accessor, decompose, is_unsupported};
+use super::decompose::{as_accessor, as_boolean, decompose, is_choice, is_unsupported};
 use super::plan::{
     Aggregation, Function, Lookup, LookupKind, MAX_INPUTS, MAX_KEY_LENGTH, Measure, Node, Place,
-    Plan, Slot, Step, UNBOUND,
+    Plan, Probe, Root, Slot, Step, UNBOUND,
 };
 use super::terms::Terms;
 use crate::rdf::encoding::{BLANK_NODE, IRI};
@@ -40,6 +40,15 @@ struct Compiled {
 impl Compiled {
     fn then(self, step: Step) -> Self {
         Self { node: self.node.then(step), ..self }
+    }
+
+    fn is_always_bound(&self, variable: &Variable) -> bool {
+        self.scope.get(variable).is_some_and(|binding| binding.is_always_bound)
+    }
+
+    /// Whether each row binds a variable that is in scope of `pattern`.
+    fn shares_a_value_with(&self, pattern: &GraphPattern) -> bool {
+        algebra::in_scope(pattern).iter().any(|variable| self.is_always_bound(variable))
     }
 }
 
@@ -116,16 +125,24 @@ fn match_count<D: Dataset>(quad: QuadPattern<'_>, store: &D) -> usize {
     store.estimate(pattern).unwrap_or(usize::MAX)
 }
 
-/// Compiles a `GROUP BY` or a `DISTINCT`, and names the columns of its result.
+/// Compiles a `GROUP BY`, a `DISTINCT` or a `LIMIT`, and names the columns of its result.
 pub(super) fn compile(pattern: &GraphPattern, terms: &Terms) -> Option<(Plan, Vec<Variable>)> {
     let mut compiler = Compiler { terms, width: 1, functions: Vec::new() };
-    let (root, columns) = match pattern {
-        GraphPattern::Distinct { inner } => distinct(compiler.pattern(inner, None)?)?,
-        _ => compiler.group(pattern)?,
+    let groups = |(aggregation, columns): (_, Columns)| {
+        (Root::Groups(aggregation), columns.into_keys().collect())
+    };
+    let (root, columns): (_, Vec<_>) = match pattern {
+        GraphPattern::Distinct { inner } => groups(distinct(compiler.pattern(inner, None)?)?),
+        GraphPattern::Slice { inner, start: 0, length: Some(length) } => {
+            let Compiled { node, scope, .. } = compiler.pattern(inner, None)?;
+            let slots = scope.values().map(|binding| binding.slot).collect();
+            (Root::FirstRows(node, slots, *length), scope.into_keys().collect())
+        }
+        _ => groups(compiler.group(pattern)?),
     };
     let Compiler { width, functions, .. } = compiler;
     let plan = Plan { root, width, functions };
-    (width <= MAX_WIDTH).then(|| (plan, columns.into_keys().collect()))
+    (width <= MAX_WIDTH && !columns.is_empty()).then_some((plan, columns))
 }
 
 /// The columns of an aggregation's result, each with whether it is always bound.
@@ -192,7 +209,19 @@ impl Compiler<'_> {
             }
             GraphPattern::LeftJoin { left, right, expression: None } => {
                 let left = self.pattern(left, None)?;
-                self.lookup(left, only_quad(right, None)?, LookupKind::Optional)
+                match only_quad(right, None) {
+                    Some(quad) => self.lookup(left, quad, LookupKind::Optional),
+                    None if is_subquery(right) => self.probe(left, right, LookupKind::Optional)?,
+                    None => return None,
+                }
+            }
+            GraphPattern::Minus { left, right } => {
+                let left =
+                    self.pattern(left, None).filter(|left| left.shares_a_value_with(right))?;
+                match only_quad(right, None) {
+                    Some(quad) => self.lookup(left, quad, LookupKind::Exists(false)),
+                    None => self.probe(left, right, LookupKind::Exists(false))?,
+                }
             }
             GraphPattern::Union { left, right } => {
                 let (left, right) = (self.pattern(left, None)?, self.pattern(right, None)?);
@@ -269,30 +298,37 @@ impl Compiler<'_> {
         Compiled { node: Node::Union(left.node.into(), right.node.into()), scope, unique_in: None }
     }
 
-    /// Starts with the one operand that is not a triple pattern, if there is one, and looks the
-    /// triple patterns up one after another. Each filter comes as soon as its variables are bound.
+    /// Starts with an operand that is not a triple pattern, if there is one, and looks the others up
+    /// one after another. Each filter comes as soon as its variables are bound.
     fn join(
         &mut self,
         join: Join<'_>,
         mut filters: Vec<&Expression>,
         graph: Option<&NamedNodePattern>,
     ) -> Option<Compiled> {
-        let mut rows = match join.others[..] {
-            [] => {
+        let mut others = join.others;
+        others.sort_by_key(|(other, _)| !is_subquery(other));
+        let mut rows = match others.pop() {
+            None => {
                 Compiled { node: Node::Unit, scope: IndexMap::new(), unique_in: Some(Vec::new()) }
             }
-            [(only, graph)] => self.pattern(only, graph)?,
-            _ => return None,
+            Some((first, graph)) => self.pattern(first, graph)?,
         };
+        if others.iter().any(|(other, graph)| graph.is_some() || !is_subquery(other)) {
+            return None;
+        }
         let mut quads = join
             .quads
             .into_iter()
             .map(|quad| (quad, match_count(quad, &self.terms.store)))
             .collect_vec();
         loop {
-            let is_bound = |variable: &Variable| {
-                rows.scope.get(variable).is_some_and(|binding| binding.is_always_bound)
-            };
+            while let Some(next) =
+                others.iter().position(|(other, _)| rows.shares_a_value_with(other))
+            {
+                rows = self.probe(rows, others.remove(next).0, LookupKind::Join)?;
+            }
+            let is_bound = |variable: &Variable| rows.is_always_bound(variable);
             let next = quads.iter().position_min_by_key(|&(quad, matches)| {
                 let [subject, predicate, object, _] = places_of(quad)
                     .map(|place| matches!(place, Some(Ok(variable)) if is_bound(&variable)));
@@ -308,7 +344,7 @@ impl Compiler<'_> {
             for filter in filters.extract_if(.., is_ready).collect_vec() {
                 rows = self.filter(rows, filter, graph)?;
             }
-            let Some(next) = next else { return Some(rows) };
+            let Some(next) = next else { return others.is_empty().then_some(rows) };
             rows = self.lookup(rows, quads.remove(next).0, LookupKind::Join);
         }
     }
@@ -343,6 +379,39 @@ impl Compiler<'_> {
         rows.then(Step::Lookup(Lookup { places, kind }))
     }
 
+    /// Looks each of `rows` up in the result of `pattern`, which is evaluated once. Both have to
+    /// bind all the variables that they share, and there has to be one.
+    fn probe(
+        &mut self,
+        mut rows: Compiled,
+        pattern: &GraphPattern,
+        kind: LookupKind,
+    ) -> Option<Compiled> {
+        let table = self.pattern(pattern, None)?;
+        let (shared, mut own): (Vec<_>, Vec<_>) =
+            table.scope.iter().partition(|(variable, _)| rows.scope.contains_key(*variable));
+        if matches!(kind, LookupKind::Exists(_)) {
+            own.clear();
+        } else {
+            rows.unique_in = None;
+        }
+        let keys = shared.iter().chain(&own).map(|(_, binding)| binding.slot).collect_vec();
+        let is_key = |(variable, binding): &(&Variable, &Binding)| {
+            binding.is_always_bound && rows.is_always_bound(variable)
+        };
+        if shared.is_empty() || !shared.iter().all(is_key) || keys.len() > MAX_KEY_LENGTH {
+            return None;
+        }
+        let on = shared.iter().map(|(variable, _)| rows.scope[*variable].slot).collect();
+        let columns = own.iter().map(|&(variable, binding)| {
+            (variable.clone(), binding.is_always_bound && kind == LookupKind::Join)
+        });
+        let (scope, to) = self.new_scope(columns.collect());
+        rows.scope.extend(scope);
+        let table = Aggregation { input: table.node, keys, measures: vec![Measure::Copies] };
+        Some(rows.then(Step::Probe(Probe { table, on, to, kind }.into())))
+    }
+
     fn filter(
         &mut self,
         rows: Compiled,
@@ -364,9 +433,8 @@ impl Compiler<'_> {
             filter,
             Expression::FunctionCall(Builtin::IsIri | Builtin::IsBlank | Builtin::IsLiteral, _)
         );
-        let negated_twice = Expression::Not(Expression::Not(filter.clone().into()).into());
-        let (rows, slot) =
-            self.expression(rows, if is_boolean { filter } else { &negated_twice })?;
+        let test = if is_boolean { filter.clone() } else { as_boolean(filter) };
+        let (rows, slot) = self.expression(rows, &test)?;
         Some(rows.then(Step::Filter(slot)))
     }
 
@@ -448,12 +516,46 @@ impl Compiler<'_> {
         let (function, parts) = decompose(expression);
         let mut inputs = Vec::new();
         for part in &parts {
+            // A branch is needed only in the rows in which the condition, the first part, takes it.
+            let test = match (expression, inputs.first()) {
+                (Expression::If(_, yes, no), Some(&condition))
+                    if is_choice(expression) && yes != no =>
+                {
+                    Some((condition, *part == **yes))
+                }
+                _ => None,
+            };
             let slot;
-            (rows, slot) = self.expression(rows, part)?;
+            (rows, slot) = match test {
+                Some(test) => self.expression_if(rows, part, test)?,
+                None => self.expression(rows, part)?,
+            };
             inputs.push(slot);
         }
         (inputs.len() <= MAX_INPUTS)
             .then(|| (rows.then(self.apply(Function::Expression(function), inputs, to)), to))
+    }
+
+    /// Like [`Self::expression`] in the rows that pass `test`. In the others, all the variables of
+    /// `expression` count as unbound, so that little is computed for them.
+    fn expression_if(
+        &mut self,
+        mut rows: Compiled,
+        expression: &Expression,
+        test: (Slot, bool),
+    ) -> Option<(Compiled, Slot)> {
+        let scope = rows.scope.clone();
+        for variable in
+            algebra::Node::Expression(expression).mentioned_variables().into_iter().unique()
+        {
+            if let Some(binding) = rows.scope.get_mut(variable) {
+                let to = self.new_slot();
+                let from = std::mem::replace(&mut binding.slot, to);
+                rows = rows.then(Step::CopyIf { test, from, to });
+            }
+        }
+        let (rows, slot) = self.expression(rows, expression)?;
+        Some((Compiled { scope, ..rows }, slot))
     }
 
     /// Equal functions get one index, and so share their remembered values.
@@ -465,6 +567,11 @@ impl Compiler<'_> {
             });
         Step::Apply { function, inputs, to }
     }
+}
+
+/// Whether `pattern` is evaluated once, whatever it is joined with.
+fn is_subquery(pattern: &GraphPattern) -> bool {
+    matches!(pattern, GraphPattern::Project { .. } | GraphPattern::Distinct { .. })
 }
 
 /// The quad pattern that `pattern` consists of, if it is just one.

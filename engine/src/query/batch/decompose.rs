@@ -2,19 +2,28 @@
 //!
 //! A plan remembers a function's values by its inputs, which pays where the inputs have few distinct
 //! values. So tests of a term's kind, `LANG`, `DATATYPE` and any part that has only one variable are
-//! computed first, and the rest of the expression takes their values as its inputs.
+//! computed first, and the rest of the expression takes their values as its inputs. So are the
+//! condition and the branches of an `IF` with several variables.
 
+use crate::rdf::is_non_canonical;
 use crate::sparql::algebra::{self, Rewrite, operands, operands_mut};
 use itertools::Itertools;
 use oxigraph::model::Variable;
 use spargebra::algebra::{Expression, Function as Builtin};
 
 /// Splits `expression` into a function of `?0`, `?1` and so on, and the expressions that give those
-/// inputs. Each of those is a variable, or is smaller than `expression`.
+/// inputs. Each of those is a variable, or is computed from smaller parts of `expression`.
 pub(super) fn decompose(expression: &Expression) -> (Expression, Vec<Expression>) {
     let mut function = expression.clone();
     let mut parts = Vec::new();
-    if !is_function_of_one_term(expression) {
+    if let Expression::If(condition, yes, no) = &mut function
+        && is_choice(expression)
+    {
+        **condition = as_boolean(condition);
+        for operand in [condition, yes, no].into_iter().filter(|operand| !is_constant(operand)) {
+            extract(operand, &mut parts);
+        }
+    } else if !is_function_of_one_term(expression) {
         extract_parts(&mut function, &mut parts);
     }
     let mut variables = NumberInputs(Vec::new());
@@ -25,6 +34,32 @@ pub(super) fn decompose(expression: &Expression) -> (Expression, Vec<Expression>
         part.map_or(variable.into(), |number| parts[number].clone())
     };
     (function, variables.0.into_iter().map(input).collect())
+}
+
+/// The effective boolean value of `expression`.
+pub(super) fn as_boolean(expression: &Expression) -> Expression {
+    Expression::Not(Expression::Not(expression.clone().into()).into())
+}
+
+fn is_constant(expression: &Expression) -> bool {
+    matches!(expression, Expression::NamedNode(_) | Expression::Literal(_))
+}
+
+/// Whether `expression` is an `IF` whose parts are its condition, as a boolean, and then its branches.
+pub(super) fn is_choice(expression: &Expression) -> bool {
+    // Whether the evaluator keeps such a literal's form depends on the other branch too.
+    fn may_be_non_canonical(expression: &Expression) -> bool {
+        match expression {
+            Expression::Variable(_) => true,
+            Expression::Literal(literal) => is_non_canonical(&literal.clone().into()),
+            Expression::If(_, yes, no) => may_be_non_canonical(yes) || may_be_non_canonical(no),
+            Expression::Coalesce(choices) => choices.iter().any(may_be_non_canonical),
+            _ => false,
+        }
+    }
+    matches!(expression, Expression::If(_, yes, no) if !is_constant(yes) || !is_constant(no))
+        && !is_function_of_one_term(expression)
+        && !may_be_non_canonical(expression)
 }
 
 /// Whether the value of `node` depends on more than its operands, or it may not be known at all.
@@ -78,17 +113,23 @@ fn extract_parts(expression: &mut Expression, parts: &mut Vec<Expression>) {
         // Extracting these would save nothing: they have as many values as their variable.
         let is_trivial =
             matches!(operand, Expression::Variable(_) | Expression::FunctionCall(Builtin::Str, _));
-        if as_accessor(operand).is_some() || !is_trivial && is_function_of_one_term(operand) {
-            let number = parts.iter().position(|part| part == operand).unwrap_or(parts.len());
-            let part = std::mem::replace(
-                operand,
-                Variable::new_unchecked(format!("{PART}{number}")).into(),
-            );
-            parts.extend((number == parts.len()).then_some(part));
+        if as_accessor(operand).is_some()
+            || is_choice(operand)
+            || !is_trivial && is_function_of_one_term(operand)
+        {
+            extract(operand, parts);
         } else if !is_trivial {
             extract_parts(operand, parts);
         }
     }
+}
+
+/// Moves `operand` to `parts`, unless it is there already, and leaves a variable.
+fn extract(operand: &mut Expression, parts: &mut Vec<Expression>) {
+    let number = parts.iter().position(|part| part == operand).unwrap_or(parts.len());
+    let part =
+        std::mem::replace(operand, Variable::new_unchecked(format!("{PART}{number}")).into());
+    parts.extend((number == parts.len()).then_some(part));
 }
 
 /// Renames an expression's variables to `?0`, `?1` and so on, and lists their old names.

@@ -3,10 +3,13 @@
 //! Each leaf of the plan, with the steps above it, is a *pipeline*. The leaf's rows are cut into
 //! pieces, and each thread takes one piece after another through all the steps, in batches.
 
-use super::aggregate::{Counter, Tallies, record_length};
+use super::aggregate::{Tallies, record_length};
 use super::expression::{EvaluateExpression, MemoizedFunction};
 use super::limits::{Interruption, Limits, ThreadLimits};
-use super::plan::{Aggregation, Lookup, LookupKind, Node, Place, Plan, Slot, Step, UNBOUND};
+use super::plan::{
+    Aggregation, Lookup, LookupKind, Node, Place, Plan, Probe, Root, Slot, Step, UNBOUND,
+};
+use super::sink::{FirstRows, Sink, SinkWriter};
 use super::terms::Terms;
 use crate::rdf::Id;
 use crate::rdf::encoding::{BLANK_NODE, IRI};
@@ -35,7 +38,14 @@ pub(super) fn execute(
         plan.functions.iter().map(|function| MemoizedFunction::new(function, terms, memo_bytes));
     let execution =
         Execution { width: plan.width, functions: functions.collect(), terms, limits, evaluate };
-    execution.aggregate(&plan.root)
+    match &plan.root {
+        Root::Groups(aggregation) => execution.aggregate(aggregation),
+        Root::FirstRows(node, slots, count) => {
+            let rows = FirstRows::new(slots, *count);
+            execution.run(node, &[], &rows)?;
+            Ok(terms.store.scratch().collect(rows.finish())?)
+        }
+    }
 }
 
 /// What all threads share.
@@ -47,8 +57,9 @@ struct Execution<'a> {
     evaluate: &'a EvaluateExpression<'a>,
 }
 
-/// A step, with the index that it needs if it is a lookup that can match.
-type PreparedStep<'a> = (&'a Step, Option<Index<'a>>);
+/// A step, with the index that it needs if it is a lookup that can match, and with its table if it
+/// is a probe.
+type PreparedStep<'a> = (&'a Step, Option<Index<'a>>, &'a [Id]);
 
 /// The rows of a leaf.
 enum Leaf<'a> {
@@ -83,12 +94,12 @@ impl<'a> Execution<'a> {
         tallies.finish(self.terms, self.limits)
     }
 
-    /// Takes the rows of `node` through `steps` into `tallies`.
-    fn run<const N: usize>(
+    /// Takes the rows of `node` through `steps` into `sink`.
+    fn run(
         &self,
         node: &'a Node,
-        steps: &[PreparedStep<'a>],
-        tallies: &Tallies<'_, N>,
+        steps: &[PreparedStep<'_>],
+        sink: &dyn Sink,
     ) -> Result<(), Interruption> {
         match node {
             Node::Then(input, step) => {
@@ -102,45 +113,50 @@ impl<'a> Execution<'a> {
                 {
                     return Ok(());
                 }
-                self.run(input, &[&[(step, index)], steps].concat(), tallies)
+                let table = match step {
+                    Step::Probe(probe) => Some(self.aggregate(&probe.table)?),
+                    _ => None,
+                };
+                let prepared = (step, index, table.as_deref().unwrap_or_default());
+                self.run(input, &[&[prepared], steps].concat(), sink)
             }
             Node::Union(left, right) => {
-                self.run(left, steps, tallies)?;
-                self.run(right, steps, tallies)
+                self.run(left, steps, sink)?;
+                self.run(right, steps, sink)
             }
-            Node::Unit => self.run_from_rows(&vec![UNBOUND; self.width], steps, tallies),
+            Node::Unit => self.run_from_rows(&vec![UNBOUND; self.width], steps, sink),
             Node::Values(slots, values) => {
                 let mut rows = vec![UNBOUND; values.len() * self.width];
                 for (row, values) in rows.chunks_exact_mut(self.width).zip(values) {
                     slots.iter().zip(values).for_each(|(&slot, &id)| row[slot] = id);
                 }
-                self.run_from_rows(&rows, steps, tallies)
+                self.run_from_rows(&rows, steps, sink)
             }
             Node::Aggregated(aggregation, slots) => self.run_pipeline(
                 &Leaf::Aggregated(slots, &self.aggregate(aggregation)?),
                 steps,
-                tallies,
+                sink,
             ),
         }
     }
 
     /// A few `rows` would keep only one thread busy, so the matches of a first lookup are shared out.
-    fn run_from_rows<const N: usize>(
+    fn run_from_rows(
         &self,
         rows: &[Id],
-        steps: &[PreparedStep<'a>],
-        tallies: &Tallies<'_, N>,
+        steps: &[PreparedStep<'_>],
+        sink: &dyn Sink,
     ) -> Result<(), Interruption> {
         let [
-            (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index)),
+            (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index), _),
             later @ ..,
         ] = steps
         else {
-            return self.run_pipeline(&Leaf::Rows(rows), steps, tallies);
+            return self.run_pipeline(&Leaf::Rows(rows), steps, sink);
         };
         let scans =
             rows.chunks_exact(self.width).map(|row| (row, index.range(pattern_for(lookup, row))));
-        self.run_pipeline(&Leaf::Scans(lookup, *index, scans.collect()), later, tallies)
+        self.run_pipeline(&Leaf::Scans(lookup, *index, scans.collect()), later, sink)
     }
 
     /// The index in which `lookup` finds its matches. `None` if it cannot have any.
@@ -160,11 +176,11 @@ impl<'a> Execution<'a> {
         Ok(can_match.then(|| store.index_for(is_bound)).transpose()?)
     }
 
-    fn run_pipeline<const N: usize>(
+    fn run_pipeline(
         &self,
         leaf: &Leaf<'_>,
-        steps: &[PreparedStep<'a>],
-        tallies: &Tallies<'_, N>,
+        steps: &[PreparedStep<'_>],
+        sink: &dyn Sink,
     ) -> Result<(), Interruption> {
         let lengths = match leaf {
             Leaf::Aggregated(slots, ids) => vec![ids.len() / slots.len()],
@@ -173,7 +189,7 @@ impl<'a> Execution<'a> {
         };
         let row_count: usize = lengths.iter().sum();
         let mut steps = steps.to_vec();
-        for (step, index) in steps.iter_mut().filter(|(_, index)| index.is_some()) {
+        for (step, index, _) in steps.iter_mut().filter(|(_, index, _)| index.is_some()) {
             if let Step::Lookup(Lookup {
                 places: [Place::Bound(_), Place::Term(predicate), ..],
                 ..
@@ -188,18 +204,22 @@ impl<'a> Execution<'a> {
                 .step_by(BATCH_ROWS)
                 .map(move |start| (scan, start..length.min(start + BATCH_ROWS)))
         });
-        let (pieces, is_stopped) = (Mutex::new(pieces), AtomicBool::new(false));
+        let (pieces, is_stopped) = (Mutex::new(pieces.enumerate()), AtomicBool::new(false));
         let next_piece = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || {
             let mut worker = Worker {
                 execution: self,
-                counters: tallies.counters(),
+                output: sink.writer(),
+                piece_number: 0,
                 limits: ThreadLimits::new(self.limits, &is_stopped),
             };
-            while let Some(piece) = next_piece() {
+            while !sink.is_full()
+                && let Some((number, piece)) = next_piece()
+            {
+                worker.piece_number = number;
                 worker.run_piece(leaf, piece, steps)?;
             }
-            worker.counters.iter_mut().try_for_each(|counter| counter.flush(self.limits))
+            worker.output.flush(self.limits)
         };
         let results = on_threads(row_count.div_ceil(BATCH_ROWS), || {
             work().inspect_err(|_| is_stopped.store(true, Relaxed))
@@ -233,13 +253,15 @@ fn pattern_for(lookup: &Lookup, row: &[Id]) -> [Option<Id>; 4] {
 }
 
 /// One thread of a pipeline.
-struct Worker<'a, const N: usize> {
+struct Worker<'a> {
     execution: &'a Execution<'a>,
-    counters: Vec<Counter<'a, N>>,
+    output: Box<dyn SinkWriter + 'a>,
+    /// The number of the piece that is being worked on.
+    piece_number: usize,
     limits: ThreadLimits<'a>,
 }
 
-impl<const N: usize> Worker<'_, N> {
+impl Worker<'_> {
     /// Takes the rows of `leaf` in one piece through `steps`.
     fn run_piece(
         &mut self,
@@ -308,7 +330,7 @@ impl<const N: usize> Worker<'_, N> {
         is_match
     }
 
-    /// Takes a batch of `rows` through `steps` and counts what comes out. Leaves `rows` empty.
+    /// Takes a batch of `rows` through `steps` into the sink. Leaves `rows` empty.
     fn push(
         &mut self,
         rows: &mut Vec<Id>,
@@ -316,13 +338,17 @@ impl<const N: usize> Worker<'_, N> {
     ) -> Result<(), Interruption> {
         let Execution { width, terms, limits, functions, evaluate, .. } = self.execution;
         let width = *width;
-        while let [(step, index), later @ ..] = steps
+        while let [(step, index, table), later @ ..] = steps
             && !rows.is_empty()
         {
             steps = later;
             match step {
                 Step::Lookup(lookup) => {
                     self.look_up(rows, lookup, *index, later)?;
+                    rows.clear();
+                }
+                Step::Probe(probe) => {
+                    self.probe(rows, probe, table, later)?;
                     rows.clear();
                 }
                 Step::Filter(slot) => {
@@ -340,6 +366,12 @@ impl<const N: usize> Worker<'_, N> {
                 &&Step::Copy { from, to } => {
                     rows.chunks_exact_mut(width).for_each(|row| row[to] = row[from])
                 }
+                &&Step::CopyIf { test: (test, wanted), from, to } => {
+                    let wanted = terms.booleans[usize::from(wanted)];
+                    for row in rows.chunks_exact_mut(width) {
+                        row[to] = if row[test] == wanted { row[from] } else { UNBOUND };
+                    }
+                }
                 &&Step::IsKind { kind, of, to } => rows
                     .chunks_exact_mut(width)
                     .for_each(|row| row[to] = self.execution.is_kind(row[of], kind)),
@@ -350,9 +382,55 @@ impl<const N: usize> Worker<'_, N> {
                 }
             }
         }
-        self.counters.iter_mut().try_for_each(|counter| counter.add(rows, width, limits))?;
+        self.output.add(self.piece_number, rows, width, limits)?;
         rows.clear();
         Ok(())
+    }
+
+    /// Applies `probe`, whose sorted result is `table`, to each of `rows`, and takes the results
+    /// through the `later` steps.
+    fn probe(
+        &mut self,
+        rows: &[Id],
+        Probe { on, to, kind, .. }: &Probe,
+        table: &[Id],
+        later: &[PreparedStep<'_>],
+    ) -> Result<(), Interruption> {
+        let (width, table_width) = (self.execution.width, on.len() + to.len() + 1);
+        let mut output = Vec::with_capacity(rows.len());
+        for row in rows.chunks_exact(width) {
+            let compare =
+                |entry: &[Id]| entry[..on.len()].iter().cmp(on.iter().map(|&slot| &row[slot]));
+            let (mut first, mut end) = (0, table.len() / table_width);
+            while first < end {
+                let middle = first.midpoint(end);
+                if compare(&table[middle * table_width..]).is_lt() {
+                    first = middle + 1;
+                } else {
+                    end = middle;
+                }
+            }
+            let entries = table[first * table_width..].chunks_exact(table_width);
+            let mut matches = entries.take_while(|entry| compare(entry).is_eq()).peekable();
+            if kind.keeps_row(matches.peek().is_some()) {
+                output.extend_from_slice(row);
+            }
+            for entry in matches.filter(|_| !matches!(kind, LookupKind::Exists(_))) {
+                for _ in 0..entry[table_width - 1] {
+                    self.limits.spend(1)?;
+                    let start = output.len();
+                    output.extend_from_slice(row);
+                    to.iter()
+                        .zip(&entry[on.len()..])
+                        .for_each(|(slot, &id)| output[start + slot] = id);
+                    if output.len() >= BATCH_ROWS * width {
+                        self.push(&mut output, later)?;
+                    }
+                }
+            }
+        }
+        self.limits.spend(rows.len() / width)?;
+        self.push(&mut output, later)
     }
 
     /// Applies `lookup` to each of `rows`, and takes the results through the `later` steps.
@@ -383,12 +461,7 @@ impl<const N: usize> Worker<'_, N> {
                     }
                 }
             }
-            let keeps_row = match lookup.kind {
-                LookupKind::Join => false,
-                LookupKind::Optional => !has_match,
-                LookupKind::Exists(is_wanted) => has_match == is_wanted,
-            };
-            if keeps_row {
+            if lookup.kind.keeps_row(has_match) {
                 output.extend_from_slice(row);
             }
         }

@@ -41,9 +41,17 @@ impl Node {
 pub(super) enum Step {
     /// Looks a triple pattern up, with the row's values for its variables.
     Lookup(Lookup),
+    /// Like a lookup, in the result of a subquery.
+    Probe(Box<Probe>),
     /// Keeps the rows in which the slot holds `true`.
     Filter(Slot),
     Copy {
+        from: Slot,
+        to: Slot,
+    },
+    /// Like `Copy` in the rows in which the slot `test` holds this boolean. In others, `to` is unbound.
+    CopyIf {
+        test: (Slot, bool),
         from: Slot,
         to: Slot,
     },
@@ -80,6 +88,15 @@ pub(super) struct Lookup {
     pub kind: LookupKind,
 }
 
+/// The rows of `table` match a row if they start with its values for the slots in `on`.
+pub(super) struct Probe {
+    /// Its keys are the values to match and then those for `to`. Its one measure is `Copies`.
+    pub table: Aggregation,
+    pub on: Vec<Slot>,
+    pub to: Vec<Slot>,
+    pub kind: LookupKind,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum LookupKind {
     /// Gives a row for each match.
@@ -88,6 +105,17 @@ pub(super) enum LookupKind {
     Optional,
     /// Keeps each row once if it has a match or, with `false`, if it has none.
     Exists(bool),
+}
+
+impl LookupKind {
+    /// Whether a row goes on as it is.
+    pub fn keeps_row(self, has_match: bool) -> bool {
+        match self {
+            Self::Join => false,
+            Self::Optional => !has_match,
+            Self::Exists(is_wanted) => has_match == is_wanted,
+        }
+    }
 }
 
 /// A function of a few terms, whose values are remembered.
@@ -111,6 +139,8 @@ pub(super) struct Aggregation {
 pub(super) enum Measure {
     /// `COUNT(*)`
     Rows,
+    /// The number of rows itself, and not the id of a literal.
+    Copies,
     /// `COUNT(?v)`
     Values(Slot),
     /// `COUNT(DISTINCT ?v)`
@@ -119,9 +149,26 @@ pub(super) enum Measure {
     ExtremeText(Slot, std::cmp::Ordering),
 }
 
+/// What a plan gives.
+pub(super) enum Root {
+    Groups(Aggregation),
+    /// The values of some slots in the first so many rows of a node that has one leaf.
+    FirstRows(Node, Vec<Slot>, usize),
+}
+
+impl Root {
+    /// The number of columns by whose ids the result is sorted.
+    pub fn key_count(&self) -> usize {
+        match self {
+            Self::Groups(aggregation) => aggregation.keys.len(),
+            Self::FirstRows(..) => 0,
+        }
+    }
+}
+
 /// A compiled part of a query.
 pub(super) struct Plan {
-    pub root: Aggregation,
+    pub root: Root,
     /// The number of slots in a row.
     pub width: usize,
     pub functions: Vec<Function>,

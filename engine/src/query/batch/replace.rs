@@ -12,7 +12,9 @@ use crate::query::monitor::Monitor;
 use crate::query::plan::paths::UnfoldPaths;
 use crate::query::tables::{Table, Tables};
 use crate::rdf::{Id, Row};
-use crate::sparql::algebra::{Node, Rewrite, children_mut, rows_wanted_from_children};
+use crate::sparql::algebra::{
+    Node, Rewrite, children_mut, in_scope, project, rows_wanted_from_children,
+};
 use crate::store::Dataset;
 use crate::system::Array;
 use itertools::Itertools;
@@ -25,6 +27,8 @@ use std::time::Duration;
 const FEW_ROWS: usize = 100;
 /// A query with less time than this is expected to be small, and must not wait for an index to be built.
 const MIN_TIME: Duration = Duration::from_millis(100);
+/// The rows under a `LIMIT` are held in memory, so a larger one is left to Oxigraph's evaluator.
+const MAX_FIRST_ROWS: usize = 1 << 20;
 /// A result with computed terms is sorted by them if it has at most this many rows.
 const MAX_SORTED_ROWS: usize = 1 << 20;
 
@@ -65,10 +69,14 @@ impl<D: Dataset> Replacer<'_, D> {
                 wanted_rows == usize::MAX
                     || wanted_rows > FEW_ROWS && triple_pattern_count(inner) == 1
             }
+            GraphPattern::Slice { inner, start: 0, length: Some(length) } => {
+                (FEW_ROWS + 1..=MAX_FIRST_ROWS).contains(length) && is_filtered_scan(inner)
+            }
             _ => false,
         };
         if is_heavy && let Some(table) = self.evaluate(pattern)? {
-            *pattern = self.tables.add(table);
+            // The table lacks the selected variables that nothing binds.
+            *pattern = project(self.tables.add(table), in_scope(pattern));
             return Ok(());
         }
         // What is inside these depends on values from outside.
@@ -89,11 +97,27 @@ impl<D: Dataset> Replacer<'_, D> {
         let terms = Terms::new(store);
         let Some((plan, variables)) = compile(&pattern, &terms) else { return Ok(None) };
         match execute(&plan, &terms, &self.limits, self.evaluate) {
-            Ok(ids) => Ok(Some(ResultTable::new(variables, ids, plan.root.keys.len(), terms))),
+            Ok(ids) => Ok(Some(ResultTable::new(variables, ids, plan.root.key_count(), terms))),
             Err(Interruption::Failed(error)) => Err(error),
             Err(Interruption::TooManyTerms | Interruption::ByOtherThread) => Ok(None),
         }
     }
+}
+
+/// Whether `pattern` selects from the matches of one triple pattern that pass a filter.
+fn is_filtered_scan(pattern: &GraphPattern) -> bool {
+    use GraphPattern::{Bgp, Filter, Graph, Project};
+    let GraphPattern::Project { inner, .. } = pattern else { return false };
+    let mut is_other = |node: Node<'_>| {
+        !matches!(
+            node,
+            Node::Expression(_)
+                | Node::Pattern(Bgp { .. } | Filter { .. } | Graph { .. } | Project { .. })
+        )
+    };
+    matches!(**inner, Filter { .. })
+        && triple_pattern_count(inner) == 1
+        && !Node::Pattern(inner).any(&mut is_other)
 }
 
 fn triple_pattern_count(pattern: &GraphPattern) -> usize {

@@ -82,6 +82,7 @@ impl Generator {
                 "(%e && %e)",
                 "(%e || %e)",
                 "IF(%e, %e, %e)",
+                "IF(%e, STR(%k), IF(isIRI(%k), LANG(%k), BOUND(%k)))",
                 "COALESCE(%e, %e)",
                 "STRLEN(STR(%k))",
                 "(%k + 1)",
@@ -106,6 +107,9 @@ impl Generator {
                 "{ %q }",
                 "{ %q } { %q }",
                 "{ %r } { %r }",
+                "{ %j } { %j } %t",
+                "?a %v %o OPTIONAL { %j }",
+                "?a %v %o MINUS { ?a %v %o . %t }",
                 "%p { %r }",
                 "%p OPTIONAL { %r }",
                 "%p OPTIONAL { { %r } FILTER(%e) }",
@@ -132,11 +136,16 @@ impl Generator {
                 "(isIRI(SAMPLE(IF(isIRI(%k), :a, :b))) AS %n)",
                 "(STRLEN(GROUP_CONCAT(STR(%k))) AS %n)",
             ]),
+            b'j' => self.one_of(&[
+                "SELECT ?a %m { ?a %v %o } GROUP BY ?a",
+                "SELECT ?a ?d { ?a :p ?c OPTIONAL { ?c :q ?d } }",
+                "SELECT DISTINCT ?a ?b { ?a %v ?b }",
+            ]),
             b'r' => self.one_of(&[
                 "%q",
+                "%j",
                 "SELECT * { %t }",
                 "SELECT ?a ?b { ?a %v %o . %p }",
-                "SELECT ?a %m { ?a %v %o } GROUP BY ?a",
                 "SELECT (STR(?c) AS ?a) ?b { ?b %v ?c }",
             ]),
             b'c' => self.one_of(&["%k", "DESC(%k)", "ASC(%e)", "DESC(%e)"]),
@@ -245,6 +254,31 @@ fn spilled_sorts_give_the_order_that_oxigraph_gives() {
         with_rows += usize::from(rows.len() > 4);
     });
     assert!(with_rows > 40, "{with_rows}");
+}
+
+#[test]
+fn a_filtered_scan_under_a_limit_gives_the_first_rows_of_the_scan() {
+    let triples = (0..900).map(|n| format!(":s{} :p{} {n} .", n % 31, n % 3)).join("\n");
+    let store = Arc::new(working_store(&format!("{PREFIXES}{triples}"), 256));
+    let rows = |text: String| {
+        rows_of(&store, pattern_of(&parse_query(&format!("{PREFIXES}{text}")).unwrap()))
+    };
+    for triple in ["?s ?p ?o", "?s :p1 ?o"] {
+        let query = format!("SELECT ?o ?none ?s {{ {triple} FILTER(?o > 300) }}");
+        let all = rows(query.clone());
+        assert!(all.len() > 150);
+        assert_eq!(rows(format!("{query} LIMIT 150")), all[..150]);
+        assert_eq!(rows(format!("{query} LIMIT 5000")), all);
+    }
+}
+
+#[test]
+fn a_selected_variable_that_nothing_binds_keeps_its_column() {
+    let store = Arc::new(working_store("<urn:a> <urn:p> 1 .", 256));
+    let query = parse_query("SELECT DISTINCT ?none ?o { ?s ?p ?o }").unwrap();
+    let evaluation = Evaluation::new(store, Dialect::Standard, Budget::UNLIMITED);
+    let (rows, count) = evaluation.first_rows(query, 1).unwrap();
+    assert_eq!((rows.variables.iter().join(" "), count), ("?none ?o".into(), 1));
 }
 
 #[test]
