@@ -215,6 +215,7 @@ impl<D: Dataset> Evaluation<D> {
             lexical_forms,
         );
         if let Some(scratch) = scratch {
+            view.remember_ids();
             let (evaluator, base_iri) = (evaluator.clone(), self.base_iri.clone());
             Spiller { scratch, tables: &mut tables, evaluator, view: &view, base_iri }.rewrite(
                 inner,

@@ -29,6 +29,9 @@ const MAX_COMPUTED_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
 /// About how much memory a computed term takes besides its text.
 const BYTES_PER_TERM: usize = 120;
 
+/// The most terms whose ids are remembered.
+const MAX_RECENT_IDS: usize = 1 << 14;
+
 /// A term in the evaluator's rows.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum ViewTerm<Id> {
@@ -57,6 +60,8 @@ pub(super) struct DatasetView<'a, D: Dataset> {
     /// The terms that the query uses and the store lacks. Their ids follow the store's.
     computed_terms: RefCell<Dictionary>,
     computed_bytes: Cell<usize>,
+    /// The ids that were last searched for in the store, if they are remembered.
+    recent_ids: RefCell<Option<HashMap<Term, D::Id>>>,
     /// A cache for [`Self::trimmed_predicate`].
     trimmed_predicates: RefCell<TrimmedPredicates<D::Id>>,
     /// Is told each term that an expression reads, so that `STR` can see its lexical form.
@@ -82,10 +87,32 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
             from_named: dataset.and_then(|dataset| dataset.named.as_ref().map(ids)),
             computed_terms: RefCell::default(),
             computed_bytes: Cell::new(0),
+            recent_ids: RefCell::default(),
             trimmed_predicates: RefCell::default(),
             lexical_forms,
             monitor,
         }
+    }
+
+    /// Starts to remember the ids of recent terms. That pays for large tables and a large store.
+    pub fn remember_ids(&self) {
+        self.recent_ids.replace(Some(HashMap::default()));
+    }
+
+    /// The id of `term` in the store, or else the term.
+    fn stored_id(&self, term: Term) -> Result<D::Id, Term> {
+        let Some(recent) = &mut *self.recent_ids.borrow_mut() else {
+            return self.store.id(&term).ok_or(term);
+        };
+        if let Some(&id) = recent.get(&term) {
+            return Ok(id);
+        }
+        let Some(id) = self.store.id(&term) else { return Err(term) };
+        if recent.len() == MAX_RECENT_IDS {
+            recent.clear();
+        }
+        recent.insert(term, id);
+        Ok(id)
     }
 
     /// Decodes `predicate`, if it is an IRI that the planner made up to mean a real predicate
@@ -189,21 +216,21 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
 
     fn internalize_term(&self, term: Term) -> Result<Self::InternalTerm, Infallible> {
         self.monitor.step();
-        if let Some(id) = self.store.id(&term) {
-            return Ok(ViewTerm::Id(id));
-        }
         let mut computed = self.computed_terms.borrow_mut();
-        let number = match computed.get_index_of(&term) {
-            Some(number) => number,
-            None if self.computed_bytes.get() < MAX_COMPUTED_BYTES
-                || is_trimmed_predicate(&term) =>
+        if let Some(number) = computed.get_index_of(&term) {
+            return Ok(ViewTerm::Id(self.store.computed_term_id(number)));
+        }
+        Ok(match self.stored_id(term) {
+            Ok(id) => ViewTerm::Id(id),
+            Err(term)
+                if self.computed_bytes.get() < MAX_COMPUTED_BYTES
+                    || is_trimmed_predicate(&term) =>
             {
                 self.computed_bytes.update(|bytes| bytes + BYTES_PER_TERM + text_of(&term).len());
-                computed.insert_full(term).0
+                ViewTerm::Id(self.store.computed_term_id(computed.insert_full(term).0))
             }
-            None => return Ok(ViewTerm::Term(term.into())),
-        };
-        Ok(ViewTerm::Id(self.store.computed_term_id(number)))
+            Err(term) => ViewTerm::Term(term.into()),
+        })
     }
 
     fn externalize_expression_term(

@@ -95,6 +95,14 @@ fn join_keys(pattern: &GraphPattern) -> Vec<Variable> {
     bound[0].iter().filter(is_key).unique().cloned().collect()
 }
 
+fn is_one_triple(pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::Bgp { patterns } => patterns.len() == 1,
+        GraphPattern::Graph { inner, .. } => is_one_triple(inner),
+        _ => false,
+    }
+}
+
 /// An aggregate without a value, and what [`GROUP_LIMIT`] unwinds with.
 struct GroupLimit;
 
@@ -299,7 +307,16 @@ impl<D: Dataset> Spiller<'_, D> {
         {
             return Ok(());
         }
-        if join_keys(pattern).is_empty() {
+        let keys = join_keys(pattern);
+        if let GraphPattern::Minus { left, right } = pattern
+            && !keys.is_empty()
+            && is_one_triple(right)
+        {
+            // The store's indexes are sorted already.
+            let is_kept = Expression::Not(Expression::Exists(std::mem::take(right)).into());
+            *pattern = algebra::filter(std::mem::take(left), is_kept);
+            return Ok(());
+        } else if keys.is_empty() {
             // Only the rows can tell whether the variable of a `BIND` is always bound.
             for side in children_mut(pattern) {
                 let rows = self.rows(std::mem::take(side), inputs)?;
