@@ -482,6 +482,21 @@ fn a_store_can_be_indexed() {
 }
 
 #[test]
+fn a_store_gives_rules_the_terms_that_its_file_gives() {
+    let project = Project::with_actions(&["INSERT { :all :out ?o, ?n } WHERE {
+        SERVICE $rawEndpointUrl { SELECT ?o (COUNT(*) AS ?n) { ?s ?p ?o } GROUP BY ?o } }"]);
+    project
+        .write_turtle("a.ttl", ":a :p 'x'@en-GB, 01 . :b :p 'x'@EN-gb .")
+        .load("a.ttl")
+        .succeeded();
+    let [file, store] = ["a.ttl", "output/store"].map(|source| {
+        project.quadrat(&format!("run --rules r --endpoint {source}")).succeeded().stable_content()
+    });
+    assert!(file.contains("@en-gb") && file.contains("01") && file.contains('2'), "{file}");
+    assert_eq!(store, file);
+}
+
+#[test]
 fn a_store_of_format_1_opens() {
     let project = Project::new();
     let store = concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1");

@@ -3,7 +3,7 @@
 
 use super::fetch::FetchedFile;
 use super::progress::Progress;
-use crate::rdf::read::{QuadSink, ReadError, Reader, SyntaxFault, Tally, Tolerance};
+use crate::rdf::read::{QuadBlock, QuadSink, ReadError, Reader, SyntaxFault, Tally, Tolerance};
 use crate::rdf::terms::scoped_blank_node;
 use crate::rdf::terms_of;
 use crate::source::{NamedBy, Sources};
@@ -25,17 +25,28 @@ struct ProgressSink<'a> {
     accepted: u64,
 }
 
+impl ProgressSink<'_> {
+    fn count(&mut self, quads: u64) {
+        self.accepted += quads;
+        if self.accepted % PROGRESS_STRIDE < quads {
+            (self.progress)(&format!("{} triples of {}", self.accepted, self.url));
+        }
+    }
+}
+
 impl QuadSink for ProgressSink<'_> {
     fn begin(&mut self, syntax: RdfFormat) {
         self.sink.begin(syntax);
     }
 
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
-        self.accepted += 1;
-        if self.accepted.is_multiple_of(PROGRESS_STRIDE) {
-            (self.progress)(&format!("{} triples of {}", self.accepted, self.url));
-        }
+        self.count(1);
         self.sink.accept(quad)
+    }
+
+    fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        self.count(block.quads.len() as u64);
+        self.sink.accept_block(block)
     }
 
     fn reject(&mut self, text: &[u8], fault: &SyntaxFault) -> io::Result<()> {
@@ -112,6 +123,11 @@ impl QuadSink for StagingSink<'_> {
         self.staging.push(std::array::from_fn(|position| {
             scoped[position].as_ref().map_or(terms[position], Into::into)
         }))
+    }
+
+    fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        let scope = self.blank_node_scope;
+        self.staging.push_block(block, self.graph, |label| scoped_blank_node(scope, label))
     }
 
     fn reject(&mut self, text: &[u8], fault: &SyntaxFault) -> io::Result<()> {

@@ -12,8 +12,9 @@ use super::shard::{ShardMetadata, fingerprint_of_plan};
 use super::summary::Summary;
 use super::trace::LOGS;
 use crate::manifest::Phase;
-use crate::rdf::read::{Document, QuadSink, ReadError, Reader, Tally, Tolerance};
-use crate::rdf::{DEFAULT_GRAPH_NAME, Quads, terms_of};
+use crate::rdf::encoding::hash_of;
+use crate::rdf::read::{Document, QuadBlock, QuadSink, ReadError, Reader, Tally, Tolerance};
+use crate::rdf::{DEFAULT_GRAPH_NAME, IdQuad, Quads, terms_of};
 use crate::store::Store;
 use crate::store::working::StagedQuads;
 use crate::system::Scratch;
@@ -97,6 +98,13 @@ impl QuadSink for ShardSink<'_> {
     fn accept(&mut self, quad: Quad) -> io::Result<()> {
         self.traces += usize::from(quad.graph_name == LOGS.into());
         self.staged.push(terms_of(&quad, DEFAULT_GRAPH_NAME))
+    }
+
+    fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        let logs = hash_of(LOGS.into());
+        let is_trace = |quad: &&IdQuad| block.terms.hashes.get(quad[3] as usize) == Some(&logs);
+        self.traces += block.quads.iter().filter(is_trace).count();
+        self.staged.push_block(block)
     }
 }
 

@@ -8,7 +8,9 @@ use super::sources::Sources;
 use super::stats::SourceStats;
 use crate::http::Caller;
 use crate::query::{Budget, Dialect, Evaluation, EvaluationError};
+use crate::rdf::terms::with_lowercase_tag;
 use crate::sparql::DataGraphs;
+use crate::store::disk::{self, Snapshot, catch_damage};
 use crate::store::working::{NumberedQuads, WorkingStore};
 use crate::store::{Dataset, Store};
 use crate::system::run_on_cpu_pool;
@@ -130,6 +132,9 @@ impl LocalSource {
         let read = async || {
             self.download().await;
             let downloads = self.downloads.lock().await.take().unwrap_or_default();
+            if let Some(opened) = self.open_in_place(&downloads).await {
+                return opened;
+            }
             let (quads, report) = self.reader().read(downloads).await;
             let (graphs, is_from_catalog) = (self.graphs.clone(), self.is_from_catalog);
             let index = move || {
@@ -141,6 +146,28 @@ impl LocalSource {
         };
         let (store, _) = self.store.get_or_init(|| Box::pin(read())).await;
         store.clone()
+    }
+
+    /// Opens the source without copying it, if it is all of one store that `quadrat load` wrote.
+    async fn open_in_place(
+        &self,
+        downloads: &Downloads,
+    ) -> Option<(Result<LocalStore, Failure>, DumpReport)> {
+        let ([dump], [Ok(fetched)]) = (&self.dumps[..], &downloads[..]) else { return None };
+        let folder = fetched.content.folder().filter(|folder| disk::is_store(folder))?.clone();
+        if self.is_from_catalog || !self.graphs.is_empty() {
+            return None;
+        }
+        let scratch = self.sources.journal.scratch();
+        let open =
+            move || catch_damage(|| Snapshot::open_data(&folder)?.to_working_store(&scratch))?;
+        Some(match run_on_cpu_pool(open).await {
+            Ok(store) => {
+                let loaded = vec![dump.address.url.clone()];
+                (Ok(LocalStore::Working(store.into())), DumpReport { loaded, ..Default::default() })
+            }
+            Err(error) => (Err(fetched.content.failure(&error.into())), DumpReport::default()),
+        })
     }
 
     /// The result of `select`, from an earlier evaluation if there was one.
@@ -205,7 +232,13 @@ impl LocalSource {
         }
         let variables = select.variables.clone();
         match run_on_cpu_pool(move || evaluation.rows(pattern, &variables)).await {
-            Ok(rows) => Ok(SelectResult::new(rows.rows, select.limit)),
+            Ok(mut rows) => {
+                // A store on disk keeps the letter case of language tags.
+                for cell in rows.rows.iter_mut().flatten() {
+                    *cell = cell.take().map(with_lowercase_tag);
+                }
+                Ok(SelectResult::new(rows.rows, select.limit))
+            }
             Err(EvaluationError::Query(message)) => Err(unsupported(message)),
             Err(error @ EvaluationError::Panic) => {
                 Err(Failure::new(FailureKind::Incomplete, format!("the query {error}")))

@@ -1,10 +1,11 @@
 //! Collects quads in memory with their terms encoded and numbered, until there are enough to be
 //! written to a store's file.
 
-use crate::rdf::encoding::{self, EncodedTerms, TYPED_LITERAL, TermHash};
+use crate::rdf::encoding::{self, BLANK_NODE, EncodedTerms, TYPED_LITERAL, TermHash};
+use crate::rdf::read::{NO_GRAPH, QuadBlock};
 use crate::rdf::{Id, IdQuad, is_non_canonical};
 use foldhash::HashMap;
-use oxigraph::model::{NamedNodeRef, TermRef};
+use oxigraph::model::{BlankNode, NamedNodeRef, TermRef};
 
 /// The graph name under which a store on disk or a working store keeps a default graph: that of a replica, or of a
 /// file that is queried directly.
@@ -32,13 +33,34 @@ impl QuadBuffer {
         id
     }
 
-    pub fn intern_encoded(&mut self, hash: TermHash, encoded: &[u8]) -> Id {
+    fn intern_encoded(&mut self, hash: TermHash, encoded: &[u8]) -> Id {
         *self.ids.entry(hash).or_insert_with(|| {
             if encoded[0] == TYPED_LITERAL && !self.has_non_canonical_literal {
                 self.has_non_canonical_literal = is_non_canonical(&encoding::decode(encoded));
             }
             self.terms.push(hash, encoded)
         })
+    }
+
+    /// Adds the quads of `block`, with `default_graph` for those that name none. `relabel` is given
+    /// each blank node's hash and label, and returns the node to use in its place, if any.
+    pub fn push_block(
+        &mut self,
+        block: &QuadBlock,
+        default_graph: NamedNodeRef<'_>,
+        relabel: impl Fn(TermHash, &[u8]) -> Option<BlankNode>,
+    ) {
+        let intern = |(hash, encoded): (TermHash, &[u8])| match encoded
+            .strip_prefix(&[BLANK_NODE])
+            .and_then(|label| relabel(hash, label))
+        {
+            Some(node) => self.intern(node.as_ref().into()),
+            None => self.intern_encoded(hash, encoded),
+        };
+        let ids: Vec<_> = block.terms.iter().map(intern).collect();
+        let default_graph = self.intern(default_graph.into());
+        let renumber = |id: Id| if id == NO_GRAPH { default_graph } else { ids[id as usize] };
+        self.quads.extend(block.quads.iter().map(|quad| quad.map(renumber)));
     }
 
     /// About how much memory the buffer takes.

@@ -74,7 +74,12 @@ impl<D: Dataset> Replacer<'_, D> {
             }
             _ => false,
         };
-        if is_heavy && let Some(table) = self.evaluate(pattern)? {
+        let may_stop_early = match pattern {
+            GraphPattern::Distinct { .. } => wanted_rows < usize::MAX,
+            GraphPattern::Slice { .. } => true,
+            _ => false,
+        };
+        if is_heavy && let Some(table) = self.evaluate(pattern, may_stop_early)? {
             // The table lacks the selected variables that nothing binds.
             *pattern = project(self.tables.add(table), in_scope(pattern));
             return Ok(());
@@ -88,12 +93,17 @@ impl<D: Dataset> Replacer<'_, D> {
     }
 
     /// `None` if `pattern` is left to Oxigraph's evaluator.
-    fn evaluate(&self, pattern: &GraphPattern) -> Result<Option<ResultTable>, EvaluationError> {
+    fn evaluate(
+        &self,
+        pattern: &GraphPattern,
+        may_stop_early: bool,
+    ) -> Result<Option<ResultTable>, EvaluationError> {
         let mut pattern = pattern.clone();
         UnfoldPaths.rewrite(&mut pattern);
-        let Some(store) = self.store.working_store(&|| match_counts(&pattern, self.store)) else {
-            return Ok(None);
-        };
+        // A query that may stop early must not wait until a store on disk has been read whole.
+        let matches =
+            || if may_stop_early { Vec::new() } else { match_counts(&pattern, self.store) };
+        let Some(store) = self.store.working_store(&matches) else { return Ok(None) };
         let terms = Terms::new(store);
         let Some((plan, variables)) = compile(&pattern, &terms) else { return Ok(None) };
         match execute(&plan, &terms, &self.limits, self.evaluate) {

@@ -1,16 +1,15 @@
-//! Numbers the terms of one [`QuadBlock`](super::QuadBlock). Each distinct term is validated once,
-//! by the libraries that Oxigraph's parsers use.
+//! Numbers the terms of one [`QuadBlock`](super::QuadBlock). Each distinct term is validated once.
 
 use crate::rdf::encoding::{
     self, BLANK_NODE, EncodedTerms, SIMPLE_LITERAL, TAGGED_LITERAL, TYPED_LITERAL,
 };
+use crate::rdf::iri::is_iri;
 use crate::rdf::quads::Id;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use oxigraph::model::TermRef;
 use oxigraph::model::vocab::{rdf, xsd};
 use oxilangtag::LanguageTag;
-use oxiri::Iri;
 use std::hash::BuildHasher;
 
 /// What follows a literal's string.
@@ -114,9 +113,4 @@ impl Interner {
         };
         self.intern_with(encode, || str::from_utf8(value).is_ok() && is_valid_suffix())
     }
-}
-
-/// Whether `text` is a valid absolute IRI.
-pub(super) fn is_iri(text: &[u8]) -> bool {
-    str::from_utf8(text).is_ok_and(|text| Iri::parse(text).is_ok())
 }

@@ -75,7 +75,7 @@ pub(in crate::source) struct DumpReader<'a> {
 
 /// A file that is on disk.
 pub(in crate::source) struct Fetched {
-    content: Content,
+    pub content: Content,
     /// The parsing that began during its download, if any did.
     early: Option<EarlyParsing>,
 }

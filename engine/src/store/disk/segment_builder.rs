@@ -19,7 +19,7 @@ const MAX_TEXT_BYTES: usize = 192 << 20;
 /// Collects the quads of one segment in memory. Until it is written, terms are numbered in order of
 /// arrival.
 #[derive(Default)]
-pub(super) struct SegmentBuilder(QuadBuffer);
+pub(super) struct SegmentBuilder(pub(in crate::store) QuadBuffer);
 
 impl SegmentBuilder {
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) {

@@ -4,7 +4,8 @@
 use super::manifest::{SEGMENTS_FOLDER, SegmentEntry};
 use super::merge::{MAX_MERGED_FILES, join};
 use super::segment_builder::SegmentBuilder;
-use oxigraph::model::{Term, TermRef};
+use crate::rdf::read::QuadBlock;
+use oxigraph::model::{BlankNode, NamedNodeRef, Term, TermRef};
 use std::io;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
@@ -29,6 +30,19 @@ impl Staging {
     /// Adds a quad, given as subject, predicate, object and graph.
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
         self.builder.push(quad);
+        if self.builder.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    /// Adds the quads of `block`, with `graph` for those that name none. `relabel` gives the blank node
+    /// for a label.
+    pub fn push_block(
+        &mut self,
+        block: &QuadBlock,
+        graph: NamedNodeRef<'_>,
+        relabel: impl Fn(&str) -> BlankNode,
+    ) -> io::Result<()> {
+        let relabel = |_, label: &[u8]| Some(relabel(&String::from_utf8_lossy(label)));
+        self.builder.0.push_block(block, graph, relabel);
         if self.builder.is_full() { self.flush() } else { Ok(()) }
     }
 

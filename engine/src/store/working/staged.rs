@@ -2,8 +2,8 @@
 //! cut into *chunks*, each of which numbers its own terms.
 
 use super::dictionary::{DictionaryWriter, TermDictionary, TermOrder};
-use crate::rdf::encoding::{self, BLANK_NODE, TermHash};
-use crate::rdf::read::{NO_GRAPH, QuadBlock, QuadSink, anonymous_number, random_number};
+use crate::rdf::encoding;
+use crate::rdf::read::{QuadBlock, QuadSink, anonymous_number, random_number};
 use crate::rdf::{DEFAULT_GRAPH_NAME, Id, IdQuad, Quads, terms_of};
 use crate::store::buffer::{QuadBuffer, UNNAMED_GRAPH};
 use crate::system::{Array, Scratch, fingerprint};
@@ -56,6 +56,12 @@ pub struct StagedQuads {
     anonymous_nodes: HashMap<u128, u64>,
 }
 
+/// The blank node of a document's `scope` that has this `number`: the hash of its label, or its number
+/// among the anonymous nodes, whose new labels are thus in the file's order.
+fn scoped_node(scope: u128, number: u128) -> BlankNode {
+    BlankNode::new_from_unique_id(scope.wrapping_add(number))
+}
+
 impl StagedQuads {
     /// `name` has to differ between the files that go into one store. The default graph is named
     /// [`UNNAMED_GRAPH`].
@@ -99,17 +105,20 @@ impl StagedQuads {
         self.flush_if_full()
     }
 
+    /// Adds the quads of `block`, whose blank nodes keep their labels.
+    pub fn push_block(&mut self, block: &QuadBlock) -> io::Result<()> {
+        self.buffer.push_block(block, self.default_graph, |_, _| None);
+        self.flush_if_full()
+    }
+
     /// The number of quads, counting duplicates.
     pub fn count(&self) -> usize {
         self.flushed + self.buffer.quads.len()
     }
 
-    /// The id of the current document's blank node that has the number `node`: the hash of its
-    /// label, or its number among the anonymous nodes, whose new labels are thus in the file's order.
-    fn blank_node(&mut self, node: u128) -> Id {
-        let document = (self.document_starts.len() as u128) << 64;
-        let id = node.wrapping_add(self.file_scope).wrapping_add(document);
-        self.buffer.intern(BlankNode::new_from_unique_id(id).as_ref().into())
+    /// A number that sets the blank nodes of the current document apart from all others.
+    fn scope(&self) -> u128 {
+        self.file_scope.wrapping_add((self.document_starts.len() as u128) << 64)
     }
 
     fn intern(&mut self, term: TermRef<'_>) -> Id {
@@ -123,7 +132,8 @@ impl StagedQuads {
             }
             _ => anonymous_number(node.as_str().as_bytes()),
         };
-        self.blank_node(number.map_or_else(|| encoding::hash_of(term), u128::from))
+        let number = number.map_or_else(|| encoding::hash_of(term), u128::from);
+        self.buffer.intern(scoped_node(self.scope(), number).as_ref().into())
     }
 
     fn flush_if_full(&mut self) -> io::Result<()> {
@@ -181,14 +191,10 @@ impl QuadSink for StagedQuads {
     }
 
     fn accept_block(&mut self, block: &QuadBlock) -> io::Result<()> {
-        let intern = |(hash, encoded): (TermHash, &[u8])| match encoded[0] {
-            BLANK_NODE => self.blank_node(anonymous_number(&encoded[1..]).map_or(hash, u128::from)),
-            _ => self.buffer.intern_encoded(hash, encoded),
-        };
-        let ids: Vec<_> = block.terms.iter().map(intern).collect();
-        let default_graph = self.buffer.intern(self.default_graph.into());
-        let renumber = |id: Id| if id == NO_GRAPH { default_graph } else { ids[id as usize] };
-        self.buffer.quads.extend(block.quads.iter().map(|quad| quad.map(renumber)));
+        let scope = self.scope();
+        self.buffer.push_block(block, self.default_graph, |hash, label| {
+            Some(scoped_node(scope, anonymous_number(label).map_or(hash, u128::from)))
+        });
         self.flush_if_full()
     }
 }

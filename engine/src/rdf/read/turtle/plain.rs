@@ -4,9 +4,10 @@
 use super::context::Context;
 use super::tokens::{Tokens, has_name_characters};
 use crate::rdf::encoding::{self, IRI};
+use crate::rdf::iri::is_iri;
 use crate::rdf::quads::{Id, IdQuad};
 use crate::rdf::read::block::{NO_GRAPH, QuadBlock};
-use crate::rdf::read::interner::{Interner, Suffix, is_iri};
+use crate::rdf::read::interner::{Interner, Suffix};
 use oxigraph::model::vocab::{rdf, xsd};
 use oxigraph::model::{GraphName, NamedNodeRef, NamedOrBlankNode};
 use oxiri::Iri;
