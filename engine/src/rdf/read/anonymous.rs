@@ -11,15 +11,23 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// The number of hexadecimal digits in a label.
 pub(super) const LABEL_DIGITS: usize = 32;
-const MARK_DIGITS: usize = 15;
 const NUMBER_DIGITS: usize = 10;
+const DOCUMENT_DIGITS: usize = 7;
+const MARK_DIGITS: usize = LABEL_DIGITS - DOCUMENT_DIGITS - NUMBER_DIGITS;
 
 /// The start of every label. It starts with a letter, as RDF/XML requires of a label.
-static MARK: LazyLock<String> = LazyLock::new(|| format!("a{:014x}", fastrand::u64(..) >> 8));
+static MARK: LazyLock<u128> = LazyLock::new(|| {
+    u128::from(fastrand::u64(..) >> 8 | 0xa << 56) << (4 * (LABEL_DIGITS - MARK_DIGITS))
+});
+
+fn hex(number: u128) -> [u8; LABEL_DIGITS] {
+    std::array::from_fn(|at| b"0123456789abcdef"[(number >> (124 - 4 * at)) as usize % 16])
+}
 
 /// The number of an anonymous node in its document. `None` if `label` is any other label.
 pub fn anonymous_number(label: &[u8]) -> Option<u64> {
-    let digits = label.strip_prefix(MARK.as_bytes())?.last_chunk::<NUMBER_DIGITS>()?;
+    static MARK_TEXT: LazyLock<[u8; LABEL_DIGITS]> = LazyLock::new(|| hex(*MARK));
+    let digits = label.strip_prefix(&MARK_TEXT[..MARK_DIGITS])?.last_chunk::<NUMBER_DIGITS>()?;
     u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }
 
@@ -31,33 +39,30 @@ pub fn random_number(node: BlankNodeRef<'_>) -> Option<u128> {
 
 /// Gives out the labels for one document.
 pub(super) struct AnonymousNodes {
-    label: [u8; LABEL_DIGITS],
+    /// The label of the node with the number 0.
+    first: u128,
     count: u64,
-}
-
-fn write_hex(number: u64, digits: &mut [u8]) {
-    for (place, digit) in digits.iter_mut().rev().enumerate() {
-        *digit = b"0123456789abcdef"[(number >> (4 * place)) as usize % 16];
-    }
 }
 
 impl AnonymousNodes {
     pub fn new() -> Self {
         static DOCUMENTS: AtomicU32 = AtomicU32::new(0);
-        let mut label = [0; LABEL_DIGITS];
-        label[..MARK_DIGITS].copy_from_slice(MARK.as_bytes());
-        let document = DOCUMENTS.fetch_add(1, Relaxed).into();
-        write_hex(document, &mut label[MARK_DIGITS..LABEL_DIGITS - NUMBER_DIGITS]);
-        Self { label, count: 0 }
+        let document = DOCUMENTS.fetch_add(1, Relaxed) % (1 << (4 * DOCUMENT_DIGITS));
+        Self { first: *MARK | u128::from(document) << (4 * NUMBER_DIGITS), count: 0 }
     }
 
-    pub fn next_label(&mut self) -> &[u8] {
-        write_hex(self.count, &mut self.label[LABEL_DIGITS - NUMBER_DIGITS..]);
+    /// The number of a new node.
+    pub fn add(&mut self) -> u64 {
         self.count += 1;
-        &self.label
+        self.count - 1
     }
 
-    pub fn next_node(&mut self) -> BlankNode {
-        BlankNode::new_unchecked(String::from_utf8_lossy(self.next_label()))
+    pub fn node(&self, number: u64) -> BlankNode {
+        BlankNode::new_from_unique_id(self.first + u128::from(number))
+    }
+
+    /// The label of [`node`](Self::node), made more quickly.
+    pub fn label(&self, number: u64) -> [u8; LABEL_DIGITS] {
+        hex(self.first + u128::from(number))
     }
 }

@@ -1,4 +1,5 @@
-//! Numbers the terms of one [`QuadBlock`](super::QuadBlock). Each distinct term is validated once.
+//! Numbers the terms of one [`QuadBlock`](super::QuadBlock). Each distinct term is validated once,
+//! and is valid exactly if Oxigraph's parsers find it so.
 
 use crate::rdf::encoding::{
     self, BLANK_NODE, EncodedTerms, SIMPLE_LITERAL, TAGGED_LITERAL, TYPED_LITERAL,

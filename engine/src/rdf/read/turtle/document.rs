@@ -49,6 +49,8 @@ impl DocumentParser<'_, '_> {
             if progress.context.graph.is_none() && pieces.fill_buf()?.is_empty() {
                 return Ok(());
             }
+            // Handing over copies the prefixes, so each turn is longer if there are very many.
+            let block_bytes = block_bytes * (1 + progress.context.prefixes.len() / 128);
             self.parse_with_recovery(syntax, &mut pieces, block_bytes, &mut progress)?;
         }
     }
@@ -61,8 +63,14 @@ impl DocumentParser<'_, '_> {
         let Statements { mut block, anonymous_count, line_breaks, context, .. } = statements;
         let mut encoded = Vec::new();
         for _ in 0..anonymous_count {
+            let number = progress.anonymous.add();
             encoded.clear();
-            encoding::encode_parts(BLANK_NODE, None, progress.anonymous.next_label(), &mut encoded);
+            encoding::encode_parts(
+                BLANK_NODE,
+                None,
+                &progress.anonymous.label(number),
+                &mut encoded,
+            );
             block.terms.push(encoding::hash(&encoded), &encoded);
         }
         progress.context = context;

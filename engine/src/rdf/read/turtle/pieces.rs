@@ -71,7 +71,9 @@ impl<R: BufRead> Pieces<R> {
                 < max_parts_ahead() * self.piece_bytes
             && let Some(guess) = &mut self.guess
         {
-            let (mut text, size) = (Vec::new(), self.piece_bytes);
+            // Each piece has a copy of the prefixes, so it is longer if there are very many.
+            let size = self.piece_bytes * (1 + guess.prefixes.len() / 8192);
+            let mut text = Vec::new();
             let is_last = read_statements(&mut self.input, size, MAX_GROWTH * size, &mut text)
                 .and_then(|()| Ok(self.input.fill_buf()?.is_empty()))
                 .unwrap_or_else(|error| {

@@ -15,6 +15,9 @@ use std::borrow::Cow;
 
 /// The deepest nesting of a plain statement. The parser recurses for each level.
 const MAX_DEPTH: usize = 100;
+/// The parser stops when its terms take more than this. Long prefixes can make them far longer than
+/// the text.
+const MAX_TERM_BYTES: usize = 32 << 20;
 /// While a text is parsed, its anonymous nodes have the ids from this one up.
 const FIRST_ANONYMOUS: Id = 1 << 31;
 
@@ -159,6 +162,7 @@ impl<'a> Parser<'a> {
 
     /// Parses a directive, a graph's opening or closing brace, or the triples up to a dot.
     fn statement(&mut self) -> Option<()> {
+        self.check_size()?;
         let is_in_graph = self.context.graph.is_some();
         match self.tokens.peek()? {
             b'}' if is_in_graph => {
@@ -257,8 +261,13 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn check_size(&self) -> Option<()> {
+        (self.terms.terms.text_bytes() <= MAX_TERM_BYTES).then_some(())
+    }
+
     /// Parses an object, and adds its quad.
     fn object(&mut self, subject: Id, predicate: Id, depth: usize) -> Option<()> {
+        self.check_size()?;
         let mut place = self.place();
         let object = match *self.tokens.rest.first()? {
             b'[' | b'(' if depth >= MAX_DEPTH => return None,

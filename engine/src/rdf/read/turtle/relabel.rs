@@ -15,7 +15,8 @@ pub(super) struct Relabeller {
     written: HashSet<u128>,
     /// The end of the input so far, in which a label may have begun.
     tail: Vec<u8>,
-    relabelled: HashMap<u128, BlankNode>,
+    /// The number that each random label has been given.
+    numbers: HashMap<u128, u64>,
 }
 
 impl Relabeller {
@@ -36,7 +37,8 @@ impl Relabeller {
     pub fn relabel(&mut self, mut quad: Quad, anonymous: &mut AnonymousNodes) -> Quad {
         let mut relabel = |node: &mut BlankNode| {
             if let Some(id) = random_number(node.as_ref()).filter(|id| !self.written.contains(id)) {
-                *node = self.relabelled.entry(id).or_insert_with(|| anonymous.next_node()).clone();
+                let number = *self.numbers.entry(id).or_insert_with(|| anonymous.add());
+                *node = anonymous.node(number);
             }
         };
         if let NamedOrBlankNode::BlankNode(node) = &mut quad.subject {

@@ -182,10 +182,7 @@ fn damage(text: &mut Vec<u8>, random: &mut Rng) {
 
 #[track_caller]
 fn assert_same(actual: &[String], expected: &[String], text: &[u8]) {
-    let difference = actual
-        .iter()
-        .zip_longest(expected)
-        .find(|pair| pair.clone().left() != pair.clone().right());
+    let difference = actual.iter().zip_longest(expected).find(|pair| pair.left() != pair.right());
     assert!(difference.is_none(), "{difference:#?} in\n{}", String::from_utf8_lossy(text));
 }
 
@@ -250,6 +247,14 @@ fn after_an_error_the_graph_the_prefixes_and_the_line_numbers_are_still_right() 
             text.as_bytes(),
         );
     }
+}
+
+#[test]
+fn a_long_prefix_cannot_make_a_piece_take_unbounded_memory() {
+    let statements = (0..50).map(|n| format!("<urn:s> <urn:p> :{n} .\n")).join("");
+    let text = format!("@prefix : <http://a/{}> .\n{statements}", "b".repeat(1 << 20));
+    let parsed = plain::parse(text.as_bytes(), true, &Context::default(), Options::default());
+    assert_eq!(parsed.block.quads.len(), 32);
 }
 
 #[test]
