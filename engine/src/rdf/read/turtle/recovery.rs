@@ -131,10 +131,11 @@ impl DocumentParser<'_, '_> {
             while let Some(parsed) = parser.parse_next() {
                 let parsed = parsed.map(|quad| relabeller.relabel(quad, &mut progress.anonymous));
                 let line_and_column = |error: &TurtleSyntaxError| {
-                    (
-                        first_line + (error.location().start.line as usize).saturating_sub(1),
-                        error.location().start.column as usize,
-                    )
+                    let start = error.location().start;
+                    match start.line as usize {
+                        0 => (first_line, 0),
+                        line => (first_line + line - 1, start.column as usize),
+                    }
                 };
                 if let Some(quad) = pending.take() {
                     if let Err(error) = &parsed
