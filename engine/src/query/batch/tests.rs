@@ -155,6 +155,9 @@ impl Generator {
             b'S' => self.one_of(&[
                 "SELECT ?a ?b { %p } ORDER BY %c %c %y %z",
                 "SELECT DISTINCT ?a ?b { %p } ORDER BY %c %y %z",
+                "SELECT ?a (GROUP_CONCAT(STR(?c)) AS ?b) {
+                    SELECT * { ?a ?d ?c FILTER(!isBlank(?c)) } ORDER BY STR(?c)
+                } GROUP BY ?a ORDER BY %y",
                 "SELECT ?a ?b { ?a ?c ?b } ORDER BY %c %c %y %z",
                 "SELECT ?b (COUNT(*) AS ?a) { ?b ?c ?d . %p } GROUP BY ?b ORDER BY %y %z",
             ]),
@@ -222,7 +225,7 @@ fn for_each_query(
     for seed in 0..seeds {
         let mut generator = Generator(Rng::with_seed(seed), 0);
         let trig = generator.trig();
-        let working = Arc::new(working_store(&trig, [256, 2048, 4096][seed as usize % 3]));
+        let working = Arc::new(working_store(&trig, [128, 256, 2048][seed as usize % 3]));
         let memory = Arc::new(in_memory(&working));
         assert!(scratch_for(&*working, usize::MAX).is_some());
         for _ in 0..queries_per_seed {

@@ -26,7 +26,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// About how much memory Oxigraph's evaluator takes for each row of a hash table.
-const BYTES_PER_ROW: usize = 128;
+const BYTES_PER_ROW: usize = 256;
+/// A hash table may take this many buffers, because sorting its rows takes about twice as long.
+const BUFFERS_PER_HASH_TABLE: usize = 4;
 /// Partitions are cut at every so many of the sampled keys, which evens out their sizes.
 const SAMPLES_PER_PARTITION: usize = 8;
 /// The aggregate that stops a `GROUP BY` when it has too many groups.
@@ -34,12 +36,12 @@ const GROUP_LIMIT: &str = "urn:quadrat:spill:group-limit";
 
 /// The most rows or groups that one operator holds in memory.
 fn max_rows(scratch: &Scratch) -> usize {
-    scratch.buffer_bytes / BYTES_PER_ROW
+    BUFFERS_PER_HASH_TABLE * scratch.buffer_bytes / BYTES_PER_ROW
 }
 
 /// The usual number of rows in a partition.
 fn partition_rows(scratch: &Scratch) -> usize {
-    max_rows(scratch) / 8
+    max_rows(scratch) / 16
 }
 
 /// Where a query over `store` that may hold `budget_bytes` spills its rows. `None` if the store is
@@ -47,7 +49,7 @@ fn partition_rows(scratch: &Scratch) -> usize {
 pub(in crate::query) fn scratch_for(store: &impl Dataset, budget_bytes: usize) -> Option<Scratch> {
     let size = store.estimate([None; 4])?;
     let mut scratch = store.query_scratch();
-    scratch.buffer_bytes = scratch.buffer_bytes.min(budget_bytes / 4);
+    scratch.buffer_bytes = scratch.buffer_bytes.min(budget_bytes / (2 * BUFFERS_PER_HASH_TABLE));
     (size > partition_rows(&scratch)).then_some(scratch)
 }
 
@@ -269,7 +271,7 @@ impl<D: Dataset> Spiller<'_, D> {
             unused,
             AggregateExpression::FunctionCall { name: function, expr, distinct: false },
         ));
-        // Each aggregate takes about as much memory as a row.
+        // Each aggregate takes at most as much memory as a row.
         let (groups, max_groups) =
             (AtomicUsize::new(0), max_rows(&self.scratch) / aggregates.len());
         let start_group = move || -> Box<dyn AggregateFunctionAccumulator + Send + Sync> {

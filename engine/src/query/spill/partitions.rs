@@ -33,8 +33,8 @@ impl Table for Partitions {
             for input in &self.inputs {
                 let mut cursor = input.cursor();
                 if number == 0 {
-                    cursor.records =
-                        Some(Box::new(input.all.records.iter()) as Records).map(Iterator::peekable);
+                    let records: Records = Box::new(input.all.records.iter());
+                    cursor.records = Some(records.peekable());
                 } else {
                     // A join does not read one side if the other is empty.
                     while cursor.next().is_some() {}
