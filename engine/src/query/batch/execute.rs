@@ -17,6 +17,7 @@ use crate::store::Key;
 use crate::store::working::Index;
 use crate::system::{Array, on_threads};
 use itertools::Itertools;
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -69,6 +70,17 @@ enum Leaf<'a> {
     Rows(&'a [Id]),
     /// The matches of a lookup for a few rows. Each row comes with the keys that may match.
     Scans(&'a Lookup, Index<'a>, Vec<(&'a [Id], &'a [Key])>),
+}
+
+impl Leaf<'_> {
+    /// The number of rows or, for each scan, of keys.
+    fn lengths(&self, width: usize) -> Vec<usize> {
+        match self {
+            Self::Aggregated(slots, ids) => vec![ids.len() / slots.len()],
+            Self::Rows(rows) => vec![rows.len() / width],
+            Self::Scans(.., scans) => scans.iter().map(|(_, keys)| keys.len()).collect(),
+        }
+    }
 }
 
 /// The work that a thread takes at once: the number of a scan, and positions among its keys or
@@ -124,39 +136,49 @@ impl<'a> Execution<'a> {
                 self.run(left, steps, sink)?;
                 self.run(right, steps, sink)
             }
-            Node::Unit => self.run_from_rows(&vec![UNBOUND; self.width], steps, sink),
+            Node::Unit => self.run_from(Leaf::Rows(&vec![UNBOUND; self.width]), steps, sink),
             Node::Values(slots, values) => {
                 let mut rows = vec![UNBOUND; values.len() * self.width];
                 for (row, values) in rows.chunks_exact_mut(self.width).zip(values) {
                     slots.iter().zip(values).for_each(|(&slot, &id)| row[slot] = id);
                 }
-                self.run_from_rows(&rows, steps, sink)
+                self.run_from(Leaf::Rows(&rows), steps, sink)
             }
-            Node::Aggregated(aggregation, slots) => self.run_pipeline(
-                &Leaf::Aggregated(slots, &self.aggregate(aggregation)?),
-                steps,
-                sink,
-            ),
+            Node::Aggregated(aggregation, slots) => {
+                self.run_from(Leaf::Aggregated(slots, &self.aggregate(aggregation)?), steps, sink)
+            }
         }
     }
 
-    /// A few `rows` would keep only one thread busy, so the matches of a first lookup are shared out.
-    fn run_from_rows(
+    /// Takes the rows of `leaf` through `steps`. A few rows would keep only one thread busy, so they
+    /// are taken as far as the next join first, and the matches of that join are shared out.
+    fn run_from(
         &self,
-        rows: &[Id],
+        leaf: Leaf<'_>,
         steps: &[PreparedStep<'_>],
         sink: &dyn Sink,
     ) -> Result<(), Interruption> {
-        let [
-            (Step::Lookup(lookup @ Lookup { kind: LookupKind::Join, .. }), Some(index), _),
-            later @ ..,
-        ] = steps
-        else {
-            return self.run_pipeline(&Leaf::Rows(rows), steps, sink);
+        let may_multiply_rows = |(step, ..): &PreparedStep<'_>| match step {
+            Step::Lookup(lookup) => !matches!(lookup.kind, LookupKind::Exists(_)),
+            other => matches!(other, Step::Probe(_)),
         };
+        let (before, rest) = steps.split_at(steps.iter().position(may_multiply_rows).unwrap_or(0));
+        let (lookup, index, later) = match rest {
+            [(Step::Lookup(lookup), Some(index), _), later @ ..]
+                if matches!(lookup.kind, LookupKind::Join)
+                    && leaf.lengths(self.width).iter().sum::<usize>() <= BATCH_ROWS =>
+            {
+                (lookup, *index, later)
+            }
+            _ => return self.run_pipeline(&leaf, steps, sink),
+        };
+        let slots = (0..self.width).collect_vec();
+        let rows = FirstRows::new(&slots, BATCH_ROWS);
+        self.run_pipeline(&leaf, before, &rows)?;
+        let rows = rows.finish().collect_vec();
         let scans =
             rows.chunks_exact(self.width).map(|row| (row, index.range(pattern_for(lookup, row))));
-        self.run_pipeline(&Leaf::Scans(lookup, *index, scans.collect()), later, sink)
+        self.run_from(Leaf::Scans(lookup, index, scans.collect()), later, sink)
     }
 
     /// The index in which `lookup` finds its matches. `None` if it cannot have any.
@@ -182,11 +204,7 @@ impl<'a> Execution<'a> {
         steps: &[PreparedStep<'_>],
         sink: &dyn Sink,
     ) -> Result<(), Interruption> {
-        let lengths = match leaf {
-            Leaf::Aggregated(slots, ids) => vec![ids.len() / slots.len()],
-            Leaf::Rows(rows) => vec![rows.len() / self.width],
-            Leaf::Scans(.., scans) => scans.iter().map(|(_, keys)| keys.len()).collect(),
-        };
+        let lengths = leaf.lengths(self.width);
         let row_count: usize = lengths.iter().sum();
         let mut steps = steps.to_vec();
         for (step, index, _) in steps.iter_mut().filter(|(_, index, _)| index.is_some()) {
@@ -443,10 +461,14 @@ impl Worker<'_> {
     ) -> Result<(), Interruption> {
         let width = self.execution.width;
         let mut output = Vec::with_capacity(rows.len());
-        for row in rows.chunks_exact(width) {
+        // In a large index each look-up misses the processor's cache. These loops have no branch
+        // that waits for a key, so many of their reads are under way at once.
+        let range = |row| index.map_or(&[][..], |index| index.range(pattern_for(lookup, row)));
+        let ranges = rows.chunks_exact(width).map(range).collect_vec();
+        black_box(ranges.iter().filter_map(|keys| keys.first()).fold(0, |all, key| all ^ key));
+        for (row, keys) in rows.chunks_exact(width).zip(ranges) {
             let mut has_match = false;
             if let Some(index) = index {
-                let keys = index.range(pattern_for(lookup, row));
                 for position in 0..keys.len() {
                     self.limits.spend(1)?;
                     if !self.extend_with_match(&mut output, row, lookup, index, keys, position) {
