@@ -3,7 +3,7 @@
 use crate::support::Project;
 use itertools::Itertools;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const LOAD_A: &str = "load a.nt --graph urn:a --no-provenance";
 const READ_A: &str = "query --format csv -q SELECT*{GRAPH<urn:a>{?s?p?o}}";
@@ -110,5 +110,32 @@ fn damage_to_a_file_that_graphs_share_is_never_taken_for_data_and_loading_again_
         dump().assert_exit(1, &["data/", "damaged", "load or mirror"]);
         project.quadrat(load).assert_exit(0, &["loaded 50"]);
         assert_eq!(lines(dump().succeeded().stdout), expected);
+    }
+}
+
+#[test]
+fn a_damaged_file_without_checksums_is_not_merged_with_others() {
+    let old_store = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/engine/tests/stores/1"));
+    let old_files = old_store.join("segments").read_dir().unwrap();
+    let old_files = old_files.map(|file| file.unwrap().file_name()).collect_vec();
+    // The last byte is in a key, and the other one in a hash.
+    for position in [None, Some(60)] {
+        let project = Project::new();
+        let copy = |name: &Path| {
+            let mut bytes = fs::read(old_store.join(name)).unwrap();
+            if name.ends_with(&old_files[0]) {
+                let position = position.unwrap_or(bytes.len() - 1);
+                bytes[position] ^= 0x40;
+            }
+            project.write(&format!("output/store/{}", name.display()), bytes);
+        };
+        copy("store.json".as_ref());
+        old_files.iter().for_each(|name| copy(&Path::new("segments").join(name)));
+        for graph in 0..20 {
+            project.write(&format!("data/{graph}.nt"), "<urn:s> <urn:new> <urn:o> .");
+        }
+        project.quadrat("load data").succeeded();
+        let is_left = |name: &&_| project.path("output/store/segments").join(name).exists();
+        assert_eq!(old_files.iter().filter(is_left).collect_vec(), [&old_files[0]]);
     }
 }

@@ -11,8 +11,8 @@
 //! then followed by a 32-bit number for each: that of the *part*, or share of a load, which has the
 //! quad. A quad that several parts have is repeated.
 
-use super::checksums::Checksums;
-use crate::rdf::encoding::TermHash;
+use super::checksums::{Checksums, catch_damage};
+use crate::rdf::encoding::{self, TermHash};
 use crate::rdf::{Id, IdQuad};
 use crate::store::orders::{self, GPOS, GSPO, Key, ORDERS, POSG, SPOG};
 use crate::system::release_pages;
@@ -176,9 +176,33 @@ impl Segment {
     /// Whether the whole file is as it was written, as far as that can be told.
     pub fn is_intact(&self) -> bool {
         let is_intact =
-            self.map.as_ref().is_some_and(|map| self.checksums.are_intact(map, 0..map.len()));
+            self.map.as_ref().is_some_and(|map| match map.starts_with(MAGIC_WITHOUT_CHECKSUMS) {
+                true => catch_damage(|| self.is_consistent()).unwrap_or(false),
+                false => self.checksums.are_intact(map, 0..map.len()),
+            });
         self.release_pages();
         is_intact
+    }
+
+    /// Whether each term has its hash, and the orders are sorted and have the same quads. This stands
+    /// in for checksums, so that a merge never spreads damage to other graphs.
+    fn is_consistent(&self) -> bool {
+        let terms = 0..self.term_count() as Id;
+        let has_its_hash = |number| encoding::hash(self.encoded(number)) == self.hash(number);
+        let sum_of_quads = |order| {
+            let (mut previous, mut sum) = (None, 0_u128);
+            for (quad, _) in self.batches(order).flatten() {
+                let key = Some(orders::to_key(quad, order));
+                if key <= previous || !quad.iter().all(|number| terms.contains(number)) {
+                    return None;
+                }
+                previous = key;
+                sum = sum.wrapping_add(orders::to_key(quad, SPOG));
+            }
+            Some(sum)
+        };
+        let sums = (self.first_order..ORDERS.len()).map(sum_of_quads);
+        terms.clone().all(has_its_hash) && matches!(sums.dedup().exactly_one(), Ok(Some(_)))
     }
 
     pub fn term_count(&self) -> usize {
@@ -206,8 +230,8 @@ impl Segment {
     /// The term with this number, encoded.
     pub fn encoded(&self, number: Id) -> &[u8] {
         let end = |number: Id| {
-            self.text_start
-                + u64::from_le_bytes(self.number_at(self.ends.start, number as usize)) as usize
+            let end = u64::from_le_bytes(self.number_at(self.ends.start, number as usize));
+            self.text_start.saturating_add(end as usize)
         };
         let text = self.checked(number.checked_sub(1).map_or(self.text_start, end)..end(number));
         text.unwrap_or_else(|Damaged| self.unwind_for_damage())
