@@ -15,6 +15,7 @@ use super::sorting::{DistinctBeforeSort, Sorting};
 use super::spill::{self, Spiller};
 use super::tables::{self, Tables};
 use super::view::DatasetView;
+use super::view_term::{HeldTerm, Never};
 use crate::rdf::{Rows, is_non_canonical};
 use crate::sparql::algebra::{self, Rewrite};
 use crate::store::{Dataset, Store};
@@ -207,25 +208,25 @@ impl<D: Dataset> Evaluation<D> {
             budget_checks.rewrite(inner);
         }
         let evaluator = budget_checks.register_functions(evaluator, &monitor);
-        let view = DatasetView::new(
-            &*self.store,
-            self.dialect,
-            self.dataset.as_ref(),
-            &monitor,
-            lexical_forms,
-        );
-        if let Some(scratch) = scratch {
-            view.remember_ids();
-            let (evaluator, base_iri) = (evaluator.clone(), self.base_iri.clone());
-            Spiller { scratch, tables: &mut tables, evaluator, view: &view, base_iri }.rewrite(
-                inner,
-                &selected,
-                wanted_rows,
-            )?;
-        }
+        let Some(scratch) = scratch else {
+            sorting.rewrite(inner);
+            let view = self.view::<Never>(&monitor, lexical_forms);
+            let evaluator = evaluator.with_default_service_handler(tables);
+            return consume(evaluator.prepare(&query).execute(&view)?, budget);
+        };
+        let (view, base_iri) = (self.view(&monitor, lexical_forms), self.base_iri.clone());
+        let mut spiller = Spiller { scratch, tables, evaluator, view: &view, base_iri };
+        spiller.rewrite(inner, &selected, wanted_rows)?;
         sorting.rewrite(inner);
-        let evaluator = evaluator.with_default_service_handler(tables);
-        consume(evaluator.prepare(&query).execute(&view)?, budget)
+        consume(spiller.execute(&query)?, budget)
+    }
+
+    fn view<'a, T: HeldTerm>(
+        &'a self,
+        monitor: &'a Monitor,
+        lexical_forms: Option<LexicalForms>,
+    ) -> DatasetView<'a, D, T> {
+        DatasetView::new(&*self.store, self.dialect, self.dataset.as_ref(), monitor, lexical_forms)
     }
 
     /// Rewrites `pattern` for the dialect and around the evaluator's deviations from the standard,
@@ -261,8 +262,7 @@ impl<D: Dataset> Evaluation<D> {
     /// The graphs that `GRAPH ?g` visits. `None` if one is named by a blank node.
     fn named_graphs(&self) -> Option<Vec<NamedNode>> {
         let monitor = Monitor::new(Budget::UNLIMITED, None);
-        let view =
-            DatasetView::new(&*self.store, self.dialect, self.dataset.as_ref(), &monitor, None);
+        let view = self.view::<Never>(&monitor, None);
         let graphs = self.store.graphs().filter(|&graph| view.is_enumerated(graph));
         graphs.map(|graph| self.store.term(graph).into_owned().try_into().ok()).collect()
     }

@@ -21,6 +21,7 @@ mod sorting;
 mod spill;
 mod tables;
 mod view;
+mod view_term;
 
 pub use answer::{Answer, AnswerFormat};
 pub use budget::Budget;

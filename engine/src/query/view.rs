@@ -8,6 +8,7 @@ use super::dialect::Dialect;
 use super::lexical_form::LexicalForms;
 use super::monitor::Monitor;
 use super::plan::value_sets::{TrimmedPredicate, is_trimmed_predicate};
+use super::view_term::{HeldTerm, ViewTerm};
 use crate::rdf::Dictionary;
 use crate::rdf::terms::{text_of, with_lowercase_tag};
 use crate::store::Dataset;
@@ -18,13 +19,12 @@ use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use spargebra::algebra::QueryDataset;
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
-use std::hash::{Hash, Hasher};
-use std::rc::Rc;
+use std::marker::PhantomData;
 
 type TrimmedPredicates<Id> = HashMap<Id, Option<TrimmedPredicate<Id>>>;
 
-/// Computed terms get ids until they take this much memory. Tests take little, so that they meet
-/// terms of both kinds.
+/// In a large query, computed terms get ids until they take this much memory. Tests take little, so
+/// that they meet terms of both kinds.
 const MAX_COMPUTED_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
 /// About how much memory a computed term takes besides its text.
 const BYTES_PER_TERM: usize = 120;
@@ -32,25 +32,8 @@ const BYTES_PER_TERM: usize = 120;
 /// The most terms whose ids are remembered.
 const MAX_RECENT_IDS: usize = 1 << 14;
 
-/// A term in the evaluator's rows.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) enum ViewTerm<Id> {
-    Id(Id),
-    /// A computed term that came too late to get an id. It is freed with the last row that has it.
-    Term(Rc<Term>),
-}
-
-impl<Id: Hash> Hash for ViewTerm<Id> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        match self {
-            Self::Id(id) => id.hash(state),
-            Self::Term(term) => term.hash(state),
-        }
-    }
-}
-
 /// A store, as one evaluation sees it.
-pub(super) struct DatasetView<'a, D: Dataset> {
+pub(super) struct DatasetView<'a, D: Dataset, T> {
     store: &'a D,
     dialect: Dialect,
     /// The graphs of `FROM`, if the query names its dataset.
@@ -60,16 +43,17 @@ pub(super) struct DatasetView<'a, D: Dataset> {
     /// The terms that the query uses and the store lacks. Their ids follow the store's.
     computed_terms: RefCell<Dictionary>,
     computed_bytes: Cell<usize>,
-    /// The ids that were last searched for in the store, if they are remembered.
-    recent_ids: RefCell<Option<HashMap<Term, D::Id>>>,
+    /// The ids that were last searched for in the store. Only a large query remembers them.
+    recent_ids: RefCell<HashMap<Term, D::Id>>,
     /// A cache for [`Self::trimmed_predicate`].
     trimmed_predicates: RefCell<TrimmedPredicates<D::Id>>,
     /// Is told each term that an expression reads, so that `STR` can see its lexical form.
     lexical_forms: Option<LexicalForms>,
     monitor: &'a Monitor,
+    held_terms: PhantomData<T>,
 }
 
-impl<'a, D: Dataset> DatasetView<'a, D> {
+impl<'a, D: Dataset, T: HeldTerm> DatasetView<'a, D, T> {
     pub fn new(
         store: &'a D,
         dialect: Dialect,
@@ -91,19 +75,16 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
             trimmed_predicates: RefCell::default(),
             lexical_forms,
             monitor,
+            held_terms: PhantomData,
         }
-    }
-
-    /// Starts to remember the ids of recent terms. That pays for large tables and a large store.
-    pub fn remember_ids(&self) {
-        self.recent_ids.replace(Some(HashMap::default()));
     }
 
     /// The id of `term` in the store, or else the term.
     fn stored_id(&self, term: Term) -> Result<D::Id, Term> {
-        let Some(recent) = &mut *self.recent_ids.borrow_mut() else {
+        if T::NEW.is_none() {
             return self.store.id(&term).ok_or(term);
-        };
+        }
+        let mut recent = self.recent_ids.borrow_mut();
         if let Some(&id) = recent.get(&term) {
             return Ok(id);
         }
@@ -130,7 +111,7 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
         &'a self,
         [subject, predicate, object]: [Option<D::Id>; 3],
         graph_name: Option<Option<D::Id>>,
-    ) -> impl Iterator<Item = InternalQuad<ViewTerm<D::Id>>> {
+    ) -> impl Iterator<Item = InternalQuad<ViewTerm<D::Id, T>>> {
         let graph = match (graph_name, self.from.as_deref()) {
             (Some(None), Some(&[only])) => Some(only),
             _ => graph_name.flatten(),
@@ -183,8 +164,8 @@ impl<'a, D: Dataset> DatasetView<'a, D> {
     }
 }
 
-impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
-    type InternalTerm = ViewTerm<D::Id>;
+impl<'a, D: Dataset, T: HeldTerm> QueryableDataset<'a> for &'a DatasetView<'a, D, T> {
+    type InternalTerm = ViewTerm<D::Id, T>;
     type Error = Infallible;
 
     fn internal_quads_for_pattern(
@@ -193,12 +174,13 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
         predicate: Option<&Self::InternalTerm>,
         object: Option<&Self::InternalTerm>,
         graph_name: Option<Option<&Self::InternalTerm>>,
-    ) -> impl Iterator<Item = Result<InternalQuad<ViewTerm<D::Id>>, Infallible>> + use<'a, D> {
+    ) -> impl Iterator<Item = Result<InternalQuad<ViewTerm<D::Id, T>>, Infallible>> + use<'a, D, T>
+    {
         self.monitor.step();
         // A term without an id matches nothing, and so does an id that no term has.
         let id = |term: &Self::InternalTerm| match term {
             ViewTerm::Id(id) => *id,
-            ViewTerm::Term(_) => self.store.computed_term_id(self.computed_terms.borrow().len()),
+            ViewTerm::Held(_) => self.store.computed_term_id(self.computed_terms.borrow().len()),
         };
         let triple = [subject, predicate, object].map(|term| term.map(id));
         self.quads(triple, graph_name.map(|graph| graph.map(id))).map(Ok)
@@ -206,7 +188,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
 
     fn internal_named_graphs(
         &self,
-    ) -> impl Iterator<Item = Result<ViewTerm<D::Id>, Infallible>> + use<'a, D> {
+    ) -> impl Iterator<Item = Result<ViewTerm<D::Id, T>, Infallible>> + use<'a, D, T> {
         let view = *self;
         (view.store.graphs())
             .inspect(move |_| view.monitor.step())
@@ -217,20 +199,22 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
     fn internalize_term(&self, term: Term) -> Result<Self::InternalTerm, Infallible> {
         self.monitor.step();
         let mut computed = self.computed_terms.borrow_mut();
-        if let Some(number) = computed.get_index_of(&term) {
+        if T::NEW.is_some()
+            && let Some(number) = computed.get_index_of(&term)
+        {
             return Ok(ViewTerm::Id(self.store.computed_term_id(number)));
         }
-        Ok(match self.stored_id(term) {
-            Ok(id) => ViewTerm::Id(id),
-            Err(term)
-                if self.computed_bytes.get() < MAX_COMPUTED_BYTES
-                    || is_trimmed_predicate(&term) =>
-            {
-                self.computed_bytes.update(|bytes| bytes + BYTES_PER_TERM + text_of(&term).len());
-                ViewTerm::Id(self.store.computed_term_id(computed.insert_full(term).0))
+        let term = match self.stored_id(term) {
+            Ok(id) => return Ok(ViewTerm::Id(id)),
+            Err(term) => term,
+        };
+        if let Some(hold) = T::NEW {
+            if self.computed_bytes.get() >= MAX_COMPUTED_BYTES && !is_trimmed_predicate(&term) {
+                return Ok(ViewTerm::Held(hold(term)));
             }
-            Err(term) => ViewTerm::Term(term.into()),
-        })
+            self.computed_bytes.update(|bytes| bytes + BYTES_PER_TERM + text_of(&term).len());
+        }
+        Ok(ViewTerm::Id(self.store.computed_term_id(computed.insert_full(term).0)))
     }
 
     fn externalize_expression_term(
@@ -247,7 +231,7 @@ impl<'a, D: Dataset> QueryableDataset<'a> for &'a DatasetView<'a, D> {
     fn externalize_term(&self, term: Self::InternalTerm) -> Result<Term, Infallible> {
         self.monitor.step();
         Ok(match term {
-            ViewTerm::Term(term) => Rc::unwrap_or_clone(term),
+            ViewTerm::Held(term) => term.into_term(),
             ViewTerm::Id(id) => match self.store.computed_term_number(id) {
                 Some(index) => self.computed_terms.borrow()[index].clone(),
                 None => self.store.term(id).into_owned(),

@@ -46,6 +46,7 @@ fn is_constant(expression: &Expression) -> bool {
 }
 
 /// Whether `expression` is an `IF` whose parts are its condition, as a boolean, and then its branches.
+/// A branch that uses a whole term is costly enough to be computed only where it is taken.
 pub(super) fn is_choice(expression: &Expression) -> bool {
     // Whether the evaluator keeps such a literal's form depends on the other branch too.
     fn may_be_non_canonical(expression: &Expression) -> bool {
@@ -57,7 +58,7 @@ pub(super) fn is_choice(expression: &Expression) -> bool {
             _ => false,
         }
     }
-    matches!(expression, Expression::If(_, yes, no) if !is_constant(yes) || !is_constant(no))
+    matches!(expression, Expression::If(_, yes, no) if uses_whole_term(yes) || uses_whole_term(no))
         && !is_function_of_one_term(expression)
         && !may_be_non_canonical(expression)
 }
@@ -93,13 +94,15 @@ pub(super) fn as_accessor(expression: &Expression) -> Option<(&Builtin, &Variabl
     }
 }
 
-/// Whether `expression` has one variable, and needs more of its term than the accessors give.
+/// Whether `expression` needs more of a variable's term than the accessors give.
+fn uses_whole_term(expression: &Expression) -> bool {
+    as_accessor(expression).is_none()
+        && (matches!(expression, Expression::Variable(_) | Expression::Bound(_))
+            || operands(expression).into_iter().any(uses_whole_term))
+}
+
+/// Whether `expression` has one variable, and uses its whole term.
 fn is_function_of_one_term(expression: &Expression) -> bool {
-    fn uses_whole_term(expression: &Expression) -> bool {
-        as_accessor(expression).is_none()
-            && (matches!(expression, Expression::Variable(_) | Expression::Bound(_))
-                || operands(expression).into_iter().any(uses_whole_term))
-    }
     uses_whole_term(expression)
         && algebra::Node::Expression(expression).mentioned_variables().iter().all_equal()
 }

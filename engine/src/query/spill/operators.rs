@@ -7,6 +7,7 @@ use crate::query::error::EvaluationError;
 use crate::query::sorting::{Sorting, append_sort_key};
 use crate::query::tables::{Table, Tables, prefer_for_hashing};
 use crate::query::view::DatasetView;
+use crate::query::view_term::InRows;
 use crate::rdf::terms::with_lowercase_tag;
 use crate::sparql::algebra::{
     self, Node, Rewrite, always_bound_variables, children, children_mut, expressions, in_scope,
@@ -56,9 +57,9 @@ pub(in crate::query) fn scratch_for(store: &impl Dataset, budget_bytes: usize) -
 /// Rewrites one query. It evaluates the parts that it needs with the query's own evaluator and view.
 pub(in crate::query) struct Spiller<'a, D: Dataset> {
     pub scratch: Scratch,
-    pub tables: &'a mut Tables,
+    pub tables: Tables,
     pub evaluator: QueryEvaluator,
-    pub view: &'a DatasetView<'a, D>,
+    pub view: &'a DatasetView<'a, D, InRows>,
     pub base_iri: Option<Iri<String>>,
 }
 
@@ -116,7 +117,7 @@ impl AggregateFunctionAccumulator for GroupLimit {
     }
 }
 
-impl<D: Dataset> Spiller<'_, D> {
+impl<'a, D: Dataset> Spiller<'a, D> {
     /// Rewrites `pattern`, of which only the variables in `needed` and the first `wanted_rows` rows
     /// will be read.
     pub fn rewrite(
@@ -159,6 +160,12 @@ impl<D: Dataset> Spiller<'_, D> {
         Ok(())
     }
 
+    /// Evaluates `query`, which may read the tables that have been made so far.
+    pub fn execute(&self, query: &Query) -> Result<QueryResults<'a>, EvaluationError> {
+        let evaluator = self.evaluator.clone().with_default_service_handler(self.tables.clone());
+        Ok(evaluator.prepare(query).execute(self.view)?)
+    }
+
     /// Hands each solution of `pattern`, in `columns`, to `consume`.
     fn for_each_row(
         &self,
@@ -169,8 +176,7 @@ impl<D: Dataset> Spiller<'_, D> {
         Sorting::default().rewrite(&mut pattern);
         let pattern = algebra::project(pattern, columns.into());
         let query = Query::Select { dataset: None, pattern, base_iri: self.base_iri.clone() };
-        let evaluator = self.evaluator.clone().with_default_service_handler(self.tables.clone());
-        if let QueryResults::Solutions(solutions) = evaluator.prepare(&query).execute(self.view)? {
+        if let QueryResults::Solutions(solutions) = self.execute(&query)? {
             for solution in solutions {
                 consume(solution?.values())?;
             }
