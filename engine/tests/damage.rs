@@ -139,3 +139,16 @@ fn a_damaged_file_without_checksums_is_not_merged_with_others() {
         assert_eq!(old_files.iter().filter(is_left).collect_vec(), [&old_files[0]]);
     }
 }
+
+#[test]
+fn a_heavy_query_on_an_intact_graph_is_not_spoilt_by_another() {
+    let (project, segment) = store_of_two_graphs();
+    project.write("c.nt", (0..25_000).map(|n| format!("<urn:s{n}> <urn:p> \"v\" .\n")).join(""));
+    project.quadrat("load c.nt --graph urn:c").succeeded();
+    project.write("q.rq", "SELECT (COUNT(DISTINCT ?s) AS ?n) { GRAPH <urn:c> { ?s <urn:p> ?o } }");
+    let mut bytes = fs::read(&segment).unwrap();
+    let in_keys = bytes.len() * 4 / 5;
+    bytes[in_keys] ^= 1;
+    fs::write(&segment, bytes).unwrap();
+    project.quadrat("query --query-file q.rq --format csv").assert_exit(0, &["25000"]);
+}

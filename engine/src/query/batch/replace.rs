@@ -16,6 +16,7 @@ use crate::sparql::algebra::{
     Node, Rewrite, children_mut, in_scope, project, rows_wanted_from_children,
 };
 use crate::store::Dataset;
+use crate::store::disk::catch_damage;
 use crate::system::Array;
 use itertools::Itertools;
 use oxigraph::model::Variable;
@@ -29,6 +30,8 @@ const FEW_ROWS: usize = 100;
 const MIN_TIME: Duration = Duration::from_millis(100);
 /// The rows under a `LIMIT` are held in memory, so a larger one is left to Oxigraph's evaluator.
 const MAX_FIRST_ROWS: usize = 1 << 20;
+/// About how quickly the few indexes that a query needs are made from a store on disk.
+const QUADS_READ_PER_SECOND: f64 = 10e6;
 /// A result with computed terms is sorted by them if it has at most this many rows.
 const MAX_SORTED_ROWS: usize = 1 << 20;
 
@@ -46,13 +49,16 @@ pub(in crate::query) fn replace_heavy_parts(
         return Ok(());
     }
     let limits = Limits::new(monitor);
-    Replacer { store, tables, limits, evaluate }.replace(pattern, wanted_rows)
+    Replacer { store, tables, limits, time: monitor.budget.time, evaluate }
+        .replace(pattern, wanted_rows)
 }
 
 struct Replacer<'a, D> {
     store: &'a D,
     tables: &'a mut Tables,
     limits: Limits<'a>,
+    /// The time that the query may take.
+    time: Duration,
     evaluate: &'a EvaluateExpression<'a>,
 }
 
@@ -79,7 +85,10 @@ impl<D: Dataset> Replacer<'_, D> {
             GraphPattern::Slice { .. } => true,
             _ => false,
         };
-        if is_heavy && let Some(table) = self.evaluate(pattern, may_stop_early)? {
+        // Damage may lie in a graph that Oxigraph's evaluator does not have to read.
+        let evaluate =
+            || catch_damage(|| self.evaluate(pattern, may_stop_early)).unwrap_or(Ok(None));
+        if is_heavy && let Some(table) = evaluate()? {
             // The table lacks the selected variables that nothing binds.
             *pattern = project(self.tables.add(table), in_scope(pattern));
             return Ok(());
@@ -100,9 +109,15 @@ impl<D: Dataset> Replacer<'_, D> {
     ) -> Result<Option<ResultTable>, EvaluationError> {
         let mut pattern = pattern.clone();
         UnfoldPaths.rewrite(&mut pattern);
-        // A query that may stop early must not wait until a store on disk has been read whole.
-        let matches =
-            || if may_stop_early { Vec::new() } else { match_counts(&pattern, self.store) };
+        // The indexes of a store on disk are read whole, which cannot be interrupted. A query must not
+        // wait for that if it may stop early, or has too little time.
+        let matches = || {
+            let size = self.store.estimate([None; 4]).unwrap_or_default() as f64;
+            match may_stop_early || size > self.time.as_secs_f64() * QUADS_READ_PER_SECOND {
+                true => Vec::new(),
+                false => match_counts(&pattern, self.store),
+            }
+        };
         let Some(store) = self.store.working_store(&matches) else { return Ok(None) };
         let terms = Terms::new(store);
         let Some((plan, variables)) = compile(&pattern, &terms) else { return Ok(None) };

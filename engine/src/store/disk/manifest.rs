@@ -39,7 +39,7 @@ pub struct SegmentEntry {
     /// Whether the segment has a literal that the evaluator would rewrite to its canonical form.
     #[serde(rename = "hasOddSpelling")]
     pub(super) has_non_canonical_literal: bool,
-    /// The number of quads in the file, or in the part.
+    /// The number of quads in the file, or of the live ones in the part.
     #[serde(default)]
     pub quads: usize,
     /// The manifest's version when the segment was added. Later segments override earlier ones.
@@ -50,13 +50,20 @@ pub struct SegmentEntry {
     pub(super) removes: bool,
 }
 
-/// One load's share of a segment that has the quads of several loads.
+/// One load's share of a segment that has other quads too.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Part {
     pub number: u32,
     /// The number of quads in the whole file, including those of parts that are gone.
     pub file_quads: usize,
+}
+
+impl SegmentEntry {
+    /// The number of the entry's part. A segment without parts counts as part 0.
+    pub(super) fn part_number(&self) -> usize {
+        self.part.map_or(0, |part| part.number as usize)
+    }
 }
 
 /// One load into a graph: its segments, its sources, and where it has been published.
@@ -134,6 +141,14 @@ pub(super) fn sync(path: &Path) -> io::Result<()> {
     File::open(path).map_or(Ok(()), |file| file.sync_all())
 }
 
+/// Whether a file has hard links, as in a backup made by `cp -al`, which must not change with it.
+fn has_other_names(path: &Path) -> io::Result<bool> {
+    #[cfg(unix)]
+    return Ok(std::os::unix::fs::MetadataExt::nlink(&path.metadata()?) > 1);
+    #[cfg(not(unix))]
+    Ok(true)
+}
+
 /// How many bytes may be appended to a manifest of this length. Each byte that is appended thus
 /// costs at most a few more when the file is written whole.
 fn spare_bytes(length: usize) -> usize {
@@ -183,7 +198,7 @@ impl Manifest {
         let path = manifest_path(folder);
         // After an error, the file may end in half a line.
         let spare = std::mem::take(&mut self.spare_bytes);
-        if spare > 0 {
+        if spare > 0 && !has_other_names(&path)? {
             let loads_of = |graph| self.loads.get(graph).cloned().unwrap_or_default();
             let loads = changed.iter().map(|graph| (graph.clone(), loads_of(graph))).collect();
             let all_loads = std::mem::replace(&mut self.loads, loads);

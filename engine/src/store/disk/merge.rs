@@ -51,14 +51,13 @@ pub(super) fn join(folder: &Path, entries: &[SegmentEntry]) -> io::Result<Segmen
 /// intact, and no deletion may have come between any two.
 pub(super) fn share_file(folder: &Path, entries: &mut [&mut SegmentEntry]) -> io::Result<()> {
     let old = entries.iter().map(|entry| (**entry).clone()).collect_vec();
-    let old_number = |entry: &SegmentEntry| entry.part.map_or(0, |part| part.number as usize);
     // For each old file, the new number of each of its parts.
     let files = by_file(&old);
     let mut new_numbers = vec![Vec::new(); files.len()];
     for (entry, number) in old.iter().zip(0..) {
         let numbers = &mut new_numbers[files.get_index_of(&*entry.file).expect("it is listed")];
-        numbers.resize(numbers.len().max(old_number(entry) + 1), 0);
-        numbers[old_number(entry)] = number;
+        numbers.resize(numbers.len().max(entry.part_number() + 1), 0);
+        numbers[entry.part_number()] = number;
     }
     let mut sizes = vec![0; old.len()];
     let (file, file_quads) = write(folder, &old, |quads, writer, order, scratch| {

@@ -71,7 +71,7 @@ impl OpenSegment {
         }
         let mut parts = Vec::new();
         for entry in entries {
-            let number = entry.part.map_or(0, |part| part.number as usize);
+            let number = entry.part_number();
             parts.resize(parts.len().max(number + 1), Live::Graphs(Box::default()));
             let live = entry.graphs.iter().filter_map(|name| numbers.get(&**name).copied());
             parts[number] = match entry.has_dead_graphs || !damaged.is_empty() {

@@ -200,3 +200,30 @@ fn a_file_of_mostly_dead_quads_is_written_again() {
     assert!(writer.manifest().segments().all(is_alone));
     assert_eq!(file_count(folder.path()), 1);
 }
+
+#[test]
+fn a_copy_of_hard_links_stays_as_it_was() {
+    let [folder, copy] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let mut writer = large_store(folder.path());
+    fs::create_dir(copy.path().join(SEGMENTS_FOLDER)).unwrap();
+    let files =
+        writer.manifest().segments().map(|entry| format!("{SEGMENTS_FOLDER}/{}", entry.file));
+    for file in files.unique().chain(["store.json".into()]) {
+        fs::hard_link(folder.path().join(&file), copy.path().join(&file)).unwrap();
+    }
+    load(&mut writer, 600, &[[0, 0, 0, 600]], true);
+    writer.commit().unwrap();
+    let count = |folder: &Path| Snapshot::open(folder).unwrap().stream(None).count();
+    assert_eq!([count(folder.path()), count(copy.path())], [601, 600]);
+}
+
+#[test]
+fn a_dropped_graph_that_was_most_of_a_load_leaves_the_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = Writer::open(folder.path()).unwrap();
+    load(&mut writer, 0, &[[0; 4], [0, 0, 2, 1], [0, 0, 3, 1]], true);
+    writer.clear_graph(&name(1));
+    writer.commit().unwrap();
+    let store = Snapshot::open(folder.path()).unwrap();
+    assert_eq!((scan(&store, [None; 4]), store.id(&term(3))), (vec![[0; 4]], None));
+}

@@ -2,8 +2,9 @@
 //! manifest that lists them. Changes are made to a copy of the manifest, and readers see none of
 //! them before [`Writer::commit`].
 
+use super::checksums::catch_damage;
 use super::manifest::{
-    Load, Manifest, SCRATCH_FOLDER, SEGMENTS_FOLDER, SegmentEntry, is_store, sync,
+    Load, Manifest, Part, SCRATCH_FOLDER, SEGMENTS_FOLDER, SegmentEntry, is_store, sync,
 };
 use super::merge::share_file;
 use super::merge_plan::files_to_merge;
@@ -49,6 +50,20 @@ fn remove_graph(entries: &mut Vec<SegmentEntry>, graph: &str) -> bool {
     }
     entries.retain(|entry| !entry.graphs.is_empty());
     had_graph
+}
+
+/// If `entry` has `graph` among others, stops counting its quads as live, so that the file is written
+/// again when most of it is dead. Damaged quads are not counted.
+fn subtract_graph(folder: &Path, entry: &mut SegmentEntry, graph: &str) {
+    if entry.graphs.len() < 2 || !entry.graphs.iter().any(|name| name == graph) {
+        return;
+    }
+    let graphs = std::mem::replace(&mut entry.graphs, vec![graph.into()]);
+    entry.has_dead_graphs = true;
+    let count = catch_damage(|| Some(Snapshot::of(folder, [&*entry]).ok()?.stream(None).count()));
+    entry.graphs = graphs;
+    entry.part.get_or_insert(Part { number: 0, file_quads: entry.quads });
+    entry.quads = entry.quads.saturating_sub(count.ok().flatten().unwrap_or(0));
 }
 
 impl Writer {
@@ -190,7 +205,9 @@ impl Writer {
     /// quads.
     pub fn clear_graph(&mut self, graph: &str) {
         for loaded in self.loaded_with.remove(graph).unwrap_or_default() {
+            let folder = self.folder.clone();
             for load in self.loads_mut(&loaded) {
+                load.segments.iter_mut().for_each(|entry| subtract_graph(&folder, entry, graph));
                 if remove_graph(&mut load.segments, graph) {
                     // The load no longer matches its source, so it must not count as up to date.
                     load.settings_fingerprint.clear();
