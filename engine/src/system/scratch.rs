@@ -13,8 +13,10 @@ use std::time::Duration;
 
 /// An array that is being written grows, or goes to its file, in steps of this size.
 const STEP_BYTES: usize = 256 << 10;
-/// How often a [small](Scratch::small) scratch releases its mapped pages.
-const RELEASE_INTERVAL: Duration = Duration::from_millis(50);
+/// A [small](Scratch::small) scratch releases its pages when the process has mapped this many more
+/// pages of files, which it checks every [`WATCH_INTERVAL`].
+const PAGES_PER_RELEASE: usize = 8192;
+const WATCH_INTERVAL: Duration = Duration::from_millis(4);
 
 /// The folder for temporary files, and the size past which data goes there. The files have no
 /// names, so nothing is left behind however the process ends.
@@ -53,6 +55,11 @@ pub fn release_pages(map: &Mmap) {
     let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
 }
 
+/// How many pages of files count as the process's memory. `None` except on Linux.
+fn mapped_pages() -> Option<usize> {
+    std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(2)?.parse().ok()
+}
+
 impl Scratch {
     /// All scratches that are made this way share 192 MiB of memory for their arrays.
     pub fn new(folder: &Path) -> Self {
@@ -67,9 +74,15 @@ impl Scratch {
         let pool = Arc::new(Pool { max_bytes: self.pool.max_bytes / 8, ..Pool::default() });
         let watched = Arc::downgrade(&pool);
         std::thread::spawn(move || {
-            while let Some(maps) = watched.upgrade().map(|pool| pool.maps().clone()) {
-                maps.iter().filter_map(Weak::upgrade).for_each(|map| release_pages(&map));
-                std::thread::sleep(RELEASE_INTERVAL);
+            let mut least_pages = usize::MAX;
+            while let (Some(pool), Some(pages)) = (watched.upgrade(), mapped_pages()) {
+                least_pages = least_pages.min(pages);
+                if pages - least_pages > PAGES_PER_RELEASE {
+                    let maps = pool.maps().clone();
+                    maps.iter().filter_map(Weak::upgrade).for_each(|map| release_pages(&map));
+                    least_pages = mapped_pages().unwrap_or(pages);
+                }
+                std::thread::sleep(WATCH_INTERVAL);
             }
         });
         Self { folder: self.folder.clone(), buffer_bytes: self.buffer_bytes / 8, pool }
