@@ -119,8 +119,10 @@ impl ShardOutput {
         let name = self.path.display();
         let open = || {
             let mut file = File::open(&self.path)?;
-            let traces = self.metadata.traces.unwrap_or_default();
-            let traces = traces.are_in(&file)?.then_some(traces);
+            let traces = match self.metadata.traces {
+                Some(traces) if traces.are_in(&file)? => Some(traces),
+                _ => None,
+            };
             file.rewind().map(|()| (file, traces))
         };
         let (file, traces) =

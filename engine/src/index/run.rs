@@ -88,13 +88,15 @@ pub async fn run_only(job: &Job, rule: &str) -> Result<(Store, Vec<EndpointSumma
     let indexer = Indexer::new(plans, job.context(&sources, trace::now()), options, Arc::new(()));
     for phase in Phase::ALL.into_iter().take(*rule_phase as usize + 1) {
         let base = index.new_layer();
-        if phase != Phase::Main {
+        if phase == Phase::Main {
+            // The main phase makes a new store, so its writes are told apart by starting without others.
+            if *rule_phase == Phase::Main {
+                index.store = Arc::default();
+            }
+            indexer.run_main(&entries, &base, &mut index).await?;
+        } else {
             indexer.run_pre_or_post(phase, &mut index).await;
-            continue;
-        } else if *rule_phase == Phase::Main {
-            index.store = Arc::default();
         }
-        indexer.run_main(&entries, &base, &mut index).await?;
     }
     let written = match rule_phase {
         Phase::Main => Arc::unwrap_or_clone(index.store),

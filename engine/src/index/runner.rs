@@ -40,7 +40,7 @@ pub(super) struct RuleRunner {
     plan: Arc<Plan>,
     context: ExecutionContext,
     trace_mode: TraceMode,
-    /// `None` unless the rules run on a remote endpoint.
+    /// `None` in the pre and the post phase, which have no source.
     prefetcher: Option<Prefetcher>,
     /// For each asset, whether it has started. No asset runs twice.
     has_run: Vec<bool>,

@@ -67,8 +67,7 @@ impl OutputFile {
         if let Some(error) = document.error.as_ref().filter(|error| !error.is_syntax_error()) {
             return Err(content.failure(error).into());
         }
-        let last_fault = document.error.as_ref().map(ReadError::to_fault);
-        if let Some(fault) = document.tally.faults.first().cloned().or(last_fault) {
+        if let Some(fault) = document.tally.faults_and(document.error.as_ref()).next() {
             return Err(ProfileError::Syntax(name, fault));
         }
         let store = run_on_cpu_pool(|| Store::from_staged(document.quads)).await;

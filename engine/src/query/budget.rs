@@ -1,5 +1,7 @@
 //! The limits on the time, rows and memory of one query's evaluation over a local store.
 
+use crate::rdf::terms::text_of;
+use oxigraph::model::Term;
 use std::time::Duration;
 
 /// The resources that one evaluation may use.
@@ -17,6 +19,12 @@ impl Default for Budget {
     fn default() -> Self {
         Self { time: Duration::from_secs(10), rows: 5_000_000, bytes: 768 << 20 }
     }
+}
+
+/// About how much memory a term that a query computes takes in a dictionary.
+pub(super) fn bytes_of_computed(term: &Term) -> usize {
+    const BYTES_BESIDES_TEXT: usize = 120;
+    BYTES_BESIDES_TEXT + text_of(term).len()
 }
 
 impl Budget {

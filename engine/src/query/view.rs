@@ -4,13 +4,14 @@
 //! that the query computes. Each access also counts as a step towards the next check of the query's
 //! budget.
 
+use super::budget::bytes_of_computed;
 use super::dialect::Dialect;
 use super::lexical_form::LexicalForms;
 use super::monitor::Monitor;
 use super::plan::value_sets::{TrimmedPredicate, is_trimmed_predicate};
 use super::view_term::{HeldTerm, ViewTerm};
 use crate::rdf::Dictionary;
-use crate::rdf::terms::{text_of, with_lowercase_tag};
+use crate::rdf::terms::with_lowercase_tag;
 use crate::store::Dataset;
 use foldhash::HashMap;
 use itertools::{Either, Itertools};
@@ -26,8 +27,6 @@ type TrimmedPredicates<Id> = HashMap<Id, Option<TrimmedPredicate<Id>>>;
 /// In a large query, computed terms get ids until they take this much memory. Tests take little, so
 /// that they meet terms of both kinds.
 const MAX_COMPUTED_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
-/// About how much memory a computed term takes besides its text.
-const BYTES_PER_TERM: usize = 120;
 
 /// The most terms whose ids are remembered.
 const MAX_RECENT_IDS: usize = 1 << 14;
@@ -212,7 +211,7 @@ impl<'a, D: Dataset, T: HeldTerm> QueryableDataset<'a> for &'a DatasetView<'a, D
             if self.computed_bytes.get() >= MAX_COMPUTED_BYTES && !is_trimmed_predicate(&term) {
                 return Ok(ViewTerm::Held(hold(term)));
             }
-            self.computed_bytes.update(|bytes| bytes + BYTES_PER_TERM + text_of(&term).len());
+            self.computed_bytes.update(|bytes| bytes + bytes_of_computed(&term));
         }
         Ok(ViewTerm::Id(self.store.computed_term_id(computed.insert_full(term).0)))
     }

@@ -42,6 +42,11 @@ impl QuadBuffer {
         })
     }
 
+    pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
+        let quad = quad.map(|term| self.intern(term));
+        self.quads.push(quad);
+    }
+
     /// Adds the quads of `block`, with `default_graph` for those that name none. `relabel` is given
     /// each blank node's hash and label, and returns the node to use in its place, if any.
     pub fn push_block(

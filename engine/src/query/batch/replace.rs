@@ -49,16 +49,13 @@ pub(in crate::query) fn replace_heavy_parts(
         return Ok(());
     }
     let limits = Limits::new(monitor);
-    Replacer { store, tables, limits, time: monitor.budget.time, evaluate }
-        .replace(pattern, wanted_rows)
+    Replacer { store, tables, limits, evaluate }.replace(pattern, wanted_rows)
 }
 
 struct Replacer<'a, D> {
     store: &'a D,
     tables: &'a mut Tables,
     limits: Limits<'a>,
-    /// The time that the query may take.
-    time: Duration,
     evaluate: &'a EvaluateExpression<'a>,
 }
 
@@ -113,7 +110,8 @@ impl<D: Dataset> Replacer<'_, D> {
         // wait for that if it may stop early, or has too little time.
         let matches = || {
             let size = self.store.estimate([None; 4]).unwrap_or_default() as f64;
-            match may_stop_early || size > self.time.as_secs_f64() * QUADS_READ_PER_SECOND {
+            let seconds = self.limits.monitor.budget.time.as_secs_f64();
+            match may_stop_early || size > seconds * QUADS_READ_PER_SECOND {
                 true => Vec::new(),
                 false => match_counts(&pattern, self.store),
             }

@@ -3,15 +3,12 @@
 
 use super::limits::Interruption;
 use super::plan::UNBOUND;
-use crate::rdf::terms::text_of;
+use crate::query::budget::bytes_of_computed;
 use crate::rdf::{Dictionary, Id, encoding};
 use crate::store::working::WorkingStore;
 use oxigraph::model::{Literal, Term};
 use std::borrow::Cow;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
-
-/// About how much memory a computed term takes besides its text.
-const BYTES_PER_TERM: usize = 120;
 
 pub(super) struct Terms {
     pub store: WorkingStore,
@@ -49,7 +46,7 @@ impl Terms {
         }
         self.store.terms().id(term.as_ref()).unwrap_or_else(|| {
             let mut computed = self.computed.write().unwrap_or_else(PoisonError::into_inner);
-            computed.bytes += BYTES_PER_TERM + text_of(&term).len();
+            computed.bytes += bytes_of_computed(&term);
             first_computed + computed.terms.insert_full(term).0 as Id
         })
     }

@@ -86,8 +86,7 @@ impl Document {
 
     /// The faults that were skipped, followed by the error that ended the reading, if any.
     pub fn faults(&self) -> impl Iterator<Item = SyntaxFault> {
-        let last = self.error.as_ref().map(ReadError::to_fault);
-        self.tally.faults.iter().cloned().chain(last)
+        self.tally.faults_and(self.error.as_ref())
     }
 
     /// The quads if there was no fault at all, and otherwise the first fault.

@@ -43,6 +43,11 @@ impl Tally {
         }
     }
 
+    /// The faults that were skipped, followed by the `error` that ended the reading, if any.
+    pub fn faults_and(&self, error: Option<&ReadError>) -> impl Iterator<Item = SyntaxFault> {
+        self.faults.iter().cloned().chain(error.map(ReadError::to_fault))
+    }
+
     /// Whether the input would have been read the same with a size limit of `max_bytes`.
     pub fn is_within(&self, max_bytes: u64) -> bool {
         self.bytes <= max_bytes && self.accepted <= max_bytes / BYTES_PER_STATEMENT

@@ -7,7 +7,6 @@ use crate::rdf::{Id, encoding};
 use crate::store::buffer::QuadBuffer;
 use crate::store::orders::{self, SPOG};
 use itertools::Itertools;
-use oxigraph::model::TermRef;
 use std::io;
 use std::path::Path;
 
@@ -19,14 +18,9 @@ const MAX_TEXT_BYTES: usize = 192 << 20;
 /// Collects the quads of one segment in memory. Until it is written, terms are numbered in order of
 /// arrival.
 #[derive(Default)]
-pub(super) struct SegmentBuilder(pub(in crate::store) QuadBuffer);
+pub(super) struct SegmentBuilder(pub QuadBuffer);
 
 impl SegmentBuilder {
-    pub fn push(&mut self, quad: [TermRef<'_>; 4]) {
-        let quad = quad.map(|term| self.0.intern(term));
-        self.0.quads.push(quad);
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.quads.is_empty()
     }

@@ -29,8 +29,8 @@ impl Staging {
 
     /// Adds a quad, given as subject, predicate, object and graph.
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
-        self.builder.push(quad);
-        if self.builder.is_full() { self.flush() } else { Ok(()) }
+        self.builder.0.push(quad);
+        self.flush_if_full()
     }
 
     /// Adds the quads of `block`, with `graph` for those that name none. `relabel` gives the blank node
@@ -43,7 +43,7 @@ impl Staging {
     ) -> io::Result<()> {
         let relabel = |_, label: &[u8]| Some(relabel(&String::from_utf8_lossy(label)));
         self.builder.0.push_block(block, graph, relabel);
-        if self.builder.is_full() { self.flush() } else { Ok(()) }
+        self.flush_if_full()
     }
 
     /// Adds a triple to `graph`.
@@ -58,6 +58,10 @@ impl Staging {
             self.written.push(entry);
         }
         Ok(())
+    }
+
+    fn flush_if_full(&mut self) -> io::Result<()> {
+        if self.builder.is_full() { self.flush() } else { Ok(()) }
     }
 
     /// Starts writing the current segment, unless it is empty.

@@ -251,7 +251,7 @@ impl Writer {
         self.manifest.write(&self.folder, &self.changed)?;
         self.changed.clear();
         self.committed_files = listed;
-        self.discard_staged();
+        self.delete_files_except(&self.committed_files);
         Ok(())
     }
 
@@ -279,13 +279,15 @@ impl Writer {
     }
 
     /// Deletes the files that neither this writer's manifest nor the committed one lists, such as
-    /// those of a failed load. No [`Staging`] may be in progress. A reader that has such a file open
-    /// can go on using it.
+    /// those of a failed load. No [`Staging`] may be in progress.
     pub fn discard_staged(&self) {
-        let listed = self.listed_files();
+        self.delete_files_except(&(&self.listed_files() | &self.committed_files));
+    }
+
+    /// A reader that has a deleted file open can go on using it.
+    fn delete_files_except(&self, kept: &HashSet<String>) {
         for entry in self.folder.join(SEGMENTS_FOLDER).read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if !listed.contains(&name) && !self.committed_files.contains(&name) {
+            if !kept.contains(&*entry.file_name().to_string_lossy()) {
                 let _ = fs::remove_file(entry.path());
             }
         }

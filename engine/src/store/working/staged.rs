@@ -100,8 +100,7 @@ impl StagedQuads {
 
     /// Adds a quad, whose blank nodes keep their labels.
     pub fn push(&mut self, quad: [TermRef<'_>; 4]) -> io::Result<()> {
-        let quad = quad.map(|term| self.buffer.intern(term));
-        self.buffer.quads.push(quad);
+        self.buffer.push(quad);
         self.flush_if_full()
     }
 
